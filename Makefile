@@ -1,0 +1,26 @@
+PYTHON ?= python3
+
+.PHONY: demo test lint bench
+
+demo: .venv-demo/installed
+	.venv-demo/bin/neuroevo study quickstart --out out/quickstart
+
+test: .venv-test/installed
+	.venv-test/bin/pytest -q -n 2
+
+lint: .venv-test/installed
+	.venv-test/bin/ruff check .
+	.venv-test/bin/ruff format --check .
+	.venv-test/bin/mypy --strict
+	.venv-test/bin/lint-imports
+
+bench: .venv-bench/installed
+	.venv-bench/bin/python experiments/benchmarks/pso_speed.py
+
+EXTRAS_test = [test,lint]
+EXTRAS_bench = [bench]
+
+.venv-%/installed: pyproject.toml
+	$(PYTHON) -m venv .venv-$*
+	.venv-$*/bin/python -m pip install --quiet --editable ".$(EXTRAS_$*)"
+	touch $@

@@ -1,0 +1,1 @@
+"""Studies: strategies x tasks x seeds."""

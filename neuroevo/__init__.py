@@ -1,0 +1,54 @@
+"""The neuroevo engine: networks, problems, partitions, and the loop that runs strategies.
+
+The algorithms themselves are in `neuroevo_strategies`.
+"""
+
+from neuroevo._atomic import atomic_write
+from neuroevo._network.layout import Layer
+from neuroevo._network.network import Network
+from neuroevo._optimizer.base import Optimizer
+from neuroevo._partitions import Partition, blocks_of, by_layer, whole
+from neuroevo._problems.base import Problem
+from neuroevo._problems.classification import Classification
+from neuroevo._problems.regression import Regression
+from neuroevo._problems.supervised import Supervised
+from neuroevo._registry import StrategyLike, make_strategy, strategy_factory, strategy_names
+from neuroevo._run.context import Run
+from neuroevo._run.history import History
+from neuroevo._run.loop import check_run, evolve
+from neuroevo._run.result import Result
+from neuroevo._run.search import BlockSearch
+from neuroevo._run.strategy import State, Strategy
+from neuroevo._types import Floats, Indices, Mask
+from neuroevo.checks import InputError
+
+__all__ = [
+    "BlockSearch",
+    "Classification",
+    "Floats",
+    "History",
+    "Indices",
+    "InputError",
+    "Layer",
+    "Mask",
+    "Network",
+    "Optimizer",
+    "Partition",
+    "Problem",
+    "Regression",
+    "Result",
+    "Run",
+    "State",
+    "Strategy",
+    "StrategyLike",
+    "Supervised",
+    "atomic_write",
+    "blocks_of",
+    "by_layer",
+    "check_run",
+    "evolve",
+    "make_strategy",
+    "strategy_factory",
+    "strategy_names",
+    "whole",
+]

@@ -1,0 +1,1 @@
+"""The network value, its gene layout and its activation functions."""

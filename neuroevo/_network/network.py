@@ -1,0 +1,247 @@
+"""The one network type that every strategy uses."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, Self
+
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import ArrayLike
+
+from neuroevo import checks
+from neuroevo._arrays import as_floats, as_rows
+from neuroevo._network.activations import Activation, activate, check_activation
+from neuroevo._network.layout import Layer, Layout, layout_of
+from neuroevo._options import Configurable
+from neuroevo._types import Floats, Indices, Mask
+from neuroevo.checks import InputError
+
+
+class Network(Configurable):
+    """An immutable feed-forward network: layer sizes, one flat weight vector and a mask.
+
+    Args:
+        sizes: Units in each layer, from the inputs to the outputs.
+        activation: Of hidden units: "tanh", "logistic", "relu", "identity", or a function on
+            (rows, units) arrays.
+        output: The same for the outputs, or "softmax". None lets the problem choose.
+        shortcuts: Whether a layer reads every earlier layer, and not only the last.
+        weights: (genes,), laid out as `Layer` says. None lets the run's seed draw them.
+        mask: (genes,), False where a link or bias is absent. Such weights are always 0.
+        init: How weights are drawn: "glorot", uniform within sqrt(6 / (fan in + fan out)), or
+            "uniform", within 1.
+        init_scale: Multiplies either range.
+
+    >>> network = Network([2, 1], weights=[1.0, -1.0, 0.5])
+    >>> network([[3.0, 1.0]])
+    array([[2.5]])
+    >>> Network([16, 16, 1], shortcuts=True).n_weights
+    288
+    """
+
+    sizes: tuple[int, ...]
+    activation: Activation
+    output: Activation | None
+    shortcuts: bool
+    mask: Mask
+    init: str
+    init_scale: float
+    _weights: Floats | None
+    _layout: Layout
+
+    def __init__(
+        self,
+        sizes: Sequence[int],
+        activation: Activation = "tanh",
+        output: Activation | None = None,
+        *,
+        shortcuts: bool = False,
+        weights: ArrayLike | None = None,
+        mask: ArrayLike | None = None,
+        init: str = "glorot",
+        init_scale: float = 1.0,
+    ) -> None:
+        sizes = _checked_sizes(sizes)
+        if activation == "softmax":
+            raise InputError("softmax is for the outputs: give it as output='softmax'.")
+        if output == "softmax" and sizes[-1] == 1:
+            raise InputError("A softmax over one output is always 1. Use output='logistic'.")
+        layout = layout_of(sizes, checks.flag("shortcuts", shortcuts))
+        present = np.ones(layout.n_genes) if mask is None else _vector("mask", mask, layout)
+        if not np.all((present == 0) | (present == 1)):
+            raise InputError("mask must hold only True and False: one value for each gene.")
+        live = present == 1
+        values = None if weights is None else np.where(live, _vector("weights", weights, layout), 0)
+        self.__setstate__(
+            {
+                "sizes": sizes,
+                "activation": check_activation("activation", activation),
+                "output": None if output is None else check_activation("output", output),
+                "shortcuts": bool(shortcuts),
+                "mask": live,
+                "init": checks.choice("init", init, ("glorot", "uniform")),
+                "init_scale": checks.number("init_scale", init_scale, above=0),
+                "_weights": values,
+                "_layout": layout,
+            }
+        )
+
+    @property
+    def has_weights(self) -> bool:
+        return self._weights is not None
+
+    @property
+    def weights(self) -> Floats:
+        """The genome, (genes,), in float64 and read-only."""
+        if self._weights is None:
+            raise InputError(
+                "This network has no weights yet. Use the network that evolve() returns, "
+                "or draw some with network.initialized(seed)."
+            )
+        return self._weights
+
+    @property
+    def layers(self) -> tuple[Layer, ...]:
+        """The layers after the inputs."""
+        return self._layout.layers
+
+    @property
+    def sources(self) -> Indices:
+        """The unit that each gene's link reads, (genes,); -1 for a bias."""
+        return self._layout.sources
+
+    @property
+    def targets(self) -> Indices:
+        """The unit that each gene feeds, (genes,)."""
+        return self._layout.targets
+
+    @property
+    def links(self) -> Indices:
+        """The genes that are live links."""
+        return np.flatnonzero(self.mask & (self.sources >= 0))
+
+    @property
+    def n_genes(self) -> int:
+        """The genome's length: every possible link and bias, live or not."""
+        return self._layout.n_genes
+
+    @property
+    def n_weights(self) -> int:
+        """Live links, without biases."""
+        return len(self.links)
+
+    @property
+    def live_units(self) -> Mask:
+        """For each unit, whether it is an output or has a link leaving it."""
+        live = np.zeros(sum(self.sizes), dtype=bool)
+        live[self.sources[self.links]] = True
+        live[self.layers[-1].units] = True
+        return live
+
+    @property
+    def topology(self) -> str:
+        """Live units by layer, as in "13-20-3". Empty hidden layers are left out."""
+        live = self.live_units
+        counts = [np.count_nonzero(live[layer.units]) for layer in self.layers]
+        return "-".join(map(str, [np.count_nonzero(live[: self.sizes[0]]), *filter(None, counts)]))
+
+    def matrices(self) -> list[Floats]:
+        """Each layer's genes as a (units, sources + 1) matrix, with the biases last."""
+        return [self.weights[layer.genes].reshape(layer.width, -1) for layer in self.layers]
+
+    def __call__(self, X: ArrayLike) -> Floats:
+        """Outputs, (rows, outputs), for inputs X, (rows, inputs)."""
+        return self.unit_values(X)[:, self.layers[-1].units].copy()
+
+    def unit_values(self, X: ArrayLike) -> Floats:
+        """The value of every unit, inputs included, (rows, units)."""
+        inputs = as_rows("X", X)
+        if inputs.shape[1] != self.sizes[0]:
+            raise InputError(
+                f"X has {inputs.shape[1]} columns, but the network has {self.sizes[0]} inputs."
+            )
+        values = np.empty((len(inputs), sum(self.sizes)))
+        values[:, : self.sizes[0]] = inputs
+        values[:, self.layers[-1].units] = activate(self.output, propagate(self, values))
+        return values
+
+    def initialized(self, rng: Generator | int | None = None) -> Self:
+        """A copy with freshly drawn weights."""
+        bounds = np.full(self.n_genes, self.init_scale)
+        if self.init == "glorot":
+            for layer in self.layers:
+                bounds[layer.genes] *= np.sqrt(6 / (layer.fan_in + layer.width))
+        # Rounded, so that float32 and float64 strategies start from the very same point.
+        drawn = np.random.default_rng(rng).uniform(-bounds, bounds).astype(np.float32)
+        return self.replace(weights=drawn)
+
+    def replace(self, **changes: Any) -> Self:
+        """A copy with other values for some of the constructor's arguments."""
+        public = {name: value for name, value in vars(self).items() if not name.startswith("_")}
+        return type(self)(**{**public, "weights": self._weights, **changes})
+
+    def with_genes(self, block: Indices, genes: ArrayLike) -> Self:
+        """A copy in which the genes at the indices `block` have new values."""
+        weights = self.weights.copy()
+        weights[block] = genes
+        weights[~self.mask] = 0.0
+        copy = object.__new__(type(self))
+        copy.__setstate__({**vars(self), "_weights": weights})
+        return copy
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        for array in (state["mask"], state["_weights"]):
+            if array is not None:
+                array.flags.writeable = False
+        vars(self).update(state)
+
+    def __setattr__(self, name: str, value: object) -> None:
+        raise AttributeError(f"A Network is immutable. Use network.replace({name}=...).")
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Network) and self._identity() == other._identity()
+
+    def __hash__(self) -> int:
+        return hash(self._identity())
+
+    def _identity(self) -> tuple[object, ...]:
+        genes = (self.init, self.init_scale) if self._weights is None else self._weights.tobytes()
+        return self.sizes, self.activation, self.output, self.shortcuts, self.mask.tobytes(), genes
+
+    def __repr__(self) -> str:
+        return (
+            f"<Network {self.topology}{' with shortcuts' * self.shortcuts}, {self.n_weights} "
+            f"links, activation={self.activation!r}, output={self.output!r}>"
+        )
+
+
+def propagate(network: Network, values: Floats, first: int = 0) -> Floats:
+    """The outputs' sums, (rows, outputs), before the output function.
+
+    `values`, (rows, units), holds the units that come before layer `first`. The later hidden
+    units are filled in.
+    """
+    for layer, matrix in zip(network.layers[first:], network.matrices()[first:], strict=True):
+        sums: Floats = values[:, layer.sources] @ matrix[:, :-1].T + matrix[:, -1]
+        if layer is not network.layers[-1]:
+            values[:, layer.units] = activate(network.activation, sums)
+    return sums
+
+
+def _checked_sizes(sizes: object) -> tuple[int, ...]:
+    listed = list(sizes) if isinstance(sizes, Iterable) and not isinstance(sizes, str) else []
+    if len(listed) < 2:
+        raise InputError(
+            f"sizes must list the inputs, any hidden layers and the outputs, as in [4, 8, 3]; "
+            f"got {sizes!r}."
+        )
+    return tuple(checks.integer("A layer's size", size, at_least=1) for size in listed)
+
+
+def _vector(name: str, values: ArrayLike, layout: Layout) -> Floats:
+    vector = as_floats(name, values)
+    if vector.shape != (layout.n_genes,):
+        raise InputError(
+            f"{name} has shape {vector.shape}, but this network needs ({layout.n_genes},): "
+            "one value for each link and bias."
+        )
+    return vector.astype(np.float64, copy=False)

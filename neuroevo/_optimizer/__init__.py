@@ -1,0 +1,1 @@
+"""The optimizer base class, and its bridge to DEAP's own operators."""

@@ -1,0 +1,150 @@
+"""The base class of optimizers."""
+
+import copy
+import inspect
+from abc import ABC, abstractmethod
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+from deap import base
+from numpy.random import Generator
+from numpy.typing import ArrayLike
+
+from neuroevo._arrays import as_floats
+from neuroevo._optimizer import stock
+from neuroevo._optimizer.stock import Individual, Operator
+from neuroevo._options import Configurable
+from neuroevo._types import Floats, Indices
+from neuroevo.checks import InputError
+
+
+class Optimizer(Configurable, base.Toolbox, ABC):  # type: ignore[misc]
+    """A DEAP toolbox that minimises a function of a vector. It knows nothing of networks.
+
+    A subclass writes `setup`, `ask` and `tell`, and draws only from `self.rng`. An instance is a
+    reusable template until `start` gives a running copy of it.
+
+    An operator with an `rng` parameter takes the whole population as an array. Any other is taken
+    for a stock DEAP operator, and gets individuals.
+
+    >>> class RandomSearch(Optimizer):
+    ...     def setup(self, x0):
+    ...         self.best, self.lowest = x0, np.inf
+    ...     def ask(self):
+    ...         return self.best + self.rng.normal(0, 0.1, (20, len(self.best)))
+    ...     def tell(self, genes, losses):
+    ...         if losses.min() < self.lowest:
+    ...             self.best, self.lowest = genes[losses.argmin()], losses.min()
+    >>> RandomSearch().start([1.0, 2.0], rng=0).ask().shape
+    (20, 2)
+    """
+
+    rng: Generator
+    _takes_rng: dict[str, tuple[Operator, bool]]
+
+    def __new__(cls, *args: Any, **options: Any) -> Self:
+        # Here and not in __init__, so that a subclass need not call super().__init__().
+        self = super().__new__(cls, *args, **options)
+        self._takes_rng = {}
+        base.Toolbox.__init__(self)
+        return self
+
+    def __init__(self) -> None:
+        pass
+
+    @abstractmethod
+    def setup(self, x0: Floats) -> None:
+        """Begin a search around `x0`, (genes,)."""
+
+    @abstractmethod
+    def ask(self) -> Floats:
+        """The next candidates, (population, genes)."""
+
+    @abstractmethod
+    def tell(self, genes: Floats, losses: Floats) -> None:
+        """Learn from the candidates' losses, (population,), which may be infinite."""
+
+    def resume(self, x0: Floats, keep: float) -> None:
+        """Go on after the function has changed, so that no earlier loss holds.
+
+        `x0` is the vector now in use, and `keep` the share of the population to carry over.
+        Unless a subclass says otherwise, this starts afresh.
+        """
+        self.setup(x0)
+
+    def start(self, x0: ArrayLike, rng: Generator | int | None = None) -> Self:
+        """An independent copy, set up around `x0`, that draws from `rng` or from that seed."""
+        vector = as_floats("x0", x0)
+        if vector.ndim != 1 or vector.size == 0:
+            raise InputError(f"x0 must be a vector of genes, but has shape {vector.shape}.")
+        # Operators are shared, as their arguments may be large. Our own methods must be rebound.
+        shared = {
+            id(slot): slot
+            for slot in vars(self).values()
+            if isinstance(slot, partial) and getattr(slot.func, "__self__", None) is not self
+        }
+        started = copy.deepcopy(self, shared)
+        started.rng = np.random.default_rng(rng)
+        started.setup(vector.copy())
+        return started
+
+    def register(self, alias: str, function: Operator, *args: Any, **kwargs: Any) -> None:
+        """Put an operator in a slot, as in DEAP. Those that cannot work on weights are refused."""
+        stock.refuse_unsound(function)
+        super().register(alias, function, *args, **kwargs)
+
+    def generate(self) -> list[Individual]:
+        """`ask`, for `deap.algorithms.eaGenerateUpdate`."""
+        if "rng" not in vars(self):
+            name = type(self).__name__
+            raise InputError(f"This {name} is not started. Use the copy that start(x0) returns.")
+        return Individual.rows(self.ask())
+
+    def update(self, population: list[Individual]) -> None:
+        """`tell`, for `deap.algorithms.eaGenerateUpdate`."""
+        losses = np.array([individual.fitness.values[0] for individual in population])
+        self.tell(np.array(population), np.where(np.isnan(losses), np.inf, losses))
+
+    def apply_select(self, genes: Floats, losses: Floats, k: int) -> Indices:
+        """The rows that the `select` slot chooses. Batched: `select(losses, k, rng)`."""
+        if self._is_batched("select"):
+            rows = np.asarray(self.select(losses, k, rng=self.rng))
+        else:
+            rows = stock.select(self.select, genes, losses, k, self.rng)
+        if rows.shape != (k,) or rows.dtype.kind not in "iu":
+            raise InputError(
+                f"The select operator must choose {k} rows, but gave {rows.dtype} values of "
+                f"shape {rows.shape}."
+            )
+        return rows
+
+    def apply_mate(self, first: Floats, second: Floats) -> tuple[Floats, Floats]:
+        """Two children for each pair of rows. Batched: `mate(first, second, rng)`."""
+        if self._is_batched("mate"):
+            one, other = self.mate(first, second, rng=self.rng)
+        else:
+            one, other = stock.mate(self.mate, first, second, self.rng)
+        return _like(first, one, "mate"), _like(second, other, "mate")
+
+    def apply_mutate(self, genes: Floats) -> Floats:
+        """A mutant of each row. Batched: `mutate(genes, rng)`."""
+        if self._is_batched("mutate"):
+            return _like(genes, self.mutate(genes, rng=self.rng), "mutate")
+        return _like(genes, stock.mutate(self.mutate, genes, self.rng), "mutate")
+
+    def _is_batched(self, slot: str) -> bool:
+        operator = getattr(self, slot)
+        if self._takes_rng.get(slot, (None,))[0] is not operator:
+            self._takes_rng[slot] = operator, "rng" in inspect.signature(operator).parameters
+        return self._takes_rng[slot][1]
+
+
+def _like(given: Floats, returned: ArrayLike, slot: str) -> Floats:
+    genes = np.asarray(returned, dtype=given.dtype)
+    if genes.shape != given.shape:
+        raise InputError(
+            f"The {slot} operator must return genes of the shape that it got, {given.shape}, "
+            f"not {genes.shape}."
+        )
+    return genes

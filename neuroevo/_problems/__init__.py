@@ -1,0 +1,1 @@
+"""Problems: what a network is scored on."""

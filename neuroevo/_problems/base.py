@@ -1,0 +1,61 @@
+"""What every problem provides."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from neuroevo._network.network import Network
+from neuroevo._options import Configurable
+from neuroevo._partitions import check_block
+from neuroevo._types import Floats, Indices
+from neuroevo.checks import InputError
+
+Scorer: TypeAlias = Callable[[Floats], Floats]
+
+
+class Problem(Configurable, ABC):
+    """Turns networks into losses. Lower is better, and NaN counts as infinite."""
+
+    #: Rows of data that one evaluation reads.
+    rows: int = 0
+
+    @abstractmethod
+    def prepare(self, network: Network) -> Network:
+        """The network with its output function chosen, or an InputError if it does not fit."""
+
+    @abstractmethod
+    def block_scorer(self, network: Network, block: Indices) -> Scorer:
+        """What `scorer` returns, for a prepared network and a checked block. Never gives NaN."""
+
+    def scorer(self, network: Network, block: ArrayLike) -> Scorer:
+        """A function from values for `block`, (population, genes), to losses, (population,).
+
+        All other genes keep the network's values. The function owns whatever it caches of them,
+        and a network never changes, so nothing goes stale.
+        """
+        indices = check_block(network, block)
+        if not network.mask[indices].all():
+            raise InputError("The block holds masked genes, which must stay 0. Leave them out.")
+        score = self.block_scorer(self.prepare(network), indices)
+
+        def checked(genes: Floats) -> Floats:
+            genes = np.asarray(genes)
+            if genes.ndim != 2 or genes.shape[1] != len(indices):
+                raise InputError(
+                    f"A population for this block must have shape (population, {len(indices)}), "
+                    f"not {genes.shape}."
+                )
+            return score(genes)
+
+        return checked
+
+    def evaluate(self, network: Network) -> float:
+        """The loss of one network."""
+        block = np.flatnonzero(network.mask)
+        return float(self.scorer(network, block)(network.weights[None, block])[0])
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__}>"

@@ -1,0 +1,111 @@
+"""Predicting a label."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from neuroevo._network.network import Network
+from neuroevo._problems.supervised import Supervised, check_rows
+from neuroevo._types import Floats
+from neuroevo.checks import InputError
+
+
+class Classification(Supervised):
+    """Labels `y`, (rows,), from inputs `X`, (rows, inputs). X is used as given, never scaled.
+
+    The network has one softmax output for each of `classes`, which is `numpy.unique(y)`. With
+    two classes it may instead have a single logistic output, for the second. Targets are 0 and 1,
+    or -1 and 1 for tanh outputs.
+
+    Args:
+        loss: "mse", the mean over rows and outputs; "log_loss"; or a function of the targets and
+            the outputs, both (rows, outputs), that returns a number to minimise.
+        sample_weight: Each row's weight in the loss, (rows,).
+        compiled: False scores in float64 NumPy, which is slower.
+
+    >>> problem = Classification([[0.0], [1.0]], ["no", "yes"])
+    >>> problem.predict(Network([1, 1], weights=[2.0, -1.0]), [[0.9]]).tolist()
+    ['yes']
+    """
+
+    _LOSSES = ("mse", "log_loss")
+    classes: NDArray[Any]
+
+    def _read_targets(self, y: ArrayLike, rows: int) -> NDArray[Any]:
+        labels = _read_labels(y, rows)
+        try:
+            self.classes = np.unique(labels)
+        except TypeError:
+            raise InputError("y mixes text and numbers. Give all labels one type.") from None
+        if len(self.classes) < 2:
+            raise InputError(f"y has one class only, {labels[0]}. Classification needs two.")
+        if labels.dtype.kind == "f" and np.any(self.classes % 1):
+            raise InputError(
+                f"y holds continuous values, such as {self.classes[self.classes % 1 > 0][0]}. "
+                "Use Regression, or pass the labels as text."
+            )
+        return labels
+
+    def _with_output(self, network: Network) -> Network:
+        outputs, classes = network.sizes[-1], len(self.classes)
+        if outputs != classes and (outputs, classes) != (1, 2):
+            raise InputError(
+                f"The network has {outputs} outputs, but y has {classes} classes. "
+                f"Make the last layer size {classes}."
+            )
+        if network.output is None:
+            return network.replace(output="softmax" if outputs > 1 else "logistic")
+        if self.loss == "log_loss" and network.output not in ("softmax", "logistic"):
+            raise InputError(
+                f"log_loss needs probabilities, which {network.output!r} outputs are not. "
+                "Use softmax or logistic outputs, or loss='mse'."
+            )
+        return network
+
+    def targets(self, network: Network) -> Floats:
+        members = self.y[:, None] == self.classes[-network.sizes[-1] :]
+        return np.where(members, 1.0, _off(network))
+
+    def predict(self, network: Network, X: ArrayLike) -> NDArray[Any]:
+        outputs = self.prepare(network)(X)
+        if outputs.shape[1] == 1:
+            outputs = np.column_stack([np.full(len(outputs), (1 + _off(network)) / 2), outputs])
+        return np.asarray(self.classes[outputs.argmax(axis=1)])
+
+    def score(self, network: Network, X: ArrayLike, y: ArrayLike) -> float:
+        predicted = self.predict(network, X)
+        return float(np.mean(predicted == _read_labels(y, len(predicted))))
+
+
+def _off(network: Network) -> float:
+    """The target of an output whose class a row is not in."""
+    return -1.0 if network.output == "tanh" else 0.0
+
+
+def _read_labels(y: ArrayLike, rows: int) -> NDArray[Any]:
+    # As objects, since NumPy would turn a NaN in a list of text labels into the label "nan".
+    given = np.asarray(y, dtype=None if hasattr(y, "dtype") else object)
+    if given.ndim == 0 or given.shape[1:] not in ((), (1,)):
+        raise InputError(
+            f"y must hold one label for each row, but has shape {given.shape}. "
+            "For one-hot targets, pass y.argmax(axis=1)."
+        )
+    check_rows("y", len(given), rows)
+    given = given.reshape(rows)
+    if given.dtype == object:
+        missing = np.array([not _is_label(label) for label in given])
+    else:
+        missing = ~np.isfinite(given) if given.dtype.kind == "f" else np.zeros(rows, dtype=bool)
+    if missing.any():
+        raise InputError(
+            f"y has a missing label ({given[missing.argmax()]}) at row {missing.argmax()}. "
+            "Drop the rows that have no label."
+        )
+    return np.asarray(y).reshape(rows)
+
+
+def _is_label(value: object) -> bool:
+    if isinstance(value, float | np.floating):
+        return bool(np.isfinite(value))
+    return isinstance(value, str | bytes | int | np.integer | np.bool_)

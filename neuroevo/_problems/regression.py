@@ -1,0 +1,57 @@
+"""Predicting numbers."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from neuroevo._arrays import as_floats, as_rows
+from neuroevo._network.network import Network
+from neuroevo._problems.supervised import Supervised, check_rows
+from neuroevo._types import Floats
+from neuroevo.checks import InputError
+
+
+class Regression(Supervised):
+    """Targets `y`, (rows,) or (rows, outputs), from inputs `X`, (rows, inputs).
+
+    Neither is scaled, and search steps are sized for values near 1, so standardise both first.
+    Outputs are linear unless the network says otherwise.
+
+    Args:
+        loss: "mse" or "mae", as means over rows and outputs; or a function of the targets and the
+            outputs, both (rows, outputs), that returns a number to minimise.
+        sample_weight: Each row's weight in the loss, (rows,).
+        compiled: False scores in float64 NumPy, which is slower.
+
+    >>> Regression([[0.0], [1.0]], [1.0, 5.0]).evaluate(Network([1, 1], weights=[2.0, 1.0]))
+    2.0
+    """
+
+    _LOSSES = ("mse", "mae")
+
+    def _read_targets(self, y: ArrayLike, rows: int) -> Floats:
+        targets = as_floats("y", y)
+        check_rows("y", len(as_rows("y", targets[:, None] if targets.ndim == 1 else targets)), rows)
+        return targets
+
+    def _with_output(self, network: Network) -> Network:
+        columns = self.y.size // self.rows
+        if network.sizes[-1] != columns:
+            raise InputError(
+                f"The network has {network.sizes[-1]} outputs, but y has {columns} column(s). "
+                f"Make the last layer size {columns}."
+            )
+        return network.replace(output="identity") if network.output is None else network
+
+    def targets(self, network: Network) -> Floats:
+        return self.y.reshape(self.rows, -1)
+
+    def predict(self, network: Network, X: ArrayLike) -> Floats:
+        return self.prepare(network)(X).reshape(-1, *self.y.shape[1:])
+
+    def score(self, network: Network, X: ArrayLike, y: ArrayLike) -> float:
+        from sklearn.metrics import r2_score
+
+        predicted = self.predict(network, X)
+        if not np.isfinite(predicted).all():
+            return -np.inf
+        return float(r2_score(self._read_targets(y, len(predicted)), predicted))

@@ -1,0 +1,137 @@
+"""What classification and regression share: the data, and the choice of scorer."""
+
+import functools
+from abc import abstractmethod
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from neuroevo import checks
+from neuroevo._arrays import as_floats, as_rows
+from neuroevo._network.network import Network
+from neuroevo._problems.base import Problem, Scorer
+from neuroevo._problems.reference import Loss, ReferenceScorer
+from neuroevo._types import Floats, Indices
+from neuroevo.checks import InputError
+
+if TYPE_CHECKING:
+    from neuroevo._kernels.scoring import TiledData
+
+
+class Supervised(Problem):
+    """A problem with rows of inputs and targets. It keeps read-only copies of `X` and `y`."""
+
+    _LOSSES: ClassVar[tuple[str, ...]]
+    y: NDArray[Any]
+
+    def __init__(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        loss: Loss = "mse",
+        *,
+        sample_weight: ArrayLike | None = None,
+        compiled: bool = True,
+    ) -> None:
+        self.loss = loss if callable(loss) else checks.choice("loss", loss, self._LOSSES)
+        self.compiled = checks.flag("compiled", compiled)
+        self.X = _frozen_copy(as_rows("X", X))
+        self.rows = len(self.X)
+        self.y = _frozen_copy(self._read_targets(y, self.rows))
+        if callable(loss) and sample_weight is not None:
+            raise InputError("sample_weight cannot reach your own loss; weight the rows inside it.")
+        self.sample_weight = _frozen_copy(_read_weights(sample_weight, self.rows))
+        self._tiles: dict[tuple[object, ...], TiledData] = {}
+
+    @abstractmethod
+    def _read_targets(self, y: ArrayLike, rows: int) -> NDArray[Any]: ...
+
+    @abstractmethod
+    def _with_output(self, network: Network) -> Network: ...
+
+    @abstractmethod
+    def targets(self, network: Network) -> Floats:
+        """What the network's outputs should be, (rows, outputs)."""
+
+    @abstractmethod
+    def predict(self, network: Network, X: ArrayLike) -> NDArray[Any]:
+        """The network's answers for new rows, in the form of `y`."""
+
+    @abstractmethod
+    def score(self, network: Network, X: ArrayLike, y: ArrayLike) -> float:
+        """Accuracy or R² on any rows. Higher is better."""
+
+    def prepare(self, network: Network) -> Network:
+        if network.sizes[0] != self.X.shape[1]:
+            raise InputError(
+                f"The network has {network.sizes[0]} inputs, but X has {self.X.shape[1]} columns. "
+                f"Make the first layer size {self.X.shape[1]}."
+            )
+        return self._with_output(network)
+
+    def block_scorer(self, network: Network, block: Indices) -> Scorer:
+        start = block.min(initial=network.n_genes - 1)
+        first = sum(layer.genes.stop <= start for layer in network.layers)
+
+        @functools.cache
+        def reference() -> Scorer:
+            data = (self.X, self.targets(network), self._shares())
+            return ReferenceScorer(network, block, first, data, self.loss)
+
+        functions = (network.activation, network.output, self.loss)
+        if not self.compiled or any(map(callable, functions)):
+            return reference()
+
+        from neuroevo._kernels.scoring import KernelScorer
+
+        tuned = KernelScorer(network, block, first, self._tiled(network), str(self.loss))
+
+        def score(genes: Floats) -> Floats:
+            losses, doubtful = tuned(genes)
+            if doubtful:
+                again = np.isnan(losses)
+                losses[again] = reference()(genes[again])
+            return losses
+
+        return score
+
+    def _shares(self) -> Floats:
+        shares: Floats = self.sample_weight / self.sample_weight.sum()
+        return shares
+
+    def _tiled(self, network: Network) -> "TiledData":
+        from neuroevo._kernels.scoring import TiledData
+
+        key = (network.sizes[-1], network.output)
+        if key not in self._tiles:
+            self._tiles[key] = TiledData(self.X, self.targets(network), self._shares())
+        return self._tiles[key]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_tiles": {}}
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__}, {self.rows} x {self.X.shape[1]}, loss={self.loss!r}>"
+
+
+def check_rows(name: str, found: int, rows: int) -> None:
+    if found != rows:
+        raise InputError(f"X has {rows} rows, but {name} has {found}. They must match.")
+
+
+def _read_weights(sample_weight: ArrayLike | None, rows: int) -> Floats:
+    if sample_weight is None:
+        return np.ones(rows)
+    weights = as_floats("sample_weight", sample_weight).astype(np.float64)
+    if weights.shape != (rows,):
+        raise InputError(f"sample_weight must have shape ({rows},), not {weights.shape}.")
+    if not (np.all(weights >= 0) and 0 < weights.sum() < np.inf):
+        raise InputError("sample_weight must be finite, not negative, and not all zero.")
+    return weights
+
+
+def _frozen_copy(array: NDArray[Any]) -> NDArray[Any]:
+    copy = np.array(array, order="C")
+    copy.flags.writeable = False
+    return copy

@@ -1,0 +1,73 @@
+"""Strategies by name. Any installed package can add its own as entry points."""
+
+import functools
+import pkgutil
+from collections.abc import Callable, Mapping
+from importlib.metadata import EntryPoint, entry_points
+from typing import Any, TypeAlias
+
+from neuroevo._optimizer.base import Optimizer
+from neuroevo._options import check_options
+from neuroevo._run.search import WholeGenome
+from neuroevo._run.strategy import Strategy
+from neuroevo.checks import InputError, choice
+
+StrategyLike: TypeAlias = Strategy[Any] | Optimizer | str | Mapping[str, Any]
+
+
+@functools.cache
+def _entry_points() -> dict[str, EntryPoint]:
+    return {point.name: point for point in entry_points(group="neuroevo.strategies")}
+
+
+def strategy_names() -> list[str]:
+    """The registered names, sorted."""
+    return sorted(_entry_points())
+
+
+def strategy_factory(kind: str) -> Callable[..., object]:
+    """The class or function behind a registered name, or behind "my_module:MyStrategy"."""
+    if not isinstance(kind, str) or ":" not in kind:
+        factory = _entry_points()[choice("strategy", kind, _entry_points())].load()
+    else:
+        try:
+            factory = pkgutil.resolve_name(kind)
+        except (ImportError, AttributeError, ValueError) as error:
+            raise InputError(f"Cannot load the strategy {kind!r}: {error}.") from error
+    if not callable(factory):
+        raise InputError(f"{kind!r} must name a class or function that makes a strategy.")
+    return factory  # type: ignore[no-any-return]
+
+
+def make_strategy(spec: StrategyLike, /, **options: Any) -> Strategy[Any] | Optimizer:
+    """Build a strategy or optimizer from its name and options, or from a table with a "kind".
+
+    One that is already built comes back as it is.
+
+    >>> make_strategy("pso", population=30)
+    PSO(population=30)
+    >>> make_strategy({"kind": "layered", "optimizer": {"kind": "ga", "population": 40}})
+    Layered(optimizer=GA(population=40))
+    """
+    built: object = spec
+    if isinstance(spec, Mapping):
+        if "kind" not in spec:
+            raise InputError(f'The strategy {dict(spec)} needs a kind, such as kind = "pso".')
+        options = {**spec, **options}
+        spec = str(options.pop("kind"))
+    if isinstance(spec, str):
+        factory = strategy_factory(spec)
+        check_options(factory, options)
+        built = factory(**options)
+    elif options:
+        raise InputError(f"{spec!r} is already built. Give options only with a name.")
+    if not isinstance(built, Strategy | Optimizer):
+        hint = f" Write {built.__name__}(), with brackets." if isinstance(built, type) else ""
+        raise InputError(f"{built!r} is not a strategy, an optimizer or the name of one.{hint}")
+    return built
+
+
+def as_strategy(spec: StrategyLike) -> Strategy[Any]:
+    """Like `make_strategy`, but a bare optimizer becomes a search of the whole genome."""
+    built = make_strategy(spec)
+    return WholeGenome(built) if isinstance(built, Optimizer) else built

@@ -1,0 +1,58 @@
+"""The base class of strategies."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from neuroevo._network.network import Network
+from neuroevo._options import Configurable
+from neuroevo._run.context import Run
+
+
+@dataclass(kw_only=True)
+class State:
+    """All that a running strategy remembers. A subclass adds its own fields.
+
+    Attributes:
+        network: The best network so far, in the strategy's own sense of best.
+        loss: That network's true loss.
+        finished: Set it to end the run.
+        message: Anything that the user should know about the outcome.
+    """
+
+    network: Network
+    loss: float = math.inf
+    finished: bool = False
+    message: str = ""
+
+    def offer(self, network: Network, loss: float) -> None:
+        """Keep this network if its loss is the lowest yet."""
+        if loss < self.loss:
+            self.network, self.loss = network, loss
+
+
+S = TypeVar("S", bound=State)
+
+
+class Strategy(Configurable, ABC, Generic[S]):
+    """A way to improve a network. It holds options only, so one instance serves many runs."""
+
+    #: The budget when the user gives none. None runs until the strategy finishes.
+    default_budget: int | None = 10_000
+
+    @abstractmethod
+    def start(self, network: Network, run: Run) -> S:
+        """The first state, or an InputError if this network and problem cannot work.
+
+        The network has its weights and output function. Nothing is scored here.
+        """
+
+    @abstractmethod
+    def step(self, state: S, run: Run) -> Mapping[str, float] | None:
+        """Advance one generation. What it returns joins the history's row.
+
+        A charge that the budget cannot pay ends the run in mid-step, so `state.network` and
+        `state.loss` must agree whenever the step scores something.
+        """

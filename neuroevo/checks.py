@@ -1,0 +1,67 @@
+"""Checks of options, for the authors of strategies. Each returns the value that it accepts."""
+
+import difflib
+import math
+from collections.abc import Iterable
+from numbers import Integral, Real
+
+__all__ = ["InputError", "choice", "flag", "integer", "number", "unknown"]
+
+
+class InputError(ValueError):
+    """A mistake in what the user gave. The message names the value and what to do."""
+
+
+def integer(name: str, value: object, *, at_least: int, at_most: float = math.inf) -> int:
+    """A whole number within inclusive limits."""
+    if isinstance(value, Integral) and not isinstance(value, bool):
+        whole = int(value)
+        if at_least <= whole <= at_most:
+            return whole
+    limits = f"at least {at_least}" + (f" and at most {at_most:,}" if at_most < math.inf else "")
+    raise InputError(f"{name} must be a whole number of {limits}, not {value!r}.")
+
+
+def number(
+    name: str,
+    value: object,
+    *,
+    above: float = -math.inf,
+    at_least: float = -math.inf,
+    at_most: float = math.inf,
+) -> float:
+    """A finite number within the limits given."""
+    if isinstance(value, Real) and not isinstance(value, bool):
+        real = float(value)
+        if math.isfinite(real) and real > above and at_least <= real <= at_most:
+            return real
+    limits = {"above": above, "of at least": at_least, "at most": at_most}
+    wanted = " and".join(f" {words} {x:g}" for words, x in limits.items() if math.isfinite(x))
+    raise InputError(f"{name} must be a finite number{wanted}, not {value!r}.")
+
+
+def flag(name: str, value: object) -> bool:
+    """True or False, and not merely truthy: the text "false" is."""
+    if value not in (True, False):
+        raise InputError(f"{name} must be true or false, not {value!r}.")
+    return bool(value)
+
+
+def choice(name: str, value: object, known: Iterable[str]) -> str:
+    """One of the known names."""
+    names = list(known)
+    if not isinstance(value, str) or value not in names:
+        raise InputError(unknown(name, value, names))
+    return value
+
+
+def unknown(name: str, value: object, known: Iterable[str]) -> str:
+    """The message for a name that is not known, with the nearest one that is.
+
+    >>> unknown("activation", "Tahn", ["relu", "tanh"])
+    "Unknown activation 'Tahn'. Did you mean 'tanh'? Choose from: relu, tanh."
+    """
+    names = sorted(known)
+    nearest = difflib.get_close_matches(str(value).lower(), names, n=1)
+    hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
+    return f"Unknown {name} {value!r}.{hint} Choose from: {', '.join(names) or '(none)'}."

@@ -1,0 +1,1 @@
+"""DEAP toolboxes that minimise a function of a vector, one a module, each with its operators."""

@@ -1,0 +1,115 @@
+"""A real-valued, generational genetic algorithm with elitism."""
+
+import numpy as np
+from numpy.random import Generator
+
+from neuroevo import Floats, Indices, Optimizer, checks
+from neuroevo_strategies.optimizers.population import carried_over, uniform_population
+
+__all__ = ["GA", "blend_crossover", "gaussian_mutation", "tournament"]
+
+
+def tournament(losses: Floats, k: int, *, rng: Generator, size: int) -> Indices:
+    """The winners of k tournaments, each among `size` rows drawn with replacement."""
+    entrants = rng.integers(len(losses), size=(k, size))
+    winners: Indices = entrants[np.arange(k), losses[entrants].argmin(axis=1)]
+    return winners
+
+
+def blend_crossover(
+    first: Floats, second: Floats, *, rng: Generator, alpha: float
+) -> tuple[Floats, Floats]:
+    """BLX-alpha: each child's gene lies between its parents', or `alpha` of their gap beyond."""
+    share = (1 + 2 * alpha) * rng.random(first.shape, dtype=first.dtype) - alpha
+    shift = share * (second - first)
+    return first + shift, second - shift
+
+
+def gaussian_mutation(genes: Floats, *, rng: Generator, sigma: float, rate: float) -> Floats:
+    """Add normal noise to each gene with probability `rate`, or 1 / genes if that is more."""
+    chosen = rng.random(genes.size, dtype=np.float32) < max(rate, 1 / genes.shape[1])
+    at = np.flatnonzero(chosen)
+    mutants = genes.copy()
+    mutants.reshape(-1)[at] += sigma * rng.standard_normal(len(at), dtype=genes.dtype)
+    return mutants
+
+
+class GA(Optimizer):
+    """A genetic algorithm: tournaments, blend crossover, Gaussian mutation and elitism.
+
+    Args:
+        population: Children scored in each generation.
+        elites: The best members, which survive in place of the worst children, unscored.
+        tournament_size: Entrants in each tournament.
+        crossover_rate: The chance that a pair of parents is crossed.
+        mutation_rate: The chance that a gene mutates.
+        sigma: The standard deviation of a mutation.
+        spread: How far from the start vector the first members lie, in each gene.
+
+    Slots:
+        populate(x0, size, rng): The first members.
+        select, mate, mutate: As in DEAP.
+
+    >>> from deap import tools
+    >>> ga = GA(population=50)
+    >>> ga.register("mate", tools.cxTwoPoint)
+    >>> ga.start(np.zeros(8), rng=0).ask().shape
+    (50, 8)
+    """
+
+    def __init__(
+        self,
+        population: int = 20,
+        *,
+        elites: int = 1,
+        tournament_size: int = 3,
+        crossover_rate: float = 0.9,
+        mutation_rate: float = 0.3,
+        sigma: float = 0.1,
+        spread: float = 0.25,
+    ) -> None:
+        self.population = checks.integer("population", population, at_least=2)
+        self.elites = checks.integer("elites", elites, at_least=0, at_most=self.population - 1)
+        self.tournament_size = checks.integer("tournament_size", tournament_size, at_least=1)
+        self.crossover_rate = checks.number("crossover_rate", crossover_rate, at_least=0, at_most=1)
+        self.mutation_rate = checks.number("mutation_rate", mutation_rate, above=0, at_most=1)
+        self.sigma = checks.number("sigma", sigma, at_least=0)
+        self.spread = checks.number("spread", spread, above=0)
+        self.register("populate", uniform_population, spread=self.spread)
+        self.register("select", tournament, size=self.tournament_size)
+        self.register("mate", blend_crossover, alpha=0.5)
+        self.register("mutate", gaussian_mutation, sigma=self.sigma, rate=self.mutation_rate)
+
+    def setup(self, x0: Floats) -> None:
+        self._found(self.populate(x0, self.population, rng=self.rng))
+
+    def resume(self, x0: Floats, keep: float) -> None:
+        """Carry members over, to be scored again."""
+        fresh = self.populate(x0, self.population, rng=self.rng)
+        self._found(carried_over(fresh, self.members, self.losses, keep))
+
+    def _found(self, members: Floats) -> None:
+        self.members = members
+        self.losses: Floats = np.full(len(members), np.inf)
+        self._scored = False
+
+    def ask(self) -> Floats:
+        if not self._scored:
+            return self.members
+        parents = self.apply_select(self.members, self.losses, self.population)
+        # Shuffled, since a selection such as selBest returns its choice in order.
+        children = self.members[self.rng.permutation(parents)]
+        pairs = 2 * np.flatnonzero(self.rng.random(self.population // 2) < self.crossover_rate)
+        if len(pairs):
+            children[pairs], children[pairs + 1] = self.apply_mate(
+                children[pairs], children[pairs + 1]
+            )
+        return self.apply_mutate(children)
+
+    def tell(self, genes: Floats, losses: Floats) -> None:
+        members, losses = genes.astype(self.members.dtype), np.fmin(losses, np.inf)
+        if self._scored:
+            elites = self.losses.argsort(kind="stable")[: self.elites]
+            worst = losses.argsort(kind="stable")[::-1][: self.elites]
+            members[worst], losses[worst] = self.members[elites], self.losses[elites]
+        self.members, self.losses, self._scored = members, losses, True
