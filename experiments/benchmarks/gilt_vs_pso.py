@@ -1,4 +1,4 @@
-"""GILT-PSO against PSO and backpropagation: the paper's budget and five layouts, on three data sets."""
+"""GILT-PSO, PSO and backpropagation at the paper's budget, over its five layouts."""
 
 import argparse
 

@@ -1,0 +1,18 @@
+"""Settings for the tests and the doctests alike."""
+
+import matplotlib
+import matplotlib.pyplot as plt
+import pytest
+from hypothesis import HealthCheck, settings
+
+matplotlib.use("agg")
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _close_figures():
+    yield
+    plt.close("all")

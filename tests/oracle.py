@@ -1,0 +1,77 @@
+"""Networks and losses worked out unit by unit, sharing no code with the product."""
+
+import numpy as np
+from hypothesis import strategies as st
+from scipy import special
+
+from neuroevo import Classification, Network, Regression
+
+FUNCTIONS = {
+    "identity": lambda z: z,
+    "tanh": np.tanh,
+    "logistic": special.expit,
+    "relu": lambda z: np.where(z > 0, z, 0),
+    "softmax": lambda z: special.softmax(z, axis=1),
+}
+
+
+def sums(network, X):
+    genes = iter(network.weights)
+    layers = [list(np.asarray(X, dtype=float).T)]
+    for width in network.sizes[1:]:
+        read = [u for layer in layers for u in layer] if network.shortcuts else layers[-1]
+        z = [sum(next(genes) * unit for unit in read) + next(genes) for _ in range(width)]
+        layers.append([FUNCTIONS[network.activation](unit) for unit in z])
+    return np.column_stack(z)
+
+
+def outputs(network, X):
+    return FUNCTIONS[network.output](sums(network, X))
+
+
+def loss(network, problem):
+    if isinstance(problem, Classification):
+        targets = np.eye(len(set(problem.y)))[np.unique(problem.y, return_inverse=True)[1]]
+        targets = targets[:, 1:] if network.sizes[-1] == 1 else targets
+        targets = 2 * targets - 1 if network.output == "tanh" else targets
+    else:
+        targets = problem.y.reshape(len(problem.y), -1)
+    z = sums(network, problem.X)
+    if problem.loss != "log_loss":
+        errors = np.abs(FUNCTIONS[network.output](z) - targets)
+        by_row = (errors ** (2 if problem.loss == "mse" else 1)).mean(axis=1)
+    elif network.output == "softmax":
+        by_row = -(targets * special.log_softmax(z, axis=1)).sum(axis=1)
+    else:
+        by_row = -special.log_expit(np.where(targets == 1, z, -z)).sum(axis=1)
+    return np.average(by_row, weights=problem.sample_weight)
+
+
+@st.composite
+def cases(draw, compiled=True, losses=("mse", "mae", "log_loss")):
+    """A network with weights and a problem that it fits, with any layout, mask and shortcuts."""
+    rng = np.random.default_rng(draw(st.integers(0, 2**16)))
+    sizes = draw(st.lists(st.integers(1, 9), min_size=2, max_size=5))
+    rows = draw(st.integers(max(2, sizes[-1]), 50))
+    kind = draw(st.sampled_from(losses))
+    choices = ["logistic", *["softmax"] * (sizes[-1] > 1)]
+    if kind != "log_loss":
+        choices += ["identity", "tanh", "relu"]
+    network = Network(
+        sizes,
+        draw(st.sampled_from(["tanh", "logistic", "relu", "identity"])),
+        draw(st.sampled_from(choices)),
+        shortcuts=draw(st.booleans()),
+        init_scale=draw(st.sampled_from([0.1, 1.0, 2.0])),
+    )
+    mask = rng.random(network.n_genes) < draw(st.sampled_from([0.2, 0.7, 1.0]))
+    mask[-1] = True
+    X = rng.normal(size=(rows, sizes[0]))
+    options = {"compiled": compiled}
+    if draw(st.booleans()):
+        options["sample_weight"] = rng.random(rows)
+    if kind == "log_loss" or (kind == "mse" and draw(st.booleans())):
+        problem = Classification(X, np.arange(rows) % max(2, sizes[-1]), kind, **options)
+    else:
+        problem = Regression(X, rng.normal(size=(rows, sizes[-1])), kind, **options)
+    return network.replace(mask=mask).initialized(rng), problem, rng

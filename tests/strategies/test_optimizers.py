@@ -1,0 +1,159 @@
+import pickle
+import random
+
+import numpy as np
+import pytest
+from deap import algorithms, base, benchmarks, tools
+from hypothesis import given
+from hypothesis import strategies as st
+
+from neuroevo import InputError, Network, evolve
+from neuroevo_strategies import GA, PSO, Layered
+from neuroevo_strategies.optimizers.ga import blend_crossover, gaussian_mutation, tournament
+
+STOCK = [
+    ("select", tools.selTournament, {"tournsize": 3}),
+    ("select", tools.selBest, {}),
+    ("select", tools.selRandom, {}),
+    ("select", tools.selNSGA2, {}),
+    ("select", tools.selAutomaticEpsilonLexicase, {}),
+    ("mate", tools.cxOnePoint, {}),
+    ("mate", tools.cxTwoPoint, {}),
+    ("mate", tools.cxUniform, {"indpb": 0.5}),
+    ("mate", tools.cxBlend, {"alpha": 0.3}),
+    ("mate", tools.cxSimulatedBinary, {"eta": 2}),
+    ("mutate", tools.mutGaussian, {"mu": 0, "sigma": 0.1, "indpb": 0.1}),
+    ("mutate", tools.mutShuffleIndexes, {"indpb": 0.01}),
+]
+
+
+def sphere_generations(search, count):
+    for _ in range(count):
+        genes = search.ask()
+        search.tell(genes, (genes**2).sum(axis=1))
+        yield genes.copy()
+
+
+@pytest.mark.parametrize("kind", [PSO, GA])
+def test_it_is_a_toolbox_that_runs_under_deaps_own_loop(kind):
+    toolbox = kind().start(np.ones(5), rng=0)
+    assert isinstance(toolbox, base.Toolbox)
+    toolbox.register("evaluate", benchmarks.sphere)
+    best = tools.HallOfFame(1)
+    _, logbook = algorithms.eaGenerateUpdate(toolbox, 150, best, verbose=False)
+    assert logbook.select("nevals") == [toolbox.population] * 150
+    assert best[0].fitness.values[0] == benchmarks.sphere(best[0])[0] < 1e-3
+
+
+@pytest.mark.parametrize("kind", [PSO, GA])
+@pytest.mark.parametrize(("slot", "operator", "options"), STOCK)
+def test_stock_operators_are_called_seeded_and_leave_no_trace(iris, kind, slot, operator, options):
+    optimizer, calls = kind(), []
+    optimizer.register(slot, operator, **options)
+    optimizer.decorate(slot, lambda f: lambda *a, **k: calls.append(1) or f(*a, **k))
+    results = []
+    for seed in (1, 2):
+        random.seed(seed)
+        before = pickle.dumps((random.getstate(), np.random.get_state()))
+        results.append(evolve(Layered(optimizer, generations=4), Network([4, 3, 3]), iris, 400, 0))
+        assert pickle.dumps((random.getstate(), np.random.get_state())) == before
+    assert calls
+    assert results[0].network == results[1].network
+    assert results[0].loss < results[0].history["loss"][0]
+
+
+@given(st.sampled_from([tools.cxOnePoint, tools.cxTwoPoint]), st.integers(1, 9), st.integers(0, 99))
+def test_cutting_crossovers_lose_no_gene(operator, genes, seed):
+    ga = GA()
+    ga.register("mate", operator)
+    one, other = ga.start([0.0], seed).apply_mate(np.zeros((5, genes)), np.ones((5, genes)))
+    np.testing.assert_array_equal(one + other, 1)
+    assert one.any() == (genes > 1)
+
+
+def test_a_stock_selection_minimises_and_avoids_nan():
+    ga = GA(4)
+    ga.register("select", tools.selBest)
+    ga.register("evaluate", lambda genes: (np.nan if genes[0] else 1.0,))
+    ga = ga.start([0.0], 0)
+    algorithms.eaGenerateUpdate(ga, 1, verbose=False)
+    assert ga.apply_select(ga.members, ga.losses, 1).tolist() == [0]
+    assert ga.apply_select(ga.members, np.array([3, np.inf, 1, 2]), 3).tolist() == [2, 3, 0]
+
+
+@pytest.mark.parametrize(
+    "operator", [tools.selRoulette, tools.selStochasticUniversalSampling, tools.cxMessyOnePoint]
+)
+def test_unsound_stock_operators_are_refused(operator):
+    with pytest.raises(InputError, match=f"{operator.__name__} .* Use"):
+        GA().register("select", operator)
+
+
+@pytest.mark.parametrize(
+    ("operator", "words"),
+    [(lambda genes, rng: genes[:, :1], "shape"), (lambda individual: individual, "tuple of 1")],
+)
+def test_a_faulty_operator_is_named(operator, words):
+    ga = GA()
+    ga.register("mutate", operator)
+    with pytest.raises(InputError, match=f"mutate operator .*{words}"):
+        list(sphere_generations(ga.start(np.ones(3), 0), 2))
+
+
+def test_a_template_must_be_started():
+    with pytest.raises(InputError, match="not started"):
+        algorithms.eaGenerateUpdate(PSO(), 1, verbose=False)
+
+
+def test_started_copies_are_independent_and_methods_follow_them():
+    class Counting(GA):
+        def __init__(self):
+            super().__init__()
+            self.calls = []
+            self.register("mutate", self.count)
+
+        def count(self, genes, rng):
+            self.calls.append(len(genes))
+            return genes
+
+    template = Counting()
+    one, other = template.start([1.0], 0), template.start([1.0], 0)
+    list(sphere_generations(one, 3))
+    assert (len(one.calls), other.calls, template.calls) == (2, [], [])
+
+
+def test_particles_leave_the_subspace_of_their_start():
+    visited = np.vstack(list(sphere_generations(PSO(5).start(np.ones(40), 0), 30)))
+    assert np.linalg.matrix_rank(visited) == 40
+
+
+def test_velocities_have_the_mean_of_the_textbook_formula():
+    pso = PSO(2, inertia=0.5, cognitive=1, social=3).start(np.zeros(100_000), 0)
+    swarm = pso.swarm
+    swarm.positions[:], swarm.velocities[:], swarm.personal_bests[:] = 1, 2, 5
+    velocities = pso.velocity(swarm, np.full(100_000, -1.0), rng=pso.rng)
+    assert velocities.mean() == pytest.approx(0.5 * 2 + 4 / 2 - 3 * 2 / 2, abs=0.02)
+    assert velocities.var() == pytest.approx((4**2 + 6**2) / 12, rel=0.02)
+
+
+def test_a_diverging_swarm_keeps_its_best(iris):
+    result = evolve(PSO(inertia=50), Network([4, 3]), iris, 1500, 0)
+    assert result.loss == iris.evaluate(result.network) < 0.4
+
+
+def test_the_ga_never_loses_its_elite():
+    ga = GA(sigma=5).start(np.ones(5), 0)
+    lowest = [ga.losses.min() for _ in sphere_generations(ga, 30)]
+    assert lowest == sorted(lowest, reverse=True)
+
+
+def test_batched_ga_operators_have_their_textbook_distributions():
+    rng = np.random.default_rng(0)
+    wins = np.bincount(tournament(np.arange(4.0), 100_000, rng=rng, size=2)) / 100_000
+    assert wins == pytest.approx([7 / 16, 5 / 16, 3 / 16, 1 / 16], abs=0.01)
+    zeros = np.zeros((1000, 100))
+    one, other = blend_crossover(zeros, zeros + 1, rng=rng, alpha=0.5)
+    assert (one.min(), one.max()) == pytest.approx((-0.5, 1.5), abs=0.01)
+    np.testing.assert_allclose(one + other, 1)
+    mutants = gaussian_mutation(zeros, rng=rng, sigma=2, rate=0.1)
+    assert (np.mean(mutants != 0), mutants[mutants != 0].std()) == pytest.approx((0.1, 2), rel=0.03)
