@@ -3,6 +3,7 @@
 import argparse
 import difflib
 import importlib
+import io
 import sys
 from collections.abc import Sequence
 from importlib.metadata import version
@@ -41,6 +42,8 @@ def _nearest(word: str, known: Sequence[str]) -> str:
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command line. Returns 0, 2 for a user's mistake, or 130 after Ctrl-C."""
     words = list(sys.argv[1:] if argv is None else argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A label may not fit the terminal's encoding.
+        sys.stdout.reconfigure(errors="backslashreplace")
     parser, commands = _parser()
     if words and not words[0].startswith("-") and words[0] not in commands:
         parser.error(f"Unknown command {words[0]!r}.{_nearest(words[0], list(commands))}")
