@@ -7,24 +7,33 @@ from neuroevo._atomic import atomic_write
 from neuroevo._network.layout import Layer
 from neuroevo._network.network import Network
 from neuroevo._optimizer.base import Optimizer
+from neuroevo._optimizer.toolbox import Toolbox
 from neuroevo._partitions import Partition, blocks_of, by_layer, whole
 from neuroevo._problems.base import Problem
 from neuroevo._problems.classification import Classification
+from neuroevo._problems.derivatives import Derivatives
 from neuroevo._problems.regression import Regression
 from neuroevo._problems.supervised import Supervised
-from neuroevo._registry import StrategyLike, make_strategy, strategy_factory, strategy_names
+from neuroevo._registry import (
+    StrategyLike,
+    as_strategy,
+    make_strategy,
+    strategy_factory,
+    strategy_names,
+)
 from neuroevo._run.context import Run
 from neuroevo._run.history import History
 from neuroevo._run.loop import check_run, evolve
 from neuroevo._run.result import Result
 from neuroevo._run.search import BlockSearch
-from neuroevo._run.strategy import State, Strategy
+from neuroevo._run.strategy import Scored, State, Strategy
 from neuroevo._types import Floats, Indices, Mask
 from neuroevo.checks import InputError
 
 __all__ = [
     "BlockSearch",
     "Classification",
+    "Derivatives",
     "Floats",
     "History",
     "Indices",
@@ -38,10 +47,13 @@ __all__ = [
     "Regression",
     "Result",
     "Run",
+    "Scored",
     "State",
     "Strategy",
     "StrategyLike",
     "Supervised",
+    "Toolbox",
+    "as_strategy",
     "atomic_write",
     "blocks_of",
     "by_layer",

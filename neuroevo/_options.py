@@ -16,15 +16,28 @@ class OptionError(InputError, TypeError):
 def _parameters(factory: Callable[..., object]) -> tuple[inspect.Parameter, ...]:
     if not isinstance(factory, type):
         return tuple(inspect.signature(factory).parameters.values())
-    initializer = inspect.getattr_static(factory, "__init__")
-    return () if initializer is object.__init__ else _parameters(initializer)[1:]
+    # A class with **options is taken to pass them on to the next base class that has any.
+    found: dict[str, inspect.Parameter] = {}
+    for own in (
+        vars(base)["__init__"] for base in factory.__mro__[:-1] if "__init__" in vars(base)
+    ):
+        if parameters := _parameters(own)[1:]:
+            found = {name: p for name, p in found.items() if p.kind is not p.VAR_KEYWORD}
+            found.update({p.name: p for p in parameters if p.name not in found})
+        if not any(p.kind is p.VAR_KEYWORD for p in found.values()):
+            break
+    return tuple(found.values())
+
+
+def option_names(factory: Callable[..., object]) -> list[str]:
+    return [p.name for p in _parameters(factory) if p.kind is not p.VAR_POSITIONAL]
 
 
 def _check_names(factory: Callable[..., object], names: Iterable[str]) -> None:
     parameters = _parameters(factory)
     if any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters):
         return
-    known = [p.name for p in parameters if p.kind is not p.VAR_POSITIONAL]
+    known = option_names(factory)
     for name in names:
         if name not in known:
             raise OptionError(unknown(f"{factory.__name__} option", name, known))
@@ -46,12 +59,15 @@ class Configurable:
         _check_names(cls, options)
         return super().__new__(cls)
 
-    def __repr__(self) -> str:
-        changed = []
+    def _options(self) -> dict[str, Any]:
+        """The options that are kept as attributes and differ from their defaults."""
         factory: Callable[..., object] = type(self)
-        for parameter in _parameters(factory):
-            value = getattr(self, parameter.name, parameter.default)
-            if repr(value) != repr(parameter.default):
-                shown = value.__name__ if inspect.isfunction(value) else repr(value)
-                changed.append(f"{parameter.name}={shown}")
-        return f"{type(self).__name__}({', '.join(changed)})"
+        kept = ((p, getattr(self, p.name, p.default)) for p in _parameters(factory))
+        return {p.name: value for p, value in kept if repr(value) != repr(p.default)}
+
+    def __repr__(self) -> str:
+        shown = (
+            f"{name}={value.__name__ if inspect.isfunction(value) else repr(value)}"
+            for name, value in self._options().items()
+        )
+        return f"{type(self).__name__}({', '.join(shown)})"

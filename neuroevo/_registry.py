@@ -32,7 +32,7 @@ def strategy_factory(kind: str) -> Callable[..., object]:
     else:
         try:
             factory = pkgutil.resolve_name(kind)
-        except (ImportError, AttributeError, ValueError) as error:
+        except (ImportError, SyntaxError, AttributeError, ValueError) as error:
             raise InputError(f"Cannot load the strategy {kind!r}: {error}.") from error
     if not callable(factory):
         raise InputError(f"{kind!r} must name a class or function that makes a strategy.")

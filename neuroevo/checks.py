@@ -5,7 +5,9 @@ import math
 from collections.abc import Iterable
 from numbers import Integral, Real
 
-__all__ = ["InputError", "choice", "flag", "integer", "number", "unknown"]
+__all__ = ["InputError", "choice", "flag", "integer", "number", "share", "unknown"]
+
+_SYNONYMS = {"sigmoid": "logistic", "linear": "identity", "cross_entropy": "log_loss"}
 
 
 class InputError(ValueError):
@@ -40,6 +42,11 @@ def number(
     raise InputError(f"{name} must be a finite number{wanted}, not {value!r}.")
 
 
+def share(name: str, value: object) -> float:
+    """A probability or a fraction: from 0 to 1."""
+    return number(name, value, at_least=0, at_most=1)
+
+
 def flag(name: str, value: object) -> bool:
     """True or False, and not merely truthy: the text "false" is."""
     if value not in (True, False):
@@ -62,6 +69,8 @@ def unknown(name: str, value: object, known: Iterable[str]) -> str:
     "Unknown activation 'Tahn'. Did you mean 'tanh'? Choose from: relu, tanh."
     """
     names = sorted(known)
-    nearest = difflib.get_close_matches(str(value).lower(), names, n=1)
-    hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
+    folded = {name.casefold(): name for name in names}
+    word = str(value).casefold()
+    nearest = difflib.get_close_matches(_SYNONYMS.get(word, word), folded, n=1)
+    hint = f" Did you mean {folded[nearest[0]]!r}?" if nearest else ""
     return f"Unknown {name} {value!r}.{hint} Choose from: {', '.join(names) or '(none)'}."

@@ -28,19 +28,6 @@ def plan_of(network: Network) -> Indices:
     return plan
 
 
-def tiled(table: Floats) -> Floats:
-    """A (rows, columns) table as float32 (tiles, columns, 16), filled up with its last row."""
-    full, left = divmod(len(table), LANES)
-    tiles = np.empty((full + (left > 0), table.shape[1], LANES), dtype=np.float32)
-    by_row = tiles.transpose(0, 2, 1)
-    with np.errstate(over="ignore"):
-        by_row[:full] = table[: full * LANES].reshape(full, LANES, table.shape[1])
-        if left:
-            by_row[full, :left] = table[full * LANES :]
-            by_row[full, left:] = table[-1]
-    return tiles
-
-
 @inlined
 def new_tile(plan: Indices) -> Floats:
     # Three spare units take what a layer's last group of four writes past its end.

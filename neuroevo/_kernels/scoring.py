@@ -3,39 +3,18 @@
 import numpy as np
 
 from neuroevo._kernels import forward
-from neuroevo._kernels.elementary import CODES, SOFTMAX, activate, exp
+from neuroevo._kernels.elementary import CODES
 from neuroevo._kernels.forward import UNIT, new_tile, propagate
+from neuroevo._kernels.losses import LOSSES, row_losses
 from neuroevo._kernels.simd import (
-    Vector,
-    absolute,
-    fma,
     inlined,
     kernel,
     load,
-    log,
-    maximum,
-    splat,
-    store,
     total,
 )
+from neuroevo._kernels.tiles import LARGEST_WEIGHT, TiledData
 from neuroevo._network.network import Network
 from neuroevo._types import Floats, Indices
-
-MSE, MAE, LOG_LOSS = range(3)
-LOSSES = {"mse": MSE, "mae": MAE, "log_loss": LOG_LOSS}
-
-# With larger weights, rounding in a float32 sum could pass for a good loss.
-LARGEST_WEIGHT = 1e4
-
-
-class TiledData:
-    """Inputs, targets and each row's share of the loss, laid out for the kernels."""
-
-    def __init__(self, inputs: Floats, targets: Floats, shares: Floats) -> None:
-        self.inputs = forward.tiled(inputs)
-        self.targets = forward.tiled(targets)
-        self.shares = forward.tiled(shares[:, None])
-        self.shares.reshape(-1)[len(shares) :] = 0.0
 
 
 class KernelScorer:
@@ -98,7 +77,7 @@ def _score(
             summed = 0.0
             for index in range(len(inputs)):
                 propagate(weights, plan, inputs, index, tile)
-                by_row = _row_losses(tile, plan[-1, UNIT], targets, index, output, loss)
+                by_row = row_losses(tile, plan[-1, UNIT], targets, index, output, loss)
                 summed += total(by_row * load(shares, index))
         if not summed < np.inf:
             summed = np.nan
@@ -117,35 +96,3 @@ def _install(genes: Floats, runs: Indices, weights: Floats) -> bool:
             target[k] = source[k]
             trusted &= abs(source[k]) <= np.float32(LARGEST_WEIGHT)
     return trusted
-
-
-@inlined
-def _row_losses(
-    tile: Floats, first: int, targets: Floats, index: int, output: int, loss: int
-) -> Vector:
-    """Each row's loss, from the outputs' sums, which start at unit `first` of the tile."""
-    width = targets.shape[1]
-    by_row, scale = splat(0.0), splat(1.0)
-    if output == SOFTMAX:
-        peak, powers = load(tile, first), splat(0.0)
-        for k in range(1, width):
-            peak = maximum(load(tile, first + k), peak)
-        for k in range(width):
-            below = load(tile, first + k) - peak
-            power = fma(below, 0.0, exp(below))
-            powers = powers + power
-            store(tile, first + k, below if loss == LOG_LOSS else power)
-        if loss == LOG_LOSS:
-            by_row = log(powers)
-        scale = 1.0 / powers
-    for k in range(width):
-        value, target = load(tile, first + k), load(targets, index * width + k)
-        if loss != LOG_LOSS:
-            error = activate(output, value) * scale - target
-            by_row = fma(error, error, by_row) if loss == MSE else by_row + absolute(error)
-        elif output == SOFTMAX:
-            by_row = by_row - target * value
-        else:
-            tail = log(1.0 + exp(0.0 - absolute(value)))
-            by_row = by_row + (maximum(value, 0.0) - target * value + tail)
-    return by_row if loss == LOG_LOSS else by_row / width

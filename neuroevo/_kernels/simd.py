@@ -1,4 +1,4 @@
-"""A vector of 16 float32 lanes as a Numba type, with the operations that the kernels need.
+"""Vectors of float32 lanes as Numba types, with the operations that the kernels need.
 
 Numba vectorises only an innermost loop, so it cannot keep a layer's running sums in registers.
 An explicit vector can, and LLVM maps it to whatever the processor has. No operation here assumes
@@ -9,7 +9,7 @@ others call, delete this folder's `__pycache__`.
 """
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, TypeAlias, TypeVar, cast
 
 import numba
@@ -18,13 +18,13 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-LANES = 16
+# A dense layer works on four units at once. A sparse one cannot, and takes four times the rows.
+LANES, WIDE_LANES = 16, 64
 
 Vector: TypeAlias = Any
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
-_FLOATS = ir.VectorType(ir.FloatType(), LANES)
-_INTEGERS = ir.VectorType(ir.IntType(32), LANES)
+_FLOAT, _INTEGER = ir.FloatType(), ir.IntType(32)
 
 
 def kernel(function: _Function) -> _Function:
@@ -39,27 +39,39 @@ def inlined(function: _Function) -> _Function:
 
 
 class _VectorType(types.Type):  # type: ignore[misc]
-    def __init__(self) -> None:
-        super().__init__(f"float32x{LANES}")
+    def __init__(self, lanes: int) -> None:
+        self.lanes = lanes
+        super().__init__(f"float32x{lanes}")
 
 
-_vector = _VectorType()
-register_model(_VectorType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _FLOATS))
+register_model(_VectorType)(
+    lambda manager, kind: models.PrimitiveModel(manager, kind, ir.VectorType(_FLOAT, kind.lanes))
+)
 
 
-def _spread(builder: Any, scalar: Any) -> Any:
-    first = builder.insert_element(_FLOATS(ir.Undefined), scalar, ir.IntType(32)(0))
-    return builder.shuffle_vector(first, first, _INTEGERS(None))
+def _vector_among(*kinds: Any) -> Any:
+    return next((kind for kind in kinds if isinstance(kind, _VectorType)), None)
+
+
+def _integers(values: Iterable[int]) -> Any:
+    listed = list(values)
+    return ir.VectorType(_INTEGER, len(listed))(listed)
+
+
+def _spread(builder: Any, scalar: Any, lanes: int) -> Any:
+    first = builder.insert_element(ir.VectorType(_FLOAT, lanes)(ir.Undefined), scalar, _INTEGER(0))
+    return builder.shuffle_vector(first, first, _integers([0] * lanes))
 
 
 def _lanewise(emit: Callable[..., Any]) -> Callable[..., Any]:
     """Code for `emit(builder, *vectors)`, in which a number stands for itself in every lane."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        lanes = signature.return_type.lanes
         vectors = [
             value
-            if kind == _vector
-            else _spread(builder, context.cast(builder, value, kind, types.float32))
+            if isinstance(kind, _VectorType)
+            else _spread(builder, context.cast(builder, value, kind, types.float32), lanes)
             for kind, value in zip(signature.args, values, strict=True)
         ]
         return emit(builder, *vectors)
@@ -69,25 +81,39 @@ def _lanewise(emit: Callable[..., Any]) -> Callable[..., Any]:
 
 def _llvm(name: str) -> Callable[..., Any]:
     def emit(builder: Any, *vectors: Any) -> Any:
-        kind = ir.FunctionType(_FLOATS, [_FLOATS] * len(vectors))
-        function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{LANES}f32")
+        floats = vectors[0].type
+        function = cgutils.get_or_insert_function(
+            builder.module,
+            ir.FunctionType(floats, [floats] * len(vectors)),
+            f"llvm.{name}.v{floats.count}f32",
+        )
         return builder.call(function, vectors)
 
     return emit
 
 
 def _unary(emit: Callable[..., Any]) -> Any:
-    return intrinsic(lambda typing, a: (_vector(a), _lanewise(emit)))
+    return intrinsic(lambda typing, a: (a(a), _lanewise(emit)))
 
 
 def _binary(emit: Callable[..., Any]) -> Any:
-    return intrinsic(lambda typing, a, b: (_vector(a, b), _lanewise(emit)))
+    return intrinsic(lambda typing, a, b: (_vector_among(a, b)(a, b), _lanewise(emit)))
+
+
+def _ternary(emit: Callable[..., Any]) -> Any:
+    return intrinsic(lambda typing, a, b, c: (_vector_among(a, b, c)(a, b, c), _lanewise(emit)))
 
 
 def _define_operator(python: Callable[..., Any], emit: Callable[..., Any]) -> None:
-    type_callable(python)(lambda typing: lambda a, b: _vector if _vector in (a, b) else None)
-    for pair in ((_vector, _vector), (_vector, types.Number), (types.Number, _vector)):
+    type_callable(python)(lambda typing: lambda a, b: _vector_among(a, b))
+    for pair in ((_VectorType,) * 2, (_VectorType, types.Number), (types.Number, _VectorType)):
         lower_builtin(python, *pair)(_lanewise(emit))
+
+
+def _emit_power_of_two(builder: Any, exponent: Any) -> Any:
+    bias, shift = (_integers([value] * exponent.type.count) for value in (127, 23))
+    biased = builder.add(builder.fptosi(exponent, bias.type), bias)
+    return builder.bitcast(builder.shl(biased, shift), exponent.type)
 
 
 _define_operator(operator.add, ir.IRBuilder.fadd)
@@ -95,24 +121,23 @@ _define_operator(operator.sub, ir.IRBuilder.fsub)
 _define_operator(operator.mul, ir.IRBuilder.fmul)
 _define_operator(operator.truediv, ir.IRBuilder.fdiv)
 
-splat = _unary(lambda builder, a: a)
 absolute = _unary(_llvm("fabs"))
 nearest = _unary(_llvm("rint"))
+sqrt = _unary(_llvm("sqrt"))
 log = _unary(_llvm("log"))
+# For whole exponents from -126 to 127.
+power_of_two = _unary(_emit_power_of_two)
 # Both give their second argument when the first is NaN.
 maximum = _binary(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
 minimum = _binary(lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
+# The number b in as many lanes as the vector a has.
+filled = _binary(lambda builder, a, b: b)
 # a * b + c
-fma = intrinsic(lambda typing, a, b, c: (_vector(a, b, c), _lanewise(_llvm("fmuladd"))))
-
-
-def _emit_power_of_two(builder: Any, exponent: Any) -> Any:
-    biased = builder.add(builder.fptosi(exponent, _INTEGERS), _INTEGERS([127] * LANES))
-    return builder.bitcast(builder.shl(biased, _INTEGERS([23] * LANES)), _FLOATS)
-
-
-# For whole exponents from -126 to 127.
-power_of_two = _unary(_emit_power_of_two)
+fma = _ternary(_llvm("fmuladd"))
+# c where a > b, and 0 elsewhere.
+where_above = _ternary(
+    lambda builder, a, b, c: builder.select(builder.fcmp_ordered(">", a, b), c, c.type(None))
+)
 
 
 def _pointer(context: Any, builder: Any, signature: Any, values: Any, to: Any) -> Any:
@@ -122,30 +147,35 @@ def _pointer(context: Any, builder: Any, signature: Any, values: Any, to: Any) -
 
 
 def _emit_load(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    return builder.load(_pointer(context, builder, signature, values, _FLOATS), align=4)
+    floats = context.get_value_type(signature.return_type)
+    return builder.load(_pointer(context, builder, signature, values, floats), align=4)
 
 
 def _emit_broadcast(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    address = _pointer(context, builder, signature, values, ir.FloatType())
-    return _spread(builder, builder.load(address))
+    scalar = builder.load(_pointer(context, builder, signature, values, _FLOAT))
+    return _spread(builder, scalar, signature.return_type.lanes)
 
 
 def _emit_store(context: Any, builder: Any, signature: Any, values: Any) -> None:
-    builder.store(values[2], _pointer(context, builder, signature, values, _FLOATS), align=4)
+    builder.store(values[2], _pointer(context, builder, signature, values, values[2].type), align=4)
 
 
 def _emit_total(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    vector, width = values[0], LANES
-    while width := width // 2:
-        rotation = _INTEGERS([(lane + width) % LANES for lane in range(LANES)])
-        vector = builder.fadd(vector, builder.shuffle_vector(vector, vector, rotation))
-    return builder.fpext(builder.extract_element(vector, ir.IntType(32)(0)), ir.DoubleType())
+    vector = values[0]
+    while half := vector.type.count // 2:
+        low, high = (_integers(range(start, start + half)) for start in (0, half))
+        vector = builder.fadd(*(builder.shuffle_vector(vector, vector, x) for x in (low, high)))
+    return builder.fpext(builder.extract_element(vector, _INTEGER(0)), ir.DoubleType())
 
 
-# These take contiguous float32 arrays of any shape, and check no bounds. `load` and `store`
-# count in vectors; `broadcast` counts in numbers and gives that number in every lane.
-load = intrinsic(lambda typing, array, at: (_vector(array, types.intp), _emit_load))
+def _reader(lanes: int, emit: Callable[..., Any]) -> Any:
+    return intrinsic(lambda typing, array, at: (_VectorType(lanes)(array, types.intp), emit))
+
+
+# These take contiguous float32 arrays of any shape, and check no bounds. Loads and stores count
+# in vectors; `broadcast` counts in numbers and gives that number in every lane.
+load, load_wide = _reader(LANES, _emit_load), _reader(WIDE_LANES, _emit_load)
+broadcast = _reader(LANES, _emit_broadcast)
 store = intrinsic(lambda typing, array, at, x: (types.none(array, types.intp, x), _emit_store))
-broadcast = intrinsic(lambda typing, array, at: (_vector(array, types.intp), _emit_broadcast))
 # The sum of the lanes, in a fixed order.
 total = intrinsic(lambda typing, x: (types.float64(x), _emit_total))

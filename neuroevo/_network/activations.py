@@ -32,7 +32,8 @@ FUNCTIONS: dict[str, Callable[[Floats], Floats]] = {
 
 
 def check_activation(name: str, activation: Activation) -> Activation:
-    return activation if callable(activation) else choice(name, activation, FUNCTIONS)
+    known = [key for key in FUNCTIONS if key != "softmax" or name == "output"]
+    return activation if callable(activation) else choice(name, activation, known)
 
 
 def activate(activation: Activation | None, sums: Floats) -> Floats:

@@ -183,9 +183,18 @@ class Network(Configurable):
         """A copy in which the genes at the indices `block` have new values."""
         weights = self.weights.copy()
         weights[block] = genes
-        weights[~self.mask] = 0.0
+        return self._with(weights, self.mask)
+
+    def without(self, genes: Indices) -> Self:
+        """A copy in which these genes are masked."""
+        mask = self.mask.copy()
+        mask[genes] = False
+        return self._with(self.weights.copy(), mask)
+
+    def _with(self, weights: Floats, mask: Mask) -> Self:
+        weights[~mask] = 0.0
         copy = object.__new__(type(self))
-        copy.__setstate__({**vars(self), "_weights": weights})
+        copy.__setstate__({**vars(self), "_weights": weights, "mask": mask})
         return copy
 
     def __setstate__(self, state: dict[str, Any]) -> None:

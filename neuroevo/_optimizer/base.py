@@ -7,19 +7,18 @@ from functools import partial
 from typing import Any, Self
 
 import numpy as np
-from deap import base
 from numpy.random import Generator
 from numpy.typing import ArrayLike
 
 from neuroevo._arrays import as_floats
 from neuroevo._optimizer import stock
 from neuroevo._optimizer.stock import Individual, Operator
-from neuroevo._options import Configurable
+from neuroevo._optimizer.toolbox import Toolbox
 from neuroevo._types import Floats, Indices
 from neuroevo.checks import InputError
 
 
-class Optimizer(Configurable, base.Toolbox, ABC):  # type: ignore[misc]
+class Optimizer(Toolbox, ABC):
     """A DEAP toolbox that minimises a function of a vector. It knows nothing of networks.
 
     A subclass writes `setup`, `ask` and `tell`, and draws only from `self.rng`. An instance is a
@@ -44,14 +43,9 @@ class Optimizer(Configurable, base.Toolbox, ABC):  # type: ignore[misc]
     _takes_rng: dict[str, tuple[Operator, bool]]
 
     def __new__(cls, *args: Any, **options: Any) -> Self:
-        # Here and not in __init__, so that a subclass need not call super().__init__().
         self = super().__new__(cls, *args, **options)
         self._takes_rng = {}
-        base.Toolbox.__init__(self)
         return self
-
-    def __init__(self) -> None:
-        pass
 
     @abstractmethod
     def setup(self, x0: Floats) -> None:
@@ -75,6 +69,7 @@ class Optimizer(Configurable, base.Toolbox, ABC):  # type: ignore[misc]
 
     def start(self, x0: ArrayLike, rng: Generator | int | None = None) -> Self:
         """An independent copy, set up around `x0`, that draws from `rng` or from that seed."""
+        self.check_unchanged()
         vector = as_floats("x0", x0)
         if vector.ndim != 1 or vector.size == 0:
             raise InputError(f"x0 must be a vector of genes, but has shape {vector.shape}.")
@@ -85,14 +80,10 @@ class Optimizer(Configurable, base.Toolbox, ABC):  # type: ignore[misc]
             if isinstance(slot, partial) and getattr(slot.func, "__self__", None) is not self
         }
         started = copy.deepcopy(self, shared)
+        started._registered_with = {}  # A running search may adapt its options.
         started.rng = np.random.default_rng(rng)
         started.setup(vector.copy())
         return started
-
-    def register(self, alias: str, function: Operator, *args: Any, **kwargs: Any) -> None:
-        """Put an operator in a slot, as in DEAP. Those that cannot work on weights are refused."""
-        stock.refuse_unsound(function)
-        super().register(alias, function, *args, **kwargs)
 
     def generate(self) -> list[Individual]:
         """`ask`, for `deap.algorithms.eaGenerateUpdate`."""

@@ -1,5 +1,6 @@
 """Running DEAP's own operators, which work on individuals, on a population held as an array."""
 
+import inspect
 import random
 import threading
 from collections.abc import Callable, Iterable, Iterator
@@ -34,7 +35,7 @@ class Individual(list[float]):
         return [cls(row) for row in genes.tolist()]
 
 
-_PROPORTIONAL = "favours the worse individual when minimising. Use selTournament or selBest"
+_PROPORTIONAL = "favours the worse individual when minimising. Use selTournament"
 _PERMUTATION = "is for permutations, not weights. Use cxTwoPoint, cxUniform or cxBlend"
 _SELF_ADAPTIVE = "needs a `strategy` list on each individual. Use cxBlend or mutGaussian"
 _REFUSED = {
@@ -50,6 +51,8 @@ _REFUSED = {
     "cxESTwoPoints": _SELF_ADAPTIVE,
     "mutESLogNormal": _SELF_ADAPTIVE,
 }
+_ARGUMENTS = {"select": 2, "mate": 2, "mutate": 1}
+_TRUNCATING = ("selBest", "selNSGA2", "selSPEA2")
 _CUTTING = ("cxOnePoint", "cxTwoPoint", "cxTwoPoints")
 
 _lock = threading.RLock()
@@ -62,10 +65,24 @@ def _deap_name(operator: Operator) -> str | None:
     return getattr(operator, "__name__", None) if from_deap else None
 
 
-def refuse_unsound(operator: Operator) -> None:
+def check(slot: str, operator: Operator) -> None:
+    """Refuse one of DEAP's operators that cannot work on weights, or that lacks an argument."""
     name = _deap_name(operator)
     if name in _REFUSED:
         raise InputError(f"DEAP's {name} {_REFUSED[name]}.")
+    if name and slot in _ARGUMENTS:
+        try:
+            inspect.signature(operator).bind(*range(_ARGUMENTS[slot]))
+        except (TypeError, ValueError) as error:
+            raise InputError(f"Cannot register {name} as {slot!r}: {error}.") from None
+
+
+def _individuals(operator: Operator, genes: Floats) -> list[Individual]:
+    """DEAP's bounded operators go into complex numbers on genes outside their bounds."""
+    bounds = getattr(operator, "keywords", {})
+    if _deap_name(operator) and {"low", "up"} <= bounds.keys():
+        genes = np.clip(genes.astype(float), bounds["low"], bounds["up"])
+    return Individual.rows(genes)
 
 
 @contextmanager
@@ -89,22 +106,26 @@ def select(operator: Operator, genes: Floats, losses: Floats, k: int, rng: Gener
     finite = np.minimum(losses, 1e300).tolist()
     for row, (individual, loss) in enumerate(zip(individuals, finite, strict=True)):
         individual.fitness.values, individual.row = (loss,), row
+    # Asked for everyone, these would select nothing. The better half stands in twice.
+    halved = k == len(genes) and _deap_name(operator) in _TRUNCATING
     with seeded_globals(rng):
-        return np.array([chosen.row for chosen in operator(individuals, k)], dtype=np.intp)
+        chosen = operator(individuals, max(1, k // 2) if halved else k)
+    rows = np.array([individual.row for individual in chosen], dtype=np.intp)
+    return np.resize(rows, k) if halved else rows
 
 
 def mate(operator: Operator, first: Floats, second: Floats, rng: Generator) -> tuple[Any, Any]:
     if first.shape[1] == 1 and _deap_name(operator) in _CUTTING:
         return first, second  # One gene has nowhere to be cut.
     with seeded_globals(rng):
-        pairs = list(map(operator, Individual.rows(first), Individual.rows(second)))
+        pairs = list(map(operator, _individuals(operator, first), _individuals(operator, second)))
     _check_returned("mate", pairs, 2)
     return [pair[0] for pair in pairs], [pair[1] for pair in pairs]
 
 
 def mutate(operator: Operator, genes: Floats, rng: Generator) -> Any:
     with seeded_globals(rng):
-        mutants = list(map(operator, Individual.rows(genes)))
+        mutants = list(map(operator, _individuals(operator, genes)))
     _check_returned("mutate", mutants, 1)
     return [mutant[0] for mutant in mutants]
 

@@ -10,10 +10,13 @@ from numpy.typing import ArrayLike
 from neuroevo._network.network import Network
 from neuroevo._options import Configurable
 from neuroevo._partitions import check_block
+from neuroevo._problems.derivatives import Derivatives
 from neuroevo._types import Floats, Indices
 from neuroevo.checks import InputError
 
 Scorer: TypeAlias = Callable[[Floats], Floats]
+
+NO_GRADIENT = "Use an optimizer such as 'pso', alone or as the trainer of 'enzo' or 'mbp'."
 
 
 class Problem(Configurable, ABC):
@@ -56,6 +59,10 @@ class Problem(Configurable, ABC):
         """The loss of one network."""
         block = np.flatnonzero(network.mask)
         return float(self.scorer(network, block)(network.weights[None, block])[0])
+
+    def derivatives(self, network: Network) -> Derivatives:
+        """Gradients and curvature for the network's live genes, or an InputError if none exist."""
+        raise InputError(f"{self!r} has no derivatives. {NO_GRADIENT}")
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__}>"

@@ -68,14 +68,17 @@ class Classification(Supervised):
         return np.where(members, 1.0, _off(network))
 
     def predict(self, network: Network, X: ArrayLike) -> NDArray[Any]:
-        outputs = self.prepare(network)(X)
+        outputs = self._outputs(network, X)
         if outputs.shape[1] == 1:
             outputs = np.column_stack([np.full(len(outputs), (1 + _off(network)) / 2), outputs])
         return np.asarray(self.classes[outputs.argmax(axis=1)])
 
     def score(self, network: Network, X: ArrayLike, y: ArrayLike) -> float:
         predicted = self.predict(network, X)
-        return float(np.mean(predicted == _read_labels(y, len(predicted))))
+        labels = _read_labels(y, len(predicted))
+        if isinstance(labels[0], str) != isinstance(self.classes[0], str):
+            raise InputError(f"y has labels like {labels[0]!r}, unlike the classes {self.classes}.")
+        return float(np.mean(predicted == labels))
 
 
 def _off(network: Network) -> float:

@@ -46,7 +46,7 @@ class Regression(Supervised):
         return self.y.reshape(self.rows, -1)
 
     def predict(self, network: Network, X: ArrayLike) -> Floats:
-        return self.prepare(network)(X).reshape(-1, *self.y.shape[1:])
+        return self._outputs(network, X).reshape(-1, *self.y.shape[1:])
 
     def score(self, network: Network, X: ArrayLike, y: ArrayLike) -> float:
         from sklearn.metrics import r2_score

@@ -1,8 +1,9 @@
 """What classification and regression share: the data, and the choice of scorer."""
 
+import copy
 import functools
 from abc import abstractmethod
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -10,13 +11,15 @@ from numpy.typing import ArrayLike, NDArray
 from neuroevo import checks
 from neuroevo._arrays import as_floats, as_rows
 from neuroevo._network.network import Network
-from neuroevo._problems.base import Problem, Scorer
+from neuroevo._problems.base import NO_GRADIENT, Problem, Scorer
+from neuroevo._problems.derivatives import Derivatives, Differentiator
 from neuroevo._problems.reference import Loss, ReferenceScorer
+from neuroevo._problems.reference_derivatives import ReferenceDifferentiator
 from neuroevo._types import Floats, Indices
 from neuroevo.checks import InputError
 
 if TYPE_CHECKING:
-    from neuroevo._kernels.scoring import TiledData
+    from neuroevo._kernels.tiles import TiledData
 
 
 class Supervised(Problem):
@@ -38,6 +41,7 @@ class Supervised(Problem):
         self.compiled = checks.flag("compiled", compiled)
         self.X = _frozen_copy(as_rows("X", X))
         self.rows = len(self.X)
+        self._columns = _column_names(X)
         self.y = _frozen_copy(self._read_targets(y, self.rows))
         if callable(loss) and sample_weight is not None:
             raise InputError("sample_weight cannot reach your own loss; weight the rows inside it.")
@@ -63,6 +67,10 @@ class Supervised(Problem):
         """Accuracy or R² on any rows. Higher is better."""
 
     def prepare(self, network: Network) -> Network:
+        if not isinstance(network, Network):
+            raise InputError(
+                f"Give a Network, such as result.network, not a {type(network).__name__}."
+            )
         if network.sizes[0] != self.X.shape[1]:
             raise InputError(
                 f"The network has {network.sizes[0]} inputs, but X has {self.X.shape[1]} columns. "
@@ -96,16 +104,62 @@ class Supervised(Problem):
 
         return score
 
+    def derivatives(self, network: Network) -> Derivatives:
+        network = self.prepare(network)
+        if callable(network.activation) or callable(network.output):
+            raise InputError(f"Your own activation function has no known derivative. {NO_GRADIENT}")
+        if self.loss not in ("mse", "log_loss"):
+            raise InputError(f"Only the losses mse and log_loss have derivatives. {NO_GRADIENT}")
+        loss = str(self.loss)
+        scale = self.sample_weight.sum() * (network.sizes[-1] / 2 if loss == "mse" else 1)
+
+        @functools.cache
+        def reference() -> Differentiator:
+            data = (self.X, self.targets(network), self._shares())
+            return ReferenceDifferentiator(network, data, loss)
+
+        if not self.compiled:
+            return Derivatives(network, scale, reference())
+
+        from neuroevo._kernels.derivatives import KernelDifferentiator
+
+        tiles = self._tiled(network, wide=True)
+        return Derivatives(network, scale, KernelDifferentiator(network, tiles, loss, reference))
+
+    def subset(self, rows: ArrayLike) -> Self:
+        """The same problem on some of the rows. It keeps all the classes."""
+        chosen = np.asarray(rows)
+        return self._with(
+            X=self.X[chosen], y=self.y[chosen], sample_weight=self.sample_weight[chosen]
+        )
+
+    def with_inputs(self, X: ArrayLike) -> Self:
+        """The same targets, to be predicted from other inputs."""
+        inputs = as_rows("X", X)
+        check_rows("y", self.rows, len(inputs))
+        return self._with(X=inputs)
+
+    def _with(self, **arrays: NDArray[Any]) -> Self:
+        other = copy.copy(self)
+        vars(other).update({name: _frozen_copy(array) for name, array in arrays.items()})
+        other.rows = len(other.X)
+        return other
+
+    def _outputs(self, network: Network, X: ArrayLike) -> Floats:
+        if self._columns and _column_names(X) not in ([], self._columns):
+            raise InputError(f"X must have the training columns, in their order: {self._columns}.")
+        return self.prepare(network)(X)
+
     def _shares(self) -> Floats:
         shares: Floats = self.sample_weight / self.sample_weight.sum()
         return shares
 
-    def _tiled(self, network: Network) -> "TiledData":
-        from neuroevo._kernels.scoring import TiledData
+    def _tiled(self, network: Network, wide: bool = False) -> "TiledData":
+        from neuroevo._kernels.tiles import TiledData
 
-        key = (network.sizes[-1], network.output)
+        key = (network.sizes[-1], network.output, wide)
         if key not in self._tiles:
-            self._tiles[key] = TiledData(self.X, self.targets(network), self._shares())
+            self._tiles[key] = TiledData(self.X, self.targets(network), self._shares(), wide)
         return self._tiles[key]
 
     def __getstate__(self) -> dict[str, Any]:
@@ -113,6 +167,10 @@ class Supervised(Problem):
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__}, {self.rows} x {self.X.shape[1]}, loss={self.loss!r}>"
+
+
+def _column_names(X: ArrayLike) -> list[object]:
+    return list(getattr(X, "columns", ()))
 
 
 def check_rows(name: str, found: int, rows: int) -> None:
@@ -132,6 +190,6 @@ def _read_weights(sample_weight: ArrayLike | None, rows: int) -> Floats:
 
 
 def _frozen_copy(array: NDArray[Any]) -> NDArray[Any]:
-    copy = np.array(array, order="C")
-    copy.flags.writeable = False
-    return copy
+    frozen = np.array(array, order="C")
+    frozen.flags.writeable = False
+    return frozen

@@ -42,6 +42,9 @@ class History(Mapping[str, NDArray[Any]]):
     def __len__(self) -> int:
         return sum(1 for _ in self)
 
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, History) and self._records() == other._records()
+
     def __repr__(self) -> str:
         return f"<History of {self.generations} generations: {', '.join(self)}>"
 

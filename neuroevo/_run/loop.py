@@ -24,6 +24,7 @@ from neuroevo.checks import InputError
 Callback: TypeAlias = Callable[[Result], object]
 
 _UNLIMITED = sys.maxsize
+_NO_LOSS = "No candidate had a finite loss."
 _thread_pools = functools.cache(ThreadpoolController)
 
 
@@ -78,7 +79,9 @@ def evolve(
             seconds=rows[-1]["seconds"],
             seed=seed,
             status=status,
-            message=state.message,
+            message=state.message or _NO_LOSS * (state.loss == np.inf),
+            population=state.population,
+            front=state.front,
             history=History(rows),
         )
 

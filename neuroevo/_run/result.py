@@ -5,6 +5,7 @@ from typing import Literal, TypeAlias
 
 from neuroevo._network.network import Network
 from neuroevo._run.history import History
+from neuroevo._run.strategy import Scored
 
 Status: TypeAlias = Literal["running", "budget", "finished", "callback"]
 
@@ -23,6 +24,8 @@ class Result:
         status: "running", or what ended the run: its "budget", the strategy having "finished",
             or a "callback".
         message: What the strategy has to say about the outcome, if anything.
+        population: The last generation's networks, from ENZO and its variants; else empty.
+        front: From "pareto-enzo", each network that no smaller one beats, smallest first.
     """
 
     network: Network
@@ -33,4 +36,6 @@ class Result:
     seed: int
     status: Status
     message: str
+    population: tuple[Network, ...] = field(repr=False)
+    front: tuple[Scored, ...] = field(repr=False)
     history: History = field(repr=False)

@@ -4,11 +4,18 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 from neuroevo._network.network import Network
 from neuroevo._options import Configurable
 from neuroevo._run.context import Run
+
+
+class Scored(NamedTuple):
+    """A network and its loss."""
+
+    network: Network
+    loss: float
 
 
 @dataclass(kw_only=True)
@@ -20,12 +27,16 @@ class State:
         loss: That network's true loss.
         finished: Set it to end the run.
         message: Anything that the user should know about the outcome.
+        population: The networks now alive, if the strategy evolves whole networks.
+        front: The best network found of each size, if the strategy keeps those.
     """
 
     network: Network
     loss: float = math.inf
     finished: bool = False
     message: str = ""
+    population: tuple[Network, ...] = ()
+    front: tuple[Scored, ...] = ()
 
     def offer(self, network: Network, loss: float) -> None:
         """Keep this network if its loss is the lowest yet."""

@@ -1,8 +1,29 @@
 """Optimizers, ways to compose them, and baselines. All are built on neuroevo's public names."""
 
-from neuroevo_strategies.backprop import Backprop
+from neuroevo_strategies.enzo.guided import GuidedENZO
+from neuroevo_strategies.enzo.loop import ENZO
+from neuroevo_strategies.enzo.pareto import ParetoENZO
+from neuroevo_strategies.growth.cascade import CascadeCorrelation
+from neuroevo_strategies.growth.flexnet import FlexNet
 from neuroevo_strategies.layered import Layered
 from neuroevo_strategies.optimizers.ga import GA
 from neuroevo_strategies.optimizers.pso import PSO
+from neuroevo_strategies.topology.prune import Prune
+from neuroevo_strategies.trainers.backprop import Backprop
+from neuroevo_strategies.trainers.levenberg_marquardt import LevenbergMarquardt
+from neuroevo_strategies.trainers.rprop import Rprop
 
-__all__ = ["GA", "PSO", "Backprop", "Layered"]
+__all__ = [
+    "ENZO",
+    "GA",
+    "PSO",
+    "Backprop",
+    "CascadeCorrelation",
+    "FlexNet",
+    "GuidedENZO",
+    "Layered",
+    "LevenbergMarquardt",
+    "ParetoENZO",
+    "Prune",
+    "Rprop",
+]

@@ -71,7 +71,7 @@ class Layered(Strategy[_Visits]):
         self.partition = partition
         self.generations = checks.integer("generations", generations, at_least=1)
         self.epochs = None if epochs is None else checks.integer("epochs", epochs, at_least=1)
-        self.keep = checks.number("keep", keep, at_least=0, at_most=1)
+        self.keep = checks.share("keep", keep)
         if epochs is not None:
             self.default_budget = None
 
@@ -91,6 +91,13 @@ class Layered(Strategy[_Visits]):
                 searches[index].resume(state.network, self.keep)
         searches[index].step(state, run)
         state.generation += 1
+        if not epoch:
+            state.message = _unvisited(len(searches) - 1 - index)
         if self.epochs is not None:
             state.finished = state.generation == self.epochs * len(searches) * self.generations
         return {"epoch": epoch, "block": index}
+
+
+def _unvisited(count: int) -> str:
+    advice = "block(s) were never visited. Raise the budget, or lower generations."
+    return f"{count} {advice}" if count else ""

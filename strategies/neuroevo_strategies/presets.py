@@ -1,24 +1,53 @@
 """Registered names for compositions. Each passes its options on."""
 
+import inspect
 from typing import Any
 
+from neuroevo import make_strategy
 from neuroevo_strategies.layered import Layered
-from neuroevo_strategies.optimizers.ga import GA
-from neuroevo_strategies.optimizers.pso import PSO
+from neuroevo_strategies.topology.prune import Prune
 
-__all__ = ["gilt_ga", "gilt_pso", "layered"]
+__all__ = ["gilt_ga", "gilt_pso", "layered", "mbp", "obd", "obs", "unit_obs"]
 
 
 def layered(**options: Any) -> Layered:
     """Any optimizer (PSO unless given) on one block of genes at a time."""
-    return Layered(**{"optimizer": PSO(), **options})
+    return Layered(**{"optimizer": "pso", **options})
 
 
 def gilt_pso(**options: Any) -> Layered:
     """The GILT paper's method: 15 particles, 17 generations a visit, each layer's swarm kept."""
-    return Layered(**{"optimizer": PSO(15), "generations": 17, "keep": 1.0, **options})
+    return _gilt("pso", options)
 
 
 def gilt_ga(**options: Any) -> Layered:
     """The same schedule as gilt-pso, with a genetic algorithm of 15 members."""
-    return gilt_pso(**{"optimizer": GA(15), **options})
+    return _gilt("ga", options)
+
+
+def _gilt(kind: str, options: dict[str, Any]) -> Layered:
+    """Options of the optimizer, such as `population`, go to the optimizer."""
+    names = inspect.signature(type(make_strategy(kind)).__init__).parameters
+    own = {name: options.pop(name) for name in list(options) if name in names}
+    optimizer = make_strategy(kind, **{"population": 15, **own})
+    return Layered(**{"optimizer": optimizer, "generations": 17, "keep": 1.0, **options})
+
+
+def mbp(**options: Any) -> Prune:
+    """Magnitude-based pruning: delete the smallest weight, retrain, repeat."""
+    return Prune("mbp", **options)
+
+
+def obd(**options: Any) -> Prune:
+    """Optimal Brain Damage: prune by the diagonal of the curvature."""
+    return Prune("obd", **options)
+
+
+def obs(**options: Any) -> Prune:
+    """Optimal Brain Surgeon: prune by the full curvature, and move the other weights to suit."""
+    return Prune("obs", **options)
+
+
+def unit_obs(**options: Any) -> Prune:
+    """Optimal Brain Surgeon on whole units, then on links."""
+    return Prune("unit-obs", **options)

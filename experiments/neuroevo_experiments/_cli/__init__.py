@@ -16,12 +16,16 @@ class _Parser(argparse.ArgumentParser):
 
 
 def _parser() -> tuple[_Parser, dict[str, _Parser]]:
-    parser = _Parser(prog="neuroevo", description="Evolve small neural networks; compare methods.")
+    parser = _Parser(
+        prog="neuroevo",
+        description="Evolve small neural networks; compare methods.",
+        allow_abbrev=False,
+    )
     parser.add_argument("--version", action="version", version=version("neuroevo-toolkit"))
     commands = parser.add_subparsers(dest="command", metavar="COMMAND")
 
     def command(name: str, summary: str, module: str) -> _Parser:
-        subparser = commands.add_parser(name, help=summary, description=summary)
+        subparser = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
         subparser.set_defaults(module=module)
         return subparser
 

@@ -33,12 +33,13 @@ def plot_convergence(
         ax: Where to draw; by default in a new figure.
         x: "evaluations" or "seconds".
     """
-    runs = {label: [h] if isinstance(h, History) else list(h) for label, h in histories.items()}
+    runs = {str(k): list(h) if isinstance(h, Sequence) else [h] for k, h in histories.items()}
     if not runs or not all(h and all(isinstance(x, History) for x in h) for h in runs.values()):
         raise InputError('histories must map labels to histories: {"PSO": [result.history]}.')
     ax = ax or new_axes()
     _draw(ax, runs, line_styles(runs), x)
-    ax.legend(ax.lines[-len(runs) :], [plain(label) for label in runs], frameon=False)
+    lines = [line for line in ax.lines if line.get_gid()]
+    ax.legend(lines, [str(line.get_label()) for line in lines], frameon=False)
     return ax
 
 

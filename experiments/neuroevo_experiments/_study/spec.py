@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Annotated, Any, Self
 
+import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from neuroevo import InputError, checks
@@ -10,6 +11,14 @@ from neuroevo import InputError, checks
 MAX_RUNS = 1_000_000
 
 _Count = Annotated[int, Field(ge=1)]
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return value.tolist() if isinstance(value, np.generic | np.ndarray) else value
 
 
 class _Table(BaseModel):
@@ -20,7 +29,8 @@ class _Table(BaseModel):
     def _known_keys_only(cls, table: object) -> object:
         for key in table if isinstance(table, dict) else ():
             checks.choice("key", key, cls.model_fields)
-        return table
+        # Python's callers have tuples and NumPy's numbers where TOML has lists and plain ones.
+        return _plain(table)
 
 
 class TaskSpec(_Table):

@@ -23,7 +23,7 @@ from neuroevo import (
     evolve,
     make_strategy,
 )
-from neuroevo_experiments._datasets import Split, load_split
+from neuroevo_experiments._data.splits import Split, load_split
 from neuroevo_experiments._study.results import StudyResults
 from neuroevo_experiments._study.spec import TaskSpec, parse_spec
 

@@ -71,7 +71,7 @@ class GA(Optimizer):
         self.population = checks.integer("population", population, at_least=2)
         self.elites = checks.integer("elites", elites, at_least=0, at_most=self.population - 1)
         self.tournament_size = checks.integer("tournament_size", tournament_size, at_least=1)
-        self.crossover_rate = checks.number("crossover_rate", crossover_rate, at_least=0, at_most=1)
+        self.crossover_rate = checks.share("crossover_rate", crossover_rate)
         self.mutation_rate = checks.number("mutation_rate", mutation_rate, above=0, at_most=1)
         self.sigma = checks.number("sigma", sigma, at_least=0)
         self.spread = checks.number("spread", spread, above=0)

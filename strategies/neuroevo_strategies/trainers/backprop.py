@@ -27,6 +27,7 @@ _STEP_VALUES = 1_000_000
 @dataclass(kw_only=True)
 class _Descent(State):
     current: Network
+    first_loss: float = np.inf
     model: Any = None
 
 
@@ -69,13 +70,13 @@ class Backprop(Strategy[_Descent]):
             raise InputError(f"Backprop needs rows with targets, unlike {problem!r}. Use 'pso'.")
         if network.shortcuts or not network.mask.all():
             raise InputError(
-                "Backprop's scikit-learn networks have no shortcuts or masks. Use 'pso'."
+                "Backprop's scikit-learn networks have no shortcuts or masks. Use 'rprop'."
             )
         output = problem.prepare(network.replace(output=None)).output
         if callable(network.activation) or network.output != output:
             raise InputError(
                 f"Backprop's scikit-learn networks need a built-in activation and {output} "
-                "outputs on this problem. Use those, or 'pso'."
+                "outputs on this problem. Use those, or 'rprop' or 'pso'."
             )
         return _Descent(network=network, current=network)
 
@@ -86,14 +87,14 @@ class Backprop(Strategy[_Descent]):
         run.charge(epochs, gradients=epochs)
         if state.model is None:
             state.model = self._model(state.current, problem)
+            state.loss = state.first_loss = problem.evaluate(state.network)
         state.current = _descend(state.model, state.current, problem, epochs)
         # An epoch's forward pass is paid for; scikit-learn just does not show its outputs.
-        state.offer(state.current, problem.evaluate(state.current))
-        if not np.isfinite(state.current.weights).all():
-            if state.loss == np.inf:
-                state.loss = problem.evaluate(state.network)
-            state.finished = True
-            state.message = "The weights diverged. Scale the data or lower learning_rate."
+        loss = problem.evaluate(state.current)
+        state.offer(state.current, loss)
+        state.finished = loss == np.inf
+        advice = "The descent diverged. Scale the data or lower learning_rate."
+        state.message = advice if loss > 2 * state.first_loss else ""
 
     def _model(self, network: Network, problem: Supervised) -> Any:
         from sklearn.neural_network import MLPClassifier, MLPRegressor

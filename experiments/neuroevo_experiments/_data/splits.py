@@ -11,7 +11,9 @@ from sklearn import datasets
 from sklearn.model_selection import train_test_split
 from sklearn.preprocessing import StandardScaler
 
-from neuroevo import Classification, Floats, InputError, Regression, Supervised, checks
+from neuroevo import Classification, Floats, Indices, InputError, Regression, Supervised, checks
+from neuroevo_experiments._data import downloaded, generated
+from neuroevo_experiments._data.dataset import Dataset
 
 
 @dataclass(frozen=True)
@@ -35,25 +37,23 @@ class Split:
         return [self.X_train.shape[1], *hidden, outputs]
 
 
-@dataclass(frozen=True)
-class _Dataset:
-    X: Floats
-    y: NDArray[Any]
-    classifies: bool
-    input_names: tuple[str, ...]
-
-
-def _bundled(loader: Callable[[], Any], classifies: bool = True) -> _Dataset:
+def _bundled(loader: Callable[[], Any], classifies: bool = True) -> Dataset:
     bunch = loader()
-    return _Dataset(bunch.data, bunch.target, classifies, tuple(map(str, bunch.feature_names)))
+    return Dataset(bunch.data, bunch.target, tuple(map(str, bunch.feature_names)), classifies)
 
 
-_LOADERS: dict[str, Callable[[], _Dataset]] = {
+_LOADERS: dict[str, Callable[[], Dataset]] = {
     "iris": lambda: _bundled(datasets.load_iris),
     "wine": lambda: _bundled(datasets.load_wine),
     "breast-cancer": lambda: _bundled(datasets.load_breast_cancer),
     "digits": lambda: _bundled(datasets.load_digits),
     "diabetes": lambda: _bundled(lambda: datasets.load_diabetes(scaled=False), classifies=False),
+    "seeds": downloaded.seeds,
+    "cancer": downloaded.cancer,
+    "thyroid": downloaded.thyroid,
+    "tc": generated.tc,
+    "spirals": generated.spirals,
+    "monks-1": generated.monks_1,
 }
 
 
@@ -63,7 +63,7 @@ def dataset_names() -> list[str]:
 
 
 @functools.cache
-def _load(name: str) -> _Dataset:
+def _load(name: str) -> Dataset:
     # scikit-learn's users know it as breast_cancer.
     return _LOADERS[checks.choice("data set", name.replace("_", "-"), _LOADERS)]()
 
@@ -73,6 +73,8 @@ def load_split(
 ) -> Split:
     """A built-in data set, split by the seed; stratified where it has classes.
 
+    tc, spirals, monks-1, cancer and thyroid have a fixed split, which the seed does not change.
+
     `standardize` gives the inputs, and a regression's targets, a mean of 0 and a variance of 1,
     judging by the training rows alone.
 
@@ -80,18 +82,19 @@ def load_split(
     (30, 4)
     """
     data = _load(name)
-    try:
-        X_train, X_test, y_train, y_test = train_test_split(
-            data.X,
-            data.y,
-            test_size=test_fraction,
-            random_state=seed,
-            stratify=data.y if data.classifies else None,
-        )
-    except ValueError as error:
-        raise InputError(f"Cannot hold out {test_fraction} of {name}: {error}") from None
-    split = Split(X_train, y_train, X_test, y_test, data.classifies, data.input_names)
+    train, test = data.parts or _drawn_parts(name, data, seed, test_fraction)
+    X, y = data.X, data.y
+    split = Split(X[train], y[train], X[test], y[test], data.classifies, data.input_names)
     return _standardized(split) if standardize else split
+
+
+def _drawn_parts(name: str, data: Dataset, seed: int, fraction: float) -> list[Indices]:
+    strata = data.y if data.classifies else None
+    try:
+        rows = np.arange(len(data.y))
+        return list(train_test_split(rows, test_size=fraction, random_state=seed, stratify=strata))
+    except ValueError as error:
+        raise InputError(f"Cannot hold out {fraction} of {name}: {error}") from None
 
 
 def _standardized(split: Split) -> Split:

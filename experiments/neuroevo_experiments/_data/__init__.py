@@ -1,0 +1,1 @@
+"""Data sets: bundled, generated and downloaded, and their splits."""

@@ -1,0 +1,19 @@
+"""A table of inputs and targets."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from numpy.typing import NDArray
+
+from neuroevo import Floats, Indices
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """`parts` holds the training rows and the test rows, where the data's source fixes them."""
+
+    X: Floats
+    y: NDArray[Any]
+    input_names: tuple[str, ...]
+    classifies: bool = True
+    parts: tuple[Indices, Indices] | None = None

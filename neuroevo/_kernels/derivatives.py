@@ -1,0 +1,193 @@
+"""Gradients and curvature in float32, over the live links alone.
+
+`_problems/reference_derivatives.py` is the plain version. Here the live genes form a list, in the
+genome's order, of (source unit, target unit); a bias reads an extra unit that is always 1.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from neuroevo._kernels.elementary import CODES, LOGISTIC, RELU, SOFTMAX, TANH, activate
+from neuroevo._kernels.losses import LOG_LOSS, LOSSES, wide_row_losses
+from neuroevo._kernels.simd import (
+    WIDE_LANES,
+    Vector,
+    absolute,
+    filled,
+    fma,
+    inlined,
+    kernel,
+    load_wide,
+    sqrt,
+    store,
+    total,
+    where_above,
+)
+from neuroevo._kernels.tiles import LARGEST_WEIGHT, TiledData
+from neuroevo._network.network import Network
+from neuroevo._problems.derivatives import DIAGONAL, GRADIENT, LOSS, Differentiator, blank
+from neuroevo._types import Floats, Indices
+
+
+class KernelDifferentiator:
+    """A `Differentiator` that asks `reference()` for whatever float32 cannot vouch for."""
+
+    def __init__(
+        self, network: Network, data: TiledData, loss: str, reference: Callable[[], Differentiator]
+    ) -> None:
+        units = sum(network.sizes)
+        sources = network.sources[network.mask] % (units + 1)
+        starts = np.searchsorted(network.targets[network.mask], np.arange(units + 1))
+        codes = CODES[str(network.activation)], CODES[str(network.output)], LOSSES[loss]
+        self._arguments = (sources, starts, data.inputs, data.targets, data.shares, *codes)
+        self._reference = reference
+
+    def __call__(self, genes: Floats, order: int) -> tuple[float, Floats, Floats]:
+        gradient, curvature = blank(len(genes), order)
+        loss = _differentiate(genes, order, gradient, curvature, *self._arguments)
+        return (loss, gradient, curvature) if loss < np.inf else self._reference()(genes, order)
+
+
+@kernel
+def _differentiate(
+    genes: Floats,
+    order: int,
+    gradient: Floats,
+    curvature: Floats,
+    sources: Indices,
+    starts: Indices,
+    inputs: Floats,
+    targets: Floats,
+    shares: Floats,
+    hidden: int,
+    output: int,
+    loss: int,
+) -> float:
+    weights = np.empty(len(genes), dtype=np.float32)
+    for gene in range(len(genes)):
+        if not abs(genes[gene]) <= LARGEST_WEIGHT:
+            return np.nan
+        weights[gene] = genes[gene]
+    units, n_inputs, width = len(starts) - 1, inputs.shape[1], targets.shape[1]
+    first = units - width
+    values = np.empty((units + 1, WIDE_LANES), dtype=np.float32)
+    deltas = np.empty((units, WIDE_LANES), dtype=np.float32)
+    columns = np.empty((len(genes) if order > GRADIENT else 0, WIDE_LANES), dtype=np.float32)
+    present = np.empty(len(columns), dtype=np.intp)
+    zero = filled(load_wide(shares, 0), 0.0)
+    store(values, units, zero + 1.0)
+    summed = 0.0
+    for index in range(len(inputs)):
+        for unit in range(n_inputs):
+            store(values, unit, load_wide(inputs, index * n_inputs + unit))
+        for unit in range(n_inputs, units):
+            sums = zero
+            for gene in range(starts[unit], starts[unit + 1]):
+                sums = fma(weights[gene], load_wide(values, sources[gene]), sums)
+            if unit < first and starts[unit] < starts[unit + 1]:
+                sums = activate(hidden, sums)
+            elif unit < first and hidden == LOGISTIC:
+                sums = zero + 0.5
+            store(values, unit, sums)
+        share = load_wide(shares, index)
+        summed += total(share * wide_row_losses(values, first, targets, index, output, loss))
+        # Pass -1 carries the errors back, for the gradient. Pass k carries output k back, for its
+        # rows of the Jacobian.
+        for k in range(-1, -1 if order == LOSS else 0 if order == GRADIENT else width):
+            _seed(deltas, values, targets, index, share, k, output, loss)
+            for unit in range(n_inputs, first):
+                store(deltas, unit, zero)
+            count = 0
+            for unit in range(units - 1, n_inputs - 1, -1):
+                if starts[unit] == starts[unit + 1]:
+                    continue
+                delta = load_wide(deltas, unit)
+                if unit < first:
+                    delta = delta * _slope(hidden, load_wide(values, unit))
+                # Smaller numbers would square to subnormal ones, which are very slow.
+                delta = where_above(absolute(delta), 1e-17, delta)
+                if k >= 0 and total(absolute(delta)) == 0.0:
+                    continue
+                for gene in range(starts[unit + 1] - 1, starts[unit] - 1, -1):
+                    source = sources[gene]
+                    column = delta * load_wide(values, source)
+                    if k < 0:
+                        gradient[gene] += total(column)
+                    else:
+                        store(columns, count, column)
+                        present[count] = gene
+                        count += 1
+                    if n_inputs <= source < first:
+                        store(deltas, source, fma(weights[gene], delta, load_wide(deltas, source)))
+            _add_products(curvature, columns, present, count, order == DIAGONAL)
+    for row in range(len(curvature)):
+        for gene in range(len(genes)):
+            summed += 0.0 * curvature[row, gene]  # NaN after an overflow.
+        for gene in range(row):
+            curvature[gene, row] = curvature[row, gene]
+    for gene in range(len(gradient)):
+        summed += 0.0 * gradient[gene]
+    return summed
+
+
+@inlined
+def _slope(code: int, value: Vector) -> Vector:
+    """An activation's derivative, from its value."""
+    if code == TANH:
+        return where_above(1.0, absolute(value), 1.0 - value * value)
+    if code == LOGISTIC:
+        return value * (1.0 - value)
+    return where_above(value, 0.0, 1.0) if code == RELU else filled(value, 1.0)
+
+
+@inlined
+def _seed(
+    deltas: Floats,
+    values: Floats,
+    targets: Floats,
+    index: int,
+    share: Vector,
+    k: int,
+    output: int,
+    loss: int,
+) -> None:
+    """Set the derivatives by the outputs' sums that pass k carries back."""
+    width = targets.shape[1]
+    first = len(deltas) - width
+    factor = share if loss == LOG_LOSS else share * (2 / width)
+    mean = filled(share, 0.0)
+    if k >= 0:
+        factor = sqrt(factor)
+        if loss == LOG_LOSS:
+            # The square root of the loss's curvature by the outputs, which makes it a square too.
+            value = load_wide(values, first + k)
+            spread = value if output == SOFTMAX else value * (1.0 - value)
+            factor = where_above(spread, 1e-30, factor / sqrt(spread))
+    for j in range(width):
+        value = load_wide(values, first + j)
+        if k < 0:
+            pull = factor * (value - load_wide(targets, index * width + j))
+        else:
+            pull = factor * (1.0 if j == k else 0.0)
+        store(deltas, first + j, pull)
+        mean = fma(pull, value, mean)
+    if k < 0 and loss == LOG_LOSS:
+        return
+    for j in range(first, first + width):
+        pull, value = load_wide(deltas, j), load_wide(values, j)
+        store(
+            deltas, j, value * (pull - mean) if output == SOFTMAX else pull * _slope(output, value)
+        )
+
+
+@inlined
+def _add_products(
+    curvature: Floats, columns: Floats, present: Indices, count: int, diagonal: bool
+) -> None:
+    """Add to the lower triangle of J'J, or to its diagonal. `present` lists genes downwards."""
+    for i in range(count):
+        column = load_wide(columns, i)
+        row = curvature[0 if diagonal else present[i]]
+        for j in range(i, i + 1 if diagonal else count):
+            row[np.uintp(present[j])] += total(column * load_wide(columns, j))

@@ -1,0 +1,1 @@
+"""ENZO: its loop, its operators, and two other sets of operators for the same loop."""

@@ -1,0 +1,106 @@
+"""ENZO's operators on members: the start, training, fitness, parents and survival."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from neuroevo import Network
+from neuroevo_strategies.enzo.mutations import ranked
+from neuroevo_strategies.topology.search import Search, Trained
+from neuroevo_strategies.topology.surgery import hidden_units
+
+__all__ = [
+    "Member",
+    "bisection_start",
+    "fittest",
+    "ranked_parent",
+    "train_and_threshold",
+    "weighted_fitness",
+]
+
+
+@dataclass(frozen=True)
+class Member:
+    """A trained network in the population. A lower fitness is better."""
+
+    trained: Trained
+    fitness: float
+    validation_loss: float
+
+
+def bisection_start(full: Trained, search: Search, size: int) -> Iterator[Trained]:
+    """The first members. A bisection finds the fewest hidden units that still learn the task.
+
+    Every probe joins the population, and the rest get between that count and the full one.
+    """
+    yield full
+    total = len(hidden_units(search.reference))
+    too_few, enough = -1, total
+    for _ in range(size - 1):
+        bisecting = enough - too_few > 1
+        count = (too_few + enough) // 2 if bisecting else search.rng.integers(enough, total + 1)
+        probe = search.train(_thinned(search, int(count)))
+        yield probe
+        if bisecting:
+            too_few, enough = (too_few, int(count)) if probe.within else (int(count), enough)
+
+
+def _thinned(search: Search, count: int) -> Network:
+    """The reference with fresh weights and only `count` hidden units, dealt evenly over layers."""
+    network = search.reference.initialized(search.rng)
+    hidden = hidden_units(network)
+    places = np.concatenate([[], *(np.arange(width) / width for width in network.sizes[1:-1])])
+    dropped = hidden[places.argsort(kind="stable")[count:]]
+    return network.without(np.flatnonzero(np.isin(network.sources, dropped)))
+
+
+def ranked_parent(members: Sequence[Member], search: Search, *, exponent: float) -> Member:
+    """One of the members, which come best first."""
+    return members[ranked(len(members), search.rng, exponent)]
+
+
+def train_and_threshold(
+    network: Network, parent: Network, search: Search, *, thresholds: Sequence[float]
+) -> Trained:
+    """Train a child, cut the links below a threshold, and train again.
+
+    The threshold moves from the first to the second value over the generations. If the cut loses
+    the bound for good, the child stays uncut.
+    """
+    trained = search.retrain(network)
+    threshold = np.interp(search.progress, (0, 1), thresholds)
+    links = trained.network.links
+    weak = links[np.abs(trained.network.weights[links]) < threshold]
+    if not trained.within or not len(weak):
+        return trained
+    cut = search.retrain(trained.network.without(weak))
+    return cut._replace(epochs=trained.epochs + cut.epochs) if cut.within else trained
+
+
+def weighted_fitness(
+    trained: Trained, validation_loss: float, search: Search, *, terms: Mapping[str, float]
+) -> float:
+    """The weighted sum of the terms. Links, units and inputs count as shares of the reference's."""
+    network, reference = trained.network, search.reference
+    live = network.live_units
+    values = {
+        "links": network.n_weights / max(1, reference.n_weights),
+        "units": live.mean(),
+        "inputs": live[: network.sizes[0]].mean(),
+        "error": trained.loss,
+        "validation": validation_loss,
+        "epochs": trained.epochs,
+    }
+    return float(sum(weight * values[term] for term, weight in terms.items() if weight))
+
+
+def standing(member: Member) -> tuple[bool, float]:
+    """Those within the bound come first, by fitness; then the others, by their loss."""
+    trained = member.trained
+    return not trained.within, member.fitness if trained.within else trained.loss
+
+
+def fittest(members: Sequence[Member], size: int) -> list[Member]:
+    """The best of parents and children together, best first."""
+    return sorted(members, key=standing)[:size]

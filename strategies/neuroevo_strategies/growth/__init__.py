@@ -1,0 +1,1 @@
+"""Strategies that start without hidden units and add one at a time."""

@@ -1,0 +1,88 @@
+"""The loop that the growers share."""
+
+import math
+from abc import abstractmethod
+from dataclasses import dataclass, replace
+from typing import Any
+
+from neuroevo import InputError, Network, Run, State, checks
+from neuroevo_strategies.topology.search import (
+    Search,
+    SearchState,
+    TopologySearch,
+    Trained,
+    needs_rows,
+)
+
+__all__ = ["Grower", "Patience"]
+
+
+class Patience:
+    """Tells when a positive quantity has not fallen by a share `gain` for `epochs` epochs."""
+
+    def __init__(self, epochs: int, gain: float) -> None:
+        self._epochs, self._gain = epochs, gain
+        self._mark, self._marked_at = math.inf, 0
+
+    def is_over(self, value: float, epoch: int) -> bool:
+        if value < (1 - self._gain) * self._mark:
+            self._mark, self._marked_at = value, epoch
+        return epoch - self._marked_at >= self._epochs
+
+
+@dataclass(kw_only=True)
+class _Growth(SearchState):
+    current: Network | None = None
+
+
+class Grower(TopologySearch[_Growth]):
+    """Start with the inputs linked to the outputs, and add hidden units until the bound is met.
+
+    Of the network given, only the inputs, outputs and functions count; its hidden layers serve
+    only to derive a bound when there is none. The result has shortcuts.
+
+    Args:
+        max_units: The most hidden units to add.
+        options: Those of `TopologySearch`. Training ends when it stagnates, or at `max_epochs`.
+    """
+
+    def __init__(self, *, max_units: int = 30, **options: Any) -> None:
+        super().__init__(**options)
+        self.max_units = checks.integer("max_units", max_units, at_least=0)
+
+    @abstractmethod
+    def grow(self, network: Network, search: Search) -> Trained:
+        """A trained network with one more hidden unit."""
+
+    def start(self, network: Network, run: Run) -> _Growth:
+        name = type(self).__name__
+        needs_rows(run, name)
+        if not network.mask.all():
+            raise InputError(f"{name} builds its own network, and cannot keep a mask. Use 'enzo'.")
+        return self.first_state(_Growth, network, run)
+
+    def advance(self, state: _Growth, search: Search) -> None:
+        if state.current is not None:
+            trained = self.grow(state.current, search)
+        else:
+            if self.bound is None:
+                self.train_reference(state, search)
+                search = replace(search, bound=state.bound)
+            sizes = [state.reference.sizes[0], state.reference.sizes[-1]]
+            direct = state.reference.replace(sizes=sizes, shortcuts=True, weights=None, mask=None)
+            trained = self.settle(direct.initialized(search.rng), search)
+        if state.current is None or trained.within or trained.loss < state.loss:
+            self.accept(state, trained, search)
+        state.current = trained.network
+        state.finished = trained.within or sum(trained.network.sizes[1:-1]) >= self.max_units
+
+    def settle(self, network: Network, search: Search) -> Trained:
+        """Train until the loss stagnates."""
+        patience, began = Patience(max(50, self.min_epochs), 0.01), search.run.evaluations
+
+        def done(state: State, spent: int) -> bool:
+            return patience.is_over(state.loss, spent) or spent >= self.max_epochs
+
+        state = search.run.delegate(self.retrainer, network, done)
+        within = search.meets_bound(state.network, state.loss)
+        return Trained(state.network, state.loss, within, search.run.evaluations - began)

@@ -1,0 +1,43 @@
+"""A grower in the style of FlexNet (Mohraz and Protzel). It follows only a summary of that work."""
+
+from typing import Any
+
+import numpy as np
+
+from neuroevo import Network, checks
+from neuroevo_strategies.growth.base import Grower
+from neuroevo_strategies.topology.search import Search, Trained
+from neuroevo_strategies.topology.surgery import genes_of, with_new_unit
+
+__all__ = ["FlexNet"]
+
+
+class FlexNet(Grower):
+    """Add units one at a time, in whichever hidden layer, old or new, lowers the error most.
+
+    A candidate is linked to every earlier and every later layer, and the whole network is trained
+    briefly with it. The best candidate stays and training goes on. No weight is frozen.
+
+    Args:
+        pool: The candidates for each new unit. Half try a new last layer, and the others an
+            existing one, drawn at random.
+        candidate_epochs: The brief training.
+        options: Those of `Grower`.
+    """
+
+    def __init__(self, *, pool: int = 6, candidate_epochs: int = 100, **options: Any) -> None:
+        super().__init__(**options)
+        self.pool = checks.integer("pool", pool, at_least=1)
+        self.candidate_epochs = checks.integer("candidate_epochs", candidate_epochs, at_least=1)
+
+    def grow(self, network: Network, search: Search) -> Trained:
+        rng, last, candidates = search.rng, len(network.layers), []
+        for index in range(self.pool):
+            layer = last if last == 1 or index % 2 == 0 else int(rng.integers(1, last))
+            grown, unit = with_new_unit(network, layer, own_layer=layer == last)
+            genes = np.flatnonzero(genes_of(grown, unit))
+            # Small outgoing weights leave what was learnt almost as it is.
+            spread = np.where(grown.targets[genes] == unit, 1.0, 0.1)
+            grown = grown.with_genes(genes, rng.uniform(-spread, spread))
+            candidates.append(search.retrain(grown, self.candidate_epochs, self.candidate_epochs))
+        return self.settle(min(candidates, key=lambda trained: trained.loss).network, search)

@@ -1,0 +1,1 @@
+"""Strategies that change which links and units a network has."""

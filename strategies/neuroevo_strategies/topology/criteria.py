@@ -1,0 +1,102 @@
+"""Pruning criteria. Each ranks the deletions that a trained network allows, cheapest first."""
+
+import functools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+
+from neuroevo import Floats, Indices, Network
+from neuroevo_strategies.topology.search import Search
+
+__all__ = ["Criterion", "Deletion", "magnitude", "obd", "obs", "unit_obs"]
+
+
+@dataclass(frozen=True)
+class Deletion:
+    """Some links to delete.
+
+    Attributes:
+        links: Their genes.
+        saliency: The expected rise of the objective; for `magnitude`, the weight's size.
+        apply: Gives the network without them.
+    """
+
+    links: Indices
+    saliency: float
+    apply: Callable[[], Network]
+
+
+Criterion: TypeAlias = Callable[[Network, Search], Sequence[Deletion]]
+
+
+def magnitude(network: Network, search: Search) -> list[Deletion]:
+    """The smallest weight goes first."""
+    return _plain_deletions(network, np.abs(network.weights))
+
+
+def obd(network: Network, search: Search) -> list[Deletion]:
+    """Optimal Brain Damage (Le Cun, Denker and Solla): H_qq w_q^2 / 2, with a diagonal H."""
+    curvature = np.zeros(network.n_genes)
+    derivatives = search.run.derivatives(network)
+    _, diagonal = derivatives.curvature(network.weights[network.mask], diagonal=True)
+    curvature[network.mask] = diagonal + search.decay
+    return _plain_deletions(network, curvature * network.weights**2 / 2)
+
+
+def obs(network: Network, search: Search) -> list[Deletion]:
+    """Optimal Brain Surgeon (Hassibi and Stork): w_q^2 / (2 C_qq), where C is the inverse of H.
+
+    The other weights and the biases move to make up for the deletion.
+    """
+    inverse, links = _inverse_curvature(network, search), network.links
+    places = np.searchsorted(np.flatnonzero(network.mask), links)
+    saliencies = network.weights[links] ** 2 / (2 * inverse.diagonal()[places])
+    return _ranked(links[:, None], saliencies, functools.partial(_surgery, network, inverse))
+
+
+def unit_obs(network: Network, search: Search) -> list[Deletion]:
+    """Unit-OBS (Stahlberger and Riedmiller): OBS on all links Q that leave an input or hidden unit.
+
+    The saliency is w_Q' (C_QQ)^-1 w_Q / 2.
+    """
+    inverse, links = _inverse_curvature(network, search), network.links
+    sources = network.sources[links]
+    groups = [links[sources == unit] for unit in np.unique(sources)]
+    saliencies = [network.weights[q] @ _multipliers(network, inverse, q)[1] / 2 for q in groups]
+    return _ranked(groups, np.array(saliencies), functools.partial(_surgery, network, inverse))
+
+
+def _inverse_curvature(network: Network, search: Search) -> Floats:
+    """C, over the live genes. Biases are in it so that they can compensate."""
+    _, matrix = search.run.derivatives(network).curvature(network.weights[network.mask])
+    # The slight excess keeps the matrix regular in spite of float32 rounding, and without decay.
+    np.fill_diagonal(matrix, matrix.diagonal() * (1 + 1e-7) + max(search.decay, 1e-8))
+    return np.asarray(np.linalg.inv(matrix))
+
+
+def _multipliers(network: Network, inverse: Floats, links: Indices) -> tuple[Indices, Floats]:
+    """The links' places among the live genes, and (C_QQ)^-1 w_Q."""
+    places = np.searchsorted(np.flatnonzero(network.mask), links)
+    return places, np.linalg.solve(inverse[places[:, None], places], network.weights[links])
+
+
+def _surgery(network: Network, inverse: Floats, links: Indices) -> Network:
+    places, multipliers = _multipliers(network, inverse, links)
+    block = np.flatnonzero(network.mask)
+    moved = network.weights[block] - inverse[:, places] @ multipliers
+    return network.with_genes(block, moved).without(links)
+
+
+def _plain_deletions(network: Network, saliencies: Floats) -> list[Deletion]:
+    return _ranked(network.links[:, None], saliencies[network.links], network.without)
+
+
+def _ranked(
+    groups: Sequence[Indices] | Indices, saliencies: Floats, delete: Callable[[Indices], Network]
+) -> list[Deletion]:
+    return [
+        Deletion(groups[k], float(saliencies[k]), functools.partial(delete, groups[k]))
+        for k in saliencies.argsort(kind="stable")
+    ]

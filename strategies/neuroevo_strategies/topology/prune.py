@@ -1,0 +1,85 @@
+"""Greedy pruning: delete, retrain, and restore the last network if the bound is lost."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from neuroevo import Network, Run, checks
+from neuroevo_strategies.topology.criteria import Criterion, magnitude, obd, obs, unit_obs
+from neuroevo_strategies.topology.search import Search, SearchState, TopologySearch, Trained
+
+__all__ = ["Prune", "prune_once"]
+
+# Each phase lasts until its deletion fails.
+_PHASES: dict[str, tuple[Criterion, ...]] = {
+    "mbp": (magnitude,),
+    "obd": (obd,),
+    "obs": (obs,),
+    "unit-obs": (unit_obs, obs),
+}
+_INPUT, _HIDDEN_UNIT, _LINK = 1, 2, 3
+
+
+def prune_once(
+    network: Network, search: Search, criterion: Criterion, tries: int = 1
+) -> Trained | None:
+    """The first of the `tries` cheapest deletions after which retraining regains the bound."""
+    for deletion in criterion(network, search)[:tries]:
+        trained = search.retrain(deletion.apply())
+        if trained.within:
+            return trained
+    return None
+
+
+@dataclass(kw_only=True)
+class _Pruning(SearchState):
+    phase: int = -1
+
+
+class Prune(TopologySearch[_Pruning]):
+    """Train the network, then delete and retrain for as long as the error bound is regained.
+
+    Args:
+        criterion: "mbp" (smallest weight), "obd", "obs", "unit-obs" (whole units, then OBS), or a
+            function like those in `criteria`.
+        tries: How many of the cheapest deletions to try before giving up. The literature tries one.
+        options: Those of `TopologySearch`, such as `bound` and `trainer`.
+
+    The history gains "deleted": 1 for an input, 2 for a hidden unit, 3 for a link, 0 for nothing.
+    """
+
+    def __init__(
+        self, criterion: str | Criterion = "obs", *, tries: int = 1, **options: Any
+    ) -> None:
+        super().__init__(**options)
+        if not callable(criterion):
+            checks.choice("criterion", criterion, _PHASES)
+        self.criterion = criterion
+        self.tries = checks.integer("tries", tries, at_least=1)
+
+    @property
+    def _phases(self) -> tuple[Criterion, ...]:
+        return (self.criterion,) if callable(self.criterion) else _PHASES[self.criterion]
+
+    def start(self, network: Network, run: Run) -> _Pruning:
+        if obd in self._phases:
+            run.derivatives(network)
+        if obs in self._phases:
+            run.derivatives(network).check_matrix_size()
+        return self.first_state(_Pruning, network, run)
+
+    def advance(self, state: _Pruning, search: Search) -> dict[str, float]:
+        if state.phase < 0:
+            state.finished = not self.train_reference(state, search).within
+            state.phase = 0
+            return {"deleted": 0}
+        before, criterion = state.network, self._phases[state.phase]
+        pruned = prune_once(before, search, criterion, self.tries)
+        if pruned is None:
+            state.phase += 1
+            state.finished = state.phase == len(self._phases)
+            return {"deleted": 0}
+        self.accept(state, pruned, search)
+        if criterion is not unit_obs:
+            return {"deleted": _LINK}
+        lost = before.live_units & ~pruned.network.live_units
+        return {"deleted": _HIDDEN_UNIT if lost[before.sizes[0] :].any() else _INPUT}

@@ -1,0 +1,91 @@
+"""Editing a network's links and units. Units are numbered through the network, inputs first."""
+
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import ArrayLike
+
+from neuroevo import Indices, Mask, Network
+
+__all__ = ["cleaned", "genes_of", "hidden_units", "with_links", "with_new_unit", "with_unit"]
+
+
+def hidden_units(network: Network) -> Indices:
+    """All hidden units, live or not."""
+    return np.arange(network.sizes[0], network.layers[-1].units.start)
+
+
+def genes_of(network: Network, unit: int) -> Mask:
+    """Which genes are a unit's bias or its links, in or out, live or not."""
+    touching: Mask = (network.sources == unit) | (network.targets == unit)
+    return touching
+
+
+def with_links(network: Network, genes: Indices, weights: ArrayLike) -> Network:
+    """A copy in which these genes are live and have these weights."""
+    mask, values = network.mask.copy(), network.weights.copy()
+    mask[genes], values[genes] = True, weights
+    return network.replace(mask=mask, weights=values)
+
+
+def absent_links(network: Network, reference: Network, live: Mask) -> Mask:
+    """Which genes the reference has and the network lacks, among the units marked `live`."""
+    between = live[network.targets] & ((network.sources < 0) | live[network.sources])
+    absent: Mask = between & reference.mask & ~network.mask
+    return absent
+
+
+def with_unit(
+    network: Network, unit: int, reference: Network, rng: Generator, spread: float
+) -> Network:
+    """Bring a dead input or hidden unit back, with all its reference links to live units."""
+    live = network.live_units
+    live[unit] = True
+    genes = np.flatnonzero(absent_links(network, reference, live) & genes_of(network, unit))
+    return with_links(network, genes, rng.uniform(-spread, spread, len(genes)))
+
+
+def cleaned(network: Network) -> Network:
+    """The same function without dead hidden units.
+
+    A unit that nothing reads goes, with its incoming links. A unit that reads nothing is a
+    constant, which moves into its readers' biases, unless those are masked.
+
+    >>> dead_end = Network([1, 1, 1], shortcuts=True, weights=[1, 1, 2, 0, 3], mask=[1, 1, 1, 0, 1])
+    >>> cleaned(dead_end).mask.astype(int)
+    array([0, 0, 1, 0, 1])
+    """
+    sources, targets = network.sources, network.targets
+    bias_of = np.zeros(sum(network.sizes), dtype=np.intp)
+    bias_of[targets[sources < 0]] = np.flatnonzero(sources < 0)
+    while True:
+        unread = np.flatnonzero(network.mask & ~network.live_units[targets])
+        links = network.links
+        fed = np.arange(len(bias_of)) < network.sizes[0]
+        fed[targets[links]] = True
+        constant = links[~fed[sources[links]] & network.mask[bias_of[targets[links]]]]
+        if len(unread):
+            network = network.without(unread)
+        elif len(constant):
+            values = network.unit_values(np.zeros((1, network.sizes[0])))[0]
+            weights = network.weights.copy()
+            shifts = weights[constant] * values[sources[constant]]
+            np.add.at(weights, bias_of[targets[constant]], shifts)
+            network = network.replace(weights=weights).without(constant)
+        else:
+            return network
+
+
+def with_new_unit(network: Network, layer: int, *, own_layer: bool) -> tuple[Network, int]:
+    """A larger shortcut network that computes the same, and the number of its new unit.
+
+    The unit joins `network.sizes[layer]`, or forms a layer of its own before that one. All its
+    links are live, with weight 0.
+    """
+    sizes = list(network.sizes)
+    unit = sum(sizes[:layer])
+    sizes[layer : layer + 1] = [1, sizes[layer]] if own_layer else [sizes[layer] + 1]
+    larger = network.replace(sizes=sizes, shortcuts=True, weights=None, mask=None)
+    old = ~genes_of(larger, unit)
+    weights, mask = np.zeros(larger.n_genes), ~old
+    weights[old], mask[old] = network.weights, network.mask
+    return larger.replace(weights=weights, mask=mask), unit
