@@ -3,7 +3,6 @@
 The algorithms themselves are in `neuroevo_strategies`.
 """
 
-from neuroevo._atomic import atomic_write
 from neuroevo._network.layout import Layer
 from neuroevo._network.network import Network
 from neuroevo._optimizer.base import Optimizer
@@ -54,7 +53,6 @@ __all__ = [
     "Supervised",
     "Toolbox",
     "as_strategy",
-    "atomic_write",
     "blocks_of",
     "by_layer",
     "check_run",

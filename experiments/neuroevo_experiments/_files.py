@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from neuroevo import atomic_write
+from neuroevo.storage import atomic_write
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

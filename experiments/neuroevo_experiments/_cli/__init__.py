@@ -9,6 +9,8 @@ from collections.abc import Sequence
 from importlib.metadata import version
 from typing import NoReturn
 
+from neuroevo_experiments._cli.model_flags import add_model_commands
+
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
@@ -36,6 +38,7 @@ def _parser() -> tuple[_Parser, dict[str, _Parser]]:
     study.add_argument("--out", required=True, metavar="DIR", help="the folder for the results")
     study.add_argument("--seeds", type=int, metavar="N", help="runs for each task and strategy")
     study.add_argument("--first-seed", type=int, metavar="S", help="the first of those seeds")
+    add_model_commands(command)
     return parser, commands.choices
 
 

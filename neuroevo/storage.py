@@ -1,0 +1,6 @@
+"""What models, checkpoints and study folders are stored with; docs/formats.md has the formats."""
+
+from neuroevo._storage.archive import pack_network, read_archive, unpack_network, write_archive
+from neuroevo._storage.atomic import atomic_write
+
+__all__ = ["atomic_write", "pack_network", "read_archive", "unpack_network", "write_archive"]
