@@ -15,7 +15,9 @@ lint: .venv-test/installed
 	.venv-test/bin/lint-imports
 
 bench: .venv-bench/installed
-	.venv-bench/bin/python experiments/benchmarks/pso_speed.py
+	.venv-bench/bin/python experiments/benchmarks/peers.py
+	.venv-bench/bin/python experiments/benchmarks/inside.py
+	.venv-bench/bin/python experiments/benchmarks/scaling.py
 
 EXTRAS_test = [test,lint]
 EXTRAS_bench = [bench]

@@ -3,14 +3,26 @@
 The algorithms themselves are in `neuroevo_strategies`.
 """
 
+from neuroevo._kernels.lazy import compiled
 from neuroevo._network.layout import Layer
 from neuroevo._network.network import Network
 from neuroevo._optimizer.base import Optimizer
 from neuroevo._optimizer.toolbox import Toolbox
-from neuroevo._partitions import Partition, blocks_of, by_layer, whole
+from neuroevo._partitions import (
+    Partition,
+    PartitionLike,
+    as_partition,
+    blocks_of,
+    by_layer,
+    by_neuron,
+    random_blocks,
+    whole,
+)
 from neuroevo._problems.base import Problem
 from neuroevo._problems.classification import Classification
+from neuroevo._problems.control import Control
 from neuroevo._problems.derivatives import Derivatives
+from neuroevo._problems.fitness import Fitness
 from neuroevo._problems.regression import Regression
 from neuroevo._problems.supervised import Supervised
 from neuroevo._registry import (
@@ -20,7 +32,7 @@ from neuroevo._registry import (
     strategy_factory,
     strategy_names,
 )
-from neuroevo._run.context import Run
+from neuroevo._run.context import BudgetSpent, Run
 from neuroevo._run.history import History
 from neuroevo._run.loop import check_run, evolve
 from neuroevo._run.result import Result
@@ -31,8 +43,11 @@ from neuroevo.checks import InputError
 
 __all__ = [
     "BlockSearch",
+    "BudgetSpent",
     "Classification",
+    "Control",
     "Derivatives",
+    "Fitness",
     "Floats",
     "History",
     "Indices",
@@ -42,6 +57,7 @@ __all__ = [
     "Network",
     "Optimizer",
     "Partition",
+    "PartitionLike",
     "Problem",
     "Regression",
     "Result",
@@ -52,12 +68,16 @@ __all__ = [
     "StrategyLike",
     "Supervised",
     "Toolbox",
+    "as_partition",
     "as_strategy",
     "blocks_of",
     "by_layer",
+    "by_neuron",
     "check_run",
+    "compiled",
     "evolve",
     "make_strategy",
+    "random_blocks",
     "strategy_factory",
     "strategy_names",
     "whole",

@@ -23,6 +23,14 @@ def as_floats(name: str, values: ArrayLike) -> Floats:
         ) from None
 
 
+def one_number(source: str, returned: object) -> float:
+    """What a user's function returned, as a float."""
+    value = np.asarray(returned)
+    if value.size != 1 or value.dtype.kind not in "fiub":
+        raise InputError(f"{source} must return one number, not {returned!r}.")
+    return float(value.item())
+
+
 def as_rows(name: str, values: ArrayLike) -> Floats:
     """A finite (rows, columns) array."""
     array = as_floats(name, values)

@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import pkgutil
 from collections.abc import Callable, Collection, Iterable
 from typing import Any, Self
 
@@ -50,6 +51,17 @@ def check_options(factory: Callable[..., object], names: Collection[str]) -> Non
         variadic = p.kind in (p.VAR_POSITIONAL, p.VAR_KEYWORD)
         if p.default is p.empty and not variadic and p.name not in names:
             raise OptionError(f"{factory.__name__} needs the option {p.name!r}.")
+
+
+def imported(what: str, name: str) -> Callable[..., object]:
+    """The class or function that "my_module:Name" names."""
+    try:
+        found: object = pkgutil.resolve_name(name)
+    except (ImportError, SyntaxError, AttributeError, ValueError) as error:
+        raise InputError(f"Cannot load the {what} {name!r}: {error}.") from error
+    if not callable(found):
+        raise InputError(f"{name!r} must name a class or a function.")
+    return found
 
 
 class Configurable:

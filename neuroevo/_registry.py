@@ -1,13 +1,12 @@
 """Strategies by name. Any installed package can add its own as entry points."""
 
 import functools
-import pkgutil
 from collections.abc import Callable, Mapping
 from importlib.metadata import EntryPoint, entry_points
 from typing import Any, TypeAlias
 
 from neuroevo._optimizer.base import Optimizer
-from neuroevo._options import check_options
+from neuroevo._options import check_options, imported
 from neuroevo._run.search import WholeGenome
 from neuroevo._run.strategy import Strategy
 from neuroevo.checks import InputError, choice
@@ -27,16 +26,11 @@ def strategy_names() -> list[str]:
 
 def strategy_factory(kind: str) -> Callable[..., object]:
     """The class or function behind a registered name, or behind "my_module:MyStrategy"."""
-    if not isinstance(kind, str) or ":" not in kind:
-        factory = _entry_points()[choice("strategy", kind, _entry_points())].load()
-    else:
-        try:
-            factory = pkgutil.resolve_name(kind)
-        except (ImportError, SyntaxError, AttributeError, ValueError) as error:
-            raise InputError(f"Cannot load the strategy {kind!r}: {error}.") from error
-    if not callable(factory):
-        raise InputError(f"{kind!r} must name a class or function that makes a strategy.")
-    return factory  # type: ignore[no-any-return]
+    if isinstance(kind, str) and ":" in kind:
+        return imported("strategy", kind)
+    point = _entry_points()[choice("strategy", kind, _entry_points())]
+    factory: Callable[..., object] = point.load()
+    return factory
 
 
 def make_strategy(spec: StrategyLike, /, **options: Any) -> Strategy[Any] | Optimizer:

@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterable
 from numbers import Integral, Real
 
-__all__ = ["InputError", "choice", "flag", "integer", "number", "share", "unknown"]
+__all__ = ["InputError", "choice", "flag", "integer", "jobs", "number", "share", "unknown"]
 
 _SYNONYMS = {"sigmoid": "logistic", "linear": "identity", "cross_entropy": "log_loss"}
 
@@ -22,6 +22,15 @@ def integer(name: str, value: object, *, at_least: int, at_most: float = math.in
             return whole
     limits = f"at least {at_least}" + (f" and at most {at_most:,}" if at_most < math.inf else "")
     raise InputError(f"{name} must be a whole number of {limits}, not {value!r}.")
+
+
+def jobs(name: str, value: object) -> int:
+    """A number of workers, where -1 stands for one on each core."""
+    if value == -1:
+        from joblib import cpu_count
+
+        return int(cpu_count())
+    return integer(f"{name}, unless it is -1,", value, at_least=1, at_most=1024)
 
 
 def number(

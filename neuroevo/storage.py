@@ -2,5 +2,13 @@
 
 from neuroevo._storage.archive import pack_network, read_archive, unpack_network, write_archive
 from neuroevo._storage.atomic import atomic_write
+from neuroevo._storage.fingerprint import fingerprint
 
-__all__ = ["atomic_write", "pack_network", "read_archive", "unpack_network", "write_archive"]
+__all__ = [
+    "atomic_write",
+    "fingerprint",
+    "pack_network",
+    "read_archive",
+    "unpack_network",
+    "write_archive",
+]

@@ -1,14 +1,14 @@
 """Gradients and curvature in float32, over the live links alone.
 
-`_problems/reference_derivatives.py` is the plain version. Here the live genes form a list, in the
-genome's order, of (source unit, target unit); a bias reads an extra unit that is always 1.
+`_problems/reference_derivatives.py` is the plain version.
 """
 
 from collections.abc import Callable
 
 import numpy as np
 
-from neuroevo._kernels.elementary import CODES, LOGISTIC, RELU, SOFTMAX, TANH, activate
+from neuroevo._kernels.elementary import CODES, LOGISTIC, RELU, SOFTMAX, TANH
+from neuroevo._kernels.lazy import kernel
 from neuroevo._kernels.losses import LOG_LOSS, LOSSES, wide_row_losses
 from neuroevo._kernels.simd import (
     WIDE_LANES,
@@ -17,13 +17,14 @@ from neuroevo._kernels.simd import (
     filled,
     fma,
     inlined,
-    kernel,
     load_wide,
+    new_vectors,
     sqrt,
     store,
     total,
     where_above,
 )
+from neuroevo._kernels.sparse import links_of, new_values, propagate_links
 from neuroevo._kernels.tiles import LARGEST_WEIGHT, TiledData
 from neuroevo._network.network import Network
 from neuroevo._problems.derivatives import DIAGONAL, GRADIENT, LOSS, Differentiator, blank
@@ -36,9 +37,7 @@ class KernelDifferentiator:
     def __init__(
         self, network: Network, data: TiledData, loss: str, reference: Callable[[], Differentiator]
     ) -> None:
-        units = sum(network.sizes)
-        sources = network.sources[network.mask] % (units + 1)
-        starts = np.searchsorted(network.targets[network.mask], np.arange(units + 1))
+        sources, starts = links_of(network)
         codes = CODES[str(network.activation)], CODES[str(network.output)], LOSSES[loss]
         self._arguments = (sources, starts, data.inputs, data.targets, data.shares, *codes)
         self._reference = reference
@@ -71,25 +70,14 @@ def _differentiate(
         weights[gene] = genes[gene]
     units, n_inputs, width = len(starts) - 1, inputs.shape[1], targets.shape[1]
     first = units - width
-    values = np.empty((units + 1, WIDE_LANES), dtype=np.float32)
-    deltas = np.empty((units, WIDE_LANES), dtype=np.float32)
-    columns = np.empty((len(genes) if order > GRADIENT else 0, WIDE_LANES), dtype=np.float32)
+    values = new_values(starts)
+    deltas = new_vectors(units, WIDE_LANES)
+    columns = new_vectors(len(genes) if order > GRADIENT else 0, WIDE_LANES)
     present = np.empty(len(columns), dtype=np.intp)
     zero = filled(load_wide(shares, 0), 0.0)
-    store(values, units, zero + 1.0)
     summed = 0.0
     for index in range(len(inputs)):
-        for unit in range(n_inputs):
-            store(values, unit, load_wide(inputs, index * n_inputs + unit))
-        for unit in range(n_inputs, units):
-            sums = zero
-            for gene in range(starts[unit], starts[unit + 1]):
-                sums = fma(weights[gene], load_wide(values, sources[gene]), sums)
-            if unit < first and starts[unit] < starts[unit + 1]:
-                sums = activate(hidden, sums)
-            elif unit < first and hidden == LOGISTIC:
-                sums = zero + 0.5
-            store(values, unit, sums)
+        propagate_links(weights, sources, starts, hidden, inputs, index, values, first)
         share = load_wide(shares, index)
         summed += total(share * wide_row_losses(values, first, targets, index, output, loss))
         # Pass -1 carries the errors back, for the gradient. Pass k carries output k back, for its

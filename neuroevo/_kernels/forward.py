@@ -1,25 +1,27 @@
-"""The forward pass, on one tile of 16 rows at a time.
+"""The forward pass of dense layers, on one tile of rows at a time.
 
-A tile is a (units, 16) array, small enough to stay in the first-level cache from the inputs to
+A tile is a (units, lanes) array, small enough to stay in the first-level cache from the inputs to
 the loss. A plan has a row for each layer to compute; see `plan_of`.
 """
 
 import numpy as np
 
 from neuroevo._kernels.elementary import CODES, IDENTITY, activate
-from neuroevo._kernels.simd import LANES, broadcast, fma, inlined, kernel, load, store
+from neuroevo._kernels.lazy import kernel
+from neuroevo._kernels.simd import LANES, broadcast, fma, inlined, load, new_vectors, store
 from neuroevo._network.network import Network
 from neuroevo._types import Floats, Indices
 
-GENE, SOURCE, FAN_IN, UNIT, WIDTH, ACTIVATION = range(6)
+# ONLY is -1, or the one source that varies: the others' part of the layer's sums is cached.
+GENE, SOURCE, FAN_IN, UNIT, WIDTH, ACTIVATION, ONLY = range(7)
 
 
 def plan_of(network: Network) -> Indices:
-    """The layers as a (layers, 6) table. The output function is left to the loss."""
+    """The layers as a (layers, 7) table. The output function is left to the loss."""
     hidden = CODES[str(network.activation)]
     plan = np.array(
         [
-            (x.genes.start, x.sources.start, x.fan_in, x.units.start, x.width, hidden)
+            (x.genes.start, x.sources.start, x.fan_in, x.units.start, x.width, hidden, -1)
             for x in network.layers
         ],
         dtype=np.intp,
@@ -31,49 +33,65 @@ def plan_of(network: Network) -> Indices:
 @inlined
 def new_tile(plan: Indices) -> Floats:
     # Three spare units take what a layer's last group of four writes past its end.
-    return np.empty((plan[-1, UNIT] + plan[-1, WIDTH] + 3, LANES), dtype=np.float32)
+    tile: Floats = new_vectors(plan[-1, UNIT] + plan[-1, WIDTH] + 3, LANES)
+    return tile
 
 
 @inlined
-def propagate(weights: Floats, plan: Indices, inputs: Floats, index: int, tile: Floats) -> None:
+def propagate(
+    weights: Floats, plan: Indices, inputs: Floats, sums: Floats, index: int, tile: Floats
+) -> None:
     """Fill `tile` from `inputs[index]`, which holds the units that the plan's first layer reads."""
     for k in range(inputs.shape[1]):
         store(tile, plan[0, SOURCE] + k, load(inputs, index * inputs.shape[1] + k))
     for layer in range(len(plan)):
         gene, source, fan_in = plan[layer, GENE], plan[layer, SOURCE], plan[layer, FAN_IN]
-        first, width = plan[layer, UNIT], plan[layer, WIDTH]
-        last = gene + (width - 1) * (fan_in + 1)
-        # Four units at once keep the multipliers busy; fewer would take just as long.
-        for unit in range(0, width, 4):
-            a = gene + unit * (fan_in + 1)
-            b = min(a + fan_in + 1, last)
-            c = min(b + fan_in + 1, last)
-            d = min(c + fan_in + 1, last)
-            sum_a, sum_b = broadcast(weights, a + fan_in), broadcast(weights, b + fan_in)
-            sum_c, sum_d = broadcast(weights, c + fan_in), broadcast(weights, d + fan_in)
-            for k in range(fan_in):
-                x = load(tile, source + k)
-                sum_a = fma(broadcast(weights, a + k), x, sum_a)
-                sum_b = fma(broadcast(weights, b + k), x, sum_b)
-                sum_c = fma(broadcast(weights, c + k), x, sum_c)
-                sum_d = fma(broadcast(weights, d + k), x, sum_d)
-            store(tile, first + unit, sum_a)
-            store(tile, first + unit + 1, sum_b)
-            store(tile, first + unit + 2, sum_c)
-            store(tile, first + unit + 3, sum_d)
+        first, width, only = plan[layer, UNIT], plan[layer, WIDTH], plan[layer, ONLY]
+        if only < 0:
+            _weigh(weights, gene, source, fan_in, first, width, tile)
+        else:
+            x = load(tile, source + only)
+            for unit in range(width):
+                weight = broadcast(weights, gene + unit * (fan_in + 1) + only)
+                store(tile, first + unit, fma(weight, x, load(sums, index * width + unit)))
         code = plan[layer, ACTIVATION]
         for unit in range(first, first + width):
             store(tile, unit, activate(code, load(tile, unit)))
 
 
+@inlined
+def _weigh(
+    weights: Floats, gene: int, source: int, fan_in: int, first: int, width: int, tile: Floats
+) -> None:
+    """A layer's sums. Four units at once keep the multipliers busy; fewer would take as long."""
+    last = gene + (width - 1) * (fan_in + 1)
+    for unit in range(0, width, 4):
+        a = gene + unit * (fan_in + 1)
+        b = min(a + fan_in + 1, last)
+        c = min(b + fan_in + 1, last)
+        d = min(c + fan_in + 1, last)
+        sum_a, sum_b = broadcast(weights, a + fan_in), broadcast(weights, b + fan_in)
+        sum_c, sum_d = broadcast(weights, c + fan_in), broadcast(weights, d + fan_in)
+        for k in range(fan_in):
+            x = load(tile, source + k)
+            sum_a = fma(broadcast(weights, a + k), x, sum_a)
+            sum_b = fma(broadcast(weights, b + k), x, sum_b)
+            sum_c = fma(broadcast(weights, c + k), x, sum_c)
+            sum_d = fma(broadcast(weights, d + k), x, sum_d)
+        store(tile, first + unit, sum_a)
+        store(tile, first + unit + 1, sum_b)
+        store(tile, first + unit + 2, sum_c)
+        store(tile, first + unit + 3, sum_d)
+
+
 @kernel
 def frozen_units(weights: Floats, plan: Indices, inputs: Floats, source: int) -> Floats:
-    """The values of the units from `source` to the plan's end, (tiles, units, 16)."""
+    """The values of the units from `source` to the plan's end, (tiles, units, lanes)."""
     tile = new_tile(plan)
     count = plan[-1, UNIT] + plan[-1, WIDTH] - source
-    frozen = np.empty((len(inputs), count, LANES), dtype=np.float32)
+    frozen: Floats = new_vectors(len(inputs) * count, LANES).reshape(len(inputs), count, LANES)
     for index in range(len(inputs)):
-        propagate(weights, plan, inputs, index, tile)
+        propagate(weights, plan, inputs, inputs, index, tile)
         for k in range(count):
             store(frozen, index * count + k, load(tile, source + k))
     return frozen

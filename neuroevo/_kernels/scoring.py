@@ -1,98 +1,136 @@
 """A population's losses in float32. `_problems/reference.py` is the plain version."""
 
+import functools
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 
-from neuroevo._kernels import forward
-from neuroevo._kernels.elementary import CODES
-from neuroevo._kernels.forward import UNIT, new_tile, propagate
-from neuroevo._kernels.losses import LOSSES, row_losses
-from neuroevo._kernels.simd import (
-    inlined,
-    kernel,
-    load,
-    total,
+from neuroevo._kernels.elementary import CODES, IDENTITY
+from neuroevo._kernels.forward import (
+    ACTIVATION,
+    FAN_IN,
+    GENE,
+    ONLY,
+    SOURCE,
+    UNIT,
+    WIDTH,
+    frozen_units,
+    plan_of,
 )
+from neuroevo._kernels.losses import LOSSES
+from neuroevo._kernels.population import add_dense_losses, add_sparse_losses
+from neuroevo._kernels.sparse import frozen_values, links_of
 from neuroevo._kernels.tiles import LARGEST_WEIGHT, TiledData
 from neuroevo._network.network import Network
 from neuroevo._types import Floats, Indices
 
+# All candidates are scored on so many rows before the next ones, while those are in the cache.
+_CHUNK_ROWS = 2048
+# Past this many cached values (256 MB), the frozen layers are computed for each candidate.
+_MAX_CACHED = 64_000_000
+# Below this many multiplications, handing work to a thread costs more than it saves.
+_MIN_THREADED = 10_000_000
+
+
+def is_sparse(network: Network) -> bool:
+    """Whether to skip absent links. A link costs about twice as much when they are skipped."""
+    return bool(np.count_nonzero(network.mask) < 0.4 * network.n_genes)
+
 
 class KernelScorer:
-    """Scores values for one block, from the cached units of the layers before layer `first`.
+    """Scores values for one block, and caches what the block cannot change.
 
-    A loss that float32 cannot vouch for comes back as NaN.
+    Args:
+        first: The first layer that the block touches.
+        data: In wide tiles if the network `is_sparse`.
     """
 
     def __init__(
-        self, network: Network, block: Indices, first: int, data: TiledData, loss: str
+        self, network: Network, block: Indices, first: int, data: TiledData, loss: str, threads: int
     ) -> None:
-        plan = forward.plan_of(network)
         frozen = network.weights.copy()
         frozen[block] = 0.0
         self._trusted = bool(np.all(np.abs(frozen) <= LARGEST_WEIGHT))
         if not self._trusted:
             return
-        weights, inputs = frozen.astype(np.float32), data.inputs
-        if first:
-            inputs = forward.frozen_units(
-                weights, plan[:first], inputs, plan[first, forward.SOURCE]
-            )
-        # Runs of neighbouring genes are copied whole: (start in the block, start in the genome).
-        starts = np.flatnonzero(np.diff(block, prepend=-2) != 1)
-        runs = np.column_stack([starts, block[starts], np.diff(starts, append=len(block))])
-        self._arguments = (
-            *(runs, weights, plan[first:], inputs, data.targets, data.shares),
-            *(CODES[str(network.output)], LOSSES[loss]),
-        )
+        weights, rows = frozen.astype(np.float32), data.shares.size
+        codes = CODES[str(network.output)], LOSSES[loss]
+        self._add: Callable[..., int]
+        if is_sparse(network):
+            weights, known = weights[network.mask], network.layers[first].units.start
+            links = *links_of(network), CODES[str(network.activation)]
+            cached = first and rows * known <= _MAX_CACHED
+            inputs = frozen_values(weights, *links, data.inputs, known) if cached else data.inputs
+            places = np.searchsorted(np.flatnonzero(network.mask), block)
+            self._add, fixed = add_sparse_losses, [_runs(places), weights, *links, *codes]
+            tiles = [inputs, data.targets, data.shares]
+        else:
+            plan, inputs, sums = _dense_plan(network, block, first, weights, data)
+            self._add, fixed = add_dense_losses, [_runs(block), weights, plan, *codes]
+            tiles = [inputs, data.targets, data.shares, sums]
+        step = _CHUNK_ROWS // inputs.shape[2]
+        self._chunks = [
+            (*fixed, *(array[start : start + step] for array in tiles))
+            for start in range(0, len(inputs), step)
+        ]
+        self._threads, self._products = threads, rows * len(weights)
 
     def __call__(self, genes: Floats) -> tuple[Floats, int]:
-        """The losses, (population,), and how many of them are NaN."""
-        losses = np.empty(len(genes))
+        """The losses, (population,), and how many are NaN, as float32 cannot vouch for them."""
+        losses = np.zeros(len(genes))
         if not self._trusted:
-            return np.full_like(losses, np.nan), len(genes)
+            return losses + np.nan, len(genes)
         if genes.dtype != np.float32 or not genes.flags.carray:
             with np.errstate(over="ignore"):
                 genes = np.array(genes, dtype=np.float32, order="C")
-        return losses, _score(genes, losses, *self._arguments)
+        if self._threads == 1 or len(genes) * self._products < _MIN_THREADED:
+            return losses, self._fill(genes, losses)
+        # One thread sums all of a candidate's rows, so their number cannot change a loss.
+        parts = list(zip(*(np.array_split(x, self._threads) for x in (genes, losses)), strict=True))
+        pool = _pool(self._threads - 1, os.getpid())
+        others = [pool.submit(self._fill, *part) for part in parts[1:]]
+        return losses, self._fill(*parts[0]) + sum(other.result() for other in others)
+
+    def _fill(self, genes: Floats, losses: Floats) -> int:
+        for chunk in self._chunks:
+            doubtful = self._add(genes, losses, *chunk)
+        return doubtful
 
 
-@kernel
-def _score(
-    genes: Floats,
-    losses: Floats,
-    runs: Indices,
-    frozen: Floats,
-    plan: Indices,
-    inputs: Floats,
-    targets: Floats,
-    shares: Floats,
-    output: int,
-    loss: int,
-) -> int:
-    weights, tile = frozen.copy(), new_tile(plan)
-    doubtful = 0
-    for candidate in range(len(genes)):
-        summed = np.nan
-        if _install(genes[candidate], runs, weights):
-            summed = 0.0
-            for index in range(len(inputs)):
-                propagate(weights, plan, inputs, index, tile)
-                by_row = row_losses(tile, plan[-1, UNIT], targets, index, output, loss)
-                summed += total(by_row * load(shares, index))
-        if not summed < np.inf:
-            summed = np.nan
-            doubtful += 1
-        losses[candidate] = summed
-    return doubtful
+@functools.cache
+def _pool(threads: int, process: int) -> ThreadPoolExecutor:
+    """Keyed by the process too, as a forked child inherits a pool but not its threads."""
+    return ThreadPoolExecutor(threads)
 
 
-@inlined
-def _install(genes: Floats, runs: Indices, weights: Floats) -> bool:
-    """Copy a block into the genome, and tell whether every gene is of a trusted size."""
-    trusted = True
-    for run in range(len(runs)):
-        source, target = genes[runs[run, 0] :], weights[runs[run, 1] :]
-        for k in range(runs[run, 2]):
-            target[k] = source[k]
-            trusted &= abs(source[k]) <= np.float32(LARGEST_WEIGHT)
-    return trusted
+def _runs(places: Indices) -> Indices:
+    """Neighbouring genes are copied whole: (start in the block, start in the genome, length)."""
+    starts = np.flatnonzero(np.diff(places, prepend=-2) != 1)
+    return np.column_stack([starts, places[starts], np.diff(starts, append=len(places))])
+
+
+def _dense_plan(
+    network: Network, block: Indices, first: int, weights: Floats, data: TiledData
+) -> tuple[Indices, Floats, Floats]:
+    """What is left to compute for each candidate, its cached inputs, and any cached sums."""
+    plan, inputs, rows = plan_of(network), data.inputs, data.shares.size
+    if rows * plan[first, FAN_IN] > _MAX_CACHED and first:
+        return plan, inputs, inputs
+    if first:
+        inputs = frozen_units(weights, plan[:first], inputs, plan[first, SOURCE])
+    plan, stride = plan[first:], plan[first, FAN_IN] + 1
+    if network.shortcuts or len(plan) == 1 or plan[0, WIDTH] == 1 or not len(block):
+        return plan, inputs, inputs
+    unit, last = (np.array([block.min(), block.max()]) - plan[0, GENE]) // stride
+    if unit != last or rows * (stride + plan[1, WIDTH]) > _MAX_CACHED:
+        return plan, inputs, inputs
+    # The block is one hidden unit's. Cache what the other units add to the next layer's sums.
+    others, head = weights.copy(), plan[:2].copy()
+    others[network.layers[first + 1].genes].reshape(plan[1, WIDTH], -1)[:, unit] = 0.0
+    head[1, ACTIVATION] = IDENTITY
+    sums = frozen_units(others, head, inputs, plan[1, UNIT])
+    plan[0, [GENE, UNIT, WIDTH]] = plan[0, GENE] + unit * stride, plan[0, UNIT] + unit, 1
+    plan[1, ONLY] = unit
+    return plan, inputs, sums

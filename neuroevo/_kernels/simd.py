@@ -13,13 +13,17 @@ from collections.abc import Callable, Iterable
 from typing import Any, TypeAlias, TypeVar, cast
 
 import numba
+import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
+from numba.core import cgutils, codegen
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-# A dense layer works on four units at once. A sparse one cannot, and takes four times the rows.
-LANES, WIDE_LANES = 16, 64
+# Numba keys its disk cache by these features, so a cached kernel always has the same lanes.
+_FEATURES = numba.config.CPU_FEATURES
+_AVX512 = "+avx512f" in (codegen.get_host_cpu_features() if _FEATURES is None else _FEATURES)
+# A dense layer works on four units at once, two registers each. A sparse one takes more rows.
+LANES, WIDE_LANES = (32 if _AVX512 else 16), 64
 
 Vector: TypeAlias = Any
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -27,15 +31,18 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 _FLOAT, _INTEGER = ir.FloatType(), ir.IntType(32)
 
 
-def kernel(function: _Function) -> _Function:
-    """Compile a function that Python calls, and cache it on disk."""
-    return cast(_Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
-
-
 def inlined(function: _Function) -> _Function:
     """Compile a function that only kernels call."""
     options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "error_model": "numpy"}
     return cast(_Function, numba.njit(forceinline=True, **options)(function))
+
+
+@inlined
+def new_vectors(count: int, lanes: int) -> Any:
+    """An empty (count, lanes) array that starts a cache line, so that no load straddles two."""
+    memory = np.empty(count * lanes + 16, dtype=np.float32)
+    start = -np.intp(memory.ctypes.data) % 64 // 4
+    return memory[start : start + count * lanes].reshape(count, lanes)
 
 
 class _VectorType(types.Type):  # type: ignore[misc]

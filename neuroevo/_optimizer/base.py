@@ -67,6 +67,22 @@ class Optimizer(Toolbox, ABC):
         """
         self.setup(x0)
 
+    def recommend(self) -> Floats | None:
+        """A vector likely to beat the candidates, such as their mean. It is scored beside them."""
+        return None
+
+    def remembered(self) -> Floats | None:
+        """The vectors, (count, genes), whose losses the next `tell` will compare with new ones.
+
+        When the function changes between generations, as with minibatches, they are scored again
+        and `rescored` gets their losses. None leaves it to the engine, which scores the best vector
+        again and shifts the new losses so that its loss stays what `tell` once heard.
+        """
+        return None
+
+    def rescored(self, losses: Floats) -> None:
+        """Replace the losses of what `remembered` gave. It comes between `ask` and `tell`."""
+
     def start(self, x0: ArrayLike, rng: Generator | int | None = None) -> Self:
         """An independent copy, set up around `x0`, that draws from `rng` or from that seed."""
         self.check_unchanged()
@@ -87,10 +103,14 @@ class Optimizer(Toolbox, ABC):
 
     def generate(self) -> list[Individual]:
         """`ask`, for `deap.algorithms.eaGenerateUpdate`."""
-        if "rng" not in vars(self):
+        self.check_started()
+        return Individual.rows(self.ask())
+
+    def check_started(self) -> None:
+        """Refuse to search with a template."""
+        if not hasattr(self, "rng"):
             name = type(self).__name__
             raise InputError(f"This {name} is not started. Use the copy that start(x0) returns.")
-        return Individual.rows(self.ask())
 
     def update(self, population: list[Individual]) -> None:
         """`tell`, for `deap.algorithms.eaGenerateUpdate`."""

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import TypeAlias
 
 import numpy as np
+from numpy.random import Generator
 from numpy.typing import ArrayLike
 
 from neuroevo._network.network import Network
@@ -20,18 +21,38 @@ NO_GRADIENT = "Use an optimizer such as 'pso', alone or as the trainer of 'enzo'
 
 
 class Problem(Configurable, ABC):
-    """Turns networks into losses. Lower is better, and NaN counts as infinite."""
+    """Turns networks into losses. Lower is better.
+
+    A subclass writes `block_scorer`. One whose losses come from chance, such as minibatches or
+    episodes, also sets `noisy` and writes `sample`.
+    """
 
     #: Rows of data that one evaluation reads.
     rows: int = 0
+    #: Whether each generation is scored on a `sample` of its own.
+    noisy: bool = False
+    #: The evaluations, each on a `final_sample`, whose mean is a noisy problem's reported loss.
+    final_evaluations: int = 10
 
-    @abstractmethod
     def prepare(self, network: Network) -> Network:
         """The network with its output function chosen, or an InputError if it does not fit."""
+        return network.replace(output="identity") if network.output is None else network
+
+    def sample(self, rng: Generator) -> "Problem":
+        """The problem that all of one generation is scored on, with its chances drawn."""
+        return self
+
+    def final_sample(self, rng: Generator) -> "Problem":
+        """The same for the reported loss."""
+        return self.sample(rng)
 
     @abstractmethod
     def block_scorer(self, network: Network, block: Indices) -> Scorer:
-        """What `scorer` returns, for a prepared network and a checked block. Never gives NaN."""
+        """What `scorer` returns, for a prepared network and a checked block.
+
+        A NaN that it gives counts as infinite. To count other work, it may add to a `Counter`
+        that it has as the attribute `work`.
+        """
 
     def scorer(self, network: Network, block: ArrayLike) -> Scorer:
         """A function from values for `block`, (population, genes), to losses, (population,).
@@ -51,8 +72,14 @@ class Problem(Configurable, ABC):
                     f"A population for this block must have shape (population, {len(indices)}), "
                     f"not {genes.shape}."
                 )
-            return score(genes)
+            losses: Floats = np.fmin(score(genes), np.inf)
+            if losses.shape != genes.shape[:1]:
+                raise InputError(
+                    f"{self!r} must give {len(genes)} losses, not an array of shape {losses.shape}."
+                )
+            return losses
 
+        checked.work = getattr(score, "work", None)  # type: ignore[attr-defined]
         return checked
 
     def evaluate(self, network: Network) -> float:

@@ -19,9 +19,12 @@ class Classification(Supervised):
     or -1 and 1 for tanh outputs.
 
     Args:
-        loss: "mse", the mean over rows and outputs; "log_loss"; or a function of the targets and
-            the outputs, both (rows, outputs), that returns a number to minimise.
+        loss: "mse", the mean over rows and outputs; "log_loss"; "accuracy" or "f1" (the mean over
+            classes), each as 1 minus that score; or a function of the targets and the outputs,
+            both (rows, outputs), that returns a number to minimise.
         sample_weight: Each row's weight in the loss, (rows,).
+        batch_size: Optimizers score each generation on this many rows, drawn afresh.
+        n_jobs: Threads that share a population. They do not change the result.
         compiled: False scores in float64 NumPy, which is slower.
 
     >>> problem = Classification([[0.0], [1.0]], ["no", "yes"])
@@ -29,7 +32,7 @@ class Classification(Supervised):
     ['yes']
     """
 
-    _LOSSES = ("mse", "log_loss")
+    _LOSSES = ("mse", "log_loss", "accuracy", "f1")
     classes: NDArray[Any]
 
     def _read_targets(self, y: ArrayLike, rows: int) -> NDArray[Any]:

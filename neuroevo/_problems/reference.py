@@ -9,12 +9,14 @@ from typing import TypeAlias
 
 import numpy as np
 
+from neuroevo._arrays import one_number
 from neuroevo._network.activations import activate
 from neuroevo._network.network import Network, propagate
 from neuroevo._types import Floats, Indices
-from neuroevo.checks import InputError
 
 Loss: TypeAlias = str | Callable[[Floats, Floats], float]
+
+LABEL_LOSSES = ("accuracy", "f1")
 
 
 class ReferenceScorer:
@@ -45,16 +47,14 @@ class ReferenceScorer:
                     sums = propagate(network, self._values, self._first)
                     if np.isfinite(sums).all():
                         losses[index] = self._loss_of(sums)
-        losses[np.isnan(losses)] = np.inf
         return losses
 
     def _loss_of(self, sums: Floats) -> float:
         output, targets = self._network.output, self._targets
         if callable(self._loss):
-            value = np.asarray(self._loss(targets, activate(output, sums)))
-            if value.size != 1 or value.dtype.kind not in "fiub":
-                raise InputError(f"A loss function must return one number, not {value!r}.")
-            return float(value.item())
+            return one_number("A loss function", self._loss(targets, activate(output, sums)))
+        if self._loss in LABEL_LOSSES:
+            return 1 - self._label_score(activate(output, sums))
         # Log loss is taken from the sums: clipping probabilities would flatter confident errors.
         if self._loss == "log_loss" and output == "softmax":
             below = sums - sums.max(axis=1, keepdims=True)
@@ -65,3 +65,24 @@ class ReferenceScorer:
             errors = activate(output, sums) - targets
             by_row = (errors**2 if self._loss == "mse" else np.abs(errors)).mean(axis=1)
         return float(by_row @ self._shares)
+
+    def _label_score(self, outputs: Floats) -> float:
+        if np.isnan(outputs).any():
+            return np.nan
+        if outputs.shape[1] == 1:
+            middle = 0.0 if self._network.output == "tanh" else 0.5
+            truth, predicted = ((x[:, 0] > middle).astype(int) for x in (self._targets, outputs))
+        else:
+            truth, predicted = self._targets.argmax(axis=1), outputs.argmax(axis=1)
+        right, actual, claimed = (
+            np.bincount(labels, shares, max(2, outputs.shape[1]))
+            for labels, shares in (
+                (truth, self._shares * (truth == predicted)),
+                (truth, self._shares),
+                (predicted, self._shares),
+            )
+        )
+        if self._loss == "accuracy":
+            return float(right.sum() / actual.sum())
+        seen = actual + claimed > 0
+        return float(np.mean(2 * right[seen] / (actual + claimed)[seen]))

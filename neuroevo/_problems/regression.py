@@ -20,6 +20,8 @@ class Regression(Supervised):
         loss: "mse" or "mae", as means over rows and outputs; or a function of the targets and the
             outputs, both (rows, outputs), that returns a number to minimise.
         sample_weight: Each row's weight in the loss, (rows,).
+        batch_size: Optimizers score each generation on this many rows, drawn afresh.
+        n_jobs: Threads that share a population. They do not change the result.
         compiled: False scores in float64 NumPy, which is slower.
 
     >>> Regression([[0.0], [1.0]], [1.0, 5.0]).evaluate(Network([1, 1], weights=[2.0, 1.0]))

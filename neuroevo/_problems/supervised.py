@@ -6,6 +6,7 @@ from abc import abstractmethod
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
+from numpy.random import Generator
 from numpy.typing import ArrayLike, NDArray
 
 from neuroevo import checks
@@ -13,7 +14,7 @@ from neuroevo._arrays import as_floats, as_rows
 from neuroevo._network.network import Network
 from neuroevo._problems.base import NO_GRADIENT, Problem, Scorer
 from neuroevo._problems.derivatives import Derivatives, Differentiator
-from neuroevo._problems.reference import Loss, ReferenceScorer
+from neuroevo._problems.reference import LABEL_LOSSES, Loss, ReferenceScorer
 from neuroevo._problems.reference_derivatives import ReferenceDifferentiator
 from neuroevo._types import Floats, Indices
 from neuroevo.checks import InputError
@@ -23,10 +24,14 @@ if TYPE_CHECKING:
 
 
 class Supervised(Problem):
-    """A problem with rows of inputs and targets. It keeps read-only copies of `X` and `y`."""
+    """A problem with rows of inputs and targets. It keeps read-only copies of `X` and `y`.
+
+    An array of over 100 MB is not copied, so leave it unchanged.
+    """
 
     _LOSSES: ClassVar[tuple[str, ...]]
     y: NDArray[Any]
+    final_evaluations = 1
 
     def __init__(
         self,
@@ -35,6 +40,8 @@ class Supervised(Problem):
         loss: Loss = "mse",
         *,
         sample_weight: ArrayLike | None = None,
+        batch_size: int | None = None,
+        n_jobs: int = 1,
         compiled: bool = True,
     ) -> None:
         self.loss = loss if callable(loss) else checks.choice("loss", loss, self._LOSSES)
@@ -46,7 +53,24 @@ class Supervised(Problem):
         if callable(loss) and sample_weight is not None:
             raise InputError("sample_weight cannot reach your own loss; weight the rows inside it.")
         self.sample_weight = _frozen_copy(_read_weights(sample_weight, self.rows))
+        if batch_size is not None:
+            batch_size = checks.integer("batch_size", batch_size, at_least=1)
+        self.batch_size, self.n_jobs = batch_size, checks.jobs("n_jobs", n_jobs)
+        self._note_rows()
+
+    def _note_rows(self) -> None:
+        self.rows = len(self.X)
         self._tiles: dict[tuple[object, ...], TiledData] = {}
+        self._counted = np.flatnonzero(self.sample_weight) if self.batch_size else np.empty(0, int)
+        self.noisy = len(self._counted) > (self.batch_size or 0)
+
+    def sample(self, rng: Generator) -> Self:
+        if not self.noisy:
+            return self
+        return self.subset(np.atleast_1d(rng.choice(self._counted, self.batch_size, replace=False)))
+
+    def final_sample(self, rng: Generator) -> Self:
+        return self
 
     @abstractmethod
     def _read_targets(self, y: ArrayLike, rows: int) -> NDArray[Any]: ...
@@ -88,12 +112,13 @@ class Supervised(Problem):
             return ReferenceScorer(network, block, first, data, self.loss)
 
         functions = (network.activation, network.output, self.loss)
-        if not self.compiled or any(map(callable, functions)):
+        if not self.compiled or any(map(callable, functions)) or self.loss in LABEL_LOSSES:
             return reference()
 
-        from neuroevo._kernels.scoring import KernelScorer
+        from neuroevo._kernels.scoring import KernelScorer, is_sparse
 
-        tuned = KernelScorer(network, block, first, self._tiled(network), str(self.loss))
+        tiles = self._tiled(network, wide=is_sparse(network))
+        tuned = KernelScorer(network, block, first, tiles, str(self.loss), self.n_jobs)
 
         def score(genes: Floats) -> Floats:
             losses, doubtful = tuned(genes)
@@ -142,7 +167,7 @@ class Supervised(Problem):
     def _with(self, **arrays: NDArray[Any]) -> Self:
         other = copy.copy(self)
         vars(other).update({name: _frozen_copy(array) for name, array in arrays.items()})
-        other.rows = len(other.X)
+        other._note_rows()
         return other
 
     def _outputs(self, network: Network, X: ArrayLike) -> Floats:
@@ -154,7 +179,7 @@ class Supervised(Problem):
         shares: Floats = self.sample_weight / self.sample_weight.sum()
         return shares
 
-    def _tiled(self, network: Network, wide: bool = False) -> "TiledData":
+    def _tiled(self, network: Network, wide: bool) -> "TiledData":
         from neuroevo._kernels.tiles import TiledData
 
         key = (network.sizes[-1], network.output, wide)
@@ -190,6 +215,6 @@ def _read_weights(sample_weight: ArrayLike | None, rows: int) -> Floats:
 
 
 def _frozen_copy(array: NDArray[Any]) -> NDArray[Any]:
-    frozen = np.array(array, order="C")
+    frozen = array.view() if array.nbytes > 100_000_000 else np.array(array, order="C")
     frozen.flags.writeable = False
     return frozen

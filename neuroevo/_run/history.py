@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -14,36 +14,39 @@ if TYPE_CHECKING:
 class History(Mapping[str, NDArray[Any]]):
     """Columns with a value for each generation: `history["loss"]` is an array.
 
-    Every history has "evaluations" and "seconds", both running totals, and "loss", that of the
-    best network so far. A strategy may add columns; they hold NaN where it gave no value.
+    Every history has "evaluations", "rows" and "seconds", all running totals, and "loss", that of
+    the best network so far. On a noisy problem, all losses but the last are estimates from one
+    sample. A strategy may add columns; they hold NaN where it gave no value.
 
-    >>> history = History([{"evaluations": 15, "loss": 0.3}, {"evaluations": 30, "loss": 0.2}])
+    >>> history = History({"evaluations": [15, 30], "loss": [0.3, 0.2]})
     >>> history["loss"]
     array([0.3, 0.2])
     >>> history.to_logbook().select("gen", "nevals")
     ([0, 1], [15, 15])
     """
 
-    def __init__(self, rows: list[dict[str, float]]) -> None:
-        # The loop only ever appends, so a history can share its list and remember the length.
-        self._rows, self.generations = rows, len(rows)
-
-    def _records(self) -> list[dict[str, float]]:
-        return self._rows[: self.generations]
+    def __init__(self, columns: Mapping[str, ArrayLike]) -> None:
+        # The loop only ever appends, so a history can share its lists and remember the length.
+        self._columns: dict[str, Any] = dict(columns)
+        self.generations = len(self._columns["evaluations"])
 
     def __getitem__(self, column: str) -> NDArray[Any]:
-        if not any(column in row for row in self._records()):
+        if column not in self._columns:
             raise KeyError(f"{column!r} is not in the history, which has: {', '.join(self)}")
-        return np.array([row.get(column, np.nan) for row in self._records()])
+        return np.array(self._columns[column][: self.generations])
 
     def __iter__(self) -> Iterator[str]:
-        return iter({column: None for row in self._records() for column in row})
+        return iter(self._columns)
 
     def __len__(self) -> int:
-        return sum(1 for _ in self)
+        return len(self._columns)
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, History) and self._records() == other._records()
+        return (
+            isinstance(other, History)
+            and self._columns.keys() == other._columns.keys()
+            and all(np.array_equal(self[key], other[key], equal_nan=True) for key in self)
+        )
 
     def __repr__(self) -> str:
         return f"<History of {self.generations} generations: {', '.join(self)}>"
@@ -52,16 +55,16 @@ class History(Mapping[str, NDArray[Any]]):
         """A pandas frame, indexed by generation."""
         import pandas as pd
 
-        return pd.DataFrame(self._records()).rename_axis("generation")
+        return pd.DataFrame(dict(self)).rename_axis("generation")
 
     def to_logbook(self) -> "Logbook":
         """A DEAP logbook, with DEAP's usual "gen" and "nevals" before the columns."""
         from deap.tools import Logbook
 
+        spent = np.diff(self["evaluations"], prepend=0)
+        columns = {"gen": np.arange(self.generations), "nevals": spent, **self}
         logbook = Logbook()
-        logbook.header = ["gen", "nevals", *self]
-        spent = 0.0
-        for generation, row in enumerate(self._records()):
-            logbook.record(gen=generation, nevals=int(row["evaluations"] - spent), **row)
-            spent = row["evaluations"]
+        logbook.header = list(columns)
+        for row in zip(*(column.tolist() for column in columns.values()), strict=True):
+            logbook.record(**dict(zip(columns, row, strict=True)))
         return logbook

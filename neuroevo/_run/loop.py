@@ -2,29 +2,29 @@
 
 import functools
 import secrets
-import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from os import PathLike
 from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.random import Generator
 from threadpoolctl import ThreadpoolController
 
 from neuroevo import checks
 from neuroevo._network.network import Network
 from neuroevo._problems.base import Problem
 from neuroevo._registry import StrategyLike, as_strategy
-from neuroevo._run.context import BudgetSpent, Run
-from neuroevo._run.history import History
-from neuroevo._run.result import Result, Status
-from neuroevo._run.strategy import State, Strategy
+from neuroevo._run.context import BudgetSpent, Run, budget_error, rehearse, settle
+from neuroevo._run.progress import Progress
+from neuroevo._run.result import Result
+from neuroevo._run.strategy import Strategy
+from neuroevo._storage.checkpoint import Checkpoint
 from neuroevo.checks import InputError
 
 Callback: TypeAlias = Callable[[Result], object]
 
-_UNLIMITED = sys.maxsize
-_NO_LOSS = "No candidate had a finite loss."
 _thread_pools = functools.cache(ThreadpoolController)
 
 
@@ -36,6 +36,7 @@ def evolve(
     seed: int | None = None,
     *,
     callbacks: Iterable[Callback] = (),
+    checkpoint: str | PathLike[str] | None = None,
     progress: bool = False,
 ) -> Result:
     """Run a strategy on a network and a problem.
@@ -49,6 +50,8 @@ def evolve(
             from the same seed.
         callbacks: Each is called with the `Result` so far after every generation. One that
             returns True stops the run.
+        checkpoint: A file to save the run in, every few seconds and at the end. The same call again
+            goes on from there, and ends exactly as an unbroken run would.
         progress: Whether to show a progress bar.
 
     >>> from neuroevo import Classification
@@ -59,80 +62,74 @@ def evolve(
     array([0, 1, 1, 0])
     """
     observers = _checked_callbacks(callbacks)
-    seed = secrets.randbits(32) if seed is None else checks.integer("seed", seed, at_least=0)
-    began = time.perf_counter()
-    rows: list[dict[str, float]] = []
-
-    def record(extra: Any = None) -> None:
-        seconds = time.perf_counter() - began
-        row = {"evaluations": run.evaluations, "loss": state.loss, "seconds": seconds}
-        if extra:
-            row.update(extra)
-        rows.append(row)
-
-    def result(status: Status) -> Result:
-        return Result(
-            network=state.network,
-            loss=state.loss,
-            evaluations=run.evaluations,
-            counts=dict(run.counts),
-            seconds=rows[-1]["seconds"],
-            seed=seed,
-            status=status,
-            message=state.message or _NO_LOSS * (state.loss == np.inf),
-            population=state.population,
-            front=state.front,
-            history=History(rows),
-        )
-
+    method, network, budget = _checked(strategy, network, problem, budget)
+    seed = None if seed is None else checks.integer("seed", seed, at_least=0)
+    saved = None
+    if checkpoint is not None:
+        saved = Checkpoint(checkpoint, method, network, problem, budget, seed)
+        seed = saved.seed
+    seed = secrets.randbits(32) if seed is None else seed
+    for_weights, for_search = np.random.default_rng(seed).spawn(2)
+    began, run = time.perf_counter(), Run(problem, budget, for_search)
     # How BLAS splits a product between threads can change its last bits.
     with _thread_pools().limit(limits=1, user_api="blas"):
-        method, state, run = _begin(strategy, network, problem, budget, seed, Run)
+        so_far = Progress(method.start(_weighted(network, for_weights), run), run, seed, began)
+        if saved:
+            saved.restore(so_far)
         with _progress_bar(run, progress) as display:
-            observers += display
-            while True:
-                try:
-                    record(method.step(state, run))
-                except BudgetSpent as spent:
-                    if not run.evaluations:
-                        raise _budget_error(strategy, run, spent) from None
-                    if not rows or rows[-1]["evaluations"] < run.evaluations:
-                        record()
-                    return result("budget")
-                if observers:
-                    so_far = result("running")
-                    verdicts = [observer(so_far) for observer in observers]
-                    if any(isinstance(stop, bool | np.bool_) and stop for stop in verdicts):
-                        return result("callback")
-                if state.finished or not run.remaining:
-                    return result("finished" if state.finished else "budget")
+            _advance(method, so_far, observers + display, saved)
+        settle(so_far.state, run)
+    if so_far.columns["evaluations"][-1] < run.evaluations:
+        so_far.record()
+    return so_far.result()
+
+
+def _advance(
+    method: Strategy[Any], so_far: Progress, observers: list[Callback], saved: Checkpoint | None
+) -> None:
+    state, run = so_far.state, so_far.run
+    while so_far.status == "running":
+        if so_far.generations and (state.finished or not run.remaining):
+            so_far.status = "finished" if state.finished else "budget"
+            break
+        try:
+            so_far.record(method.step(state, run))
+        except BudgetSpent as spent:
+            if not run.evaluations:
+                raise budget_error(method, run, spent.needed) from None
+            if not so_far.generations:
+                so_far.record()
+            so_far.status = "budget"
+            break
+        stop = True  # Also if a callback raises.
+        try:
+            stop = bool(observers) and _told_to_stop(observers, so_far.result())
+        finally:
+            if saved and (stop or saved.is_due(so_far)):
+                saved.save(so_far)
+        if stop:
+            so_far.status = "callback"
+            return
+    if saved:
+        saved.save(so_far)
+
+
+def _told_to_stop(observers: list[Callback], result: Result) -> bool:
+    verdicts = [observer(result) for observer in observers]
+    return any(isinstance(stop, bool | np.bool_) and stop for stop in verdicts)
 
 
 def check_run(
     strategy: StrategyLike, network: Network, problem: Problem, budget: int | None = None
 ) -> None:
     """Raise the InputError that `evolve` would begin with, if any, without scoring anything."""
-    method, state, run = _begin(strategy, network, problem, budget, 0, _Rehearsal)
-    try:
-        method.step(state, run)
-    except BudgetSpent as spent:
-        if spent.needed > run.budget:
-            raise _budget_error(strategy, run, spent) from None
+    method, network, budget = _checked(strategy, network, problem, budget)
+    rehearse(method, _weighted(network, np.random.default_rng(0)), problem, budget, reserve=True)
 
 
-class _Rehearsal(Run):
-    def charge(self, evaluations: int, **counts: int) -> None:
-        raise BudgetSpent(evaluations)
-
-
-def _begin(
-    strategy: StrategyLike,
-    network: Network,
-    problem: Problem,
-    budget: int | None,
-    seed: int,
-    kind: type[Run],
-) -> tuple[Strategy[Any], State, Run]:
+def _checked(
+    strategy: StrategyLike, network: Network, problem: Problem, budget: int | None
+) -> tuple[Strategy[Any], Network, int | None]:
     for name, value, expected in (("network", network, Network), ("problem", problem, Problem)):
         if not isinstance(value, expected):
             raise InputError(
@@ -140,23 +137,15 @@ def _begin(
                 "The order is evolve(strategy, network, problem)."
             )
     method = as_strategy(strategy)
-    if budget is None:
-        budget = method.default_budget or _UNLIMITED
-    for_weights, for_search = np.random.default_rng(seed).spawn(2)
-    run = kind(problem, checks.integer("budget", budget, at_least=1), for_search)
-    network = problem.prepare(network)
-    if not network.has_weights:
-        network = network.initialized(for_weights)
-    elif not np.isfinite(network.weights).all():
+    if network.has_weights and not np.isfinite(network.weights).all():
         raise InputError("The start weights hold NaN or infinite values. Give finite ones or none.")
-    return method, method.start(network, run), run
+    if budget is None:
+        return method, problem.prepare(network), method.default_budget
+    return method, problem.prepare(network), checks.integer("budget", budget, at_least=1)
 
 
-def _budget_error(strategy: StrategyLike, run: Run, spent: BudgetSpent) -> InputError:
-    return InputError(
-        f"A budget of {run.budget} is below one generation of {strategy!r}, which takes "
-        f"{spent.needed} evaluations. Raise the budget or use a smaller population."
-    )
+def _weighted(network: Network, rng: Generator) -> Network:
+    return network if network.has_weights else network.initialized(rng)
 
 
 def _checked_callbacks(callbacks: Iterable[Callback]) -> list[Callback]:
@@ -174,7 +163,7 @@ def _progress_bar(run: Run, shown: bool) -> Iterator[list[Callback]]:
         return
     from tqdm import tqdm
 
-    with tqdm(total=None if run.budget == _UNLIMITED else run.budget, unit=" evals") as bar:
+    with tqdm(total=run.budget, initial=run.evaluations, unit=" evals") as bar:
 
         def advance(result: Result) -> None:
             bar.set_postfix_str(f"loss {result.loss:.4g}", refresh=False)

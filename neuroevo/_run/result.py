@@ -18,7 +18,8 @@ class Result:
         network: The best network.
         loss: That network's loss on the problem.
         evaluations: The part of the budget that was used.
-        counts: Other work: "rows" read, "gradients" and "curvatures" computed.
+        counts: Other work: "rows" read, "gradients" and "curvatures" computed, and an
+            environment's "episodes" and "steps".
         seconds: Wall-clock time.
         seed: The seed that repeats this run; a fresh one if none was given.
         status: "running", or what ended the run: its "budget", the strategy having "finished",

@@ -77,7 +77,9 @@ def _arrays(file: io.BufferedReader) -> Arrays:
         if unpacked > max(_MAX_UNPACKED, file.seek(0, io.SEEK_END)):
             raise ValueError(f"it claims to unpack to {unpacked:,} bytes")
         return {
-            member.filename.removesuffix(".npy"): _array(archive.open(member).read(member.file_size))
+            member.filename.removesuffix(".npy"): _array(
+                archive.open(member).read(member.file_size)
+            )
             for member in archive.infolist()
         }
 

@@ -1,12 +1,17 @@
 """Optimizers, ways to compose them, and baselines. All are built on neuroevo's public names."""
 
+from neuroevo_strategies.composition.chain import Chain
+from neuroevo_strategies.composition.cooperative import Cooperative
+from neuroevo_strategies.composition.layered import Layered
 from neuroevo_strategies.enzo.guided import GuidedENZO
 from neuroevo_strategies.enzo.loop import ENZO
 from neuroevo_strategies.enzo.pareto import ParetoENZO
 from neuroevo_strategies.growth.cascade import CascadeCorrelation
 from neuroevo_strategies.growth.flexnet import FlexNet
-from neuroevo_strategies.layered import Layered
+from neuroevo_strategies.optimizers.cma import CMAES, SepCMAES
+from neuroevo_strategies.optimizers.de import DE
 from neuroevo_strategies.optimizers.ga import GA
+from neuroevo_strategies.optimizers.openai_es import OpenAIES
 from neuroevo_strategies.optimizers.pso import PSO
 from neuroevo_strategies.topology.prune import Prune
 from neuroevo_strategies.trainers.backprop import Backprop
@@ -14,16 +19,22 @@ from neuroevo_strategies.trainers.levenberg_marquardt import LevenbergMarquardt
 from neuroevo_strategies.trainers.rprop import Rprop
 
 __all__ = [
+    "CMAES",
+    "DE",
     "ENZO",
     "GA",
     "PSO",
     "Backprop",
     "CascadeCorrelation",
+    "Chain",
+    "Cooperative",
     "FlexNet",
     "GuidedENZO",
     "Layered",
     "LevenbergMarquardt",
+    "OpenAIES",
     "ParetoENZO",
     "Prune",
     "Rprop",
+    "SepCMAES",
 ]

@@ -4,15 +4,21 @@ import inspect
 from typing import Any
 
 from neuroevo import make_strategy
-from neuroevo_strategies.layered import Layered
+from neuroevo_strategies.composition.chain import Chain
+from neuroevo_strategies.composition.layered import Layered
 from neuroevo_strategies.topology.prune import Prune
 
-__all__ = ["gilt_ga", "gilt_pso", "layered", "mbp", "obd", "obs", "unit_obs"]
+__all__ = ["chain", "gilt_ga", "gilt_pso", "mbp", "obd", "obs", "pso_bp", "unit_obs"]
 
 
-def layered(**options: Any) -> Layered:
-    """Any optimizer (PSO unless given) on one block of genes at a time."""
-    return Layered(**{"optimizer": "pso", **options})
+def chain(**options: Any) -> Chain:
+    """Strategies in sequence, on one budget; unless `stages` are given, gilt-pso and then rprop."""
+    return Chain(**{"stages": ["gilt-pso", "rprop"], **options})
+
+
+def pso_bp(**options: Any) -> Chain:
+    """PSO for half of the budget, then backpropagation from its best network."""
+    return Chain("pso", "backprop", **options)
 
 
 def gilt_pso(**options: Any) -> Layered:

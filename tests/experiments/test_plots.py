@@ -6,7 +6,7 @@ from neuroevo_experiments import plot_convergence, plot_study_convergence
 
 
 def history(*points):
-    return History([{"evaluations": at, "loss": loss} for at, loss in points])
+    return History(dict(zip(["evaluations", "loss"], zip(*points, strict=True), strict=True)))
 
 
 def test_the_line_is_the_median_and_the_band_the_quartiles():

@@ -1,6 +1,8 @@
 """A drawing of a network's live links."""
 
+import itertools
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -27,7 +29,7 @@ def plot_network(
     """
     live, starts = network.live_units.copy(), np.cumsum([0, *network.sizes])
     live[network.targets[network.links]] = True
-    columns = [a + np.flatnonzero(live[a:b]) for a, b in zip(starts, starts[1:], strict=False)]
+    columns = [a + np.flatnonzero(live[a:b]) for a, b in itertools.pairwise(starts)]
     columns = [columns[0], *(units for units in columns[1:] if len(units))]
     tallest = max(map(len, columns))
     ax = ax or new_axes(
@@ -41,7 +43,15 @@ def plot_network(
             places[units, 1] += (-1) ** x * 0.22 / max(1, len(units))
     drawn = _draw_links(ax, network, places)
     size = float(np.clip(2400 / tallest, 6, 110))
-    ax.scatter(*places[live].T, s=size, color="white", edgecolor="0.2", zorder=3, clip_on=False)
+    ax.scatter(
+        places[live, 0],
+        places[live, 1],
+        s=size,
+        color="white",
+        edgecolor="0.2",
+        zorder=3,
+        clip_on=False,
+    )
     for names, side in ((input_names, 0), (output_names, -1)):
         if names is not None:
             _label(ax, names, network.sizes[side], columns[side] - starts[side - (side < 0)], side)
@@ -50,7 +60,7 @@ def plot_network(
     ax.set(xlim=(-0.03, 1.03), ylim=(-0.02, 1.02))
     ax.set_axis_off()
     keys = [Line2D([], [], color=colour) for colour in (BLUE, VERMILION)]
-    where = {"loc": "upper center", "bbox_to_anchor": (0.5, 0)}
+    where: dict[str, Any] = {"loc": "upper center", "bbox_to_anchor": (0.5, 0)}
     ax.legend(keys, ["positive", "negative"], ncols=2, frameon=False, fontsize="small", **where)
     return ax
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from neuroevo import Floats, Network, as_strategy
+from neuroevo import Floats, Network, Run, as_strategy
 from neuroevo_strategies.enzo import mutations
 from neuroevo_strategies.enzo.loop import ENZO
 from neuroevo_strategies.enzo.population import Member, ranked_parent, standing
@@ -100,7 +100,9 @@ def swap_and_prune(network: Network, parent: Network, search: Search, *, rate: f
         trained = without_something_old(trained, parent, search)
     if not trained.within:
         return trained
-    return settled(_pruned(trained, search, obs, 2).network, search)
+    pruned = _pruned(trained, search, obs, 2)
+    rested = settled(pruned.network, search)
+    return rested if rested.within else pruned
 
 
 def without_something_old(trained: Trained, parent: Network, search: Search) -> Trained:
@@ -153,3 +155,7 @@ class GuidedENZO(ENZO):
         self.register("mutate_weights", sometimes_scale, rate=1 / 3, factor=self.relearn)
         self.register("train", swap_and_prune, rate=0.7)
         self.register("survive", distinct_fittest)
+
+    def start(self, network: Network, run: Run) -> Any:
+        run.derivatives(network).check_matrix_size()
+        return super().start(network, run)

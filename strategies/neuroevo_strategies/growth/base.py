@@ -83,6 +83,6 @@ class Grower(TopologySearch[_Growth]):
         def done(state: State, spent: int) -> bool:
             return patience.is_over(state.loss, spent) or spent >= self.max_epochs
 
-        state = search.run.delegate(self.retrainer, network, done)
+        state = search.run.delegate(self.retrainer, network, done, self.max_epochs)
         within = search.meets_bound(state.network, state.loss)
         return Trained(state.network, state.loss, within, search.run.evaluations - began)

@@ -9,6 +9,7 @@ from neuroevo import Floats, InputError, Network, Run, checks
 from neuroevo_strategies.growth.base import Grower, Patience
 from neuroevo_strategies.topology.search import Search, Trained, needs_rows
 from neuroevo_strategies.topology.surgery import with_new_unit
+from neuroevo_strategies.trainers.rprop import rprop_move
 
 __all__ = ["CascadeCorrelation"]
 
@@ -62,8 +63,6 @@ class CascadeCorrelation(Grower):
         self, sources: Floats, residuals: Floats, network: Network, search: Search
     ) -> Floats:
         """The genes that maximise S, the summed size of the covariances with the errors."""
-        from neuroevo_strategies._compiled import rprop_move
-
         # Candidates learn on standardised sources, whatever the data's units.
         mean, deviation = sources.mean(axis=0), sources.std(axis=0)
         deviation[deviation < 1e-12] = np.inf
@@ -85,4 +84,4 @@ class CascadeCorrelation(Grower):
             ascent = (np.sign(covariances) @ residuals.T * (1 - values**2)) @ inputs
             rprop_move(genes.reshape(-1), -ascent.ravel(), steps, signs, 0.0, 1.0)
         weights = best[:-1] / deviation
-        return np.append(weights, best[-1] - weights @ mean) / gain
+        return np.asarray(np.append(weights, best[-1] - weights @ mean) / gain)

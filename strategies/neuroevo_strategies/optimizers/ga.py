@@ -1,9 +1,12 @@
 """A real-valued, generational genetic algorithm with elitism."""
 
+import math
+
 import numpy as np
 from numpy.random import Generator
 
 from neuroevo import Floats, Indices, Optimizer, checks
+from neuroevo_strategies.optimizers.draws import LEVELS, levels, normal, uniform
 from neuroevo_strategies.optimizers.population import carried_over, uniform_population
 
 __all__ = ["GA", "blend_crossover", "gaussian_mutation", "tournament"]
@@ -20,17 +23,14 @@ def blend_crossover(
     first: Floats, second: Floats, *, rng: Generator, alpha: float
 ) -> tuple[Floats, Floats]:
     """BLX-alpha: each child's gene lies between its parents', or `alpha` of their gap beyond."""
-    share = (1 + 2 * alpha) * rng.random(first.shape, dtype=first.dtype) - alpha
-    shift = share * (second - first)
+    shift = uniform(rng, first.shape, -alpha, 1 + alpha) * (second - first)
     return first + shift, second - shift
 
 
 def gaussian_mutation(genes: Floats, *, rng: Generator, sigma: float, rate: float) -> Floats:
     """Add normal noise to each gene with probability `rate`, or 1 / genes if that is more."""
-    chosen = rng.random(genes.size, dtype=np.float32) < max(rate, 1 / genes.shape[1])
-    at = np.flatnonzero(chosen)
-    mutants = genes.copy()
-    mutants.reshape(-1)[at] += sigma * rng.standard_normal(len(at), dtype=genes.dtype)
+    chosen = levels(rng, genes.shape) < math.ceil(LEVELS * max(rate, 1 / genes.shape[1]))
+    mutants: Floats = genes + sigma * normal(rng, genes.shape) * chosen
     return mutants
 
 
@@ -94,6 +94,7 @@ class GA(Optimizer):
         self._scored = False
 
     def ask(self) -> Floats:
+        self.check_started()
         if not self._scored:
             return self.members
         parents = self.apply_select(self.members, self.losses, self.population)
@@ -106,10 +107,19 @@ class GA(Optimizer):
             )
         return self.apply_mutate(children)
 
+    def _elites(self) -> Indices:
+        return self.losses.argsort(kind="stable")[: self.elites * self._scored]
+
+    def remembered(self) -> Floats:
+        return self.members[self._elites()]
+
+    def rescored(self, losses: Floats) -> None:
+        self.members, self.losses = self.remembered(), losses.copy()
+
     def tell(self, genes: Floats, losses: Floats) -> None:
         members, losses = genes.astype(self.members.dtype), np.fmin(losses, np.inf)
         if self._scored:
-            elites = self.losses.argsort(kind="stable")[: self.elites]
+            elites = self._elites()
             worst = losses.argsort(kind="stable")[::-1][: self.elites]
             members[worst], losses[worst] = self.members[elites], self.losses[elites]
         self.members, self.losses, self._scored = members, losses, True

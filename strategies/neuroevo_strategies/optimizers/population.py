@@ -4,6 +4,7 @@ import numpy as np
 from numpy.random import Generator
 
 from neuroevo import Floats, InputError
+from neuroevo_strategies.optimizers.draws import uniform
 
 __all__ = ["uniform_population"]
 
@@ -12,14 +13,18 @@ _MAX_VALUES = 250_000_000
 
 def uniform_population(x0: Floats, size: int, *, rng: Generator, spread: float) -> Floats:
     """`x0` itself, then vectors within `spread` of it in every gene; (size, genes)."""
-    if size * len(x0) > _MAX_VALUES:
-        raise InputError(
-            f"A population of {size:,} with {len(x0):,} genes holds {size * len(x0):,} values; "
-            f"the limit is {_MAX_VALUES:,}. Use a smaller population, or Layered."
-        )
-    offsets = spread * (2 * rng.random((size, len(x0)), dtype=x0.dtype) - 1)
+    check_size(size, len(x0))
+    offsets = uniform(rng, (size, len(x0)), -spread, spread)
     offsets[0] = 0
     return np.asarray(x0 + offsets)
+
+
+def check_size(size: int, genes: int) -> None:
+    if size * genes > _MAX_VALUES:
+        raise InputError(
+            f"A population of {size:,} with {genes:,} genes holds {size * genes:,} values; "
+            f"the limit is {_MAX_VALUES:,}. Use a smaller population, or Layered."
+        )
 
 
 def carried_over(fresh: Floats, old: Floats, losses: Floats, keep: float) -> Floats:

@@ -1,14 +1,16 @@
 """Particle swarm optimization with an inertia weight."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
 
-from neuroevo import Floats, Indices, Optimizer, checks
+from neuroevo import Floats, Indices, InputError, Optimizer, checks, compiled
+from neuroevo_strategies.optimizers.draws import LEVELS, levels
 from neuroevo_strategies.optimizers.population import carried_over, uniform_population
 
-__all__ = ["PSO", "Swarm", "inertia_velocity", "select_best"]
+__all__ = ["PSO", "Swarm", "inertia_velocity", "ring_leaders", "select_best"]
 
 
 @dataclass
@@ -26,20 +28,44 @@ def select_best(losses: Floats, k: int, *, rng: Generator) -> Indices:
     return losses.argsort(kind="stable")[:k]
 
 
+def ring_leaders(losses: Floats, k: int, *, rng: Generator) -> Indices:
+    """For each of the k particles, the best of itself and its two neighbours on a ring."""
+    near: Indices = np.add.outer(np.arange(k), [0, -1, 1]) % k
+    leaders: Indices = near[np.arange(k), losses[near].argmin(axis=1)]
+    return leaders
+
+
 def inertia_velocity(
     swarm: Swarm, leader: Floats, *, rng: Generator, inertia: float, cognitive: float, social: float
 ) -> Floats:
     """Next velocities, (particles, genes), with a fresh random pull for every gene.
 
     With one pull for each particle, n particles would never leave an n-dimensional subspace.
+    `leader` has one row for the swarm, or one for each particle.
     """
-    own, shared = rng.random((2, *swarm.positions.shape), dtype=swarm.positions.dtype)
-    velocities: Floats = (
-        inertia * swarm.velocities
-        + cognitive * own * (swarm.personal_bests - swarm.positions)
-        + social * shared * (leader - swarm.positions)
-    )
-    return velocities
+    x, v, own = swarm.positions, swarm.velocities, swarm.personal_bests
+    leaders = leader.reshape(-1, x.shape[1])
+    if not x.shape == v.shape == own.shape:
+        raise InputError(f"Velocities must have the positions' shape, {x.shape}, not {v.shape}.")
+    pulls = levels(rng, (2, *x.shape))
+    return _velocities(x, v, own, leaders, pulls, inertia, cognitive / LEVELS, social / LEVELS)
+
+
+@compiled
+def _velocities(
+    x: Floats, v: Floats, own: Floats, leaders: Floats, r: Any, w: float, c1: float, c2: float
+) -> Floats:
+    new = np.empty_like(x)
+    inertia, cognitive, social = x.dtype.type(w), x.dtype.type(c1), x.dtype.type(c2)
+    for i in range(len(x)):
+        leader = leaders[i % len(leaders)]
+        for j in range(x.shape[1]):
+            new[i, j] = (
+                inertia * v[i, j]
+                + cognitive * r[0, i, j] * (own[i, j] - x[i, j])
+                + social * r[1, i, j] * (leader[j] - x[i, j])
+            )
+    return new
 
 
 class PSO(Optimizer):
@@ -51,10 +77,12 @@ class PSO(Optimizer):
         cognitive: The pull towards a particle's own best position.
         social: The pull towards the leader.
         spread: How far from the start vector the first particles lie, in each gene.
+        neighbourhood: "global", where all follow the best particle, or "ring".
+        max_velocity: The largest move of a gene in one generation.
 
     Slots:
         populate(x0, size, rng): The first positions.
-        select: Chooses the leader among the personal bests.
+        select: Chooses the leader among the personal bests; on a ring, one for each particle.
         velocity(swarm, leader, rng): The next velocities.
         mate: Empty at first. Crosses each new position with the particle's personal best.
         mutate: Empty at first. Disturbs each new position.
@@ -75,15 +103,21 @@ class PSO(Optimizer):
         cognitive: float = 1.5,
         social: float = 1.5,
         spread: float = 0.25,
+        neighbourhood: str = "global",
+        max_velocity: float | None = None,
     ) -> None:
         self.population = checks.integer("population", population, at_least=2)
         self.inertia = checks.number("inertia", inertia)
         self.cognitive = checks.number("cognitive", cognitive, at_least=0)
         self.social = checks.number("social", social, at_least=0)
         self.spread = checks.number("spread", spread, above=0)
+        self.neighbourhood = checks.choice("neighbourhood", neighbourhood, ("global", "ring"))
+        if max_velocity is not None:
+            max_velocity = checks.number("max_velocity", max_velocity, above=0)
+        self.max_velocity = max_velocity
         pulls = {"inertia": self.inertia, "cognitive": self.cognitive, "social": self.social}
         self.register("populate", uniform_population, spread=self.spread)
-        self.register("select", select_best)
+        self.register("select", ring_leaders if neighbourhood == "ring" else select_best)
         self.register("velocity", inertia_velocity, **pulls)
 
     def setup(self, x0: Floats) -> None:
@@ -100,14 +134,16 @@ class PSO(Optimizer):
         self._scored = False
 
     def ask(self) -> Floats:
+        self.check_started()
         swarm = self.swarm
         if self._scored:
-            leader = swarm.personal_bests[
-                self.apply_select(swarm.personal_bests, swarm.personal_losses, 1)
-            ]
+            count = self.population if self.neighbourhood == "ring" else 1
+            rows = self.apply_select(swarm.personal_bests, swarm.personal_losses, count)
             # A swarm with too much inertia flies off to infinity, where it scores as the worst.
             with np.errstate(over="ignore", invalid="ignore"):
-                swarm.velocities = self.velocity(swarm, leader, rng=self.rng)
+                swarm.velocities = self.velocity(swarm, swarm.personal_bests[rows], rng=self.rng)
+                if self.max_velocity:
+                    swarm.velocities = swarm.velocities.clip(-self.max_velocity, self.max_velocity)
                 swarm.positions = swarm.positions + swarm.velocities
             if hasattr(self, "mate"):
                 swarm.positions, _ = self.apply_mate(swarm.positions, swarm.personal_bests.copy())
@@ -115,9 +151,15 @@ class PSO(Optimizer):
                 swarm.positions = self.apply_mutate(swarm.positions)
         return swarm.positions
 
+    def remembered(self) -> Floats:
+        return self.swarm.personal_bests[: self.population * self._scored]
+
+    def rescored(self, losses: Floats) -> None:
+        self.swarm.personal_losses = losses.copy()
+
     def tell(self, genes: Floats, losses: Floats) -> None:
         swarm = self.swarm
         better = losses < swarm.personal_losses
-        np.copyto(swarm.personal_bests, genes, where=better[:, None])
+        swarm.personal_bests[better] = genes[better]
         np.copyto(swarm.personal_losses, losses, where=better)
         self._scored = True

@@ -116,8 +116,9 @@ class Search:
             verdict = spent >= least and self.meets_bound(state.network, state.loss)
             return verdict or spent >= most
 
-        state = self.run.delegate(trainer or self.options.retrainer, cleaned(network), done)
-        within = bool(verdict) or self.meets_bound(state.network, state.loss)
+        state = self.run.delegate(trainer or self.options.retrainer, cleaned(network), done, most)
+        certain = bool(verdict) and not self.run.problem.noisy
+        within = certain or self.meets_bound(state.network, state.loss)
         return Trained(state.network, state.loss, within, self.run.evaluations - began)
 
     def scored(self, trained: Trained) -> Scored:
@@ -158,6 +159,7 @@ class TopologySearch(Strategy[S]):
     """
 
     default_budget = None
+    changes_topology = True
 
     def __init__(
         self,
@@ -188,8 +190,9 @@ class TopologySearch(Strategy[S]):
         """For `start`: refuse what the trainers would, and make the state."""
         if self.min_accuracy is not None and not isinstance(run.problem, Classification):
             raise InputError("min_accuracy is for classification. Leave it out, and set bound.")
+        # What the trainers get will have a mask.
         for trainer in (self.trainer, self.retrainer):
-            trainer.start(network, run)
+            run.check(trainer, network.without(network.links[:1]), None)
         bound = math.nan if self.bound is None else self.bound
         return kind(network=network, reference=network, bound=bound)
 

@@ -28,7 +28,7 @@ _STEP_VALUES = 1_000_000
 class _Descent(State):
     current: Network
     first_loss: float = np.inf
-    model: Any = None
+    velocities: list[Floats] | None = None
 
 
 class Backprop(Strategy[_Descent]):
@@ -85,10 +85,12 @@ class Backprop(Strategy[_Descent]):
         assert isinstance(problem, Supervised)
         epochs = max(1, min(self.epochs_per_step, run.remaining, _STEP_VALUES // problem.X.size))
         run.charge(epochs, gradients=epochs)
-        if state.model is None:
-            state.model = self._model(state.current, problem)
+        if state.velocities is None:
             state.loss = state.first_loss = problem.evaluate(state.network)
-        state.current = _descend(state.model, state.current, problem, epochs)
+        if "model" not in state.cache:
+            state.cache["model"] = self._model(state.current, state.velocities, problem)
+        state.current = _descend(state.cache["model"], state.current, problem, epochs)
+        state.velocities = state.cache["model"]._optimizer.velocities
         # An epoch's forward pass is paid for; scikit-learn just does not show its outputs.
         loss = problem.evaluate(state.current)
         state.offer(state.current, loss)
@@ -96,7 +98,7 @@ class Backprop(Strategy[_Descent]):
         advice = "The descent diverged. Scale the data or lower learning_rate."
         state.message = advice if loss > 2 * state.first_loss else ""
 
-    def _model(self, network: Network, problem: Supervised) -> Any:
+    def _model(self, network: Network, velocities: list[Floats] | None, problem: Supervised) -> Any:
         from sklearn.neural_network import MLPClassifier, MLPRegressor
 
         classifies = isinstance(problem, Classification)
@@ -122,6 +124,7 @@ class Backprop(Strategy[_Descent]):
             _fit(model, X, y)
         for velocity in model._optimizer.velocities:
             velocity[:] = 0.0
+        model._optimizer.velocities = velocities or model._optimizer.velocities
         matrices = network.matrices()
         if _has_two_class_softmax(network):
             matrices[-1] = np.diff(matrices[-1], axis=0)

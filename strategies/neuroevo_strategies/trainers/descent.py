@@ -4,6 +4,8 @@ import math
 from dataclasses import dataclass
 from typing import Self
 
+import numpy as np
+
 from neuroevo import Derivatives, Floats, Network, Run, State
 
 __all__: list[str] = []
@@ -13,16 +15,21 @@ __all__: list[str] = []
 class Descent(State):
     """The best network is the one with the lowest `objective`, which includes the decay."""
 
-    derivatives: Derivatives
     genes: Floats
     objective: float = math.inf
 
     @classmethod
     def of(cls, network: Network, run: Run) -> Self:
-        derivatives = run.derivatives(network)
-        genes = network.weights[derivatives.block]
-        return cls(network=network, derivatives=derivatives, genes=genes)
+        state = cls(network=network, genes=network.weights[network.mask])
+        state.derivatives(run)
+        return state
+
+    def derivatives(self, run: Run) -> Derivatives:
+        if "derivatives" not in self.cache:
+            self.cache["derivatives"] = run.derivatives(self.network)
+        derivatives: Derivatives = self.cache["derivatives"]
+        return derivatives
 
     def keep(self, genes: Floats, loss: float, objective: float) -> None:
-        self.network = self.network.with_genes(self.derivatives.block, genes)
+        self.network = self.network.with_genes(np.flatnonzero(self.network.mask), genes)
         self.loss, self.objective = loss, objective

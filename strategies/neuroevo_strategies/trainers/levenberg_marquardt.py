@@ -17,9 +17,6 @@ class _MarquardtState(Descent):
     damping: float = 0.0
     small_gains: int = 0
 
-    def objective_of(self, genes: Floats, loss: float, decay: Floats | float) -> float:
-        return self.derivatives.scale * loss + float(np.dot(decay * genes, genes)) / 2
-
 
 class LevenbergMarquardt(Strategy[_MarquardtState]):
     """Second-order descent for small networks, on the same objective as Rprop.
@@ -49,15 +46,23 @@ class LevenbergMarquardt(Strategy[_MarquardtState]):
 
     def start(self, network: Network, run: Run) -> _MarquardtState:
         state = _MarquardtState.of(network, run)
-        state.derivatives.check_matrix_size()
+        state.derivatives(run).check_matrix_size()
         state.damping = self.damping
         return state
 
     def step(self, state: _MarquardtState, run: Run) -> None:
-        derivatives, genes, decay = state.derivatives, state.genes, self.decay_of(state.network)
+        derivatives, genes, decay = (
+            state.derivatives(run),
+            state.genes,
+            self.decay_of(state.network),
+        )
+
+        def objective_of(genes: Floats, loss: float) -> float:
+            return derivatives.scale * loss + float(np.dot(decay * genes, genes)) / 2
+
         if state.objective == np.inf:
             state.loss = derivatives.loss(genes)
-            state.objective = state.objective_of(genes, state.loss, decay)
+            state.objective = objective_of(genes, state.loss)
         gradient, matrix = derivatives.curvature(genes)
         gradient += decay * genes
         # The slight excess keeps the matrix regular in spite of float32 rounding.
@@ -66,7 +71,7 @@ class LevenbergMarquardt(Strategy[_MarquardtState]):
             np.fill_diagonal(matrix, diagonal + state.damping)
             trial = genes - np.linalg.solve(matrix, gradient)
             loss = derivatives.loss(trial)
-            objective = state.objective_of(trial, loss, decay)
+            objective = objective_of(trial, loss)
             if objective < state.objective:
                 small = objective > (1 - self.tolerance) * state.objective
                 state.small_gains = state.small_gains + 1 if small else 0

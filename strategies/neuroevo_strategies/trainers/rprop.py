@@ -4,10 +4,27 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from neuroevo import Floats, Network, Run, Strategy, checks
+from neuroevo import Floats, Network, Run, Strategy, checks, compiled
 from neuroevo_strategies.trainers.descent import Descent
 
 __all__ = ["Rprop"]
+
+
+@compiled
+def rprop_move(
+    genes: Floats, gradient: Floats, steps: Floats, signs: Floats, decay: float, max_step: float
+) -> None:
+    """One move of iRprop-, in place. All arrays are (genes,); `signs` are the last move's."""
+    for k in range(len(genes)):
+        slope = gradient[k] + decay * genes[k]
+        sign = (slope > 0) - (slope < 0)
+        if sign * signs[k] > 0:
+            steps[k] = min(1.2 * steps[k], max_step)
+        elif sign * signs[k] < 0:
+            steps[k] = max(0.5 * steps[k], 1e-6)
+            sign = 0
+        genes[k] -= sign * steps[k]
+        signs[k] = sign
 
 
 @dataclass(kw_only=True)
@@ -53,12 +70,11 @@ class Rprop(Strategy[_RpropState]):
         return state
 
     def step(self, state: _RpropState, run: Run) -> None:
-        from neuroevo_strategies._compiled import half_square, rprop_move
-
+        derivatives = state.derivatives(run)
         genes, best, lowest = state.genes, None, state.objective
         for _ in range(max(1, min(self.epochs_per_step, run.remaining))):
-            loss, gradient = state.derivatives.gradient(genes)
-            objective = state.derivatives.scale * loss + self.decay * half_square(genes)
+            loss, gradient = derivatives.gradient(genes)
+            objective = derivatives.scale * loss + self.decay * genes.dot(genes) / 2
             if objective < lowest:
                 best, lowest = (genes.copy(), loss), objective
             rprop_move(genes, gradient, state.steps, state.signs, self.decay, self.max_step)

@@ -1,0 +1,29 @@
+"""Compiling a function with Numba on its first call, so that importing it costs nothing."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+def kernel(function: _Function) -> _Function:
+    """Numba's compiled form of a function, cached on disk if any cache folder is writable."""
+    import numba
+
+    options = {"nogil": True, "error_model": "numpy"}
+    try:
+        return cast(_Function, numba.njit(cache=True, **options)(function))
+    except RuntimeError:
+        return cast(_Function, numba.njit(**options)(function))
+
+
+def compiled(function: _Function) -> _Function:
+    """A decorator for a loop over arrays that Numba can compile. Indices are not checked."""
+    load = functools.cache(lambda: kernel(function))
+
+    @functools.wraps(function)
+    def call(*arguments: Any) -> Any:
+        return load()(*arguments)
+
+    return cast(_Function, call)

@@ -1,0 +1,103 @@
+"""Controlling a Gymnasium environment."""
+
+import copy
+import functools
+from collections import Counter
+from collections.abc import Callable, Mapping
+from typing import Any, Self
+
+import numpy as np
+from numpy.random import Generator
+
+from neuroevo import checks
+from neuroevo._network.network import Network
+from neuroevo._problems.base import Problem, Scorer
+from neuroevo._problems.episodes import Environments, play
+from neuroevo._problems.workers import in_parts
+from neuroevo._types import Floats, Indices
+from neuroevo.checks import InputError
+
+# Training never uses an episode whose seed is below this, so `score` sees only new ones.
+_FIRST_TRAINING_SEED = 2**24
+
+
+class Control(Problem):
+    """Minus the mean return of a network that maps observations to actions. Needs Gymnasium.
+
+    A discrete action is the largest output. Continuous ones are tanh outputs, stretched to the
+    action space; any other output function is clipped to it. All of a generation plays the same
+    episodes, and every generation new ones.
+
+    Args:
+        env: A Gymnasium id, or a function that makes an environment.
+        episodes: Episodes in one evaluation.
+        max_steps: The longest episode. By default the environment's limit, or else 10,000.
+        env_options: Keywords for `gymnasium.make`, or for the function.
+        n_jobs: Processes that share a population; -1 for one on each core.
+
+    Attributes:
+        inputs, outputs: The first and last layer sizes that a network needs.
+    """
+
+    noisy = True
+
+    def __init__(
+        self,
+        env: str | Callable[..., Any],
+        *,
+        episodes: int = 1,
+        max_steps: int | None = None,
+        env_options: Mapping[str, Any] | None = None,
+        n_jobs: int = 1,
+    ) -> None:
+        self.env, self.env_options = env, dict(env_options or {})
+        self.episodes = checks.integer("episodes", episodes, at_least=1, at_most=10_000)
+        if max_steps is not None:
+            max_steps = checks.integer("max_steps", max_steps, at_least=1)
+        self.max_steps, self.n_jobs = max_steps, checks.jobs("n_jobs", n_jobs)
+        self._environments = Environments(env, self.env_options, max_steps)
+        self.inputs, self.outputs = self._environments.sizes
+        self._seeds = [_FIRST_TRAINING_SEED + k for k in range(self.episodes)]
+
+    def prepare(self, network: Network) -> Network:
+        if (network.sizes[0], network.sizes[-1]) != (self.inputs, self.outputs):
+            raise InputError(
+                f"{self!r} needs {self.inputs} inputs and {self.outputs} outputs, but the network "
+                f"has {network.sizes[0]} and {network.sizes[-1]}. Change its first and last sizes."
+            )
+        if network.output is not None:
+            return network
+        return network.replace(output="tanh" if self._environments.bounded else "identity")
+
+    def sample(self, rng: Generator) -> Self:
+        return self._playing(rng.integers(_FIRST_TRAINING_SEED, 2**31, self.episodes).tolist())
+
+    def block_scorer(self, network: Network, block: Indices) -> Scorer:
+        part = functools.partial(play, self._environments, self._seeds, network, block)
+        work: Counter[str] = Counter()
+
+        def score(genes: Floats) -> Floats:
+            played = in_parts(part, genes, self.n_jobs)
+            work.update(episodes=len(genes) * len(self._seeds), steps=sum(x[1] for x in played))
+            return -np.concatenate([returns for returns, _ in played])
+
+        score.work = work  # type: ignore[attr-defined]
+        return score
+
+    def score(self, network: Network, episodes: int = 100) -> float:
+        """The mean return over the episodes with seeds 0, 1, ..., which training never uses."""
+        count = checks.integer("episodes", episodes, at_least=1, at_most=_FIRST_TRAINING_SEED)
+        return -self._playing(list(range(count))).evaluate(network)
+
+    def action(self, network: Network, observation: Any) -> Any:
+        """What the network does on seeing this, in the form that `env.step` takes."""
+        network, environments = self.prepare(network), self._environments
+        return environments.actions(network, network(environments.observed([observation])))[0]
+
+    def _playing(self, seeds: list[int]) -> Self:
+        other = copy.copy(self)
+        other._seeds = seeds
+        return other
+
+    def __repr__(self) -> str:
+        return f"<Control {getattr(self.env, '__name__', self.env)}>"

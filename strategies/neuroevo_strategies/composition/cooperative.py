@@ -1,0 +1,45 @@
+"""Cooperative coevolution (Potter and De Jong); with PSO, van den Bergh and Engelbrecht's CPSO."""
+
+from neuroevo import PartitionLike, Run, StrategyLike, by_layer
+from neuroevo_strategies.composition.blocks import Blockwise, Turns
+
+__all__ = ["Cooperative"]
+
+
+class Cooperative(Blockwise):
+    """A population for each block, all advancing side by side against one shared best network.
+
+    The blocks take turns of one generation, and no population ever restarts. When another block
+    has changed the network, what an optimizer remembers is scored again, which is charged.
+
+    Args:
+        optimizer, partition, order: As for `Layered`.
+
+    The history gains the column "block".
+
+    >>> Cooperative("de", "by_neuron")
+    Cooperative(optimizer=DE(), partition=by_neuron)
+    """
+
+    _ADVICE = "Raise the budget, or use fewer blocks."
+
+    def __init__(
+        self,
+        optimizer: StrategyLike = "pso",
+        partition: PartitionLike = by_layer,
+        *,
+        order: str = "forward",
+    ) -> None:
+        super().__init__(optimizer, partition, order)
+
+    def step(self, state: Turns, run: Run) -> dict[str, float]:
+        block, before = self.begin_turn(state, state.generation, run), state.network
+        search, been_here = state.searches[block], state.generation >= len(state.searches)
+        search.step(state, run, changed=been_here and state.seen[block] < state.changes)
+        if len(state.searches) > 1:
+            search.pause()
+        state.changes += state.network is not before
+        state.seen[block] = state.changes
+        self.note_unvisited(state, state.generation)
+        state.generation += 1
+        return {"block": block}

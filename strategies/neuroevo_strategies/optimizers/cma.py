@@ -1,0 +1,127 @@
+"""The covariance matrix adaptation evolution strategy (Hansen), on the `cmaes` package.
+
+The package does all the adapting. It samples one vector at a time from a generator of its own, so
+we sample here instead. That reads its step size and covariance, which is why its version is pinned.
+"""
+
+import math
+from typing import Any
+
+import cmaes
+import numpy as np
+from numpy.random import Generator
+
+from neuroevo import Floats, InputError, Optimizer, checks
+from neuroevo_strategies.optimizers.draws import normal
+from neuroevo_strategies.optimizers.population import check_size
+
+__all__ = ["CMAES", "SepCMAES", "standard_normal"]
+
+_MAX_GENES, _MAX_UPDATE_VALUES = 1_500, 100_000_000
+
+
+def standard_normal(size: int, genes: int, *, rng: Generator) -> Floats:
+    """Independent draws, (size, genes)."""
+    return normal(rng, (size, genes))
+
+
+class CMAES(Optimizer):
+    """CMA-ES with a full covariance matrix, for blocks of up to some hundred genes.
+
+    It recommends its mean. When its distribution collapses or explodes, it restarts there.
+
+    Args:
+        population: Samples in each generation; by default 4 + 3 ln(genes).
+        sigma: The first step size.
+
+    Slots:
+        sample(size, genes, rng): Draws with mean 0 and variance 1, which are then shaped.
+
+    >>> search = CMAES(sigma=1.0).start([3.0, -2.0], rng=0)
+    >>> for _ in range(60):
+    ...     genes = search.ask()
+    ...     search.tell(genes, (genes**2).sum(axis=1))
+    >>> bool(np.abs(search.recommend()).max() < 1e-3)
+    True
+    """
+
+    def __init__(self, population: int | None = None, *, sigma: float = 0.2) -> None:
+        if population is not None:
+            population = checks.integer("population", population, at_least=4)
+        self.population = population
+        self.sigma = checks.number("sigma", sigma, above=0, at_most=1e6)
+        self.register("sample", standard_normal)
+
+    def _model_for(self, genes: int, size: int) -> Any:
+        if genes > _MAX_GENES or size * genes**2 > _MAX_UPDATE_VALUES:
+            raise InputError(
+                f"CMA-ES would decompose a {genes:,} x {genes:,} matrix in every generation of "
+                f"{size:,}; the limits are {_MAX_GENES:,} genes, and {_MAX_UPDATE_VALUES:,} for "
+                "population x genes^2. Use 'sep-cma-es', or Layered with smaller blocks."
+            )
+        return cmaes.CMA
+
+    def setup(self, x0: Floats) -> None:
+        size = self.population or 4 + math.floor(3 * math.log(len(x0)))
+        mean = x0.astype(float).clip(-1e30, 1e30)
+        self._model = self._model_for(len(x0), size)(mean, self.sigma, population_size=size, seed=0)
+
+    def resume(self, x0: Floats, keep: float) -> None:
+        """Unless `keep` is 0, keep the covariance, and that share of the change in step size."""
+        if not keep:
+            return self.setup(x0)
+        self._model.mean[:] = x0
+        self._model._sigma = self._model._sigma**keep * self.sigma ** (1 - keep)
+        return None
+
+    def _factor(self) -> Floats:
+        """A square root of the covariance: a matrix, or its diagonal."""
+        found = self._model._eigen_decomposition()
+        axes, lengths = found if isinstance(found, tuple) else (None, found)
+        steps = self._model._sigma * lengths
+        floor = 1e-14 * max(1e-10, np.abs(self._model.mean).max())
+        if not max(floor, 1e-7 * steps.max()) < steps.min() <= steps.max() < 1e6 * self.sigma:
+            self.setup(self._model.mean)
+            return np.full(self._model.dim, self.sigma)
+        return np.asarray(steps if axes is None else (axes * steps).T)
+
+    def ask(self) -> Floats:
+        self.check_started()
+        factor, model = self._factor(), self._model
+        draws = self.sample(model.population_size, model.dim, rng=self.rng)
+        genes: Floats = draws @ factor if factor.ndim == 2 else draws * factor
+        genes += model.mean
+        return genes
+
+    def tell(self, genes: Floats, losses: Floats) -> None:
+        with np.errstate(over="ignore"):
+            self._model.tell(list(zip(genes, losses.tolist(), strict=True)))
+
+    def recommend(self) -> Floats:
+        return np.array(self._model.mean)
+
+    def remembered(self) -> Floats:
+        return np.empty((0, self._model.dim))
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = dict(vars(self))
+        if "_model" in state:
+            fields = {name: x for name, x in vars(self._model).items() if name != "_rng"}
+            state["_model"] = isinstance(self._model, cmaes.SepCMA), fields
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if "_model" in state:
+            separable, fields = state["_model"]
+            self._model = object.__new__(cmaes.SepCMA if separable else cmaes.CMA)
+            self._model.__dict__ = fields
+
+
+class SepCMAES(CMAES):
+    """CMA-ES with a diagonal covariance (Ros and Hansen), for blocks of any size."""
+
+    def _model_for(self, genes: int, size: int) -> Any:
+        check_size(size, genes)
+        # For one gene the two are the same, and the package's separable one refuses.
+        return cmaes.SepCMA if genes > 1 else cmaes.CMA

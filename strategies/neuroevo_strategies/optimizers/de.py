@@ -1,0 +1,118 @@
+"""Differential evolution (Storn and Price)."""
+
+import numpy as np
+from numpy.random import Generator
+
+from neuroevo import Floats, Indices, Optimizer, checks
+from neuroevo_strategies.optimizers.draws import LEVELS, levels
+from neuroevo_strategies.optimizers.population import carried_over, uniform_population
+
+__all__ = ["DE", "binomial_crossover", "current_to_best_1", "rand_1"]
+
+
+def _others(size: int, count: int, rng: Generator) -> Indices:
+    """For each member, `count` distinct other members; (count, size)."""
+    order, offsets = rng.permutation(size), 1 + rng.choice(size - 1, count, replace=False)
+    others: Indices = order[(order.argsort() + offsets[:, None]) % size]
+    return others
+
+
+def rand_1(members: Floats, losses: Floats, *, rng: Generator, weight: float) -> Floats:
+    """a + F (b - c), for three other members."""
+    a, b, c = members[_others(len(members), 3, rng)]
+    donors: Floats = a + weight * (b - c)
+    return donors
+
+
+def current_to_best_1(members: Floats, losses: Floats, *, rng: Generator, weight: float) -> Floats:
+    """x + F (best - x) + F (a - b), for two other members."""
+    a, b = members[_others(len(members), 2, rng)]
+    donors: Floats = members + weight * (members[losses.argmin()] - members + a - b)
+    return donors
+
+
+def binomial_crossover(
+    members: Floats, donors: Floats, *, rng: Generator, rate: float
+) -> tuple[Floats, Floats]:
+    """Each gene comes from the donor with probability `rate`, and at least one does."""
+    taken = levels(rng, members.shape) < round(rate * LEVELS)
+    taken[np.arange(len(taken)), rng.integers(taken.shape[1], size=len(taken))] = True
+    # Products by 0 and 1 are exact, and much faster than a choice that cannot be predicted.
+    return donors * taken + members * ~taken, donors
+
+
+_VARIANTS = {"rand/1/bin": rand_1, "current-to-best/1/bin": current_to_best_1}
+
+
+class DE(Optimizer):
+    """Differential evolution: each member gives way to its trial vector if that is no worse.
+
+    Args:
+        population: Members.
+        variant: "rand/1/bin", or "current-to-best/1/bin", which is faster but can stall. The
+            first word is enough.
+        weight: The differential weight, F.
+        crossover_rate: The chance that a gene comes from the donor, CR.
+        spread: How far from the start vector the first members lie, in each gene.
+
+    Slots:
+        populate(x0, size, rng): The first members.
+        donors(members, losses, rng): A donor vector for each member.
+        mate: Crosses members with their donors. The first child is the trial.
+        mutate: Empty at first. Disturbs each trial.
+
+    >>> DE(variant="current-to-best").start(np.zeros(8), rng=0).ask().shape
+    (30, 8)
+    """
+
+    def __init__(
+        self,
+        population: int = 30,
+        *,
+        variant: str = "current-to-best/1/bin",
+        weight: float = 0.6,
+        crossover_rate: float = 0.5,
+        spread: float = 0.5,
+    ) -> None:
+        self.population = checks.integer("population", population, at_least=4)
+        short = {name.partition("/")[0]: name for name in _VARIANTS}
+        self.variant = checks.choice("variant", short.get(str(variant), variant), _VARIANTS)
+        self.weight = checks.number("weight", weight, above=0, at_most=2)
+        self.crossover_rate = checks.share("crossover_rate", crossover_rate)
+        self.spread = checks.number("spread", spread, above=0)
+        self.register("populate", uniform_population, spread=self.spread)
+        self.register("donors", _VARIANTS[self.variant], weight=self.weight)
+        self.register("mate", binomial_crossover, rate=self.crossover_rate)
+
+    def setup(self, x0: Floats) -> None:
+        self._found(self.populate(x0, self.population, rng=self.rng))
+
+    def resume(self, x0: Floats, keep: float) -> None:
+        """Carry members over, to be scored again."""
+        fresh = self.populate(x0, self.population, rng=self.rng)
+        self._found(carried_over(fresh, self.members, self.losses, keep))
+
+    def _found(self, members: Floats) -> None:
+        self.members = members
+        self.losses: Floats = np.full(len(members), np.inf)
+        self._scored = False
+
+    def ask(self) -> Floats:
+        self.check_started()
+        if not self._scored:
+            return self.members.copy()
+        with np.errstate(over="ignore", invalid="ignore"):
+            donors = self.donors(self.members, self.losses, rng=self.rng)
+            trials, _ = self.apply_mate(self.members.copy(), donors)
+        return self.apply_mutate(trials) if hasattr(self, "mutate") else trials
+
+    def remembered(self) -> Floats:
+        return self.members[: self.population * self._scored]
+
+    def rescored(self, losses: Floats) -> None:
+        self.losses = losses.copy()
+
+    def tell(self, genes: Floats, losses: Floats) -> None:
+        won = losses <= self.losses
+        self.members[won], self.losses[won] = genes[won], losses[won]
+        self._scored = True

@@ -1,0 +1,117 @@
+"""The evolution strategy of Salimans and others: a gradient estimated from mirrored samples."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.random import Generator
+
+from neuroevo import Floats, InputError, Optimizer, checks
+from neuroevo_strategies.optimizers.draws import normal
+from neuroevo_strategies.optimizers.population import check_size
+
+__all__ = ["Moments", "OpenAIES", "adam", "centred_ranks", "mirrored_normal"]
+
+
+@dataclass
+class Moments:
+    """Running means of the gradient and of its square, (genes,), over `steps` generations."""
+
+    first: Floats
+    second: Floats
+    steps: int = 0
+
+
+def mirrored_normal(size: int, genes: int, *, rng: Generator) -> Floats:
+    """Standard normal draws, then their negatives; (size, genes)."""
+    half = normal(rng, (size // 2, genes))
+    return np.concatenate([half, -half])
+
+
+def centred_ranks(losses: Floats) -> Floats:
+    """Ranks from -0.5 for the best to 0.5. Equal losses share theirs, and so pull nowhere."""
+    ordered = np.sort(losses)
+    doubled = ordered.searchsorted(losses) + ordered.searchsorted(losses, side="right") - 1
+    return doubled / (2 * len(losses) - 2) - 0.5
+
+
+def adam(gradient: Floats, moments: Moments, *, beta1: float, beta2: float) -> Floats:
+    """Adam's direction (Kingma and Ba), of about size 1 in each gene. It updates the moments."""
+    moments.steps += 1
+    moments.first += (1 - beta1) * (gradient - moments.first)
+    moments.second += (1 - beta2) * (gradient**2 - moments.second)
+    first, second = moments.first / (1 - beta1**moments.steps), moments.second
+    direction: Floats = first / (np.sqrt(second / (1 - beta2**moments.steps)) + 1e-8)
+    return direction
+
+
+class OpenAIES(Optimizer):
+    """Descend a gradient that is estimated from random changes. It suits large, noisy problems.
+
+    It recommends its mean.
+
+    Args:
+        population: Samples in each generation; an even number.
+        sigma: Their standard deviation.
+        learning_rate: About the largest move of a gene in one generation.
+        decay: Each generation shrinks the genes by this share of the learning rate.
+        annealing: Each generation multiplies sigma and the learning rate by this.
+
+    Slots:
+        sample(size, genes, rng): Draws with mean 0 and variance 1.
+        shape(losses): What stands for the losses in the estimate.
+        direction(gradient, moments): What to subtract, before the learning rate.
+
+    >>> OpenAIES(population=6).start(np.zeros(8), rng=0).ask().sum(axis=0).round(6).any()
+    np.False_
+    """
+
+    def __init__(
+        self,
+        population: int = 32,
+        *,
+        sigma: float = 0.02,
+        learning_rate: float = 0.03,
+        decay: float = 0.0,
+        annealing: float = 1.0,
+    ) -> None:
+        self.population = checks.integer("population", population, at_least=2)
+        if self.population % 2:
+            raise InputError(f"population must be even, for mirrored samples, not {population}.")
+        self.sigma = checks.number("sigma", sigma, above=0)
+        self.learning_rate = checks.number("learning_rate", learning_rate, above=0)
+        self.decay = checks.number("decay", decay, at_least=0, at_most=1 / self.learning_rate)
+        self.annealing = checks.number("annealing", annealing, above=0, at_most=1)
+        self.register("sample", mirrored_normal)
+        self.register("shape", centred_ranks)
+        self.register("direction", adam, beta1=0.9, beta2=0.999)
+
+    def setup(self, x0: Floats) -> None:
+        check_size(self.population, len(x0))
+        self.mean, self.moments = x0, Moments(np.zeros_like(x0), np.zeros_like(x0))
+        self.scale = 1.0
+
+    def resume(self, x0: Floats, keep: float) -> None:
+        """Unless `keep` is 0, keep the annealing, Adam's scales and that share of its momentum."""
+        if not keep:
+            self.setup(x0)
+        self.mean = x0
+        self.moments.first *= keep
+
+    def ask(self) -> Floats:
+        self.check_started()
+        draws = self.sample(self.population, len(self.mean), rng=self.rng)
+        genes: Floats = self.mean + self.scale * self.sigma * draws
+        return genes
+
+    def tell(self, genes: Floats, losses: Floats) -> None:
+        utilities = self.shape(losses).astype(genes.dtype)
+        gradient = utilities @ (genes - self.mean) / (len(genes) * self.scale * self.sigma)
+        step = self.direction(gradient, self.moments) + self.decay * self.mean
+        self.mean = self.mean - self.scale * self.learning_rate * step
+        self.scale = max(self.scale * self.annealing, 1e-6)
+
+    def recommend(self) -> Floats:
+        return self.mean
+
+    def remembered(self) -> Floats:
+        return np.empty((0, len(self.mean)), self.mean.dtype)
