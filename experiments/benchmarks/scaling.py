@@ -52,14 +52,12 @@ if __name__ == "__main__":
     print("| case | figure |\n| --- | --- |")
     for name, base in (("rows", 20_000), ("population", 100), ("hidden", 100)):
         seconds, _ = race({k: runner(**{name: k * base}, generations=10) for k in (1, 10)}, 5)
-        print(
-            f"| Time for {name} = {10 * base:,} against {base:,} | {ratio(seconds[10], seconds[1])} |"
-        )
+        growth = ratio(seconds[10], seconds[1])
+        print(f"| Time for {name} = {10 * base:,} against {base:,} | {growth} |")
+    small, large = history_bytes(10), history_bytes(1000)
     megabytes = python("-c", MILLION_ROWS).stdout.strip()
     print(f"| Memory beyond the data: 1,000,000 x 50, population 256 | {megabytes} MB |")
-    print(
-        f"| History's bytes a generation, at 532 and 53,002 genes | {history_bytes(10)}, {history_bytes(1000)} |"
-    )
+    print(f"| History's bytes a generation, at 532 and 53,002 genes | {small}, {large} |")
     starts = {
         "`neuroevo --help`": lambda _: python("-m", "neuroevo_experiments", "--help"),
         "A first result, with kernels cached": lambda _: python("-c", FIRST_RESULT),

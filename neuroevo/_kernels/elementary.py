@@ -38,4 +38,4 @@ def activate(code: int, sums: Vector) -> Vector:
         value = maximum(sums, 0.0)
     else:
         value = sums
-    return fma(sums, 0.0, value)
+    return value + (sums - sums)

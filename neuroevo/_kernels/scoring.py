@@ -88,10 +88,15 @@ class KernelScorer:
         if self._threads == 1 or len(genes) * self._products < _MIN_THREADED:
             return losses, self._fill(genes, losses)
         # One thread sums all of a candidate's rows, so their number cannot change a loss.
-        parts = list(zip(*(np.array_split(x, self._threads) for x in (genes, losses)), strict=True))
+        size = max(1, len(genes) // (8 * self._threads))
+        starts = iter(range(0, len(genes), size))
+
+        def work() -> int:
+            return sum(self._fill(genes[k : k + size], losses[k : k + size]) for k in starts)
+
         pool = _pool(self._threads - 1, os.getpid())
-        others = [pool.submit(self._fill, *part) for part in parts[1:]]
-        return losses, self._fill(*parts[0]) + sum(other.result() for other in others)
+        others = [pool.submit(work) for _ in range(self._threads - 1)]
+        return losses, work() + sum(other.result() for other in others)
 
     def _fill(self, genes: Floats, losses: Floats) -> int:
         for chunk in self._chunks:

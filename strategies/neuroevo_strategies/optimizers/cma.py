@@ -111,7 +111,7 @@ class CMAES(Optimizer):
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
+        self.__dict__ = {**vars(self), **state}
         if "_model" in state:
             separable, fields = state["_model"]
             self._model = object.__new__(cmaes.SepCMA if separable else cmaes.CMA)

@@ -16,11 +16,21 @@ LEVELS = 2**16
 
 
 def levels(rng: Generator, shape: tuple[int, ...]) -> NDArray[np.uint16]:
-    """Whole numbers below `LEVELS`, four from each of the generator's words."""
-    size, bits = math.prod(shape), rng.bit_generator
-    if isinstance(bits, np.random.MT19937):  # Its words have only 32 bits.
-        return rng.integers(LEVELS, size=shape, dtype=np.uint16)
-    return bits.random_raw(-(-size // 4)).view(np.uint16)[:size].reshape(shape)
+    """Whole numbers below `LEVELS`. One word from the generator seeds them all."""
+    size = math.prod(shape)
+    words = np.empty((size + 3) // 4, dtype=np.uint64)
+    _split_mix(rng.bit_generator.random_raw() >> 1, words)
+    return np.ndarray(shape, np.uint16, words)
+
+
+@compiled
+def _split_mix(seed: int, words: NDArray[np.uint64]) -> None:
+    """SplitMix64 (Steele, Lea and Flood). No word depends on the last, so the loop vectorises."""
+    for k in range(len(words)):
+        z = np.uint64(seed) + np.uint64(k + 1) * np.uint64(0x9E3779B97F4A7C15)
+        z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+        z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+        words[k] = z ^ (z >> np.uint64(31))
 
 
 def uniform(rng: Generator, shape: tuple[int, ...], low: float = 0.0, high: float = 1.0) -> Floats:

@@ -45,18 +45,16 @@ def inertia_velocity(
     """
     x, v, own = swarm.positions, swarm.velocities, swarm.personal_bests
     leaders = leader.reshape(-1, x.shape[1])
-    if not x.shape == v.shape == own.shape:
-        raise InputError(f"Velocities must have the positions' shape, {x.shape}, not {v.shape}.")
-    pulls = levels(rng, (2, *x.shape))
-    return _velocities(x, v, own, leaders, pulls, inertia, cognitive / LEVELS, social / LEVELS)
+    pulls, new = levels(rng, (2, *x.shape)), np.empty_like(x)
+    _accelerate(new, x, v, own, leaders, pulls, (inertia, cognitive / LEVELS, social / LEVELS))
+    return new
 
 
 @compiled
-def _velocities(
-    x: Floats, v: Floats, own: Floats, leaders: Floats, r: Any, w: float, c1: float, c2: float
-) -> Floats:
-    new = np.empty_like(x)
-    inertia, cognitive, social = x.dtype.type(w), x.dtype.type(c1), x.dtype.type(c2)
+def _accelerate(
+    new: Floats, x: Floats, v: Floats, own: Floats, leaders: Floats, r: Any, c: tuple[float, ...]
+) -> None:
+    inertia, cognitive, social = x.dtype.type(c[0]), x.dtype.type(c[1]), x.dtype.type(c[2])
     for i in range(len(x)):
         leader = leaders[i % len(leaders)]
         for j in range(x.shape[1]):
@@ -65,7 +63,14 @@ def _velocities(
                 + cognitive * r[0, i, j] * (own[i, j] - x[i, j])
                 + social * r[1, i, j] * (leader[j] - x[i, j])
             )
-    return new
+
+
+@compiled
+def _move(positions: Floats, velocities: Floats) -> None:
+    """Without NumPy's warnings: a swarm may fly off to infinity, where it scores as the worst."""
+    for i in range(len(positions)):
+        for j in range(positions.shape[1]):
+            positions[i, j] += velocities[i, j]
 
 
 class PSO(Optimizer):
@@ -139,12 +144,15 @@ class PSO(Optimizer):
         if self._scored:
             count = self.population if self.neighbourhood == "ring" else 1
             rows = self.apply_select(swarm.personal_bests, swarm.personal_losses, count)
-            # A swarm with too much inertia flies off to infinity, where it scores as the worst.
-            with np.errstate(over="ignore", invalid="ignore"):
-                swarm.velocities = self.velocity(swarm, swarm.personal_bests[rows], rng=self.rng)
-                if self.max_velocity:
-                    swarm.velocities = swarm.velocities.clip(-self.max_velocity, self.max_velocity)
-                swarm.positions = swarm.positions + swarm.velocities
+            leader = swarm.personal_bests.take(rows, axis=0)
+            velocities = self.velocity(swarm, leader, rng=self.rng)
+            if self.max_velocity:
+                velocities = velocities.clip(-self.max_velocity, self.max_velocity)
+            if velocities.shape != swarm.positions.shape:
+                shapes = f"{swarm.positions.shape}, not {velocities.shape}"
+                raise InputError(f"The velocity operator must return the shape {shapes}.")
+            swarm.positions, swarm.velocities = swarm.positions.copy(), velocities
+            _move(swarm.positions, velocities)
             if hasattr(self, "mate"):
                 swarm.positions, _ = self.apply_mate(swarm.positions, swarm.personal_bests.copy())
             if hasattr(self, "mutate"):
@@ -159,7 +167,8 @@ class PSO(Optimizer):
 
     def tell(self, genes: Floats, losses: Floats) -> None:
         swarm = self.swarm
-        better = losses < swarm.personal_losses
-        swarm.personal_bests[better] = genes[better]
-        np.copyto(swarm.personal_losses, losses, where=better)
+        (better,) = (losses < swarm.personal_losses).nonzero()
+        if len(better):
+            swarm.personal_bests[better] = genes.take(better, axis=0)
+            swarm.personal_losses[better] = losses[better]
         self._scored = True
