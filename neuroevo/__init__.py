@@ -40,6 +40,7 @@ from neuroevo._run.search import BlockSearch
 from neuroevo._run.strategy import Scored, State, Strategy
 from neuroevo._types import Floats, Indices, Mask
 from neuroevo.checks import InputError
+from neuroevo.models import Model, load
 
 __all__ = [
     "BlockSearch",
@@ -54,6 +55,7 @@ __all__ = [
     "InputError",
     "Layer",
     "Mask",
+    "Model",
     "Network",
     "Optimizer",
     "Partition",
@@ -76,6 +78,7 @@ __all__ = [
     "check_run",
     "compiled",
     "evolve",
+    "load",
     "make_strategy",
     "random_blocks",
     "strategy_factory",

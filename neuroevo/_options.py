@@ -64,6 +64,16 @@ def imported(what: str, name: str) -> Callable[..., object]:
     return found
 
 
+def given_options(built: "Recorded") -> tuple[tuple[Any, ...], dict[str, Any]]:
+    """The constructor's arguments: any that must stay positional, and the others by name."""
+    arguments, options = built._given
+    factory: Callable[..., object] = type(built)
+    named = [p.name for p in _parameters(factory) if p.kind is p.POSITIONAL_OR_KEYWORD]
+    if len(arguments) > len(named):
+        return arguments, dict(options)
+    return (), {**dict(zip(named, arguments, strict=False)), **options}
+
+
 class Configurable:
     """Suggests the nearest option for a mistyped one, in subclasses too."""
 
@@ -83,3 +93,14 @@ class Configurable:
             for name, value in self._options().items()
         )
         return f"{type(self).__name__}({', '.join(shown)})"
+
+
+class Recorded(Configurable):
+    """Remembers its constructor's arguments, so that a changed copy can be built."""
+
+    _given: tuple[tuple[Any, ...], dict[str, Any]]
+
+    def __new__(cls, *args: Any, **options: Any) -> Self:
+        self = super().__new__(cls, *args, **options)
+        self._given = args, options
+        return self

@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 
 from neuroevo._optimizer.base import Optimizer
 from neuroevo._options import check_options, imported
+from neuroevo._rebuild import rebuilt
 from neuroevo._run.search import WholeGenome
 from neuroevo._run.strategy import Strategy
 from neuroevo.checks import InputError, choice
@@ -36,7 +37,8 @@ def strategy_factory(kind: str) -> Callable[..., object]:
 def make_strategy(spec: StrategyLike, /, **options: Any) -> Strategy[Any] | Optimizer:
     """Build a strategy or optimizer from its name and options, or from a table with a "kind".
 
-    One that is already built comes back as it is.
+    One that is already built comes back as it is, or with options as a changed copy that keeps
+    the operators you registered. `optimizer__population` is an option of the option `optimizer`.
 
     >>> make_strategy("pso", population=30)
     PSO(population=30)
@@ -51,14 +53,13 @@ def make_strategy(spec: StrategyLike, /, **options: Any) -> Strategy[Any] | Opti
         spec = str(options.pop("kind"))
     if isinstance(spec, str):
         factory = strategy_factory(spec)
-        check_options(factory, options)
-        built = factory(**options)
-    elif options:
-        raise InputError(f"{spec!r} is already built. Give options only with a name.")
+        direct = {name: options.pop(name) for name in list(options) if "__" not in name}
+        check_options(factory, direct)
+        built = factory(**direct)
     if not isinstance(built, Strategy | Optimizer):
         hint = f" Write {built.__name__}(), with brackets." if isinstance(built, type) else ""
         raise InputError(f"{built!r} is not a strategy, an optimizer or the name of one.{hint}")
-    return built
+    return rebuilt(built, options, make_strategy) if options else built
 
 
 def as_strategy(spec: StrategyLike) -> Strategy[Any]:

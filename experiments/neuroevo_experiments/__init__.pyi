@@ -1,9 +1,16 @@
+from ._data.catalogue import dataset_names as dataset_names
 from ._data.splits import Split as Split
-from ._data.splits import dataset_names as dataset_names
 from ._data.splits import load_split as load_split
+from ._plots.comparisons import plot_critical_difference as plot_critical_difference
+from ._plots.comparisons import plot_distributions as plot_distributions
+from ._plots.comparisons import plot_run_times as plot_run_times
 from ._plots.convergence import plot_convergence as plot_convergence
 from ._plots.convergence import plot_study_convergence as plot_study_convergence
 from ._plots.network import plot_network as plot_network
+from ._plots.topology import plot_front as plot_front
+from ._statistics.ranks import Comparison as Comparison
+from ._statistics.ranks import compare as compare
+from ._statistics.verdict import Verdict as Verdict
 from ._study.results import StudyResults as StudyResults
 from ._study.study import Study as Study
 from ._study.study import built_in_studies as built_in_studies

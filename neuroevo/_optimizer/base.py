@@ -96,6 +96,7 @@ class Optimizer(Toolbox, ABC):
             if isinstance(slot, partial) and getattr(slot.func, "__self__", None) is not self
         }
         started = copy.deepcopy(self, shared)
+        started._given = (), {}
         started._registered_with = {}  # A running search may adapt its options.
         started.rng = np.random.default_rng(rng)
         started.setup(vector.copy())

@@ -9,13 +9,13 @@ from deap import base
 
 from neuroevo._optimizer import stock
 from neuroevo._optimizer.stock import Operator
-from neuroevo._options import Configurable, option_names
+from neuroevo._options import Recorded, option_names
 from neuroevo.checks import InputError
 
 _MEANT = {"selection": "select", "crossover": "mate", "cx": "mate", "mutation": "mutate"}
 
 
-class Toolbox(Configurable, base.Toolbox):  # type: ignore[misc]
+class Toolbox(Recorded, base.Toolbox):  # type: ignore[misc]
     """A `deap.base.Toolbox` whose slots are an algorithm's steps."""
 
     _registered_with: dict[str, Any] | None = None
@@ -23,7 +23,7 @@ class Toolbox(Configurable, base.Toolbox):  # type: ignore[misc]
     def __new__(cls, *args: Any, **options: Any) -> Self:
         # Here and not in __init__, so that a subclass need not call super().__init__().
         self = super().__new__(cls, *args, **options)
-        self.__dict__ = vars(base.Toolbox())
+        self.__dict__ = {**vars(base.Toolbox()), **vars(self)}
         return self
 
     def __init__(self) -> None:

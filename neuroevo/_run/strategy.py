@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from neuroevo._network.network import Network
-from neuroevo._options import Configurable
+from neuroevo._options import Recorded
 from neuroevo._run.context import Run
 
 
@@ -57,7 +57,7 @@ class State:
 S = TypeVar("S", bound=State)
 
 
-class Strategy(Configurable, ABC, Generic[S]):
+class Strategy(Recorded, ABC, Generic[S]):
     """A way to improve a network. It holds options only, so one instance serves many runs."""
 
     #: The budget when the user gives none. None runs until the strategy finishes.

@@ -29,6 +29,10 @@ _DAMAGE = (
 )
 
 
+class NewerFormat(InputError):
+    """A sound file that only a later release can read."""
+
+
 def write_archive(
     path: str | PathLike[str],
     kind: str,
@@ -65,7 +69,9 @@ def read_archive(
             raise InputError(f"{path} is damaged, or is not a neuroevo {kind} ({error}).") from None
     if header["format"] != f"neuroevo {kind}":
         raise InputError(f"{path} holds a {header['format']}, not a neuroevo {kind}.")
-    raise InputError(
+    if header["version"] < 1:
+        raise InputError(f"{path} is damaged: its format version is {header['version']}.")
+    raise NewerFormat(
         f"{path} has format version {header['version']}, from a newer neuroevo; this one reads up "
         f"to version {version}. Upgrade neuroevo."
     )

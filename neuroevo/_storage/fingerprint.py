@@ -16,7 +16,7 @@ from neuroevo._options import option_names
 from neuroevo._problems.base import Problem
 
 # Caches, and settings that cannot change a result.
-_IGNORED = {"n_jobs", "_takes_rng", "_registered_with", "_layout", "clone", "map"}
+_IGNORED = {"n_jobs", "_given", "_takes_rng", "_registered_with", "_layout", "clone", "map"}
 
 
 def fingerprint(*values: object, code: bool = False) -> str:

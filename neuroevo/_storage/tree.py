@@ -87,7 +87,7 @@ def _walk(place: str, value: Any, seen: set[int]) -> Iterator[tuple[str, Any]]:
     elif isinstance(value, list | tuple):
         parts = enumerate(value)
     elif not callable(value) or isinstance(value, Network):
-        parts = getattr(value, "__dict__", {}).items()
+        parts = [x for x in getattr(value, "__dict__", {}).items() if x[0] != "_given"]
     for key, part in parts:
         yield from _walk(f"{place}.{key}", part, seen)
 

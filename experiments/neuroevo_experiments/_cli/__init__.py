@@ -4,12 +4,13 @@ import argparse
 import difflib
 import importlib
 import io
+import os
 import sys
 from collections.abc import Sequence
 from importlib.metadata import version
 from typing import NoReturn
 
-from neuroevo_experiments._cli.model_flags import add_model_commands
+from neuroevo_experiments._cli.flags import add_commands
 
 
 class _Parser(argparse.ArgumentParser):
@@ -31,14 +32,7 @@ def _parser() -> tuple[_Parser, dict[str, _Parser]]:
         subparser.set_defaults(module=module)
         return subparser
 
-    command("list", "Show the strategies, data sets and built-in studies.", "listing")
-
-    study = command("study", "Run every strategy on every task with every seed.", "study")
-    study.add_argument("study", metavar="NAME|FILE.toml", help="a built-in study or a study file")
-    study.add_argument("--out", required=True, metavar="DIR", help="the folder for the results")
-    study.add_argument("--seeds", type=int, metavar="N", help="runs for each task and strategy")
-    study.add_argument("--first-seed", type=int, metavar="S", help="the first of those seeds")
-    add_model_commands(command)
+    add_commands(command)
     return parser, commands.choices
 
 
@@ -47,7 +41,7 @@ def _nearest(word: str, known: Sequence[str]) -> str:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Run the command line. Returns 0, 2 for a user's mistake, or 130 after Ctrl-C."""
+    """Run the command line. Gives 0, 1 for an incomplete study, 2 for a mistake, 130 for Ctrl-C."""
     words = list(sys.argv[1:] if argv is None else argv)
     if isinstance(sys.stdout, io.TextIOWrapper):  # A label may not fit the terminal's encoding.
         sys.stdout.reconfigure(errors="backslashreplace")
@@ -65,7 +59,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         return _dispatch(arguments)
     except KeyboardInterrupt:
-        print("\nStopped.", file=sys.stderr)
+        resume = " Finished runs are kept: run the same command again to resume."
+        print("\nStopped." + resume * (arguments.command == "study"), file=sys.stderr)
         return 130
 
 
@@ -74,6 +69,9 @@ def _dispatch(arguments: argparse.Namespace) -> int:
 
     try:
         return int(importlib.import_module(f"{__name__}.{arguments.module}").run(arguments))
+    except BrokenPipeError:  # The reader, such as head, has seen enough.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
     except (InputError, OSError) as error:
         print(f"neuroevo: error: {error}", file=sys.stderr)
         return 2

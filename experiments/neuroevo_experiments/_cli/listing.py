@@ -4,7 +4,7 @@ import argparse
 import inspect
 
 from neuroevo import strategy_factory, strategy_names
-from neuroevo_experiments._data.splits import dataset_names
+from neuroevo_experiments._data.catalogue import dataset_names
 from neuroevo_experiments._study.study import built_in_studies
 
 

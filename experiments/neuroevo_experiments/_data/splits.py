@@ -1,35 +1,36 @@
-"""The built-in data sets, and their splits."""
+"""Training, validation and test rows."""
 
-import functools
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn import datasets
 from sklearn.model_selection import train_test_split
 from sklearn.preprocessing import StandardScaler
 
-from neuroevo import Classification, Floats, Indices, InputError, Regression, Supervised, checks
-from neuroevo_experiments._data import downloaded, generated
+from neuroevo import Classification, Floats, Indices, InputError, Regression, Supervised
+from neuroevo_experiments._data.catalogue import load_dataset
 from neuroevo_experiments._data.dataset import Dataset
+from neuroevo_experiments._tables.examples import encoded, fit_columns
 
 
 @dataclass(frozen=True)
 class Split:
-    """Training and test rows of one data set."""
+    """One data set in three parts. The validation part may have no rows."""
 
     X_train: Floats
     y_train: NDArray[Any]
+    X_validation: Floats
+    y_validation: NDArray[Any]
     X_test: Floats
     y_test: NDArray[Any]
     classifies: bool
     input_names: tuple[str, ...]
 
-    def problem(self, loss: str = "mse") -> Supervised:
+    def problem(self, loss: str = "mse", **options: Any) -> Supervised:
         """The problem of fitting the training rows."""
-        return (Classification if self.classifies else Regression)(self.X_train, self.y_train, loss)
+        kind = Classification if self.classifies else Regression
+        return kind(self.X_train, self.y_train, loss, **options)
 
     def sizes(self, hidden: list[int]) -> list[int]:
         """Layer sizes for these data around the hidden layers given."""
@@ -37,43 +38,17 @@ class Split:
         return [self.X_train.shape[1], *hidden, outputs]
 
 
-def _bundled(loader: Callable[[], Any], classifies: bool = True) -> Dataset:
-    bunch = loader()
-    return Dataset(bunch.data, bunch.target, tuple(map(str, bunch.feature_names)), classifies)
-
-
-_LOADERS: dict[str, Callable[[], Dataset]] = {
-    "iris": lambda: _bundled(datasets.load_iris),
-    "wine": lambda: _bundled(datasets.load_wine),
-    "breast-cancer": lambda: _bundled(datasets.load_breast_cancer),
-    "digits": lambda: _bundled(datasets.load_digits),
-    "diabetes": lambda: _bundled(lambda: datasets.load_diabetes(scaled=False), classifies=False),
-    "seeds": downloaded.seeds,
-    "cancer": downloaded.cancer,
-    "thyroid": downloaded.thyroid,
-    "tc": generated.tc,
-    "spirals": generated.spirals,
-    "monks-1": generated.monks_1,
-}
-
-
-def dataset_names() -> list[str]:
-    """The names that `load_split` and a study's `data` key take."""
-    return list(_LOADERS)
-
-
-@functools.cache
-def _load(name: str) -> Dataset:
-    # scikit-learn's users know it as breast_cancer.
-    return _LOADERS[checks.choice("data set", name.replace("_", "-"), _LOADERS)]()
-
-
 def load_split(
-    name: str, seed: int = 0, *, test_fraction: float = 0.2, standardize: bool = True
+    name: str,
+    seed: int = 0,
+    *,
+    test_fraction: float = 0.2,
+    validation_fraction: float = 0.0,
+    standardize: bool = True,
 ) -> Split:
     """A built-in data set, split by the seed; stratified where it has classes.
 
-    tc, spirals, monks-1, cancer and thyroid have a fixed split, which the seed does not change.
+    tc, spirals, monks-1, cancer and thyroid have fixed test rows, which the seed does not change.
 
     `standardize` gives the inputs, and a regression's targets, a mean of 0 and a variance of 1,
     judging by the training rows alone.
@@ -81,30 +56,50 @@ def load_split(
     >>> load_split("iris").X_test.shape
     (30, 4)
     """
-    data = _load(name)
-    train, test = data.parts or _drawn_parts(name, data, seed, test_fraction)
-    X, y = data.X, data.y
-    split = Split(X[train], y[train], X[test], y[test], data.classifies, data.input_names)
-    return _standardized(split) if standardize else split
+    return split_of(load_dataset(name), seed, test_fraction, validation_fraction, standardize)
 
 
-def _drawn_parts(name: str, data: Dataset, seed: int, fraction: float) -> list[Indices]:
-    strata = data.y if data.classifies else None
+def split_of(
+    data: Dataset, seed: int, test_fraction: float, validation_fraction: float, standardize: bool
+) -> Split:
+    strata, rows = data.y if data.classifies else None, np.arange(len(data.y))
+    train, test = data.parts or held_out(rows, test_fraction, seed, strata)
+    validation = rows[:0]
+    if validation_fraction:
+        share = validation_fraction / (1 if data.parts else 1 - test_fraction)
+        train, validation = held_out(train, share, seed, strata)
+    X, y, names = data.X, data.y, data.input_names
+    if not isinstance(X, np.ndarray):
+        columns, _ = fit_columns(X.iloc[train])
+        if not standardize:
+            columns = tuple(replace(column, mean=0.0, scale=1.0) for column in columns)
+        X, names = encoded(columns, X), tuple(x for column in columns for x in column.input_names)
+    elif standardize:
+        X = StandardScaler().fit(X[train]).transform(X)
+    if standardize and not data.classifies:
+        y = StandardScaler().fit(y[train, None]).transform(y[:, None])[:, 0]
+    return Split(
+        X[train], y[train], X[validation], y[validation], X[test], y[test], data.classifies, names
+    )
+
+
+def held_out(
+    rows: Indices, fraction: float, seed: int, labels: NDArray[Any] | None
+) -> tuple[Indices, Indices]:
+    """The rows kept, and those held out. A class of one row is kept."""
+    lone = np.zeros(len(rows), dtype=bool)
+    if labels is not None:
+        _, classes, sizes = np.unique(labels[rows], return_inverse=True, return_counts=True)
+        lone, labels = sizes[classes] == 1, classes[sizes[classes] > 1]
     try:
-        rows = np.arange(len(data.y))
-        return list(train_test_split(rows, test_size=fraction, random_state=seed, stratify=strata))
-    except ValueError as error:
-        raise InputError(f"Cannot hold out {fraction} of {name}: {error}") from None
-
-
-def _standardized(split: Split) -> Split:
-    X_train, X_test = _scaled_by_first(split.X_train, split.X_test)
-    y_train, y_test = split.y_train, split.y_test
-    if not split.classifies:
-        y_train, y_test = _scaled_by_first(y_train, y_test)
-    return replace(split, X_train=X_train, y_train=y_train, X_test=X_test, y_test=y_test)
-
-
-def _scaled_by_first(*parts: Floats) -> list[Floats]:
-    scaler = StandardScaler().fit(parts[0].reshape(len(parts[0]), -1))
-    return [scaler.transform(part.reshape(len(part), -1)).reshape(part.shape) for part in parts]
+        kept, held = train_test_split(
+            rows[~lone], test_size=fraction, random_state=seed, stratify=labels
+        )
+    except ValueError:
+        held = rows[:0]
+    if len(held) < 2:
+        raise InputError(
+            f"Cannot hold out {fraction:.3g} of {len(rows)} rows: both parts need two rows, and "
+            "one for each class."
+        )
+    return np.concatenate([kept, rows[lone]]), held

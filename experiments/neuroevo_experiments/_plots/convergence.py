@@ -12,11 +12,12 @@ from neuroevo_experiments._plots.style import (
     new_axes,
     panels,
     plain,
+    set_title,
     shared_legend,
     tidy,
 )
 
-_X_LABELS = {"evaluations": "Evaluations", "seconds": "Seconds"}
+_X_LABELS = {"evaluations": "Evaluations", "seconds": "Seconds", "rows": "Rows read"}
 _MAX_POINTS = 500
 
 
@@ -31,7 +32,7 @@ def plot_convergence(
     Args:
         histories: For each strategy's label, one run's history or several.
         ax: Where to draw; by default in a new figure.
-        x: "evaluations" or "seconds".
+        x: "evaluations", "seconds", or "rows", which is fair between batch sizes.
     """
     runs = {str(k): list(h) if isinstance(h, Sequence) else [h] for k, h in histories.items()}
     if not runs or not all(h and all(isinstance(x, History) for x in h) for h in runs.values()):
@@ -50,16 +51,18 @@ def plot_study_convergence(
     x: str = "evaluations",
 ) -> list[Axes]:
     """`plot_convergence` with a panel for each task and one legend, for a study's `histories`."""
-    tasks: dict[str, dict[str, list[History]]] = {}
-    for (task, strategy, _), history in histories.items():
-        tasks.setdefault(task, {}).setdefault(strategy, []).append(history)
+    tasks: dict[str, dict[str, list[tuple[str, str, int]]]] = {}
+    for key in histories:
+        tasks.setdefault(key[0], {}).setdefault(key[1], []).append(key)
     styles = line_styles(strategy for _, strategy, _ in histories)
     axes = panels(len(tasks), len(styles)) if axes is None else list(np.ravel(np.array(axes)))
     if len(axes) != len(tasks):
         raise InputError(f"The study has {len(tasks)} tasks, but {len(axes)} axes were given.")
     for ax, (task, runs) in zip(axes, tasks.items(), strict=True):
-        _draw(ax, runs, styles, x)
-        ax.set_title(plain(task), fontsize="medium", wrap=True)
+        _draw(
+            ax, {label: [histories[key] for key in keys] for label, keys in runs.items()}, styles, x
+        )
+        set_title(ax, task)
     shared_legend(axes)
     return axes
 
@@ -79,6 +82,12 @@ def _draw(
     medians = np.concatenate(drawn)
     if medians.size and medians.min() > 0 and medians.max() > 10 * medians.min():
         ax.set_yscale("log")
+        # A loss that runs on towards zero would squeeze all else into the top of the panel.
+        ax.set_ylim(
+            bottom=max(ax.get_ylim()[0], 1e-7 * medians.max()),
+            top=min(ax.get_ylim()[1], 4 * medians.max()),
+        )
+        ax.minorticks_off()
     ax.set_xlim(left=0)
     ax.locator_params(axis="x", nbins=5)
     tidy(ax)

@@ -11,9 +11,9 @@ from matplotlib.lines import Line2D
 from matplotlib.path import Path
 
 from neuroevo import Floats, InputError, Network
-from neuroevo_experiments._plots.style import BLUE, VERMILION, new_axes, plain
+from neuroevo_experiments._plots.style import BLUE, VERMILION, new_axes, short
 
-_MAX_LINKS, _MAX_NAMES, _NAME_LENGTH = 3_000, 80, 32
+_MAX_LINKS, _MAX_NAMES = 3_000, 80
 
 
 def plot_network(
@@ -94,9 +94,8 @@ def _label(ax: Axes, names: Sequence[object], count: int, live: Sequence[int], s
         what = "output" if side else "input"
         raise InputError(f"The network has {count} {what}s, but {len(names)} names were given.")
     for place, unit in enumerate(live if len(live) <= _MAX_NAMES else ()):
-        name = " ".join(str(names[unit]).split())
         ax.annotate(
-            plain(name if len(name) <= _NAME_LENGTH else name[: _NAME_LENGTH - 1] + "…"),
+            short(str(names[unit])),
             (-side, 1 - (place + 0.5) / len(live)),
             xytext=(9 if side else -9, 0),
             textcoords="offset points",

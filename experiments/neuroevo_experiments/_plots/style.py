@@ -1,6 +1,7 @@
 """One look for every figure."""
 
 import math
+import textwrap
 import zlib
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -25,6 +26,12 @@ _FIXED = {
     "gilt-ga": (VERMILION, "-"),
     "backprop": (BLACK, ":"),
     "backpropagation": (BLACK, ":"),
+    "mbp": (BLACK, ":"),
+    "obs": (SKY, "--"),
+    "unit-obs": (BLUE, "-"),
+    "enzo": (ORANGE, "-"),
+    "guided-enzo": (VERMILION, "-"),
+    "pareto-enzo": (PURPLE, "-"),
 }
 
 
@@ -50,6 +57,18 @@ def plain(text: str) -> str:
     return text.replace("$", r"\$")
 
 
+def set_title(ax: Axes, text: str) -> None:
+    ax.set_title(plain(textwrap.fill(text, 34, max_lines=3, placeholder="…")), fontsize="medium")
+
+
+def short(text: str, length: int = 32) -> str:
+    """A label on one line, escaped, with its middle cut out if it is long."""
+    text = " ".join(text.split())
+    return plain(
+        text if len(text) <= length else f"{text[: length // 2 - 1]}…{text[-length // 2 :]}"
+    )
+
+
 def tidy(ax: Axes) -> Axes:
     ax.spines[["top", "right"]].set_visible(False)
     ax.grid(color="0.92", linewidth=0.6)
@@ -61,12 +80,12 @@ def new_axes(width: float = 5.0, height: float = 3.4) -> Axes:
     return plt.subplots(figsize=(width, height), layout="constrained")[1]
 
 
-def panels(count: int, legend_entries: int = 0) -> list[Axes]:
+def panels(count: int, legend_entries: int = 0, height: float = 2.8) -> list[Axes]:
     """A new figure with that many axes, and room for a shared legend below."""
     columns = min(count, 2 if count == 4 else 3 if count <= 9 else 5 if count % 5 == 0 else 4)
     rows = math.ceil(count / columns)
     width = max(3.2 * columns, 5.0)
-    height = 2.8 * rows + 0.25 * math.ceil(legend_entries / (width // 1.8))
+    height = height * rows + 0.25 * math.ceil(legend_entries / (width // 1.8))
     _, grid = plt.subplots(
         rows, columns, figsize=(width, height), layout="constrained", squeeze=False
     )
@@ -80,10 +99,10 @@ def shared_legend(axes: Sequence[Axes]) -> None:
     lines = {str(line.get_gid()): line for ax in axes for line in ax.lines if line.get_gid()}
     figure = axes[0].get_figure(root=True)
     assert figure is not None
-    column_inches = 0.7 + 0.09 * max(map(len, lines))
+    column_inches = 0.7 + 0.09 * min(60, max(map(len, lines)))
     figure.legend(
         lines.values(),
-        [plain(label) for label in lines],
+        [short(label, 60) for label in lines],
         loc="outside lower center" if figure.get_constrained_layout() else "lower center",
         ncols=max(1, int(figure.get_figwidth() / column_inches)),
         frameon=False,

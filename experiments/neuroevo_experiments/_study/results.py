@@ -1,30 +1,122 @@
-"""A finished study: its table of runs, its summary and its files."""
+"""What a study measured."""
 
-from dataclasses import dataclass
+import functools
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
 from os import PathLike
 from pathlib import Path
+from typing import Self, TypeVar
 
 import pandas as pd
 
-from neuroevo import History
-from neuroevo_experiments._files import write_csv, write_figure
+from neuroevo import Floats, History, Network
+from neuroevo_experiments._statistics.verdict import Verdict, judge
+from neuroevo_experiments._study.folder import Key, Store
+from neuroevo_experiments._study.record import Record
+
+T = TypeVar("T")
+
+_COUNTS = ["rows", "gradients", "curvatures", "episodes", "steps"]
+_COLUMNS = [
+    *("task", "strategy", "seed", "evaluations", "train_loss", "validation_score", "test_score"),
+    *("weights", "topology", "seconds", *_COUNTS, "message", "error"),
+]
 
 
-@dataclass(frozen=True)
+class _Stored(Mapping[Key, T]):
+    """A part of each finished run, read when it is asked for."""
+
+    def __init__(self, store: Store, keys: dict[Key, None], part: Callable[[Record], T]) -> None:
+        self._store, self._keys, self._part = store, keys, part
+
+    def __getitem__(self, key: Key) -> T:
+        record = self._store.get(key) if key in self._keys else None
+        if record is None:
+            raise KeyError(key)
+        return self._part(record)
+
+    def __iter__(self) -> Iterator[Key]:
+        return iter(self._keys)
+
+    def __len__(self) -> int:
+        return len(self._keys)
+
+
 class StudyResults:
-    """What a study measured.
+    """The outcome of `Study.run`, or of `StudyResults.load`.
 
     Attributes:
-        runs: A row for each run, as in `runs.csv`.
-        histories: By (task, strategy, seed).
+        runs: A row for each run, as in `runs.csv`. One that failed has only its "error".
+        histories, networks: Of the finished runs, by (task, strategy, seed).
+        input_names: Likewise, a name for each of a network's inputs.
+        fronts: Likewise, a row of (links, training loss, test score) for each network of a front.
+        omissions: Sentences on the runs that failed or were not done. Empty if none.
     """
 
-    runs: pd.DataFrame
-    histories: dict[tuple[str, str, int], History]
+    def __init__(self, store: Store) -> None:
+        self._plan = plan = store.plan
+        self._versions: Counter[str] = Counter()
+        rows, finished, absent = [], dict[Key, None](), 0
+        for key in plan.keys():  # noqa: SIM118
+            if (record := store.get(key)) is None:
+                absent += 1
+                continue
+            values = {
+                **dict(zip(_COLUMNS, key, strict=False)),
+                "message": "",
+                "error": "",
+                **record.row,
+            }
+            rows.append([values.get(column) for column in _COLUMNS])
+            self._versions[", ".join(f"{k} {v}" for k, v in record.versions.items())] += 1
+            if record.network:
+                finished[key] = None
+        whole = dict.fromkeys(["evaluations", "weights", *_COUNTS], "Int64")
+        real = dict.fromkeys(["train_loss", "validation_score", "test_score", "seconds"], float)
+        self.runs = pd.DataFrame(rows, columns=_COLUMNS).astype(real | whole)
+        self.histories = _Stored(store, finished, lambda x: History(x.history))
+        self.networks: Mapping[Key, Network] = _Stored(store, finished, _network_of)
+        self.input_names = _Stored(store, finished, lambda x: x.input_names)
+        self.fronts: Mapping[Key, Floats] = _Stored(store, finished, lambda x: x.front)
+        failed = self.runs[self.runs["error"] != ""].groupby("strategy", sort=False)
+        self.omissions = [
+            f"{len(x):,} run(s) of {name} failed, first on {x['task'].iloc[0]} with seed "
+            f"{x['seed'].iloc[0]}: {x['error'].iloc[0]}"
+            for name, x in failed
+        ]
+        self.omissions += [f"{absent:,} run(s) are not done yet."] * (absent > 0)
+        self.omissions += [
+            f"{n} task(s) were skipped. {why}" for why, n in Counter(plan.skipped.values()).items()
+        ]
+
+    @classmethod
+    def load(cls, folder: str | PathLike[str]) -> Self:
+        """The runs that a study's folder holds. Nothing is run."""
+        return cls(Store.open(Path(folder)))
+
+    @functools.cached_property
+    def finished(self) -> pd.DataFrame:
+        """The rows of `runs` that did not fail."""
+        rows = self.runs[self.runs["error"] == ""]
+        return rows.astype(dict.fromkeys(["evaluations", "weights", *_COUNTS], int))
+
+    @functools.cached_property
+    def verdict(self) -> Verdict:
+        """The tests against the control, and their finding in words."""
+        return judge(self.finished, self._plan.control, self._plan.metric)
+
+    @property
+    def messages(self) -> list[str]:
+        """A sentence for each strategy whose runs had something to say."""
+        said = self.runs[self.runs["message"] != ""].groupby("strategy", sort=False)["message"]
+        return [
+            f"{len(x):,} run(s) of {name} left a message, such as: {x.iloc[0]}" for name, x in said
+        ]
 
     def summary(self) -> pd.DataFrame:
         """A row for each task and strategy: medians over the seeds, but the mean test score."""
-        return self.runs.groupby(["task", "strategy"], sort=False).agg(
+        return self.finished.groupby(["task", "strategy"], sort=False).agg(
+            runs=("seed", "size"),
             evaluations=("evaluations", "median"),
             train_loss=("train_loss", "median"),
             test_score=("test_score", "mean"),
@@ -33,11 +125,13 @@ class StudyResults:
             seconds=("seconds", "median"),
         )
 
-    def save(self, out: str | PathLike[str]) -> None:
-        """Write `runs.csv`, `summary.csv` and `figures/` to a folder."""
-        from neuroevo_experiments._plots.convergence import plot_study_convergence
+    def report(self, out: str | PathLike[str]) -> None:
+        """Write `runs.csv`, `summary.csv`, `tables/`, `figures/` and `report.html` to a folder."""
+        from neuroevo_experiments._report.page import write_report
 
-        write_csv(self.runs, Path(out, "runs.csv"))
-        write_csv(self.summary().reset_index(), Path(out, "summary.csv"))
-        axes = plot_study_convergence(self.histories)
-        write_figure(axes[0], Path(out, "figures", "convergence"))
+        write_report(self, self._plan, self._versions, Path(out))
+
+
+def _network_of(record: Record) -> Network:
+    assert record.network is not None
+    return record.network

@@ -70,8 +70,8 @@ class DE(Optimizer):
         population: int = 30,
         *,
         variant: str = "current-to-best/1/bin",
-        weight: float = 0.6,
-        crossover_rate: float = 0.5,
+        weight: float = 0.7,
+        crossover_rate: float = 0.9,
         spread: float = 0.5,
     ) -> None:
         self.population = checks.integer("population", population, at_least=4)

@@ -70,7 +70,7 @@ class OpenAIES(Optimizer):
         population: int = 32,
         *,
         sigma: float = 0.02,
-        learning_rate: float = 0.03,
+        learning_rate: float = 0.02,
         decay: float = 0.0,
         annealing: float = 1.0,
     ) -> None:

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 __all__: list[str] = []
 
 _FOLDS = 3
-GAP, SLACK = 0.5, 0.05
+_GAP, _SLACK = 0.5, 0.05
 
 
 def folds(problem: Supervised, count: int, rng: np.random.Generator) -> list[Indices]:
@@ -29,7 +29,7 @@ def derived_bound(full: "Trained", search: "Search") -> float:
     The first is too strict, as a large network also fits noise that a small one cannot. The second
     is too loose, as a small network still does somewhat better on its own training rows.
     """
-    problem, slack = search.run.problem, SLACK * abs(full.loss)
+    problem, slack = search.run.problem, _SLACK * abs(full.loss)
     if not isinstance(problem, Supervised) or np.count_nonzero(problem.sample_weight) < 4 * _FOLDS:
         return full.loss + slack
     unseen = []
@@ -37,4 +37,4 @@ def derived_bound(full: "Trained", search: "Search") -> float:
         rest = search.run.on(problem.subset(np.delete(np.arange(problem.rows), held)))
         trained = replace(search, run=rest).train(search.reference)
         unseen.append(search.run.on(problem.subset(held)).evaluate(trained.network))
-    return full.loss + max(slack, GAP * (float(np.mean(unseen)) - full.loss))
+    return full.loss + max(slack, _GAP * (float(np.mean(unseen)) - full.loss))

@@ -1,0 +1,79 @@
+"""`neuroevo compare`"""
+
+import argparse
+import json
+import math
+
+import pandas as pd
+
+from neuroevo import InputError
+from neuroevo_experiments._cli.inputs import table_at
+from neuroevo_experiments._statistics.ranks import Comparison, compare, too_few
+from neuroevo_experiments._tables.table import Table
+
+
+def run(arguments: argparse.Namespace) -> int:
+    arguments.header = arguments.header is not False
+    table = table_at(arguments.data, arguments, ())
+    with table.blamed():
+        results, control = _results(table), table.column("control", arguments.control)
+        if reason := too_few(*results.shape):
+            empty = {"aligned_friedman": None, "posthoc": None, "note": reason}
+            print(json.dumps(empty) if arguments.json else reason)
+            return 0
+        options = {name: getattr(arguments, name) for name in ("lower_is_better", "se", "alpha")}
+        found = compare(results, control, **options)
+    print(
+        _as_json(found, control)
+        if arguments.json
+        else _in_words(found, control, len(results), arguments)
+    )
+    return 0
+
+
+def _results(table: Table) -> pd.DataFrame:
+    labels = 0
+    while labels < len(table.names) and table.values(table.names[labels]).dtype == object:
+        labels += 1
+    if labels == len(table.names):
+        raise InputError("It has no column of numbers. If they hide in one column, give --sep.")
+    return pd.DataFrame({name: table.numbers(name) for name in table.names[labels:]})
+
+
+def _as_json(found: Comparison, control: str) -> str:
+    tests = found.tests.astype(object).where(found.tests < math.inf, None).to_dict("index")
+    posthoc = {
+        name: getattr(found, name).to_dict("index") for name in ("posthoc", "friedman_posthoc")
+    }
+    rest = {"mean_ranks": found.ranks.to_dict(), "critical_difference": found.critical_difference}
+    return json.dumps({"control": control, **tests, **posthoc, **rest}, indent=2)
+
+
+def _in_words(found: Comparison, control: str, tasks: int, arguments: argparse.Namespace) -> str:
+    def shown(table: pd.DataFrame) -> str:
+        return str(table.to_string(float_format="{:.4g}".format)) + "\n"
+
+    alpha, differ = arguments.alpha, found.posthoc[found.posthoc["holm"] <= arguments.alpha]
+    if found.tests["p"]["aligned_friedman"] > alpha:
+        differ = differ[:0]
+    claims = [
+        f"{name} is {'better' if z > 0 else 'worse'} than {control}"
+        for name, z in differ["z"].items()
+    ]
+    lines = [
+        f"{tasks} tasks; {'lower' if arguments.lower_is_better else 'higher'} is better.\n",
+        "Mean ranks (1 is best)",
+        shown(found.ranks),
+        "Do the methods differ at all?",
+        shown(found.tests),
+        f"Against {control}, by aligned ranks (z > 0 is better), with adjusted p-values",
+        shown(found.posthoc),
+        "The same by Friedman's ranks",
+        shown(found.friedman_posthoc),
+        f"By aligned ranks and Holm's method at {alpha:g}: {'; '.join(claims) or 'no difference is shown'}.",
+    ]
+    if arguments.se == "standard":
+        lines.append(
+            "The literature's standard error finds too many differences. Check with --se conditional."
+        )
+    return "\n".join(lines + ["With under 10 tasks, these p-values are rough."] * (tasks < 10))

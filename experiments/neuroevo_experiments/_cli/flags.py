@@ -1,0 +1,116 @@
+"""Every subcommand's flags. This imports nothing heavy, so that --help is quick."""
+
+from argparse import ArgumentParser, ArgumentTypeError
+from collections.abc import Callable
+
+
+def add_commands(command: Callable[[str, str, str], ArgumentParser]) -> None:
+    """`command(name, summary, module)` adds a subcommand that `module.run(arguments)` serves."""
+    command("list", "Show the strategies, data sets and built-in studies.", "listing")
+    _study(command("study", "Run every strategy on every task with every seed.", "study"))
+    report = command("report", "Write a study's tables, figures and report again.", "report")
+    report.add_argument("folder", metavar="DIR", help="the folder of a study")
+    _compare(command("compare", "Test a table of results for differences.", "compare"))
+    _train(command("train", "Train a network on a table.", "train"))
+    predict = command("predict", "Write a model's answers for a table as CSV.", "predict")
+    predict.add_argument("model", metavar="MODEL", help="a model.npz, or the folder that holds it")
+    predict.add_argument("data", metavar="DATA", help="a table with the model's input columns")
+    _reading(predict)
+    export = command("export", "Write a model as ONNX, C or Python.", "export")
+    export.add_argument("model", metavar="MODEL", help="a model.npz, or the folder that holds it")
+    export.add_argument("--format", required=True, choices=("onnx", "c", "python"))
+    export.add_argument("--out", required=True, metavar="FILE")
+
+
+def _study(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("study", metavar="NAME|FILE.toml", help="a built-in study or a study file")
+    add(
+        "--out",
+        required=True,
+        metavar="DIR",
+        help="the folder for the results; runs in it are reused",
+    )
+    add("--seeds", type=int, metavar="N", help="runs for each task and strategy")
+    add("--first-seed", type=int, metavar="S", help="the first of those seeds")
+    add("--jobs", type=int, default=1, metavar="N", help="processes; -1 for one on each core")
+    add("--scheduler", metavar="ADDRESS", help="a Dask scheduler to send the runs to")
+
+
+def _compare(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("data", metavar="TABLE.csv", help="a row for each task: labels, then each method's result")
+    add("--control", required=True, metavar="NAME", help="the method to compare the others with")
+    add("--lower-is-better", action="store_true", help="the results are errors or costs")
+    add(
+        "--se",
+        choices=("standard", "conditional"),
+        default="standard",
+        help="the aligned ranks' standard error",
+    )
+    add("--alpha", type=float, default=0.05, help="the significance level (0.05)")
+    add("--json", action="store_true", help="print JSON")
+    _reading(parser)
+
+
+def _train(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("data", metavar="DATA", help="a .csv, .tsv, .txt, .data, .arff or .xlsx file")
+    add("--out", required=True, metavar="DIR", help="the folder for the model and its figures")
+    add("--target", metavar="COLUMN", help="a name, or an index from 0; by default the last column")
+    add(
+        "--task",
+        choices=("classification", "regression"),
+        help="by default inferred from the target",
+    )
+    add("--test", metavar="DATA", help="rows to score on; by default a quarter is held out")
+    add(
+        "--drop",
+        action="append",
+        default=[],
+        metavar="COLUMN",
+        help="leave a column out; repeatable",
+    )
+    add("--strategy", metavar="NAME", help="see 'neuroevo list'; enzo gives a very small network")
+    add("--hidden", type=_sizes, metavar="20,10", help="hidden layer sizes; 0 for none")
+    add("--budget", type=int, metavar="N", help="evaluations")
+    add("--seed", type=int, default=0, metavar="S", help="fixes the split and the training (0)")
+    add("--json", action="store_true", help="print JSON")
+    _reading(parser)
+
+
+def _reading(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("reading a table").add_argument
+    add("--sep", help="the separator, such as ';', tab or space")
+    add("--decimal", metavar="MARK", help="the decimal mark: . or ,")
+    add("--skip-rows", type=int, default=0, metavar="N", help="lines to skip at the top")
+    add(
+        "--header",
+        nargs="?",
+        const=True,
+        type=_yes_or_no,
+        metavar="yes|no",
+        help="whether the first row holds names",
+    )
+    add("--encoding", default="utf-8", help="such as cp1252 or utf-16 (utf-8)")
+    add(
+        "--missing",
+        action="append",
+        default=[],
+        metavar="WORD",
+        help="a word for a missing value; repeatable",
+    )
+
+
+def _sizes(text: str) -> list[int]:
+    if text.strip() in ("", "0"):
+        return []
+    if not all(size.strip().isdecimal() for size in text.split(",")):
+        raise ArgumentTypeError(f"give whole numbers with commas, as in 20,10, not {text!r}")
+    return [int(size) for size in text.split(",")]
+
+
+def _yes_or_no(text: str) -> bool:
+    if text.lower() not in ("yes", "no", "true", "false"):
+        raise ArgumentTypeError(f"give yes or no, not {text!r}")
+    return text.lower() in ("yes", "true")

@@ -1,0 +1,34 @@
+"""`neuroevo predict`"""
+
+import argparse
+import sys
+
+import pandas as pd
+
+from neuroevo.models import folded
+from neuroevo_experiments._cli.inputs import model_at, table_at
+from neuroevo_experiments._files import csv_text
+from neuroevo_experiments._tables.examples import inputs_for
+
+
+def run(arguments: argparse.Namespace) -> int:
+    model = model_at(arguments.model)
+    table = table_at(arguments.data, arguments, [column.name for column in model.columns])
+    inputs = inputs_for(model.columns, model.live_columns, table)
+    for column in model.live_columns:
+        if column.kind == "category":
+            unseen = (~inputs[column.name].map(folded).isin(column.categories)).sum()
+            if unseen:
+                print(
+                    f"{column.name}: {unseen} row(s) have none of the trained categories.",
+                    file=sys.stderr,
+                )
+    outputs = model.outputs(inputs.assign(**{"": 0}))  # A model may read no column at all.
+    if model.classes:
+        answers = pd.DataFrame(outputs.round(8), columns=[f"p({x})" for x in model.classes])
+        answers.insert(0, "prediction", [model.classes[k] for k in outputs.argmax(axis=1)])
+    else:
+        names = ["prediction", *(f"prediction {k + 1}" for k in range(1, outputs.shape[1]))]
+        answers = pd.DataFrame(outputs, columns=names)
+    sys.stdout.write(csv_text(answers))
+    return 0

@@ -1,0 +1,33 @@
+"""`neuroevo report`"""
+
+import argparse
+import sys
+from pathlib import Path
+
+import matplotlib
+
+from neuroevo_experiments._report.exhibits import count, number
+from neuroevo_experiments._study.results import StudyResults
+
+_MAX_ROWS = 100
+
+
+def run(arguments: argparse.Namespace) -> int:
+    matplotlib.use("agg")
+    results = StudyResults.load(arguments.folder)
+    results.report(arguments.folder)
+    show(results, arguments.folder)
+    return 0
+
+
+def show(results: StudyResults, folder: str) -> None:
+    summary, runs = results.summary(), results.finished
+    if 0 < len(summary) <= _MAX_ROWS:
+        forms = {x: count if x in ("runs", "evaluations", "weights") else number for x in summary}
+        print("\n" + summary.to_string(formatters=forms, na_rep="-"))
+        print("\nMedians over the seeds, but test_score is their mean.")
+    if len(runs):
+        print("", *results.verdict.sentences, *results.messages, sep="\n")
+    print(f"\nReport: {Path(folder, 'report.html')}\nRuns:   {Path(folder, 'runs.csv')}")
+    for sentence in results.omissions:
+        print(f"neuroevo: left out: {sentence}", file=sys.stderr)

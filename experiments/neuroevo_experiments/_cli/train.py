@@ -1,0 +1,78 @@
+"""`neuroevo train`"""
+
+import argparse
+import json
+import sys
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+
+from neuroevo import InputError, checks, make_strategy
+from neuroevo_experiments._cli.inputs import table_at
+from neuroevo_experiments._files import write_figure
+from neuroevo_experiments._plots.convergence import plot_convergence
+from neuroevo_experiments._plots.network import plot_network
+from neuroevo_experiments._tables.examples import examples_of
+from neuroevo_experiments._training import train
+
+
+def run(arguments: argparse.Namespace) -> int:
+    matplotlib.use("agg")
+    out = Path(arguments.out)
+    if any(place.is_file() for place in (out, *out.parents)):
+        raise InputError(f"--out {out} is a file, or lies below one. Name a folder.")
+    seed = checks.integer("--seed", arguments.seed, at_least=0, at_most=2**32 - 1)
+    strategy = arguments.strategy and make_strategy(arguments.strategy)
+    table = table_at(arguments.data, arguments, [arguments.target or ""])
+    examples = examples_of(table, arguments.target, arguments.task, arguments.drop)
+    test = table_at(arguments.test, arguments, table.names) if arguments.test else None
+    options = {
+        "strategy": strategy,
+        "hidden_layer_sizes": arguments.hidden,
+        "budget": arguments.budget,
+    }
+    training = train(examples, test, seed, verbose=True, **options)
+    model, network = training.model, training.model.network
+    model.save(out / "model.npz")
+    label = arguments.strategy or "openai-es"
+    write_figure(plot_convergence({label: training.history}), out / "convergence")
+    outputs = model.classes or [model.target]
+    write_figure(
+        plot_network(network, input_names=model.input_names, output_names=outputs), out / "network"
+    )
+    summary = {
+        "rows": len(examples.y),
+        "task": "classification" if examples.classifies else "regression",
+        "target": examples.target,
+        "classes": model.classes,
+        "test_rows": training.test_rows,
+        "test_score": training.test_score,
+        "baseline_score": training.baseline_score,
+        "weights": network.n_weights,
+        "topology": network.topology,
+        "inputs": [column.name for column in model.live_columns],
+        "notes": examples.notes + training.notes,
+    }
+    print(json.dumps(summary, indent=2) if arguments.json else _in_words(summary))
+    print(
+        f"Saved model.npz, convergence.png and network.png in {out}",
+        file=sys.stderr if arguments.json else sys.stdout,
+    )
+    return 0
+
+
+def _in_words(summary: dict[str, Any]) -> str:
+    classes = summary["classes"]
+    score, trivial = ("accuracy", "the commonest class") if classes else ("R2", "the training mean")
+    task = f"{len(classes)} classes" if classes else "a number"
+    return "\n".join(
+        [
+            *summary["notes"],
+            f"\nTarget:  {summary['target']}, as {task}",
+            f"Test:    {score} {summary['test_score']:.3f} on {summary['test_rows']:,} rows; "
+            f"always answering {trivial} gives {summary['baseline_score']:.3f}",
+            f"Network: {summary['topology']}, {summary['weights']:,} links",
+            f"Inputs:  {', '.join(summary['inputs']) or 'none'}",
+        ]
+    )

@@ -1,0 +1,124 @@
+"""Tables 1 to 5 and Figure 1 of the GILT paper (Custode and others), beside our runs."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from neuroevo_experiments._plots.comparisons import plot_run_times
+from neuroevo_experiments._report.exhibits import Figure, Table, number
+from neuroevo_experiments._statistics.ranks import compare, too_few
+from neuroevo_experiments._study.folder import Plan
+from neuroevo_experiments._study.results import StudyResults
+
+_METHODS = ["BP", "GILT-PSO", "PSO"]
+_DATA = ["iris", "seeds", "wine", "breast-cancer"]
+_LAYOUTS = ["3", "20", "30-20", "50-30", "40-40-30"]
+_EPOCH = 15 * 17
+_TABLE_1 = {"BP": "0.889 ± 0.096", "GILT-PSO": "0.903 ± 0.034", "PSO": "0.898 ± 0.040"}
+# By epochs: a line for each data set, in which each layout has the three methods' accuracies.
+_ACCURACIES = {
+    2: (
+        ".889 .944 .861  .889 .833 .833  .889 .889 .889  .889 .889 .889  .944 .889 .889",
+        ".913 .870 .913  .870 .913 .826  .870 .870 .913  .739 .913 .913  .652 .957 .870",
+        ".824 .853 .882  .824 .882 .941  .882 .882 .706  .824 .824 .912  .882 .882 .853",
+        ".482  nan .804  .482 .875 .795  .411 .696 .482  .411 .688 .607  .634 .554 .732",
+    ),
+    3: (
+        ".889 .917 .889  .889 .833 .889  .889 .889 .889  .889 .889 .889  .833 .889 .889",
+        ".913 .870 .826  .913 .891 .870  .826 .913 .891  .870 .913 .913  .739 .913 .870",
+        ".824 .882 .941  .824 .882 .912  .882 .882 .941  .824 .912 .941  .882 .882 .765",
+        ".464 .804 .661  .464 .661 .446  .429 .804 .607  .420 .536 .500  .643 .750 .634",
+    ),
+}
+# By epochs, the z and p of GILT-PSO and of PSO against BP.
+_POSTHOC = {2: [(1.915, 0.056), (0.869, 0.385)], 3: [(1.335, 0.182), (1.041, 0.298)]}
+
+
+def exhibits(results: StudyResults, plan: Plan) -> Iterator[Table | Figure]:
+    design = {
+        label: {
+            "data": task.source,
+            "layout": "-".join(map(str, task.sizes[1:-1])),
+            "epochs": (task.budget or 0) / _EPOCH / (len(task.sizes) - 1),
+            "inputs": "standardised" if task.settings.get("standardize", True) else "raw",
+        }
+        for label, task in plan.tasks.items()
+    }
+    runs = results.finished.join(pd.DataFrame.from_dict(design, "index"), on="task")
+    runs = runs[runs["strategy"].isin(_METHODS) & runs["validation_score"].notna()]
+    if runs["strategy"].nunique() < len(_METHODS):
+        return
+    if (runs["epochs"] == 2).any():
+        yield _table_1(runs[runs["epochs"] == 2])
+    chosen = {
+        epochs: _chosen(runs[runs["epochs"] == epochs], epochs)
+        for epochs in (2, 3)
+        if (runs["epochs"] == epochs).any()
+    }
+    yield from (_accuracy_table(accuracies, epochs) for epochs, accuracies in chosen.items())
+    yield from (_test_table(accuracies, epochs) for epochs, accuracies in chosen.items())
+    swarms = runs[(runs["strategy"] != "BP") & (runs["epochs"] == runs["epochs"].min())]
+    caption = "Means and standard deviations by hidden layers, over all data sets."
+    yield Figure(
+        "figure-1", "Figure 1: run time", caption, lambda: plot_run_times(swarms, by="layout")
+    )
+
+
+def _table_1(runs: pd.DataFrame) -> Table:
+    cells = pd.DataFrame({"Paper": _TABLE_1})
+    for inputs, own in runs.groupby("inputs"):
+        scores = own.groupby(["strategy", "task"])["validation_score"].mean().groupby("strategy")
+        cells[f"Ours, {inputs}"] = scores.apply(lambda x: f"{x.mean():.3f} ± {x.std():.3f}")
+    caption = "At 2 epochs: the mean, and the standard deviation between the tasks' means."
+    return Table(
+        "table-1", "Table 1: validation accuracy", caption, cells.reset_index(names="Method")
+    )
+
+
+def _chosen(runs: pd.DataFrame, epochs: int) -> pd.DataFrame:
+    """By (data, layout) and (source, method): the median test accuracy of the best on validation."""
+    best = runs.groupby(["task", "strategy"])["validation_score"].transform("max")
+    winners = runs[runs["validation_score"] == best]
+    ours = winners.pivot_table(
+        "test_score", ["data", "layout"], ["inputs", "strategy"], "median"
+    ).round(12)
+    published = pd.DataFrame(
+        np.array(" ".join(_ACCURACIES[epochs]).split(), dtype=float).reshape(-1, 3),
+        pd.MultiIndex.from_product([_DATA, _LAYOUTS]),
+        pd.MultiIndex.from_product([["paper"], _METHODS]),
+    )
+    return pd.concat([published, ours], axis=1)
+
+
+def _accuracy_table(accuracies: pd.DataFrame, epochs: int) -> Table:
+    cells = accuracies.map(number).set_axis([f"{y}, {x}" for x, y in accuracies.columns], axis=1)
+    cells.loc[("mean", ""), :] = accuracies.mean().map(number).to_numpy()
+    caption = "The median test accuracy of the runs that were best on validation."
+    title = f"Table {epochs}: {epochs} epochs"
+    return Table(f"table-{epochs}", title, caption, cells.reset_index(names=["Data", "Hidden"]), 2)
+
+
+def _test_table(accuracies: pd.DataFrame, epochs: int) -> Table:
+    rows = [
+        {"Source": "paper, as printed", "Method": name, "z": number(z), "p": number(p)}
+        for name, (z, p) in zip(_METHODS[1:], _POSTHOC[epochs], strict=True)
+    ]
+    for source in accuracies.columns.unique(0):
+        table = accuracies[source].dropna()
+        if too_few(*table.shape) or "BP" not in table:
+            continue
+        found, label = (
+            compare(table, "BP"),
+            "paper's table, redone" if source == "paper" else source,
+        )
+        overall = number(found.tests["p"]["aligned_friedman"])
+        for name, row in found.posthoc.map(number).iterrows():
+            tests = row.rename(lambda x: x.title() if len(x) > 1 else x)
+            rows.append({"Source": label, "Method": name, **tests, "Overall p": overall})
+    caption = (
+        f"Aligned ranks of Table {epochs} with the standard error that the paper uses; a z above 0 "
+        "favours the method. The paper's adjusted columns are thresholds, and are left out."
+    )
+    title = f"Table {epochs + 2}: against BP, {epochs} epochs"
+    return Table(f"table-{epochs + 2}", title, caption, pd.DataFrame(rows).fillna(""), 2)

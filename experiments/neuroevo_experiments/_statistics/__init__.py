@@ -1,0 +1,1 @@
+"""Rank tests over tasks, paired tests over seeds, and what they allow one to say."""

@@ -1,0 +1,44 @@
+"""p-values adjusted for several comparisons with one control (Garcia and others, 2010)."""
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike
+from statsmodels.stats.multitest import multipletests
+
+from neuroevo import Floats
+
+_IN_STATSMODELS = {
+    "bonferroni": "bonferroni",
+    "holm": "holm",
+    "holland": "holm-sidak",
+    "hochberg": "simes-hochberg",
+}
+
+
+def holm(p: ArrayLike) -> Floats:
+    return np.asarray(multipletests(p, method="holm")[1])
+
+
+def rom_constants(count: int, alpha: float) -> list[float]:
+    """Rom's critical values c(1) to c(count)."""
+    c = [alpha]
+    for i in range(2, count + 1):
+        lower = sum(math.comb(i, j) * c[j] ** (i - j) for j in range(1, i - 1))
+        c.append((sum(alpha**j for j in range(1, i)) - lower) / i)
+    return c
+
+
+def adjusted(p_values: ArrayLike, alpha: float = 0.05) -> dict[str, Floats]:
+    """By method, in the order given. Only Rom's depend on `alpha`."""
+    given = np.asarray(p_values, dtype=float)
+    order, m = given.argsort(), len(given)
+    p, i = given[order], np.arange(1, m + 1)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        found = {name: multipletests(p, method=x)[1] for name, x in _IN_STATSMODELS.items()}
+        found["rom"] = np.minimum.accumulate(p[::-1] * alpha / np.array(rom_constants(m, alpha)))[
+            ::-1
+        ]
+        found["finner"] = np.maximum.accumulate(-np.expm1(m / i * np.log1p(-p)))
+        found["li"] = np.nan_to_num(p / (p + (1 - p[-1])))
+    return {name: np.minimum(x, 1.0)[order.argsort()] for name, x in found.items()}

@@ -1,0 +1,126 @@
+"""Friedman's test and the aligned-ranks test over a table of tasks by methods."""
+
+import math
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from neuroevo import Floats, InputError, checks
+from neuroevo_experiments._statistics.adjustments import adjusted
+
+MIN_TASKS, MAX_METHODS = 4, 1_000
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """What `compare` found. Rank 1 is best.
+
+    Attributes:
+        tests: "statistic" and "p" for "friedman", "iman_davenport" and "aligned_friedman".
+        ranks: Each method's mean rank, "friedman" and "aligned".
+        posthoc: For each rival, by aligned ranks: "z", above 0 where it beats the control; "p";
+            and the adjusted p-values, a column for each procedure.
+        friedman_posthoc: The same by Friedman's ranks.
+        critical_difference: The gap between Friedman ranks that Nemenyi's test calls significant.
+    """
+
+    tests: pd.DataFrame
+    ranks: pd.DataFrame
+    posthoc: pd.DataFrame
+    friedman_posthoc: pd.DataFrame
+    critical_difference: float
+
+
+def too_few(tasks: int, methods: int) -> str:
+    """Why these tests cannot be done, if they cannot."""
+    if methods < 2:
+        return "A comparison needs at least two methods."
+    return f"Tests across tasks need at least {MIN_TASKS} tasks, not {tasks}." * (tasks < MIN_TASKS)
+
+
+def compare(
+    table: Any,
+    control: str,
+    *,
+    lower_is_better: bool = False,
+    se: str = "standard",
+    alpha: float = 0.05,
+) -> Comparison:
+    """Rank tests of a data frame with a row for each task and a column for each method.
+
+    Args:
+        se: The aligned ranks' standard error. "standard" matches the literature, but rejects about
+            twice as often as `alpha` says; "conditional" holds its level.
+
+    >>> results = {"ours": [0.9, 0.8, 0.7, 0.95], "theirs": [0.8, 0.7, 0.6, 0.9]}
+    >>> compare(results, "theirs").ranks["friedman"].tolist()
+    [1.0, 2.0]
+    """
+    frame = pd.DataFrame(table)
+    checks.choice("control", control, frame.columns)
+    checks.choice("se", se, ("standard", "conditional"))
+    alpha = checks.number("alpha", alpha, above=0, at_most=0.5)
+    n, k = frame.shape
+    checks.integer("The number of methods", k, at_least=1, at_most=MAX_METHODS)
+    if reason := too_few(n, k):
+        raise InputError(reason)
+    losses = frame.apply(pd.to_numeric, errors="coerce").to_numpy(float) * (
+        1 if lower_is_better else -1
+    )
+    if not np.isfinite(losses).all():
+        row, column = np.argwhere(~np.isfinite(losses))[0]
+        raise InputError(
+            f"{frame.columns[column]!r} has no result in row {row + 1}. Every cell needs one."
+        )
+    within, aligned = stats.rankdata(losses, axis=1), _aligned_ranks(losses)
+    errors = {
+        "standard": math.sqrt(k * (n * k + 1) / 6),
+        "conditional": math.sqrt(2 * k * aligned.var(axis=1).sum() / (k - 1)) / n,
+    }
+    friedman_se = math.sqrt(k * (k + 1) / (6 * n))
+    ranks = pd.DataFrame(
+        {"friedman": within.mean(axis=0), "aligned": aligned.mean(axis=0)}, frame.columns
+    )
+    return Comparison(
+        pd.DataFrame(_overall(within, aligned), ["statistic", "p"]).T,
+        ranks,
+        _against(control, ranks["aligned"], errors[se], alpha),
+        _against(control, ranks["friedman"], friedman_se, alpha),
+        float(stats.studentized_range.ppf(1 - alpha, k, np.inf) / math.sqrt(2) * friedman_se),
+    )
+
+
+def _aligned_ranks(losses: Floats) -> Floats:
+    """In exact decimals, since subtracting a mean in floats would split true ties."""
+    rows = [[Fraction(repr(value)) for value in row] for row in losses.tolist()]
+    aligned = [x - mean for row in rows for mean in [sum(row) / len(row)] for x in row]
+    places = {value: place for place, value in enumerate(sorted(set(aligned)))}
+    return np.asarray(stats.rankdata([places[value] for value in aligned])).reshape(losses.shape)
+
+
+def _overall(within: Floats, aligned: Floats) -> dict[str, tuple[float, float]]:
+    """Without a correction for ties, as in the literature."""
+    (n, k), size, m = within.shape, within.size, within.shape[1] - 1
+    chi = 12 * n / (k * (k + 1)) * float(np.sum((within.mean(axis=0) - (k + 1) / 2) ** 2))
+    f = math.inf if math.isclose(chi, n * m) else (n - 1) * chi / (n * m - chi)
+    between = np.sum(aligned.sum(axis=0) ** 2) - k * n**2 * (size + 1) ** 2 / 4
+    t = (
+        m
+        * between
+        / (size * (size + 1) * (2 * size + 1) / 6 - np.sum(aligned.sum(axis=1) ** 2) / k)
+    )
+    return {
+        "friedman": (chi, stats.chi2.sf(chi, m)),
+        "iman_davenport": (f, stats.f.sf(f, m, m * (n - 1))),
+        "aligned_friedman": (float(t), stats.chi2.sf(t, m)),
+    }
+
+
+def _against(control: str, ranks: pd.Series, se: float, alpha: float) -> pd.DataFrame:
+    z = (ranks[control] - ranks.drop(control)) / (se or 1.0)
+    p = 2 * stats.norm.sf(z.abs())
+    return pd.DataFrame({"z": z, "p": p, **adjusted(p, alpha)})

@@ -1,0 +1,136 @@
+"""A table as inputs and a target, and the columns that are fit to learn from."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from neuroevo import Floats, InputError, checks
+from neuroevo.models import Column, folded
+from neuroevo_experiments._tables.table import Table
+
+TASKS = ("classification", "regression")
+MAX_CLASSES, MAX_INPUT_VALUES = 1_000, 250_000_000
+_ID = re.compile(r"(?i:(^|[ _.-])(id|index|key)($|[ _.-]))|[a-z](Id|ID)$")
+
+
+@dataclass(frozen=True)
+class Examples:
+    """The rows that have a target. `inputs` has columns of floats and of text."""
+
+    inputs: pd.DataFrame
+    y: NDArray[Any]
+    target: str
+    classifies: bool
+    notes: list[str]
+
+
+def examples_of(
+    table: Table, target: str | int | None, task: str | None, drop: Sequence[str]
+) -> Examples:
+    """Text targets, and whole numbers with at most 10 values, are classes unless `task` says."""
+    with table.blamed():
+        if len(table.names) < 2:
+            raise InputError("It has one column only. If others hide in it, give --sep.")
+        name = table.column("target column", -1 if target is None else target)
+        dropped = {name, *(table.column("column to drop", x) for x in drop)}
+        task = task and checks.choice("task", task, TASKS)
+        values = table.numbers(name) if task == "regression" else table.values(name)
+        known = values[values.notna() & (values != "")]
+        if known.empty:
+            raise InputError(f"The target column {name!r} has no values. Choose another --target.")
+        whole = known.dtype != object and bool(np.all((known % 1 == 0) & (known.abs() < 2**53)))
+        classifies = task == TASKS[0] or (
+            not task and (known.dtype == object or (whole and known.nunique() <= 10))
+        )
+        if classifies:
+            _check_classes(name, known)
+            known = known.astype(int) if whole else known.astype(str)
+        elif known.nunique() < 2:
+            raise InputError(f"The target {name!r} is the same in every row. Choose another.")
+        inputs = {x: table.values(x)[known.index] for x in table.names if x not in dropped}
+    notes = [f"Read {len(values):,} rows of {len(table.names)} columns.", *table.notes]
+    notes += [f"Left out {len(values) - len(known):,} row(s) without a target."] * (
+        len(known) < len(values)
+    )
+    return Examples(
+        pd.DataFrame(inputs, known.index), np.array(known.tolist()), name, classifies, notes
+    )
+
+
+def _check_classes(name: str, labels: pd.Series) -> None:
+    count = labels.nunique()
+    if count < 2:
+        raise InputError(f"The target {name!r} has one class only, {labels.iloc[0]}. It needs two.")
+    if count > min(MAX_CLASSES, max(10, len(labels) / 2)):
+        raise InputError(
+            f"The target {name!r} has {count:,} different labels in {len(labels):,} rows, too many "
+            f"for classes (the limit is {MAX_CLASSES:,}, or half the rows). Choose another --target."
+        )
+
+
+def fit_columns(inputs: pd.DataFrame) -> tuple[tuple[Column, ...], list[str]]:
+    """The preprocessing that these training rows call for, and notes that describe it."""
+    columns, left_out = [], dict[str, list[str]]()
+    for name, values in inputs.items():
+        if reason := _unfit(name, values, alone=inputs.shape[1] == 1):
+            left_out.setdefault(reason, []).append(name)
+        columns.append(Column(name, "unused") if reason else Column.fit(name, values.to_numpy()))
+    notes = [f"Left out as {reason}: {', '.join(names)}." for reason, names in left_out.items()]
+    if all(column.kind == "unused" for column in columns):
+        raise InputError(" ".join(["No column is left to learn from.", *notes]))
+    if coded := [f"{x.name} ({len(x.categories)})" for x in columns if x.kind == "category"]:
+        notes.append(f"Encoded as categories: {', '.join(coded)}.")
+    gaps = {x.name: inputs[x.name].isna().sum() for x in columns if x.kind == "number"}
+    if filled := [f"{name} ({count})" for name, count in gaps.items() if count]:
+        notes.append(f"Missing numbers get the training median: {', '.join(filled)}.")
+    return tuple(columns), notes
+
+
+def _unfit(name: str, values: pd.Series, alone: bool) -> str | None:
+    if values.dtype.kind != "f":
+        keys = values.map(folded)
+        distinct, present = keys[keys != ""].nunique(), (keys != "").sum()
+        if keys.nunique() < 2:
+            return "constant"
+        return (
+            "free text or IDs" if distinct > max(0.5 * present, min(20, 0.9 * present), 2) else None
+        )
+    present = values.dropna()
+    if present.nunique() < 2:
+        return "constant"
+    if alone or np.any(present % 1) or present.nunique() < 0.95 * len(values):
+        return None
+    counting = present.is_unique and len(present) >= 20 and np.ptp(present) < 2 * len(present)
+    return "IDs" if counting or _ID.search(name) else None
+
+
+def encoded(columns: Sequence[Column], inputs: pd.DataFrame) -> Floats:
+    """The network's inputs for raw rows."""
+    width = sum(len(column.input_names) for column in columns)
+    if width * len(inputs) > MAX_INPUT_VALUES:
+        raise InputError(
+            f"{len(inputs):,} rows of {width:,} inputs are past the limit of {MAX_INPUT_VALUES:,} "
+            "values. Use a sample, or --drop columns."
+        )
+    return np.hstack([x.inputs(inputs[x.name].to_numpy()) for x in columns if x.kind != "unused"])
+
+
+def inputs_for(columns: Sequence[Column], needed: Sequence[Column], table: Table) -> pd.DataFrame:
+    """A table's values for the `needed` of a model's `columns`, matched by name."""
+    with table.blamed():
+        found = {column: table.find(column.name) for column in needed}
+        if not table.has_header and len(table.names) == len(columns):
+            found = {column: table.names[columns.index(column)] for column in needed}
+        if absent := [column.name for column, name in found.items() if name is None]:
+            order = f" Without a header, give these {len(columns)} in order: {[x.name for x in columns]}."
+            raise InputError(f"It lacks the column(s) {absent}." + order * (not table.has_header))
+        values = {
+            column.name: (table.numbers if column.kind == "number" else table.text)(str(name))
+            for column, name in found.items()
+        }
+    return pd.DataFrame(values, table.cells.index)

@@ -1,0 +1,61 @@
+"""Telling numbers from text, cell by cell."""
+
+import numpy as np
+import pandas as pd
+
+from neuroevo import InputError
+from neuroevo.models import folded
+
+# Among numbers these also mean "missing". Among text they may be categories.
+_NO_NUMBER = ("none", "-", "--", "\u2013", "\u2014", ".")
+_EXPONENT = r"(?:[eE][+-]?\d+)?"
+_EITHER = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"
+
+
+def _pattern(decimal: str) -> str:
+    groups = "[, ']" if decimal == "." else "[. ']"
+    whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:{groups}\d{{3}})+)"
+    return rf"[+-]?(?:(?:{whole}(?:[{decimal}]\d*)?|[{decimal}]\d+){_EXPONENT}|(?i:inf|infinity))"
+
+
+def _bare(cells: pd.Series) -> pd.Series:
+    """Without currency signs and accountants' brackets, and with a plain minus."""
+    signed = cells.str.replace("\u2212", "-").str.replace(r"^\((.*)\)$", r"-\1", regex=True)
+    return signed.str.replace(r"^([+-]?)[$€£¥] ?| ?[$€£¥]$", r"\1", regex=True)
+
+
+def looks_numeric(cells: pd.Series) -> pd.Series:
+    """Whether each cell is a number, with either decimal mark."""
+    return _bare(cells).str.fullmatch(f"(?:{_pattern('.')}|{_pattern(',')}) ?%?").astype(bool)
+
+
+def is_missing(cells: pd.Series, among_numbers: bool) -> pd.Series:
+    blank = ("", *_NO_NUMBER) if among_numbers else ("",)
+    return cells.isin([cell for cell in cells.unique() if folded(cell) in blank])
+
+
+def decimal_mark(cells: pd.Series) -> str:
+    """The mark that a table's numbers use, if they leave no doubt."""
+    marked = _bare(cells[cells.str.contains("[.,]")]).str.rstrip(" %")
+    doubtful = marked.str.fullmatch(_EITHER)
+    dots, commas = (marked[marked.str.fullmatch(_pattern(mark))] for mark in ".,")
+    if not commas.str.contains(",").any() and not len(commas.drop(dots.index, errors="ignore")):
+        return "."
+    sure_dots, sure_commas = (x[~doubtful[x.index]] for x in (dots, commas))
+    if bool(len(sure_dots)) != bool(len(sure_commas)):
+        return "." if len(sure_dots) else ","
+    both = [*sure_dots[:1], *sure_commas[:1]] or [commas[commas.str.contains(",")].iloc[0]]
+    raise InputError(
+        f"With numbers like {' and '.join(map(repr, both))}, the decimal mark is unclear. "
+        "Give --decimal . or --decimal ,"
+    )
+
+
+def parsed(cells: pd.Series, decimal: str) -> pd.Series:
+    """Floats, with NaN for every cell that is no number. "12%" is 0.12."""
+    codes, distinct = pd.factorize(cells)
+    bare = _bare(pd.Series(distinct, dtype=object))
+    sound = bare.str.fullmatch(f"{_pattern(decimal)} ?%?").astype(bool)
+    plain = bare.str.replace("[, '%]" if decimal == "." else "[. '%]", "", regex=True)
+    numbers = plain.str.replace(",", ".").where(sound, "nan").to_numpy(dtype=float)
+    return pd.Series(np.where(bare.str.endswith("%"), numbers / 100, numbers)[codes], cells.index)

@@ -1,0 +1,23 @@
+"""What a user can say about how to read a table."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from neuroevo import checks
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """The command line's flags, and a study task's keys, of the same names."""
+
+    sep: str | None = None
+    decimal: str | None = None
+    skip_rows: int = 0
+    header: bool | None = None
+    encoding: str = "utf-8"
+    missing: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        checks.integer("--skip-rows", self.skip_rows, at_least=0)
+        if self.decimal is not None:
+            checks.choice("--decimal", self.decimal, (".", ","))

@@ -1,0 +1,119 @@
+"""A table: its header found, its cells tidied, and its columns typed on demand."""
+
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from neuroevo import InputError, checks
+from neuroevo.models import folded
+from neuroevo_experiments._tables import numbers
+from neuroevo_experiments._tables.cells import read_cells
+from neuroevo_experiments._tables.options import ReadOptions
+from neuroevo_experiments._tables.shape import body_of, has_header
+
+
+class Table:
+    """Rows of a file, numbered from 1 below the header.
+
+    Args:
+        expected: Names that a header would have. One in the first row settles that it is one.
+
+    Attributes:
+        names: The header's, or "column 0", "column 1" and so on.
+        notes: What the user should know of how it was read.
+    """
+
+    def __init__(
+        self, path: str | PathLike[str], options: ReadOptions, expected: Collection[str] = ()
+    ) -> None:
+        self.path = Path(path)
+        with self.blamed():
+            cells, titles = body_of(read_cells(self.path, options))
+            header = True if self.path.suffix.lower() == ".arff" else options.header
+            self.has_header = has_header(cells, expected) if header is None else header
+            first = cells.iloc[0] if self.has_header else [""] * cells.shape[1]
+            self.names = [name or f"column {k}" for k, name in enumerate(first)]
+            keys = pd.Series(self.names).map(str.casefold)
+            if keys.duplicated().any():
+                name = self.names[keys.duplicated().argmax()]
+                raise InputError(
+                    f"Two columns are named {name!r}. Rename one, or give --header no."
+                )
+            cells = cells.iloc[int(self.has_header) :]
+            if cells.empty:
+                raise InputError("It has a header but no rows.")
+            cells = cells.set_axis(self.names, axis=1).set_axis(range(1, len(cells) + 1))
+            distinct = pd.Series(pd.unique(cells.to_numpy().ravel()), dtype=object)
+            words = {word.casefold() for word in options.missing}
+            self.cells = cells.mask(cells.isin([x for x in distinct if x.casefold() in words]), "")
+            self._decimal = options.decimal or numbers.decimal_mark(distinct)
+        self.notes = [f"Skipped {titles} title row(s) above the table."] * (titles > 0)
+        self.notes += ["The first row is data, not a header."] * (not self.has_header)
+        self.notes += ["Numbers have a decimal comma."] * (self._decimal == ",")
+
+    @contextmanager
+    def blamed(self) -> Iterator[None]:
+        """Name the file in an error."""
+        try:
+            yield
+        except (InputError, OSError) as error:
+            cause = f"{error.strerror}." if isinstance(error, OSError) else error
+            raise InputError(f"{self.path}: {cause}") from None
+
+    def find(self, name: str) -> str | None:
+        """The column of this name, whatever its case and padding."""
+        wanted = " ".join(name.split()).casefold()
+        return next((x for x in self.names if x.casefold() == wanted), None)
+
+    def column(self, what: str, name: str | int) -> str:
+        """The column of this name, or else with this index from 0."""
+        if found := self.find(str(name)):
+            return found
+        if str(name).removeprefix("-").isdecimal() and -len(self.names) <= int(name) < len(
+            self.names
+        ):
+            return self.names[int(name)]
+        raise InputError(checks.unknown(what, name, self.names))
+
+    def text(self, name: str) -> pd.Series:
+        """Cells in which spellings that differ only in case are the commonest one; "" if missing."""
+        spellings = (
+            self.cells[name].value_counts(sort=False).sort_values(ascending=False, kind="stable")
+        )
+        usual = {folded(text): text for text in spellings.index[::-1]} | {"": ""}
+        return self.cells[name].map({x: usual[folded(x)] for x in spellings.index}).astype(object)
+
+    def numbers(self, name: str) -> pd.Series:
+        """Floats, NaN where missing. A word or an infinite value is refused."""
+        values, words = self._split(name)
+        if len(words):
+            raise InputError(
+                f"The column {name!r} holds numbers, but row {words.index[0]} has "
+                f"{words.iloc[0]!r} ({len(words)} such in all). Fix it, or give --missing "
+                f"{words.iloc[0]!r} to treat it as missing."
+            )
+        if np.isinf(values).any() or values.abs().max() > 1e150:
+            row = values.abs().idxmax()
+            raise InputError(
+                f"The column {name!r} has an infinite or enormous value, "
+                f"{self.cells[name][row]!r}, in row {row}. Fix or clear it."
+            )
+        return values
+
+    def values(self, name: str) -> pd.Series:
+        """`numbers` if the column is numbers, or numbers with a few strays; else `text`."""
+        values, words = self._split(name)
+        count = values.count()
+        few = len(words) <= max(1, 0.05 * count) and count >= 3 * len(words)
+        placeholders = words.nunique() <= 5 and values.nunique() > 10
+        return self.numbers(name) if few or placeholders else self.text(name)
+
+    def _split(self, name: str) -> tuple[pd.Series, pd.Series]:
+        cells = self.cells[name]
+        values = numbers.parsed(cells, self._decimal)
+        others = cells[values.isna()]
+        return values, others[~numbers.is_missing(others, values.count() > 0 or len(cells) == 1)]

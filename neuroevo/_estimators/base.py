@@ -1,0 +1,191 @@
+"""What the classifier and the regressor share."""
+
+from numbers import Integral
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from neuroevo import checks
+from neuroevo._estimators.rows import merged, unscaled
+from neuroevo._estimators.stopping import EarlyStop
+from neuroevo._model.columns import Column
+from neuroevo._model.model import Model
+from neuroevo._network.network import Network
+from neuroevo._optimizer.base import Optimizer
+from neuroevo._options import option_names
+from neuroevo._problems.supervised import Supervised
+from neuroevo._registry import StrategyLike, as_strategy, make_strategy
+from neuroevo._run.loop import evolve
+from neuroevo._run.result import Result
+from neuroevo._run.strategy import Strategy
+from neuroevo._types import Floats
+from neuroevo.checks import InputError
+
+_DEFAULT = {"kind": "openai-es", "population": 64, "learning_rate": 0.01, "decay": 0.03}
+_BATCH, _MIN_ROWS_TO_HOLD_OUT = 256, 40
+
+
+class NeuroevoEstimator(BaseEstimator):  # type: ignore[misc]
+    """The options of both estimators.
+
+    Args:
+        strategy: A strategy, an optimizer, a name or a table with a "kind". The default is
+            OpenAI-ES with weight decay on minibatches, which uses no gradients. `set_params` and
+            grid searches reach its options as `strategy__population`.
+        hidden_layer_sizes: By default (32,), or (10,) for a topology search.
+        budget: Evaluations. By default the strategy's own; for the default one, it grows with the
+            data from 10,000 to 150,000.
+        activation, shortcuts: As for `Network`.
+        loss: By default "log_loss" for classes, and "mse" for numbers and for a topology search.
+        batch_size: Rows for each generation of an optimizer. By default all, or 256 for the default
+            strategy.
+        early_stopping: Whether a first run, on four fifths of the rows, finds how long to train
+            before the loss on the other fifth rises. Each of the two runs has the budget. By
+            default only for the default strategy. It needs 40 distinct rows.
+        standardize: Whether to train on standardised inputs and numeric targets.
+        n_jobs: Threads that score a population. They do not change the result.
+        verbose: Whether to show progress.
+
+    Attributes:
+        network_: The trained network. It takes raw inputs and gives raw targets.
+        history_: The last run's history.
+        message_: What the strategy had to say, if anything.
+        n_iter_: The evaluations of the last run.
+    """
+
+    _LOSS: ClassVar[str]
+
+    def __init__(
+        self,
+        strategy: StrategyLike | None = None,
+        hidden_layer_sizes: Any = None,
+        *,
+        budget: int | None = None,
+        activation: Any = "tanh",
+        shortcuts: bool = False,
+        loss: Any = None,
+        batch_size: int | None = None,
+        early_stopping: bool | None = None,
+        standardize: bool = True,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        verbose: bool = False,
+    ) -> None:
+        self.strategy = strategy
+        self.hidden_layer_sizes = hidden_layer_sizes
+        self.budget = budget
+        self.activation = activation
+        self.shortcuts = shortcuts
+        self.loss = loss
+        self.batch_size = batch_size
+        self.early_stopping = early_stopping
+        self.standardize = standardize
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        own: dict[str, Any] = super().get_params(deep)
+        return {**own, **_nested("strategy", self.strategy)} if deep else own
+
+    def set_params(self, **params: Any) -> Self:
+        prefixed = [name for name in params if name.startswith("strategy__")]
+        options = {name.removeprefix("strategy__"): params.pop(name) for name in prefixed}
+        super().set_params(**params)
+        if options and self.strategy is None:
+            raise InputError("Name a strategy, such as 'openai-es', before you set its options.")
+        if options and self.strategy is not None:
+            self.strategy = make_strategy(self.strategy, **options)
+        return self
+
+    def _problem(self, X: Floats, y: NDArray[Any], weights: Floats, **options: Any) -> Supervised:
+        raise NotImplementedError
+
+    def _fit(self, X: Floats, y: NDArray[Any], weights: Floats, outputs: int) -> Self:
+        default, method = self.strategy is None, as_strategy(self.strategy or _DEFAULT)
+        # A user's own loss knows no weights, so for that repeated rows stay.
+        X, y, weights = (X, y, weights) if callable(self.loss) else merged(X, y, weights)
+        self._medians = np.median(X, axis=0).tolist()
+        scalers = [None, None]
+        if self.standardize:
+            X, scalers[0] = _standardized(X, weights)
+            if y.dtype.kind == "f":
+                y, scalers[1] = _standardized(y, weights)
+        problem = self._problem(
+            X,
+            y,
+            weights,
+            loss=self.loss or ("mse" if method.changes_topology else self._LOSS),
+            batch_size=_BATCH if self.batch_size is None and default else self.batch_size,
+            n_jobs=self.n_jobs or 1,
+        )
+        hidden = self.hidden_layer_sizes
+        hidden = [10 if method.changes_topology else 32] if hidden is None else np.ravel(hidden)
+        network = Network([X.shape[1], *hidden, outputs], self.activation, shortcuts=self.shortcuts)
+        budget = self.budget
+        if budget is None and default:
+            budget = int(np.clip(150 * len(X), 10_000, 150_000))
+        result = self._trained(method, network, problem, budget)
+        self.network_ = unscaled(result.network, *scalers) if self.standardize else result.network
+        self.history_, self.message_, self.n_iter_ = (
+            result.history,
+            result.message,
+            result.evaluations,
+        )
+        return self
+
+    def _trained(
+        self, method: Strategy[Any], network: Network, problem: Supervised, budget: int | None
+    ) -> Result:
+        seed = self.random_state
+        if not isinstance(seed, Integral):
+            seed = None if seed is None else check_random_state(seed).randint(2**31)
+        stops = self.strategy is None if self.early_stopping is None else self.early_stopping
+        if checks.flag("early_stopping", stops) and method.changes_topology:
+            raise InputError("A topology search stops at its error bound. Drop early_stopping.")
+        options: dict[str, Any] = {"seed": seed, "progress": bool(self.verbose)}
+        if stops and problem.rows >= _MIN_ROWS_TO_HOLD_OUT:
+            # Merged rows are sorted by target, so one of each five is a stratified sample.
+            starts = np.arange(0, problem.rows - 4, 5)
+            held = starts + np.random.default_rng(options["seed"]).integers(5, size=len(starts))
+            stop = EarlyStop(problem.subset(held))
+            rest = problem.subset(np.delete(np.arange(problem.rows), held))
+            options["seed"] = evolve(
+                method, network, rest, budget, callbacks=[stop], **options
+            ).seed
+            options["callbacks"] = [lambda so_far: so_far.evaluations >= 1.25 * stop.best_at]
+        return evolve(method, network, problem, budget, **options)
+
+    def _outputs(self, X: ArrayLike) -> Floats:
+        check_is_fitted(self)
+        return self.network_(validate_data(self, X, reset=False, dtype=np.float64))
+
+    def to_model(self) -> Model:
+        """The fitted network as a `Model`, to save without pickle or to export."""
+        check_is_fitted(self)
+        names = getattr(self, "feature_names_in_", [f"x{k}" for k in range(self.n_features_in_)])
+        columns = (Column(str(name), fill=x) for name, x in zip(names, self._medians, strict=True))
+        return Model(
+            self.network_, tuple(columns), tuple(np.asarray(getattr(self, "classes_", ())).tolist())
+        )
+
+
+def _standardized(values: Floats, weights: Floats) -> tuple[Floats, Any]:
+    table = values.reshape(len(values), -1)
+    with np.errstate(invalid="ignore"):
+        scaler = StandardScaler().fit(table, sample_weight=weights)
+    return ((table - scaler.mean_) / scaler.scale_).reshape(values.shape), scaler
+
+
+def _nested(prefix: str, strategy: object) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    if isinstance(strategy, Strategy | Optimizer):
+        for name in filter(vars(strategy).__contains__, option_names(type(strategy))):
+            value = found[f"{prefix}__{name}"] = getattr(strategy, name)
+            found.update(_nested(f"{prefix}__{name}", value))
+    return found

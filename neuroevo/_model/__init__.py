@@ -1,0 +1,1 @@
+"""A trained network with its preprocessing: applying, storing and exporting it."""

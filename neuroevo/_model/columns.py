@@ -1,0 +1,111 @@
+"""How a table's raw columns become a network's inputs."""
+
+import math
+import unicodedata
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from neuroevo._types import Floats
+from neuroevo.checks import InputError
+
+MAX_CATEGORIES = 40
+MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "<na>", "null", "?"})
+
+
+def folded(value: object) -> str:
+    """What names and categories are matched by: text without its case and padding.
+
+    A missing value gives "", and a whole number has no decimals.
+
+    >>> folded("  New  YORK "), folded(None), folded("N/A"), folded(3.0)
+    ('new york', '', '', '3')
+    """
+    if isinstance(value, float | np.floating) and value.is_integer():
+        value = int(value)
+    text = " ".join(unicodedata.normalize("NFC", str(value)).casefold().split())
+    return "" if value is None or text in MISSING else text
+
+
+@dataclass(frozen=True)
+class Column:
+    """One column of the raw table.
+
+    Attributes:
+        kind: "number", for one input, (value - mean) / scale, where `fill` stands for a missing
+            value; "category", for one input of 0 or 1 for each of `categories`; or "unused".
+        categories: As `folded` gives them, so "" is a missing value. Any other value gives all 0.
+    """
+
+    name: str
+    kind: str = "number"
+    fill: float = 0.0
+    mean: float = 0.0
+    scale: float = 1.0
+    categories: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "categories", tuple(self.categories))
+        numbers = (self.fill, self.mean, self.scale)
+        if (
+            self.kind not in ("number", "category", "unused")
+            or not all(isinstance(text, str) for text in (self.name, *self.categories))
+            or not (all(map(math.isfinite, numbers)) and self.scale > 0)
+        ):
+            raise InputError(f"The column {self.name!r} has a wrong kind, name or scale.")
+
+    @classmethod
+    def fit(cls, name: str, values: NDArray[Any]) -> "Column":
+        """Learn a column from training rows: numbers if they have a numeric type, else categories.
+
+        Missing numbers get the median. Only the 40 commonest categories get an input.
+        """
+        from sklearn.impute import SimpleImputer
+        from sklearn.preprocessing import OneHotEncoder, StandardScaler
+
+        if values.dtype.kind in "fiu":
+            imputer = SimpleImputer(strategy="median", keep_empty_features=True)
+            scaler = StandardScaler().fit(imputer.fit_transform(values[:, None].astype(float)))
+            fill, mean, scale = (
+                float(x[0]) for x in (imputer.statistics_, scaler.mean_, scaler.scale_)
+            )
+            return cls(name, "number", fill, mean, scale)
+        keys = np.array([[folded(value)] for value in values], dtype=object)
+        encoder = OneHotEncoder(max_categories=MAX_CATEGORIES + 1).fit(keys)
+        rare = encoder.infrequent_categories_[0]
+        dropped = set(() if rare is None else rare)
+        return cls(
+            name,
+            "category",
+            categories=tuple(x for x in encoder.categories_[0] if x not in dropped),
+        )
+
+    @property
+    def input_names(self) -> list[str]:
+        """A name for each of the network's inputs that this column gives."""
+        if self.kind == "category":
+            return [f"{self.name} = {category or '(missing)'}" for category in self.categories]
+        return [self.name] * (self.kind == "number")
+
+    def codes(self, values: NDArray[Any]) -> Floats:
+        """Raw values as numbers, (rows,): NaN if missing, and for a category its place or -1."""
+        if self.kind == "category":
+            places = {category: k for k, category in enumerate(self.categories)}
+            return np.array([places.get(folded(value), -1) for value in values], dtype=float)
+        try:
+            if values.dtype.kind not in "fiub":
+                values = np.array([float(value) if folded(value) else np.nan for value in values])
+        except (TypeError, ValueError) as error:
+            raise InputError(f"The column {self.name!r} must hold numbers: {error}.") from None
+        if np.isinf(values).any():
+            raise InputError(f"The column {self.name!r} has an infinite value. Fix or clear it.")
+        return values.astype(float)
+
+    def inputs(self, values: NDArray[Any]) -> Floats:
+        """The network's inputs, (rows, inputs), for raw values, (rows,)."""
+        codes = self.codes(values)[:, None]
+        if self.kind == "category":
+            return np.asarray(codes == np.arange(len(self.categories)), dtype=float)
+        return (np.where(np.isnan(codes), self.fill, codes) - self.mean) / self.scale

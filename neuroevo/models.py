@@ -1,0 +1,6 @@
+"""Trained networks with their preprocessing, ready to store, apply and export."""
+
+from neuroevo._model.columns import Column, folded
+from neuroevo._model.model import Model, load
+
+__all__ = ["Column", "Model", "folded", "load"]
