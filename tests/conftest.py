@@ -1,3 +1,6 @@
+import os
+from pathlib import Path
+
 import pytest
 from sklearn.datasets import load_iris, make_friedman1
 from sklearn.preprocessing import scale
@@ -15,3 +18,12 @@ def iris():
 def friedman():
     X, y = make_friedman1(60, 5, random_state=0)
     return Regression(scale(X), scale(y))
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    """Published data that the project does not hold: beside the checkout, or NEUROEVO_TEST_DATA."""
+    folder = Path(os.environ.get("NEUROEVO_TEST_DATA", Path(__file__).parents[2] / "shared/data"))
+    if not folder.is_dir():
+        pytest.skip("the folder of published test data is absent")
+    return folder

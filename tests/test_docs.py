@@ -1,4 +1,7 @@
+import importlib
+import pkgutil
 import re
+import runpy
 from pathlib import Path
 
 import pytest
@@ -6,6 +9,7 @@ import pytest
 from neuroevo_experiments import Study
 
 ROOT = Path(__file__).parents[1]
+EXAMPLES = ROOT / "experiments/examples"
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
@@ -22,3 +26,24 @@ def test_a_pages_links_exist_and_its_examples_run(page, tmp_path, monkeypatch):
         elif "[[task]]" in code:
             Path("study.toml").write_text(code)
             assert Study.load("study.toml").seeds
+
+
+@pytest.mark.parametrize("script", sorted(EXAMPLES.glob("*.py")), ids=lambda path: path.name)
+def test_an_example_learns_its_task(script, capsys):
+    runpy.run_path(script, run_name="__main__")
+    assert float(capsys.readouterr().out.removeprefix("loss")) < 0.03
+
+
+def test_the_example_study_finds_its_optimizer():
+    results = Study.load(EXAMPLES / "own_study.toml", seeds=1).run()
+    assert len(results.finished) == 4
+
+
+def test_the_reference_lists_every_public_name():
+    text = (ROOT / "docs/reference.md").read_text(encoding="utf-8")
+    for package in ("neuroevo", "neuroevo_strategies", "neuroevo_experiments"):
+        top = importlib.import_module(package)
+        found = pkgutil.walk_packages(top.__path__, f"{package}.")
+        for module in [package, *(x.name for x in found if "._" not in x.name)]:
+            for name in getattr(importlib.import_module(module), "__all__", ()):
+                assert f"`{name}`" in text, f"{module}.{name}"

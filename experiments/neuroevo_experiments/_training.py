@@ -45,7 +45,7 @@ def train(examples: Examples, test: Table | None, seed: int, **options: Any) -> 
         scaler = StandardScaler().fit(y[:, None])
         mean, scale = float(scaler.mean_[0]), float(scaler.scale_[0])
         estimator = NeuroevoRegressor(**options).fit(X, (y - mean) / scale)
-    changes = {
+    changes: dict[str, Any] = {
         "columns": columns,
         "target": examples.target,
         "target_mean": mean,

@@ -26,7 +26,7 @@ from neuroevo._run.strategy import Strategy
 from neuroevo._types import Floats
 from neuroevo.checks import InputError
 
-_DEFAULT = {"kind": "openai-es", "population": 64, "learning_rate": 0.01, "decay": 0.03}
+_DEFAULT = {"kind": "openai-es", "population": 64, "learning_rate": 0.01, "decay": 0.1}
 _BATCH, _MIN_ROWS_TO_HOLD_OUT = 256, 40
 
 

@@ -4,7 +4,7 @@ import functools
 import secrets
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from os import PathLike
 from typing import Any, TypeAlias
 
@@ -163,9 +163,12 @@ def _progress_bar(run: Run, shown: bool) -> Iterator[list[Callback]]:
         return
     from tqdm import tqdm
 
-    with tqdm(total=run.budget, initial=run.evaluations, unit=" evals") as bar:
+    with ExitStack() as stack:
+        # Made after the first generation, so that a refusal does not follow an empty bar.
+        make = functools.cache(lambda: stack.enter_context(tqdm(total=run.budget, unit=" evals")))
 
         def advance(result: Result) -> None:
+            bar = make()
             bar.set_postfix_str(f"loss {result.loss:.4g}", refresh=False)
             bar.update(result.evaluations - bar.n)
 

@@ -5,7 +5,16 @@ from hypothesis import strategies as st
 from sklearn import metrics
 
 import oracle
-from neuroevo import Classification, InputError, Network, Regression, blocks_of, by_layer, whole
+from neuroevo import (
+    Classification,
+    InputError,
+    Network,
+    Regression,
+    blocks_of,
+    by_layer,
+    by_neuron,
+    whole,
+)
 from neuroevo._problems import supervised
 
 
@@ -20,7 +29,12 @@ def test_losses_match_float64_cached_and_uncached(case):
     network, problem, rng = case
     live = np.flatnonzero(network.mask)
     scattered = rng.permutation(live)[: rng.integers(1, len(live) + 1)]
-    for block in [*whole(network), *blocks_of(network, by_layer), scattered]:
+    for block in [
+        *whole(network),
+        *blocks_of(network, by_layer),
+        *by_neuron(network)[::3],
+        scattered,
+    ]:
         genes = network.weights[block] + rng.normal(0, 0.3, (2, len(block)))
         expected = true_losses(network, problem, block, genes)
         assert problem.scorer(network, block)(genes) == pytest.approx(expected, rel=1e-5, abs=1e-5)
@@ -53,7 +67,7 @@ def test_huge_weights_give_an_infinite_or_a_correct_loss(case, size, count):
     network, problem, rng = case
     spoiled = rng.choice(np.flatnonzero(network.mask), count)
     network = network.with_genes(spoiled, size * rng.choice([-1, 1], count))
-    for block in blocks_of(network, by_layer):
+    for block in blocks_of(network, by_layer) + by_neuron(network)[::4]:
         genes = network.weights[None, block]
         (loss,) = problem.scorer(network, block)(genes)
         if not np.isfinite(size):
@@ -122,3 +136,19 @@ def test_a_population_may_be_read_only_strided_or_float64(iris):
 def test_nothing_out_of_bounds_reaches_a_kernel(iris, block, width, words):
     with pytest.raises(InputError, match=words):
         iris.scorer(Network([4, 3]).initialized(0), block)(np.zeros((2, width)))
+
+
+@pytest.mark.parametrize("density", [0.2, 1.0])
+def test_threads_and_a_full_cache_change_no_bit_on_many_rows(density, monkeypatch):
+    rng = np.random.default_rng(0)
+    X, network = rng.normal(size=(5000, 20)), Network([20, 30, 30, 1], output="identity")
+    network = network.replace(mask=rng.random(network.n_genes) < density).initialized(0)
+    block = by_layer(network)[1]
+    genes = rng.normal(0, 0.2, (21, len(block)))
+    genes[7, 0] = np.nan
+    one, three = (Regression(X, X[:, 0], n_jobs=n) for n in (1, 3))
+    losses = one.scorer(network, block)(genes)
+    assert losses[:3] == pytest.approx(true_losses(network, one, block, genes[:3]), rel=1e-5)
+    np.testing.assert_array_equal(three.scorer(network, block)(genes), losses)
+    monkeypatch.setattr("neuroevo._kernels.scoring._MAX_CACHED", 0)
+    np.testing.assert_array_equal(one.scorer(network, block)(genes), losses)

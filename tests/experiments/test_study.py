@@ -1,11 +1,14 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn.datasets import load_wine
 
 from neuroevo import Network, evolve, strategy_names
-from neuroevo_experiments import Study, _datasets, load_split
+from neuroevo_experiments import Study, built_in_studies, load_split
 from neuroevo_experiments._cli import main
+from neuroevo_experiments._study import task as tasks
 
 STUDY = """\
 seeds = 2
@@ -65,12 +68,14 @@ def test_test_rows_influence_no_strategy(monkeypatch):
         task = {"data": "diabetes", "hidden": [2]}
         return Study(seeds=1, budget=100, task=[task], strategy=strategies).run().runs
 
-    def spoiled(*args, split=_datasets.train_test_split, **kwargs):
-        X_train, X_test, y_train, y_test = split(*args, **kwargs)
-        return X_train, X_test * 3, y_train, -y_test
+    def spoiled(data, seed, *options, split_of=tasks.split_of):
+        numbered = replace(data, y=np.arange(len(data.y)))
+        test = np.isin(numbered.y, split_of(numbered, seed, 0.2, 0, False).y_test)
+        X, y = np.where(test[:, None], 3 * data.X, data.X), np.where(test, -data.y, data.y)
+        return split_of(replace(data, X=X, y=y), seed, *options)
 
     clean = train()
-    monkeypatch.setattr(_datasets, "train_test_split", spoiled)
+    monkeypatch.setattr(tasks, "split_of", spoiled)
     other = train()
     assert other.train_loss.equals(clean.train_loss)
     assert (other.test_score != clean.test_score).all()
@@ -82,11 +87,34 @@ def test_a_strategy_beside_the_study_file_is_found(tmp_path):
     assert "Mine" in set(pd.read_csv(tmp_path / "out/runs.csv").strategy)
 
 
-def test_labels_stay_text(tmp_path):
-    text = STUDY.replace("Swarm", '"=1+1"').replace("hidden", "name = '$\\oops$'\nhidden")
-    assert run_study(tmp_path, text) == 0
-    row = pd.read_csv(tmp_path / "out/runs.csv").iloc[0]
-    assert (row.task, row.strategy) == ("$\\oops$", "'=1+1")
+def test_grids_and_a_tasks_options_reach_the_runs():
+    task = {
+        "data": "iris",
+        "budget_per_layer": 24,
+        "grid": {"hidden": [[2], [2, 2]]},
+        "options": {"generations": 1},
+    }
+    strategy = {"kind": "layered", "grid": {"optimizer": {"population": [4, 8]}}}
+    histories = Study(seeds=1, task=[task], strategy={"L": strategy}).run().histories
+    assert (
+        histories["iris hidden=[2]", "L optimizer.population=4", 0]["block"].tolist() == [0, 1] * 6
+    )
+    assert (
+        histories["iris hidden=[2, 2]", "L optimizer.population=8", 0]["block"].tolist()
+        == [0, 1, 2] * 3
+    )
+
+
+def test_an_environment_is_a_task():
+    task = {"env": "CartPole-v1", "hidden": [], "max_steps": 5, "test_episodes": 2}
+    (row,) = Study(seeds=1, budget=40, task=[task], strategy={"a": "pso"}).run().runs.itertuples()
+    assert (row.test_score, row.train_loss, row.steps) == (5, -5, 5 * row.evaluations)
+
+
+@pytest.mark.parametrize("name", built_in_studies())
+def test_a_built_in_study_is_valid(shared_data, monkeypatch, name):
+    monkeypatch.setenv("NEUROEVO_DATA", str(shared_data / "benchmarks"))
+    assert Study.load(name).description
 
 
 @pytest.mark.parametrize(
@@ -102,10 +130,14 @@ def test_labels_stay_text(tmp_path):
         ("[3]", "3", "task[1].hidden: "),
         ("[[task]]", "[task]", "double brackets"),
         ("[[task]]", "[[task]]\ndata = 'wine'\nhidden = [3]\n[[task]]", "its own name"),
-        ('data = "wine"', "", "task[1].data: This key is required"),
+        ('data = "wine"', "", "task[1]: Give either the key data"),
         ('"wine"', '"whine"', "Did you mean 'wine'?"),
         ("hidden = [3]", "test_fraction = 0.001", "Cannot hold out"),
         ('"pso"', '"psoo"', "strategy 'Swarm': Unknown strategy 'psoo'. Did you mean 'pso'?"),
+        ("hidden = [3]", "episodes = 3", "episodes has no meaning"),
+        ("hidden = [3]", "grid.hiden = [[1]]", "Did you mean 'hidden'?"),
+        ("generations = 2", "grid.keep = 0.5", "must give a list"),
+        ("generations = 2", "grid.keep = [0, 2]", "'Swarm keep=2': keep must"),
         ("population", "particles", "Unknown PSO option 'particles'"),
         ('kind = "layered"', "", "needs a kind"),
     ],

@@ -60,6 +60,7 @@ def _in_words(found: Comparison, control: str, tasks: int, arguments: argparse.N
         f"{name} is {'better' if z > 0 else 'worse'} than {control}"
         for name, z in differ["z"].items()
     ]
+    finding = "; ".join(claims) or "no difference is shown"
     lines = [
         f"{tasks} tasks; {'lower' if arguments.lower_is_better else 'higher'} is better.\n",
         "Mean ranks (1 is best)",
@@ -70,10 +71,8 @@ def _in_words(found: Comparison, control: str, tasks: int, arguments: argparse.N
         shown(found.posthoc),
         "The same by Friedman's ranks",
         shown(found.friedman_posthoc),
-        f"By aligned ranks and Holm's method at {alpha:g}: {'; '.join(claims) or 'no difference is shown'}.",
+        f"By aligned ranks and Holm's method at {alpha:g}: {finding}.",
     ]
     if arguments.se == "standard":
-        lines.append(
-            "The literature's standard error finds too many differences. Check with --se conditional."
-        )
+        lines.append("The standard error of the literature is too lenient. Try --se conditional.")
     return "\n".join(lines + ["With under 10 tasks, these p-values are rough."] * (tasks < 10))

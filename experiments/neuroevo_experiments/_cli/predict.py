@@ -30,5 +30,5 @@ def run(arguments: argparse.Namespace) -> int:
     else:
         names = ["prediction", *(f"prediction {k + 1}" for k in range(1, outputs.shape[1]))]
         answers = pd.DataFrame(outputs, columns=names)
-    sys.stdout.write(csv_text(answers))
+    sys.stdout.buffer.write(csv_text(answers).encode())
     return 0

@@ -22,7 +22,7 @@ from neuroevo_experiments._statistics.ranks import compare
 def plot_distributions(
     runs: pd.DataFrame, axes: Sequence[Axes] | None = None, *, metric: str = "test_score"
 ) -> list[Axes]:
-    """A panel for each task, with a box and a dot for each seed, for a column of a study's `runs`."""
+    """A panel for each task, with a box and a dot for each seed, for a column of `runs`."""
     strategies, tasks = list(runs["strategy"].unique()), runs.groupby("task", sort=False)
     styles = line_styles(strategies)
     axes = panels(len(tasks), height=1.2 + 0.25 * len(strategies)) if axes is None else list(axes)
@@ -111,8 +111,9 @@ def plot_critical_difference(
         color_palette=colours,
         label_fmt_left="{label} ({rank:.2f}) ",
         label_fmt_right=" ({rank:.2f}) {label}",
-        label_props={"color": "black"},
     )
+    for label in ax.texts:
+        label.set_color("black")
     ax.set_title(
         f"Mean rank; critical difference {found.critical_difference:.2f}", fontsize="medium"
     )

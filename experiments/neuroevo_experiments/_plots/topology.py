@@ -48,7 +48,7 @@ def plot_pruning_phases(history: History, ax: Axes) -> Axes:
 
 
 def plot_population_errors(history: History, ax: Axes) -> Axes:
-    """The population's worst, mean and best test error by generation. The history needs snapshots."""
+    """The population's worst, mean and best test error by generation. It needs snapshots."""
     for name, dash, colour in (
         ("worst", ":", VERMILION),
         ("mean", "-", BLUE),

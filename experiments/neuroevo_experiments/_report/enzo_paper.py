@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Iterator
+from typing import Any
 
 import pandas as pd
 from matplotlib.axes import Axes
@@ -59,7 +60,9 @@ def exhibits(results: StudyResults, plan: Plan) -> Iterator[Table | Figure]:
     runs = results.finished.assign(missed=results.finished["message"] != "")
     runs = runs.sort_values(["missed", "weights", "seed"], kind="stable")
     cells = dict(iter(runs.groupby(["task", "strategy"])))
-    median_runs = {cell: (*cell, int(x["seed"].iloc[len(x) // 2])) for cell, x in cells.items()}
+    median_runs: dict[tuple[str, str], Any] = {
+        cell: (*cell, int(x["seed"].iloc[len(x) // 2])) for cell, x in cells.items()
+    }
     for task, (table, errors, *published) in _PUBLISHED.items():
         medians, bests = (dict(zip(_METHODS, x, strict=True)) for x in published)
         rows = [

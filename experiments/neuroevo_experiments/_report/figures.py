@@ -1,7 +1,7 @@
 """The figures that every study gets."""
 
 import functools
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 
 import pandas as pd
 from matplotlib.axes import Axes
@@ -46,7 +46,7 @@ def study_figures(results: StudyResults, plan: Plan) -> Iterator[Figure]:
 
     band = "Medians over the seeds, in bands from the first to the third quartile."
     batched = any("batch_size" in task.settings for task in plan.tasks.values())
-    kinds = [
+    kinds: list[tuple[str, str, str, Callable[[pd.DataFrame], Axes]]] = [
         (
             "convergence",
             "Loss against evaluations",

@@ -77,7 +77,7 @@ def _table_1(runs: pd.DataFrame) -> Table:
 
 
 def _chosen(runs: pd.DataFrame, epochs: int) -> pd.DataFrame:
-    """By (data, layout) and (source, method): the median test accuracy of the best on validation."""
+    """By (data, layout) and (source, method): the test accuracy of the best on validation."""
     best = runs.groupby(["task", "strategy"])["validation_score"].transform("max")
     winners = runs[runs["validation_score"] == best]
     ours = winners.pivot_table(

@@ -59,7 +59,7 @@ def _sections(
     if infinite or len(runs) < plan.seeds * len(plan.tasks) * len(plan.strategies):
         notes.append(
             "A paired test leaves out the seeds that either strategy lacks. Tests across tasks use "
-            f"the {len(means)} task(s), {means.shape[1]} strategies and the seeds that are complete."
+            f"the {len(means)} task(s), {means.shape[1]} strategies and seeds that are whole."
         )
     if reason := too_few(*means.shape) or f"{plan.control} has no runs." * (
         plan.control not in means

@@ -26,7 +26,7 @@ def summary_table(results: StudyResults, plan: Plan) -> Table:
         "Seconds": summary["seconds"].map(lambda x: number(x, 2)),
     }
     scores = " or ".join(dict.fromkeys(task.score for task in plan.tasks.values()))
-    caption = f"The test score ({scores}) is a mean over the seeds, with its standard deviation; the rest are medians."
+    caption = f"Medians over the seeds, but the mean and deviation of the test score ({scores})."
     return Table("summary", "Results", caption, pd.DataFrame(cells), 2)
 
 
@@ -66,7 +66,8 @@ def paired_tables(results: StudyResults, plan: Plan) -> Iterator[Table]:
             "Finding",
         ]
         caption = (
-            f"The {name} against {plan.control}; {'lower' if lower else 'higher'} is better. Wilcoxon's "
+            f"The {name} against {plan.control}; {'lower' if lower else 'higher'} is better. "
+            "Wilcoxon's "
             "signed-rank test on runs paired by seed, or across tasks on their means, with equal "
             f"pairs dropped. A finding needs a Holm-adjusted p of at most {verdict.level:g}. The "
             "bootstrap intervals are not adjusted. A12 is the chance that the strategy has the "
@@ -79,7 +80,7 @@ def rank_tables(means: pd.DataFrame, plan: Plan) -> Iterator[Table]:
     found = compare(means, plan.control, lower_is_better=METRICS[plan.metric][1], se="conditional")
     tests = found.tests.map(number).set_axis(["Statistic", "p"], axis=1)
     tests.insert(0, "Test", ["Friedman", "Iman-Davenport", "Aligned ranks"])
-    caption = f"On the mean {METRICS[plan.metric][0]} of {len(means)} tasks. These do not enter the verdict."
+    caption = f"On the mean {METRICS[plan.metric][0]} of {len(means)} tasks; not for the verdict."
     yield Table("overall-tests", "Do the strategies differ at all?", caption, tests)
     posthoc = found.posthoc.reindex(means.columns).map(number)
     posthoc = posthoc.rename(columns=lambda x: x.title() if len(x) > 1 else x)

@@ -10,14 +10,16 @@ from neuroevo import Floats
 
 _IN_STATSMODELS = {
     "bonferroni": "bonferroni",
-    "holm": "holm",
     "holland": "holm-sidak",
     "hochberg": "simes-hochberg",
 }
 
 
-def holm(p: ArrayLike) -> Floats:
-    return np.asarray(multipletests(p, method="holm")[1])
+def holm(p_values: ArrayLike) -> Floats:
+    """statsmodels' own runs the garbage collector in each call, which takes a tenth of a second."""
+    p = np.asarray(p_values, dtype=float)
+    steps = np.maximum.accumulate(np.sort(p) * np.arange(len(p), 0, -1))
+    return np.asarray(np.minimum(steps, 1.0)[p.argsort().argsort()])
 
 
 def rom_constants(count: int, alpha: float) -> list[float]:
@@ -36,6 +38,7 @@ def adjusted(p_values: ArrayLike, alpha: float = 0.05) -> dict[str, Floats]:
     p, i = given[order], np.arange(1, m + 1)
     with np.errstate(divide="ignore", invalid="ignore"):
         found = {name: multipletests(p, method=x)[1] for name, x in _IN_STATSMODELS.items()}
+        found = {"bonferroni": found["bonferroni"], "holm": holm(p), **found}
         found["rom"] = np.minimum.accumulate(p[::-1] * alpha / np.array(rom_constants(m, alpha)))[
             ::-1
         ]

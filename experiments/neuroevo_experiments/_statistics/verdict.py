@@ -79,7 +79,7 @@ def judge(runs: pd.DataFrame, control: str, metric: str) -> Verdict:
     if not rivals:
         return Verdict(["There is one strategy only, so nothing is compared."], tests, level)
     if tests.empty:
-        few = f"There are too few seeds for a test: it needs {MIN_PAIRS} finished runs of both strategies."
+        few = f"There are too few seeds for a test: it needs {MIN_PAIRS} pairs of finished runs."
         return Verdict([few], tests, level)
     sentences = _sentences(tests, control, METRICS[metric][0])
     if len(within) and not _can_reject(within, level):
@@ -116,6 +116,7 @@ def _sentences(tests: pd.DataFrame, control: str, metric: str) -> list[str]:
     if alike:
         who = ", ".join(alike) if sentences else "any strategy"
         sentences.append(
-            f"No difference from {control} in {metric} is shown for {who}. That does not prove them equal."
+            f"No difference from {control} in {metric} is shown for {who}. "
+            "That does not prove them equal."
         )
     return sentences

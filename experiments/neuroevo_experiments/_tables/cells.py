@@ -12,6 +12,11 @@ from neuroevo import InputError
 from neuroevo_experiments._tables.options import ReadOptions
 
 MAX_BYTES, MAX_COLUMNS = 1_000_000_000, 20_000
+_SNIFF = """SELECT Delimiter, len(Columns)
+FROM sniff_csv(?, all_varchar=true, null_padding=true, quote='"', comment='', parallel=false{})"""
+# No row is skipped, and only padding is null.
+_READ = """FROM read_csv(?, delim=?, columns=?, auto_detect=false, header=false, quote='"',
+escape='"', null_padding=true, nullstr=chr(1), parallel=false)"""
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " "}
 
 
@@ -26,14 +31,13 @@ def read_cells(path: Path, options: ReadOptions) -> pd.DataFrame:
     elif sep == " " or (suffix in (".data", ".dat", ".txt") and not sep):
         cells = _spaced(_text(path, options))
     elif suffix in (".csv", ".tsv", ".tab") or sep:
-        cells = _delimited(_text(path, options), sep)
+        cells = _delimited(_text(path, options), sep or (None if suffix == ".csv" else "\t"))
     else:
         raise InputError(
-            f"Cannot tell how to read a {suffix or 'nameless kind of'} file. Save it as .csv, .tsv, "
+            "Its extension does not say how to read it. Save it as .csv, .tsv, "
             ".txt, .data, .arff or .xlsx, or give --sep."
         )
-    if cells.shape[1] > MAX_COLUMNS:
-        raise InputError(f"It has {cells.shape[1]:,} columns; the limit is {MAX_COLUMNS:,}.")
+    _check_width(cells.shape[1])
     cells.columns = range(cells.shape[1])
     return cells.astype(object)
 
@@ -41,6 +45,11 @@ def read_cells(path: Path, options: ReadOptions) -> pd.DataFrame:
 def _check_size(size: int) -> None:
     if size > MAX_BYTES:
         raise InputError(f"It holds {size:,} bytes; the limit is {MAX_BYTES:,}. Use a sample.")
+
+
+def _check_width(columns: int) -> None:
+    if columns > MAX_COLUMNS:
+        raise InputError(f"It has {columns:,} columns; the limit is {MAX_COLUMNS:,}.")
 
 
 def _text(path: Path, options: ReadOptions) -> str:
@@ -66,11 +75,14 @@ def _delimited(text: str, sep: str | None) -> pd.DataFrame:
     # DuckDB would read a name such as "data[1].csv" as a pattern, and it knows few encodings.
     with tempfile.TemporaryDirectory() as folder, duckdb.connect() as database:
         (copy := Path(folder, "table.csv")).write_text(text, "utf-8", newline="\n")
-        # No rows are skipped or taken for comments, and only padding is null.
-        fixed = {"header": False, "skiprows": 0, "comment": "", "na_values": "\x01"}
-        fixed |= {"all_varchar": True, "null_padding": True, "parallel": False, "sample_size": -1}
         try:
-            return database.read_csv(str(copy), sep=sep, quotechar='"', **fixed).df()
+            given = [sep] if sep else []
+            sniff = _SNIFF.format(", delim=?" * len(given))
+            ((sep, width),) = database.execute(sniff, [str(copy), *given]).fetchall()
+            _check_width(width)
+            # Spare columns let a row with too many cells through, to be named in the error.
+            columns = {f"c{k}": "VARCHAR" for k in range(width + 8)}
+            return database.execute(_READ, [str(copy), sep, columns]).df().dropna(axis=1, how="all")
         except duckdb.Error:
             raise InputError(
                 "Its rows cannot be split into columns. Look for a stray quote, or give --sep or "

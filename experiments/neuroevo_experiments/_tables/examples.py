@@ -57,6 +57,8 @@ def examples_of(
     notes += [f"Left out {len(values) - len(known):,} row(s) without a target."] * (
         len(known) < len(values)
     )
+    if classifies and len(lone := known.drop_duplicates(keep=False)):
+        notes.append(f"Labels in one row only, perhaps mistyped: {lone.tolist()[:10]}.")
     return Examples(
         pd.DataFrame(inputs, known.index), np.array(known.tolist()), name, classifies, notes
     )
@@ -69,7 +71,8 @@ def _check_classes(name: str, labels: pd.Series) -> None:
     if count > min(MAX_CLASSES, max(10, len(labels) / 2)):
         raise InputError(
             f"The target {name!r} has {count:,} different labels in {len(labels):,} rows, too many "
-            f"for classes (the limit is {MAX_CLASSES:,}, or half the rows). Choose another --target."
+            f"for classes (the limit is {MAX_CLASSES:,}, or half the rows). "
+            "Choose another --target."
         )
 
 
@@ -127,7 +130,7 @@ def inputs_for(columns: Sequence[Column], needed: Sequence[Column], table: Table
         if not table.has_header and len(table.names) == len(columns):
             found = {column: table.names[columns.index(column)] for column in needed}
         if absent := [column.name for column, name in found.items() if name is None]:
-            order = f" Without a header, give these {len(columns)} in order: {[x.name for x in columns]}."
+            order = f" Without a header, give these in order: {[x.name for x in columns]}."
             raise InputError(f"It lacks the column(s) {absent}." + order * (not table.has_header))
         values = {
             column.name: (table.numbers if column.kind == "number" else table.text)(str(name))

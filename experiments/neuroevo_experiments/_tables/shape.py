@@ -12,9 +12,15 @@ from neuroevo_experiments._tables.numbers import is_missing, looks_numeric
 _ROWS_TO_JUDGE = 2000
 
 
-def body_of(cells: pd.DataFrame) -> tuple[pd.DataFrame, int]:
+def body_of(cells: pd.DataFrame, sep_given: bool) -> tuple[pd.DataFrame, int]:
     """Tidy cells without empty rows, empty edges and titles; and how many titles there were."""
     lengths = cells.notna().sum(axis=1)
+    last_rows = cells[-20:].fillna("").agg("\n".join, axis=1)
+    if not sep_given and last_rows.str.contains(r"(?m)^\d+[;\t]\S+$").mean() > 0.5:
+        raise InputError(
+            "Both commas and semicolons or tabs could separate its columns. Give --sep ';', "
+            "--sep tab or --sep ,"
+        )
     cells = cells.fillna("").map(lambda text: " ".join(unicodedata.normalize("NFC", text).split()))
     filled = cells != ""
     counts = filled.sum(axis=1)
@@ -70,6 +76,6 @@ def has_header(cells: pd.DataFrame, expected: Collection[str]) -> bool:
     if not for_header and against:
         return False
     raise InputError(
-        f"It is unclear whether the first row, {first[:6].tolist()}, is a header. Give --header yes "
-        "or --header no."
+        f"It is unclear whether the first row, {first[:6].tolist()}, is a header. "
+        "Give --header yes or --header no."
     )

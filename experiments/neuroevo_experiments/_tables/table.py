@@ -32,7 +32,7 @@ class Table:
     ) -> None:
         self.path = Path(path)
         with self.blamed():
-            cells, titles = body_of(read_cells(self.path, options))
+            cells, titles = body_of(read_cells(self.path, options), bool(options.sep))
             header = True if self.path.suffix.lower() == ".arff" else options.header
             self.has_header = has_header(cells, expected) if header is None else header
             first = cells.iloc[0] if self.has_header else [""] * cells.shape[1]
@@ -80,7 +80,7 @@ class Table:
         raise InputError(checks.unknown(what, name, self.names))
 
     def text(self, name: str) -> pd.Series:
-        """Cells in which spellings that differ only in case are the commonest one; "" if missing."""
+        """Cells, with the commonest of spellings that differ only in case; "" if missing."""
         spellings = (
             self.cells[name].value_counts(sort=False).sort_values(ascending=False, kind="stable")
         )

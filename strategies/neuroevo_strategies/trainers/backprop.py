@@ -94,7 +94,7 @@ class Backprop(Strategy[_Descent]):
         # An epoch's forward pass is paid for; scikit-learn just does not show its outputs.
         loss = problem.evaluate(state.current)
         state.offer(state.current, loss)
-        state.finished = loss == np.inf
+        state.finished = not np.isfinite(state.current.weights).all()
         advice = "The descent diverged. Scale the data or lower learning_rate."
         state.message = advice if loss > 2 * state.first_loss else ""
 

@@ -1,0 +1,20 @@
+"""A mutation of your own in the GA, beside one of DEAP's crossovers."""
+
+from deap import tools
+
+from neuroevo import Network, evolve
+from neuroevo_experiments import load_split
+from neuroevo_strategies import GA
+
+
+def cauchy_mutation(genes, rng, scale):
+    """It has an `rng` parameter, so it gets the whole population, (population, genes)."""
+    return genes + scale * rng.standard_cauchy(genes.shape)
+
+
+ga = GA(population=30)
+ga.register("mutate", cauchy_mutation, scale=0.01)
+ga.register("mate", tools.cxTwoPoint)
+
+result = evolve(ga, Network([4, 6, 3]), load_split("iris").problem(), budget=3000, seed=0)
+print(f"loss {result.loss:.4f}")

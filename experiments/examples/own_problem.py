@@ -1,0 +1,24 @@
+"""A problem of your own: fit a sine on points that are drawn afresh for each generation."""
+
+import numpy as np
+
+from neuroevo import Network, Problem, Regression, evolve
+
+
+class Sine(Problem):
+    noisy = True
+
+    def __init__(self, points=32):
+        self.points = points
+
+    def sample(self, rng):
+        x = rng.uniform(-3, 3, (self.points, 1))
+        return Regression(x, np.sin(x))
+
+    def block_scorer(self, network, block):
+        """For a fixed loss: a function from (population, len(block)) genes to their losses."""
+        return self.sample(np.random.default_rng(0)).scorer(network, block)
+
+
+result = evolve("openai-es", Network([1, 8, 1]), Sine(), budget=10_000, seed=0)
+print(f"loss {result.loss:.4f}")

@@ -1,0 +1,76 @@
+import html
+import re
+
+import pandas as pd
+
+from neuroevo_experiments import Study
+from neuroevo_experiments._cli import main
+
+LABEL = "<b>a_b & $x^$</b>|{0}"
+
+
+def test_labels_stay_text_everywhere_and_the_report_is_rebuilt_alike(tmp_path):
+    names = [LABEL, "../up", "=1+1", "\\input{x}"]
+    tasks = [{"data": "iris", "hidden": [k + 1], "name": name} for k, name in enumerate(names)]
+    Study(seeds=6, budget=40, task=tasks, strategy={LABEL: "pso", "=1+1": "ga"}).run(
+        tmp_path / "out"
+    )
+    out = tmp_path / "out"
+    page = (out / "report.html").read_text(encoding="utf-8")
+    assert (html.escape(LABEL) in page, "<b>" in page) == (True, False)
+    assert set(re.findall(r'(?:src|href)="(.{1,5})', page)) <= {"data:", "#part", "#repr"}
+    assert "share 1 data set" in page
+    assert (
+        r"\textless{}b\textgreater{}a\_b \& \$x\textasciicircum{}\$"
+        in (out / "tables/post-hoc.tex").read_text()
+    )
+    assert r"\<b\>a\_b \& \$x^\$\</b\>\|{0}" in (out / "tables/summary.md").read_text(
+        encoding="utf-8"
+    )
+    assert set(pd.read_csv(out / "runs.csv")["strategy"]) == {LABEL, "'=1+1"}
+    assert all(re.fullmatch(r"[\w.-]+", file.name) for file in tmp_path.rglob("*"))
+    assert (out / "figures/critical-difference.pdf").exists()
+
+    (out / "report.html").unlink()
+    assert main(["report", str(out)]) == 0
+    assert (out / "report.html").read_text(encoding="utf-8") == page
+    (out / "figures/mine.png").touch()
+    Study(seeds=1, budget=40, task=tasks[:1], strategy={"a": "pso"}).run(out)
+    assert not (out / "figures/critical-difference.pdf").exists()
+    assert (out / "figures/mine.png").exists()
+
+
+def test_the_gilt_tables_pick_the_runs_that_are_best_on_validation(tmp_path):
+    task = {"data": "wine", "hidden": [3], "validation_fraction": 0.2, "budget_per_layer": 510}
+    strategies = {"BP": "rprop", "GILT-PSO": "gilt-pso", "PSO": "pso"}
+    runs = Study(paper="gilt", seeds=3, task=[task], strategy=strategies).run(tmp_path).runs
+    own = runs[runs["strategy"] == "PSO"]
+    expected = own["test_score"][own["validation_score"] == own["validation_score"].max()].median()
+    row = re.search(
+        r"\| wine \| 3 \|.*", (tmp_path / "tables/table-2.md").read_text(encoding="utf-8")
+    )[0]
+    assert row.startswith("| wine | 3 | 0.824 | 0.853 | 0.882 |")
+    assert row.endswith(f"{expected:#.3g} |")
+
+
+def test_the_enzo_tables_and_figures_come_from_the_runs(tmp_path):
+    task = {
+        "name": "thyroid",
+        "data": "iris",
+        "hidden": [3],
+        "snapshots": True,
+        "options": {"bound": 0.03},
+    }
+    strategies = {"unit-obs": "unit-obs"} | {
+        x: {"kind": x, "generations": 2} for x in ("enzo", "guided-enzo", "pareto-enzo")
+    }
+    results = Study(paper="enzo", seeds=3, task=[task], strategy=strategies).run(tmp_path)
+    sizes = results.runs.groupby("strategy")["weights"].median()
+    assert re.search(
+        rf"\| enzo \| {sizes['enzo']:g} \(.*?\) \| 21 ",
+        (tmp_path / "tables/table-5.md").read_text(),
+    )
+    history = results.histories["thyroid", "enzo", 0]
+    assert (history["test_worst"] <= history["test_score"]).all()
+    assert history["test_score"][-1] == results.runs["test_score"][1]
+    assert {"figure-1", "front", "network-thyroid"} <= {x.stem for x in tmp_path.glob("figures/*")}

@@ -1,0 +1,133 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scikit_posthocs import posthoc_nemenyi_friedman
+from scipy import stats
+from statsmodels.stats.multitest import multipletests
+
+from neuroevo_experiments import compare
+from neuroevo_experiments._cli import main
+from neuroevo_experiments._statistics.adjustments import adjusted, rom_constants
+from neuroevo_experiments._statistics.pairs import a12, signed_rank_p
+from neuroevo_experiments._statistics.verdict import judge
+
+
+def test_adjustments_match_published_values():
+    found = adjusted(p := [0.08958006, 0.10904686, 0.07133929, 0.7090122])  # scmamp's example
+    assert found["finner"] == pytest.approx([0.2562478] * 3 + [0.7090122], 1e-5)
+    assert found["holland"] == pytest.approx([0.2562478] * 3 + [0.7090122], 1e-5)
+    assert found["li"] == pytest.approx([0.2353852, 0.2725935, 0.196892, 0.7090122], 1e-5)
+    assert found["holm"] == pytest.approx(multipletests(p, method="holm")[1])
+    assert found["rom"] == pytest.approx([2 * 0.10904686] * 3 + [0.7090122])
+    assert rom_constants(10, 0.05)[2::7] == pytest.approx([0.0169, 0.00511], 2e-3)
+
+
+@given(st.lists(st.floats(0, 1), min_size=1, max_size=12))
+def test_adjusted_values_keep_their_order_and_the_methods_theirs(p):
+    found = adjusted(p)
+    for values in found.values():
+        assert np.all(np.diff(values[np.argsort(p)]) >= -1e-12)
+    chain = [p, *(found[x] for x in ("rom", "hochberg", "holm", "bonferroni")), np.ones(len(p))]
+    assert np.all(np.diff(chain, axis=0) >= -1e-12)
+
+
+@pytest.mark.parametrize(
+    ("file", "control", "path"),
+    [
+        ("garcia2010.csv", "PDFC", ["garcia2010_aligned_exact", "values"]),
+        ("garcia2010.csv", "PDFC", ["garcia2010_friedman_full", "values"]),
+        ("gilt_table3.csv", "BP", ["gilt_table3", "values", "aligned"]),
+    ],
+)
+def test_compare_gives_the_reference_results(shared_data, capsys, file, control, path):
+    expected = json.loads((shared_data / "statistics/expected.json").read_text())
+    for key in path:
+        expected = expected[key]
+    assert (
+        main(["compare", str(shared_data / "statistics" / file), "--control", control, "--json"])
+        == 0
+    )
+    found = json.loads(capsys.readouterr().out)
+    test, posthoc = (
+        ("friedman", "friedman_posthoc")
+        if "friedman" in path[0]
+        else ("aligned_friedman", "posthoc")
+    )
+    assert found[test] == pytest.approx({key: expected[key] for key in ("statistic", "p")})
+    for key, values in pd.DataFrame(found[posthoc]).T.items():
+        assert values.tolist() == pytest.approx(expected["posthoc_p" if key == "p" else key])
+
+
+def test_friedman_and_the_critical_difference_match_the_libraries():
+    table = pd.DataFrame(
+        np.random.default_rng(0).normal(np.arange(5) / 2, size=(15, 5)), columns=list("abcde")
+    )
+    found = compare(table, "a")
+    assert found.tests.loc["friedman"].tolist() == pytest.approx(
+        stats.friedmanchisquare(*table.T.to_numpy())
+    )
+    gaps = np.abs(np.subtract.outer(*[found.ranks["friedman"].to_numpy()] * 2))
+    assert ((gaps > found.critical_difference) == (posthoc_nemenyi_friedman(table) < 0.05)).all(
+        axis=None
+    )
+    pd.testing.assert_frame_equal(compare(-table, "a", lower_is_better=True).posthoc, found.posthoc)
+
+
+def test_ties_survive_alignment_and_equal_methods_do_not_differ():
+    shifted = pd.DataFrame({"a": [0.1, 0.2, 0.7, 1.1], "b": [0.3, 0.4, 0.5, 0.9]})
+    assert compare(shifted, "a").ranks["aligned"].tolist() == [4.5, 4.5]
+    found = compare(shifted.assign(b=shifted["a"]), "a", se="conditional")
+    assert set(found.tests["p"]) == set(found.posthoc["holm"]) == {1}
+
+
+@pytest.mark.parametrize("size", [7, 10, 30])
+def test_paired_tests_match_scipy_and_a_count(size):
+    x, y = np.random.default_rng(size).integers(0, 9, (2, size)).astype(float)
+    assert signed_rank_p(x / 10, y / 10)[0] == pytest.approx(stats.wilcoxon((x - y)[x != y]).pvalue)
+    assert a12(x, y) == pytest.approx(np.mean([(a > b) + (a == b) / 2 for a in x for b in y]))
+
+
+def noise(rng, tasks, strategies, seeds):
+    index = pd.MultiIndex.from_product(
+        [list(map(str, range(tasks))), list("abcd"[:strategies]), range(seeds)],
+        names=["task", "strategy", "seed"],
+    )
+    return pd.DataFrame({"test_score": rng.normal(size=len(index))}, index).reset_index()
+
+
+@pytest.mark.parametrize("shape", [(1, 3, 12), (8, 2, 11)])
+def test_the_verdict_rarely_finds_a_difference_in_noise(shape):
+    rng = np.random.default_rng(0)
+    claims = [
+        (judge(noise(rng, *shape), "a", "test_score").tests["finding"] != "").any()
+        for _ in range(120)
+    ]
+    assert stats.binomtest(sum(claims), 120, 0.05, alternative="greater").pvalue > 0.05
+
+
+def test_the_verdict_finds_a_real_difference_and_says_when_seeds_are_too_few():
+    runs = noise(np.random.default_rng(0), 2, 3, 12)
+    runs.loc[(runs["strategy"] == "b") & (runs["task"] == "1"), "test_score"] += 5
+    assert judge(runs, "a", "test_score").sentences[0] == "By test score, b is better than a on 1."
+    assert (
+        "b is worse" in judge(runs.assign(weights=runs["test_score"]), "a", "weights").sentences[0]
+    )
+    assert "too few seeds" in judge(runs[runs["seed"] < 5], "a", "test_score").sentences[0]
+
+
+@pytest.mark.parametrize(
+    ("text", "status", "words"),
+    [
+        ("task,a,b\nx,1,2\ny,2,3\n", 0, "at least 4 tasks"),
+        ("task,a,b\nw,1,2\nx,1,\ny,2,3\nz,1,2\n", 2, "'b' has no result in row 2"),
+        ("task,A1,b\nw,1,2\n", 2, "Unknown control 'a'"),
+    ],
+)
+def test_compare_explains_what_it_cannot_test(tmp_path, capsys, text, status, words):
+    (tmp_path / "t.csv").write_text(text)
+    assert main(["compare", str(tmp_path / "t.csv"), "--control", "a"]) == status
+    assert words in "".join(capsys.readouterr())

@@ -1,0 +1,63 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from deap import tools
+from sklearn import clone, datasets
+from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from neuroevo import load
+from neuroevo.estimators import NeuroevoClassifier, NeuroevoRegressor
+from neuroevo_strategies import GA, Layered
+
+X, Y = datasets.load_iris(return_X_y=True)
+
+
+@parametrize_with_checks([NeuroevoClassifier(), NeuroevoRegressor(), NeuroevoClassifier("rprop")])
+def test_scikit_learns_checks(estimator, check):
+    check(estimator)
+
+
+def test_a_grid_search_reaches_nested_options_and_keeps_registered_operators():
+    ga = GA()
+    ga.register("mate", tools.cxTwoPoint)
+    pipeline = make_pipeline(
+        StandardScaler(), NeuroevoClassifier(Layered(ga), (3,), budget=200, random_state=0)
+    )
+    grid = {"neuroevoclassifier__strategy__optimizer__sigma": [0.02, 0.5]}
+    search = GridSearchCV(pipeline, grid, scoring="neg_log_loss", cv=2, n_jobs=2).fit(X, Y)
+    best = search.best_estimator_[-1]
+    assert np.ptp(search.cv_results_["mean_test_score"]) > 0.01
+    assert best.get_params()["strategy__optimizer__sigma"] in search.best_params_.values()
+    assert clone(best).strategy.optimizer.mate.func is tools.cxTwoPoint
+    assert ga.sigma == 0.1
+
+
+@pytest.mark.parametrize("strategy", [None, "gilt-pso", "obs"])
+def test_weights_equal_repeated_rows(strategy):
+    weights = np.random.default_rng(0).integers(0, 4, 150)
+    estimator = NeuroevoClassifier(strategy, (3,), budget=3000, random_state=0)
+    weighted = clone(estimator).fit(X, Y, sample_weight=weights).predict_proba(X)
+    repeated = estimator.fit(X.repeat(weights, axis=0)[::-1], Y.repeat(weights)[::-1])
+    np.testing.assert_allclose(repeated.predict_proba(X), weighted, atol=1e-7)
+
+
+def test_the_scales_of_inputs_and_targets_do_not_matter():
+    inputs, target = datasets.load_diabetes(return_X_y=True)
+    targets = np.column_stack([1e9 + 1e6 * target, -1e-8 * target])
+    scores = cross_val_score(NeuroevoRegressor(random_state=0), 1e5 * inputs + 1e7, targets, cv=3)
+    assert scores.mean() > 0.43
+
+
+def test_a_frame_with_text_labels_survives_pickle_and_the_model_file(tmp_path):
+    frame, labels = pd.DataFrame(X, columns=list("abcd")), np.array(["x", "y", "z"])[Y]
+    fitted = NeuroevoClassifier("enzo", shortcuts=True, random_state=0).fit(frame, labels)
+    assert fitted.score(frame, labels) > 0.93
+    fitted.to_model().save(tmp_path / "model.npz")
+    expected = fitted.predict(frame)
+    assert (load(tmp_path / "model.npz").predict(frame[list("dcba")]) == expected).all()
+    assert (pickle.loads(pickle.dumps(fitted)).predict(frame) == expected).all()
