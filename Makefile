@@ -1,6 +1,6 @@
 PYTHON ?= python3
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint bench results
 
 demo: .venv-demo/installed
 	.venv-demo/bin/neuroevo study quickstart --out out/quickstart
@@ -18,6 +18,17 @@ bench: .venv-bench/installed
 	.venv-bench/bin/python experiments/benchmarks/peers.py
 	.venv-bench/bin/python experiments/benchmarks/inside.py
 	.venv-bench/bin/python experiments/benchmarks/scaling.py
+
+KEEP_gilt-paper = tables/table-*.md figures/figure-1.png
+KEEP_enzo-paper = tables/table-*.md figures/figure-1.png figures/front.png figures/network-*.png
+KEEP_optimizers = summary.csv figures/critical-difference.png
+
+results: results-gilt-paper results-enzo-paper results-optimizers
+
+results-%: .venv-demo/installed
+	.venv-demo/bin/neuroevo study $* --out out/$* --jobs -1
+	mkdir -p experiments/results/$*
+	cd out/$* && cp $(KEEP_$*) ../../experiments/results/$*/
 
 EXTRAS_test = [test,lint]
 EXTRAS_bench = [bench]

@@ -8,7 +8,7 @@ from neuroevo_strategies.composition.chain import Chain
 from neuroevo_strategies.composition.layered import Layered
 from neuroevo_strategies.topology.prune import Prune
 
-__all__ = ["chain", "gilt_ga", "gilt_pso", "mbp", "obd", "obs", "pso_bp", "unit_obs"]
+__all__: list[str] = []
 
 
 def chain(**options: Any) -> Chain:

@@ -1,4 +1,4 @@
-"""The rules that every registered strategy keeps; docs/architecture.md lists them."""
+"""The rules that every registered strategy keeps; docs/contributing.md lists them."""
 
 import pickle
 import random

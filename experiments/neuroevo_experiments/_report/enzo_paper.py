@@ -102,12 +102,17 @@ def exhibits(results: StudyResults, plan: Plan) -> Iterator[Table | Figure]:
 
 def _row(name: str, runs: pd.DataFrame, paper_median: str, paper_best: str) -> list[str]:
     median, best = (
-        f"{x.weights} ({x.topology})" for x in (runs.iloc[len(runs) // 2], runs.iloc[0])
+        f"{x.weights} ({_brief(x.topology)})" for x in (runs.iloc[len(runs) // 2], runs.iloc[0])
     )
     error = f"{100 * (1 - runs['test_score'].median()):.2f}"
     seconds = (number(runs["seconds"].median(), 2), number(runs["seconds"].max(), 2))
     within = f"{count((~runs['missed']).sum())} of {len(runs)}"
     return [name, median, paper_median, best, paper_best, error, within, *seconds]
+
+
+def _brief(topology: str) -> str:
+    hidden = list(map(int, topology.split("-")[1:-1]))
+    return topology if len(hidden) <= 4 else f"{sum(hidden)} hidden units"
 
 
 def _figure_1(results: StudyResults, pruning: Key, evolution: Key) -> Axes:

@@ -27,7 +27,7 @@ def summary_table(results: StudyResults, plan: Plan) -> Table:
     }
     scores = " or ".join(dict.fromkeys(task.score for task in plan.tasks.values()))
     caption = f"Medians over the seeds, but the mean and deviation of the test score ({scores})."
-    return Table("summary", "Results", caption, pd.DataFrame(cells), 2)
+    return Table("summary", "Summary", caption, pd.DataFrame(cells), 2)
 
 
 def paired_tables(results: StudyResults, plan: Plan) -> Iterator[Table]:

@@ -15,14 +15,7 @@ from neuroevo_strategies.topology.search import Search, Trained
 from neuroevo_strategies.topology.surgery import absent_links, with_links
 from neuroevo_strategies.trainers.levenberg_marquardt import LevenbergMarquardt
 
-__all__ = [
-    "GuidedENZO",
-    "distinct_fittest",
-    "grow_links",
-    "lasso_start",
-    "sometimes_scale",
-    "swap_and_prune",
-]
+__all__ = ["GuidedENZO", "grow_links", "lasso_start", "swap_and_prune"]
 
 
 class _GroupLasso(LevenbergMarquardt):

@@ -13,7 +13,7 @@ from neuroevo_strategies.topology.surgery import (
     with_unit,
 )
 
-__all__ = ["implant", "mutate_inputs", "mutate_links", "mutate_units", "ranked", "scale_weights"]
+__all__ = ["implant", "mutate_inputs", "mutate_links", "mutate_units", "scale_weights"]
 
 _NEW_WEIGHT = 0.5
 

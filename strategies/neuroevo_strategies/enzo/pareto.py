@@ -15,7 +15,7 @@ from neuroevo_strategies.topology.criteria import obs, unit_obs
 from neuroevo_strategies.topology.prune import prune_once
 from neuroevo_strategies.topology.search import Search, Trained
 
-__all__ = ["ParetoENZO", "nsga2_survivors", "pruning_paths", "small_parent", "train_and_trim"]
+__all__ = ["ParetoENZO"]
 
 
 class _SizeAndError(base.Fitness):  # type: ignore[misc]

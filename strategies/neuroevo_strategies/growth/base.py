@@ -14,7 +14,7 @@ from neuroevo_strategies.topology.search import (
     needs_rows,
 )
 
-__all__ = ["Grower", "Patience"]
+__all__: list[str] = []
 
 
 class Patience:

@@ -15,7 +15,7 @@ from neuroevo import Floats, InputError, Optimizer, checks
 from neuroevo_strategies.optimizers.draws import normal
 from neuroevo_strategies.optimizers.population import check_size
 
-__all__ = ["CMAES", "SepCMAES", "standard_normal"]
+__all__ = ["CMAES", "SepCMAES"]
 
 _MAX_GENES, _MAX_UPDATE_VALUES = 1_500, 100_000_000
 

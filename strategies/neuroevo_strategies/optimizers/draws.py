@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from neuroevo import Floats, compiled
 
-__all__ = ["LEVELS", "levels", "normal", "uniform"]
+__all__ = ["normal", "uniform"]
 
 LEVELS = 2**16
 

@@ -7,7 +7,7 @@ from neuroevo import Network, Run, checks
 from neuroevo_strategies.topology.criteria import Criterion, magnitude, obd, obs, unit_obs
 from neuroevo_strategies.topology.search import Search, SearchState, TopologySearch, Trained
 
-__all__ = ["Prune", "prune_once"]
+__all__ = ["Prune"]
 
 # Each phase lasts until its deletion fails.
 _PHASES: dict[str, tuple[Criterion, ...]] = {

@@ -25,7 +25,7 @@ from neuroevo import (
 from neuroevo_strategies.topology.bounds import derived_bound
 from neuroevo_strategies.topology.surgery import cleaned
 
-__all__ = ["Search", "SearchState", "TopologySearch", "Trained"]
+__all__ = ["Search", "Trained"]
 
 _DRAWS = 5
 

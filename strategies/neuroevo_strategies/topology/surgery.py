@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 
 from neuroevo import Indices, Mask, Network
 
-__all__ = ["cleaned", "genes_of", "hidden_units", "with_links", "with_new_unit", "with_unit"]
+__all__ = ["cleaned", "with_links", "with_unit"]
 
 
 def hidden_units(network: Network) -> Indices:
