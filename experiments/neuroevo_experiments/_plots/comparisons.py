@@ -77,8 +77,9 @@ def plot_run_times(runs: pd.DataFrame, ax: Axes | None = None, *, by: str = "tas
         )
     ax.set_yticks(range(len(groups)), [short(str(x), 44) for x in groups])
     ax.set(ylim=(len(groups) - 0.5, -0.5), xlabel="Seconds for a run")
-    if 0 < 10 * times["mean"].min() < times["mean"].max():
+    if 0 < 30 * times["mean"].min() < times["mean"].max():
         ax.set_xscale("log")
+        ax.minorticks_off()
     else:
         ax.set_xlim(left=0)
     tidy(ax).grid(visible=False, axis="y")

@@ -24,6 +24,7 @@ _FIXED = {
     "gilt-pso": (BLUE, "-"),
     "ga": (ORANGE, "--"),
     "gilt-ga": (VERMILION, "-"),
+    "bp": (BLACK, ":"),
     "backprop": (BLACK, ":"),
     "backpropagation": (BLACK, ":"),
     "mbp": (BLACK, ":"),
