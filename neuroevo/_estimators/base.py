@@ -125,7 +125,9 @@ class NeuroevoEstimator(BaseEstimator):  # type: ignore[misc]
             n_jobs=self.n_jobs or 1,
         )
         hidden = self.hidden_layer_sizes
-        hidden = [10 if method.changes_topology else 32] if hidden is None else np.ravel(hidden)
+        hidden = (
+            [10 if method.changes_topology else 32] if hidden is None else np.ravel(hidden).tolist()
+        )
         network = Network([X.shape[1], *hidden, outputs], self.activation, shortcuts=self.shortcuts)
         budget = self.budget
         if budget is None and default:

@@ -3,6 +3,7 @@
 import dataclasses
 from dataclasses import dataclass
 from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -99,13 +100,17 @@ class Model:
 
     def _raw(self, X: Any) -> tuple[int, dict[Column, NDArray[Any]]]:
         live = self.live_columns
-        if hasattr(X, "keys") and any(isinstance(name, str) for name in X):
+        if hasattr(X, "keys") and any(isinstance(name, str) for name in X.keys()):  # noqa: SIM118
+            X = dict(X.items())
             names = {folded(name): name for name in X}
             keys = {c: c.name if c.name in X else names.get(folded(c.name)) for c in live}
             if absent := [column.name for column, key in keys.items() if key is None]:
                 raise InputError(f"The data lacks {len(absent)} of the model's columns: {absent}.")
             values = {column: np.atleast_1d(X[key]) for column, key in keys.items()}
-            return len(np.atleast_1d(X[next(iter(X))])), values
+            lengths = set(map(len, values.values())) or {len(np.atleast_1d(X[next(iter(X))]))}
+            if len(lengths) > 1:
+                raise InputError(f"The columns differ in length: {sorted(lengths)}.")
+            return lengths.pop(), values
         table = np.asarray(X, dtype=None if hasattr(X, "dtype") else object)
         for columns in (self.columns, self.used_columns):
             if table.ndim == 2 and table.shape[1] == len(columns):
@@ -136,7 +141,8 @@ class Model:
 
 
 def load(path: str | PathLike[str]) -> Model:
-    """The model in a file that `neuroevo train` or `Model.save` wrote. No code in it is run."""
+    """The model in a file, or in a folder from `neuroevo train`. No code in it is run."""
+    path = Path(path, "model.npz") if Path(path).is_dir() else path
     with read_archive(path, "model", _VERSION) as (header, arrays):
         return Model(
             unpack_network(header["network"], arrays),

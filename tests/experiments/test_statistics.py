@@ -124,6 +124,7 @@ def test_the_verdict_finds_a_real_difference_and_says_when_seeds_are_too_few():
     [
         ("task,a,b\nx,1,2\ny,2,3\n", 0, "at least 4 tasks"),
         ("task,a,b\nw,1,2\nx,1,\ny,2,3\nz,1,2\n", 2, "'b' has no result in row 2"),
+        (",a,b\n0,1,2\n1,1,3\n2,2,3\n3,1,2\n", 0, "4 tasks of a, b;"),
         ("task,A1,b\nw,1,2\n", 2, "Unknown control 'a'"),
     ],
 )

@@ -90,6 +90,10 @@ def test_other_formats_read_the_same(tmp_path):
         ("a;b\n1,234;x\n5,678;y\n", "decimal mark is unclear"),
         ("a;b\n1,5;x\n5.25;y\n", "decimal mark is unclear"),
         ("1,5;2,5\n3,25;4,75\n" * 5, "--sep ';'"),
+        ("6,4;very good\n2,7;not good\n" * 5, "--sep ';'"),
+        ("a;b\n950;x\n1.037;y\n", "decimal mark is unclear"),
+        (HEAD + '1,2,",no\n' + "".join(LINES[:5]) + '1,2,",no\n' + "".join(LINES), "stray quote"),
+        (CLEAN + "".join(f"<{k},1,red,no\n" for k in range(7)), "holds numbers"),
         ("900,label\n" + "0.5,x\n0.7,y\n" * 10, "--header"),
     ],
     ids=lambda value: str(value)[-20:],
@@ -97,6 +101,45 @@ def test_other_formats_read_the_same(tmp_path):
 def test_a_bad_or_ambiguous_table_names_the_cause(tmp_path, content, words):
     with pytest.raises(InputError, match=rf"t\.csv: .*{words}"):
         read(tmp_path, content)
+
+
+def test_awkward_workbooks_and_text_files(tmp_path):
+    pd.DataFrame().to_excel(tmp_path / "t.xlsx")
+    with pytest.raises(InputError, match="empty"):
+        read(tmp_path, None, "t.xlsx")
+    pd.DataFrame({"a": [6.125, "2,5", "#DIV/0!"], "b": list("xyx")}).to_excel(
+        tmp_path / "t.xlsx", index=False
+    )
+    assert read(tmp_path, None, "t.xlsx", decimal=",").inputs["a"].fillna(0).tolist() == [
+        6.125,
+        2.5,
+        0,
+    ]
+    assert_clean(
+        read(tmp_path, "Survey\n" + FRAME.to_csv(index=False, sep=" ", na_rep="?"), "t.txt")
+    )
+    for sep in (",", ", "):
+        with pytest.raises(InputError, match="--sep ,"):
+            read(tmp_path, f"5.1{sep}3.5{sep}x\n4.9{sep}3.0{sep}y\n", "t.data")
+
+
+def test_labels_stay_as_typed(tmp_path):
+    assert read(tmp_path, "a,b\n1,007\n2,7\n").y.tolist() == ["007", "7"]
+
+
+@pytest.mark.parametrize(
+    ("text", "first_column"),
+    [
+        ("a,b,c\n1,2,3\n,,\n\n4,5,6\n,,\n", ["1", "", "4"]),
+        ('a\n1\n""\n3\n', ["1", "", "3"]),
+        (",2,3\n,5,6\n", ["", ""]),
+        ("x,,\nx,1,2\nx,3,4\n", ["x"] * 3),
+    ],
+)
+def test_rows_to_answer_keep_their_places(tmp_path, text, first_column):
+    (tmp_path / "t.csv").write_text(text)
+    table = Table(tmp_path / "t.csv", ReadOptions(), ["a"], every_row=True)
+    assert table.cells.iloc[:, 0].tolist() == first_column
 
 
 def test_flags_settle_what_is_ambiguous(tmp_path):

@@ -32,8 +32,9 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _results(table: Table) -> pd.DataFrame:
-    labels = 0
-    while labels < len(table.names) and table.values(table.names[labels]).dtype == object:
+    # A first column without a name is a row number, as pandas and R write one.
+    labels = int(table.has_header and table.names[0] == "column 0")
+    while labels < len(table.names) and table.is_labels(table.names[labels]):
         labels += 1
     if labels == len(table.names):
         raise InputError("It has no column of numbers. If they hide in one column, give --sep.")
@@ -62,7 +63,8 @@ def _in_words(found: Comparison, control: str, tasks: int, arguments: argparse.N
     ]
     finding = "; ".join(claims) or "no difference is shown"
     lines = [
-        f"{tasks} tasks; {'lower' if arguments.lower_is_better else 'higher'} is better.\n",
+        f"{tasks} tasks of {', '.join(found.ranks.index)}; "
+        f"{'lower' if arguments.lower_is_better else 'higher'} is better.\n",
         "Mean ranks (1 is best)",
         shown(found.ranks),
         "Do the methods differ at all?",

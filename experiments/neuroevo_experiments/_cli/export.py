@@ -3,13 +3,13 @@
 import argparse
 from pathlib import Path
 
-from neuroevo import InputError
-from neuroevo_experiments._cli.inputs import model_at, model_file
+from neuroevo import InputError, load
 
 
 def run(arguments: argparse.Namespace) -> int:
-    model, out = model_at(arguments.model), Path(arguments.out)
-    if out.is_dir() or out.resolve() == model_file(arguments.model).resolve():
+    model, out = load(arguments.model), Path(arguments.out)
+    source = Path(arguments.model).resolve()
+    if out.is_dir() or out.resolve() in (source, source / "model.npz"):
         raise InputError(f"--out {out} is a folder or the model itself. Name a new file.")
     model.export(out, arguments.format)
     print(

@@ -5,15 +5,20 @@ import sys
 
 import pandas as pd
 
+from neuroevo import load
 from neuroevo.models import folded
-from neuroevo_experiments._cli.inputs import model_at, table_at
+from neuroevo_experiments._cli.inputs import table_at
 from neuroevo_experiments._files import csv_text
 from neuroevo_experiments._tables.examples import inputs_for
 
 
 def run(arguments: argparse.Namespace) -> int:
-    model = model_at(arguments.model)
-    table = table_at(arguments.data, arguments, [column.name for column in model.columns])
+    model = load(arguments.model)
+    table = table_at(
+        arguments.data, arguments, [column.name for column in model.columns], every_row=True
+    )
+    for note in table.notes:
+        print(note, file=sys.stderr)
     inputs = inputs_for(model.columns, model.live_columns, table)
     for column in model.live_columns:
         if column.kind == "category":

@@ -21,11 +21,14 @@ _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " "}
 
 
 def read_cells(path: Path, options: ReadOptions) -> pd.DataFrame:
-    """Every cell as text, with any header as a row. A row that ends early is filled up with NaN."""
+    """Every cell as text, with any header as a row. A row that ends early is filled up with NaN.
+
+    Its `attrs` may have "sep", the separator, and "nominal", the places of declared categories.
+    """
     suffix, sep = path.suffix.lower(), _SEPARATORS.get(options.sep or "", options.sep)
     _check_size(path.stat().st_size)
     if suffix == ".xlsx":
-        cells = _excel(path, options.skip_rows)
+        cells = _excel(path, options)
     elif suffix == ".arff":
         cells = _arff(_text(path, options))
     elif sep == " " or (suffix in (".data", ".dat", ".txt") and not sep):
@@ -82,36 +85,60 @@ def _delimited(text: str, sep: str | None) -> pd.DataFrame:
             _check_width(width)
             # Spare columns let a row with too many cells through, to be named in the error.
             columns = {f"c{k}": "VARCHAR" for k in range(width + 8)}
-            return database.execute(_READ, [str(copy), sep, columns]).df().dropna(axis=1, how="all")
+            cells = database.execute(_READ, [str(copy), sep, columns]).df()
         except duckdb.Error:
             raise InputError(
                 "Its rows cannot be split into columns. Look for a stray quote, or give --sep or "
                 "--skip-rows."
             ) from None
+    cells = cells.dropna(axis=1, how="all")
+    _check_quotes(cells, str(sep))
+    cells.attrs["sep"] = sep
+    return cells
+
+
+def _check_quotes(cells: pd.DataFrame, sep: str) -> None:
+    """Two stray quotes make one cell of all the rows between them."""
+    for cell in cells.to_numpy().ravel():
+        breaks = cell.count("\n") if isinstance(cell, str) else 0
+        if breaks and cell.count(sep) >= max(2, breaks * (cells.shape[1] - 1)):
+            raise InputError(
+                f"A quoted cell runs over {breaks + 1} lines that look like rows, from "
+                f"{cell[:40]!r}. Remove or double the stray quote there."
+            )
 
 
 def _spaced(text: str) -> pd.DataFrame:
+    _check_width(width := max(len(line.split()) for line in text.split("\n")))
     try:
-        cells = pd.read_csv(io.StringIO(text), sep=r"\s+", header=None, dtype=str, na_filter=False)
+        options = {"sep": r"\s+", "names": range(width), "dtype": str, "na_filter": False}
+        cells = pd.read_csv(io.StringIO(text), **options)
     except ValueError as error:
         raise InputError(
-            f"Its rows differ in length when split at spaces ({str(error).strip()}). Give "
-            "--skip-rows for a title, or --sep for another separator."
+            f"Its rows cannot be split at spaces ({str(error).strip()}). Look for a stray quote, "
+            "or give --sep for another separator."
         ) from None
-    return cells.mask(cells == "")
+    cells = cells.mask(cells == "").dropna(axis=1, how="all")
+    _check_quotes(cells, " ")
+    return cells
 
 
-def _excel(path: Path, skip_rows: int) -> pd.DataFrame:
+def _excel(path: Path, options: ReadOptions) -> pd.DataFrame:
     try:
         with zipfile.ZipFile(path) as archive:
             unpacked = sum(member.file_size for member in archive.infolist())
         _check_size(unpacked)
         with warnings.catch_warnings(action="ignore"):  # Of styles and other things not read.
-            return pd.read_excel(path, header=None, dtype=str, na_filter=False, skiprows=skip_rows)
+            cells = pd.read_excel(
+                path, header=None, dtype=object, na_filter=False, skiprows=options.skip_rows
+            )
     except InputError:
         raise
     except (zipfile.BadZipFile, ValueError, KeyError, SyntaxError) as error:
         raise InputError(f"It is not a readable Excel workbook ({error}).") from None
+    # Real numbers get the same mark as those stored as text. An error, such as #N/A, is missing.
+    mark = options.decimal or "."
+    return cells.map(lambda x: str(x).replace(".", mark) if isinstance(x, float) else str(x))
 
 
 def _arff(text: str) -> pd.DataFrame:
@@ -120,6 +147,10 @@ def _arff(text: str) -> pd.DataFrame:
     try:
         rows, meta = arff.loadarff(io.StringIO(text))
     except (OSError, ValueError, NotImplementedError, StopIteration, IndexError) as error:
-        raise InputError(f"SciPy cannot read it as ARFF ({error!r}). Save it as CSV.") from None
+        raise InputError(
+            f"SciPy cannot read it as ARFF ({str(error) or 'it ends early'}). Save it as CSV."
+        ) from None
     columns = {name: [name, *rows[name].astype(str).tolist()] for name in meta.names()}
-    return pd.DataFrame(columns)
+    cells = pd.DataFrame(columns)
+    cells.attrs["nominal"] = [k for k, kind in enumerate(meta.types()) if kind == "nominal"]
+    return cells

@@ -44,15 +44,20 @@ def examples_of(
         if known.empty:
             raise InputError(f"The target column {name!r} has no values. Choose another --target.")
         whole = known.dtype != object and bool(np.all((known % 1 == 0) & (known.abs() < 2**53)))
-        classifies = task == TASKS[0] or (
-            not task and (known.dtype == object or (whole and known.nunique() <= 10))
-        )
+        worded = known.dtype == object or name in table.nominal
+        classifies = task == TASKS[0] if task else worded or (whole and known.nunique() <= 10)
         if classifies:
+            # Labels such as 007 and 1.10 stay as they were typed.
+            plain = whole and not table.cells[name].str.match(r"0\d").any()
+            known = known.astype(int) if plain else table.text(name)[known.index]
             _check_classes(name, known)
-            known = known.astype(int) if whole else known.astype(str)
         elif known.nunique() < 2:
             raise InputError(f"The target {name!r} is the same in every row. Choose another.")
-        inputs = {x: table.values(x)[known.index] for x in table.names if x not in dropped}
+        inputs = {
+            x: (table.text if x in table.nominal else table.values)(x)[known.index]
+            for x in table.names
+            if x not in dropped
+        }
     notes = [f"Read {len(values):,} rows of {len(table.names)} columns.", *table.notes]
     notes += [f"Left out {len(values) - len(known):,} row(s) without a target."] * (
         len(known) < len(values)
@@ -131,7 +136,11 @@ def inputs_for(columns: Sequence[Column], needed: Sequence[Column], table: Table
             found = {column: table.names[columns.index(column)] for column in needed}
         if absent := [column.name for column, name in found.items() if name is None]:
             order = f" Without a header, give these in order: {[x.name for x in columns]}."
-            raise InputError(f"It lacks the column(s) {absent}." + order * (not table.has_header))
+            raise InputError(
+                f"It lacks the column(s) {absent}."
+                + order * (not table.has_header)
+                + " If its columns were split wrongly, give --sep." * (len(absent) == len(needed))
+            )
         values = {
             column.name: (table.numbers if column.kind == "number" else table.text)(str(name))
             for column, name in found.items()

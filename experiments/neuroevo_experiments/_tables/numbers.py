@@ -29,22 +29,27 @@ def looks_numeric(cells: pd.Series) -> pd.Series:
     return _bare(cells).str.fullmatch(f"(?:{_pattern('.')}|{_pattern(',')}) ?%?").astype(bool)
 
 
-def is_missing(cells: pd.Series, among_numbers: bool) -> pd.Series:
-    blank = ("", *_NO_NUMBER) if among_numbers else ("",)
-    return cells.isin([cell for cell in cells.unique() if folded(cell) in blank])
+def is_missing(cells: pd.Series) -> pd.Series:
+    """Whether each cell of a column of numbers stands for no value."""
+    return cells.isin([cell for cell in cells.unique() if folded(cell) in ("", *_NO_NUMBER)])
 
 
-def decimal_mark(cells: pd.Series) -> str:
-    """The mark that a table's numbers use, if they leave no doubt."""
+def decimal_mark(cells: pd.Series, continental: bool) -> str:
+    """The mark that a table's numbers use, if they leave no doubt.
+
+    `continental` files, with semicolons, may mean a thousand by "1.000".
+    """
     marked = _bare(cells[cells.str.contains("[.,]")]).str.rstrip(" %")
-    doubtful = marked.str.fullmatch(_EITHER)
-    dots, commas = (marked[marked.str.fullmatch(_pattern(mark))] for mark in ".,")
-    if not commas.str.contains(",").any() and not len(commas.drop(dots.index, errors="ignore")):
+    doubtful = marked[marked.str.fullmatch(_EITHER)]
+    sure = marked.drop(doubtful.index)
+    dots, commas = (sure[sure.str.fullmatch(_pattern(mark))] for mark in ".,")
+    if bool(len(dots)) != bool(len(commas)):
+        return "." if len(dots) else ","
+    both = [*dots[:1], *commas[:1]] or doubtful[continental | doubtful.str.contains(",")][
+        :1
+    ].tolist()
+    if not both:
         return "."
-    sure_dots, sure_commas = (x[~doubtful[x.index]] for x in (dots, commas))
-    if bool(len(sure_dots)) != bool(len(sure_commas)):
-        return "." if len(sure_dots) else ","
-    both = [*sure_dots[:1], *sure_commas[:1]] or [commas[commas.str.contains(",")].iloc[0]]
     raise InputError(
         f"With numbers like {' and '.join(map(repr, both))}, the decimal mark is unclear. "
         "Give --decimal . or --decimal ,"

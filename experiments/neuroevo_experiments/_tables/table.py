@@ -13,7 +13,13 @@ from neuroevo.models import folded
 from neuroevo_experiments._tables import numbers
 from neuroevo_experiments._tables.cells import read_cells
 from neuroevo_experiments._tables.options import ReadOptions
-from neuroevo_experiments._tables.shape import body_of, has_header
+from neuroevo_experiments._tables.shape import (
+    Body,
+    body_of,
+    check_separator,
+    has_header,
+    without_empty_edges,
+)
 
 
 class Table:
@@ -21,39 +27,64 @@ class Table:
 
     Args:
         expected: Names that a header would have. One in the first row settles that it is one.
+        every_row: Keep rows with no values, as answers must line up with the rows.
 
     Attributes:
         names: The header's, or "column 0", "column 1" and so on.
+        nominal: The columns that the file declares to be categories.
         notes: What the user should know of how it was read.
     """
 
     def __init__(
-        self, path: str | PathLike[str], options: ReadOptions, expected: Collection[str] = ()
+        self,
+        path: str | PathLike[str],
+        options: ReadOptions,
+        expected: Collection[str] = (),
+        *,
+        every_row: bool = False,
     ) -> None:
-        self.path = Path(path)
+        self.path, self.notes = Path(path), list[str]()
         with self.blamed():
-            cells, titles = body_of(read_cells(self.path, options), bool(options.sep))
-            header = True if self.path.suffix.lower() == ".arff" else options.header
-            self.has_header = has_header(cells, expected) if header is None else header
-            first = cells.iloc[0] if self.has_header else [""] * cells.shape[1]
-            self.names = [name or f"column {k}" for k, name in enumerate(first)]
-            keys = pd.Series(self.names).map(str.casefold)
-            if keys.duplicated().any():
-                name = self.names[keys.duplicated().argmax()]
-                raise InputError(
-                    f"Two columns are named {name!r}. Rename one, or give --header no."
-                )
-            cells = cells.iloc[int(self.has_header) :]
-            if cells.empty:
-                raise InputError("It has a header but no rows.")
-            cells = cells.set_axis(self.names, axis=1).set_axis(range(1, len(cells) + 1))
+            raw, suffix = read_cells(self.path, options), self.path.suffix.lower()
+            if not options.sep and suffix not in (".xlsx", ".arff"):
+                check_separator(raw)
+            header = True if suffix == ".arff" else options.header
+            cells = self._below_header(body_of(raw), header, expected, every_row)
+            self.nominal = {self.names[k] for k in raw.attrs.get("nominal", ())}
             distinct = pd.Series(pd.unique(cells.to_numpy().ravel()), dtype=object)
             words = {word.casefold() for word in options.missing}
             self.cells = cells.mask(cells.isin([x for x in distinct if x.casefold() in words]), "")
-            self._decimal = options.decimal or numbers.decimal_mark(distinct)
-        self.notes = [f"Skipped {titles} title row(s) above the table."] * (titles > 0)
-        self.notes += ["The first row is data, not a header."] * (not self.has_header)
+            continental = raw.attrs.get("sep") == ";"
+            self._decimal = options.decimal or numbers.decimal_mark(distinct, continental)
         self.notes += ["Numbers have a decimal comma."] * (self._decimal == ",")
+
+    def _below_header(
+        self, body: Body, header: bool | None, expected: Collection[str], every_row: bool
+    ) -> pd.DataFrame:
+        cells, titles, gaps = body
+        self.has_header = has_header(cells, expected) if header is None else header
+        if every_row and not self.has_header:
+            cells = pd.concat([titles, cells])
+        else:
+            cells = without_empty_edges(cells)
+            self.notes += [f"Skipped {len(titles)} title row(s) above the table."] * (
+                len(titles) > 0
+            )
+        self.notes += ["The first row is data, not a header."] * (not self.has_header)
+        first = cells.iloc[0] if self.has_header else [""] * cells.shape[1]
+        self.names = [name or f"column {k}" for k, name in enumerate(first)]
+        if (twice := pd.Series(self.names).map(str.casefold).duplicated()).any():
+            name = self.names[twice.argmax()]
+            raise InputError(f"Two columns are named {name!r}. Rename one, or give --header no.")
+        if every_row:
+            inner = gaps.loc[cells.index[0] : cells.index[-1], cells.columns]
+            if last := int((gaps.index > cells.index[-1]).sum()):
+                self.notes.append(f"Skipped {last} empty row(s) at the end.")
+            cells = pd.concat([cells, inner]).sort_index()
+        cells = cells.iloc[int(self.has_header) :]
+        if cells.empty:
+            raise InputError("It has a header but no rows.")
+        return cells.set_axis(self.names, axis=1).set_axis(range(1, len(cells) + 1))
 
     @contextmanager
     def blamed(self) -> Iterator[None]:
@@ -77,7 +108,8 @@ class Table:
             self.names
         ):
             return self.names[int(name)]
-        raise InputError(checks.unknown(what, name, self.names))
+        hint = " If the first row holds names, give --header yes." * (not self.has_header)
+        raise InputError(checks.unknown(what, name, self.names) + hint)
 
     def text(self, name: str) -> pd.Series:
         """Cells, with the commonest of spellings that differ only in case; "" if missing."""
@@ -93,8 +125,8 @@ class Table:
         if len(words):
             raise InputError(
                 f"The column {name!r} holds numbers, but row {words.index[0]} has "
-                f"{words.iloc[0]!r} ({len(words)} such in all). Fix it, or give --missing "
-                f"{words.iloc[0]!r} to treat it as missing."
+                f"{words.iloc[0]!r} ({len(words)} such in all). Fix it, give --missing "
+                f"{words.iloc[0]!r} to treat it as missing, or --drop the column."
             )
         if np.isinf(values).any() or values.abs().max() > 1e150:
             row = values.abs().idxmax()
@@ -109,11 +141,16 @@ class Table:
         values, words = self._split(name)
         count = values.count()
         few = len(words) <= max(1, 0.05 * count) and count >= 3 * len(words)
-        placeholders = words.nunique() <= 5 and values.nunique() > 10
-        return self.numbers(name) if few or placeholders else self.text(name)
+        placeholders = values.nunique() > 10 and (words.nunique() <= 5 or count >= 5 * len(words))
+        return self.numbers(name) if count and (few or placeholders) else self.text(name)
+
+    def is_labels(self, name: str) -> bool:
+        """Whether the column is mostly words."""
+        values, words = self._split(name)
+        return bool(len(words) > values.count())
 
     def _split(self, name: str) -> tuple[pd.Series, pd.Series]:
         cells = self.cells[name]
         values = numbers.parsed(cells, self._decimal)
         others = cells[values.isna()]
-        return values, others[~numbers.is_missing(others, values.count() > 0 or len(cells) == 1)]
+        return values, others[~numbers.is_missing(others)]
