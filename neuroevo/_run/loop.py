@@ -19,11 +19,13 @@ from neuroevo._registry import StrategyLike, as_strategy
 from neuroevo._run.context import BudgetSpent, Run, budget_error, rehearse, settle
 from neuroevo._run.progress import Progress
 from neuroevo._run.result import Result
-from neuroevo._run.strategy import Strategy
+from neuroevo._run.strategy import State, Strategy
 from neuroevo._storage.checkpoint import Checkpoint
 from neuroevo.checks import InputError
 
 Callback: TypeAlias = Callable[[Result], object]
+
+_MAX_IDLE = 10_000
 
 _thread_pools = functools.cache(ThreadpoolController)
 
@@ -73,7 +75,10 @@ def evolve(
     began, run = time.perf_counter(), Run(problem, budget, for_search)
     # How BLAS splits a product between threads can change its last bits.
     with _thread_pools().limit(limits=1, user_api="blas"):
-        so_far = Progress(method.start(_weighted(network, for_weights), run), run, seed, began)
+        state = method.start(_weighted(network, for_weights), run)
+        if not isinstance(state, State):
+            raise InputError(f"{type(method).__name__}.start() must return a State, not {state!r}.")
+        so_far = Progress(state, run, seed, began)
         if saved:
             saved.restore(so_far)
         with _progress_bar(run, progress) as display:
@@ -87,7 +92,7 @@ def evolve(
 def _advance(
     method: Strategy[Any], so_far: Progress, observers: list[Callback], saved: Checkpoint | None
 ) -> None:
-    state, run = so_far.state, so_far.run
+    state, run, counted = so_far.state, so_far.run, so_far.columns["evaluations"]
     while so_far.status == "running":
         if so_far.generations and (state.finished or not run.remaining):
             so_far.status = "finished" if state.finished else "budget"
@@ -101,6 +106,11 @@ def _advance(
                 so_far.record()
             so_far.status = "budget"
             break
+        if len(counted) > _MAX_IDLE and counted[-_MAX_IDLE - 1] == counted[-1]:
+            raise InputError(
+                f"{method!r} took {_MAX_IDLE:,} steps without an evaluation. Score through the "
+                "Run that step() is given, or set state.finished."
+            )
         stop = True  # Also if a callback raises.
         try:
             stop = bool(observers) and _told_to_stop(observers, so_far.result())

@@ -36,6 +36,8 @@ class Checkpoint:
         budget: int | None,
         seed: int | None,
     ) -> None:
+        if not isinstance(path, str | PathLike) or Path(path).is_dir():
+            raise InputError(f"checkpoint must be a file's path, such as 'run.npz', not {path!r}.")
         self._path, self.seed = Path(path), seed
         self._arguments = {"strategy": strategy, "network": network}
         parts = {**self._arguments, "problem": problem}

@@ -2,11 +2,9 @@
 
 import hashlib
 import json
-import sys
-import sysconfig
 from collections.abc import Iterator, Mapping
 from functools import partial
-from types import CodeType, FunctionType, MethodType, ModuleType
+from types import CodeType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -14,6 +12,8 @@ import numpy as np
 from neuroevo._network.network import Network
 from neuroevo._options import option_names
 from neuroevo._problems.base import Problem
+from neuroevo._problems.fitness import Fitness
+from neuroevo._storage.own_code import behaviour, bound_constants, is_users
 
 # Caches, and settings that cannot change a result.
 _IGNORED = {"n_jobs", "_given", "_takes_rng", "_registered_with", "_layout", "clone", "map"}
@@ -22,8 +22,9 @@ _IGNORED = {"n_jobs", "_given", "_takes_rng", "_registered_with", "_layout", "cl
 def fingerprint(*values: object, code: bool = False) -> str:
     """A SHA-256 digest of strategies, networks, problems, arrays and plain values.
 
-    Functions and classes count by their names. With `code`, those that are not from an installed
-    package also count by what they do, and by the values that they refer to.
+    Functions and classes count by their names, and a function that is not from an installed package
+    also by the constants bound into it. With `code`, it counts by what it does, and by every value
+    that it refers to.
     """
     return hashlib.sha256(json.dumps(_Describer(code).of(values)).encode()).hexdigest()
 
@@ -38,6 +39,8 @@ class _Describer:
             return self.of(value.item()) if value.dtype.kind in "biufU" else repr(value)
         if isinstance(value, bool | int | float | str | None):
             return value
+        if isinstance(value, bytes | complex):
+            return repr(value)
         if id(value) in self._open:
             return ["again", self._open.index(id(value))]
         self._open.append(id(value))
@@ -65,12 +68,16 @@ class _Describer:
         if isinstance(value, ModuleType):
             return value.__name__
         if hasattr(value, "__qualname__"):
-            own = self._code and _is_users(value.__module__)
-            return [value.__qualname__, self.of(list(_behaviour(value))) if own else None]
+            parts = behaviour if self._code else bound_constants
+            own = is_users(getattr(value, "__module__", "builtins"))
+            return [value.__qualname__, self.of(list(parts(value))) if own else None]
         if isinstance(value, np.random.Generator):
             return self.of(value.bit_generator.state)
-        if not hasattr(value, "__dict__"):
-            return repr(value).partition(" at 0x")[0]
+        if hasattr(value, "to_numpy"):
+            return self.of([value.to_numpy(), [x.to_numpy() for x in getattr(value, "axes", ())]])
+        slots = any(vars(kind).get("__slots__") for kind in type(value).__mro__)
+        if slots or not hasattr(value, "__dict__"):
+            return self.of(_contents(value))
         return self.of([type(value), self._settings(value)])
 
     def _settings(self, value: object) -> dict[str, Any]:
@@ -79,41 +86,19 @@ class _Describer:
             del settings["init"], settings["init_scale"]
         if not isinstance(value, Problem):
             return settings
-        # A problem may keep caches and tallies beside its options, and its functions may be mended.
-        options = option_names(type(value))
-        return {
-            name: "function" if callable(setting) and not self._code else setting
-            for name, setting in settings.items()
-            if name.lstrip("_") in options
-        }
+        if isinstance(value, Fitness) and not self._code:
+            # A function that raised may be mended, or replaced. Its arguments must stay.
+            settings["fn"] = getattr(value.fn, "args", ()), getattr(value.fn, "keywords", {})
+        # A problem may keep caches and tallies, which only their names tell from its options.
+        options = set(option_names(type(value))) - _IGNORED
+        named = {name: x for name, x in settings.items() if name.lstrip("_") in options}
+        return named if len(named) >= len(options) else settings
 
 
-def _is_users(module: str | None) -> bool:
-    if (module or "").partition(".")[0] in ("neuroevo", "neuroevo_strategies", "builtins"):
-        return False
-    file = getattr(sys.modules.get(module or ""), "__file__", None) or ""
-    return not file.startswith(tuple(map(sysconfig.get_path, ("stdlib", "purelib", "platlib"))))
-
-
-def _behaviour(value: Any) -> Iterator[object]:
-    if isinstance(value, type):
-        yield value.__bases__
-        for name, member in vars(value).items():
-            member = getattr(member, "fget", getattr(member, "__func__", member))
-            if isinstance(member, FunctionType) or not name.startswith(("__", "_abc")):
-                yield name, member
-    elif isinstance(value, FunctionType):
-        yield value.__code__, value.__defaults__, value.__kwdefaults__
-        yield [cell.cell_contents for cell in value.__closure__ or ()]
-        names = sorted(_names_in(value.__code__))
-        for found in (value.__globals__[name] for name in names if name in value.__globals__):
-            yield found
-            if isinstance(found, ModuleType) and _is_users(found.__name__):
-                yield [vars(found).get(name) for name in names]
-    else:
-        yield getattr(value, "__wrapped__", None)
-
-
-def _names_in(code: CodeType) -> set[str]:
-    inner = (_names_in(const) for const in code.co_consts if isinstance(const, CodeType))
-    return set(code.co_names).union(*inner)
+def _contents(value: object) -> object:
+    """What a copy would be made from."""
+    try:
+        recipe = value.__reduce_ex__(2)
+    except TypeError:
+        return type(value)
+    return [list(part) if isinstance(part, Iterator) else part for part in recipe]

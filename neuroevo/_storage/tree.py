@@ -5,6 +5,7 @@ passed, and an object is rebuilt, without its constructor, only if its class hol
 """
 
 import dataclasses
+import math
 import sys
 from collections import deque
 from collections.abc import Iterator, Mapping
@@ -123,6 +124,12 @@ class Encoder:
 
     def _compound(self, value: Any, place: str) -> dict[str, Any]:
         kind = type(value)
+        if kind is np.ndarray and _is_live_view(value):
+            offset = value.ctypes.data - value.base.ctypes.data
+            return {
+                "view": [value.shape, offset, value.strides],
+                "of": self.encode(value.base, place),
+            }
         if kind is np.ndarray:
             return {"array": self._stored(value, place)}
         if kind is np.random.Generator:
@@ -148,6 +155,13 @@ class Encoder:
             raise _unsaveable(place, f"a {kind.__name__}")
         state = list(value) if isinstance(value, tuple) else value.__getstate__()
         return {"class": _name(kind), "state": self.encode(state, place)}
+
+
+def _is_live_view(array: Any) -> bool:
+    """Whether it is part of an array that may change, so that a copy would not behave alike."""
+    base = array.base
+    whole = type(base) is np.ndarray and base.flags.forc and base.dtype == array.dtype
+    return bool(whole and base.flags.writeable and 0 < array.size <= base.size)
 
 
 def _unsaveable(place: str, what: str) -> InputError:
@@ -184,6 +198,11 @@ class Decoder:
         match node:
             case {"array": name}:
                 return self._arrays[name]
+            case {"view": [shape, offset, strides], "of": encoded}:
+                base = self.decode(encoded)
+                if math.prod(shape) > base.size:
+                    raise ValueError("a view is larger than its array")
+                return np.ndarray(shape, base.dtype, base, offset, strides)
             case {"generator": encoded}:
                 state, seeds = self.decode(encoded)
                 make = {x: getattr(np.random, x) for x in _GENERATORS}[state["bit_generator"]]

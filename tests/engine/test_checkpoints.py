@@ -8,7 +8,7 @@ import pytest
 from deap import tools
 
 from neuroevo import Classification, Fitness, InputError, Network, Optimizer, evolve
-from neuroevo.storage import fingerprint, read_archive, write_archive
+from neuroevo.storage import read_archive, write_archive
 from neuroevo_strategies import GA, PSO, Layered
 
 NETWORK = Network([4, 3, 3])
@@ -115,19 +115,26 @@ def test_a_checkpoint_holds_no_pickle_and_cannot_name_any_class(iris, tmp_path):
         evolve("cma-es", NETWORK, iris, 90, 0, checkpoint=path)
 
 
-def test_a_fingerprint_with_code_sees_bodies_closures_and_globals():
-    def made(source, **names):
-        exec(
-            f"def outer(k):\n    return lambda x: {source}", names := {"__name__": "mine", **names}
-        )
-        return names["outer"]
+def test_a_view_of_other_state_is_still_a_view_after_a_resume(iris, tmp_path):
+    class Sharing(Optimizer):
+        def setup(self, x0):
+            self.table = np.stack([x0, x0, x0])
+            self.centre = self.table[::-1][0]
 
-    functions = [
-        made("x + k + G", G=1)(1),
-        made("x - k + G", G=1)(1),
-        made("x + k + G", G=1)(2),
-        made("x + k + G", G=2)(1),
-    ]
-    assert len({fingerprint(f, code=True) for f in functions}) == 4
-    assert len({fingerprint(f) for f in functions}) == 1
-    assert fingerprint(functions[0], code=True) == fingerprint(made("x + k + G", G=1)(1), code=True)
+        def ask(self):
+            return self.centre + self.rng.normal(0, 0.1, (5, len(self.centre)))
+
+        def tell(self, genes, losses):
+            self.table[2] = genes[losses.argmin()]
+
+    for _ in range(2):
+        resumed = evolve(
+            Sharing(), NETWORK, iris, 100, 0, callbacks=STOP, checkpoint=tmp_path / "c"
+        )
+    assert resumed.network == evolve(Sharing(), NETWORK, iris, 100, 0).network
+
+
+@pytest.mark.parametrize("path", [True, "."])
+def test_a_checkpoint_must_be_a_file(iris, path):
+    with pytest.raises(InputError, match="a file's path"):
+        evolve("pso", NETWORK, iris, 90, checkpoint=path)

@@ -4,7 +4,16 @@ import sys
 import numpy as np
 import pytest
 
-from neuroevo import InputError, Network, Optimizer, check_run, evolve, make_strategy
+from neuroevo import (
+    InputError,
+    Network,
+    Optimizer,
+    State,
+    Strategy,
+    check_run,
+    evolve,
+    make_strategy,
+)
 from neuroevo_strategies import PSO, Layered
 
 NETWORK = Network([4, 5, 3])
@@ -109,3 +118,18 @@ assert not logging.getLogger().handlers
 """
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("first", "words"), [(lambda x: State(network=x), "without an evaluation"), (str, "a State")]
+)
+def test_a_strategy_that_breaks_the_contract_is_told_so(iris, first, words):
+    class Idle(Strategy):
+        def start(self, network, run):
+            return first(network)
+
+        def step(self, state, run):
+            pass
+
+    with pytest.raises(InputError, match=words):
+        evolve(Idle(), NETWORK, iris, 100)

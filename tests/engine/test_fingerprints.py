@@ -1,0 +1,95 @@
+import sys
+import threading
+from collections import deque
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from neuroevo import Fitness, Problem, Regression
+from neuroevo.storage import fingerprint
+
+
+@dataclass(slots=True)
+class Slotted:
+    value: object
+
+
+class Renaming(Problem):
+    def __init__(self, target):
+        self.goal = target
+
+    def block_scorer(self, network, block):
+        raise NotImplementedError
+
+
+def middle(k):
+    """An array whose repr hides k."""
+    return np.r_[np.zeros(2000), k, np.zeros(2000)]
+
+
+@pytest.mark.parametrize("code", [False, True])
+@pytest.mark.parametrize(
+    "made",
+    [
+        lambda k: pd.DataFrame({"x": middle(k), "y": "text"}),
+        lambda k: pd.Series([1.0], index=[k]),
+        lambda k: Slotted(middle(k)),
+        lambda k: deque([middle(k), threading.Lock(), b"", range(3)]),
+        lambda k: lambda x: x * k,
+        lambda k: lambda x, scale=k: x * scale,
+        lambda k: Fitness(partial(np.add, k)),
+        lambda k: Regression([[0], [1]], [0, 1], loss=[np.dot, np.vdot][k - 1]),
+        Renaming,
+    ],
+)
+def test_a_changed_value_changes_the_fingerprint_wherever_it_is_kept(made, code):
+    first, again, other = (fingerprint(made(k), code=code) for k in (1, 1, 2))
+    assert first == again != other
+
+
+def test_a_tally_is_no_setting():
+    calls = 0
+
+    def operator():
+        nonlocal calls
+        calls += 1
+
+    problem = Fitness(operator)
+    before, problem.tally = fingerprint(operator, problem), operator()
+    assert fingerprint(operator, problem) == before
+
+
+def test_a_module_imported_inside_a_function_counts(tmp_path, monkeypatch):
+    def operator():
+        from late_helper import STEP
+
+        return STEP
+
+    monkeypatch.syspath_prepend(tmp_path)
+    digests = set()
+    for step in (1, 22):
+        (tmp_path / "late_helper.py").write_text(f"STEP = {step}")
+        digests.add(fingerprint(operator, code=True))
+        del sys.modules["late_helper"]
+    assert len(digests) == 2
+
+
+def test_a_fingerprint_with_code_sees_bodies_closures_and_globals():
+    def made(source, **names):
+        exec(
+            f"def outer(k):\n    return lambda x: {source}", names := {"__name__": "mine", **names}
+        )
+        return names["outer"]
+
+    functions = [
+        made("x + k + G", G=1)(1),
+        made("x - k + G", G=1)(1),
+        made("x + k + G", G=1)(2),
+        made("x + k + G", G=2)(1),
+    ]
+    assert len({fingerprint(f, code=True) for f in functions}) == 4
+    assert len({fingerprint(f) for f in functions}) == 2
+    assert fingerprint(functions[0], code=True) == fingerprint(made("x + k + G", G=1)(1), code=True)
