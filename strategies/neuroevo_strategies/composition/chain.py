@@ -53,7 +53,8 @@ class Chain(Strategy[_Stages]):
         stages: Sequence[StrategyLike] = (),
         shares: Sequence[float] | None = None,
     ) -> None:
-        if not isinstance(stages, list | tuple) or bool(strategies) == bool(stages):
+        listed = any(isinstance(stage, list | tuple) for stage in strategies)
+        if listed or not isinstance(stages, list | tuple) or bool(strategies) == bool(stages):
             raise InputError('Give the stages as Chain("pso", "rprop"), or as a list, `stages`.')
         self.stages = tuple(map(as_strategy, strategies or stages))
         shares = [1] * len(self.stages) if shares is None else shares

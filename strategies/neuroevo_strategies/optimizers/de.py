@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.random import Generator
 
-from neuroevo import Floats, Indices, Optimizer, checks
+from neuroevo import Floats, Indices, checks
 from neuroevo_strategies.optimizers.draws import LEVELS, levels
-from neuroevo_strategies.optimizers.population import carried_over, uniform_population
+from neuroevo_strategies.optimizers.population import Breeder, uniform_population
 
 __all__ = ["DE", "binomial_crossover", "current_to_best_1", "rand_1"]
 
@@ -44,7 +44,7 @@ def binomial_crossover(
 _VARIANTS = {"rand/1/bin": rand_1, "current-to-best/1/bin": current_to_best_1}
 
 
-class DE(Optimizer):
+class DE(Breeder):
     """Differential evolution: each member gives way to its trial vector if that is no worse.
 
     Args:
@@ -83,19 +83,6 @@ class DE(Optimizer):
         self.register("populate", uniform_population, spread=self.spread)
         self.register("donors", _VARIANTS[self.variant], weight=self.weight)
         self.register("mate", binomial_crossover, rate=self.crossover_rate)
-
-    def setup(self, x0: Floats) -> None:
-        self._found(self.populate(x0, self.population, rng=self.rng))
-
-    def resume(self, x0: Floats, keep: float) -> None:
-        """Carry members over, to be scored again."""
-        fresh = self.populate(x0, self.population, rng=self.rng)
-        self._found(carried_over(fresh, self.members, self.losses, keep))
-
-    def _found(self, members: Floats) -> None:
-        self.members = members
-        self.losses: Floats = np.full(len(members), np.inf)
-        self._scored = False
 
     def ask(self) -> Floats:
         self.check_started()

@@ -5,9 +5,9 @@ import math
 import numpy as np
 from numpy.random import Generator
 
-from neuroevo import Floats, Indices, Optimizer, checks
+from neuroevo import Floats, Indices, checks
 from neuroevo_strategies.optimizers.draws import LEVELS, levels, normal, uniform
-from neuroevo_strategies.optimizers.population import carried_over, uniform_population
+from neuroevo_strategies.optimizers.population import Breeder, uniform_population
 
 __all__ = ["GA", "blend_crossover", "gaussian_mutation", "tournament"]
 
@@ -34,7 +34,7 @@ def gaussian_mutation(genes: Floats, *, rng: Generator, sigma: float, rate: floa
     return mutants
 
 
-class GA(Optimizer):
+class GA(Breeder):
     """A genetic algorithm: tournaments, blend crossover, Gaussian mutation and elitism.
 
     Args:
@@ -79,19 +79,6 @@ class GA(Optimizer):
         self.register("select", tournament, size=self.tournament_size)
         self.register("mate", blend_crossover, alpha=0.5)
         self.register("mutate", gaussian_mutation, sigma=self.sigma, rate=self.mutation_rate)
-
-    def setup(self, x0: Floats) -> None:
-        self._found(self.populate(x0, self.population, rng=self.rng))
-
-    def resume(self, x0: Floats, keep: float) -> None:
-        """Carry members over, to be scored again."""
-        fresh = self.populate(x0, self.population, rng=self.rng)
-        self._found(carried_over(fresh, self.members, self.losses, keep))
-
-    def _found(self, members: Floats) -> None:
-        self.members = members
-        self.losses: Floats = np.full(len(members), np.inf)
-        self._scored = False
 
     def ask(self) -> Floats:
         self.check_started()

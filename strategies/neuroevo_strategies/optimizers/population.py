@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.random import Generator
 
-from neuroevo import Floats, InputError
+from neuroevo import Floats, InputError, Optimizer
 from neuroevo_strategies.optimizers.draws import uniform
 
 __all__ = ["uniform_population"]
@@ -34,3 +34,22 @@ def carried_over(fresh: Floats, old: Floats, losses: Floats, keep: float) -> Flo
     """
     best = losses.argsort(kind="stable")[: min(int(keep * len(old)), len(old) - 1)]
     return np.concatenate([fresh[: len(fresh) - len(best)], old[best]])
+
+
+class Breeder(Optimizer):
+    """An optimizer that keeps `members`, which its `populate` slot founds, and their `losses`."""
+
+    population: int
+
+    def setup(self, x0: Floats) -> None:
+        self._found(self.populate(x0, self.population, rng=self.rng))
+
+    def resume(self, x0: Floats, keep: float) -> None:
+        """Carry members over, to be scored again."""
+        fresh = self.populate(x0, self.population, rng=self.rng)
+        self._found(carried_over(fresh, self.members, self.losses, keep))
+
+    def _found(self, members: Floats) -> None:
+        self.members = members
+        self.losses: Floats = np.full(len(members), np.inf)
+        self._scored = False
