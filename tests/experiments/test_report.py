@@ -5,6 +5,7 @@ import pandas as pd
 
 from neuroevo_experiments import Study
 from neuroevo_experiments._cli import main
+from neuroevo_strategies import PSO
 
 LABEL = "<b>a_b & $x^$</b>|{0}"
 
@@ -74,3 +75,15 @@ def test_the_enzo_tables_and_figures_come_from_the_runs(tmp_path):
     assert (history["test_worst"] <= history["test_score"]).all()
     assert history["test_score"][-1] == results.runs["test_score"][1]
     assert {"figure-1", "front", "network-thyroid"} <= {x.stem for x in tmp_path.glob("figures/*")}
+
+
+def test_the_report_shows_where_a_control_failed_and_compares_nothing(tmp_path):
+    class Broken(PSO):
+        def tell(self, genes, losses):
+            raise KeyError("<i>")
+
+    strategies = {"Broken": Broken(), "GA": "ga"}
+    Study(seeds=6, budget=40, task=[{"data": "iris"}], strategy=strategies).run(tmp_path)
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "The control, Broken, has no finished run" in page
+    assert ("in tell" in page, "<i>" in page, "too few seeds" in page) == (True, False, False)

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from sklearn.datasets import load_wine
 
-from neuroevo import Network, evolve, strategy_names
+from neuroevo import InputError, Network, evolve, strategy_names
 from neuroevo_experiments import Study, built_in_studies, load_split
 from neuroevo_experiments._cli import main
 from neuroevo_experiments._study import task as tasks
@@ -172,3 +172,19 @@ def test_a_mistyped_command_or_flag_gets_the_nearest(capsys, words, hint):
 def test_list_names_every_strategy_and_study(capsys):
     assert main(["list"]) == 0
     assert {*strategy_names(), "quickstart", "iris,"} <= set(capsys.readouterr().out.split())
+
+
+def test_a_tasks_options_for_a_strategy_reach_all_of_its_grid():
+    task = {"data": "iris", "strategy": {"G": {"population": 7}, "G sigma=0.2": {"population": 9}}}
+    grid = {"G": {"kind": "ga", "grid": {"sigma": [0.1, 0.2]}}}
+    runs = Study(seeds=1, budget=20, task=[task], strategy=grid).run().runs
+    assert runs["evaluations"].tolist() == [14, 18]
+
+
+def test_an_empty_label_and_a_file_for_a_folder_are_refused(tmp_path):
+    with pytest.raises(InputError, match="label is empty"):
+        Study(task=[{"data": "iris"}], strategy={" ": "pso"})
+    (tmp_path / "out").write_text("mine")
+    with pytest.raises(InputError, match="is a file"):
+        Study(task=[{"data": "iris"}], strategy={"a": "pso"}).run(tmp_path / "out")
+    assert (tmp_path / "out").read_text() == "mine"

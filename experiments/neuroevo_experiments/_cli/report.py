@@ -31,3 +31,5 @@ def show(results: StudyResults, folder: str) -> None:
     print(f"\nReport: {Path(folder, 'report.html')}\nRuns:   {Path(folder, 'runs.csv')}")
     for sentence in results.omissions:
         print(f"neuroevo: left out: {sentence}", file=sys.stderr)
+    if results.tracebacks:
+        print("neuroevo: the report shows where each strategy failed.", file=sys.stderr)

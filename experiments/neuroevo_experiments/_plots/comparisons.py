@@ -63,7 +63,7 @@ def plot_distributions(
 def plot_run_times(runs: pd.DataFrame, ax: Axes | None = None, *, by: str = "task") -> Axes:
     """Mean seconds and their standard deviation, for each strategy and each value of a column."""
     groups, strategies = list(runs[by].unique()), list(runs["strategy"].unique())
-    height = 1.3 + len(groups) * (0.14 + 0.07 * len(strategies))
+    height = 1.3 + len(groups) * min(0.14 + 0.07 * len(strategies), 0.6)
     ax = ax or new_axes(8.5, float(np.clip(height, 0.8 + 0.22 * len(strategies), 30)))
     times = runs.groupby(["strategy", by])["seconds"].agg(["mean", "std"]).fillna(0)
     styles, bars = line_styles(strategies), []

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.ticker import LogLocator
 
 from neuroevo import Floats, History, InputError, checks
 from neuroevo_experiments._plots.style import (
@@ -87,9 +88,13 @@ def _draw(
             bottom=max(ax.get_ylim()[0], 1e-7 * medians.max()),
             top=min(ax.get_ylim()[1], 4 * medians.max()),
         )
+        # Within two powers of ten, those alone may leave the axis with a single number.
+        if ax.get_ylim()[1] < 100 * ax.get_ylim()[0]:
+            ax.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+            ax.yaxis.set_major_formatter("{x:g}")
         ax.minorticks_off()
     ax.set_xlim(left=0)
-    ax.locator_params(axis="x", nbins=5)
+    ax.locator_params(axis="x", nbins=4)
     tidy(ax)
 
 

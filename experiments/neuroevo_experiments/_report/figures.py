@@ -17,6 +17,11 @@ from neuroevo_experiments._study.folder import Key, Plan
 from neuroevo_experiments._study.results import StudyResults
 
 _PANELS = 20
+_AXES = (
+    ("convergence", "evaluations", "evaluations"),
+    ("convergence-rows", "rows read", "rows"),
+    ("convergence-seconds", "seconds", "seconds"),
+)
 
 
 class _Some(Mapping[Key, History]):
@@ -47,29 +52,12 @@ def study_figures(results: StudyResults, plan: Plan) -> Iterator[Figure]:
     band = "Medians over the seeds, in bands from the first to the third quartile."
     batched = any("batch_size" in task.settings for task in plan.tasks.values())
     kinds: list[tuple[str, str, str, Callable[[pd.DataFrame], Axes]]] = [
-        (
-            "convergence",
-            "Loss against evaluations",
-            band,
-            functools.partial(convergence, "evaluations"),
-        ),
-        *[
-            (
-                "convergence-rows",
-                "Loss against rows read",
-                band,
-                functools.partial(convergence, "rows"),
-            )
-        ]
-        * batched,
-        (
-            "convergence-seconds",
-            "Loss against seconds",
-            band,
-            functools.partial(convergence, "seconds"),
-        ),
-        ("scores", f"Each run's {METRICS[plan.metric][0]}", "Boxes show the quartiles.", scores),
+        (name, f"Loss against {words}", band, functools.partial(convergence, x))
+        for name, words, x in _AXES
+        if batched or x != "rows"
     ]
+    title = f"Each run's {METRICS[plan.metric][0]}"
+    kinds.append(("scores", title, "Boxes show the quartiles.", scores))
     pages = list(runs.groupby(pd.factorize(runs["task"])[0] // _PANELS))
     for name, title, caption, draw in kinds:
         for k, page in pages:

@@ -56,16 +56,17 @@ def _sections(
     means, tests = task_means(by_seed), list[Table | Figure](paired_tables(results, plan))
     if infinite := np.isinf(runs[plan.metric]).sum():
         notes.append(f"The tests leave out {infinite:,} run(s) whose result is infinite.")
-    if infinite or len(runs) < plan.seeds * len(plan.tasks) * len(plan.strategies):
-        notes.append(
-            "A paired test leaves out the seeds that either strategy lacks. Tests across tasks use "
-            f"the {len(means)} task(s), {means.shape[1]} strategies and seeds that are whole."
-        )
-    if reason := too_few(*means.shape) or f"{plan.control} has no runs." * (
-        plan.control not in means
-    ):
+    gaps = infinite or len(runs) < plan.seeds * len(plan.tasks) * len(plan.strategies)
+    if gaps and tests:
+        notes.append("A paired test leaves out the seeds that either strategy lacks.")
+    if reason := too_few(*means.shape):
         notes.append(reason)
-    else:
+    elif plan.control in means:
+        if gaps:
+            notes.append(
+                f"Tests across tasks use {len(means)} tasks and {means.shape[1]} strategies, and "
+                "only the seeds that all of those strategies have."
+            )
         caption = "Rank 1 is best. A bar joins strategies that Nemenyi's test cannot tell apart."
         lower = METRICS[plan.metric][1]
         tests += rank_tables(means, plan)

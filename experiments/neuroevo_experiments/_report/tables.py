@@ -33,7 +33,7 @@ def summary_table(results: StudyResults, plan: Plan) -> Table:
 def paired_tables(results: StudyResults, plan: Plan) -> Iterator[Table]:
     by_seed, verdict, rows = results_by_seed(results.finished, plan.metric), results.verdict, []
     for test in verdict.tests.itertuples():
-        sizes = ["", "", ""]
+        sizes = ["-", "-", "-"]
         if not (across := pd.isna(test.task)):
             rival, control = (
                 by_seed.loc[test.task, [test.strategy, plan.control]].dropna().to_numpy().T

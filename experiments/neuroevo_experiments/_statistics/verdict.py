@@ -76,6 +76,9 @@ def judge(runs: pd.DataFrame, control: str, metric: str) -> Verdict:
     families = [x for x in (across, within) if len(x)] or [within]
     level, tests = ALPHA / len(families), pd.concat(families, ignore_index=True)
     tests["finding"] = tests["finding"].where(tests["p_holm"] <= level, "")
+    if control not in by_seed:
+        lost = f"The control, {control}, has no finished run, so nothing is compared."
+        return Verdict([lost], tests, level)
     if not rivals:
         return Verdict(["There is one strategy only, so nothing is compared."], tests, level)
     if tests.empty:

@@ -109,6 +109,8 @@ class Store:
         if self.folder is None:
             yield
             return
+        if self.folder.is_file():
+            raise InputError(f"{self.folder} is a file. A study needs a folder.")
         (self.folder / "runs").mkdir(parents=True, exist_ok=True)
         lock = filelock.FileLock(self.folder / ".lock", blocking=False)
         try:

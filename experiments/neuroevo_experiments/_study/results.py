@@ -50,12 +50,14 @@ class StudyResults:
         histories, networks: Of the finished runs, by (task, strategy, seed).
         input_names: Likewise, a name for each of a network's inputs.
         fronts: Likewise, a row of (links, training loss, test score) for each network of a front.
+        tracebacks: For each strategy that failed, where its first failure happened.
         omissions: Sentences on the runs that failed or were not done. Empty if none.
     """
 
     def __init__(self, store: Store) -> None:
         self._plan = plan = store.plan
         self._versions: Counter[str] = Counter()
+        self.tracebacks: dict[str, str] = {}
         rows, finished, absent = [], dict[Key, None](), 0
         for key in plan.keys():  # noqa: SIM118
             if (record := store.get(key)) is None:
@@ -71,6 +73,8 @@ class StudyResults:
             self._versions[", ".join(f"{k} {v}" for k, v in record.versions.items())] += 1
             if record.network:
                 finished[key] = None
+            else:
+                self.tracebacks.setdefault(key[1], record.traceback)
         whole = dict.fromkeys(["evaluations", "weights", *_COUNTS], "Int64")
         real = dict.fromkeys(["train_loss", "validation_score", "test_score", "seconds"], float)
         self.runs = pd.DataFrame(rows, columns=_COLUMNS).astype(real | whole)

@@ -5,7 +5,7 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from pathlib import PurePath
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, NamedTuple, Self, TypeVar
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
@@ -38,6 +38,14 @@ def _plain(value: object) -> object:
     if isinstance(value, PurePath):
         return str(value)
     return value.tolist() if isinstance(value, np.generic | np.ndarray) else value
+
+
+class Entry(NamedTuple):
+    """A strategy's label and value as given, and the options that its place in a grid changes."""
+
+    stem: str
+    spec: Any
+    changes: dict[str, Any]
 
 
 class _Table(BaseModel):
@@ -134,16 +142,17 @@ class StudySpec(_Table):
                 tasks[label] = point
         return tasks
 
-    def strategies_by_label(self) -> dict[str, tuple[Any, dict[str, Any]]]:
-        """Each strategy as it was given, and the options that its place in a grid changes."""
+    def strategies_by_label(self) -> dict[str, Entry]:
         strategies = {}
         for stem, given in self.strategy.items():
+            if not stem.strip():
+                raise InputError("A strategy's label is empty. Give it a name.")
             spec = dict(given) if isinstance(given, dict) else given
             grid = spec.pop("grid", {}) if isinstance(spec, dict) else {}
             for suffix, changes in grid_points(f"strategy.{stem}.grid", grid):
                 if stem + suffix in strategies:
                     raise InputError(f"Two strategies are labelled {stem + suffix!r}.")
-                strategies[stem + suffix] = spec, changes
+                strategies[stem + suffix] = Entry(stem, spec, changes)
         return strategies
 
 

@@ -16,7 +16,7 @@ from neuroevo.storage import fingerprint
 from neuroevo_experiments._data.downloaded import DataUnavailable
 from neuroevo_experiments._study.folder import Key, Plan, Store, TaskPlan
 from neuroevo_experiments._study.results import StudyResults
-from neuroevo_experiments._study.spec import MAX_CELLS, MAX_RUNS, StudySpec, validated
+from neuroevo_experiments._study.spec import MAX_CELLS, MAX_RUNS, Entry, StudySpec, validated
 from neuroevo_experiments._study.task import Task, setting_of, task_of
 from neuroevo_experiments._study.workers import Job, outcomes
 
@@ -67,7 +67,7 @@ class Study:
         self.description, self._folder = spec.description, folder
         self.seeds = range(spec.first_seed, spec.first_seed + spec.seeds)
         shown = {}
-        for label, (strategy, changes) in given.items():
+        for label, (_, strategy, changes) in given.items():
             with _at(f"strategy {label!r}"):
                 shown[label] = repr(make_strategy(strategy, **changes))
         self._plan = Plan(
@@ -95,14 +95,20 @@ class Study:
         if not self._cells:
             raise InputError(" ".join(unavailable.values()))
 
-    def _add(self, name: str, task: Task, given: dict[str, tuple[Any, dict[str, Any]]]) -> None:
+    def _add(self, name: str, task: Task, given: dict[str, Entry]) -> None:
         network, problem, *_ = setting_of(task, self.seeds[0])
         digests = {}
-        for label in task.spec.strategy:
-            checks.choice("strategy label", label, given)
-        for label, (spec, changes) in given.items():
+        own = task.spec.strategy
+        for label in own:
+            checks.choice("strategy label", label, {*given, *(x.stem for x in given.values())})
+        for label, (stem, spec, changes) in given.items():
             with _at(f"strategy {label!r}"):
-                options = {**task.spec.options, **changes, **task.spec.strategy.get(label, {})}
+                options = {
+                    **task.spec.options,
+                    **own.get(stem, {}),
+                    **changes,
+                    **own.get(label, {}),
+                }
                 strategy = as_strategy(make_strategy(spec, **options))
                 digests[label] = fingerprint(task.digest, strategy, code=True)[:24]
                 _check(strategy, network, problem, task.budget)

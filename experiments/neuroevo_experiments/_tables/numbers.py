@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from neuroevo import InputError
+from neuroevo import Floats, InputError
 from neuroevo.models import folded
 
 # Among numbers these also mean "missing". Among text they may be categories.
@@ -39,6 +39,9 @@ def decimal_mark(cells: pd.Series, continental: bool) -> str:
 
     `continental` files, with semicolons, may mean a thousand by "1.000".
     """
+    # One plain number with a dot speaks for all of them, which saves time.
+    dotted = cells.str.fullmatch(r"-?(?:0\.\d+|\d+\.(?:\d\d?|\d{4,}))").astype(bool)
+    cells = pd.concat([cells[dotted][:1], cells[~dotted]])
     marked = _bare(cells[cells.str.contains("[.,]")]).str.rstrip(" %")
     doubtful = marked[marked.str.fullmatch(_EITHER)]
     sure = marked.drop(doubtful.index)
@@ -59,8 +62,16 @@ def decimal_mark(cells: pd.Series, continental: bool) -> str:
 def parsed(cells: pd.Series, decimal: str) -> pd.Series:
     """Floats, with NaN for every cell that is no number. "12%" is 0.12."""
     codes, distinct = pd.factorize(cells)
-    bare = _bare(pd.Series(distinct, dtype=object))
+    texts = pd.Series(distinct, dtype=object)
+    simple = texts.str.fullmatch(r"-?\d+(?:\.\d+)?" if decimal == "." else r"-?\d+").astype(bool)
+    values = texts.where(simple, "nan").to_numpy(dtype=float)
+    values[~simple] = _dressed(texts[~simple], decimal)
+    return pd.Series(values[codes], cells.index)
+
+
+def _dressed(texts: pd.Series, decimal: str) -> Floats:
+    bare = _bare(texts)
     sound = bare.str.fullmatch(f"{_pattern(decimal)} ?%?").astype(bool)
     plain = bare.str.replace("[, '%]" if decimal == "." else "[. '%]", "", regex=True)
     numbers = plain.str.replace(",", ".").where(sound, "nan").to_numpy(dtype=float)
-    return pd.Series(np.where(bare.str.endswith("%"), numbers / 100, numbers)[codes], cells.index)
+    return np.asarray(np.where(bare.str.endswith("%"), numbers / 100, numbers))

@@ -44,6 +44,7 @@ class Table:
         every_row: bool = False,
     ) -> None:
         self.path, self.notes = Path(path), list[str]()
+        self._splits: dict[str, tuple[pd.Series, pd.Series]] = {}
         with self.blamed():
             raw, suffix = read_cells(self.path, options), self.path.suffix.lower()
             if not options.sep and suffix not in (".xlsx", ".arff"):
@@ -150,7 +151,9 @@ class Table:
         return bool(len(words) > values.count())
 
     def _split(self, name: str) -> tuple[pd.Series, pd.Series]:
-        cells = self.cells[name]
-        values = numbers.parsed(cells, self._decimal)
-        others = cells[values.isna()]
-        return values, others[~numbers.is_missing(others)]
+        """A column's numbers, and its cells that are neither numbers nor missing."""
+        if name not in self._splits:
+            values = numbers.parsed(self.cells[name], self._decimal)
+            others = self.cells[name][values.isna()]
+            self._splits[name] = values, others[~numbers.is_missing(others)]
+        return self._splits[name]
