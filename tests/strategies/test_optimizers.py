@@ -157,3 +157,9 @@ def test_batched_ga_operators_have_their_textbook_distributions():
     np.testing.assert_allclose(one + other, 1)
     mutants = gaussian_mutation(zeros, rng=rng, sigma=2, rate=0.1)
     assert (np.mean(mutants != 0), mutants[mutants != 0].std()) == pytest.approx((0.1, 2), rel=0.03)
+
+
+def test_a_swarm_refuses_to_be_told_of_other_particles():
+    swarm = PSO().start(np.zeros(4), rng=0)
+    with pytest.raises(InputError, match="all 15 particles"):
+        swarm.tell(swarm.ask()[:3], np.zeros(3))

@@ -66,11 +66,22 @@ def _accelerate(
 
 
 @compiled
-def _move(positions: Floats, velocities: Floats) -> None:
+def _moved(positions: Floats, velocities: Floats) -> Floats:
     """Without NumPy's warnings: a swarm may fly off to infinity, where it scores as the worst."""
+    new = np.empty_like(positions)
     for i in range(len(positions)):
         for j in range(positions.shape[1]):
-            positions[i, j] += velocities[i, j]
+            new[i, j] = positions[i, j] + velocities[i, j]
+    return new
+
+
+@compiled
+def _keep_better(bests: Floats, lowest: Floats, genes: Floats, losses: Floats) -> None:
+    for i in range(len(bests)):
+        if losses[i] < lowest[i]:
+            lowest[i] = losses[i]
+            for j in range(bests.shape[1]):
+                bests[i, j] = genes[i, j]
 
 
 class PSO(Optimizer):
@@ -151,8 +162,7 @@ class PSO(Optimizer):
             if velocities.shape != swarm.positions.shape:
                 shapes = f"{swarm.positions.shape}, not {velocities.shape}"
                 raise InputError(f"The velocity operator must return the shape {shapes}.")
-            swarm.positions, swarm.velocities = swarm.positions.copy(), velocities
-            _move(swarm.positions, velocities)
+            swarm.positions, swarm.velocities = _moved(swarm.positions, velocities), velocities
             if hasattr(self, "mate"):
                 swarm.positions, _ = self.apply_mate(swarm.positions, swarm.personal_bests.copy())
             if hasattr(self, "mutate"):
@@ -167,8 +177,7 @@ class PSO(Optimizer):
 
     def tell(self, genes: Floats, losses: Floats) -> None:
         swarm = self.swarm
-        (better,) = (losses < swarm.personal_losses).nonzero()
-        if len(better):
-            swarm.personal_bests[better] = genes.take(better, axis=0)
-            swarm.personal_losses[better] = losses[better]
+        if genes.shape != swarm.positions.shape or losses.shape != swarm.personal_losses.shape:
+            raise InputError(f"tell() needs all {self.population} particles, and a loss for each.")
+        _keep_better(swarm.personal_bests, swarm.personal_losses, genes, losses)
         self._scored = True
