@@ -32,7 +32,7 @@ def plan_of(network: Network) -> Indices:
 
 @inlined
 def new_tile(plan: Indices) -> Floats:
-    # Three spare units take what a layer's last group of four writes past its end.
+    # Three spare units take what a layer's last group writes past its end.
     tile: Floats = new_vectors(plan[-1, UNIT] + plan[-1, WIDTH] + 3, LANES)
     return tile
 
@@ -63,25 +63,45 @@ def propagate(
 def _weigh(
     weights: Floats, gene: int, source: int, fan_in: int, first: int, width: int, tile: Floats
 ) -> None:
-    """A layer's sums. Four units at once keep the multipliers busy; fewer would take as long."""
-    last = gene + (width - 1) * (fan_in + 1)
-    for unit in range(0, width, 4):
-        a = gene + unit * (fan_in + 1)
-        b = min(a + fan_in + 1, last)
-        c = min(b + fan_in + 1, last)
-        d = min(c + fan_in + 1, last)
-        sum_a, sum_b = broadcast(weights, a + fan_in), broadcast(weights, b + fan_in)
-        sum_c, sum_d = broadcast(weights, c + fan_in), broadcast(weights, d + fan_in)
-        for k in range(fan_in):
-            x = load(tile, source + k)
-            sum_a = fma(broadcast(weights, a + k), x, sum_a)
-            sum_b = fma(broadcast(weights, b + k), x, sum_b)
-            sum_c = fma(broadcast(weights, c + k), x, sum_c)
-            sum_d = fma(broadcast(weights, d + k), x, sum_d)
-        store(tile, first + unit, sum_a)
-        store(tile, first + unit + 1, sum_b)
-        store(tile, first + unit + 2, sum_c)
-        store(tile, first + unit + 3, sum_d)
+    """A layer's sums, in groups of units that keep the multipliers busy and fit the registers."""
+    unit, last = 0, gene + (width - 1) * (fan_in + 1)
+    while unit < width:
+        left, start = width - unit, gene + unit * (fan_in + 1)
+        if left >= 5 and left != 8:
+            unit += _weigh_group(6, weights, start, last, source, fan_in, first + unit, tile)
+        else:
+            unit += _weigh_group(4, weights, start, last, source, fan_in, first + unit, tile)
+
+
+@inlined
+def _weigh_group(
+    size: int, weights: Floats, a: int, last: int, source: int, fan_in: int, unit: int, tile: Floats
+) -> int:
+    """`size` is a constant, so the compiler drops the sums that are not stored."""
+    b = min(a + fan_in + 1, last)
+    c = min(b + fan_in + 1, last)
+    d = min(c + fan_in + 1, last)
+    e = min(d + fan_in + 1, last)
+    f = min(e + fan_in + 1, last)
+    sum_a, sum_b = broadcast(weights, a + fan_in), broadcast(weights, b + fan_in)
+    sum_c, sum_d = broadcast(weights, c + fan_in), broadcast(weights, d + fan_in)
+    sum_e, sum_f = broadcast(weights, e + fan_in), broadcast(weights, f + fan_in)
+    for k in range(fan_in):
+        x = load(tile, source + k)
+        sum_a = fma(broadcast(weights, a + k), x, sum_a)
+        sum_b = fma(broadcast(weights, b + k), x, sum_b)
+        sum_c = fma(broadcast(weights, c + k), x, sum_c)
+        sum_d = fma(broadcast(weights, d + k), x, sum_d)
+        sum_e = fma(broadcast(weights, e + k), x, sum_e)
+        sum_f = fma(broadcast(weights, f + k), x, sum_f)
+    store(tile, unit, sum_a)
+    store(tile, unit + 1, sum_b)
+    store(tile, unit + 2, sum_c)
+    store(tile, unit + 3, sum_d)
+    if size == 6:
+        store(tile, unit + 4, sum_e)
+        store(tile, unit + 5, sum_f)
+    return size
 
 
 @kernel

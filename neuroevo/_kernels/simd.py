@@ -22,7 +22,7 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 # Numba keys its disk cache by these features, so a cached kernel always has the same lanes.
 _FEATURES = numba.config.CPU_FEATURES
 _AVX512 = "+avx512f" in (codegen.get_host_cpu_features() if _FEATURES is None else _FEATURES)
-# A dense layer works on four units at once, two registers each. A sparse one takes more rows.
+# A dense layer works on up to six units at once, two registers each. A sparse one takes more rows.
 LANES, WIDE_LANES = (32 if _AVX512 else 16), 64
 
 Vector: TypeAlias = Any
