@@ -5,7 +5,7 @@ from statistics import median
 
 import numpy as np
 from threadpoolctl import threadpool_limits
-from workloads import CANCER, DIGITS, race, ratio
+from workloads import CANCER, DIGITS, race, ratio, show_blas
 
 from neuroevo import Classification, Network, by_neuron, evolve, make_strategy
 from neuroevo_strategies import PSO, Layered
@@ -75,6 +75,7 @@ def variation():
 
 
 if __name__ == "__main__":
+    show_blas()
     print("| case | ratio (range) |\n| --- | --- |")
     with threadpool_limits(1):
         for benchmark in (partitions, pruned, kernel, threads, variation):

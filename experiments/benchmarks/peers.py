@@ -13,7 +13,7 @@ os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})  # Before any library st
 
 import numpy as np
 from contenders import CONTENDERS, first_positions, jax_loss, numpy_loss, with_evosax
-from workloads import WORKLOADS, race, ratio
+from workloads import WORKLOADS, race, ratio, show_blas
 
 from neuroevo import Classification, Network
 
@@ -54,6 +54,7 @@ def compare(workload):
 
 if __name__ == "__main__":
     logging.disable()
+    show_blas()
     print("| workload | library | evaluations a second | neuroevo's lead | loss | process, s |")
     print("| --- " * 6 + "|")
     # pyswarms writes a log file where it runs.

@@ -38,6 +38,14 @@ DIGITS = Workload("digits", [64, 64, 32, 10], 128, 10)
 WORKLOADS = {workload.data: workload for workload in (IRIS, WINE, CANCER, DIGITS)}
 
 
+def show_blas():
+    """A BLAS that runs an older processor's kernel would flatter every ratio against NumPy."""
+    from threadpoolctl import threadpool_info
+
+    blas = next(x for x in threadpool_info() if x["user_api"] == "blas")
+    print(f"BLAS: {blas['internal_api']} {blas['version']}, {blas.get('architecture')} kernel\n")
+
+
 def race(runs, repeats=9):
     """Seconds and outcomes of each `run(seed)`, by name, after a warm-up.
 
