@@ -6,6 +6,7 @@ from typing import TypeVar
 import numpy as np
 
 from neuroevo._types import Floats
+from neuroevo.workers import in_processes
 
 T = TypeVar("T")
 
@@ -14,9 +15,7 @@ def in_parts(work: Callable[[Floats], T], genes: Floats, n_jobs: int) -> list[T]
     """`work` on consecutive parts of the rows, through joblib. A worker's error is raised here."""
     if n_jobs == 1 or len(genes) < 2:
         return [work(genes)]
-    from joblib import Parallel, delayed, parallel_config
-
     # Several parts for each worker even out candidates that take longer than others.
     parts = np.array_split(genes, min(len(genes), 4 * n_jobs))
-    with parallel_config("loky", inner_max_num_threads=1):
-        return list(Parallel(n_jobs)(delayed(work)(part) for part in parts))
+    with in_processes(work, parts, n_jobs) as results:
+        return list(results)

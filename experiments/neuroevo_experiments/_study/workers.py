@@ -6,17 +6,16 @@ import pickle
 import sys
 import traceback
 import uuid
-import warnings
 from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, CancelledError
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import cloudpickle
-import joblib
 
 from neuroevo import Classification, InputError, Network, Strategy, evolve
 from neuroevo.storage import pack_network
+from neuroevo.workers import in_processes
 from neuroevo_experiments._study.folder import Key
 from neuroevo_experiments._study.record import Record
 from neuroevo_experiments._study.task import Task
@@ -98,14 +97,9 @@ def _work(parcel: tuple[Key, bytes, bytes]) -> tuple[Key, Record]:
 
 
 def _on_joblib(parcels: Iterator[Any], workers: int) -> Iterator[tuple[Key, Record]]:
-    with joblib.parallel_config("loky", inner_max_num_threads=1):
-        parallel = joblib.Parallel(workers, return_as="generator_unordered")
     try:
-        with warnings.catch_warnings():
-            warnings.filterwarnings(
-                "ignore", r"\d+ tasks", UserWarning
-            )  # Those cut off by an error.
-            yield from parallel(map(joblib.delayed(_work), parcels))
+        with in_processes(_work, parcels, workers, ordered=False) as results:
+            yield from results
     except BrokenExecutor:
         raise InputError(
             "A worker process died, perhaps for lack of memory. Finished runs are kept: run the "

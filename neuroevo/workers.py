@@ -1,0 +1,71 @@
+"""Worker processes that leave Ctrl-C to the process that started them."""
+
+import os
+import signal
+import threading
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from itertools import chain
+from typing import TypeVar
+
+__all__ = ["in_processes"]
+
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
+
+
+@contextmanager
+def in_processes(
+    work: Callable[[_Item], _Result], items: Iterable[_Item], n_jobs: int, *, ordered: bool = True
+) -> Iterator[Iterator[_Result]]:
+    """Gives an iterator over `work(item)`, done by joblib in processes of one thread each.
+
+    Results come in the order of `items`, or as they end if `ordered` is false. A worker's error
+    is raised by the iterator. Leaving the `with` block early, by Ctrl-C too, ends the workers.
+    """
+    from joblib import Parallel, delayed, parallel_config
+
+    with parallel_config(
+        "loky",
+        inner_max_num_threads=1,
+        initializer=signal.signal,
+        initargs=(signal.SIGINT, signal.SIG_IGN),
+    ):
+        parallel = Parallel(n_jobs, return_as="generator" if ordered else "generator_unordered")
+    results = None
+    try:
+        with _interrupt_put_off():
+            results = parallel(map(delayed(work), items))
+        yield chain(results)  # It has no close(), so `yield from` leaves that to this block.
+    finally:
+        if results is not None and results.gi_frame is not None:  # Some work is left.
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", r"\d+ tasks", UserWarning)
+                results.close()
+
+
+@contextmanager
+def _interrupt_put_off() -> Iterator[None]:
+    """Ctrl-C takes effect after the block, and never in a process that starts within it.
+
+    A terminal sends the signal to every process. A worker would die of it with a traceback while
+    it imports, before it can ignore the signal, and so would one whose start is cut short.
+    """
+    handler, caught = signal.getsignal(signal.SIGINT), []
+    try:
+        with ExitStack() as undo:
+            # The mask below is not enough here: any other thread can take the signal.
+            if callable(handler) and threading.current_thread() is threading.main_thread():
+                undo.callback(signal.signal, signal.SIGINT, handler)
+                signal.signal(signal.SIGINT, lambda number, frame: caught.append(number))
+            if os.name == "posix":
+                from multiprocessing import resource_tracker
+
+                resource_tracker.ensure_running()  # Now, because its start clears the mask.
+                mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+                undo.callback(signal.pthread_sigmask, signal.SIG_SETMASK, mask)
+            yield
+    finally:
+        if caught:
+            signal.raise_signal(signal.SIGINT)
