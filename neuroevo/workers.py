@@ -3,11 +3,17 @@
 import os
 import signal
 import threading
+import time
 import warnings
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future
 from contextlib import ExitStack, contextmanager
 from itertools import chain
-from typing import TypeVar
+from typing import Any, TypeVar
+from weakref import WeakSet
+
+from joblib import Parallel, delayed
+from joblib.parallel import LokyBackend
 
 __all__ = ["in_processes"]
 
@@ -24,15 +30,8 @@ def in_processes(
     Results come in the order of `items`, or as they end if `ordered` is false. A worker's error
     is raised by the iterator. Leaving the `with` block early, by Ctrl-C too, ends the workers.
     """
-    from joblib import Parallel, delayed, parallel_config
-
-    with parallel_config(
-        "loky",
-        inner_max_num_threads=1,
-        initializer=signal.signal,
-        initargs=(signal.SIGINT, signal.SIG_IGN),
-    ):
-        parallel = Parallel(n_jobs, return_as="generator" if ordered else "generator_unordered")
+    return_as = "generator" if ordered else "generator_unordered"
+    parallel = Parallel(n_jobs, backend=_Backend(), return_as=return_as)
     results = None
     try:
         with _interrupt_put_off():
@@ -43,6 +42,36 @@ def in_processes(
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", r"\d+ tasks", UserWarning)
                 results.close()
+
+
+class _Backend(LokyBackend):  # type: ignore[misc]
+    """joblib's processes, ended only once every task that was sent has been taken up.
+
+    Otherwise the thread that manages them can fail with a KeyError, and print a traceback.
+    """
+
+    def __init__(self) -> None:
+        ignore = (signal.SIGINT, signal.SIG_IGN)
+        super().__init__(inner_max_num_threads=1, initializer=signal.signal, initargs=ignore)
+        self._sent: WeakSet[Future[Any]] = WeakSet()
+        self._sending = threading.RLock()
+        self._ending = False
+
+    def submit(self, func: Any, callback: Any = None) -> Future[Any]:
+        with self._sending:
+            future: Future[Any] = Future() if self._ending else super().submit(func, callback)
+            self._sent.add(future)
+            return future
+
+    def abort_everything(self, ensure_ready: bool = True) -> None:
+        try:
+            with self._sending:
+                self._ending, sent = True, list(self._sent)
+            deadline = time.monotonic() + 2
+            while time.monotonic() < deadline and not all(x.running() or x.done() for x in sent):
+                time.sleep(0.001)
+        finally:
+            super().abort_everything(ensure_ready)
 
 
 @contextmanager

@@ -51,6 +51,23 @@ except KeyboardInterrupt:
     print("stopped", multiprocessing.active_children())
 print(signal.getsignal(signal.SIGINT).__name__, signal.pthread_sigmask(signal.SIG_BLOCK, []))
 """
+# The thread that manages the workers is held up, as on a busy machine, with tasks still to take up.
+AT_ONCE = """
+import time
+from joblib.externals.loky.process_executor import _ExecutorManagerThread as Manager
+from neuroevo.workers import in_processes
+
+wait = Manager.wait_result_broken_or_wakeup
+Manager.wait_result_broken_or_wakeup = lambda self: (wait(self), time.sleep(0.1))[0]
+
+def items():
+    yield from [600] * 2
+    time.sleep(0.3)
+    yield from [600] * 2
+
+with in_processes(time.sleep, items(), 2):
+    print("left")
+"""
 
 
 def output_of(script, **env):
@@ -76,6 +93,10 @@ def test_workers_take_no_notice_of_an_interrupt_at_their_start_or_at_work(tmp_pa
 @posix
 def test_an_interrupt_while_workers_start_waits_for_that_and_then_ends_them():
     assert output_of(WHILE_STARTING) == ["started", "stopped []", "default_int_handler set()"]
+
+
+def test_workers_can_be_ended_just_after_work_was_sent():
+    assert output_of(AT_ONCE) == ["left"]
 
 
 def test_results_keep_their_order_in_any_thread():
