@@ -72,6 +72,10 @@ class _Backend(LokyBackend):  # type: ignore[misc]
                 time.sleep(0.001)
         finally:
             super().abort_everything(ensure_ready)
+        # This thread frees a semaphore as it ends. An exit before that is reported as a leak.
+        for thread in threading.enumerate():
+            if thread.name == "QueueFeederThread":
+                thread.join(0.5)
 
 
 @contextmanager
