@@ -9,11 +9,14 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
 from contextlib import ExitStack, contextmanager
 from itertools import chain
+from multiprocessing import resource_tracker
 from typing import Any, TypeVar
 from weakref import WeakSet
 
 from joblib import Parallel, delayed
 from joblib.parallel import LokyBackend
+
+from neuroevo._interrupts import interrupt_put_off
 
 __all__ = ["in_processes"]
 
@@ -34,7 +37,8 @@ def in_processes(
     parallel = Parallel(n_jobs, backend=_Backend(), return_as=return_as)
     results = None
     try:
-        with _interrupt_put_off():
+        # Any other thread can take the masked signal, and so cut a worker's start short.
+        with interrupt_put_off(), _interrupt_masked():
             results = parallel(map(delayed(work), items))
         yield chain(results)  # It has no close(), so `yield from` leaves that to this block.
     finally:
@@ -79,26 +83,14 @@ class _Backend(LokyBackend):  # type: ignore[misc]
 
 
 @contextmanager
-def _interrupt_put_off() -> Iterator[None]:
-    """Ctrl-C takes effect after the block, and never in a process that starts within it.
+def _interrupt_masked() -> Iterator[None]:
+    """Processes that start within the block never get Ctrl-C, which a terminal sends to all.
 
-    A terminal sends the signal to every process. A worker would die of it with a traceback while
-    it imports, before it can ignore the signal, and so would one whose start is cut short.
+    A worker would die of it with a traceback while it imports, before it can ignore the signal.
     """
-    handler, caught = signal.getsignal(signal.SIGINT), []
-    try:
-        with ExitStack() as undo:
-            # The mask below is not enough here: any other thread can take the signal.
-            if callable(handler) and threading.current_thread() is threading.main_thread():
-                undo.callback(signal.signal, signal.SIGINT, handler)
-                signal.signal(signal.SIGINT, lambda number, frame: caught.append(number))
-            if os.name == "posix":
-                from multiprocessing import resource_tracker
-
-                resource_tracker.ensure_running()  # Now, because its start clears the mask.
-                mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
-                undo.callback(signal.pthread_sigmask, signal.SIG_SETMASK, mask)
-            yield
-    finally:
-        if caught:
-            signal.raise_signal(signal.SIGINT)
+    with ExitStack() as undo:
+        if os.name == "posix":
+            resource_tracker.ensure_running()  # Now, because its start clears the mask.
+            mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+            undo.callback(signal.pthread_sigmask, signal.SIG_SETMASK, mask)
+        yield

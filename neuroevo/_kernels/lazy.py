@@ -4,6 +4,8 @@ import functools
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
+from neuroevo._interrupts import interrupt_put_off
+
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
@@ -13,9 +15,12 @@ def kernel(function: _Function) -> _Function:
 
     options = {"nogil": True, "error_model": "numpy"}
     try:
-        return cast(_Function, numba.njit(cache=True, **options)(function))
+        dispatcher: Any = numba.njit(cache=True, **options)(function)
     except RuntimeError:
-        return cast(_Function, numba.njit(**options)(function))
+        dispatcher = numba.njit(**options)(function)
+    # LLVM calls back into Python as it compiles, and drops a KeyboardInterrupt raised there.
+    dispatcher.compile = interrupt_put_off()(dispatcher.compile)
+    return cast(_Function, dispatcher)
 
 
 def compiled(function: _Function) -> _Function:

@@ -1,4 +1,4 @@
-"""Worker processes, and what Ctrl-C does to them."""
+"""Worker processes, and what Ctrl-C does to them and to the compiler."""
 
 import os
 import signal
@@ -68,6 +68,24 @@ def items():
 with in_processes(time.sleep, items(), 2):
     print("left")
 """
+WHILE_COMPILING = """
+import signal
+from neuroevo import compiled
+from numba.core.codegen import CPUCodeLibrary as Library
+
+hook = Library._object_compiled_hook  # LLVM calls it.
+def interrupted(*arguments):
+    signal.raise_signal(signal.SIGINT)
+    hook(*arguments)
+Library._object_compiled_hook = staticmethod(interrupted)
+
+twice = compiled(lambda x: 2 * x)
+try:
+    twice(1)
+except KeyboardInterrupt:
+    print("stopped")
+print(twice(2))
+"""
 
 
 def output_of(script, **env):
@@ -93,6 +111,10 @@ def test_workers_take_no_notice_of_an_interrupt_at_their_start_or_at_work(tmp_pa
 @posix
 def test_an_interrupt_while_workers_start_waits_for_that_and_then_ends_them():
     assert output_of(WHILE_STARTING) == ["started", "stopped []", "default_int_handler set()"]
+
+
+def test_an_interrupt_while_compiling_is_not_lost():
+    assert output_of(WHILE_COMPILING) == ["stopped", "4"]
 
 
 def test_workers_can_be_ended_just_after_work_was_sent():
