@@ -1,6 +1,6 @@
 PYTHON ?= python3
 
-.PHONY: demo test lint bench results
+.PHONY: demo test lint fixtures bench results
 
 demo: .venv-demo/installed
 	.venv-demo/bin/neuroevo study quickstart --out out/quickstart
@@ -13,6 +13,9 @@ lint: .venv-test/installed
 	.venv-test/bin/ruff format --check .
 	.venv-test/bin/mypy --strict
 	.venv-test/bin/lint-imports
+
+fixtures: .venv-test/installed
+	cd tests && ../.venv-test/bin/python -m promises.record
 
 bench: .venv-bench/installed
 	.venv-bench/bin/python experiments/benchmarks/peers.py

@@ -1,0 +1,1 @@
+"""Guards for the two promises: released programs keep working, and stored files keep opening."""

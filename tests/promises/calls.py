@@ -1,0 +1,151 @@
+"""The calls whose files are kept in tests/fixtures. Add to them, but never change one."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from deap import tools
+
+from neuroevo import (
+    Classification,
+    Control,
+    Fitness,
+    Network,
+    Optimizer,
+    Problem,
+    Regression,
+    State,
+    Strategy,
+    as_strategy,
+    make_strategy,
+    strategy_names,
+)
+from neuroevo_strategies import CMAES, GA, PSO, Cooperative, Layered
+
+SEED = 3
+# Eighths are exact, so that the data's digest is the same on every machine.
+X = (np.arange(48)[:, None] * [3, 5, 7] % [17, 19, 23] - [8, 9, 11]) / 8
+LABELS = np.where(X[:, 0] * X[:, 1] + X[:, 2] > 0, "high", "low")
+NUMBERS = X[:, 0] * X[:, 1] - X[:, 2] / 2
+
+
+class Climber(Optimizer):
+    """It keeps its option under another name."""
+
+    def __init__(self, step=0.1):
+        self.size = step
+
+    def setup(self, x0):
+        self.best, self.lowest = x0, np.inf
+
+    def ask(self):
+        return self.best + self.rng.normal(0, self.size, (6, len(self.best)))
+
+    def tell(self, genes, losses):
+        if losses.min() < self.lowest:
+            self.best, self.lowest = genes[losses.argmin()], losses.min()
+
+
+class SlowSwarm(PSO):
+    def __init__(self, brake=0.5, **options):
+        super().__init__(**options)
+        self.brake = brake
+
+    def ask(self):
+        self.swarm.velocities *= self.brake
+        return super().ask()
+
+
+@dataclass(kw_only=True)
+class Tries(State):
+    done: int = 0
+
+
+class Redraw(Strategy):
+    default_budget = 50
+
+    def start(self, network, run):
+        return Tries(network=network)
+
+    def step(self, state, run):
+        fresh = state.network.initialized(run.rng)
+        state.offer(fresh, run.evaluate(fresh))
+        state.done += 1
+
+
+class Bowl(Problem):
+    def __init__(self, centre):
+        self.centre = centre
+
+    def block_scorer(self, network, block):
+        def score(genes):
+            weights = np.array([network.with_genes(block, x).weights for x in genes])
+            return ((weights - self.centre) ** 2).sum(axis=1)
+
+        return score
+
+
+class Stretched(Regression):
+    def __init__(self, factor):
+        self.factor = factor
+        super().__init__(X, factor * NUMBERS)
+
+
+def spread(network):
+    return network.weights.std()
+
+
+def short(name):
+    """The strategy, with short trainings if it has any."""
+    if not as_strategy(name).changes_topology:
+        return make_strategy(name)
+    bound = 0.001 if name in ("cascade-correlation", "flexnet") else 0.1
+    return make_strategy(name, bound=bound, first_epochs=40, min_epochs=5, max_epochs=20)
+
+
+def checkpointed_calls():
+    """By name: the arguments of `evolve` up to the budget, and the generation to stop at."""
+    network, classes = Network([3, 4, 2]), Classification(X, LABELS)
+    batches = Classification(X, LABELS, "log_loss", batch_size=16)
+    stock = GA()
+    stock.register("mate", tools.cxTwoPoint)
+    pruned = Network([3, 2, 1], "relu", shortcuts=True, mask=np.arange(14) % 5 > 0)
+    weighted = Network([3, 2], weights=np.arange(8) / 8)
+    calls = {}
+    for name in strategy_names():
+        slow = as_strategy(name).changes_topology or name == "levenberg-marquardt"
+        calls[name] = (short(name), network, classes, 1500), 2 if slow else 20
+    return calls | {
+        "chain-in-its-second-stage": (("chain", network, classes, 600), 25),
+        "stock-operator": ((stock, weighted, classes, 300), 5),
+        "masked-regression": (("de", pruned, Regression(X, NUMBERS, "mae"), 300), 5),
+        "layered-cma-es": ((Layered(CMAES(), generations=2, epochs=5), network, classes, None), 5),
+        "cooperative-own": ((Cooperative(Climber(), "by_neuron"), network, classes, 300), 9),
+        "own-subclass": ((SlowSwarm(population=8), pruned, Stretched(2), 300), 5),
+        "own-strategy": ((Redraw(), network, Bowl(0.5), None), 5),
+        "fitness": (("sep-cma-es", network, Fitness(spread), 300), 5),
+        "batches-pso": (("pso", network, batches, 600), 5),
+        "batches-openai-es": (("openai-es", network, batches, 600), 5),
+        "control-ga": (("ga", Network([4, 2]), Control("CartPole-v1", max_steps=30), 200), 3),
+        "ended": (("ga", network, classes, 110), None),
+        "ended-batches": (("cma-es", network, batches, 110), None),
+    }
+
+
+def studies(strategies):
+    """The keywords of each study, given the names that were registered when it was stored."""
+    return {
+        "study": {
+            "seeds": 1,
+            "budget": 200,
+            "task": [{"data": "iris", "hidden": [2]}],
+            "strategy": {name: name for name in strategies},
+        },
+        "noisy-study": {
+            "seeds": 2,
+            "task": [
+                {"env": "CartPole-v1", "hidden": [], "test_episodes": 2, "budget": 60},
+                {"data": "wine", "hidden": [2], "batch_size": 32, "budget_per_layer": 50},
+            ],
+            "strategy": {"PSO": "pso", "CMA-ES": {"kind": "cma-es", "sigma": 0.5}},
+        },
+    }

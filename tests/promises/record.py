@@ -1,0 +1,62 @@
+"""Add what is missing to this version's folder of fixtures. No stored file is written again."""
+
+import json
+import shutil
+import tempfile
+from importlib.metadata import version
+from pathlib import Path
+
+from neuroevo import evolve, strategy_names
+from neuroevo.estimators import NeuroevoClassifier, NeuroevoRegressor
+from neuroevo_experiments import Study
+from promises import calls
+from promises.surface import surface
+
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+THIS_VERSION = FIXTURES / version("neuroevo-toolkit").partition(".dev")[0]
+
+
+def record_surface(folder):
+    """The one file that is rewritten, for as long as its version is not released."""
+    lines = (f"{json.dumps(name)}: {json.dumps(x)}" for name, x in sorted(surface().items()))
+    (folder / "surface.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
+
+
+def record_checkpoints(folder):
+    for name, (arguments, stop_at) in calls.checkpointed_calls().items():
+        path = folder / "checkpoints" / f"{name}.npz"
+        if not path.exists():
+            stop = [lambda so_far, at=stop_at: so_far.history.generations == at]
+            result = evolve(*arguments, calls.SEED, callbacks=stop, checkpoint=path)
+            assert result.status == ("callback" if stop_at else "budget"), name
+
+
+def record_models(folder):
+    classifier = NeuroevoClassifier("enzo", (4,), shortcuts=True, random_state=0)
+    regressor = NeuroevoRegressor("rprop", (3,), activation="relu", random_state=0)
+    for name, estimator, y in (
+        ("classifier", classifier, calls.LABELS),
+        ("regressor", regressor, 100 + 10 * calls.NUMBERS),
+    ):
+        if not (folder / f"{name}.npz").exists():
+            model = estimator.fit(calls.X, y).to_model()
+            model.save(folder / f"{name}.npz")
+            answers = {"outputs": model.outputs(calls.X[:8]), "predict": model.predict(calls.X[:8])}
+            text = json.dumps({key: x.tolist() for key, x in answers.items()})
+            (folder / f"{name}.json").write_text(text + "\n")
+
+
+def record_studies(folder):
+    for name, settings in calls.studies(strategy_names()).items():
+        if not (folder / name).exists():
+            with tempfile.TemporaryDirectory() as scratch:
+                assert not Study(**settings).run(scratch).omissions
+                shutil.copytree(Path(scratch, "runs"), folder / name / "runs")
+                for file in ("study.json", "runs.csv"):
+                    shutil.copy(Path(scratch, file), folder / name)
+
+
+if __name__ == "__main__":
+    THIS_VERSION.mkdir(exist_ok=True)
+    for record in (record_surface, record_checkpoints, record_models, record_studies):
+        record(THIS_VERSION)

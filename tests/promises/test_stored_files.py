@@ -1,0 +1,99 @@
+"""What a release stored opens whole. Bits differ between processors, so none are compared."""
+
+import json
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import oracle
+from neuroevo import Control, Supervised, evolve, load, strategy_names
+from neuroevo_experiments import Study, StudyResults
+from promises import calls
+from promises.record import FIXTURES, THIS_VERSION
+
+
+def stored(pattern):
+    files = sorted(FIXTURES.glob(f"*.*.*/{pattern}"))
+    return pytest.mark.parametrize("file", files, ids=lambda x: str(x.relative_to(FIXTURES)))
+
+
+def contents(path):
+    with np.load(path) as archive:
+        header = json.loads(archive["header"].tobytes())
+        names = enumerate(header.get("history", ()))
+        return header, {name: archive[f"history{k}"] for k, name in names}
+
+
+@stored("checkpoints/*.npz")
+def test_a_checkpoint_resumes_with_its_history_and_state_to_a_true_loss(file, tmp_path):
+    (strategy, network, problem, budget), stop_at = calls.checkpointed_calls()[file.stem]
+    header, history = contents(file)
+    seen, path = [], shutil.copy(file, tmp_path)
+    result = evolve(strategy, network, problem, budget, callbacks=[seen.append], checkpoint=path)
+    assert (result.seed, result.status in ("budget", "finished")) == (calls.SEED, True)
+    assert bool(seen) == bool(stop_at)
+    for name, values in history.items():
+        np.testing.assert_array_equal(result.history[name][: len(values)], values)
+    assert header["evaluations"] <= result.evaluations <= (budget or np.inf)
+    assert all(result.counts[name] >= count for name, count in header["counts"].items())
+    if isinstance(problem, Supervised):
+        assert result.loss == pytest.approx(oracle.loss(result.network, problem), abs=1e-6)
+    elif isinstance(problem, Control):
+        assert result.loss == pytest.approx(-problem.score(result.network), abs=5)
+    else:
+        assert result.loss == pytest.approx(problem.evaluate(result.network))
+
+
+@stored("checkpoints/*.npz")
+def test_a_checkpoint_goes_on_as_a_run_that_was_never_stopped(file, tmp_path):
+    """One generation on, rounding has had no time to grow, but any lost state would show."""
+    arguments, stop_at = calls.checkpointed_calls()[file.stem]
+    _, history = contents(file)
+    stop = [lambda so_far: so_far.history.generations == (stop_at or -1) + 1]
+    unbroken = evolve(*arguments, calls.SEED, callbacks=stop)
+    if not np.allclose(unbroken.history["loss"][: len(history["loss"])], history["loss"], 1e-5):
+        pytest.skip("this processor or release takes another path to the stored generation")
+    resumed = evolve(*arguments, callbacks=stop, checkpoint=shutil.copy(file, tmp_path))
+    assert resumed.evaluations == unbroken.evaluations
+    np.testing.assert_allclose(resumed.network.weights, unbroken.network.weights, atol=1e-2)
+
+
+@stored("*.npz")
+def test_a_model_gives_the_answers_that_it_gave(file):
+    model, answers = load(file), json.loads(file.with_suffix(".json").read_text())
+    np.testing.assert_allclose(model.outputs(calls.X[:8]), answers["outputs"], rtol=1e-9)
+    assert model.predict(calls.X[:8]).tolist() == pytest.approx(answers["predict"])
+
+
+@stored("*study")
+def test_a_study_opens_whole_and_none_of_its_runs_is_redone(file, tmp_path, monkeypatch):
+    folder = shutil.copytree(file, tmp_path / "study")
+    results, table = StudyResults.load(folder), pd.read_csv(file / "runs.csv")
+    numbers = table.select_dtypes("number").dropna(axis=1, how="all").columns
+    np.testing.assert_allclose(results.runs[numbers].astype(float), table[numbers])
+    for row in table.itertuples():
+        key = row.task, row.strategy, row.seed
+        assert results.networks[key].topology == row.topology
+        assert results.histories[key]["loss"][-1] == pytest.approx(row.train_loss)
+    monkeypatch.setattr(StudyResults, "report", lambda *_: None)
+    again = Study(**calls.studies(table["strategy"])[file.name]).run(folder)
+    assert again.runs.equals(results.runs)
+
+
+def test_every_strategy_has_a_stored_checkpoint():
+    kept = {file.stem for file in THIS_VERSION.glob("checkpoints/*.npz")}
+    assert kept >= {*strategy_names(), *calls.checkpointed_calls()}, "Run `make fixtures`."
+
+
+def test_every_format_that_is_written_has_a_stored_file(tmp_path):
+    def formats(folder):
+        headers = [contents(file)[0] for file in folder.rglob("*.npz")]
+        headers += [json.loads(file.read_text()) for file in folder.rglob("study.json")]
+        return {(header["format"], header["version"]) for header in headers}
+
+    evolve(*calls.checkpointed_calls()["ended"][0], checkpoint=tmp_path / "run.npz")
+    load(THIS_VERSION / "classifier.npz").save(tmp_path / "model.npz")
+    Study(seeds=1, budget=20, task=[{"data": "iris"}], strategy={"GA": "ga"}).run(tmp_path)
+    assert formats(tmp_path) == formats(THIS_VERSION)
