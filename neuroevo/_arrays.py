@@ -35,9 +35,9 @@ def as_rows(name: str, values: ArrayLike) -> Floats:
     """A finite (rows, columns) array."""
     array = as_floats(name, values)
     if array.ndim != 2 or array.size == 0:
-        hint = " Use reshape(-1, 1) for one column, or reshape(1, -1) for one row." * (
-            array.ndim == 1
-        )
+        hint = ""
+        if array.ndim == 1:
+            hint = " Use reshape(-1, 1) for one column, or reshape(1, -1) for one row."
         raise InputError(
             f"{name} must be a table of shape (rows, columns) that is not empty; "
             f"its shape is {array.shape}.{hint}"

@@ -56,7 +56,8 @@ def train(examples: Examples, test: Table | None, seed: int, **options: Any) -> 
     scores = [
         _score(test_y, answers, classifies) for answers in (model.predict(test_inputs), trivial)
     ]
-    notes += [estimator.message_] * bool(estimator.message_)
+    if estimator.message_:
+        notes.append(estimator.message_)
     return Training(model, estimator.history_, len(test_y), scores[0], scores[1], notes)
 
 

@@ -87,7 +87,7 @@ class Column:
         """A name for each of the network's inputs that this column gives."""
         if self.kind == "category":
             return [f"{self.name} = {category or '(missing)'}" for category in self.categories]
-        return [self.name] * (self.kind == "number")
+        return [self.name] if self.kind == "number" else []
 
     def codes(self, values: NDArray[Any]) -> Floats:
         """Raw values as numbers, (rows,): NaN if missing, and for a category its place or -1."""

@@ -67,9 +67,9 @@ def description(model: Model, coded: bool = True) -> list[str]:
                 f"{k} = {quoted(x) if x else 'missing'}" for k, x in enumerate(column.categories)
             )
             meaning = f"a code: {', '.join(codes)}, -1 = any other"
-        lines.append(
-            f"  {place}: {quoted(column.name)}, {meaning}" + " (not read)" * (column not in live)
-        )
+        if column not in live:
+            meaning += " (not read)"
+        lines.append(f"  {place}: {quoted(column.name)}, {meaning}")
     if not model.classes:
         return [*lines, f"Outputs: the predicted {quoted(model.target)}, in its own units."]
     lines.append(f"Outputs, in order: the probability that {quoted(model.target)} is")

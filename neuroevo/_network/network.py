@@ -219,8 +219,9 @@ class Network(Configurable):
         return self.sizes, self.activation, self.output, self.shortcuts, self.mask.tobytes(), genes
 
     def __repr__(self) -> str:
+        shortcuts = " with shortcuts" if self.shortcuts else ""
         return (
-            f"<Network {self.topology}{' with shortcuts' * self.shortcuts}, {self.n_weights} "
+            f"<Network {self.topology}{shortcuts}, {self.n_weights} "
             f"links, activation={self.activation!r}, output={self.output!r}>"
         )
 

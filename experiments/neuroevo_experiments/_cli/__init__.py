@@ -59,8 +59,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         return _dispatch(arguments)
     except KeyboardInterrupt:
-        resume = " Finished runs are kept: run the same command again to resume."
-        print("\nStopped." + resume * (arguments.command == "study"), file=sys.stderr)
+        message = "\nStopped."
+        if arguments.command == "study":
+            message += " Finished runs are kept: run the same command again to resume."
+        print(message, file=sys.stderr)
         return 130
 
 

@@ -77,4 +77,6 @@ def _in_words(found: Comparison, control: str, tasks: int, arguments: argparse.N
     ]
     if arguments.se == "standard":
         lines.append("The standard error of the literature is too lenient. Try --se conditional.")
-    return "\n".join(lines + ["With under 10 tasks, these p-values are rough."] * (tasks < 10))
+    if tasks < 10:
+        lines.append("With under 10 tasks, these p-values are rough.")
+    return "\n".join(lines)

@@ -55,7 +55,7 @@ def plot_network(
     for names, side in ((input_names, 0), (output_names, -1)):
         if names is not None:
             _label(ax, names, network.sizes[side], columns[side] - starts[side - (side < 0)], side)
-    cut = f" (the strongest {drawn:,} drawn)" * (drawn < network.n_weights)
+    cut = f" (the strongest {drawn:,} drawn)" if drawn < network.n_weights else ""
     ax.set_title(f"{network.topology}, {network.n_weights:,} links{cut}", fontsize="medium")
     ax.set(xlim=(-0.03, 1.03), ylim=(-0.02, 1.02))
     ax.set_axis_off()

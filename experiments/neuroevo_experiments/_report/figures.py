@@ -61,10 +61,8 @@ def study_figures(results: StudyResults, plan: Plan) -> Iterator[Figure]:
     pages = list(runs.groupby(pd.factorize(runs["task"])[0] // _PANELS))
     for name, title, caption, draw in kinds:
         for k, page in pages:
-            stem, part = (
-                name + f"-{k + 1}" * (k > 0),
-                f" ({k + 1} of {len(pages)})" * (len(pages) > 1),
-            )
+            stem = f"{name}-{k + 1}" if k else name
+            part = f" ({k + 1} of {len(pages)})" if len(pages) > 1 else ""
             yield Figure(stem, title + part, caption, functools.partial(draw, page))
     layouts = runs["task"].map(
         {name: "-".join(map(str, x.sizes)) for name, x in plan.tasks.items()}

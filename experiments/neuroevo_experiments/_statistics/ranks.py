@@ -39,7 +39,9 @@ def too_few(tasks: int, methods: int) -> str:
     """Why these tests cannot be done, if they cannot."""
     if methods < 2:
         return "A comparison needs at least two methods."
-    return f"Tests across tasks need at least {MIN_TASKS} tasks, not {tasks}." * (tasks < MIN_TASKS)
+    if tasks < MIN_TASKS:
+        return f"Tests across tasks need at least {MIN_TASKS} tasks, not {tasks}."
+    return ""
 
 
 def compare(

@@ -104,7 +104,7 @@ def _sentences(tests: pd.DataFrame, control: str, metric: str) -> list[str]:
         within, claims = own[own["task"].notna()], []
         for finding, found in own[own["finding"] != ""].groupby("finding"):
             tasks = found["task"].dropna().tolist()
-            places = ["across the tasks as a whole"] * (len(tasks) < len(found))
+            places = ["across the tasks as a whole"] if len(tasks) < len(found) else []
             if tasks:
                 places.append(
                     f"on {', '.join(tasks)}"

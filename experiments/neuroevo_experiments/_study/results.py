@@ -88,7 +88,8 @@ class StudyResults:
             f"{x['seed'].iloc[0]}: {x['error'].iloc[0]}"
             for name, x in failed
         ]
-        self.omissions += [f"{absent:,} run(s) are not done yet."] * (absent > 0)
+        if absent:
+            self.omissions.append(f"{absent:,} run(s) are not done yet.")
         self.omissions += [
             f"{n} task(s) were skipped. {why}" for why, n in Counter(plan.skipped.values()).items()
         ]

@@ -133,9 +133,9 @@ class StudySpec(_Table):
                 settings = {**task.model_dump(exclude_unset=True, exclude={"grid"}), **changes}
                 point = validated(TaskSpec, settings, f"task[{place}].grid.")
                 source = task.data or task.env
-                stem = task.name or (
-                    source and f"{source}{f' {task.hidden}' * (sources[source] > 1)}"
-                )
+                stem = task.name or source
+                if source and not task.name and sources[source] > 1:
+                    stem = f"{source} {task.hidden}"
                 label = f"{stem or ''}{suffix}".strip()
                 if label in tasks:
                     raise InputError(f"Two tasks are labelled {label!r}. Give each its own name.")

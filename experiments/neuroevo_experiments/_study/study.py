@@ -152,7 +152,7 @@ class Study:
             ]
             unused = store.count_unused()
             if progress and (unused or len(missing) < len(wanted)):
-                others = f" Ignoring {unused:,} of other settings or seeds." * (unused > 0)
+                others = f" Ignoring {unused:,} of other settings or seeds." if unused else ""
                 print(
                     f"Reusing {len(wanted) - len(missing):,} stored runs.{others}", file=sys.stderr
                 )

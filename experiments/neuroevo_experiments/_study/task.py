@@ -58,7 +58,7 @@ class Task:
         """Do a run. The test rows are looked at only after it has ended."""
         network, problem, test, validate, names = setting_of(self, seed)
         seen: list[Result] = []
-        callbacks = [seen.append] * self.spec.snapshots
+        callbacks = [seen.append] if self.spec.snapshots else []
         result = evolve(strategy, network, problem, self.budget, seed, callbacks=callbacks)
         row = {
             "evaluations": int(result.evaluations),

@@ -19,6 +19,7 @@ from neuroevo.workers import in_processes
 from neuroevo_experiments._study.folder import Key
 from neuroevo_experiments._study.record import Record
 from neuroevo_experiments._study.task import Task
+from neuroevo_strategies import Chain, LevenbergMarquardt, Rprop
 
 _DASK_WINDOW = 1_000
 
@@ -43,7 +44,8 @@ def outcomes(
 
 def _attempt(task: Task, strategy: Strategy[Any], seed: int) -> Record:
     try:
-        _load_kernels("rprop" if strategy.changes_topology or "Rprop" in repr(strategy) else "pso")
+        for name in _warm_ups(strategy):
+            _load_kernels(name)
         record = task.outcome(strategy, seed)
         assert record.network is not None
         pack_network(record.network)
@@ -57,12 +59,19 @@ def _failure(error: BaseException) -> Record:
     return Record({"error": text}, traceback="".join(traceback.format_exception(error)))
 
 
+def _warm_ups(strategy: Strategy[Any]) -> list[str]:
+    """Strategies that between them use the kernels that this one is likely to."""
+    if isinstance(strategy, Chain):
+        return [name for stage in strategy.stages for name in _warm_ups(stage)]
+    if strategy.changes_topology or isinstance(strategy, Rprop | LevenbergMarquardt):
+        return ["rprop"]
+    return ["gilt-pso", "ga"]
+
+
 @functools.cache
 def _load_kernels(strategy: str) -> None:
     """Once in each process, so that no run's time includes it."""
-    chained = [strategy] if strategy == "rprop" else ["gilt-pso", "ga"]
-    for name in chained:
-        evolve(name, Network([1, 2, 2]), Classification([[0.0], [1.0]], [0, 1]), 300, 0)
+    evolve(strategy, Network([1, 2, 2]), Classification([[0.0], [1.0]], [0, 1]), 300, 0)
 
 
 def _packed(value: object, folder: Path) -> bytes:

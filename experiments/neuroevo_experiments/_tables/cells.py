@@ -80,7 +80,7 @@ def _delimited(text: str, sep: str | None) -> pd.DataFrame:
         (copy := Path(folder, "table.csv")).write_text(text, "utf-8", newline="\n")
         try:
             given = [sep] if sep else []
-            sniff = _SNIFF.format(", delim=?" * len(given))
+            sniff = _SNIFF.format(", delim=?" if given else "")
             ((sep, width),) = database.execute(sniff, [str(copy), *given]).fetchall()
             _check_width(width)
             # Spare columns let a row with too many cells through, to be named in the error.

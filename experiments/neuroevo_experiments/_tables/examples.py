@@ -59,9 +59,8 @@ def examples_of(
             if x not in dropped
         }
     notes = [f"Read {len(values):,} rows of {len(table.names)} columns.", *table.notes]
-    notes += [f"Left out {len(values) - len(known):,} row(s) without a target."] * (
-        len(known) < len(values)
-    )
+    if len(known) < len(values):
+        notes.append(f"Left out {len(values) - len(known):,} row(s) without a target.")
     if classifies and len(lone := known.drop_duplicates(keep=False)):
         notes.append(f"Labels in one row only, perhaps mistyped: {lone.tolist()[:10]}.")
     return Examples(
@@ -135,12 +134,12 @@ def inputs_for(columns: Sequence[Column], needed: Sequence[Column], table: Table
         if not table.has_header and len(table.names) == len(columns):
             found = {column: table.names[columns.index(column)] for column in needed}
         if absent := [column.name for column, name in found.items() if name is None]:
-            order = f" Without a header, give these in order: {[x.name for x in columns]}."
-            raise InputError(
-                f"It lacks the column(s) {absent}."
-                + order * (not table.has_header)
-                + " If its columns were split wrongly, give --sep." * (len(absent) == len(needed))
-            )
+            message = f"It lacks the column(s) {absent}."
+            if not table.has_header:
+                message += f" Without a header, give these in order: {[x.name for x in columns]}."
+            if len(absent) == len(needed):
+                message += " If its columns were split wrongly, give --sep."
+            raise InputError(message)
         values = {
             column.name: (table.numbers if column.kind == "number" else table.text)(str(name))
             for column, name in found.items()

@@ -57,7 +57,8 @@ class Table:
             self.cells = cells.mask(cells.isin([x for x in distinct if x.casefold() in words]), "")
             continental = raw.attrs.get("sep") == ";"
             self._decimal = options.decimal or numbers.decimal_mark(distinct, continental)
-        self.notes += ["Numbers have a decimal comma."] * (self._decimal == ",")
+        if self._decimal == ",":
+            self.notes.append("Numbers have a decimal comma.")
 
     def _below_header(
         self, body: Body, header: bool | None, expected: Collection[str], every_row: bool
@@ -68,10 +69,10 @@ class Table:
             cells = pd.concat([titles, cells])
         else:
             cells = without_empty_edges(cells)
-            self.notes += [f"Skipped {len(titles)} title row(s) above the table."] * (
-                len(titles) > 0
-            )
-        self.notes += ["The first row is data, not a header."] * (not self.has_header)
+            if len(titles):
+                self.notes.append(f"Skipped {len(titles)} title row(s) above the table.")
+        if not self.has_header:
+            self.notes.append("The first row is data, not a header.")
         first = cells.iloc[0] if self.has_header else [""] * cells.shape[1]
         self.names = [name or f"column {k}" for k, name in enumerate(first)]
         if (twice := pd.Series(self.names).map(str.casefold).duplicated()).any():
@@ -109,7 +110,7 @@ class Table:
             self.names
         ):
             return self.names[int(name)]
-        hint = " If the first row holds names, give --header yes." * (not self.has_header)
+        hint = "" if self.has_header else " If the first row holds names, give --header yes."
         raise InputError(checks.unknown(what, name, self.names) + hint)
 
     def text(self, name: str) -> pd.Series:
