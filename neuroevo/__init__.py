@@ -19,12 +19,12 @@ from neuroevo._partitions import (
     whole,
 )
 from neuroevo._problems.base import Problem
-from neuroevo._problems.classification import Classification
-from neuroevo._problems.control import Control
+from neuroevo._problems.control.problem import Control
+from neuroevo._problems.data.classification import Classification
+from neuroevo._problems.data.regression import Regression
+from neuroevo._problems.data.supervised import Supervised
 from neuroevo._problems.derivatives import Derivatives
 from neuroevo._problems.fitness import Fitness
-from neuroevo._problems.regression import Regression
-from neuroevo._problems.supervised import Supervised
 from neuroevo._registry import (
     StrategyLike,
     as_strategy,

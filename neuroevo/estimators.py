@@ -10,9 +10,9 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import _check_sample_weight, validate_data
 
 from neuroevo._estimators.base import NeuroevoEstimator
-from neuroevo._problems.classification import Classification
-from neuroevo._problems.regression import Regression
-from neuroevo._problems.supervised import Supervised
+from neuroevo._problems.data.classification import Classification
+from neuroevo._problems.data.regression import Regression
+from neuroevo._problems.data.supervised import Supervised
 from neuroevo._registry import StrategyLike
 from neuroevo._types import Floats
 from neuroevo.checks import InputError

@@ -18,7 +18,7 @@ from neuroevo._model.model import Model
 from neuroevo._network.network import Network
 from neuroevo._optimizer.base import Optimizer
 from neuroevo._options import option_names
-from neuroevo._problems.supervised import Supervised
+from neuroevo._problems.data.supervised import Supervised
 from neuroevo._registry import StrategyLike, as_strategy, make_strategy
 from neuroevo._run.loop import evolve
 from neuroevo._run.result import Result

@@ -3,7 +3,7 @@
 import math
 
 from neuroevo._network.network import Network
-from neuroevo._problems.supervised import Supervised
+from neuroevo._problems.data.supervised import Supervised
 from neuroevo._run.result import Result
 
 

@@ -1,6 +1,6 @@
 """Gradients and curvature in float32, over the live links alone.
 
-`_problems/reference_derivatives.py` is the plain version.
+`_problems/data/reference_derivatives.py` is the plain version.
 """
 
 from collections.abc import Callable
@@ -10,6 +10,7 @@ import numpy as np
 from neuroevo._kernels.elementary import CODES, LOGISTIC, RELU, SOFTMAX, TANH
 from neuroevo._kernels.lazy import kernel
 from neuroevo._kernels.losses import LOG_LOSS, LOSSES, wide_row_losses
+from neuroevo._kernels.orders import DIAGONAL, GRADIENT, LOSS, Differentiator, blank
 from neuroevo._kernels.simd import (
     WIDE_LANES,
     Vector,
@@ -27,7 +28,6 @@ from neuroevo._kernels.simd import (
 from neuroevo._kernels.sparse import links_of, new_values, propagate_links
 from neuroevo._kernels.tiles import LARGEST_WEIGHT, TiledData
 from neuroevo._network.network import Network
-from neuroevo._problems.derivatives import DIAGONAL, GRADIENT, LOSS, Differentiator, blank
 from neuroevo._types import Floats, Indices
 
 

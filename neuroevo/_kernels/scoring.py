@@ -1,4 +1,4 @@
-"""A population's losses in float32. `_problems/reference.py` is the plain version."""
+"""A population's losses in float32. `_problems/data/reference.py` is the plain version."""
 
 import functools
 import os

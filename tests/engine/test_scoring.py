@@ -15,7 +15,7 @@ from neuroevo import (
     by_neuron,
     whole,
 )
-from neuroevo._problems import supervised
+from neuroevo._problems.data import supervised
 
 
 def true_losses(network, problem, block, genes):

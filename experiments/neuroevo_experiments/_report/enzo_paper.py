@@ -11,8 +11,8 @@ from neuroevo_experiments._plots.network import plot_network
 from neuroevo_experiments._plots.style import panels, set_title
 from neuroevo_experiments._plots.topology import plot_population_errors, plot_pruning_phases
 from neuroevo_experiments._report.exhibits import Figure, Table, count, number
-from neuroevo_experiments._study.folder import Key, Plan
-from neuroevo_experiments._study.results import StudyResults
+from neuroevo_experiments._results.findings import Findings
+from neuroevo_experiments._results.folder import Key, Plan
 
 _METHODS = ("mbp", "obs", "unit-obs", "enzo")
 # For each task: its table, its test errors, and each method's median and best (links, topology).
@@ -55,7 +55,7 @@ _HEAD = [
 ]
 
 
-def exhibits(results: StudyResults, plan: Plan) -> Iterator[Table | Figure]:
+def exhibits(results: Findings, plan: Plan) -> Iterator[Table | Figure]:
     # A network that missed the bound ranks after all that met it, however small it is.
     runs = results.finished.assign(missed=results.finished["message"] != "")
     runs = runs.sort_values(["missed", "weights", "seed"], kind="stable")
@@ -115,7 +115,7 @@ def _brief(topology: str) -> str:
     return topology if len(hidden) <= 4 else f"{sum(hidden)} hidden units"
 
 
-def _figure_1(results: StudyResults, pruning: Key, evolution: Key) -> Axes:
+def _figure_1(results: Findings, pruning: Key, evolution: Key) -> Axes:
     left, right = panels(2, height=3.2)
     right.sharey(left)
     set_title(plot_pruning_phases(results.histories[pruning], left), "unit-OBS")

@@ -12,9 +12,9 @@ from neuroevo_experiments._plots.convergence import plot_study_convergence
 from neuroevo_experiments._plots.style import panels, set_title
 from neuroevo_experiments._plots.topology import plot_front
 from neuroevo_experiments._report.exhibits import Figure
+from neuroevo_experiments._results.findings import Findings
+from neuroevo_experiments._results.folder import Key, Plan
 from neuroevo_experiments._statistics.verdict import METRICS
-from neuroevo_experiments._study.folder import Key, Plan
-from neuroevo_experiments._study.results import StudyResults
 
 _PANELS = 20
 _AXES = (
@@ -40,7 +40,7 @@ class _Some(Mapping[Key, History]):
         return len(self._keys)
 
 
-def study_figures(results: StudyResults, plan: Plan) -> Iterator[Figure]:
+def study_figures(results: Findings, plan: Plan) -> Iterator[Figure]:
     runs = results.finished
 
     def convergence(x: str, page: pd.DataFrame) -> Axes:
@@ -82,7 +82,7 @@ def study_figures(results: StudyResults, plan: Plan) -> Iterator[Figure]:
         )
 
 
-def _fronts(results: StudyResults, keys: list[Key]) -> Axes:
+def _fronts(results: Findings, keys: list[Key]) -> Axes:
     axes = panels(len(keys))
     for ax, key in zip(axes, keys, strict=True):
         set_title(plot_front(results.fronts[key], ax), f"{key[0]}, {key[1]}")

@@ -7,9 +7,9 @@ import pandas as pd
 
 from neuroevo_experiments._plots.comparisons import plot_run_times
 from neuroevo_experiments._report.exhibits import Figure, Table, number
+from neuroevo_experiments._results.findings import Findings
+from neuroevo_experiments._results.folder import Plan
 from neuroevo_experiments._statistics.ranks import compare, too_few
-from neuroevo_experiments._study.folder import Plan
-from neuroevo_experiments._study.results import StudyResults
 
 _METHODS = ["BP", "GILT-PSO", "PSO"]
 _DATA = ["iris", "seeds", "wine", "breast-cancer"]
@@ -35,7 +35,7 @@ _ACCURACIES = {
 _POSTHOC = {2: [(1.915, 0.056), (0.869, 0.385)], 3: [(1.335, 0.182), (1.041, 0.298)]}
 
 
-def exhibits(results: StudyResults, plan: Plan) -> Iterator[Table | Figure]:
+def exhibits(results: Findings, plan: Plan) -> Iterator[Table | Figure]:
     design = {
         label: {
             "data": task.source,

@@ -14,17 +14,17 @@ from neuroevo_experiments._report import enzo_paper, gilt_paper
 from neuroevo_experiments._report.exhibits import Figure, Table
 from neuroevo_experiments._report.figures import study_figures
 from neuroevo_experiments._report.tables import paired_tables, rank_tables, summary_table
+from neuroevo_experiments._results.findings import Findings
+from neuroevo_experiments._results.folder import Plan
 from neuroevo_experiments._statistics.ranks import too_few
 from neuroevo_experiments._statistics.verdict import METRICS, results_by_seed, task_means
-from neuroevo_experiments._study.folder import Plan
-from neuroevo_experiments._study.results import StudyResults
 
 _PAPERS = {"gilt": gilt_paper.exhibits, "enzo": enzo_paper.exhibits}
 # The files that this wrote last time. Those that it does not write again would be out of date.
 _INDEX = ".report-files"
 
 
-def write_report(results: StudyResults, plan: Plan, versions: Counter[str], out: Path) -> None:
+def write_report(results: Findings, plan: Plan, versions: Counter[str], out: Path) -> None:
     write_text(csv_text(results.runs), out / "runs.csv")
     write_text(csv_text(results.summary().reset_index()), out / "summary.csv")
     sections, notes = _sections(results, plan) if len(results.finished) else ({}, [])
@@ -48,9 +48,7 @@ def write_report(results: StudyResults, plan: Plan, versions: Counter[str], out:
     write_text(page, out / "report.html")
 
 
-def _sections(
-    results: StudyResults, plan: Plan
-) -> tuple[dict[str, list[Table | Figure]], list[str]]:
+def _sections(results: Findings, plan: Plan) -> tuple[dict[str, list[Table | Figure]], list[str]]:
     runs, notes = results.finished, []
     by_seed = results_by_seed(runs, plan.metric)
     means, tests = task_means(by_seed), list[Table | Figure](paired_tables(results, plan))

@@ -5,14 +5,14 @@ from collections.abc import Iterator
 import pandas as pd
 
 from neuroevo_experiments._report.exhibits import Table, count, number
+from neuroevo_experiments._results.findings import Findings
+from neuroevo_experiments._results.folder import Plan
 from neuroevo_experiments._statistics.pairs import MIN_PAIRS, a12, mean_interval
 from neuroevo_experiments._statistics.ranks import compare
 from neuroevo_experiments._statistics.verdict import METRICS, results_by_seed
-from neuroevo_experiments._study.folder import Plan
-from neuroevo_experiments._study.results import StudyResults
 
 
-def summary_table(results: StudyResults, plan: Plan) -> Table:
+def summary_table(results: Findings, plan: Plan) -> Table:
     summary = results.summary().reset_index()
     cells = {
         "Task": summary["task"],
@@ -30,7 +30,7 @@ def summary_table(results: StudyResults, plan: Plan) -> Table:
     return Table("summary", "Summary", caption, pd.DataFrame(cells), 2)
 
 
-def paired_tables(results: StudyResults, plan: Plan) -> Iterator[Table]:
+def paired_tables(results: Findings, plan: Plan) -> Iterator[Table]:
     by_seed, verdict, rows = results_by_seed(results.finished, plan.metric), results.verdict, []
     for test in verdict.tests.itertuples():
         sizes = ["-", "-", "-"]

@@ -1,48 +1,14 @@
-"""What a study measured."""
+"""The outcome of a study."""
 
-import functools
-from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
 from os import PathLike
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import Self
 
-import pandas as pd
-
-from neuroevo import Floats, History, Network
-from neuroevo_experiments._statistics.verdict import Verdict, judge
-from neuroevo_experiments._study.folder import Key, Store
-from neuroevo_experiments._study.record import Record
-
-T = TypeVar("T")
-
-_COUNTS = ["rows", "gradients", "curvatures", "episodes", "steps"]
-_COLUMNS = [
-    *("task", "strategy", "seed", "evaluations", "train_loss", "validation_score", "test_score"),
-    *("weights", "topology", "seconds", *_COUNTS, "message", "error"),
-]
+from neuroevo_experiments._results.findings import Findings
+from neuroevo_experiments._results.folder import Store
 
 
-class _Stored(Mapping[Key, T]):
-    """A part of each finished run, read when it is asked for."""
-
-    def __init__(self, store: Store, keys: dict[Key, None], part: Callable[[Record], T]) -> None:
-        self._store, self._keys, self._part = store, keys, part
-
-    def __getitem__(self, key: Key) -> T:
-        record = self._store.get(key) if key in self._keys else None
-        if record is None:
-            raise KeyError(key)
-        return self._part(record)
-
-    def __iter__(self) -> Iterator[Key]:
-        return iter(self._keys)
-
-    def __len__(self) -> int:
-        return len(self._keys)
-
-
-class StudyResults:
+class StudyResults(Findings):
     """The outcome of `Study.run`, or of `StudyResults.load`.
 
     Attributes:
@@ -54,89 +20,13 @@ class StudyResults:
         omissions: Sentences on the runs that failed or were not done. Empty if none.
     """
 
-    def __init__(self, store: Store) -> None:
-        self._plan = plan = store.plan
-        self._versions: Counter[str] = Counter()
-        self.tracebacks: dict[str, str] = {}
-        rows, finished, absent = [], dict[Key, None](), 0
-        for key in plan.keys():  # noqa: SIM118
-            if (record := store.get(key)) is None:
-                absent += 1
-                continue
-            values = {
-                **dict(zip(_COLUMNS, key, strict=False)),
-                "message": "",
-                "error": "",
-                **record.row,
-            }
-            rows.append([values.get(column) for column in _COLUMNS])
-            self._versions[", ".join(f"{k} {v}" for k, v in record.versions.items())] += 1
-            if record.network:
-                finished[key] = None
-            else:
-                self.tracebacks.setdefault(key[1], record.traceback)
-        whole = dict.fromkeys(["evaluations", "weights", *_COUNTS], "Int64")
-        real = dict.fromkeys(["train_loss", "validation_score", "test_score", "seconds"], float)
-        self.runs = pd.DataFrame(rows, columns=_COLUMNS).astype(real | whole)
-        self.histories = _Stored(store, finished, lambda x: History(x.history))
-        self.networks: Mapping[Key, Network] = _Stored(store, finished, _network_of)
-        self.input_names = _Stored(store, finished, lambda x: x.input_names)
-        self.fronts: Mapping[Key, Floats] = _Stored(store, finished, lambda x: x.front)
-        failed = self.runs[self.runs["error"] != ""].groupby("strategy", sort=False)
-        self.omissions = [
-            f"{len(x):,} run(s) of {name} failed, first on {x['task'].iloc[0]} with seed "
-            f"{x['seed'].iloc[0]}: {x['error'].iloc[0]}"
-            for name, x in failed
-        ]
-        if absent:
-            self.omissions.append(f"{absent:,} run(s) are not done yet.")
-        self.omissions += [
-            f"{n} task(s) were skipped. {why}" for why, n in Counter(plan.skipped.values()).items()
-        ]
-
     @classmethod
     def load(cls, folder: str | PathLike[str]) -> Self:
         """The runs that a study's folder holds. Nothing is run."""
         return cls(Store.open(Path(folder)))
 
-    @functools.cached_property
-    def finished(self) -> pd.DataFrame:
-        """The rows of `runs` that did not fail."""
-        rows = self.runs[self.runs["error"] == ""]
-        return rows.astype(dict.fromkeys(["evaluations", "weights", *_COUNTS], int))
-
-    @functools.cached_property
-    def verdict(self) -> Verdict:
-        """The tests against the control, and their finding in words."""
-        return judge(self.finished, self._plan.control, self._plan.metric)
-
-    @property
-    def messages(self) -> list[str]:
-        """A sentence for each strategy whose runs had something to say."""
-        said = self.runs[self.runs["message"] != ""].groupby("strategy", sort=False)["message"]
-        return [
-            f"{len(x):,} run(s) of {name} left a message, such as: {x.iloc[0]}" for name, x in said
-        ]
-
-    def summary(self) -> pd.DataFrame:
-        """A row for each task and strategy: medians over the seeds, but the mean test score."""
-        return self.finished.groupby(["task", "strategy"], sort=False).agg(
-            runs=("seed", "size"),
-            evaluations=("evaluations", "median"),
-            train_loss=("train_loss", "median"),
-            test_score=("test_score", "mean"),
-            test_sd=("test_score", "std"),
-            weights=("weights", "median"),
-            seconds=("seconds", "median"),
-        )
-
     def report(self, out: str | PathLike[str]) -> None:
         """Write `runs.csv`, `summary.csv`, `tables/`, `figures/` and `report.html` to a folder."""
-        from neuroevo_experiments._report.page import write_report
+        from neuroevo_experiments._report.page import write_report  # It imports matplotlib.
 
         write_report(self, self._plan, self._versions, Path(out))
-
-
-def _network_of(record: Record) -> Network:
-    assert record.network is not None
-    return record.network

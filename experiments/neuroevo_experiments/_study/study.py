@@ -14,7 +14,7 @@ from tqdm import tqdm
 from neuroevo import InputError, Strategy, as_strategy, check_run, checks, make_strategy
 from neuroevo.storage import fingerprint
 from neuroevo_experiments._data.downloaded import DataUnavailable
-from neuroevo_experiments._study.folder import Key, Plan, Store, TaskPlan
+from neuroevo_experiments._results.folder import Key, Plan, Store, TaskPlan
 from neuroevo_experiments._study.results import StudyResults
 from neuroevo_experiments._study.spec import MAX_CELLS, MAX_RUNS, Entry, StudySpec, validated
 from neuroevo_experiments._study.task import Task, setting_of, task_of

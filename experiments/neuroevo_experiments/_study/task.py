@@ -15,7 +15,7 @@ from neuroevo.storage import fingerprint
 from neuroevo_experiments._data.catalogue import dataset_names, load_dataset
 from neuroevo_experiments._data.dataset import Dataset
 from neuroevo_experiments._data.splits import split_of
-from neuroevo_experiments._study.record import Record
+from neuroevo_experiments._results.record import Record
 from neuroevo_experiments._study.spec import FOR_TABLES, TaskSpec
 from neuroevo_experiments._tables.examples import examples_of
 from neuroevo_experiments._tables.options import ReadOptions

@@ -16,8 +16,8 @@ import cloudpickle
 from neuroevo import Classification, InputError, Network, Strategy, evolve
 from neuroevo.storage import pack_network
 from neuroevo.workers import in_processes
-from neuroevo_experiments._study.folder import Key
-from neuroevo_experiments._study.record import Record
+from neuroevo_experiments._results.folder import Key
+from neuroevo_experiments._results.record import Record
 from neuroevo_experiments._study.task import Task
 from neuroevo_strategies import Chain, LevenbergMarquardt, Rprop
 

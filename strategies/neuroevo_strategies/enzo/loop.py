@@ -11,14 +11,9 @@ from neuroevo import Indices, InputError, Network, Run, Scored, Toolbox, checks
 from neuroevo_strategies.enzo import mutations
 from neuroevo_strategies.enzo import population as members
 from neuroevo_strategies.enzo.population import Member, standing
+from neuroevo_strategies.topology.base import SearchState, TopologySearch, needs_rows
 from neuroevo_strategies.topology.bounds import folds
-from neuroevo_strategies.topology.search import (
-    Search,
-    SearchState,
-    TopologySearch,
-    Trained,
-    needs_rows,
-)
+from neuroevo_strategies.topology.search import Search, Trained
 
 __all__ = ["ENZO"]
 

@@ -6,13 +6,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from neuroevo import InputError, Network, Run, State, checks
-from neuroevo_strategies.topology.search import (
-    Search,
-    SearchState,
-    TopologySearch,
-    Trained,
-    needs_rows,
-)
+from neuroevo_strategies.topology.base import SearchState, TopologySearch, needs_rows
+from neuroevo_strategies.topology.search import Search, Trained
 
 __all__: list[str] = []
 

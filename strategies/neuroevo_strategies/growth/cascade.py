@@ -7,7 +7,8 @@ import numpy as np
 
 from neuroevo import Floats, InputError, Network, Run, checks
 from neuroevo_strategies.growth.base import Grower, Patience
-from neuroevo_strategies.topology.search import Search, Trained, needs_rows
+from neuroevo_strategies.topology.base import needs_rows
+from neuroevo_strategies.topology.search import Search, Trained
 from neuroevo_strategies.topology.surgery import with_new_unit
 from neuroevo_strategies.trainers.rprop import rprop_move
 

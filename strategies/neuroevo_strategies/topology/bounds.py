@@ -1,14 +1,11 @@
 """An error bound for a user who gives none."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from neuroevo import Indices, Supervised
-
-if TYPE_CHECKING:
-    from neuroevo_strategies.topology.search import Search, Trained
+from neuroevo_strategies.topology.search import Search, Trained
 
 __all__: list[str] = []
 
@@ -23,7 +20,7 @@ def folds(problem: Supervised, count: int, rng: np.random.Generator) -> list[Ind
     return [rows[fold::count] for fold in range(count)]
 
 
-def derived_bound(full: "Trained", search: "Search") -> float:
+def derived_bound(full: Trained, search: Search) -> float:
     """A loss between the full network's on its training rows and on rows that it has not seen.
 
     The first is too strict, as a large network also fits noise that a small one cannot. The second

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from neuroevo import Network, Run, checks
+from neuroevo_strategies.topology.base import SearchState, TopologySearch
 from neuroevo_strategies.topology.criteria import Criterion, magnitude, obd, obs, unit_obs
-from neuroevo_strategies.topology.search import Search, SearchState, TopologySearch, Trained
+from neuroevo_strategies.topology.search import Search, Trained
 
 __all__ = ["Prune"]
 

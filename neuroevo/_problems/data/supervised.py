@@ -11,11 +11,12 @@ from numpy.typing import ArrayLike, NDArray
 
 from neuroevo import checks
 from neuroevo._arrays import as_floats, as_rows
+from neuroevo._kernels.orders import Differentiator
 from neuroevo._network.network import Network
 from neuroevo._problems.base import NO_GRADIENT, Problem, Scorer
-from neuroevo._problems.derivatives import Derivatives, Differentiator
-from neuroevo._problems.reference import LABEL_LOSSES, Loss, ReferenceScorer
-from neuroevo._problems.reference_derivatives import ReferenceDifferentiator
+from neuroevo._problems.data.reference import LABEL_LOSSES, Loss, ReferenceScorer
+from neuroevo._problems.data.reference_derivatives import ReferenceDifferentiator
+from neuroevo._problems.derivatives import Derivatives
 from neuroevo._types import Floats, Indices
 from neuroevo.checks import InputError
 

@@ -12,7 +12,7 @@ from numpy.random import Generator
 from neuroevo import checks
 from neuroevo._network.network import Network
 from neuroevo._problems.base import Problem, Scorer
-from neuroevo._problems.episodes import Environments, play
+from neuroevo._problems.control.episodes import Environments, play
 from neuroevo._problems.workers import in_parts
 from neuroevo._types import Floats, Indices
 from neuroevo.checks import InputError

@@ -12,7 +12,7 @@ from pydantic import BaseModel, ValidationError
 from neuroevo import InputError
 from neuroevo.storage import NewerFormat
 from neuroevo_experiments._files import write_text
-from neuroevo_experiments._study.record import Record
+from neuroevo_experiments._results.record import Record
 
 Key = tuple[str, str, int]
 

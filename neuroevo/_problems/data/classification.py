@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from neuroevo._network.network import Network
-from neuroevo._problems.supervised import Supervised, check_rows
+from neuroevo._problems.data.supervised import Supervised, check_rows
 from neuroevo._types import Floats
 from neuroevo.checks import InputError
 

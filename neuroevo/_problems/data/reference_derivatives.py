@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from neuroevo._kernels.orders import DIAGONAL, GRADIENT, blank
 from neuroevo._network.network import Network
-from neuroevo._problems.derivatives import DIAGONAL, GRADIENT, blank
-from neuroevo._problems.reference import ReferenceScorer
+from neuroevo._problems.data.reference import ReferenceScorer
 from neuroevo._types import Floats
 
 

@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike
 
 from neuroevo._arrays import as_floats, as_rows
 from neuroevo._network.network import Network
-from neuroevo._problems.supervised import Supervised, check_rows
+from neuroevo._problems.data.supervised import Supervised, check_rows
 from neuroevo._types import Floats
 from neuroevo.checks import InputError
 

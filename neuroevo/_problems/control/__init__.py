@@ -1,0 +1,1 @@
+"""Problems in which a network acts in an environment."""

@@ -1,0 +1,1 @@
+"""Problems with rows of inputs and targets."""
