@@ -4,6 +4,7 @@ The algorithms themselves are in `neuroevo_strategies`.
 """
 
 from neuroevo._kernels.lazy import compiled
+from neuroevo._network.evolvable import Evolvable
 from neuroevo._network.layout import Layer
 from neuroevo._network.network import Network
 from neuroevo._optimizer.base import Optimizer
@@ -48,6 +49,7 @@ __all__ = [
     "Classification",
     "Control",
     "Derivatives",
+    "Evolvable",
     "Fitness",
     "Floats",
     "History",

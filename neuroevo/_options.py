@@ -1,4 +1,7 @@
-"""What optimizers and strategies share: checked option names and a readable repr."""
+"""A class's options: the parameters of its constructor, kept as attributes of the same names.
+
+The checks of names, the repr, changed copies, digests and stored files all go by this.
+"""
 
 import functools
 import inspect
@@ -34,6 +37,15 @@ def option_names(factory: Callable[..., object]) -> list[str]:
     return [p.name for p in _parameters(factory) if p.kind is not p.VAR_POSITIONAL]
 
 
+def option_defaults(factory: Callable[..., object]) -> dict[str, Any]:
+    return {p.name: p.default for p in _parameters(factory) if p.default is not p.empty}
+
+
+def options_of(built: object) -> dict[str, Any]:
+    """The options that an object keeps, with their values."""
+    return {name: vars(built)[name] for name in option_names(type(built)) if name in vars(built)}
+
+
 def _check_names(factory: Callable[..., object], names: Iterable[str]) -> None:
     parameters = _parameters(factory)
     if any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters):
@@ -65,7 +77,7 @@ def imported(what: str, name: str) -> Callable[..., object]:
 
 
 def given_options(built: "Recorded") -> tuple[tuple[Any, ...], dict[str, Any]]:
-    """The constructor's arguments: any that must stay positional, and the others by name."""
+    """The options that were not left to their defaults: any positional ones, then those by name."""
     arguments, options = built._given
     factory: Callable[..., object] = type(built)
     named = [p.name for p in _parameters(factory) if p.kind is p.POSITIONAL_OR_KEYWORD]
@@ -81,22 +93,17 @@ class Configurable:
         _check_names(cls, options)
         return super().__new__(cls)
 
-    def _options(self) -> dict[str, Any]:
-        """The options that are kept as attributes and differ from their defaults."""
-        factory: Callable[..., object] = type(self)
-        kept = ((p, getattr(self, p.name, p.default)) for p in _parameters(factory))
-        return {p.name: value for p, value in kept if repr(value) != repr(p.default)}
-
     def __repr__(self) -> str:
-        shown = (
-            f"{name}={value.__name__ if inspect.isfunction(value) else repr(value)}"
-            for name, value in self._options().items()
-        )
+        defaults = {name: repr(x) for name, x in option_defaults(type(self)).items()}
+        shown = []
+        for name, value in options_of(self).items():
+            if (text := repr(value)) != defaults.get(name):
+                shown.append(f"{name}={value.__name__ if inspect.isfunction(value) else text}")
         return f"{type(self).__name__}({', '.join(shown)})"
 
 
 class Recorded(Configurable):
-    """Remembers its constructor's arguments, so that a changed copy can be built."""
+    """Remembers its constructor's arguments, so that a changed copy derives the others anew."""
 
     _given: tuple[tuple[Any, ...], dict[str, Any]]
 

@@ -9,44 +9,44 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from neuroevo import checks
-from neuroevo._network.network import Network
+from neuroevo._network.evolvable import Evolvable
 from neuroevo._options import check_options, imported
 from neuroevo._types import Indices
 from neuroevo.checks import InputError
 
-Partition: TypeAlias = Callable[[Network], Iterable[ArrayLike]]
+Partition: TypeAlias = Callable[[Any], Iterable[ArrayLike]]
 PartitionLike: TypeAlias = Partition | str | Mapping[str, Any]
 
 
-def whole(network: Network) -> list[Indices]:
+def whole(network: Evolvable) -> list[Indices]:
     """One block of every live gene."""
     return [np.flatnonzero(network.mask)]
 
 
-def by_layer(network: Network) -> list[Indices]:
+def by_layer(network: Evolvable) -> list[Indices]:
     """One block for each layer, of its live incoming weights and biases, from input to output.
 
+    >>> from neuroevo import Network
     >>> by_layer(Network([1, 2, 1]))
     [array([0, 1, 2, 3]), array([4, 5, 6])]
     """
-    return [
-        layer.genes.start + np.flatnonzero(network.mask[layer.genes]) for layer in network.layers
-    ]
+    return network.genes_by_layer()
 
 
-def by_neuron(network: Network) -> list[Indices]:
+def by_neuron(network: Evolvable) -> list[Indices]:
     """One block for each unit, of its live incoming weights and its bias.
 
+    >>> from neuroevo import Network
     >>> by_neuron(Network([1, 2, 1]))
     [array([0, 1]), array([2, 3]), array([4, 5, 6])]
     """
-    live = np.flatnonzero(network.mask)
-    return np.split(live, np.flatnonzero(np.diff(network.targets[live])) + 1)
+    return network.genes_by_unit()
 
 
 def random_blocks(size: int = 32, seed: int = 0) -> Partition:
     """A partition that shuffles the live genes by `seed` into even blocks of at most `size`.
 
+    >>> from neuroevo import Network
     >>> [len(block) for block in random_blocks(3)(Network([1, 2, 1]))]
     [3, 2, 2]
     """
@@ -54,7 +54,7 @@ def random_blocks(size: int = 32, seed: int = 0) -> Partition:
     return functools.partial(_shuffled, size=size, seed=seed)
 
 
-def _shuffled(network: Network, size: int, seed: int) -> list[Indices]:
+def _shuffled(network: Evolvable, size: int, seed: int) -> list[Indices]:
     live = np.random.default_rng(seed).permutation(np.flatnonzero(network.mask))
     return [np.sort(block) for block in np.array_split(live, max(1, -(-len(live) // size)))]
 
@@ -83,7 +83,7 @@ def as_partition(spec: PartitionLike) -> Partition:
     return cast(Partition, functools.partial(function, **options) if options else function)
 
 
-def blocks_of(network: Network, partition: Partition) -> list[Indices]:
+def blocks_of(network: Evolvable, partition: Partition) -> list[Indices]:
     """The partition's blocks without masked genes or empty blocks, each live gene in just one."""
     given = partition(network)
     if not isinstance(given, Iterable):
@@ -102,7 +102,7 @@ def blocks_of(network: Network, partition: Partition) -> list[Indices]:
     return blocks
 
 
-def check_block(network: Network, block: ArrayLike) -> Indices:
+def check_block(network: Evolvable, block: ArrayLike) -> Indices:
     indices = np.asarray(block)
     if indices.ndim != 1 or (indices.size and indices.dtype.kind not in "iu"):
         raise InputError(f"A block must be a list of gene indices, not {block!r}.")

@@ -2,13 +2,13 @@
 
 from neuroevo._storage.archive import (
     NewerFormat,
-    pack_network,
     read_archive,
-    unpack_network,
     write_archive,
 )
 from neuroevo._storage.atomic import atomic_write
 from neuroevo._storage.fingerprint import fingerprint
+from neuroevo._storage.networks import pack_network, unpack_network
+from neuroevo._stored import stored
 
 __all__ = [
     "NewerFormat",
@@ -16,6 +16,7 @@ __all__ = [
     "fingerprint",
     "pack_network",
     "read_archive",
+    "stored",
     "unpack_network",
     "write_archive",
 ]

@@ -17,7 +17,7 @@ from neuroevo._model.columns import Column
 from neuroevo._model.model import Model
 from neuroevo._network.network import Network
 from neuroevo._optimizer.base import Optimizer
-from neuroevo._options import option_names
+from neuroevo._options import options_of
 from neuroevo._problems.data.supervised import Supervised
 from neuroevo._registry import StrategyLike, as_strategy, make_strategy
 from neuroevo._run.loop import evolve
@@ -187,7 +187,7 @@ def _standardized(values: Floats, weights: Floats) -> tuple[Floats, Any]:
 def _nested(prefix: str, strategy: object) -> dict[str, Any]:
     found: dict[str, Any] = {}
     if isinstance(strategy, Strategy | Optimizer):
-        for name in filter(vars(strategy).__contains__, option_names(type(strategy))):
-            value = found[f"{prefix}__{name}"] = getattr(strategy, name)
+        for name, value in options_of(strategy).items():
+            found[f"{prefix}__{name}"] = value
             found.update(_nested(f"{prefix}__{name}", value))
     return found

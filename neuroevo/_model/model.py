@@ -12,8 +12,9 @@ from numpy.typing import NDArray
 from neuroevo import checks
 from neuroevo._model.columns import Column, folded
 from neuroevo._network.network import Network
-from neuroevo._storage.archive import pack_network, read_archive, unpack_network, write_archive
+from neuroevo._storage.archive import read_archive, write_archive
 from neuroevo._storage.atomic import atomic_write
+from neuroevo._storage.networks import pack_network, unpack_network
 from neuroevo._types import Floats
 from neuroevo.checks import InputError
 

@@ -1,6 +1,8 @@
-"""The one network type that every strategy uses."""
+"""The layered network, which every strategy takes."""
 
-from collections.abc import Iterable, Sequence
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -10,13 +12,19 @@ from numpy.typing import ArrayLike
 from neuroevo import checks
 from neuroevo._arrays import as_floats, as_rows
 from neuroevo._network.activations import Activation, activate, check_activation
+from neuroevo._network.evolvable import Evolvable
 from neuroevo._network.layout import Layer, Layout, layout_of
-from neuroevo._options import Configurable
+from neuroevo._options import Configurable, options_of
+from neuroevo._stored import later_options, stored
 from neuroevo._types import Floats, Indices, Mask
 from neuroevo.checks import InputError
 
 
-class Network(Configurable):
+@stored(
+    "Network",
+    options=("sizes", "activation", "output", "shortcuts", "weights", "mask", "init", "init_scale"),
+)
+class Network(Evolvable, Configurable):
     """An immutable feed-forward network: layer sizes, one flat weight vector and a mask.
 
     Args:
@@ -100,6 +108,14 @@ class Network(Configurable):
         return self._weights
 
     @property
+    def n_inputs(self) -> int:
+        return self.sizes[0]
+
+    @property
+    def n_outputs(self) -> int:
+        return self.sizes[-1]
+
+    @property
     def layers(self) -> tuple[Layer, ...]:
         """The layers after the inputs."""
         return self._layout.layers
@@ -144,6 +160,15 @@ class Network(Configurable):
         counts = [np.count_nonzero(live[layer.units]) for layer in self.layers]
         return "-".join(map(str, [np.count_nonzero(live[: self.sizes[0]]), *filter(None, counts)]))
 
+    def genes_by_layer(self) -> list[Indices]:
+        """Each layer's live incoming weights and biases, from input to output."""
+        return [layer.genes.start + np.flatnonzero(self.mask[layer.genes]) for layer in self.layers]
+
+    def genes_by_unit(self) -> list[Indices]:
+        """Each unit's live incoming weights and its bias."""
+        live = np.flatnonzero(self.mask)
+        return np.split(live, np.flatnonzero(np.diff(self.targets[live])) + 1)
+
     def matrices(self) -> list[Floats]:
         """Each layer's genes as a (units, sources + 1) matrix, with the biases last."""
         return [self.weights[layer.genes].reshape(layer.width, -1) for layer in self.layers]
@@ -176,8 +201,16 @@ class Network(Configurable):
 
     def replace(self, **changes: Any) -> Self:
         """A copy with other values for some of the constructor's arguments."""
-        public = {name: value for name, value in vars(self).items() if not name.startswith("_")}
-        return type(self)(**{**public, "weights": self._weights, **changes})
+        return type(self)(**{**self.pack(), **changes})
+
+    def pack(self) -> dict[str, Any]:
+        """The constructor's arguments."""
+        return {**options_of(self), "weights": self._weights}
+
+    @classmethod
+    def unpack(cls, packed: Mapping[str, Any], like: Self | None = None) -> Self:
+        """The inverse of `pack`."""
+        return cls(**{**later_options(cls), **packed})
 
     def with_genes(self, block: Indices, genes: ArrayLike) -> Self:
         """A copy in which the genes at the indices `block` have new values."""

@@ -9,7 +9,7 @@ from deap import base
 
 from neuroevo._optimizer import stock
 from neuroevo._optimizer.stock import Operator
-from neuroevo._options import Recorded, option_names
+from neuroevo._options import Recorded, options_of
 from neuroevo.checks import InputError
 
 _MEANT = {"selection": "select", "crossover": "mate", "cx": "mate", "mutation": "mutate"}
@@ -57,5 +57,4 @@ class Toolbox(Recorded, base.Toolbox):  # type: ignore[misc]
                 )
 
     def _numbers(self) -> dict[str, Any]:
-        options = option_names(type(self))
-        return {k: v for k, v in vars(self).items() if k in options and isinstance(v, int | float)}
+        return {name: x for name, x in options_of(self).items() if isinstance(x, int | float)}

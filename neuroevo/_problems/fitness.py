@@ -10,10 +10,12 @@ from neuroevo._arrays import one_number
 from neuroevo._network.network import Network
 from neuroevo._problems.base import Problem, Scorer
 from neuroevo._problems.workers import in_parts
+from neuroevo._stored import stored
 from neuroevo._types import Floats, Indices
 from neuroevo.checks import InputError
 
 
+@stored("Fitness", options=("fn", "n_jobs", "noisy"))
 class Fitness(Problem):
     """Minimise `fn(network)`, a number. Outputs are linear unless the network says otherwise.
 

@@ -12,10 +12,12 @@ from neuroevo._partitions import blocks_of, whole
 from neuroevo._problems.base import Scorer
 from neuroevo._run.context import Run
 from neuroevo._run.strategy import State, Strategy
+from neuroevo._stored import stored
 from neuroevo._types import Floats, Indices
 from neuroevo.checks import InputError
 
 
+@stored("BlockSearch")
 class BlockSearch:
     """A running copy of an optimizer that moves one block while the other genes stay frozen."""
 
@@ -102,11 +104,13 @@ class BlockSearch:
         return network.weights[self.block].astype(np.float32)
 
 
+@stored("WholeGenome.state")
 @dataclass(kw_only=True)
 class _WholeState(State):
     search: BlockSearch
 
 
+@stored("WholeGenome", options=("optimizer",), added={"default_budget": 10_000})
 class WholeGenome(Strategy[_WholeState]):
     """What `evolve` makes of a bare optimizer."""
 

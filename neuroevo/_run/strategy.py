@@ -9,8 +9,10 @@ from typing import Any, Generic, NamedTuple, TypeVar
 from neuroevo._network.network import Network
 from neuroevo._options import Recorded
 from neuroevo._run.context import Run
+from neuroevo._stored import stored
 
 
+@stored("Scored")
 class Scored(NamedTuple):
     """A network and its loss."""
 
@@ -18,6 +20,7 @@ class Scored(NamedTuple):
     loss: float
 
 
+@stored("State")
 @dataclass(kw_only=True)
 class State:
     """All that a running strategy remembers. A subclass adds its own fields.

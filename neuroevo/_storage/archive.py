@@ -15,7 +15,6 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from neuroevo._network.network import Network
 from neuroevo._storage.atomic import atomic_write
 from neuroevo.checks import InputError
 
@@ -99,17 +98,3 @@ def _array(data: bytes) -> NDArray[Any]:
         raise ValueError("an array has items of no size")
     flat = np.frombuffer(data, dtype, math.prod(shape), stream.tell())
     return flat.copy().reshape(shape, order="F" if fortran else "C")
-
-
-def pack_network(network: Network) -> tuple[dict[str, Any], Arrays]:
-    """A network as plain values, and the arrays "weights" and "mask"."""
-    if callable(network.activation) or callable(network.output):
-        raise InputError("A network with your own activation function cannot be stored as data.")
-    names = ("sizes", "activation", "output", "shortcuts")
-    layout = {name: getattr(network, name) for name in names}
-    return layout, {"weights": network.weights, "mask": network.mask}
-
-
-def unpack_network(layout: Mapping[str, Any], arrays: Arrays) -> Network:
-    """The inverse of `pack_network`."""
-    return Network(**layout, weights=arrays["weights"], mask=arrays["mask"])

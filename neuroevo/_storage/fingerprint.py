@@ -9,30 +9,44 @@ from typing import Any
 
 import numpy as np
 
+from neuroevo._network.evolvable import Evolvable
 from neuroevo._network.network import Network
+from neuroevo._optimizer.toolbox import Toolbox
 from neuroevo._options import option_names
 from neuroevo._problems.base import Problem
 from neuroevo._problems.fitness import Fitness
 from neuroevo._storage.own_code import behaviour, bound_constants, is_users
+from neuroevo._stored import declaration, declarations, first_options, later_options
 
 # Caches, and settings that cannot change a result.
-_IGNORED = {"n_jobs", "_given", "_takes_rng", "_registered_with", "_layout", "clone", "map"}
+IGNORED = {"n_jobs", "_given", "_takes_rng", "_registered_with", "_layout", "clone", "map"}
 
 
 def fingerprint(*values: object, code: bool = False) -> str:
     """A SHA-256 digest of strategies, networks, problems, arrays and plain values.
 
-    Functions and classes count by their names, and a function that is not from an installed package
-    also by the constants bound into it. With `code`, it counts by what it does, and by every value
-    that it refers to.
+    An object counts by the options that its class declares with `stored`, or else by its
+    attributes. Functions and classes count by their names, and a function that is not from an
+    installed package also by the constants bound into it. With `code`, it counts by what it does,
+    and by every value that it refers to.
     """
-    return hashlib.sha256(json.dumps(_Describer(code).of(values)).encode()).hexdigest()
+    return _Describer(code).digest(values)
+
+
+def fingerprint_of_attributes(value: object) -> str:
+    """As in version 1 of checkpoints, which also counted attributes that no class declares."""
+    return _Describer(code=False, declared=False).digest((value,))
 
 
 class _Describer:
-    def __init__(self, code: bool) -> None:
-        self._code = code
+    """Stored files hold its digests, so what it makes of a value must never change."""
+
+    def __init__(self, code: bool, declared: bool = True) -> None:
+        self._code, self._declared = code, declared
         self._open: list[int] = []
+
+    def digest(self, values: tuple[object, ...]) -> str:
+        return hashlib.sha256(json.dumps(self.of(values)).encode()).hexdigest()
 
     def of(self, value: Any) -> Any:
         if isinstance(value, np.generic):
@@ -70,7 +84,9 @@ class _Describer:
         if hasattr(value, "__qualname__"):
             parts = behaviour if self._code else bound_constants
             own = is_users(getattr(value, "__module__", "builtins"))
-            return [value.__qualname__, self.of(list(parts(value))) if own else None]
+            declared = declaration(value) if isinstance(value, type) else None
+            name = declared.tag if declared else value.__qualname__
+            return [name, self.of(list(parts(value))) if own else None]
         if isinstance(value, np.random.Generator):
             return self.of(value.bit_generator.state)
         if hasattr(value, "to_numpy"):
@@ -81,18 +97,56 @@ class _Describer:
         return self.of([type(value), self._settings(value)])
 
     def _settings(self, value: object) -> dict[str, Any]:
-        settings = {k: v for k, v in vars(value).items() if k not in _IGNORED}
-        if isinstance(value, Network) and value.has_weights:
-            del settings["init"], settings["init_scale"]
-        if not isinstance(value, Problem):
-            return settings
-        if isinstance(value, Fitness) and not self._code:
+        later = later_options(type(value))
+        if self._declared and declaration(type(value)):
+            settings = _declared_settings(value, later)
+        else:
+            settings = _attributes(value)
+        settings = self._without_unused(settings, later)
+        for name, slot in settings.items():
+            if later and isinstance(slot, partial):  # It may have been given a later option.
+                keywords = self._without_unused(slot.keywords, later)
+                if len(keywords) < len(slot.keywords):
+                    settings[name] = partial(slot.func, *slot.args, **keywords)
+        if isinstance(value, Network):
+            if value.has_weights:
+                del settings["init"], settings["init_scale"]
+        elif isinstance(value, Evolvable):
+            settings["mask"] = value.mask if value.has_weights else None
+            settings["packed"] = value.pack() if value.has_weights else None
+        if isinstance(value, Fitness) and "fn" in settings and not self._code:
             # A function that raised may be mended, or replaced. Its arguments must stay.
             settings["fn"] = getattr(value.fn, "args", ()), getattr(value.fn, "keywords", {})
-        # A problem may keep caches and tallies, which only their names tell from its options.
-        options = set(option_names(type(value))) - _IGNORED
-        named = {name: x for name, x in settings.items() if name.lstrip("_") in options}
-        return named if len(named) >= len(options) else settings
+        return {name: x for name, x in settings.items() if name not in IGNORED}
+
+    def _without_unused(self, given: Mapping[str, Any], later: dict[str, Any]) -> dict[str, Any]:
+        """Without the later options that leave the behaviour as it was before them."""
+        return {
+            name: value
+            for name, value in given.items()
+            if name not in later or self.of(value) != self.of(later[name])
+        }
+
+
+def _declared_settings(value: object, later: dict[str, Any]) -> dict[str, Any]:
+    names = (*first_options(type(value)), *later)
+    if isinstance(value, Network):
+        names = tuple("_weights" if name == "weights" else name for name in names)
+    settings = {name: getattr(value, name) for name in names if hasattr(value, name)}
+    if isinstance(value, Toolbox):
+        settings |= {slot: operator for slot, operator in vars(value).items() if callable(operator)}
+    return settings
+
+
+def _attributes(value: object) -> dict[str, Any]:
+    derived = {name for found in declarations(type(value)).values() for name in found.derived}
+    attributes = {name: x for name, x in vars(value).items() if name not in IGNORED | derived}
+    if isinstance(value, Network) or not isinstance(value, Problem | Evolvable):
+        return attributes
+    # These may keep caches and tallies, which only their names tell from their options.
+    options = set(option_names(type(value))) - IGNORED
+    named = {name: x for name, x in attributes.items() if name.lstrip("_") in options}
+    return named if len(named) >= len(options) else attributes
 
 
 def _contents(value: object) -> object:

@@ -41,7 +41,9 @@ def behaviour(value: Any) -> Iterator[object]:
         yield value.__bases__
         for name, member in vars(value).items():
             member = getattr(member, "fget", getattr(member, "__func__", member))
-            if isinstance(member, FunctionType) or not name.startswith(("__", "_abc")):
+            if isinstance(member, FunctionType) or not name.startswith(
+                ("__", "_abc", "_stored_as")
+            ):
                 yield name, member
     elif isinstance(value, FunctionType):
         yield value.__code__, value.__defaults__, value.__kwdefaults__

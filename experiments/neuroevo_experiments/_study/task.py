@@ -21,6 +21,31 @@ from neuroevo_experiments._tables.examples import examples_of
 from neuroevo_experiments._tables.options import ReadOptions
 from neuroevo_experiments._tables.table import Table
 
+# What these keys do shows in the data, the budget or the strategy, which have their own digests.
+NOT_DIGESTED = {"name", "data", "options", "strategy", "budget", "budget_per_layer", *FOR_TABLES}
+# A digest leaves out a key that has this value, so that a new key redoes no stored run. Never
+# change one: a key whose default changes then enters the digest.
+FIRST_DEFAULTS: dict[str, object] = {
+    "env": None,
+    "hidden": [20],
+    "outputs": None,
+    "activation": "tanh",
+    "output": None,
+    "shortcuts": False,
+    "init": "glorot",
+    "init_scale": 1.0,
+    "loss": "mse",
+    "batch_size": None,
+    "standardize": True,
+    "test_fraction": 0.2,
+    "validation_fraction": 0.0,
+    "episodes": 1,
+    "test_episodes": 100,
+    "max_steps": None,
+    "snapshots": False,
+    "grid": {},
+}
+
 
 class Setting(NamedTuple):
     """What one seed makes of a task."""
@@ -43,8 +68,11 @@ class Task:
     @functools.cached_property
     def digest(self) -> str:
         """Of all that can change a run's result: not of labels, paths or the other strategies."""
-        ignored = {"name", "data", "options", "strategy", "budget", "budget_per_layer", *FOR_TABLES}
-        settings = self.spec.model_dump(exclude=ignored, exclude_defaults=True)
+        settings = {
+            key: value
+            for key, value in self.spec.model_dump(exclude=NOT_DIGESTED).items()
+            if key not in FIRST_DEFAULTS or value != FIRST_DEFAULTS[key]
+        }
         data = self.data and dict(vars(self.data))
         if data and not isinstance(data["X"], np.ndarray):
             data["X"] = [(name, values.to_numpy()) for name, values in data["X"].items()]

@@ -14,6 +14,7 @@ from neuroevo._network.network import Network
 from neuroevo._problems.base import Problem, Scorer
 from neuroevo._problems.control.episodes import Environments, play
 from neuroevo._problems.workers import in_parts
+from neuroevo._stored import stored
 from neuroevo._types import Floats, Indices
 from neuroevo.checks import InputError
 
@@ -21,6 +22,7 @@ from neuroevo.checks import InputError
 _FIRST_TRAINING_SEED = 2**24
 
 
+@stored("Control", options=("env", "episodes", "max_steps", "env_options", "n_jobs"))
 class Control(Problem):
     """Minus the mean return of a network that maps observations to actions. Needs Gymnasium.
 

@@ -7,10 +7,12 @@ from numpy.typing import ArrayLike, NDArray
 
 from neuroevo._network.network import Network
 from neuroevo._problems.data.supervised import Supervised, check_rows
+from neuroevo._stored import stored
 from neuroevo._types import Floats
 from neuroevo.checks import InputError
 
 
+@stored("Classification")
 class Classification(Supervised):
     """Labels `y`, (rows,), from inputs `X`, (rows, inputs). X is used as given, never scaled.
 

@@ -6,10 +6,12 @@ from numpy.typing import ArrayLike
 from neuroevo._arrays import as_floats, as_rows
 from neuroevo._network.network import Network
 from neuroevo._problems.data.supervised import Supervised, check_rows
+from neuroevo._stored import stored
 from neuroevo._types import Floats
 from neuroevo.checks import InputError
 
 
+@stored("Regression")
 class Regression(Supervised):
     """Targets `y`, (rows,) or (rows, outputs), from inputs `X`, (rows, inputs).
 

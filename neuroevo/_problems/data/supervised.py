@@ -17,6 +17,7 @@ from neuroevo._problems.base import NO_GRADIENT, Problem, Scorer
 from neuroevo._problems.data.reference import LABEL_LOSSES, Loss, ReferenceScorer
 from neuroevo._problems.data.reference_derivatives import ReferenceDifferentiator
 from neuroevo._problems.derivatives import Derivatives
+from neuroevo._stored import stored
 from neuroevo._types import Floats, Indices
 from neuroevo.checks import InputError
 
@@ -24,6 +25,9 @@ if TYPE_CHECKING:
     from neuroevo._kernels.tiles import TiledData
 
 
+@stored(
+    "Supervised", options=("X", "y", "loss", "sample_weight", "batch_size", "n_jobs", "compiled")
+)
 class Supervised(Problem):
     """A problem with rows of inputs and targets. It keeps read-only copies of `X` and `y`.
 

@@ -21,10 +21,12 @@ from neuroevo import (
     checks,
     make_strategy,
 )
+from neuroevo.storage import stored
 
 __all__: list[str] = []
 
 
+@stored("Blockwise.state")
 @dataclass(kw_only=True)
 class Turns(State):
     """`changes` counts the changes to the network, and `seen` those that each search knows of."""

@@ -15,10 +15,12 @@ from neuroevo import (
     as_strategy,
     checks,
 )
+from neuroevo.storage import stored
 
 __all__ = ["Chain"]
 
 
+@stored("Chain.state")
 @dataclass(kw_only=True)
 class _Stages(State):
     """`budget` and `spent` are those of the stage that is running."""
@@ -29,6 +31,7 @@ class _Stages(State):
     spent: int = 0
 
 
+@stored("Chain", options=("stages", "shares", "changes_topology"), added={"default_budget": None})
 class Chain(Strategy[_Stages]):
     """Strategies in turn, each starting from the last one's network, on one budget and history.
 

@@ -1,11 +1,15 @@
 """Cooperative coevolution (Potter and De Jong); with PSO, van den Bergh and Engelbrecht's CPSO."""
 
 from neuroevo import PartitionLike, Run, StrategyLike, by_layer
+from neuroevo.storage import stored
 from neuroevo_strategies.composition.blocks import Blockwise, Turns
 
 __all__ = ["Cooperative"]
 
 
+@stored(
+    "Cooperative", options=("optimizer", "partition", "order"), added={"default_budget": 10_000}
+)
 class Cooperative(Blockwise):
     """A population for each block, all advancing side by side against one shared best network.
 

@@ -1,11 +1,17 @@
 """Greedy iterative layered training (Custode and others), for any optimizer and partition."""
 
 from neuroevo import PartitionLike, Run, StrategyLike, by_layer, checks
+from neuroevo.storage import stored
 from neuroevo_strategies.composition.blocks import Blockwise, Turns
 
 __all__ = ["Layered"]
 
 
+@stored(
+    "Layered",
+    options=("optimizer", "partition", "generations", "epochs", "keep", "order"),
+    added={"default_budget": 10_000},
+)
 class Layered(Blockwise):
     """Optimize one block of genes at a time, in turn, while the others stay frozen.
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from neuroevo import Floats, Network, Run, as_strategy
+from neuroevo.storage import stored
 from neuroevo_strategies.enzo import mutations
 from neuroevo_strategies.enzo.loop import ENZO
 from neuroevo_strategies.enzo.population import Member, ranked_parent, standing
@@ -115,6 +116,7 @@ def distinct_fittest(members: Sequence[Member], size: int) -> list[Member]:
     return list(distinct.values())[:size]
 
 
+@stored("GuidedENZO")
 class GuidedENZO(ENZO):
     """ENZO with curvature-guided operators. It finds smaller networks, and needs gradients.
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from neuroevo import Indices, InputError, Network, Run, Scored, Toolbox, checks
+from neuroevo.storage import stored
 from neuroevo_strategies.enzo import mutations
 from neuroevo_strategies.enzo import population as members
 from neuroevo_strategies.enzo.population import Member, standing
@@ -18,6 +19,7 @@ from neuroevo_strategies.topology.search import Search, Trained
 __all__ = ["ENZO"]
 
 
+@stored("ENZO.state")
 @dataclass(kw_only=True)
 class _Evolution(SearchState):
     generation: int = 0
@@ -26,6 +28,24 @@ class _Evolution(SearchState):
     held_out: Indices | None = None
 
 
+@stored(
+    "ENZO",
+    options=(
+        "generations",
+        "population",
+        "offspring",
+        "link_deletion",
+        "link_addition",
+        "sigma",
+        "unit_mutation",
+        "input_mutation",
+        "crossover",
+        "relearn",
+        "thresholds",
+        "fitness",
+        "validation",
+    ),
+)
 class ENZO(TopologySearch[_Evolution], Toolbox):
     """Evolve ever smaller trained sub-networks of the network given.
 

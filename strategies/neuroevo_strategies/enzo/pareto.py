@@ -9,6 +9,7 @@ import numpy as np
 from deap import base, tools
 
 from neuroevo import Network
+from neuroevo.storage import stored
 from neuroevo_strategies.enzo.guided import GuidedENZO, settled, thinned, without_something_old
 from neuroevo_strategies.enzo.population import Member, standing
 from neuroevo_strategies.topology.criteria import obs, unit_obs
@@ -67,6 +68,7 @@ def nsga2_survivors(members: Sequence[Member], size: int) -> list[Member]:
     return sorted((entrant.member for entrant in tools.selNSGA2(entrants, size)), key=standing)
 
 
+@stored("ParetoENZO")
 class ParetoENZO(GuidedENZO):
     """ENZO under NSGA-II selection. The result's `front` holds the best network of each size.
 

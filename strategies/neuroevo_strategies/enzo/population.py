@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from neuroevo import Network
+from neuroevo.storage import stored
 from neuroevo_strategies.enzo.mutations import ranked
 from neuroevo_strategies.topology.search import Search, Trained
 from neuroevo_strategies.topology.surgery import hidden_units
@@ -20,6 +21,7 @@ __all__ = [
 ]
 
 
+@stored("Member")
 @dataclass(frozen=True)
 class Member:
     """A trained network in the population. A lower fitness is better."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from neuroevo import InputError, Network, Run, State, checks
+from neuroevo.storage import stored
 from neuroevo_strategies.topology.base import SearchState, TopologySearch, needs_rows
 from neuroevo_strategies.topology.search import Search, Trained
 
@@ -25,11 +26,13 @@ class Patience:
         return epoch - self._marked_at >= self._epochs
 
 
+@stored("Grower.state")
 @dataclass(kw_only=True)
 class _Growth(SearchState):
     current: Network | None = None
 
 
+@stored("Grower", options=("max_units",))
 class Grower(TopologySearch[_Growth]):
     """Start with the inputs linked to the outputs, and add hidden units until the bound is met.
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from neuroevo import Floats, InputError, Network, Run, checks
+from neuroevo.storage import stored
 from neuroevo_strategies.growth.base import Grower, Patience
 from neuroevo_strategies.topology.base import needs_rows
 from neuroevo_strategies.topology.search import Search, Trained
@@ -17,6 +18,7 @@ __all__ = ["CascadeCorrelation"]
 _CANDIDATE_EPOCHS = 200
 
 
+@stored("CascadeCorrelation", options=("pool",))
 class CascadeCorrelation(Grower):
     """Add units one at a time, each trained to correlate with the error that is left, then frozen.
 

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from neuroevo import Network, checks
+from neuroevo.storage import stored
 from neuroevo_strategies.growth.base import Grower
 from neuroevo_strategies.topology.search import Search, Trained
 from neuroevo_strategies.topology.surgery import genes_of, with_new_unit
@@ -12,6 +13,7 @@ from neuroevo_strategies.topology.surgery import genes_of, with_new_unit
 __all__ = ["FlexNet"]
 
 
+@stored("FlexNet", options=("pool", "candidate_epochs"))
 class FlexNet(Grower):
     """Add units one at a time, in whichever hidden layer, old or new, lowers the error most.
 

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.random import Generator
 
 from neuroevo import Floats, InputError, Optimizer, checks
+from neuroevo.storage import stored
 from neuroevo_strategies.optimizers.draws import normal
 from neuroevo_strategies.optimizers.population import check_size
 
@@ -25,6 +26,7 @@ def standard_normal(size: int, genes: int, *, rng: Generator) -> Floats:
     return normal(rng, (size, genes))
 
 
+@stored("CMAES", options=("population", "sigma"))
 class CMAES(Optimizer):
     """CMA-ES with a full covariance matrix, for blocks of up to some hundred genes.
 
@@ -118,6 +120,7 @@ class CMAES(Optimizer):
             self._model.__dict__ = fields
 
 
+@stored("SepCMAES")
 class SepCMAES(CMAES):
     """CMA-ES with a diagonal covariance (Ros and Hansen), for blocks of any size."""
 

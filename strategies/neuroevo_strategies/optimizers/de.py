@@ -4,6 +4,7 @@ import numpy as np
 from numpy.random import Generator
 
 from neuroevo import Floats, Indices, checks
+from neuroevo.storage import stored
 from neuroevo_strategies.optimizers.draws import LEVELS, levels
 from neuroevo_strategies.optimizers.population import Breeder, uniform_population
 
@@ -44,6 +45,7 @@ def binomial_crossover(
 _VARIANTS = {"rand/1/bin": rand_1, "current-to-best/1/bin": current_to_best_1}
 
 
+@stored("DE", options=("population", "variant", "weight", "crossover_rate", "spread"))
 class DE(Breeder):
     """Differential evolution: each member gives way to its trial vector if that is no worse.
 

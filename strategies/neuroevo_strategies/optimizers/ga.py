@@ -6,6 +6,7 @@ import numpy as np
 from numpy.random import Generator
 
 from neuroevo import Floats, Indices, checks
+from neuroevo.storage import stored
 from neuroevo_strategies.optimizers.draws import LEVELS, levels, normal, uniform
 from neuroevo_strategies.optimizers.population import Breeder, uniform_population
 
@@ -34,6 +35,18 @@ def gaussian_mutation(genes: Floats, *, rng: Generator, sigma: float, rate: floa
     return mutants
 
 
+@stored(
+    "GA",
+    options=(
+        "population",
+        "elites",
+        "tournament_size",
+        "crossover_rate",
+        "mutation_rate",
+        "sigma",
+        "spread",
+    ),
+)
 class GA(Breeder):
     """A genetic algorithm: tournaments, blend crossover, Gaussian mutation and elitism.
 

@@ -6,12 +6,14 @@ import numpy as np
 from numpy.random import Generator
 
 from neuroevo import Floats, InputError, Optimizer, checks
+from neuroevo.storage import stored
 from neuroevo_strategies.optimizers.draws import normal
 from neuroevo_strategies.optimizers.population import check_size
 
 __all__ = ["Moments", "OpenAIES", "adam", "centred_ranks", "mirrored_normal"]
 
 
+@stored("Moments")
 @dataclass
 class Moments:
     """Running means of the gradient and of its square, (genes,), over `steps` generations."""
@@ -44,6 +46,7 @@ def adam(gradient: Floats, moments: Moments, *, beta1: float, beta2: float) -> F
     return direction
 
 
+@stored("OpenAIES", options=("population", "sigma", "learning_rate", "decay", "annealing"))
 class OpenAIES(Optimizer):
     """Descend a gradient that is estimated from random changes. It suits large, noisy problems.
 

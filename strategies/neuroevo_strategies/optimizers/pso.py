@@ -7,12 +7,14 @@ import numpy as np
 from numpy.random import Generator
 
 from neuroevo import Floats, Indices, InputError, Optimizer, checks, compiled
+from neuroevo.storage import stored
 from neuroevo_strategies.optimizers.draws import LEVELS, levels
 from neuroevo_strategies.optimizers.population import carried_over, uniform_population
 
 __all__ = ["PSO", "Swarm", "inertia_velocity", "ring_leaders", "select_best"]
 
 
+@stored("Swarm")
 @dataclass
 class Swarm:
     """Arrays of shape (particles, genes); losses are (particles,)."""
@@ -84,6 +86,18 @@ def _keep_better(bests: Floats, lowest: Floats, genes: Floats, losses: Floats) -
                 bests[i, j] = genes[i, j]
 
 
+@stored(
+    "PSO",
+    options=(
+        "population",
+        "inertia",
+        "cognitive",
+        "social",
+        "spread",
+        "neighbourhood",
+        "max_velocity",
+    ),
+)
 class PSO(Optimizer):
     """Particle swarm optimization. The defaults are those of the GILT paper.
 

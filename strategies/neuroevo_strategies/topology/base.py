@@ -20,6 +20,7 @@ from neuroevo import (
     as_strategy,
     checks,
 )
+from neuroevo.storage import stored
 from neuroevo_strategies.topology.bounds import derived_bound
 from neuroevo_strategies.topology.search import Search, Trained
 
@@ -46,6 +47,19 @@ class SearchState(State):
 S = TypeVar("S", bound=SearchState)
 
 
+@stored(
+    "TopologySearch",
+    options=(
+        "bound",
+        "min_accuracy",
+        "trainer",
+        "retrainer",
+        "first_epochs",
+        "min_epochs",
+        "max_epochs",
+    ),
+    added={"default_budget": None},
+)
 class TopologySearch(Strategy[S]):
     """Looks for the smallest network whose training loss is within a bound.
 

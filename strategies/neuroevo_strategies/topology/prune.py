@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from neuroevo import Network, Run, checks
+from neuroevo.storage import stored
 from neuroevo_strategies.topology.base import SearchState, TopologySearch
 from neuroevo_strategies.topology.criteria import Criterion, magnitude, obd, obs, unit_obs
 from neuroevo_strategies.topology.search import Search, Trained
@@ -31,11 +32,13 @@ def prune_once(
     return None
 
 
+@stored("Prune.state")
 @dataclass(kw_only=True)
 class _Pruning(SearchState):
     phase: int = -1
 
 
+@stored("Prune", options=("criterion", "tries"))
 class Prune(TopologySearch[_Pruning]):
     """Train the network, then delete and retrain for as long as the error bound is regained.
 

@@ -13,11 +13,13 @@ from neuroevo import (
     State,
     Strategy,
 )
+from neuroevo.storage import stored
 from neuroevo_strategies.topology.surgery import cleaned
 
 __all__ = ["Search", "Trained"]
 
 
+@stored("Trained")
 class Trained(NamedTuple):
     """A network after training.
 

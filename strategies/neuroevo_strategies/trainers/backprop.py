@@ -17,6 +17,7 @@ from neuroevo import (
     Supervised,
     checks,
 )
+from neuroevo.storage import stored
 
 __all__ = ["Backprop"]
 
@@ -24,6 +25,7 @@ __all__ = ["Backprop"]
 _STEP_VALUES = 1_000_000
 
 
+@stored("Backprop.state")
 @dataclass(kw_only=True)
 class _Descent(State):
     current: Network
@@ -31,6 +33,11 @@ class _Descent(State):
     velocities: list[Floats] | None = None
 
 
+@stored(
+    "Backprop",
+    options=("learning_rate", "momentum", "nesterov", "alpha", "epochs_per_step"),
+    added={"default_budget": 1_000},
+)
 class Backprop(Strategy[_Descent]):
     """Full-batch gradient descent with momentum, by scikit-learn's MLPClassifier or MLPRegressor.
 

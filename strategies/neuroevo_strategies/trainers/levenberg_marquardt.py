@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from neuroevo import Floats, Network, Run, Strategy, checks
+from neuroevo.storage import stored
 from neuroevo_strategies.trainers.descent import Descent
 
 __all__ = ["LevenbergMarquardt"]
@@ -12,12 +13,16 @@ __all__ = ["LevenbergMarquardt"]
 _TRIALS = 10
 
 
+@stored("LevenbergMarquardt.state")
 @dataclass(kw_only=True)
 class _MarquardtState(Descent):
     damping: float = 0.0
     small_gains: int = 0
 
 
+@stored(
+    "LevenbergMarquardt", options=("decay", "damping", "tolerance"), added={"default_budget": 1_000}
+)
 class LevenbergMarquardt(Strategy[_MarquardtState]):
     """Second-order descent for small networks, on the same objective as Rprop.
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from neuroevo import Floats, Network, Run, Strategy, checks, compiled
+from neuroevo.storage import stored
 from neuroevo_strategies.trainers.descent import Descent
 
 __all__ = ["Rprop"]
@@ -27,12 +28,18 @@ def rprop_move(
         signs[k] = sign
 
 
+@stored("Rprop.state")
 @dataclass(kw_only=True)
 class _RpropState(Descent):
     steps: Floats = field(init=False)
     signs: Floats = field(init=False)
 
 
+@stored(
+    "Rprop",
+    options=("decay", "initial_step", "max_step", "epochs_per_step"),
+    added={"default_budget": 1_000},
+)
 class Rprop(Strategy[_RpropState]):
     """Full-batch gradient descent with a step size for each weight, and weight decay.
 
