@@ -26,6 +26,8 @@ from neuroevo._problems.data.regression import Regression
 from neuroevo._problems.data.supervised import Supervised
 from neuroevo._problems.derivatives import Derivatives
 from neuroevo._problems.fitness import Fitness
+from neuroevo._problems.learning import LearningProblem
+from neuroevo._problems.scores import Scores
 from neuroevo._registry import (
     StrategyLike,
     as_strategy,
@@ -56,6 +58,7 @@ __all__ = [
     "Indices",
     "InputError",
     "Layer",
+    "LearningProblem",
     "Mask",
     "Model",
     "Network",
@@ -67,6 +70,7 @@ __all__ = [
     "Result",
     "Run",
     "Scored",
+    "Scores",
     "State",
     "Strategy",
     "StrategyLike",

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from neuroevo._kernels.elementary import CODES, LOGISTIC, RELU, SOFTMAX, TANH
+from neuroevo._kernels.activating import slope
 from neuroevo._kernels.lazy import kernel
 from neuroevo._kernels.losses import LOG_LOSS, LOSSES, wide_row_losses
 from neuroevo._kernels.orders import DIAGONAL, GRADIENT, LOSS, Differentiator, blank
@@ -25,8 +25,10 @@ from neuroevo._kernels.simd import (
     total,
     where_above,
 )
-from neuroevo._kernels.sparse import links_of, new_values, propagate_links
+from neuroevo._kernels.sparse import new_values, propagate_links
 from neuroevo._kernels.tiles import LARGEST_WEIGHT, TiledData
+from neuroevo._network.activations import CODES, SOFTMAX
+from neuroevo._network.links import links_of
 from neuroevo._network.network import Network
 from neuroevo._types import Floats, Indices
 
@@ -37,9 +39,9 @@ class KernelDifferentiator:
     def __init__(
         self, network: Network, data: TiledData, loss: str, reference: Callable[[], Differentiator]
     ) -> None:
-        sources, starts = links_of(network)
-        codes = CODES[str(network.activation)], CODES[str(network.output)], LOSSES[loss]
-        self._arguments = (sources, starts, data.inputs, data.targets, data.shares, *codes)
+        links, tiles = links_of(network), (data.inputs, data.targets, data.shares)
+        codes = CODES[str(network.output)], LOSSES[loss]
+        self._arguments = (links.sources, links.starts, links.activations, *tiles, *codes)
         self._reference = reference
 
     def __call__(self, genes: Floats, order: int) -> tuple[float, Floats, Floats]:
@@ -56,10 +58,10 @@ def _differentiate(
     curvature: Floats,
     sources: Indices,
     starts: Indices,
+    activations: Indices,
     inputs: Floats,
     targets: Floats,
     shares: Floats,
-    hidden: int,
     output: int,
     loss: int,
 ) -> float:
@@ -77,7 +79,7 @@ def _differentiate(
     zero = filled(load_wide(shares, 0), 0.0)
     summed = 0.0
     for index in range(len(inputs)):
-        propagate_links(weights, sources, starts, hidden, inputs, index, values, first)
+        propagate_links(weights, sources, starts, activations, inputs, index, values, first)
         share = load_wide(shares, index)
         summed += total(share * wide_row_losses(values, first, targets, index, output, loss))
         # Pass -1 carries the errors back, for the gradient. Pass k carries output k back, for its
@@ -92,7 +94,7 @@ def _differentiate(
                     continue
                 delta = load_wide(deltas, unit)
                 if unit < first:
-                    delta = delta * _slope(hidden, load_wide(values, unit))
+                    delta = delta * slope(activations[unit], load_wide(values, unit))
                 # Smaller numbers would square to subnormal ones, which are very slow.
                 delta = where_above(absolute(delta), 1e-17, delta)
                 if k >= 0 and total(absolute(delta)) == 0.0:
@@ -117,16 +119,6 @@ def _differentiate(
     for gene in range(len(gradient)):
         summed += 0.0 * gradient[gene]
     return summed
-
-
-@inlined
-def _slope(code: int, value: Vector) -> Vector:
-    """An activation's derivative, from its value."""
-    if code == TANH:
-        return where_above(1.0, absolute(value), 1.0 - value * value)
-    if code == LOGISTIC:
-        return value * (1.0 - value)
-    return where_above(value, 0.0, 1.0) if code == RELU else filled(value, 1.0)
 
 
 @inlined
@@ -165,7 +157,7 @@ def _seed(
     for j in range(first, first + width):
         pull, value = load_wide(deltas, j), load_wide(values, j)
         store(
-            deltas, j, value * (pull - mean) if output == SOFTMAX else pull * _slope(output, value)
+            deltas, j, value * (pull - mean) if output == SOFTMAX else pull * slope(output, value)
         )
 
 

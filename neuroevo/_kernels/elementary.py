@@ -1,9 +1,21 @@
-"""exp and the activations on vectors. The C library's versions work on one number at a time."""
+"""What an activation may use on vectors. The C library's exp and tanh take one number at a time."""
 
-from neuroevo._kernels.simd import Vector, fma, inlined, maximum, minimum, nearest, power_of_two
+from neuroevo._kernels.simd import (
+    Vector,
+    absolute,
+    filled,
+    fma,
+    inlined,
+    log,
+    maximum,
+    minimum,
+    nearest,
+    power_of_two,
+    sqrt,
+    where_above,
+)
 
-IDENTITY, TANH, LOGISTIC, RELU, SOFTMAX = range(5)
-CODES = {"identity": IDENTITY, "tanh": TANH, "logistic": LOGISTIC, "relu": RELU, "softmax": SOFTMAX}
+__all__ = ["absolute", "exp", "filled", "log", "maximum", "minimum", "sqrt", "tanh", "where_above"]
 
 
 @inlined
@@ -25,17 +37,3 @@ def tanh(x: Vector) -> Vector:
     p = fma(fma(fma(s, 1.341982591e-08, 2.066126534e-05), s, 0.00349899624), s, 0.1338398041)
     q = fma(fma(fma(s, 7.804730978e-07, 0.0003291038644), s, 0.02589020699), s, 0.4671730189)
     return x * fma(p, s, 1.0) / fma(q, s, 1.0)
-
-
-@inlined
-def activate(code: int, sums: Vector) -> Vector:
-    """A unit's value, or NaN where its sum overflowed: an infinity's sign cannot be trusted."""
-    if code == TANH:
-        value = tanh(sums)
-    elif code == LOGISTIC:
-        value = 1.0 / (1.0 + exp(0.0 - sums))
-    elif code == RELU:
-        value = maximum(sums, 0.0)
-    else:
-        value = sums
-    return value + (sums - sums)

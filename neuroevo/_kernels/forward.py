@@ -6,9 +6,10 @@ the loss. A plan has a row for each layer to compute; see `plan_of`.
 
 import numpy as np
 
-from neuroevo._kernels.elementary import CODES, IDENTITY, activate
+from neuroevo._kernels.activating import activate
 from neuroevo._kernels.lazy import kernel
 from neuroevo._kernels.simd import LANES, broadcast, fma, inlined, load, new_vectors, store
+from neuroevo._network.activations import CODES, IDENTITY
 from neuroevo._network.network import Network
 from neuroevo._types import Floats, Indices
 

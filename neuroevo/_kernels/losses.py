@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 
-from neuroevo._kernels.elementary import SOFTMAX, activate, exp
+from neuroevo._kernels.activating import activate
+from neuroevo._kernels.elementary import exp
 from neuroevo._kernels.simd import (
     Vector,
     absolute,
@@ -15,6 +16,7 @@ from neuroevo._kernels.simd import (
     maximum,
     store,
 )
+from neuroevo._network.activations import SOFTMAX
 from neuroevo._types import Floats
 
 MSE, MAE, LOG_LOSS = range(3)

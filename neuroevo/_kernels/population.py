@@ -45,7 +45,7 @@ def add_sparse_losses(
     frozen: Floats,
     sources: Indices,
     starts: Indices,
-    hidden: int,
+    activations: Indices,
     output: int,
     loss: int,
     inputs: Floats,
@@ -58,7 +58,7 @@ def add_sparse_losses(
     for candidate in range(len(genes)):
         summed = 0.0 if _install(genes[candidate], runs, weights) else np.nan
         for index in range(len(inputs) if summed == 0.0 else 0):
-            propagate_links(weights, sources, starts, hidden, inputs, index, values, first)
+            propagate_links(weights, sources, starts, activations, inputs, index, values, first)
             by_row = wide_row_losses(values, first, targets, index, output, loss)
             summed += total(by_row * load_wide(shares, index))
         losses[candidate] += summed

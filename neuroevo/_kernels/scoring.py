@@ -7,7 +7,6 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from neuroevo._kernels.elementary import CODES, IDENTITY
 from neuroevo._kernels.forward import (
     ACTIVATION,
     FAN_IN,
@@ -21,8 +20,10 @@ from neuroevo._kernels.forward import (
 )
 from neuroevo._kernels.losses import LOSSES
 from neuroevo._kernels.population import add_dense_losses, add_sparse_losses
-from neuroevo._kernels.sparse import frozen_values, links_of
+from neuroevo._kernels.sparse import frozen_values
 from neuroevo._kernels.tiles import LARGEST_WEIGHT, TiledData
+from neuroevo._network.activations import CODES, IDENTITY
+from neuroevo._network.links import links_of
 from neuroevo._network.network import Network
 from neuroevo._types import Floats, Indices
 
@@ -60,7 +61,8 @@ class KernelScorer:
         self._add: Callable[..., int]
         if is_sparse(network):
             weights, known = weights[network.mask], network.layers[first].units.start
-            links = *links_of(network), CODES[str(network.activation)]
+            listed = links_of(network)
+            links = listed.sources, listed.starts, listed.activations
             cached = first and rows * known <= _MAX_CACHED
             inputs = frozen_values(weights, *links, data.inputs, known) if cached else data.inputs
             places = np.searchsorted(np.flatnonzero(network.mask), block)

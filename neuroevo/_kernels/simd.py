@@ -3,9 +3,6 @@
 Numba vectorises only an innermost loop, so it cannot keep a layer's running sums in registers.
 An explicit vector can, and LLVM maps it to whatever the processor has. No operation here assumes
 that values are finite, as `fastmath` would.
-
-Numba's disk cache notices edits only to the file of a cached function. After editing a file that
-others call, delete this folder's `__pycache__`.
 """
 
 import operator

@@ -2,14 +2,8 @@
 
 from neuroevo._model.model import Model
 from neuroevo._model.program import Sum, description, live_program
+from neuroevo._network.activations import ACTIVATIONS
 
-_FUNCTIONS = {
-    "tanh": "tanh(s)",
-    "logistic": "0.5 + 0.5 * tanh(0.5 * s)",
-    "relu": "s > 0 ? s : 0",
-    "identity": "s",
-    "softmax": "s",
-}
 _SOFTMAX = """\
     s = output[best];
     for (k = 0; k < NEUROEVO_OUTPUTS; k++) output[k] = exp(output[k] - s);
@@ -19,7 +13,7 @@ _SOFTMAX = """\
 
 
 def render(model: Model) -> bytes:
-    network, (inputs, hidden, outputs) = model.network, live_program(model)
+    network, (inputs, hidden, outputs, softmax) = model.network, live_program(model)
     signature = "int neuroevo_predict(const double *input, double *output)"
     lines = [
         f"/* A {network.topology} network of {network.n_weights} links, exported by neuroevo.",
@@ -31,8 +25,10 @@ def render(model: Model) -> bytes:
         f"#define NEUROEVO_INPUTS {len(model.used_columns)}",
         f"#define NEUROEVO_OUTPUTS {len(outputs)}\n",
         f"{signature};\n\n{signature}\n{{",
-        "    double s;\n    int k, best = 0;" + "\n    (void)input;" * (not inputs),
+        "    double s;\n    int k, best = 0;",
     ]
+    if not inputs:
+        lines.append("    (void)input;")
     for unit, place, category in inputs:
         column, x = model.used_columns[place], f"input[{place}]"
         fill, mean, scale = map(float, (column.fill, column.mean, column.scale))
@@ -40,16 +36,14 @@ def render(model: Model) -> bytes:
         value = number if category is None else f"{x} == {category}"
         lines.append(f"    const double u{unit} = {value};")
     for one in hidden:
-        lines += [
-            _sum(one),
-            f"    const double u{one.unit} = {_FUNCTIONS[str(network.activation)]};",
-        ]
+        lines += [_sum(one), f"    const double u{one.unit} = {ACTIVATIONS[one.activation].c};"]
     for k, one in enumerate(outputs):
-        lines += [_sum(one), f"    output[{k}] = {_FUNCTIONS[str(network.output or 'identity')]};"]
+        lines += [_sum(one), f"    output[{k}] = {ACTIVATIONS[one.activation].c};"]
     lines.append(
         "    for (k = 1; k < NEUROEVO_OUTPUTS; k++) if (output[k] > output[best]) best = k;"
     )
-    lines += [_SOFTMAX] * (network.output == "softmax")
+    if softmax:
+        lines.append(_SOFTMAX)
     if not model.classes:
         scaled = f"output[k] * {model.target_scale!r} + ({model.target_mean!r})"
         lines.append(f"    for (k = 0; k < NEUROEVO_OUTPUTS; k++) output[k] = {scaled};")

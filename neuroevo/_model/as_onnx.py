@@ -1,14 +1,14 @@
 """A model as an ONNX graph. It takes float32 rows, and computes and answers in float64."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from neuroevo._model.model import Model
-from neuroevo._model.program import description
+from neuroevo._model.program import Program, Sum, description, live_program
+from neuroevo._network.activations import ACTIVATIONS
 from neuroevo.checks import InputError
-
-_OPERATORS = {"tanh": "Tanh", "relu": "Relu", "softmax": "Softmax"}
 
 
 def render(model: Model) -> bytes:
@@ -30,11 +30,6 @@ def render(model: Model) -> bytes:
         nodes.append(helper.make_node(operator, names, [f"v{len(nodes)}"], **attributes))
         return f"v{len(nodes) - 1}"
 
-    def activated(function: object, sums: str) -> str:
-        if function == "logistic":
-            return apply("Add", apply("Mul", apply("Tanh", apply("Mul", sums, 0.5)), 0.5), 0.5)
-        return apply(_OPERATORS.get(str(function), "Identity"), sums)
-
     network, columns = model.network, model.used_columns
     units = [(k, c, code) for k, c in enumerate(columns) for code in range(len(c.input_names))]
     fill, mean, scale = np.array([(c.fill, c.mean, c.scale) for _, c, _ in units], dtype=float).T
@@ -45,14 +40,9 @@ def render(model: Model) -> bytes:
     )
     matches = apply("Equal", raw, np.array([code for _, _, code in units], dtype=np.float32))
     coded = np.array([column.kind == "category" for _, column, _ in units])
-    layers = [apply("Where", coded, apply("Cast", matches, to=TensorProto.DOUBLE), numbers)]
-    for layer, matrix in zip(network.layers, network.matrices(), strict=True):
-        sources = apply("Concat", *layers, axis=1) if network.shortcuts else layers[-1]
-        sums = apply("Add", apply("MatMul", sources, matrix[:, :-1].T), matrix[:, -1])
-        layers.append(
-            activated(network.output if layer is network.layers[-1] else network.activation, sums)
-        )
-    apply("Add", apply("Mul", layers[-1], float(model.target_scale)), float(model.target_mean))
+    inputs = apply("Where", coded, apply("Cast", matches, to=TensorProto.DOUBLE), numbers)
+    outputs = _outputs(live_program(model), inputs, len(units), apply)
+    apply("Add", apply("Mul", outputs, float(model.target_scale)), float(model.target_mean))
     nodes[-1].output[0] = "output"
     graph = helper.make_graph(
         nodes,
@@ -68,3 +58,38 @@ def render(model: Model) -> bytes:
             graph, producer_name="neuroevo", doc_string=text, **versions
         ).SerializeToString()
     )
+
+
+def _outputs(program: Program, values: str, n_inputs: int, apply: Callable[..., str]) -> str:
+    """Each stage is one matrix product, whose units join `values` as further columns."""
+    places = {unit: unit for unit in range(n_inputs)}
+    for stage in _stages(program.hidden + program.outputs):
+        # A stage of constants reads any column, with weight 0, for its number of rows.
+        sources = sorted({source for one in stage for _, source in one.terms}) or [0]
+        rows = {source: row for row, source in enumerate(sources)}
+        matrix = np.zeros((len(sources), len(stage)))
+        for column, one in enumerate(stage):
+            for weight, source in one.terms:
+                matrix[rows[source], column] = weight
+            places[one.unit] = len(places)
+        read = apply("Gather", values, np.array([places[x] for x in sources], np.int64), axis=1)
+        sums = apply("Add", apply("MatMul", read, matrix), np.array([one.bias for one in stage]))
+        values = apply("Concat", values, ACTIVATIONS[stage[0].activation].onnx(apply, sums), axis=1)
+    last = np.array([places[one.unit] for one in program.outputs], np.int64)
+    outputs = apply("Gather", values, last, axis=1)
+    return apply("Softmax", outputs) if program.softmax else outputs
+
+
+def _stages(sums: list[Sum]) -> list[list[Sum]]:
+    """Runs of units with one activation, none of which reads another."""
+    stages: list[list[Sum]] = []
+    for one in sums:
+        first = stages[-1][0] if stages else None
+        if (
+            first is None
+            or one.activation != first.activation
+            or any(source >= first.unit for _, source in one.terms)
+        ):
+            stages.append([])
+        stages[-1].append(one)
+    return stages

@@ -5,14 +5,8 @@ from collections.abc import Iterable, Sequence
 from neuroevo._model.columns import MISSING
 from neuroevo._model.model import Model
 from neuroevo._model.program import description, live_program
+from neuroevo._network.activations import ACTIVATIONS
 
-_FUNCTIONS = {
-    "tanh": "math.tanh(s)",
-    "logistic": "0.5 + 0.5 * math.tanh(0.5 * s)",
-    "relu": "max(s, 0.0)",
-    "identity": "s",
-    "softmax": "math.exp(s - max(sums))",
-}
 _CODE = '''
 
 def _folded(value):
@@ -34,12 +28,10 @@ def outputs(row):
         units[unit] = ((float(value) if _folded(value) else fill) - mean) / scale
     for unit, column, category in _CATEGORIES:
         units[unit] = float(_folded(row[COLUMNS[column]]) == category)
-    for unit, bias, links in _HIDDEN:
-        s = bias + sum(weight * units[source] for weight, source in links)
-        units[unit] = {hidden}
-    sums = [bias + sum(w * units[source] for w, source in links) for _, bias, links in _OUTPUTS]
-    values = [{output} for s in sums]
-    return [{last} for value in values]
+    for unit, function, bias, links in _HIDDEN + _OUTPUTS:
+        units[unit] = _FUNCTIONS[function](bias + sum(w * units[source] for w, source in links))
+    values = [units[unit] for unit, _, _, _ in _OUTPUTS]
+{ending}
 
 
 def predict(row):
@@ -53,14 +45,14 @@ def predict(row):
 
 def render(model: Model) -> bytes:
     network, columns = model.network, model.used_columns
-    inputs, hidden, outputs = live_program(model)
+    inputs, hidden, outputs, softmax = live_program(model)
     numbers = [
         (unit, k, *map(float, (columns[k].fill, columns[k].mean, columns[k].scale)))
         for unit, k, category in inputs
         if category is None
     ]
     categories = [(u, k, columns[k].categories[c]) for u, k, c in inputs if c is not None]
-    softmax = network.output == "softmax"
+    used = sorted({one.activation for one in hidden + outputs})
     lines = [
         # The third line on: Python would read an encoding out of a comment on the first two.
         f"# A {network.topology} network of {network.n_weights} links, exported by neuroevo.\n#",
@@ -72,18 +64,26 @@ def render(model: Model) -> bytes:
         "# (unit, column, value if missing, mean, scale) and (unit, column, category)",
         _listed("_NUMBERS", numbers),
         _listed("_CATEGORIES", categories),
-        "# (unit, bias, [(weight, source unit), ...])",
+        "# (unit, function, bias, [(weight, source unit), ...])",
         _listed("_HIDDEN", hidden),
         _listed("_OUTPUTS", outputs),
-        _CODE.format(
-            hidden=_FUNCTIONS[str(network.activation)],
-            output=_FUNCTIONS[str(network.output or "identity")],
-            last="value"
-            + " / sum(values)" * softmax
-            + f" * {model.target_scale!r} + {model.target_mean!r}" * (not model.classes),
-        ),
+        "_FUNCTIONS = {",
+        *(f"    {name!r}: lambda s: {ACTIVATIONS[name].python}," for name in used),
+        "}",
+        _CODE.format(ending=_ending(model, softmax)),
     ]
     return "\n".join(lines).encode("ascii")
+
+
+def _ending(model: Model, softmax: bool) -> str:
+    lines = []
+    if softmax:
+        lines.append("    values = [math.exp(value - max(values)) for value in values]")
+        lines.append("    values = [value / sum(values) for value in values]")
+    if not model.classes:
+        scaled = f"value * {model.target_scale!r} + {model.target_mean!r}"
+        lines.append(f"    values = [{scaled} for value in values]")
+    return "\n".join([*lines, "    return values"])
 
 
 def _listed(name: str, rows: Sequence[Iterable[object]]) -> str:

@@ -4,9 +4,9 @@ import json
 import re
 from typing import NamedTuple
 
-import numpy as np
-
 from neuroevo._model.model import Model
+from neuroevo._network.activations import CODES
+from neuroevo._network.links import links_of
 
 
 class Input(NamedTuple):
@@ -18,26 +18,33 @@ class Input(NamedTuple):
 
 
 class Sum(NamedTuple):
+    """A unit, whose `terms` are the weight and the source unit of each link."""
+
     unit: int
+    activation: str
     bias: float
     terms: list[tuple[float, int]]
 
 
-def live_program(model: Model) -> tuple[list[Input], list[Sum], list[Sum]]:
-    """The inputs, hidden units and outputs that affect the answer, in the order to compute them."""
-    network = model.network
-    first_output = network.layers[-1].units.start
-    genes = np.flatnonzero(network.mask)
-    starts = np.searchsorted(network.targets[genes], np.arange(sum(network.sizes) + 1))
-    needed, sums = set(range(first_output, sum(network.sizes))), []
-    for unit in reversed(range(network.sizes[0], sum(network.sizes))):
+class Program(NamedTuple):
+    """The units that affect the answer, in the order to compute them."""
+
+    inputs: list[Input]
+    hidden: list[Sum]
+    outputs: list[Sum]
+    softmax: bool
+
+
+def live_program(model: Model) -> Program:
+    links, names = links_of(model.network), list(CODES)
+    needed, sums = set(range(links.n_units - links.n_outputs, links.n_units)), []
+    for unit in reversed(range(links.n_inputs, links.n_units)):
         if unit in needed:
-            own = genes[starts[unit] : starts[unit + 1]]
-            pairs = list(
-                zip(network.weights[own].tolist(), network.sources[own].tolist(), strict=True)
-            )
-            terms = [(weight, source) for weight, source in pairs if source >= 0]
-            sums.append(Sum(unit, sum((w for w, source in pairs if source < 0), 0.0), terms))
+            own = slice(links.starts[unit], links.starts[unit + 1])
+            pairs = list(zip(links.weights[own].tolist(), links.sources[own].tolist(), strict=True))
+            terms = [(weight, source) for weight, source in pairs if source < links.n_units]
+            bias = sum((weight for weight, source in pairs if source == links.n_units), 0.0)
+            sums.append(Sum(unit, names[links.activations[unit]], bias, terms))
             needed.update(source for _, source in terms)
     places = [
         (place, k if column.kind == "category" else None)
@@ -46,7 +53,7 @@ def live_program(model: Model) -> tuple[list[Input], list[Sum], list[Sum]]:
     ]
     inputs = [Input(unit, *place) for unit, place in enumerate(places) if unit in needed]
     sums.reverse()
-    return inputs, sums[: -network.sizes[-1]], sums[-network.sizes[-1] :]
+    return Program(inputs, sums[: -links.n_outputs], sums[-links.n_outputs :], links.softmax)
 
 
 def quoted(value: object) -> str:

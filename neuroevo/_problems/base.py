@@ -1,21 +1,23 @@
 """What every problem provides."""
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from typing import TypeAlias
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import ArrayLike
 
+from neuroevo._network.evolvable import Evolvable
 from neuroevo._network.network import Network
 from neuroevo._options import Configurable
 from neuroevo._partitions import check_block
 from neuroevo._problems.derivatives import Derivatives
-from neuroevo._types import Floats, Indices
+from neuroevo._problems.scores import ScoreFunction, Scorer, Scores, joined
+from neuroevo._types import Indices
 from neuroevo.checks import InputError
-
-Scorer: TypeAlias = Callable[[Floats], Floats]
 
 NO_GRADIENT = "Use an optimizer such as 'pso', alone or as the trainer of 'enzo' or 'mbp'."
 
@@ -33,28 +35,31 @@ class Problem(Configurable, ABC):
     noisy: bool = False
     #: The evaluations, each on a `final_sample`, whose mean is a noisy problem's reported loss.
     final_evaluations: int = 10
+    # Whether a `final_sample` leaves nothing to chance, so that a loss on it is the true one.
+    _final_is_exact = False
 
-    def prepare(self, network: Network) -> Network:
+    def prepare(self, network: Any) -> Any:
         """The network with its output function chosen, or an InputError if it does not fit."""
-        return network.replace(output="identity") if network.output is None else network
+        if isinstance(network, Network) and network.output is None:
+            return network.replace(output="identity")
+        return network
 
-    def sample(self, rng: Generator) -> "Problem":
+    def sample(self, rng: Generator) -> Problem:
         """The problem that all of one generation is scored on, with its chances drawn."""
         return self
 
-    def final_sample(self, rng: Generator) -> "Problem":
+    def final_sample(self, rng: Generator) -> Problem:
         """The same for the reported loss."""
         return self.sample(rng)
 
     @abstractmethod
-    def block_scorer(self, network: Network, block: Indices) -> Scorer:
+    def block_scorer(self, network: Any, block: Indices) -> ScoreFunction:
         """What `scorer` returns, for a prepared network and a checked block.
 
-        A NaN that it gives counts as infinite. To count other work, it may add to a `Counter`
-        that it has as the attribute `work`.
+        A NaN that it gives counts as infinite. To report more than losses, it gives `Scores`.
         """
 
-    def scorer(self, network: Network, block: ArrayLike) -> Scorer:
+    def scorer(self, network: Evolvable, block: ArrayLike) -> Scorer:
         """A function from values for `block`, (population, genes), to losses, (population,).
 
         All other genes keep the network's values. The function owns whatever it caches of them,
@@ -63,29 +68,18 @@ class Problem(Configurable, ABC):
         indices = check_block(network, block)
         if not network.mask[indices].all():
             raise InputError("The block holds masked genes, which must stay 0. Leave them out.")
-        score = self.block_scorer(self.prepare(network), indices)
+        return Scorer(self.block_scorer(self.prepare(network), indices), len(indices), self)
 
-        def checked(genes: Floats) -> Floats:
-            genes = np.asarray(genes)
-            if genes.ndim != 2 or genes.shape[1] != len(indices):
-                raise InputError(
-                    f"A population for this block must have shape (population, {len(indices)}), "
-                    f"not {genes.shape}."
-                )
-            losses: Floats = np.fmin(score(genes), np.inf)
-            if losses.shape != genes.shape[:1]:
-                raise InputError(
-                    f"{self!r} must give {len(genes)} losses, not an array of shape {losses.shape}."
-                )
-            return losses
-
-        checked.work = getattr(score, "work", None)  # type: ignore[attr-defined]
-        return checked
-
-    def evaluate(self, network: Network) -> float:
+    def evaluate(self, network: Evolvable) -> float:
         """The loss of one network."""
-        block = np.flatnonzero(network.mask)
-        return float(self.scorer(network, block)(network.weights[None, block])[0])
+        return float(_scores_of(network, self).losses[0])
+
+    def network_scores(self, networks: Sequence[Any]) -> Scores:
+        """The scores of networks that may differ in topology and in kind, on the same sample.
+
+        A subclass that can score them together, and faster than one by one, overrides this.
+        """
+        return joined([_scores_of(network, self) for network in networks])
 
     def derivatives(self, network: Network) -> Derivatives:
         """Gradients and curvature for the network's live genes, or an InputError if none exist."""
@@ -93,3 +87,14 @@ class Problem(Configurable, ABC):
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__}>"
+
+
+def scorer_of(problem: Problem, network: Evolvable, block: Indices) -> Scorer:
+    """The problem's scorer, even if a subclass's `scorer` gives a plain function."""
+    score: ScoreFunction = problem.scorer(network, block)
+    return score if isinstance(score, Scorer) else Scorer(score, len(block), problem)
+
+
+def _scores_of(network: Evolvable, problem: Problem) -> Scores:
+    block = np.flatnonzero(network.mask)
+    return scorer_of(problem, network, block).scores(network.weights[None, block])

@@ -1,22 +1,32 @@
 """Sharing a population between processes."""
 
-from collections.abc import Callable
-from typing import TypeVar
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
 
 import numpy as np
 
+from neuroevo._problems.base import Problem
+from neuroevo._problems.scores import Scores, joined
 from neuroevo._types import Floats
 
 T = TypeVar("T")
 
 
-def in_parts(work: Callable[[Floats], T], genes: Floats, n_jobs: int) -> list[T]:
-    """`work` on consecutive parts of the rows, through joblib. A worker's error is raised here."""
-    if n_jobs == 1 or len(genes) < 2:
-        return [work(genes)]
+def in_parts(work: Callable[[Any], T], items: Floats | Sequence[Any], n_jobs: int) -> list[T]:
+    """`work` on consecutive parts of the items, through joblib. A worker's error is raised here."""
+    if n_jobs == 1 or len(items) < 2:
+        return [work(items)]
     from neuroevo.workers import in_processes  # It imports joblib, which takes time.
 
     # Several parts for each worker even out candidates that take longer than others.
-    parts = np.array_split(genes, min(len(genes), 4 * n_jobs))
-    with in_processes(work, parts, n_jobs) as results:
+    places = np.array_split(np.arange(len(items)), min(len(items), 4 * n_jobs))
+    with in_processes(work, [items[x[0] : x[-1] + 1] for x in places], n_jobs) as results:
         return list(results)
+
+
+def network_scores_in_parts(problem: Any, networks: Sequence[Any]) -> Scores:
+    """`network_scores` for a problem with `n_jobs` processes."""
+    # A worker scores one network at a time, which starts no processes of its own.
+    work = functools.partial(Problem.network_scores, problem)
+    return joined(in_parts(work, networks, problem.n_jobs))

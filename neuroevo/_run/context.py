@@ -8,8 +8,9 @@ import numpy as np
 from numpy.random import Generator
 
 from neuroevo._network.network import Network
-from neuroevo._problems.base import Problem, Scorer
+from neuroevo._problems.base import Problem
 from neuroevo._problems.derivatives import Derivatives
+from neuroevo._problems.scores import LossFunction as Scorer
 from neuroevo._types import Floats, Indices
 from neuroevo.checks import InputError
 

@@ -9,7 +9,7 @@ import numpy as np
 from neuroevo._network.network import Network
 from neuroevo._optimizer.base import Optimizer
 from neuroevo._partitions import blocks_of, whole
-from neuroevo._problems.base import Scorer
+from neuroevo._problems.scores import LossFunction as Scorer
 from neuroevo._run.context import Run
 from neuroevo._run.strategy import State, Strategy
 from neuroevo._stored import stored

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from neuroevo._network.activations import activate
+from neuroevo._network.evolvable import Evolvable, called
 from neuroevo._network.network import Network
 from neuroevo._types import Floats, Indices
 from neuroevo.checks import InputError
@@ -75,12 +76,23 @@ class Environments:
             observations = [flatten(self._seen, observation) for observation in observations]
         return np.array(observations, dtype=float).reshape(len(observations), -1)
 
-    def actions(self, network: Network, outputs: Floats) -> Any:
+    @property
+    def output(self) -> str:
+        """The output function of a network that has none of its own."""
+        return "tanh" if self.bounded else "identity"
+
+    def outputs(self, network: Evolvable, inputs: Floats) -> Floats:
+        if isinstance(network, Network):
+            return network(inputs)
+        return activate(self.output, called(network, inputs))
+
+    def actions(self, network: Evolvable, outputs: Floats) -> Any:
         space = self._acted
         if self._discrete:
             return (space.start + outputs.argmax(axis=1)).tolist()
         values = outputs.reshape(-1, *space.shape)
-        if self.bounded and network.output == "tanh":
+        output = network.output if isinstance(network, Network) else self.output
+        if self.bounded and output == "tanh":
             values = space.low + (values + 1) / 2 * (space.high - space.low)
         return np.clip(values, space.low, space.high).astype(space.dtype)
 
@@ -92,7 +104,7 @@ class Environments:
 
 
 def play(
-    environments: Environments, seeds: list[int], network: Network, block: Indices, genes: Floats
+    environments: Environments, seeds: list[int], network: Evolvable, block: Indices, genes: Floats
 ) -> tuple[Floats, int]:
     """Each candidate's mean return over the episodes with these seeds, and the steps taken."""
     returns, steps = np.empty(len(genes) * len(seeds)), 0
@@ -110,11 +122,24 @@ def play(
 
 
 def _to_the_end(
-    environments: Environments, envs: list[Any], seen: list[Any], network: Network, weights: Floats
+    environments: Environments,
+    envs: list[Any],
+    seen: list[Any],
+    network: Evolvable,
+    weights: Floats,
 ) -> tuple[Floats, int]:
     returns, playing, steps = [0.0] * len(envs), list(range(len(envs))), 0
+    live = np.flatnonzero(network.mask)
+    players = (
+        [] if isinstance(network, Network) else [network.with_genes(live, x[live]) for x in weights]
+    )
     for _ in range(environments.max_steps):
-        outputs = _outputs(network, weights, environments.observed(seen))
+        inputs = environments.observed(seen)
+        if isinstance(network, Network):
+            outputs = _outputs(network, weights, inputs)
+        else:
+            rows = zip(playing, inputs, strict=True)
+            outputs = np.vstack([environments.outputs(players[k], x[None]) for k, x in rows])
         sound = np.asarray(np.isfinite(outputs).all(axis=1))
         outputs[~sound] = 0.0
         seen, going_on = [], []

@@ -2,18 +2,19 @@
 
 import copy
 import functools
-from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
 from numpy.random import Generator
 
 from neuroevo import checks
+from neuroevo._network.evolvable import Evolvable, ends_of
 from neuroevo._network.network import Network
-from neuroevo._problems.base import Problem, Scorer
+from neuroevo._problems.base import Problem
 from neuroevo._problems.control.episodes import Environments, play
-from neuroevo._problems.workers import in_parts
+from neuroevo._problems.scores import Scorer, Scores
+from neuroevo._problems.workers import in_parts, network_scores_in_parts
 from neuroevo._stored import stored
 from neuroevo._types import Floats, Indices
 from neuroevo.checks import InputError
@@ -61,40 +62,44 @@ class Control(Problem):
         self.inputs, self.outputs = self._environments.sizes
         self._seeds = [_FIRST_TRAINING_SEED + k for k in range(self.episodes)]
 
-    def prepare(self, network: Network) -> Network:
-        if (network.sizes[0], network.sizes[-1]) != (self.inputs, self.outputs):
+    def prepare(self, network: Any) -> Any:
+        inputs, outputs = ends_of(network)
+        if (inputs, outputs) != (self.inputs, self.outputs):
             raise InputError(
                 f"{self!r} needs {self.inputs} inputs and {self.outputs} outputs, but the network "
-                f"has {network.sizes[0]} and {network.sizes[-1]}. Change its first and last sizes."
+                f"has {inputs} and {outputs}. Change its first and last sizes."
             )
-        if network.output is not None:
+        if not isinstance(network, Network) or network.output is not None:
             return network
-        return network.replace(output="tanh" if self._environments.bounded else "identity")
+        return network.replace(output=self._environments.output)
 
     def sample(self, rng: Generator) -> Self:
         return self._playing(rng.integers(_FIRST_TRAINING_SEED, 2**31, self.episodes).tolist())
 
-    def block_scorer(self, network: Network, block: Indices) -> Scorer:
+    def block_scorer(self, network: Evolvable, block: Indices) -> Scorer:
         part = functools.partial(play, self._environments, self._seeds, network, block)
-        work: Counter[str] = Counter()
 
-        def score(genes: Floats) -> Floats:
-            played = in_parts(part, genes, self.n_jobs)
-            work.update(episodes=len(genes) * len(self._seeds), steps=sum(x[1] for x in played))
-            return -np.concatenate([returns for returns, _ in played])
+        def score(genes: Floats) -> Scores:
+            returns, steps = zip(*in_parts(part, genes, self.n_jobs), strict=True)
+            work = {"episodes": len(genes) * len(self._seeds), "steps": sum(steps)}
+            return Scores(-np.concatenate(returns), work)
 
-        score.work = work  # type: ignore[attr-defined]
-        return score
+        # A subclass that builds on this gets plain losses from a call.
+        return Scorer(score, len(block), self)
 
-    def score(self, network: Network, episodes: int = 100) -> float:
+    def network_scores(self, networks: Sequence[Any]) -> Scores:
+        return network_scores_in_parts(self, networks)
+
+    def score(self, network: Evolvable, episodes: int = 100) -> float:
         """The mean return over the episodes with seeds 0, 1, ..., which training never uses."""
         count = checks.integer("episodes", episodes, at_least=1, at_most=_FIRST_TRAINING_SEED)
         return -self._playing(list(range(count))).evaluate(network)
 
-    def action(self, network: Network, observation: Any) -> Any:
+    def action(self, network: Evolvable, observation: Any) -> Any:
         """What the network does on seeing this, in the form that `env.step` takes."""
         network, environments = self.prepare(network), self._environments
-        return environments.actions(network, network(environments.observed([observation])))[0]
+        outputs = environments.outputs(network, environments.observed([observation]))
+        return environments.actions(network, outputs)[0]
 
     def _playing(self, seeds: list[int]) -> Self:
         other = copy.copy(self)

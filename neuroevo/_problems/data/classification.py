@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from neuroevo._network.evolvable import Evolvable
 from neuroevo._network.network import Network
 from neuroevo._problems.data.supervised import Supervised, check_rows
 from neuroevo._stored import stored
@@ -52,15 +53,17 @@ class Classification(Supervised):
             )
         return labels
 
-    def _with_output(self, network: Network) -> Network:
-        outputs, classes = network.sizes[-1], len(self.classes)
+    def _with_output(self, network: Evolvable) -> Evolvable:
+        outputs, classes = network.n_outputs, len(self.classes)
         if outputs != classes and (outputs, classes) != (1, 2):
             raise InputError(
                 f"The network has {outputs} outputs, but y has {classes} classes. "
                 f"Make the last layer size {classes}."
             )
+        if not isinstance(network, Network):
+            return network
         if network.output is None:
-            return network.replace(output="softmax" if outputs > 1 else "logistic")
+            return network.replace(output=self._output_for(network))
         if self.loss == "log_loss" and network.output not in ("softmax", "logistic"):
             raise InputError(
                 f"log_loss needs probabilities, which {network.output!r} outputs are not. "
@@ -68,17 +71,20 @@ class Classification(Supervised):
             )
         return network
 
-    def targets(self, network: Network) -> Floats:
-        members = self.y[:, None] == self.classes[-network.sizes[-1] :]
+    def _output_for(self, network: Evolvable) -> str:
+        return "softmax" if network.n_outputs > 1 else "logistic"
+
+    def targets(self, network: Evolvable) -> Floats:
+        members = self.y[:, None] == self.classes[-network.n_outputs :]
         return np.where(members, 1.0, _off(network))
 
-    def predict(self, network: Network, X: ArrayLike) -> NDArray[Any]:
+    def predict(self, network: Evolvable, X: ArrayLike) -> NDArray[Any]:
         outputs = self._outputs(network, X)
         if outputs.shape[1] == 1:
             outputs = np.column_stack([np.full(len(outputs), (1 + _off(network)) / 2), outputs])
         return np.asarray(self.classes[outputs.argmax(axis=1)])
 
-    def score(self, network: Network, X: ArrayLike, y: ArrayLike) -> float:
+    def score(self, network: Evolvable, X: ArrayLike, y: ArrayLike) -> float:
         predicted = self.predict(network, X)
         labels = _read_labels(y, len(predicted))
         if isinstance(labels[0], str) != isinstance(self.classes[0], str):
@@ -86,9 +92,9 @@ class Classification(Supervised):
         return float(np.mean(predicted == labels))
 
 
-def _off(network: Network) -> float:
+def _off(network: Evolvable) -> float:
     """The target of an output whose class a row is not in."""
-    return -1.0 if network.output == "tanh" else 0.0
+    return -1.0 if isinstance(network, Network) and network.output == "tanh" else 0.0
 
 
 def _read_labels(y: ArrayLike, rows: int) -> NDArray[Any]:

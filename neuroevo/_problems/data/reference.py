@@ -10,7 +10,8 @@ from typing import TypeAlias
 import numpy as np
 
 from neuroevo._arrays import one_number
-from neuroevo._network.activations import activate
+from neuroevo._network.activations import Activation, activate
+from neuroevo._network.evolvable import Evolvable, called
 from neuroevo._network.network import Network, propagate
 from neuroevo._types import Floats, Indices
 
@@ -46,43 +47,68 @@ class ReferenceScorer:
                 if np.isfinite(network.weights).all():
                     sums = propagate(network, self._values, self._first)
                     if np.isfinite(sums).all():
-                        losses[index] = self._loss_of(sums)
+                        losses[index] = _loss_of(
+                            sums, network.output, self._targets, self._shares, self._loss
+                        )
         return losses
 
-    def _loss_of(self, sums: Floats) -> float:
-        output, targets = self._network.output, self._targets
-        if callable(self._loss):
-            return one_number("A loss function", self._loss(targets, activate(output, sums)))
-        if self._loss in LABEL_LOSSES:
-            return 1 - self._label_score(activate(output, sums))
-        # Log loss is taken from the sums: clipping probabilities would flatter confident errors.
-        if self._loss == "log_loss" and output == "softmax":
-            below = sums - sums.max(axis=1, keepdims=True)
-            by_row = np.log(np.exp(below).sum(axis=1)) - (targets * below).sum(axis=1)
-        elif self._loss == "log_loss":
-            by_row = (np.logaddexp(0.0, sums) - targets * sums).sum(axis=1)
-        else:
-            errors = activate(output, sums) - targets
-            by_row = (errors**2 if self._loss == "mse" else np.abs(errors)).mean(axis=1)
-        return float(by_row @ self._shares)
 
-    def _label_score(self, outputs: Floats) -> float:
-        if np.isnan(outputs).any():
-            return np.nan
-        if outputs.shape[1] == 1:
-            middle = 0.0 if self._network.output == "tanh" else 0.5
-            truth, predicted = ((x[:, 0] > middle).astype(int) for x in (self._targets, outputs))
-        else:
-            truth, predicted = self._targets.argmax(axis=1), outputs.argmax(axis=1)
-        right, actual, claimed = (
-            np.bincount(labels, shares, max(2, outputs.shape[1]))
-            for labels, shares in (
-                (truth, self._shares * (truth == predicted)),
-                (truth, self._shares),
-                (predicted, self._shares),
-            )
+def losses_by_calls(
+    network: Evolvable,
+    block: Indices,
+    output: str,
+    data: tuple[Floats, Floats, Floats],
+    loss: Loss,
+    genes: Floats,
+) -> Floats:
+    """The same for any kind of network, whose outputs go through the function `output`."""
+    (inputs, targets, shares), losses = data, np.full(len(genes), np.inf)
+    with np.errstate(all="ignore"):
+        for index in np.flatnonzero(np.isfinite(genes).all(axis=1)):
+            sums = called(network.with_genes(block, genes[index]), inputs)
+            if np.isfinite(sums).all():
+                losses[index] = _loss_of(sums, output, targets, shares, loss)
+    return losses
+
+
+def _loss_of(
+    sums: Floats, output: Activation | None, targets: Floats, shares: Floats, loss: Loss
+) -> float:
+    if callable(loss):
+        return one_number("A loss function", loss(targets, activate(output, sums)))
+    if loss in LABEL_LOSSES:
+        return 1 - _label_score(activate(output, sums), output, targets, shares, loss)
+    # Log loss is taken from the sums: clipping probabilities would flatter confident errors.
+    if loss == "log_loss" and output == "softmax":
+        below = sums - sums.max(axis=1, keepdims=True)
+        by_row = np.log(np.exp(below).sum(axis=1)) - (targets * below).sum(axis=1)
+    elif loss == "log_loss":
+        by_row = (np.logaddexp(0.0, sums) - targets * sums).sum(axis=1)
+    else:
+        errors = activate(output, sums) - targets
+        by_row = (errors**2 if loss == "mse" else np.abs(errors)).mean(axis=1)
+    return float(by_row @ shares)
+
+
+def _label_score(
+    outputs: Floats, output: Activation | None, targets: Floats, shares: Floats, loss: Loss
+) -> float:
+    if np.isnan(outputs).any():
+        return np.nan
+    if outputs.shape[1] == 1:
+        middle = 0.0 if output == "tanh" else 0.5
+        truth, predicted = ((x[:, 0] > middle).astype(int) for x in (targets, outputs))
+    else:
+        truth, predicted = targets.argmax(axis=1), outputs.argmax(axis=1)
+    right, actual, claimed = (
+        np.bincount(labels, weights, max(2, outputs.shape[1]))
+        for labels, weights in (
+            (truth, shares * (truth == predicted)),
+            (truth, shares),
+            (predicted, shares),
         )
-        if self._loss == "accuracy":
-            return float(right.sum() / actual.sum())
-        seen = actual + claimed > 0
-        return float(np.mean(2 * right[seen] / (actual + claimed)[seen]))
+    )
+    if loss == "accuracy":
+        return float(right.sum() / actual.sum())
+    seen = actual + claimed > 0
+    return float(np.mean(2 * right[seen] / (actual + claimed)[seen]))

@@ -1,10 +1,9 @@
 """Gradients and curvature in plain float64 NumPy. The kernels are tested against this."""
 
-from typing import Any
-
 import numpy as np
 
 from neuroevo._kernels.orders import DIAGONAL, GRADIENT, blank
+from neuroevo._network.activations import ACTIVATIONS
 from neuroevo._network.network import Network
 from neuroevo._problems.data.reference import ReferenceScorer
 from neuroevo._types import Floats
@@ -59,9 +58,4 @@ def _through(activation: object, values: Floats, by_values: Floats) -> Floats:
     """From derivatives by some units' values to derivatives by their sums."""
     if activation == "softmax":
         return np.asarray(values * (by_values - (by_values * values).sum(axis=1, keepdims=True)))
-    slopes: dict[str, Any] = {
-        "tanh": 1 - values**2,
-        "logistic": values * (1 - values),
-        "relu": values > 0,
-    }
-    return np.asarray(by_values * slopes.get(str(activation), 1.0))
+    return np.asarray(by_values * ACTIVATIONS[str(activation)].slope(values))

@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from neuroevo._arrays import as_floats, as_rows
+from neuroevo._network.evolvable import Evolvable
 from neuroevo._network.network import Network
 from neuroevo._problems.data.supervised import Supervised, check_rows
 from neuroevo._stored import stored
@@ -37,22 +38,24 @@ class Regression(Supervised):
         check_rows("y", len(as_rows("y", targets[:, None] if targets.ndim == 1 else targets)), rows)
         return targets
 
-    def _with_output(self, network: Network) -> Network:
+    def _with_output(self, network: Evolvable) -> Evolvable:
         columns = self.y.size // self.rows
-        if network.sizes[-1] != columns:
+        if network.n_outputs != columns:
             raise InputError(
-                f"The network has {network.sizes[-1]} outputs, but y has {columns} column(s). "
+                f"The network has {network.n_outputs} outputs, but y has {columns} column(s). "
                 f"Make the last layer size {columns}."
             )
-        return network.replace(output="identity") if network.output is None else network
+        if isinstance(network, Network) and network.output is None:
+            return network.replace(output=self._output_for(network))
+        return network
 
-    def targets(self, network: Network) -> Floats:
+    def targets(self, network: Evolvable) -> Floats:
         return self.y.reshape(self.rows, -1)
 
-    def predict(self, network: Network, X: ArrayLike) -> Floats:
+    def predict(self, network: Evolvable, X: ArrayLike) -> Floats:
         return self._outputs(network, X).reshape(-1, *self.y.shape[1:])
 
-    def score(self, network: Network, X: ArrayLike, y: ArrayLike) -> float:
+    def score(self, network: Evolvable, X: ArrayLike, y: ArrayLike) -> float:
         from sklearn.metrics import r2_score
 
         predicted = self.predict(network, X)

@@ -1,5 +1,7 @@
 """What classification and regression share: the data, and the choice of scorer."""
 
+from __future__ import annotations
+
 import copy
 import functools
 from abc import abstractmethod
@@ -11,12 +13,16 @@ from numpy.typing import ArrayLike, NDArray
 
 from neuroevo import checks
 from neuroevo._arrays import as_floats, as_rows
+from neuroevo._kernels.lazy import can_compile
 from neuroevo._kernels.orders import Differentiator
+from neuroevo._network.activations import activate
+from neuroevo._network.evolvable import Evolvable, called, ends_of
 from neuroevo._network.network import Network
-from neuroevo._problems.base import NO_GRADIENT, Problem, Scorer
-from neuroevo._problems.data.reference import LABEL_LOSSES, Loss, ReferenceScorer
+from neuroevo._problems.base import NO_GRADIENT, Problem
+from neuroevo._problems.data.reference import LABEL_LOSSES, Loss, ReferenceScorer, losses_by_calls
 from neuroevo._problems.data.reference_derivatives import ReferenceDifferentiator
 from neuroevo._problems.derivatives import Derivatives
+from neuroevo._problems.scores import LossFunction
 from neuroevo._stored import stored
 from neuroevo._types import Floats, Indices
 from neuroevo.checks import InputError
@@ -37,6 +43,7 @@ class Supervised(Problem):
     _LOSSES: ClassVar[tuple[str, ...]]
     y: NDArray[Any]
     final_evaluations = 1
+    _final_is_exact = True
 
     def __init__(
         self,
@@ -81,43 +88,46 @@ class Supervised(Problem):
     def _read_targets(self, y: ArrayLike, rows: int) -> NDArray[Any]: ...
 
     @abstractmethod
-    def _with_output(self, network: Network) -> Network: ...
+    def _with_output(self, network: Any) -> Any: ...
 
     @abstractmethod
-    def targets(self, network: Network) -> Floats:
+    def targets(self, network: Evolvable) -> Floats:
         """What the network's outputs should be, (rows, outputs)."""
 
     @abstractmethod
-    def predict(self, network: Network, X: ArrayLike) -> NDArray[Any]:
+    def predict(self, network: Evolvable, X: ArrayLike) -> NDArray[Any]:
         """The network's answers for new rows, in the form of `y`."""
 
     @abstractmethod
-    def score(self, network: Network, X: ArrayLike, y: ArrayLike) -> float:
+    def score(self, network: Evolvable, X: ArrayLike, y: ArrayLike) -> float:
         """Accuracy or R² on any rows. Higher is better."""
 
-    def prepare(self, network: Network) -> Network:
-        if not isinstance(network, Network):
+    def prepare(self, network: Any) -> Any:
+        inputs, _ = ends_of(network)
+        if inputs != self.X.shape[1]:
             raise InputError(
-                f"Give a Network, such as result.network, not a {type(network).__name__}."
-            )
-        if network.sizes[0] != self.X.shape[1]:
-            raise InputError(
-                f"The network has {network.sizes[0]} inputs, but X has {self.X.shape[1]} columns. "
+                f"The network has {inputs} inputs, but X has {self.X.shape[1]} columns. "
                 f"Make the first layer size {self.X.shape[1]}."
             )
         return self._with_output(network)
 
-    def block_scorer(self, network: Network, block: Indices) -> Scorer:
+    def block_scorer(self, network: Evolvable, block: Indices) -> LossFunction:
+        if isinstance(network, Network):
+            return self._layered_scorer(network, block)
+        data, output = (self.X, self.targets(network), self._shares()), self._output_for(network)
+        return functools.partial(losses_by_calls, network, block, output, data, self.loss)
+
+    def _layered_scorer(self, network: Network, block: Indices) -> LossFunction:
         start = block.min(initial=network.n_genes - 1)
         first = sum(layer.genes.stop <= start for layer in network.layers)
 
         @functools.cache
-        def reference() -> Scorer:
+        def reference() -> LossFunction:
             data = (self.X, self.targets(network), self._shares())
             return ReferenceScorer(network, block, first, data, self.loss)
 
         functions = (network.activation, network.output, self.loss)
-        if not self.compiled or any(map(callable, functions)) or self.loss in LABEL_LOSSES:
+        if any(map(callable, functions)) or self.loss in LABEL_LOSSES or not self._compiles():
             return reference()
 
         from neuroevo._kernels.scoring import KernelScorer, is_sparse
@@ -135,6 +145,8 @@ class Supervised(Problem):
         return score
 
     def derivatives(self, network: Network) -> Derivatives:
+        if not isinstance(network, Network):
+            raise InputError(f"A {type(network).__name__} has no derivatives. {NO_GRADIENT}")
         network = self.prepare(network)
         if callable(network.activation) or callable(network.output):
             raise InputError(f"Your own activation function has no known derivative. {NO_GRADIENT}")
@@ -148,7 +160,7 @@ class Supervised(Problem):
             data = (self.X, self.targets(network), self._shares())
             return ReferenceDifferentiator(network, data, loss)
 
-        if not self.compiled:
+        if not self._compiles():
             return Derivatives(network, scale, reference())
 
         from neuroevo._kernels.derivatives import KernelDifferentiator
@@ -175,16 +187,26 @@ class Supervised(Problem):
         other._note_rows()
         return other
 
-    def _outputs(self, network: Network, X: ArrayLike) -> Floats:
+    def _outputs(self, network: Evolvable, X: ArrayLike) -> Floats:
         if self._columns and _column_names(X) not in ([], self._columns):
             raise InputError(f"X must have the training columns, in their order: {self._columns}.")
-        return self.prepare(network)(X)
+        network = self.prepare(network)
+        if isinstance(network, Network):
+            return network(X)
+        return activate(self._output_for(network), called(network, as_rows("X", X)))
+
+    def _output_for(self, network: Evolvable) -> str:
+        """The output function of a network that has none of its own."""
+        return "identity"
+
+    def _compiles(self) -> bool:
+        return self.compiled and can_compile()
 
     def _shares(self) -> Floats:
         shares: Floats = self.sample_weight / self.sample_weight.sum()
         return shares
 
-    def _tiled(self, network: Network, wide: bool) -> "TiledData":
+    def _tiled(self, network: Network, wide: bool) -> TiledData:
         from neuroevo._kernels.tiles import TiledData
 
         key = (network.sizes[-1], network.output, wide)

@@ -23,6 +23,7 @@ __all__ = ["Backprop"]
 
 # A step hands scikit-learn one copy of the data for each epoch, up to this many numbers in all.
 _STEP_VALUES = 1_000_000
+_ACTIVATIONS = ("identity", "logistic", "relu", "tanh")  # scikit-learn's
 
 
 @stored("Backprop.state")
@@ -80,7 +81,7 @@ class Backprop(Strategy[_Descent]):
                 "Backprop's scikit-learn networks have no shortcuts or masks. Use 'rprop'."
             )
         output = problem.prepare(network.replace(output=None)).output
-        if callable(network.activation) or network.output != output:
+        if network.activation not in _ACTIVATIONS or network.output != output:
             raise InputError(
                 f"Backprop's scikit-learn networks need a built-in activation and {output} "
                 "outputs on this problem. Use those, or 'rprop' or 'pso'."

@@ -18,7 +18,7 @@ def rprop_move(
     """One move of iRprop-, in place. All arrays are (genes,); `signs` are the last move's."""
     for k in range(len(genes)):
         slope = gradient[k] + decay * genes[k]
-        sign = (slope > 0) - (slope < 0)
+        sign = int(slope > 0) - int(slope < 0)
         if sign * signs[k] > 0:
             steps[k] = min(1.2 * steps[k], max_step)
         elif sign * signs[k] < 0:

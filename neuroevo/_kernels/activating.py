@@ -1,0 +1,36 @@
+"""The activations and their slopes on vectors, chosen by their codes."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from neuroevo._kernels import elementary
+from neuroevo._kernels.simd import Vector, inlined
+from neuroevo._network.activations import ACTIVATIONS
+
+
+def _by_code(forms: list[Callable[[Any], Any]]) -> Any:
+    """A function of a code and a vector, as a chain of ifs. Softmax gets the identity's form."""
+    identity, *others = (inlined(form(elementary)) for form in forms)
+    choose = inlined(lambda code, x: identity(x))
+    for code, function in reversed(list(enumerate(others, start=1))):
+        choose = _either(code, function, choose)
+    return choose
+
+
+def _either(own_code: int, function: Any, otherwise: Any) -> Any:
+    return inlined(lambda code, x: function(x) if code == own_code else otherwise(code, x))
+
+
+_value = _by_code([forms.vector_value for forms in ACTIVATIONS.values()])
+#: An activation's derivative, from its code and its value.
+slope = _by_code([forms.vector_slope for forms in ACTIVATIONS.values()])
+#: By code, the value of a unit that reads nothing.
+AT_ZERO = tuple(float(forms.value(np.zeros(1))[0]) for forms in ACTIVATIONS.values())
+
+
+@inlined
+def activate(code: int, sums: Vector) -> Vector:
+    """A unit's value, or NaN where its sum overflowed: an infinity's sign cannot be trusted."""
+    return _value(code, sums) + (sums - sums)

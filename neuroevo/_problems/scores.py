@@ -1,0 +1,82 @@
+"""What a problem reports of a population: the losses, and what it took to find them."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from neuroevo._types import Floats
+from neuroevo.checks import InputError
+
+
+class Scores(NamedTuple):
+    """What a problem may give in place of bare losses.
+
+    Attributes:
+        losses: (population,).
+        work: Counts that join the result's `counts`, such as {"steps": 500}.
+        seen: Items for a `LearningProblem` to learn from once the generation is over.
+    """
+
+    losses: Floats
+    work: Mapping[str, int] | None = None
+    seen: Sequence[Any] = ()
+
+
+#: From candidates, (population, genes), to their losses, (population,).
+LossFunction: TypeAlias = Callable[[Floats], Floats]
+ScoreFunction: TypeAlias = Callable[[Floats], Floats | Scores]
+
+
+class Scorer:
+    """Scores candidates of so many genes. A call gives their losses, and `scores` all there is.
+
+    Attributes:
+        work: What the calls that gave only losses have done.
+    """
+
+    def __init__(self, function: ScoreFunction, genes: int, problem: object) -> None:
+        self._function = function.scores if isinstance(function, Scorer) else function
+        # A program for release 0.1 counts its work in this attribute of its function.
+        self._tally: Counter[str] | None = getattr(self._function, "work", None)
+        self._genes, self._problem = genes, problem
+        self.work: Counter[str] = Counter()
+
+    def scores(self, genes: Floats) -> Scores:
+        genes = np.asarray(genes)
+        if genes.ndim != 2 or genes.shape[1] != self._genes:
+            raise InputError(
+                f"A population for this block must have shape (population, {self._genes}), "
+                f"not {genes.shape}."
+            )
+        scores = checked_scores(self._function(genes), len(genes), self._problem)
+        if self._tally:
+            scores = scores._replace(work=self._tally + Counter(scores.work))
+            self._tally.clear()
+        return scores
+
+    def __call__(self, genes: Floats) -> Floats:
+        losses, work, _ = self.scores(genes)
+        self.work.update(work)
+        return losses
+
+
+def checked_scores(given: Floats | Scores, count: int, problem: object) -> Scores:
+    """With one loss for each candidate, and infinity for NaN."""
+    losses, work, seen = given if isinstance(given, Scores) else (given, None, ())
+    losses = np.fmin(losses, np.inf)
+    if losses.shape != (count,):
+        raise InputError(
+            f"{problem!r} must give {count} losses, not an array of shape {losses.shape}."
+        )
+    return Scores(losses, work, seen)
+
+
+def joined(parts: Sequence[Scores]) -> Scores:
+    """The scores of several populations as those of one."""
+    work: Counter[str] = Counter()
+    for part in parts:
+        work.update(part.work)
+    losses = np.concatenate([np.empty(0), *(part.losses for part in parts)])
+    return Scores(losses, work, [item for part in parts for item in part.seen])
