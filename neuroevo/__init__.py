@@ -4,6 +4,7 @@ The algorithms themselves are in `neuroevo_strategies`.
 """
 
 from neuroevo._kernels.lazy import compiled
+from neuroevo._loop.evolve import check_run, evolve
 from neuroevo._network.evolvable import Evolvable
 from neuroevo._network.layout import Layer
 from neuroevo._network.network import Network
@@ -35,12 +36,13 @@ from neuroevo._registry import (
     strategy_factory,
     strategy_names,
 )
-from neuroevo._run.context import BudgetSpent, Run
+from neuroevo._run.budget import BudgetSpent
+from neuroevo._run.context import Run
 from neuroevo._run.history import History
-from neuroevo._run.loop import check_run, evolve
 from neuroevo._run.result import Result
 from neuroevo._run.search import BlockSearch
-from neuroevo._run.strategy import Scored, State, Strategy
+from neuroevo._run.state import Scored, State
+from neuroevo._run.strategy import Strategy
 from neuroevo._types import Floats, Indices, Mask
 from neuroevo.checks import InputError
 from neuroevo.models import Model, load

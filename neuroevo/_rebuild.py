@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from neuroevo._options import check_options, given_options
-from neuroevo._run.search import WholeGenome
+from neuroevo._run.whole import WholeGenome
 from neuroevo._storage.fingerprint import fingerprint
 from neuroevo.checks import InputError
 

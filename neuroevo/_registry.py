@@ -8,8 +8,8 @@ from typing import Any, TypeAlias
 from neuroevo._optimizer.base import Optimizer
 from neuroevo._options import check_options, imported
 from neuroevo._rebuild import rebuilt
-from neuroevo._run.search import WholeGenome
 from neuroevo._run.strategy import Strategy
+from neuroevo._run.whole import WholeGenome
 from neuroevo.checks import InputError, choice
 
 StrategyLike: TypeAlias = Strategy[Any] | Optimizer | str | Mapping[str, Any]

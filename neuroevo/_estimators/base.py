@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from neuroevo import checks
 from neuroevo._estimators.rows import merged, unscaled
 from neuroevo._estimators.stopping import EarlyStop
+from neuroevo._loop.evolve import evolve
 from neuroevo._model.columns import Column
 from neuroevo._model.model import Model
 from neuroevo._network.network import Network
@@ -20,7 +21,6 @@ from neuroevo._optimizer.base import Optimizer
 from neuroevo._options import options_of
 from neuroevo._problems.data.supervised import Supervised
 from neuroevo._registry import StrategyLike, as_strategy, make_strategy
-from neuroevo._run.loop import evolve
 from neuroevo._run.result import Result
 from neuroevo._run.strategy import Strategy
 from neuroevo._types import Floats

@@ -149,3 +149,17 @@ def called(network: Evolvable, inputs: Floats) -> Floats:
             f"{(len(inputs), network.n_outputs)} here, not {outputs.shape}."
         )
     return outputs
+
+
+def check_genome(network: Evolvable) -> None:
+    weights = getattr(network, "weights", None)
+    if not isinstance(weights, np.ndarray) or weights.ndim != 1 or weights.dtype.kind != "f":
+        raise InputError(
+            f"{type(network).__name__}.weights must be a float array of shape (genes,), "
+            f"not {weights!r}."
+        )
+    mask = network.mask
+    if not isinstance(mask, np.ndarray) or mask.shape != weights.shape or mask.dtype != bool:
+        raise InputError(f"{type(network).__name__}.mask must be a bool array like its weights.")
+    if not np.isfinite(weights).all():
+        raise InputError("The start weights hold NaN or infinite values. Give finite ones or none.")

@@ -1,5 +1,7 @@
 """The base class of optimizers."""
 
+from __future__ import annotations
+
 import copy
 import inspect
 from abc import ABC, abstractmethod
@@ -40,6 +42,8 @@ class Optimizer(Toolbox, ABC):
     """
 
     rng: Generator
+    #: In a run, the share of the budget that was spent before this generation; 0 without a budget.
+    budget_share: float = 0.0
     _takes_rng: dict[str, tuple[Operator, bool]]
 
     def __new__(cls, *args: Any, **options: Any) -> Self:
@@ -83,9 +87,14 @@ class Optimizer(Toolbox, ABC):
     def rescored(self, losses: Floats) -> None:
         """Replace the losses of what `remembered` gave. It comes between `ask` and `tell`."""
 
+    def history_row(self) -> dict[str, float]:
+        """Numbers to join the history after each `tell`, such as {"sigma": self.sigma}."""
+        return {}
+
     def start(self, x0: ArrayLike, rng: Generator | int | None = None) -> Self:
         """An independent copy, set up around `x0`, that draws from `rng` or from that seed."""
         self.check_unchanged()
+        self.check_slots(also=("map", "evaluate"))  # DEAP's own loops call these.
         vector = as_floats("x0", x0)
         if vector.ndim != 1 or vector.size == 0:
             raise InputError(f"x0 must be a vector of genes, but has shape {vector.shape}.")

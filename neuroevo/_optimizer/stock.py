@@ -38,10 +38,13 @@ class Individual(list[float]):
 _PROPORTIONAL = "favours the worse individual when minimising. Use selTournament"
 _PERMUTATION = "is for permutations, not weights. Use cxTwoPoint, cxUniform or cxBlend"
 _SELF_ADAPTIVE = "needs a `strategy` list on each individual. Use cxBlend or mutGaussian"
+_REFERENCE_POINTS = "spreads a population over several objectives. Use selTournament"
 _REFUSED = {
     "selRoulette": _PROPORTIONAL,
     "selStochasticUniversalSampling": _PROPORTIONAL,
     "selTournamentDCD": "needs crowding distances from several objectives. Use selTournament",
+    "selNSGA3": _REFERENCE_POINTS,
+    "selNSGA3WithMemory": _REFERENCE_POINTS,
     "cxMessyOnePoint": "changes the genome's length. Use cxOnePoint",
     "cxOrdered": _PERMUTATION,
     "cxPartialyMatched": _PERMUTATION,
@@ -58,19 +61,33 @@ _CUTTING = ("cxOnePoint", "cxTwoPoint", "cxTwoPoints")
 _lock = threading.RLock()
 
 
-def _deap_name(operator: Operator) -> str | None:
+def deap_name(operator: Operator) -> str | None:
+    """The name of DEAP's own operator, if this is one, under any arguments and decorators."""
     while isinstance(operator, partial):
         operator = operator.func
-    from_deap = str(getattr(operator, "__module__", "")).startswith("deap.")
-    return getattr(operator, "__name__", None) if from_deap else None
+    if str(getattr(operator, "__module__", "")).startswith("deap."):
+        return str(getattr(operator, "__name__", type(operator).__name__))
+    return getattr(operator, "_deap_name", None)
 
 
-def check(slot: str, operator: Operator) -> None:
+def mark_as_decorated(decorated: Any, plain: Operator) -> None:
+    decorated._deap_name = deap_name(plain)
+
+
+def keywords_of(operator: Operator) -> dict[str, Any]:
+    if not isinstance(operator, partial):
+        return {}
+    return {**keywords_of(operator.func), **operator.keywords}
+
+
+def check(slot: str, operator: partial[Any]) -> None:
     """Refuse one of DEAP's operators that cannot work on weights, or that lacks an argument."""
-    name = _deap_name(operator)
+    name = deap_name(operator)
     if name in _REFUSED:
         raise InputError(f"DEAP's {name} {_REFUSED[name]}.")
     if name and slot in _ARGUMENTS:
+        if operator.args:
+            raise InputError(f"Give {name} its arguments by name: the individuals come first.")
         try:
             inspect.signature(operator).bind(*range(_ARGUMENTS[slot]))
         except (TypeError, ValueError) as error:
@@ -79,10 +96,32 @@ def check(slot: str, operator: Operator) -> None:
 
 def _individuals(operator: Operator, genes: Floats) -> list[Individual]:
     """DEAP's bounded operators go into complex numbers on genes outside their bounds."""
-    bounds = getattr(operator, "keywords", {})
-    if _deap_name(operator) and {"low", "up"} <= bounds.keys():
+    bounds = keywords_of(operator)
+    if deap_name(operator) and {"low", "up"} <= bounds.keys():
         genes = np.clip(genes.astype(float), bounds["low"], bounds["up"])
     return Individual.rows(genes)
+
+
+@contextmanager
+def _calling(operator: Operator, rng: Generator) -> Iterator[None]:
+    """An error in a user's own operator stays as it is."""
+    try:
+        with seeded_globals(rng):
+            yield
+    except (
+        ArithmeticError,
+        AssertionError,
+        AttributeError,
+        LookupError,
+        TypeError,
+        ValueError,
+    ) as error:
+        if not (name := deap_name(operator)):
+            raise
+        raise InputError(
+            f"DEAP's {name} failed with the arguments {keywords_of(operator)} "
+            f"({type(error).__name__}: {error}). Check those, or use another operator."
+        ) from error
 
 
 @contextmanager
@@ -107,24 +146,24 @@ def select(operator: Operator, genes: Floats, losses: Floats, k: int, rng: Gener
     for row, (individual, loss) in enumerate(zip(individuals, finite, strict=True)):
         individual.fitness.values, individual.row = (loss,), row
     # Asked for everyone, these would select nothing. The better half stands in twice.
-    halved = k == len(genes) and _deap_name(operator) in _TRUNCATING
-    with seeded_globals(rng):
+    halved = k == len(genes) and deap_name(operator) in _TRUNCATING
+    with _calling(operator, rng):
         chosen = operator(individuals, max(1, k // 2) if halved else k)
     rows = np.array([individual.row for individual in chosen], dtype=np.intp)
     return np.resize(rows, k) if halved else rows
 
 
 def mate(operator: Operator, first: Floats, second: Floats, rng: Generator) -> tuple[Any, Any]:
-    if first.shape[1] == 1 and _deap_name(operator) in _CUTTING:
+    if first.shape[1] == 1 and deap_name(operator) in _CUTTING:
         return first, second  # One gene has nowhere to be cut.
-    with seeded_globals(rng):
+    with _calling(operator, rng):
         pairs = list(map(operator, _individuals(operator, first), _individuals(operator, second)))
     _check_returned("mate", pairs, 2)
     return [pair[0] for pair in pairs], [pair[1] for pair in pairs]
 
 
 def mutate(operator: Operator, genes: Floats, rng: Generator) -> Any:
-    with seeded_globals(rng):
+    with _calling(operator, rng):
         mutants = list(map(operator, _individuals(operator, genes)))
     _check_returned("mutate", mutants, 1)
     return [mutant[0] for mutant in mutants]

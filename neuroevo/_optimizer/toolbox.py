@@ -2,7 +2,7 @@
 
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any, Self
 
 from deap import base
@@ -13,11 +13,22 @@ from neuroevo._options import Recorded, options_of
 from neuroevo.checks import InputError
 
 _MEANT = {"selection": "select", "crossover": "mate", "cx": "mate", "mutation": "mutate"}
+# Any other name may be a helper that the user's own operators call.
+_SLOTS = (
+    *("populate", "select", "mate", "mutate", "evaluate", "map"),
+    *("velocity", "donors", "sample", "shape", "direction", "train", "survive"),
+)
+_INSTEAD = {
+    "evaluate": "The problem scores the candidates: give your function to Fitness.",
+    "map": "To score in parallel, give the problem n_jobs.",
+}
 
 
 class Toolbox(Recorded, base.Toolbox):  # type: ignore[misc]
     """A `deap.base.Toolbox` whose slots are an algorithm's steps."""
 
+    #: The slots that this very class calls. If it lists them, an operator in another is refused.
+    slot_names: tuple[str, ...] = ()
     _registered_with: dict[str, Any] | None = None
 
     def __new__(cls, *args: Any, **options: Any) -> Self:
@@ -42,9 +53,25 @@ class Toolbox(Recorded, base.Toolbox):  # type: ignore[misc]
 
     def decorate(self, alias: str, *decorators: Callable[[Operator], Operator]) -> None:
         """As in DEAP. The operator keeps its signature, so a batched one stays batched."""
-        signature = inspect.signature(getattr(self, alias).func)
-        super().decorate(alias, *decorators)
-        getattr(self, alias).func.__signature__ = signature
+        plain = getattr(self, alias)
+        function = plain.func
+        for decorator in decorators:
+            function = decorator(function)
+        if function is not plain.func:
+            function.__signature__ = inspect.signature(plain.func)
+            stock.mark_as_decorated(function, plain.func)
+        self.register(alias, function, *plain.args, **plain.keywords)
+
+    def check_slots(self, also: Collection[str] = ()) -> None:
+        """Refuse to start if an operator is in a slot that nothing would call."""
+        if "slot_names" not in vars(type(self)):
+            return
+        for slot in _SLOTS:
+            operator = vars(self).get(slot)
+            is_given = callable(operator) and getattr(operator, "func", operator) is not map
+            if is_given and slot not in (*self.slot_names, *also):
+                advice = _INSTEAD.get(slot, f"Its slots are: {', '.join(self.slot_names)}.")
+                raise InputError(f"{type(self).__name__} would never call {slot!r}. {advice}")
 
     def check_unchanged(self) -> None:
         """Refuse to start if an option was assigned after the operators were given its value."""

@@ -1,1 +1,1 @@
-"""The one loop that runs every strategy, with its budget and history."""
+"""What a strategy is and what it works with: its state, the budget and the history."""

@@ -1,5 +1,7 @@
 """The record of a run."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -10,13 +12,15 @@ if TYPE_CHECKING:
     import pandas as pd
     from deap.tools import Logbook
 
+OWN_COLUMNS = ("evaluations", "loss", "seconds", "rows")
+
 
 class History(Mapping[str, NDArray[Any]]):
     """Columns with a value for each generation: `history["loss"]` is an array.
 
     Every history has "evaluations", "rows" and "seconds", all running totals, and "loss", that of
-    the best network so far. On a noisy problem, all losses but the last are estimates from one
-    sample. A strategy may add columns; they hold NaN where it gave no value.
+    the best network so far. On a noisy problem, each loss is an estimate from fresh samples, so it
+    can rise. A strategy or an optimizer may add columns; they hold NaN where it gave no value.
 
     >>> history = History({"evaluations": [15, 30], "loss": [0.3, 0.2]})
     >>> history["loss"]
@@ -51,13 +55,13 @@ class History(Mapping[str, NDArray[Any]]):
     def __repr__(self) -> str:
         return f"<History of {self.generations} generations: {', '.join(self)}>"
 
-    def to_frame(self) -> "pd.DataFrame":
+    def to_frame(self) -> pd.DataFrame:
         """A pandas frame, indexed by generation."""
         import pandas as pd
 
         return pd.DataFrame(dict(self)).rename_axis("generation")
 
-    def to_logbook(self) -> "Logbook":
+    def to_logbook(self) -> Logbook:
         """A DEAP logbook, with DEAP's usual "gen" and "nevals" before the columns."""
         from deap.tools import Logbook
 

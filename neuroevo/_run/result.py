@@ -1,17 +1,16 @@
 """What a run gives back."""
 
 from dataclasses import dataclass, field
-from typing import Literal, TypeAlias
+from typing import Any, Generic, Literal, TypeAlias
 
-from neuroevo._network.network import Network
 from neuroevo._run.history import History
-from neuroevo._run.strategy import Scored
+from neuroevo._run.state import N, Scored
 
-Status: TypeAlias = Literal["running", "budget", "finished", "callback"]
+Status: TypeAlias = Literal["running", "budget", "finished", "callback", "target", "time"]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Result:
+class Result(Generic[N]):
     """The outcome of a run. A callback gets one for the run so far.
 
     Attributes:
@@ -23,13 +22,14 @@ class Result:
         seconds: Wall-clock time.
         seed: The seed that repeats this run; a fresh one if none was given.
         status: "running", or what ended the run: its "budget", the strategy having "finished",
-            or a "callback".
+            a "callback", the "target" loss, or the "time".
         message: What the strategy has to say about the outcome, if anything.
         population: The last generation's networks, from ENZO and its variants; else empty.
         front: From "pareto-enzo", each network that no smaller one beats, smallest first.
+        learned: What a `LearningProblem` had learned when `loss` was measured; else None.
     """
 
-    network: Network
+    network: N
     loss: float
     evaluations: int
     counts: dict[str, int] = field(repr=False)
@@ -37,6 +37,7 @@ class Result:
     seed: int
     status: Status
     message: str
-    population: tuple[Network, ...] = field(repr=False)
+    population: tuple[N, ...] = field(repr=False)
     front: tuple[Scored, ...] = field(repr=False)
     history: History = field(repr=False)
+    learned: Any = field(default=None, repr=False)

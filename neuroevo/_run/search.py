@@ -1,17 +1,22 @@
-"""An optimizer at work on one block of a network; and on all of it, as a strategy."""
+"""An optimizer at work on one block of a network."""
+
+from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from collections.abc import Mapping
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from neuroevo._network.network import Network
+from neuroevo._network.evolvable import Evolvable
 from neuroevo._optimizer.base import Optimizer
-from neuroevo._partitions import blocks_of, whole
-from neuroevo._problems.scores import LossFunction as Scorer
+from neuroevo._optimizer.per_gene import fit_to_block
+from neuroevo._problems.scores import LossFunction
 from neuroevo._run.context import Run
-from neuroevo._run.strategy import State, Strategy
+from neuroevo._run.history import OWN_COLUMNS
+from neuroevo._run.incumbent import Incumbent
+from neuroevo._run.state import State
 from neuroevo._stored import stored
 from neuroevo._types import Floats, Indices
 from neuroevo.checks import InputError
@@ -21,55 +26,95 @@ from neuroevo.checks import InputError
 class BlockSearch:
     """A running copy of an optimizer that moves one block while the other genes stay frozen."""
 
-    def __init__(self, optimizer: Optimizer, network: Network, block: Indices, run: Run) -> None:
+    _incumbent: Incumbent | None = None
+
+    def __init__(self, optimizer: Optimizer, network: Evolvable, block: Indices, run: Run) -> None:
+        optimizer.check_slots()
         self.block = block
         self.optimizer = optimizer.start(self._genes_of(network), run.rng)
-        self._score: Scorer | None = None
+        fit_to_block(self.optimizer, block, network.mask)
+        self._score: LossFunction | None = None
         self._shift, self._lowest_told = 0.0, math.inf
 
-    def step(self, state: State, run: Run, *, changed: bool = False) -> None:
-        """One generation. A candidate better than `state.network` is installed in it.
+    def step(self, state: State[Any], run: Run, *, changed: bool = False) -> Mapping[str, float]:
+        """One generation. It gives the optimizer's `history_row`.
 
-        On a noisy problem, what the optimizer recommends is installed, with an estimated loss.
+        A candidate better than `state.network` is installed in it. On a noisy problem, what the
+        optimizer recommends is installed, or else a candidate that has won on a second sample.
+        The loss is then that of the network that the generation began with, on its fresh sample.
 
         Args:
             changed: Whether other genes have changed since the last step or `resume`. What the
                 optimizer remembers is then scored again, as it always is on a noisy problem.
         """
-        optimizer, noisy = self.optimizer, run.problem.noisy
-        if noisy:
-            score = run.on(run.problem.sample(run.rng)).scorer(state.network, self.block)
-        elif changed or self._score is None:
-            score = self._score = run.scorer(state.network, self.block)
+        self.optimizer.budget_share = min(1.0, run.evaluations / run.budget) if run.budget else 0.0
+        if run.problem.noisy:
+            self._step_on_sample(state, run._sampled())
         else:
-            score = self._score
-        genes = self._checked("ask", optimizer.ask(), at_least=1)
-        parts = [genes]
-        if noisy or changed:
-            remembered = optimizer.remembered()
-            old = state.network.weights[None, self.block] if remembered is None else remembered
-            parts.append(self._checked("remembered", old, at_least=0))
-        centre = optimizer.recommend()
-        if centre is not None and run.remaining > sum(map(len, parts)):
-            parts.append(self._checked("recommend", np.asarray(centre)[None], at_least=1))
-        scored = genes if len(parts) == 1 else np.concatenate(parts)
+            self._step_exactly(state, run, changed)
+        row = self.optimizer.history_row()
+        return {} if row == {} else self._checked_row(row)
+
+    def _step_exactly(self, state: State[Any], run: Run, changed: bool) -> None:
+        if changed or self._score is None:
+            self._score = run.scorer(state.network, self.block)
+        scored = genes = self._checked("ask", self.optimizer.ask(), at_least=1)
+        if changed:
+            old, by_shift = self._memories(state.network.weights[self.block])
+            scored = np.concatenate([genes, old])
+        if (centre := self.optimizer.recommend()) is not None:
+            scored = self._with_centre(scored, centre, run)
+        losses = self._score(scored)
+        best = losses.argmin()
+        if (lowest := float(losses[best])) < state.loss:
+            state.network, state.loss = state.network.with_genes(self.block, scored[best]), lowest
+            state.estimated = False
+        if changed:
+            self._bring_up_to_date(losses[len(genes) : len(genes) + len(old)], by_shift)
+        self._tell(genes, losses, lowest)
+
+    def _step_on_sample(self, state: State[Any], sample: Run) -> None:
+        score, held = sample.scorer(state.network, self.block), state.network.weights[self.block]
+        incumbent = self._incumbent = self._incumbent or Incumbent()
+        genes = self._checked("ask", self.optimizer.ask(), at_least=1)
+        old, by_shift = self._memories(held if incumbent.rival is None else incumbent.rival)
+        asked, centre = np.concatenate([genes, old]), self.optimizer.recommend()
+        if centre is None:
+            scored = incumbent.entered(asked, held)
+        else:
+            scored = self._with_centre(asked, centre, sample)
         losses = score(scored)
-        best, count = losses.argmin(), len(genes)
-        loss = float(losses[best])
-        if loss < (math.inf if noisy else state.loss):
-            state.network, state.loss = state.network.with_genes(self.block, scored[best]), loss
-            state.estimated = noisy
-        if noisy or changed:
-            self._bring_up_to_date(losses[count : count + len(parts[1])], remembered is None)
-        self._lowest_told = min(self._lowest_told, loss + self._shift)
-        optimizer.tell(genes, losses[:count] + self._shift if self._shift else losses[:count])
-        if (
-            noisy
-            and centre is not None
-            and np.isfinite(centre := np.asarray(optimizer.recommend())).all()
-        ):
-            state.network = state.network.with_genes(self.block, centre)
-            state.loss, state.estimated = float(losses[-1]), True
+        self._bring_up_to_date(losses[len(genes) : len(asked)], by_shift)
+        self._tell(genes, losses, float(losses.min()))
+        if centre is None:
+            chosen, loss = incumbent.decided(scored, losses, held)
+        else:
+            chosen, loss = self._recommended(scored, losses), float(losses[-1])
+            incumbent.rival = None
+        if chosen is not None:
+            state.network = state.network.with_genes(self.block, chosen)
+        state.loss, state.estimated = loss, True
+        state.fresh_loss = loss if centre is None or len(scored) > len(asked) else math.nan
+
+    def _recommended(self, scored: Floats, losses: Floats) -> Floats | None:
+        """The next recommendation; or, where the last had no finite loss, the best candidate."""
+        centre = self.optimizer.recommend()
+        if centre is not None and np.isfinite(centre).all() and losses[-1] < math.inf:
+            return centre
+        return np.asarray(scored[losses.argmin()]) if losses.min() < math.inf else None
+
+    def _memories(self, best: Floats) -> tuple[Floats, bool]:
+        """The vectors to score again, and whether that is only the best, to shift losses by."""
+        remembered = self.optimizer.remembered()
+        if remembered is None:
+            return best[None], True
+        return self._checked("remembered", remembered, at_least=0), False
+
+    def _with_centre(self, scored: Floats, centre: Floats, run: Run) -> Floats:
+        if run.remaining <= len(scored):
+            run._note_forgone(len(scored) + 1)
+            return scored
+        return np.concatenate([scored, self._checked("recommend", np.asarray(centre)[None], 1)])
 
     def _bring_up_to_date(self, losses: Floats, by_shift: bool) -> None:
         if by_shift:
@@ -77,6 +122,11 @@ class BlockSearch:
             self._shift = shift if math.isfinite(shift) else 0.0
         elif len(losses):
             self.optimizer.rescored(losses)
+
+    def _tell(self, genes: Floats, losses: Floats, lowest: float) -> None:
+        self._lowest_told = min(self._lowest_told, lowest + self._shift)
+        own = losses[: len(genes)]
+        self.optimizer.tell(genes, own + self._shift if self._shift else own)
 
     def _checked(self, method: str, returned: Floats, at_least: int) -> Floats:
         genes = np.asarray(returned)
@@ -88,11 +138,22 @@ class BlockSearch:
             )
         return genes
 
+    def _checked_row(self, row: object) -> dict[str, float]:
+        if not isinstance(row, Mapping) or not all(
+            isinstance(name, str) and name not in OWN_COLUMNS and isinstance(value, Real | np.bool_)
+            for name, value in row.items()
+        ):
+            raise InputError(
+                f"{type(self.optimizer).__name__}.history_row() must return a dict of numbers, by "
+                f"names other than {', '.join(OWN_COLUMNS)}; not {row!r}."
+            )
+        return {name: float(value) for name, value in row.items()}
+
     def pause(self) -> None:
         """Drop what was cached of the other genes."""
         self._score = None
 
-    def resume(self, network: Network, keep: float) -> None:
+    def resume(self, network: Evolvable, keep: float) -> None:
         """Go on in a network whose other genes have changed. See `Optimizer.resume`."""
         self._score, self._shift, self._lowest_told = None, 0.0, math.inf
         self.optimizer.resume(self._genes_of(network), keep)
@@ -100,29 +161,5 @@ class BlockSearch:
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_score": None}
 
-    def _genes_of(self, network: Network) -> Floats:
+    def _genes_of(self, network: Evolvable) -> Floats:
         return network.weights[self.block].astype(np.float32)
-
-
-@stored("WholeGenome.state")
-@dataclass(kw_only=True)
-class _WholeState(State):
-    search: BlockSearch
-
-
-@stored("WholeGenome", options=("optimizer",), added={"default_budget": 10_000})
-class WholeGenome(Strategy[_WholeState]):
-    """What `evolve` makes of a bare optimizer."""
-
-    def __init__(self, optimizer: Optimizer) -> None:
-        self.optimizer = optimizer
-
-    def start(self, network: Network, run: Run) -> _WholeState:
-        (block,) = blocks_of(network, whole)
-        return _WholeState(network=network, search=BlockSearch(self.optimizer, network, block, run))
-
-    def step(self, state: _WholeState, run: Run) -> None:
-        state.search.step(state, run)
-
-    def __repr__(self) -> str:
-        return repr(self.optimizer)

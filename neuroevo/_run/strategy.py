@@ -1,63 +1,16 @@
 """The base class of strategies."""
 
-import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, TypeVar
 
+from neuroevo._network.evolvable import Evolvable
 from neuroevo._network.network import Network
 from neuroevo._options import Recorded
 from neuroevo._run.context import Run
-from neuroevo._stored import stored
+from neuroevo._run.state import State
 
-
-@stored("Scored")
-class Scored(NamedTuple):
-    """A network and its loss."""
-
-    network: Network
-    loss: float
-
-
-@stored("State")
-@dataclass(kw_only=True)
-class State:
-    """All that a running strategy remembers. A subclass adds its own fields.
-
-    A checkpoint saves fields that are arrays, networks, plain values, generators, optimizers,
-    dataclasses or containers of those.
-
-    Attributes:
-        network: The best network so far, in the strategy's own sense of best.
-        loss: That network's true loss, unless it is `estimated`.
-        estimated: Whether the loss is from a sample. The run then ends by measuring it properly.
-        finished: Set it to end the run.
-        message: Anything that the user should know about the outcome.
-        population: The networks now alive, if the strategy evolves whole networks.
-        front: The best network found of each size, if the strategy keeps those.
-        cache: For what can be made again, such as a scorer. A checkpoint leaves it out.
-    """
-
-    network: Network
-    loss: float = math.inf
-    estimated: bool = False
-    finished: bool = False
-    message: str = ""
-    population: tuple[Network, ...] = ()
-    front: tuple[Scored, ...] = ()
-    cache: dict[str, Any] = field(default_factory=dict, repr=False, compare=False)
-
-    def offer(self, network: Network, loss: float) -> None:
-        """Keep this network if its loss is the lowest yet."""
-        if loss < self.loss:
-            self.network, self.loss = network, loss
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "cache": {}}
-
-
-S = TypeVar("S", bound=State)
+S = TypeVar("S", bound=State[Any])
 
 
 class Strategy(Recorded, ABC, Generic[S]):
@@ -67,9 +20,13 @@ class Strategy(Recorded, ABC, Generic[S]):
     default_budget: int | None = 10_000
     #: Whether the network that it returns may have other links than the one it got.
     changes_topology: bool = False
+    #: The kinds of network that it takes. Any other is refused before work.
+    network_types: tuple[type[Evolvable], ...] = (Network,)
+    #: Whether to look for other start weights, and start again, while no loss has been finite.
+    seeks_finite_start: bool = False
 
     @abstractmethod
-    def start(self, network: Network, run: Run) -> S:
+    def start(self, network: Any, run: Run) -> S:
         """The first state, or an InputError if this network and problem cannot work.
 
         The network has its weights and output function. Nothing is scored here.

@@ -4,101 +4,35 @@ Nothing in the file can bring code with it. A function is stored as its place in
 passed, and an object is rebuilt, without its constructor, only if its class holds state.
 """
 
-import dataclasses
 import math
-import sys
 from collections import deque
-from collections.abc import Iterator, Mapping
-from functools import partial, reduce
-from types import FunctionType, MethodType
+from functools import partial
+from types import MethodType
 from typing import Any
 
 import numpy as np
 
+from neuroevo._network.evolvable import Evolvable
 from neuroevo._network.network import Network
 from neuroevo._optimizer.base import Optimizer
-from neuroevo._run.search import BlockSearch
-from neuroevo._run.strategy import State
 from neuroevo._storage.archive import Arrays
+from neuroevo._storage.code import Code
+from neuroevo._storage.own_code import is_users
+from neuroevo._stored import later_options, name_of
 from neuroevo.checks import InputError
 
 _CONTAINERS: dict[str, Any] = {x.__name__: x for x in (list, tuple, set, frozenset, deque, dict)}
+_ADVICE = "Keep state in arrays, plain values, generators, dataclasses and containers of those."
 _GENERATORS = ("PCG64", "PCG64DXSM", "Philox", "SFC64", "MT19937")
-
-
-class Code:
-    """The functions and classes that a call supplies, by their place in its arguments.
-
-    Args:
-        arguments: The strategy and the network.
-        first_state: What the strategy's `start` gave. Its closures would act on itself, not on a
-            restored state, so they are left out.
-    """
-
-    def __init__(self, arguments: Mapping[str, object], first_state: State) -> None:
-        self.functions: dict[str, Any] = {}
-        self.classes: dict[str, type] = {}
-        for place, value in _walk("", arguments, set()):
-            self.classes[_name(type(value))] = type(value)
-            if callable(value):
-                self.functions[place] = value
-        for _, value in _walk("", first_state, set()):
-            self.classes[_name(type(value))] = type(value)
-            if isinstance(value, FunctionType | np.ufunc) and not getattr(value, "__closure__", 0):
-                self.functions.setdefault(getattr(value, "__qualname__", value.__name__), value)
-        self.places = {id(function): place for place, function in self.functions.items()}
-
-    def class_named(self, name: str) -> type:
-        if name in self.classes:
-            return self.classes[name]
-        module, _, path = name.partition(":")
-        if "<locals>" in path:
-            return {_name(kind): kind for kind in _subclasses(State)}[name]
-        found: Any = reduce(lambda owner, x: vars(owner)[x], path.split("."), sys.modules[module])
-        if not isinstance(found, type) or not _holds_state(found):
-            raise ValueError(f"{name} is not a class that holds a strategy's state")
-        return found
-
-
-def _name(kind: type) -> str:
-    return f"{kind.__module__}:{kind.__qualname__}"
-
-
-def _subclasses(kind: Any) -> list[type]:
-    return [x for child in kind.__subclasses__() for x in (child, *_subclasses(child))]
-
-
-def _holds_state(kind: type) -> bool:
-    named_tuple = issubclass(kind, tuple) and hasattr(kind, "_fields")
-    return (
-        named_tuple or dataclasses.is_dataclass(kind) or issubclass(kind, Optimizer | BlockSearch)
-    )
-
-
-def _walk(place: str, value: Any, seen: set[int]) -> Iterator[tuple[str, Any]]:
-    if id(value) in seen:
-        return
-    seen.add(id(value))
-    yield place, value
-    parts: Any = ()
-    if isinstance(value, partial):
-        parts = [("func", value.func), *enumerate(value.args), *value.keywords.items()]
-    elif isinstance(value, Mapping):
-        parts = value.items()
-    elif isinstance(value, list | tuple):
-        parts = enumerate(value)
-    elif not callable(value) or isinstance(value, Network):
-        parts = [x for x in getattr(value, "__dict__", {}).items() if x[0] != "_given"]
-    for key, part in parts:
-        yield from _walk(f"{place}.{key}", part, seen)
 
 
 class Encoder:
     """`encode` gives JSON, and adds to `arrays`. An object met twice stays one object."""
 
-    def __init__(self, code: Code) -> None:
+    def __init__(self, code: Code, prefix: str) -> None:
         self.arrays: Arrays = {}
-        self._code = code
+        self._code, self._prefix = code, prefix
+        self._holder = "the class that holds it"
         self._seen: dict[int, tuple[int, object]] = {}
 
     def encode(self, value: Any, place: str = "state") -> Any:
@@ -118,8 +52,8 @@ class Encoder:
 
     def _stored(self, array: Any, place: str) -> str:
         if array.dtype.hasobject:
-            raise _unsaveable(place, "an array of objects")
-        self.arrays[name := f"array{len(self.arrays)}"] = array
+            raise InputError(f"A checkpoint cannot hold {place}, an array of objects. {_ADVICE}")
+        self.arrays[name := f"{self._prefix}{len(self.arrays)}"] = array
         return name
 
     def _compound(self, value: Any, place: str) -> dict[str, Any]:
@@ -146,15 +80,15 @@ class Encoder:
             return {"partial": self.encode([value.func, value.args, value.keywords], place)}
         if kind is MethodType and isinstance(value.__self__, Optimizer):
             return {"method": value.__name__, "of": self.encode(value.__self__, place)}
-        if kind is Network:
-            names = ("sizes", "activation", "output", "shortcuts", "mask", "init", "init_scale")
-            options = {name: getattr(value, name) for name in names}
-            options["weights"] = value.weights if value.has_weights else None
-            return {"network": self.encode(options, place)}
-        if not _holds_state(kind):
-            raise _unsaveable(place, f"a {kind.__name__}")
+        if isinstance(value, Evolvable):
+            return {"evolvable": name_of(kind), "packed": self.encode(value.pack(), place)}
+        if not self._code.holds_state(kind):
+            raise _unsaveable(place, kind, holder=self._holder)
         state = list(value) if isinstance(value, tuple) else value.__getstate__()
-        return {"class": _name(kind), "state": self.encode(state, place)}
+        outer, self._holder = self._holder, kind.__name__
+        encoded = self.encode(state, place)
+        self._holder = outer
+        return {"class": name_of(kind), "state": encoded}
 
 
 def _is_live_view(array: Any) -> bool:
@@ -164,11 +98,13 @@ def _is_live_view(array: Any) -> bool:
     return bool(whole and base.flags.writeable and 0 < array.size <= base.size)
 
 
-def _unsaveable(place: str, what: str) -> InputError:
+def _unsaveable(place: str, kind: type, holder: str) -> InputError:
+    if is_users(kind.__module__):
+        holder = f"{kind.__name__} or {holder}"
     return InputError(
-        f"A checkpoint cannot hold {place}, which is {what}. Keep state in arrays, plain values, "
-        "generators, dataclasses and containers of those, and register operators in __init__; or "
-        "give the class __getstate__ and __setstate__ methods that convert it."
+        f"A checkpoint cannot hold {place}, which is a {kind.__name__}. {_ADVICE} Register "
+        f"operators in __init__. Or give {holder} the methods __getstate__ and __setstate__, to "
+        "convert it to those and back."
     )
 
 
@@ -222,9 +158,15 @@ class Decoder:
                 if not isinstance(owner, Optimizer) or name.startswith("__"):
                     raise ValueError(f"{name} is not an optimizer's method")
                 return MethodType(getattr(type(owner), name), owner)
-            case {"network": encoded}:
-                return Network(**self.decode(encoded))
+            case {"evolvable": name, "packed": encoded}:
+                return self._network(self._code.class_named(name), self.decode(encoded))
+            case {"network": encoded}:  # Version 1.
+                return Network.unpack(self.decode(encoded))
         return self._instance(node, self._code.class_named(node["class"]))
+
+    def _network(self, kind: Any, packed: dict[str, Any]) -> Any:
+        start = self._code.network
+        return kind.unpack(packed, start if type(start) is kind else None)
 
     def _instance(self, node: dict[str, Any], kind: Any) -> Any:
         if issubclass(kind, tuple):
@@ -237,4 +179,7 @@ class Decoder:
             for part in state if isinstance(state, tuple) else [state]:
                 for name, item in (part or {}).items():
                     object.__setattr__(value, name, item)
+        if isinstance(value, Optimizer):
+            for name, unused in later_options(kind).items():
+                value.__dict__.setdefault(name, unused)
         return value

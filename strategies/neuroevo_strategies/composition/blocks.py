@@ -7,9 +7,9 @@ import numpy as np
 
 from neuroevo import (
     BlockSearch,
+    Evolvable,
     Indices,
     InputError,
-    Network,
     Optimizer,
     PartitionLike,
     Run,
@@ -22,13 +22,14 @@ from neuroevo import (
     make_strategy,
 )
 from neuroevo.storage import stored
+from neuroevo_strategies.composition.memory import check_memory
 
 __all__: list[str] = []
 
 
 @stored("Blockwise.state")
 @dataclass(kw_only=True)
-class Turns(State):
+class Turns(State[Evolvable]):
     """`changes` counts the changes to the network, and `seen` those that each search knows of."""
 
     searches: list[BlockSearch]
@@ -39,6 +40,8 @@ class Turns(State):
 
 
 class Blockwise(Strategy[Turns]):
+    network_types = (Evolvable,)
+    seeks_finite_start = True
     _ADVICE: ClassVar[str]
 
     def __init__(self, optimizer: StrategyLike, partition: PartitionLike, order: str) -> None:
@@ -51,8 +54,9 @@ class Blockwise(Strategy[Turns]):
         self.optimizer, self.partition = built, as_partition(partition)
         self.order = checks.choice("order", order, ("forward", "backward", "random"))
 
-    def start(self, network: Network, run: Run) -> Turns:
+    def start(self, network: Evolvable, run: Run) -> Turns:
         blocks = blocks_of(network, self.partition)
+        check_memory(self.optimizer, network, blocks)
         searches = [BlockSearch(self.optimizer, network, block, run) for block in blocks]
         order = np.arange(len(blocks))[:: -1 if self.order == "backward" else 1].copy()
         return Turns(network=network, searches=searches, order=order, seen=np.zeros_like(order))

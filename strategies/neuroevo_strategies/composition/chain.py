@@ -3,9 +3,11 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from neuroevo import (
     BudgetSpent,
+    Evolvable,
     InputError,
     Network,
     Run,
@@ -19,24 +21,33 @@ from neuroevo.storage import stored
 
 __all__ = ["Chain"]
 
+_MAX_DEPTH = 32
+# What a chain shows of its running stage's state.
+_SHOWN = ("network", "loss", "estimated", "fresh_loss", "message", "population", "front")
+
 
 @stored("Chain.state")
 @dataclass(kw_only=True)
-class _Stages(State):
+class _Stages(State[Evolvable]):
     """`budget` and `spent` are those of the stage that is running."""
 
     stage: int = 0
-    inner: State | None = None
+    inner: State[Any] | None = None
     budget: int | None = None
     spent: int = 0
 
 
-@stored("Chain", options=("stages", "shares", "changes_topology"), added={"default_budget": None})
+@stored(
+    "Chain",
+    options=("stages", "shares", "changes_topology"),
+    added={"default_budget": None},
+    derived=("seeks_finite_start", "_depth"),
+)
 class Chain(Strategy[_Stages]):
     """Strategies in turn, each starting from the last one's network, on one budget and history.
 
     What a stage leaves unused goes to the later ones. Without a budget, each stage takes its own
-    default. A chain can be a stage of another.
+    default. A chain can be a stage of another, up to 32 deep.
 
     Args:
         strategies: The stages. From a study file, give them as the list `stages`.
@@ -49,6 +60,7 @@ class Chain(Strategy[_Stages]):
     """
 
     default_budget = None
+    network_types = (Evolvable,)  # Each stage has its own.
 
     def __init__(
         self,
@@ -65,16 +77,26 @@ class Chain(Strategy[_Stages]):
             raise InputError(f"shares must list {len(self.stages)} numbers, not {shares!r}.")
         self.shares = tuple(checks.number("A share", share, above=0) for share in shares)
         self.changes_topology = any(stage.changes_topology for stage in self.stages)
+        self.seeks_finite_start = self.stages[0].seeks_finite_start
+        self._depth: int = 1 + max(getattr(stage, "_depth", 0) for stage in self.stages)
+        if self._depth > _MAX_DEPTH:
+            raise InputError(f"Chains nest at most {_MAX_DEPTH} deep. List the stages in one.")
 
-    def start(self, network: Network, run: Run) -> _Stages:
-        left, handed = run.budget and min(run.budget, run.remaining), network
+    def start(self, network: Evolvable, run: Run) -> _Stages:
+        self._check_stages(network, run, run.budget and min(run.budget, run.remaining))
+        return _Stages(network=network)
+
+    def _check_stages(self, network: Evolvable, run: Run, left: int | None) -> None:
+        """Those of inner chains too, so that each is checked once."""
         for index, stage in enumerate(self.stages):
             budget = self._budget_of(index, left)
-            run.check(stage, handed, budget)
+            if type(stage) is Chain:
+                stage._check_stages(network, run, budget)
+            else:
+                run.check(stage, network, budget)
             left = left and left - (budget or 0)
-            if stage.changes_topology:  # Stands for the network that the next stage would get.
-                handed = handed.without(handed.links[:1])
-        return _Stages(network=network)
+            if stage.changes_topology and isinstance(network, Network):
+                network = network.without(network.links[:1])  # As the next stage might get it.
 
     def _budget_of(self, index: int, left: int | None) -> int | None:
         if left is None:
@@ -96,28 +118,28 @@ class Chain(Strategy[_Stages]):
             return {**(extra or {}), "stage": stage}
 
     def _step_stage(self, state: _Stages, run: Run) -> Mapping[str, float] | None:
-        strategy = self.stages[state.stage]
-        if state.inner is None:
-            left = run.budget and min(run.budget - run.evaluations, run.remaining)
-            state.budget, state.spent = self._budget_of(state.stage, left), 0
-            state.cache.clear()
-        if "run" not in state.cache:
-            state.cache["run"] = run.on(run.problem, state.budget)
-            state.cache["run"].evaluations = state.spent
-        share = state.cache["run"]
+        strategy, share = self.stages[state.stage], self._share(state, run)
+        if state.inner is None and type(strategy) is Chain:
+            state.inner = _Stages(network=state.network)
         inner = state.inner = state.inner or strategy.start(state.network, share)
         try:
             return strategy.step(inner, share)
         finally:
             state.spent, state.finished = share.evaluations, inner.finished
-            if inner.loss < math.inf:
-                state.network, state.loss, state.estimated = (
-                    inner.network,
-                    inner.loss,
-                    inner.estimated,
-                )
-                state.message, state.population, state.front = (
-                    inner.message,
-                    inner.population,
-                    inner.front,
-                )
+            if inner.loss < math.inf or inner.estimated:
+                for name in _SHOWN:
+                    setattr(state, name, getattr(inner, name))
+
+    def _share(self, state: _Stages, run: Run) -> Run:
+        """The running stage's part of the run."""
+        if state.inner is None or "run" not in state.cache:
+            left = run.budget and min(run.budget - run.evaluations, run.remaining)
+            if state.inner is None:
+                state.budget, state.spent = self._budget_of(state.stage, left), 0
+            elif state.stage == len(self.stages) - 1 and state.budget is not None:
+                # A run that is resumed with a larger budget gives the rest to its last stage.
+                state.budget = max(state.budget, state.spent + (left or 0))
+            state.cache["run"] = run.on(run.problem, state.budget)
+            state.cache["run"].evaluations = state.spent
+        share: Run = state.cache["run"]
+        return share

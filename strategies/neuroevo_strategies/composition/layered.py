@@ -60,11 +60,11 @@ class Layered(Blockwise):
         # A lone block is never left, so there is nothing to come back from.
         if epoch and not generation and len(searches) > 1:
             searches[block].resume(state.network, self.keep)
-        searches[block].step(state, run)
+        row = searches[block].step(state, run)
         state.generation += 1
         if generation == self.generations - 1 and len(searches) > 1:
             searches[block].pause()
         self.note_unvisited(state, visit)
         if self.epochs is not None:
             state.finished = state.generation == self.epochs * len(searches) * self.generations
-        return {"epoch": epoch, "block": block}
+        return {**row, "epoch": epoch, "block": block}

@@ -130,6 +130,8 @@ class GuidedENZO(ENZO):
             to operators that are replaced here.
     """
 
+    slot_names = ENZO.slot_names
+
     def __init__(self, **options: Any) -> None:
         decay = getattr(as_strategy(options.get("trainer", "rprop")), "decay", 0.0)
         defaults = {

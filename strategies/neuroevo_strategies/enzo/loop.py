@@ -74,6 +74,10 @@ class ENZO(TopologySearch[_Evolution], Toolbox):
         survive(members, size): The next population, best first.
     """
 
+    slot_names = (
+        *("populate", "select", "mate", "mutate_inputs", "mutate_units", "mutate_links"),
+        *("mutate_weights", "train", "evaluate", "survive"),
+    )
     #: Whether the result lists the best network of each size.
     keeps_front = False
 
@@ -125,6 +129,7 @@ class ENZO(TopologySearch[_Evolution], Toolbox):
 
     def start(self, network: Network, run: Run) -> _Evolution:
         self.check_unchanged()
+        self.check_slots()
         state = self.first_state(_Evolution, network, run)
         if self.validation:
             problem = needs_rows(run, "A validation term")

@@ -78,6 +78,7 @@ class ParetoENZO(GuidedENZO):
         options: Those of `GuidedENZO`. The population is 20, with 4 children a generation.
     """
 
+    slot_names = GuidedENZO.slot_names
     keeps_front = True
 
     def __init__(self, **options: Any) -> None:

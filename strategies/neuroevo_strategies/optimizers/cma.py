@@ -19,6 +19,19 @@ from neuroevo_strategies.optimizers.population import check_size
 __all__ = ["CMAES", "SepCMAES"]
 
 _MAX_GENES, _MAX_UPDATE_VALUES = 1_500, 100_000_000
+# The method's own quantities, which a checkpoint holds, and where the package keeps each. The axes
+# and their lengths are the covariance's decomposition, known only between `ask` and `tell`.
+_FIELDS = {
+    "population": "_popsize",
+    "generation": "_g",
+    "mean": "_mean",
+    "step_size": "_sigma",
+    "covariance": "_C",
+    "step_size_path": "_p_sigma",
+    "covariance_path": "_pc",
+    "axes": "_B",
+    "lengths": "_D",
+}
 
 
 def standard_normal(size: int, genes: int, *, rng: Generator) -> Floats:
@@ -46,6 +59,8 @@ class CMAES(Optimizer):
     >>> bool(np.abs(search.recommend()).max() < 1e-3)
     True
     """
+
+    slot_names = ("sample",)
 
     def __init__(self, population: int | None = None, *, sigma: float = 0.2) -> None:
         if population is not None:
@@ -108,21 +123,29 @@ class CMAES(Optimizer):
     def __getstate__(self) -> dict[str, Any]:
         state = dict(vars(self))
         if "_model" in state:
-            fields = {name: x for name, x in vars(self._model).items() if name != "_rng"}
-            state["_model"] = isinstance(self._model, cmaes.SepCMA), fields
+            state["_model"] = {name: getattr(self._model, x, None) for name, x in _FIELDS.items()}
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__ = {**vars(self), **state}
-        if "_model" in state:
-            separable, fields = state["_model"]
-            self._model = object.__new__(cmaes.SepCMA if separable else cmaes.CMA)
-            self._model.__dict__ = fields
+        if "_model" not in state:
+            return
+        saved = state["_model"]
+        if isinstance(saved, tuple):  # Version 1 of checkpoints held all the package's attributes.
+            saved = {name: saved[1].get(field) for name, field in _FIELDS.items()}
+        size, genes = saved["population"], len(saved["mean"])
+        self._model = self._model_for(genes, size)(
+            np.zeros(genes), 1.0, population_size=size, seed=0
+        )
+        for name, field in _FIELDS.items():
+            setattr(self._model, field, saved[name])
 
 
 @stored("SepCMAES")
 class SepCMAES(CMAES):
     """CMA-ES with a diagonal covariance (Ros and Hansen), for blocks of any size."""
+
+    slot_names = CMAES.slot_names
 
     def _model_for(self, genes: int, size: int) -> Any:
         check_size(size, genes)

@@ -67,6 +67,8 @@ class DE(Breeder):
     (30, 8)
     """
 
+    slot_names = ("populate", "donors", "mate", "mutate")
+
     def __init__(
         self,
         population: int = 30,

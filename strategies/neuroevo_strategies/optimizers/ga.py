@@ -70,6 +70,8 @@ class GA(Breeder):
     (50, 8)
     """
 
+    slot_names = ("populate", "select", "mate", "mutate")
+
     def __init__(
         self,
         population: int = 20,

@@ -68,6 +68,8 @@ class OpenAIES(Optimizer):
     np.False_
     """
 
+    slot_names = ("sample", "shape", "direction")
+
     def __init__(
         self,
         population: int = 32,

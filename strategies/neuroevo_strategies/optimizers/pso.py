@@ -125,6 +125,8 @@ class PSO(Optimizer):
     True
     """
 
+    slot_names = ("populate", "select", "velocity", "mate", "mutate")
+
     def __init__(
         self,
         population: int = 15,

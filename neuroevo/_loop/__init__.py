@@ -1,0 +1,1 @@
+"""The one loop that runs every strategy, with its limits and checkpoints."""

@@ -1,0 +1,175 @@
+"""`evolve`: the loop that runs every strategy."""
+
+from __future__ import annotations
+
+import copy
+import functools
+import secrets
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from os import PathLike
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+
+from neuroevo import checks
+from neuroevo._loop.checkpoint import Checkpoint
+from neuroevo._loop.generations import Callback, advance
+from neuroevo._loop.limits import Limits
+from neuroevo._loop.progress import Progress
+from neuroevo._loop.threads import one_blas_thread
+from neuroevo._network.evolvable import Evolvable, check_genome
+from neuroevo._problems.base import Problem
+from neuroevo._problems.learning import LearningProblem
+from neuroevo._registry import StrategyLike, as_strategy
+from neuroevo._run.context import Run
+from neuroevo._run.result import Result
+from neuroevo._run.state import N
+from neuroevo._run.stepping import rehearse, started
+from neuroevo._run.strategy import Strategy
+from neuroevo.checks import InputError
+
+
+def evolve(
+    strategy: StrategyLike,
+    network: N,
+    problem: Problem,
+    budget: int | None = None,
+    seed: int | None = None,
+    *,
+    target_loss: float | None = None,
+    max_seconds: float | None = None,
+    callbacks: Iterable[Callback] = (),
+    checkpoint: str | PathLike[str] | None = None,
+    progress: bool = False,
+) -> Result[N]:
+    """Run a strategy on a network and a problem.
+
+    Args:
+        strategy: A strategy, an optimizer (which then moves the whole genome), or a registered
+            name such as "gilt-pso".
+        network: A `Network` or another `Evolvable`, with the start weights if it has any.
+        budget: The most evaluations to use. None takes the strategy's `default_budget`, or with
+            `max_seconds` sets no limit.
+        seed: Fixes the start weights and the search. All strategies get the same start weights
+            from the same seed.
+        target_loss: Stop once the loss is this low. On a noisy problem, fresh samples must
+            confirm it, and they are charged.
+        max_seconds: Stop after the generation in which the run's time passes this. A resumed run
+            counts its earlier time too.
+        callbacks: Each is called with the `Result` so far after every generation. One that
+            returns True stops the run.
+        checkpoint: A file to save the run in, every few seconds and at the end. The same call again
+            goes on from there, and ends exactly as an unbroken run would. With a larger budget,
+            more time or a lower target, a run that has ended goes on.
+        progress: Whether to show a progress bar.
+
+    >>> from neuroevo import Classification, Network
+    >>> X, y = [[0, 0], [0, 1], [1, 0], [1, 1]], [0, 1, 1, 0]
+    >>> xor = Classification(X, y)
+    >>> result = evolve("pso", Network([2, 4, 2]), xor, budget=3000, seed=0)
+    >>> xor.predict(result.network, X)
+    array([0, 1, 1, 0])
+    """
+    observers = _checked_callbacks(callbacks)
+    method, prepared = _checked(strategy, network, problem)
+    limits = _limits(method, budget, target_loss, max_seconds)
+    seed = None if seed is None else checks.integer("seed", seed, at_least=0)
+    with ExitStack() as stack:
+        saved = None
+        if checkpoint is not None:
+            saved = Checkpoint(checkpoint, method, prepared, problem, limits, seed)
+            stack.enter_context(saved.claimed())
+            seed = saved.seed
+        seed = secrets.randbits(32) if seed is None else seed
+        for_weights, for_search = np.random.default_rng(seed).spawn(2)
+        began, run = time.perf_counter(), Run(_for_one_run(problem), limits.budget, for_search)
+        stack.enter_context(one_blas_thread())
+        so_far = Progress(started(method, _weighted(prepared, for_weights), run), run, seed, began)
+        if saved and saved.restore(so_far):
+            return so_far.result()
+        display = stack.enter_context(_progress_bar(run, progress))
+        advance(method, so_far, limits, observers + display, saved)
+    return so_far.result()
+
+
+def check_run(
+    strategy: StrategyLike, network: Evolvable, problem: Problem, budget: int | None = None
+) -> None:
+    """Raise the InputError that `evolve` would begin with, if any, without scoring anything."""
+    method, prepared = _checked(strategy, network, problem)
+    unused = Run(problem, _limits(method, budget, None, None).budget, np.random.default_rng(0))
+    rehearse(method, _weighted(prepared, np.random.default_rng(0)), unused)
+
+
+def _checked(
+    strategy: StrategyLike, network: Evolvable, problem: Problem
+) -> tuple[Strategy[Any], Evolvable]:
+    for name, value, kind, words in (
+        ("network", network, Evolvable, "a Network or another Evolvable"),
+        ("problem", problem, Problem, "a Problem"),
+    ):
+        if not isinstance(value, kind):
+            raise InputError(
+                f"{name} must be {words}, not a {type(value).__name__}. "
+                "The order is evolve(strategy, network, problem)."
+            )
+    method = as_strategy(strategy)
+    if network.has_weights:
+        check_genome(network)
+    if isinstance(problem, LearningProblem) and not problem.noisy:
+        raise InputError("A LearningProblem's losses change, so it must leave noisy set to True.")
+    return method, problem.prepare(network)
+
+
+def _limits(
+    strategy: Strategy[Any], budget: int | None, target: float | None, seconds: float | None
+) -> Limits:
+    if budget is not None:
+        budget = checks.integer("budget", budget, at_least=1)
+    elif seconds is None:
+        budget = strategy.default_budget
+    return Limits(
+        budget,
+        None if target is None else checks.number("target_loss", target),
+        None if seconds is None else checks.number("max_seconds", seconds, above=0),
+    )
+
+
+def _for_one_run(problem: Problem) -> Problem:
+    if isinstance(problem, LearningProblem):
+        return problem.with_learned(copy.deepcopy(problem.learned))
+    return problem
+
+
+def _weighted(network: Evolvable, rng: Generator) -> Evolvable:
+    return network if network.has_weights else network.initialized(rng)
+
+
+def _checked_callbacks(callbacks: Iterable[Callback]) -> list[Callback]:
+    listed = list(callbacks) if isinstance(callbacks, Iterable) else [None]
+    observers = [callback for callback in listed if callable(callback)]
+    if len(observers) < len(listed):
+        raise InputError(f"callbacks must be a list of functions, not {callbacks!r}.")
+    return observers
+
+
+@contextmanager
+def _progress_bar(run: Run, shown: bool) -> Iterator[list[Callback]]:
+    if not shown:
+        yield []
+        return
+    from tqdm import tqdm
+
+    with ExitStack() as stack:
+        # Made after the first generation, so that a refusal does not follow an empty bar.
+        make = functools.cache(lambda: stack.enter_context(tqdm(total=run.budget, unit=" evals")))
+
+        def show(result: Result[Any]) -> None:
+            bar = make()
+            bar.set_postfix_str(f"loss {result.loss:.4g}", refresh=False)
+            bar.update(result.evaluations - bar.n)
+
+        yield [show]

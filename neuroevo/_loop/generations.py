@@ -1,0 +1,131 @@
+"""Advancing a run, generation by generation, until something ends it."""
+
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from neuroevo._loop.checkpoint import Checkpoint
+from neuroevo._loop.limits import Limits
+from neuroevo._loop.progress import Progress
+from neuroevo._problems.learning import LearningProblem
+from neuroevo._run.budget import BudgetSpent
+from neuroevo._run.estimates import confirmed_loss, final_loss, is_exact, loss_for_history
+from neuroevo._run.result import Result
+from neuroevo._run.stepping import budget_error, with_finite_start
+from neuroevo._run.strategy import Strategy
+from neuroevo.checks import InputError
+
+Callback: TypeAlias = Callable[[Result[Any]], object]
+
+_MAX_IDLE = 10_000
+# After a failed trial against the target, the search gets this many times what the trial cost.
+_TRIAL_PAUSE = 3
+
+
+def advance(
+    strategy: Strategy[Any],
+    so_far: Progress,
+    limits: Limits,
+    callbacks: list[Callback],
+    saved: Checkpoint | None,
+) -> None:
+    """Step until the status is no longer "running", and measure the outcome."""
+    run = so_far.run
+    if limits.max_seconds is not None:
+        run._notes.deadline = so_far.began + limits.max_seconds
+    confirmed = None
+    while so_far.status == "running":
+        if so_far.generations and limits.is_met_by(so_far.columns["loss"][-1]):
+            confirmed = _tried_against_target(so_far, limits)
+        if confirmed is not None:
+            so_far.status = "target"
+        elif so_far.generations and _is_over(so_far, limits):
+            break
+        elif _stepped(strategy, so_far) and (callbacks or saved):
+            _observe(so_far, callbacks, saved)
+    if saved:
+        saved.keep_last_whole_step(so_far)
+    _conclude(so_far, limits, confirmed)
+    if saved:
+        saved.save_end(so_far)
+
+
+def _is_over(so_far: Progress, limits: Limits) -> bool:
+    late = limits.is_over_at(so_far.columns["seconds"][-1])
+    if so_far.state.finished and not (late and so_far.run._notes.cut_short):
+        so_far.status = "finished"
+    elif not so_far.run.remaining:
+        so_far.status = "budget"
+    elif late:
+        so_far.status = "time"
+    return so_far.status != "running"
+
+
+def _stepped(strategy: Strategy[Any], so_far: Progress) -> bool:
+    """One generation and its row of the history. False if the run ended before the row."""
+    run, notes = so_far.run, so_far.run._notes
+    before, notes.cut_short = run.evaluations, False
+    notes.seen.clear()
+    try:
+        state = so_far.state = with_finite_start(strategy, so_far.state, run)
+        extra = strategy.step(state, run)
+    except BudgetSpent as spent:
+        if not run.evaluations:
+            raise budget_error(strategy, run, spent.needed) from None
+        so_far.status = "time" if notes.is_late and spent.needed <= run.remaining else "budget"
+        notes.cut_short = True
+        return False
+    if isinstance(run.problem, LearningProblem):
+        run.problem.learned = run.problem.learn(list(notes.seen), state.network)
+    loss = loss_for_history(state, run, run.evaluations - before)
+    if loss is None:
+        so_far.status, notes.cut_short = "finished" if state.finished else "budget", True
+        return False
+    so_far.record(loss, extra)
+    counted = so_far.columns["evaluations"]
+    if len(counted) > _MAX_IDLE and counted[-_MAX_IDLE - 1] == counted[-1]:
+        raise InputError(
+            f"{strategy!r} took {_MAX_IDLE:,} steps without an evaluation. Score through the "
+            "Run that step() is given, or set state.finished."
+        )
+    return True
+
+
+def _observe(so_far: Progress, callbacks: list[Callback], saved: Checkpoint | None) -> None:
+    try:
+        result = so_far.result() if callbacks else None
+        verdicts = [callback(result) for callback in callbacks if result]
+    except BaseException:
+        if saved:
+            saved.save(so_far)
+        raise
+    if any(isinstance(stop, bool | np.bool_) and stop for stop in verdicts):
+        so_far.status = "callback"
+    elif saved and saved.is_due(so_far):
+        saved.save(so_far)
+
+
+def _tried_against_target(so_far: Progress, limits: Limits) -> float | None:
+    """The loss to report, if the last row's was no luck."""
+    state, run, before = so_far.state, so_far.run, so_far.run.evaluations
+    if is_exact(state, run):
+        return state.loss
+    if before < so_far.next_trial:
+        return None
+    assert limits.target_loss is not None
+    loss = confirmed_loss(state.network, run, limits.target_loss)
+    if loss is None:
+        so_far.next_trial = run.evaluations + _TRIAL_PAUSE * (run.evaluations - before)
+    return loss
+
+
+def _conclude(so_far: Progress, limits: Limits, confirmed: float | None) -> None:
+    """Give any work since the last row a row of its own, with the loss to report."""
+    run, counted = so_far.run, so_far.columns["evaluations"]
+    loss = final_loss(so_far.state, run) if confirmed is None else confirmed
+    if not counted or counted[-1] < run.evaluations:
+        so_far.record(loss)
+    is_sure = not run.problem.noisy or run.problem._final_is_exact
+    if is_sure and limits.is_met_by(loss) and so_far.status != "callback":
+        so_far.status = "target"

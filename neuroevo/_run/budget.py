@@ -1,0 +1,93 @@
+"""Counting work against a budget."""
+
+import math
+import sys
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from neuroevo._problems.base import Problem
+
+
+class BudgetSpent(Exception):
+    """Raised in place of work that the budget cannot pay for. It ends the run."""
+
+    def __init__(self, needed: int) -> None:
+        super().__init__(needed)
+        self.needed = needed
+
+
+@dataclass
+class Notes:
+    """What a run and all its shares know together.
+
+    Attributes:
+        rehearsal: Whether the first charge ends it, so that nothing is scored.
+        deadline: The `time.perf_counter` at which the time is up.
+        cut_short: Whether the present step would have done more with more budget or time.
+        seen: What the present step's scores hold for the problem to learn from.
+    """
+
+    rehearsal: bool = False
+    deadline: float = math.inf
+    cut_short: bool = False
+    seen: list[Any] = field(default_factory=list)
+
+    @property
+    def is_late(self) -> bool:
+        return time.perf_counter() >= self.deadline
+
+
+class Account:
+    """The work done on a problem. A share has a parent, which pays for all that it does."""
+
+    def __init__(self, problem: Problem, budget: int | None) -> None:
+        self.problem = problem
+        self.budget = budget
+        self.evaluations = 0
+        self.counts = dict.fromkeys(("rows", "gradients", "curvatures", "episodes", "steps"), 0)
+        self._limit = sys.maxsize if budget is None else budget
+        self._reserved = reserve_for(problem)
+        self._parent: Account | None = None
+        self._notes = Notes()
+        # None until a candidate is scored.
+        self._met_finite: bool | None = None
+
+    @property
+    def remaining(self) -> int:
+        """The evaluations left, less those kept for a noisy problem's reported loss."""
+        left = self._limit - self.evaluations
+        if self._parent is not None:
+            left = min(left, self._parent.remaining)
+        return max(0, left - self._reserved)
+
+    def charge(self, evaluations: int, **counts: int) -> None:
+        """Pay for work before doing it. If the budget cannot, the run ends here."""
+        if evaluations > self.remaining or self._notes.rehearsal:
+            raise BudgetSpent(evaluations)
+        counts.setdefault("rows", evaluations * self.problem.rows)
+        self._count(evaluations, counts)
+
+    def _count(self, evaluations: int, counts: Mapping[str, int]) -> None:
+        if self._parent is not None:
+            self._parent._count(evaluations, counts)
+        self.evaluations += evaluations
+        for name, count in counts.items():
+            self.counts[name] = self.counts.get(name, 0) + count
+
+    def _note_finite(self, finite: bool) -> None:
+        self._met_finite = finite or bool(self._met_finite)
+        if self._parent is not None:
+            self._parent._note_finite(finite)
+
+    def _note_forgone(self, evaluations: int) -> None:
+        """The step goes on without this work. It is cut short if the whole run's budget is why."""
+        if self._parent is not None:
+            self._parent._note_forgone(evaluations + self._reserved)
+        elif evaluations >= self.remaining:
+            self._notes.cut_short = True
+
+
+def reserve_for(problem: Problem) -> int:
+    return problem.final_evaluations if problem.noisy else 0

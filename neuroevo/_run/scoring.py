@@ -1,0 +1,80 @@
+"""Scoring that is paid for."""
+
+from collections.abc import Iterable
+from typing import Self
+
+import numpy as np
+from numpy.random import Generator
+
+from neuroevo._network.evolvable import Evolvable
+from neuroevo._network.network import Network
+from neuroevo._problems.base import Problem, scorer_of
+from neuroevo._problems.derivatives import Derivatives
+from neuroevo._problems.scores import LossFunction, Scores, checked_scores
+from neuroevo._run.budget import Account
+from neuroevo._types import Floats, Indices
+
+
+class Scoring(Account):
+    """The part of `Run` that knows nothing of strategies."""
+
+    def __init__(self, problem: Problem, budget: int | None, rng: Generator) -> None:
+        super().__init__(problem, budget)
+        self.rng = rng
+
+    def on(self, problem: Problem, budget: int | None = None) -> Self:
+        """A run on any problem, such as some of the rows, with all or part of what remains."""
+        share = type(self)(problem, budget, self.rng)
+        share._parent, share._notes, share._reserved = self, self._notes, 0
+        return share
+
+    def scorer(self, network: Evolvable, block: Indices) -> LossFunction:
+        """The problem's scorer, charging one evaluation for each candidate."""
+        scores = scorer_of(self.problem, network, block).scores
+
+        def charged(genes: Floats) -> Floats:
+            self.charge(len(genes))
+            return self._losses_in(scores(genes))
+
+        return charged
+
+    def derivatives(self, network: Network) -> Derivatives:
+        """The problem's derivatives, charging for each use."""
+        derivatives = self.problem.derivatives(network)
+        derivatives.charge = self.charge
+        return derivatives
+
+    def evaluate(self, network: Evolvable) -> float:
+        """One network's loss, for one evaluation; for its `final_evaluations` if it is noisy."""
+        problem = self.problem
+        if not problem.noisy:
+            return self._loss_of(network)
+        samples = (problem.final_sample(self.rng) for _ in range(problem.final_evaluations))
+        return float(np.mean([self.on(sample)._loss_of(network) for sample in samples]))
+
+    def evaluate_all(self, networks: Iterable[Evolvable]) -> Floats:
+        """The losses of networks that may differ in topology, for one evaluation each.
+
+        They are paid for together, and on a noisy problem they share one fresh sample.
+        """
+        listed, run = list(networks), self._sampled()
+        run.charge(len(listed))
+        scores = run.problem.network_scores([run.problem.prepare(x) for x in listed])
+        return run._losses_in(checked_scores(scores, len(listed), run.problem))
+
+    def _sampled(self) -> Self:
+        """The run for one generation."""
+        return self.on(self.problem.sample(self.rng)) if self.problem.noisy else self
+
+    def _loss_of(self, network: Evolvable) -> float:
+        block = np.flatnonzero(network.mask)
+        return float(self.scorer(network, block)(network.weights[None, block])[0])
+
+    def _losses_in(self, scores: Scores) -> Floats:
+        losses, work, seen = scores
+        if work:
+            self._count(0, work)
+        self._notes.seen.extend(seen)
+        if not self._met_finite:
+            self._note_finite(bool((losses < np.inf).any()))
+        return losses

@@ -1,0 +1,40 @@
+"""An optimizer as a strategy for all of a network."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from neuroevo._network.evolvable import Evolvable
+from neuroevo._optimizer.base import Optimizer
+from neuroevo._partitions import blocks_of, whole
+from neuroevo._run.context import Run
+from neuroevo._run.search import BlockSearch
+from neuroevo._run.state import State
+from neuroevo._run.strategy import Strategy
+from neuroevo._stored import stored
+
+
+@stored("WholeGenome.state")
+@dataclass(kw_only=True)
+class _WholeState(State[Evolvable]):
+    search: BlockSearch
+
+
+@stored("WholeGenome", options=("optimizer",), added={"default_budget": 10_000})
+class WholeGenome(Strategy[_WholeState]):
+    """What `evolve` makes of a bare optimizer."""
+
+    network_types = (Evolvable,)
+    seeks_finite_start = True
+
+    def __init__(self, optimizer: Optimizer) -> None:
+        self.optimizer = optimizer
+
+    def start(self, network: Evolvable, run: Run) -> _WholeState:
+        (block,) = blocks_of(network, whole)
+        return _WholeState(network=network, search=BlockSearch(self.optimizer, network, block, run))
+
+    def step(self, state: _WholeState, run: Run) -> Mapping[str, float]:
+        return state.search.step(state, run)
+
+    def __repr__(self) -> str:
+        return repr(self.optimizer)

@@ -1,0 +1,97 @@
+"""The functions and classes that a checkpoint may refer to. None of their code is in the file."""
+
+import dataclasses
+import sys
+from collections.abc import Iterator, Mapping
+from functools import partial, reduce
+from types import FunctionType
+from typing import Any
+
+import numpy as np
+
+from neuroevo._network.evolvable import Evolvable
+from neuroevo._optimizer.base import Optimizer
+from neuroevo._storage.own_code import is_users
+from neuroevo._storage.version_1 import TAGS
+from neuroevo._stored import declaration, path_of, tagged
+
+
+class Code:
+    """The functions and classes that a call supplies, by their place in its arguments.
+
+    Args:
+        arguments: The strategy and the network.
+        first_state: What the strategy's `start` gave. Its closures would act on itself, not on a
+            restored state, so they are left out.
+    """
+
+    def __init__(self, arguments: Mapping[str, object], first_state: object) -> None:
+        self.functions: dict[str, Any] = {}
+        self.classes: dict[str, type] = {}
+        self.network = arguments["network"]
+        for place, value in _walk("", arguments, set()):
+            self.classes[path_of(type(value))] = type(value)
+            if callable(value):
+                self.functions[place] = value
+        for _, value in _walk("", first_state, set()):
+            self.classes[path_of(type(value))] = type(value)
+            if isinstance(value, FunctionType | np.ufunc) and not getattr(value, "__closure__", 0):
+                self.functions.setdefault(getattr(value, "__qualname__", value.__name__), value)
+        self.places = {id(function): place for place, function in self.functions.items()}
+
+    def class_named(self, name: str) -> type:
+        """By its tag, or by its module and name. Nothing is imported."""
+        name = TAGS.get(name, name)
+        module, colon, path = name.partition(":")
+        found: Any
+        if not colon:
+            found = tagged(name)
+        elif name in self.classes:
+            found = self.classes[name]
+        elif "<locals>" in path:  # Of several of one name, the latest.
+            found = [kind for kind in _subclasses(object) if _is_at(kind, module, path)][-1]
+        else:
+            found = reduce(lambda owner, x: vars(owner)[x], path.split("."), sys.modules[module])
+        if not isinstance(found, type) or not self.holds_state(found):
+            raise ValueError(f"{name} is not a class that holds a strategy's state")
+        return found
+
+    def holds_state(self, kind: type) -> bool:
+        """Whether its objects may be saved, and rebuilt without their constructor."""
+        named_tuple = issubclass(kind, tuple) and hasattr(kind, "_fields")
+        if named_tuple or dataclasses.is_dataclass(kind) or declaration(kind):
+            return True
+        if issubclass(kind, Optimizer | Evolvable):
+            return True
+        # Another package's __setstate__ could do anything, so the call must have shown the class.
+        is_trusted = is_users(kind.__module__) or path_of(kind) in self.classes
+        return is_trusted and isinstance(kind.__getstate__, FunctionType)
+
+
+def _subclasses(kind: type) -> Iterator[type]:
+    children: list[type] = type.__subclasses__(kind)
+    for child in children:
+        yield child
+        yield from _subclasses(child)
+
+
+def _is_at(kind: type, module: str, path: str) -> bool:
+    return kind.__qualname__ == path and kind.__module__ == module
+
+
+def _walk(place: str, value: Any, seen: set[int]) -> Iterator[tuple[str, Any]]:
+    if id(value) in seen:
+        return
+    seen.add(id(value))
+    yield place, value
+    parts: Any = ()
+    if isinstance(value, partial):
+        parts = [("func", value.func), *enumerate(value.args), *value.keywords.items()]
+    elif isinstance(value, Mapping):
+        parts = value.items()
+    elif isinstance(value, list | tuple):
+        parts = enumerate(value)
+    elif not callable(value) or isinstance(value, Evolvable):
+        parts = [x for x in getattr(value, "__dict__", {}).items() if x[0] != "_given"]
+    for key, part in parts:
+        yield from _walk(f"{place}.{key}", part, seen)

@@ -1,0 +1,41 @@
+"""Refusing blocks that are each small enough, but too large together."""
+
+from collections import Counter
+
+import numpy as np
+
+from neuroevo import Evolvable, Indices, InputError, Optimizer
+
+__all__: list[str] = []
+
+_MAX_BYTES = 8_000_000_000
+
+
+def check_memory(optimizer: Optimizer, network: Evolvable, blocks: list[Indices]) -> None:
+    """Start a copy of the optimizer for each size of block, and weigh it."""
+    if len(blocks) <= 8 and network.n_genes <= 10_000:
+        return
+    total = 0
+    for size, count in Counter(map(len, blocks)).items():
+        block = next(block for block in blocks if len(block) == size)
+        trial = optimizer.start(network.weights[block].astype(np.float32), 0)
+        total += count * _bytes_in(trial, set())
+        if total > _MAX_BYTES:
+            raise InputError(
+                f"{len(blocks):,} copies of {optimizer!r}, one for each block, would hold "
+                f"{total / 1e9:,.1f} GB or more; the limit is {_MAX_BYTES / 1e9:g} GB. Use a "
+                "smaller network or population, or an optimizer such as 'sep-cma-es'."
+            )
+
+
+def _bytes_in(value: object, seen: set[int]) -> int:
+    """Of the arrays that it holds. Operators and their arguments are shared between the copies."""
+    if id(value) in seen or callable(value):
+        return 0
+    seen.add(id(value))
+    if isinstance(value, np.ndarray):
+        return value.nbytes
+    if isinstance(value, list | tuple):
+        return sum(_bytes_in(item, seen) for item in value)
+    parts = value if isinstance(value, dict) else getattr(value, "__dict__", {})
+    return sum(_bytes_in(part, seen) for part in parts.values())
