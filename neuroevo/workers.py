@@ -2,6 +2,7 @@
 
 import os
 import signal
+import sys
 import threading
 import time
 import warnings
@@ -10,6 +11,7 @@ from concurrent.futures import Future
 from contextlib import ExitStack, contextmanager
 from itertools import chain
 from multiprocessing import resource_tracker
+from types import ModuleType
 from typing import Any, TypeVar
 from weakref import WeakSet
 
@@ -19,6 +21,8 @@ from joblib.parallel import LokyBackend
 from neuroevo._interrupts import interrupt_put_off
 
 __all__ = ["in_processes"]
+
+_FEEDER = "QueueFeederThread"  # loky's name for the thread that sends tasks.
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
@@ -34,7 +38,8 @@ def in_processes(
     is raised by the iterator. Leaving the `with` block early, by Ctrl-C too, ends the workers.
     """
     return_as = "generator" if ordered else "generator_unordered"
-    parallel = Parallel(n_jobs, backend=_Backend(), return_as=return_as)
+    # Large arrays reach the workers as mapped files, which they may write to as their own copies.
+    parallel = Parallel(n_jobs, backend=_Backend(), return_as=return_as, mmap_mode="c")
     results = None
     try:
         # Any other thread can take the masked signal, and so cut a worker's start short.
@@ -48,6 +53,29 @@ def in_processes(
                 results.close()
 
 
+class _Reloads:
+    """Notices modules that were imported again, which a running worker would have as they were."""
+
+    def __init__(self) -> None:
+        self._specs: dict[str, object] = {}
+        self._count = 0
+
+    def count(self) -> int:
+        for name, module in sys.modules.copy().items():
+            if type(module) is ModuleType:  # A lazy one would load at a look.
+                spec = vars(module).get("__spec__")
+                self._count += self._specs.get(name, spec) is not spec
+                self._specs[name] = spec
+        return self._count
+
+
+_reloads = _Reloads()
+
+
+def _begin(*code: object) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+
+
 class _Backend(LokyBackend):  # type: ignore[misc]
     """joblib's processes, ended only once every task that was sent has been taken up.
 
@@ -55,8 +83,9 @@ class _Backend(LokyBackend):  # type: ignore[misc]
     """
 
     def __init__(self) -> None:
-        ignore = (signal.SIGINT, signal.SIG_IGN)
-        super().__init__(inner_max_num_threads=1, initializer=signal.signal, initargs=ignore)
+        # joblib keeps its workers between calls only while these arguments stay the same.
+        code = _reloads.count(), tuple(sys.path)
+        super().__init__(inner_max_num_threads=1, initializer=_begin, initargs=code)
         self._sent: WeakSet[Future[Any]] = WeakSet()
         self._sending = threading.RLock()
         self._ending = False
@@ -78,7 +107,7 @@ class _Backend(LokyBackend):  # type: ignore[misc]
             super().abort_everything(ensure_ready)
         # This thread frees a semaphore as it ends. An exit before that is reported as a leak.
         for thread in threading.enumerate():
-            if thread.name == "QueueFeederThread":
+            if thread.name == _FEEDER:
                 thread.join(0.5)
 
 
