@@ -10,7 +10,7 @@ from neuroevo._options import check_options, imported
 from neuroevo._rebuild import rebuilt
 from neuroevo._run.strategy import Strategy
 from neuroevo._run.whole import WholeGenome
-from neuroevo.checks import InputError, choice
+from neuroevo.checks import InputError, choice, nested
 
 StrategyLike: TypeAlias = Strategy[Any] | Optimizer | str | Mapping[str, Any]
 
@@ -46,6 +46,7 @@ def make_strategy(spec: StrategyLike, /, **options: Any) -> Strategy[Any] | Opti
     Layered(optimizer=GA(population=40))
     """
     built: object = spec
+    nested("The strategy", [spec, options])
     if isinstance(spec, Mapping):
         if "kind" not in spec:
             raise InputError(f'The strategy {dict(spec)} needs a kind, such as kind = "pso".')

@@ -2,11 +2,25 @@
 
 import difflib
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from numbers import Integral, Real
+from typing import TypeVar
 
-__all__ = ["InputError", "choice", "flag", "integer", "jobs", "number", "share", "unknown"]
+__all__ = [
+    "InputError",
+    "choice",
+    "flag",
+    "integer",
+    "jobs",
+    "nested",
+    "number",
+    "share",
+    "unknown",
+]
 
+_Value = TypeVar("_Value")
+
+_MAX_DEPTH = 100
 _SYNONYMS = {"sigmoid": "logistic", "linear": "identity", "cross_entropy": "log_loss"}
 
 
@@ -69,6 +83,17 @@ def choice(name: str, value: object, known: Iterable[str]) -> str:
     if not isinstance(value, str) or value not in names:
         raise InputError(unknown(name, value, names))
     return value
+
+
+def nested(name: str, value: _Value) -> _Value:
+    """Tables and lists within each other, at most 100 deep."""
+    level: list[object] = [value]
+    for _ in range(_MAX_DEPTH + 1):
+        holders = {id(x): x for x in level if isinstance(x, Mapping | list | tuple)}.values()
+        if not holders:
+            return value
+        level = [part for x in holders for part in (x.values() if isinstance(x, Mapping) else x)]
+    raise InputError(f"{name} nests tables or lists more than {_MAX_DEPTH} deep. Flatten it.")
 
 
 def unknown(name: str, value: object, known: Iterable[str]) -> str:

@@ -1,5 +1,8 @@
 """scikit-learn estimators that train with any strategy."""
 
+from __future__ import annotations
+
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -7,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import _check_sample_weight, validate_data
+from sklearn.utils.validation import check_array, validate_data
 
 from neuroevo._estimators.base import NeuroevoEstimator
 from neuroevo._problems.data.classification import Classification
@@ -129,9 +132,18 @@ class NeuroevoRegressor(RegressorMixin, NeuroevoEstimator):  # type: ignore[misc
 
 
 def _weights(sample_weight: ArrayLike | None, X: Floats) -> Floats:
-    weights: Floats = _check_sample_weight(
-        sample_weight, X, dtype=np.float64, ensure_non_negative=True
+    given = np.ones(len(X)) if sample_weight is None else sample_weight
+    if isinstance(given, Real):
+        given = np.full(len(X), given)
+    weights: Floats = check_array(
+        given,
+        ensure_2d=False,
+        dtype=np.float64,
+        ensure_non_negative=True,
+        input_name="sample_weight",
     )
+    if weights.shape != (len(X),):
+        raise InputError(f"sample_weight must have shape ({len(X)},), not {weights.shape}.")
     if not weights.any():
         raise InputError("All sample weights are zero. At least one must be positive.")
     return weights

@@ -67,6 +67,7 @@ class Column:
 
         if values.dtype.kind in "fiu":
             imputer = SimpleImputer(strategy="median", keep_empty_features=True)
+            imputer.set_output(transform="default")
             scaler = StandardScaler().fit(imputer.fit_transform(values[:, None].astype(float)))
             fill, mean, scale = (
                 float(x[0]) for x in (imputer.statistics_, scaler.mean_, scaler.scale_)

@@ -75,12 +75,17 @@ def split_of(
             columns = tuple(replace(column, mean=0.0, scale=1.0) for column in columns)
         X, names = encoded(columns, X), tuple(x for column in columns for x in column.input_names)
     elif standardize:
-        X = StandardScaler().fit(X[train]).transform(X)
+        X = _standardized(X, train)
     if standardize and not data.classifies:
-        y = StandardScaler().fit(y[train, None]).transform(y[:, None])[:, 0]
+        y = _standardized(y[:, None], train)[:, 0]
     return Split(
         X[train], y[train], X[validation], y[validation], X[test], y[test], data.classifies, names
     )
+
+
+def _standardized(table: Floats, train: Indices) -> Floats:
+    scaler = StandardScaler().set_output(transform="default")  # Whatever the user has set.
+    return np.asarray(scaler.fit(table[train]).transform(table))
 
 
 def held_out(

@@ -46,6 +46,7 @@ class Findings:
     def __init__(self, store: Store) -> None:
         self._plan = plan = store.plan
         self._versions: Counter[str] = Counter()
+        self._biased = 0
         self.tracebacks: dict[str, str] = {}
         rows, finished, absent = [], dict[Key, None](), 0
         for key in plan.keys():  # noqa: SIM118
@@ -62,6 +63,7 @@ class Findings:
             self._versions[", ".join(f"{k} {v}" for k, v in record.versions.items())] += 1
             if record.network:
                 finished[key] = None
+                self._biased += _has_biased_history(record)
             else:
                 self.tracebacks.setdefault(key[1], record.traceback)
         whole = dict.fromkeys(["evaluations", "weights", *_COUNTS], "Int64")
@@ -96,11 +98,18 @@ class Findings:
 
     @property
     def messages(self) -> list[str]:
-        """A sentence for each strategy whose runs had something to say."""
+        """A sentence for each strategy whose runs had something to say, and any on old runs."""
         said = self.runs[self.runs["message"] != ""].groupby("strategy", sort=False)["message"]
-        return [
+        sentences = [
             f"{len(x):,} run(s) of {name} left a message, such as: {x.iloc[0]}" for name, x in said
         ]
+        if self._biased:
+            sentences.append(
+                f"{self._biased:,} run(s) on minibatches or episodes are from neuroevo 0.1.0, "
+                "whose loss curves are too low there unless the optimizer is an evolution "
+                "strategy. Their final scores hold. For true curves, run the study in a new folder."
+            )
+        return sentences
 
     def summary(self) -> pd.DataFrame:
         """A row for each task and strategy: medians over the seeds, but the mean test score."""
@@ -113,6 +122,11 @@ class Findings:
             weights=("weights", "median"),
             seconds=("seconds", "median"),
         )
+
+
+def _has_biased_history(record: Record) -> bool:
+    is_noisy = record.settings.get("env") or record.settings.get("batch_size")
+    return bool(is_noisy) and record.versions.get("neuroevo-toolkit") == "0.1.0"
 
 
 def _network_of(record: Record) -> Network:

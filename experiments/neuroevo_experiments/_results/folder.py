@@ -74,7 +74,7 @@ class Store:
             plan = Plan.model_validate(content)
         except NewerFormat:
             raise
-        except (ValidationError, ValueError, LookupError, TypeError):
+        except (ValidationError, ValueError, LookupError, TypeError, RecursionError):
             raise InputError(
                 f"{path} is damaged. Run the study again: its runs are kept."
             ) from None

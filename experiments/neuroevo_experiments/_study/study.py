@@ -56,7 +56,7 @@ class Study:
         return study
 
     def _prepare(self, settings: dict[str, Any], folder: Path, name: str, source: str) -> None:
-        spec = validated(StudySpec, settings)
+        spec = validated(StudySpec, checks.nested("The study", settings))
         tasks, given = spec.tasks_by_label(), spec.strategies_by_label()
         cells = len(tasks) * len(given)
         if cells > MAX_CELLS or cells * spec.seeds > MAX_RUNS:
@@ -204,6 +204,8 @@ def _read_toml(path: Path) -> tuple[str, dict[str, Any]]:
         raise InputError("The file is not UTF-8 text. Save it again as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"The file is not valid TOML: {error}.") from None
+    except RecursionError:
+        raise InputError("The file nests tables or lists too deep. Flatten it.") from None
     except OSError as error:
         raise InputError(f"{error.strerror}.") from None
 
