@@ -1,5 +1,7 @@
 """Partitions: which genes move together."""
 
+from __future__ import annotations
+
 import functools
 import inspect
 from collections.abc import Callable, Iterable, Mapping

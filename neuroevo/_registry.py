@@ -1,5 +1,7 @@
 """Strategies by name. Any installed package can add its own as entry points."""
 
+from __future__ import annotations
+
 import functools
 from collections.abc import Callable, Mapping
 from importlib.metadata import EntryPoint, entry_points

@@ -1,5 +1,7 @@
 """What the classifier and the regressor share."""
 
+from __future__ import annotations
+
 from numbers import Integral
 from typing import Any, ClassVar, Self
 

@@ -1,5 +1,7 @@
 """How a table's raw columns become a network's inputs."""
 
+from __future__ import annotations
+
 import math
 import unicodedata
 from dataclasses import dataclass
@@ -57,7 +59,7 @@ class Column:
             raise InputError(f"The column {self.name!r} has a wrong kind, name or scale.")
 
     @classmethod
-    def fit(cls, name: str, values: NDArray[Any]) -> "Column":
+    def fit(cls, name: str, values: NDArray[Any]) -> Column:
         """Learn a column from training rows: numbers if they have a numeric type, else categories.
 
         Missing numbers get the median. Only the 40 commonest categories get an input.

@@ -1,5 +1,7 @@
 """A network with all that it needs to answer for raw rows."""
 
+from __future__ import annotations
+
 import dataclasses
 from dataclasses import dataclass
 from os import PathLike

@@ -1,5 +1,7 @@
 """DEAP's toolbox, made to refuse changes that would silently do nothing."""
 
+from __future__ import annotations
+
 import functools
 import inspect
 from collections.abc import Callable, Collection

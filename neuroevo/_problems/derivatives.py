@@ -1,5 +1,7 @@
 """The derivatives of a loss, for gradient trainers and pruning criteria."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 
 import numpy as np

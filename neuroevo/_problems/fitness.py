@@ -1,5 +1,7 @@
 """Any function of a network as the problem."""
 
+from __future__ import annotations
+
 import functools
 from collections.abc import Callable, Sequence
 from typing import Any

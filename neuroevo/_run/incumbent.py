@@ -8,7 +8,7 @@ import numpy as np
 from neuroevo._stored import stored
 from neuroevo._types import Floats
 
-_MAX_LEAD = 1
+_MAX_LEAD = 3
 
 
 @stored("Incumbent")

@@ -1,5 +1,7 @@
 """What a run gives back."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, field
 from typing import Any, Generic, Literal, TypeAlias
 

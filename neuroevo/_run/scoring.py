@@ -1,5 +1,7 @@
 """Scoring that is paid for."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable
 from typing import Self
 

@@ -1,5 +1,7 @@
 """The container of models, checkpoints and a study's runs: an .npz file with a JSON header."""
 
+from __future__ import annotations
+
 import io
 import json
 import math

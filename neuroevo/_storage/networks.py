@@ -1,5 +1,7 @@
 """A network as the header and the arrays of a model or of a study's run."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from typing import Any
 

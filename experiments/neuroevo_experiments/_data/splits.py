@@ -1,5 +1,7 @@
 """Training, validation and test rows."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, replace
 from typing import Any
 

@@ -1,5 +1,7 @@
 """Controlling a Gymnasium environment."""
 
+from __future__ import annotations
+
 import copy
 import functools
 from collections.abc import Callable, Mapping, Sequence

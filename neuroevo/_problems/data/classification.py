@@ -1,5 +1,7 @@
 """Predicting a label."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import numpy as np

@@ -1,5 +1,7 @@
 """What Layered and Cooperative share: a search for each block, and the order of their turns."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from typing import ClassVar
 

@@ -1,5 +1,7 @@
 """Strategies in sequence."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass

@@ -1,5 +1,7 @@
 """Cooperative coevolution (Potter and De Jong); with PSO, van den Bergh and Engelbrecht's CPSO."""
 
+from __future__ import annotations
+
 from neuroevo import PartitionLike, Run, StrategyLike, by_layer
 from neuroevo.storage import stored
 from neuroevo_strategies.composition.blocks import Blockwise, Turns
@@ -12,6 +14,8 @@ __all__ = ["Cooperative"]
 )
 class Cooperative(Blockwise):
     """A population for each block, all advancing side by side against one shared best network.
+
+    Potter and De Jong (1994); for networks and PSO, van den Bergh and Engelbrecht (2000).
 
     The blocks take turns of one generation, and no population ever restarts. When another block
     has changed the network, what an optimizer remembers is scored again, which is charged.

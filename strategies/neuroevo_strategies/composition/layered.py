@@ -1,5 +1,7 @@
 """Greedy iterative layered training (Custode and others), for any optimizer and partition."""
 
+from __future__ import annotations
+
 from neuroevo import PartitionLike, Run, StrategyLike, by_layer, checks
 from neuroevo.storage import stored
 from neuroevo_strategies.composition.blocks import Blockwise, Turns
@@ -16,7 +18,8 @@ class Layered(Blockwise):
     """Optimize one block of genes at a time, in turn, while the others stay frozen.
 
     Every candidate is scored as part of the whole network and installed only if it is better, so
-    the loss never rises. This is Algorithm 1 of the GILT paper.
+    the loss never rises. This is Algorithm 1 of the GILT paper: Custode and others (2020),
+    doi:10.1007/978-3-030-43722-0_33.
 
     Args:
         optimizer: Any optimizer, or its name. Each block gets a copy of its own.

@@ -1,11 +1,13 @@
 """ENZO with operators that use curvature: a sparse start, regrowth, and OBS."""
 
-from collections.abc import Iterator, Sequence
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from neuroevo import Floats, Network, Run, as_strategy
+from neuroevo import Floats, Network, Run, StrategyLike, as_strategy
 from neuroevo.storage import stored
 from neuroevo_strategies.enzo import mutations
 from neuroevo_strategies.enzo.loop import ENZO
@@ -17,6 +19,8 @@ from neuroevo_strategies.topology.surgery import absent_links, with_links
 from neuroevo_strategies.trainers.levenberg_marquardt import LevenbergMarquardt
 
 __all__ = ["GuidedENZO", "grow_links", "lasso_start", "swap_and_prune"]
+
+LINKS_THEN_ERROR = {"links": 1e4, "units": 0, "inputs": 0, "error": 1}
 
 
 class _GroupLasso(LevenbergMarquardt):
@@ -125,25 +129,60 @@ class GuidedENZO(ENZO):
     weight decay, so `min_epochs` and `max_epochs` count its trials. Fitness is the number of
     links, with the loss to break ties.
 
-    Args:
-        options: Those of `ENZO`. `link_deletion`, `link_addition`, `sigma` and `thresholds` belong
-            to operators that are replaced here.
+    The options are those of `ENZO`. `link_deletion`, `link_addition`, `sigma` and `thresholds`
+    belong to operators that are replaced here. `retrainer="auto"` is Levenberg-Marquardt.
     """
 
     slot_names = ENZO.slot_names
 
-    def __init__(self, **options: Any) -> None:
-        decay = getattr(as_strategy(options.get("trainer", "rprop")), "decay", 0.0)
-        defaults = {
-            "retrainer": LevenbergMarquardt(decay),
-            "min_epochs": 5,
-            "max_epochs": 80,
-            "unit_mutation": 0.25,
-            "input_mutation": 0.25,
-            "relearn": 0.7,
-            "fitness": {"links": 1e4, "units": 0, "inputs": 0, "error": 1},
-        }
-        super().__init__(**{**defaults, **options})
+    def __init__(
+        self,
+        *,
+        generations: int = 30,
+        population: int = 9,
+        offspring: int = 3,
+        link_deletion: float = 0.3,
+        link_addition: float = 0.02,
+        sigma: float | None = None,
+        unit_mutation: float = 0.25,
+        input_mutation: float = 0.25,
+        crossover: float = 0.0,
+        relearn: float = 0.7,
+        thresholds: Sequence[float] = (0.5, 0.5),
+        fitness: Mapping[str, float] | None = LINKS_THEN_ERROR,
+        validation: float = 0.0,
+        bound: float | None = None,
+        min_accuracy: float | None = None,
+        trainer: StrategyLike = "rprop",
+        retrainer: StrategyLike | None = "auto",
+        first_epochs: int = 500,
+        min_epochs: int = 5,
+        max_epochs: int = 80,
+    ) -> None:
+        if retrainer == "auto":
+            retrainer = LevenbergMarquardt(getattr(as_strategy(trainer), "decay", 0.0))
+        super().__init__(
+            generations=generations,
+            population=population,
+            offspring=offspring,
+            link_deletion=link_deletion,
+            link_addition=link_addition,
+            sigma=sigma,
+            unit_mutation=unit_mutation,
+            input_mutation=input_mutation,
+            crossover=crossover,
+            relearn=relearn,
+            thresholds=thresholds,
+            fitness=fitness,
+            validation=validation,
+            bound=bound,
+            min_accuracy=min_accuracy,
+            trainer=trainer,
+            retrainer=retrainer,
+            first_epochs=first_epochs,
+            min_epochs=min_epochs,
+            max_epochs=max_epochs,
+        )
         self.register("populate", lasso_start, founders=3)
         self.register("select", ranked_parent, exponent=2)
         self.register("mutate_inputs", mutations.mutate_inputs, rate=self.input_mutation, delete=0)

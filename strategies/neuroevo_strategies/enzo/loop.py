@@ -1,13 +1,14 @@
 """ENZO (Braun and others): evolution of the topology, with trained and inherited weights."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import numpy as np
 
-from neuroevo import Indices, InputError, Network, Run, Scored, Toolbox, checks
+from neuroevo import Indices, InputError, Network, Run, Scored, StrategyLike, Toolbox, checks
 from neuroevo.storage import stored
 from neuroevo_strategies.enzo import mutations
 from neuroevo_strategies.enzo import population as members
@@ -49,6 +50,8 @@ class _Evolution(SearchState):
 class ENZO(TopologySearch[_Evolution], Toolbox):
     """Evolve ever smaller trained sub-networks of the network given.
 
+    Braun and Weisbrod (1993), with the settings of Ragg, Braun and Landsberg's comparative study.
+
     A child inherits its parent's weights, gains and loses links and units, and is retrained. A
     network within the error bound always outranks one that is not.
 
@@ -62,7 +65,12 @@ class ENZO(TopologySearch[_Evolution], Toolbox):
         fitness: Weights that replace those of the terms links (200), units (20), inputs (50),
             error (30), epochs (0) and validation (200, if there are such rows).
         validation: The share of the rows to hold out for the validation term.
-        options: Those of `TopologySearch`, such as `bound` and `trainer`.
+        bound: The largest acceptable loss. None derives one by training the full network.
+        min_accuracy: A training accuracy that a network must also reach.
+        trainer: The strategy that trains the weights. Its evaluations are the "epochs" below.
+        retrainer: Another for use after each change, such as "levenberg-marquardt".
+        first_epochs: The training of fresh weights.
+        min_epochs, max_epochs: The shortest and the longest retraining.
 
     Slots:
         populate(full, search, size): Yields the first members, given the trained full network.
@@ -97,9 +105,23 @@ class ENZO(TopologySearch[_Evolution], Toolbox):
         thresholds: Sequence[float] = (0.5, 0.5),
         fitness: Mapping[str, float] | None = None,
         validation: float = 0.0,
-        **options: Any,
+        bound: float | None = None,
+        min_accuracy: float | None = None,
+        trainer: StrategyLike = "rprop",
+        retrainer: StrategyLike | None = None,
+        first_epochs: int = 500,
+        min_epochs: int = 30,
+        max_epochs: int = 300,
     ) -> None:
-        super().__init__(**options)
+        super().__init__(
+            bound=bound,
+            min_accuracy=min_accuracy,
+            trainer=trainer,
+            retrainer=retrainer,
+            first_epochs=first_epochs,
+            min_epochs=min_epochs,
+            max_epochs=max_epochs,
+        )
         self.generations = checks.integer("generations", generations, at_least=1)
         self.population = checks.integer("population", population, at_least=1)
         self.offspring = checks.integer("offspring", offspring, at_least=1)

@@ -1,16 +1,23 @@
 """ENZO with two objectives: size and error."""
 
+from __future__ import annotations
+
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from types import SimpleNamespace
-from typing import Any
 
 import numpy as np
 from deap import base, tools
 
-from neuroevo import Network
+from neuroevo import Network, StrategyLike
 from neuroevo.storage import stored
-from neuroevo_strategies.enzo.guided import GuidedENZO, settled, thinned, without_something_old
+from neuroevo_strategies.enzo.guided import (
+    LINKS_THEN_ERROR,
+    GuidedENZO,
+    settled,
+    thinned,
+    without_something_old,
+)
 from neuroevo_strategies.enzo.population import Member, standing
 from neuroevo_strategies.topology.criteria import obs, unit_obs
 from neuroevo_strategies.topology.prune import prune_once
@@ -72,17 +79,58 @@ def nsga2_survivors(members: Sequence[Member], size: int) -> list[Member]:
 class ParetoENZO(GuidedENZO):
     """ENZO under NSGA-II selection. The result's `front` holds the best network of each size.
 
-    The result's `network` is the smallest within the bound.
-
-    Args:
-        options: Those of `GuidedENZO`. The population is 20, with 4 children a generation.
+    The result's `network` is the smallest within the bound. The options are those of `GuidedENZO`.
     """
 
     slot_names = GuidedENZO.slot_names
     keeps_front = True
 
-    def __init__(self, **options: Any) -> None:
-        super().__init__(**{"population": 20, "offspring": 4, "max_epochs": 40, **options})
+    def __init__(
+        self,
+        *,
+        generations: int = 30,
+        population: int = 20,
+        offspring: int = 4,
+        link_deletion: float = 0.3,
+        link_addition: float = 0.02,
+        sigma: float | None = None,
+        unit_mutation: float = 0.25,
+        input_mutation: float = 0.25,
+        crossover: float = 0.0,
+        relearn: float = 0.7,
+        thresholds: Sequence[float] = (0.5, 0.5),
+        fitness: Mapping[str, float] | None = LINKS_THEN_ERROR,
+        validation: float = 0.0,
+        bound: float | None = None,
+        min_accuracy: float | None = None,
+        trainer: StrategyLike = "rprop",
+        retrainer: StrategyLike | None = "auto",
+        first_epochs: int = 500,
+        min_epochs: int = 5,
+        max_epochs: int = 40,
+    ) -> None:
+        super().__init__(
+            generations=generations,
+            population=population,
+            offspring=offspring,
+            link_deletion=link_deletion,
+            link_addition=link_addition,
+            sigma=sigma,
+            unit_mutation=unit_mutation,
+            input_mutation=input_mutation,
+            crossover=crossover,
+            relearn=relearn,
+            thresholds=thresholds,
+            fitness=fitness,
+            validation=validation,
+            bound=bound,
+            min_accuracy=min_accuracy,
+            trainer=trainer,
+            retrainer=retrainer,
+            first_epochs=first_epochs,
+            min_epochs=min_epochs,
+            max_epochs=max_epochs,
+        )
         self.register("populate", pruning_paths)
         self.register("select", small_parent)
         self.register("train", train_and_trim)

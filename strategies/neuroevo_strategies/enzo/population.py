@@ -1,5 +1,7 @@
 """ENZO's operators on members: the start, training, fitness, parents and survival."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 

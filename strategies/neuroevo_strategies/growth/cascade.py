@@ -1,11 +1,13 @@
 """Cascade correlation (Fahlman and Lebiere), with Rprop in place of Quickprop."""
 
+from __future__ import annotations
+
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from neuroevo import Floats, InputError, Network, Run, checks
+from neuroevo import Floats, InputError, Network, Run, StrategyLike, checks
 from neuroevo.storage import stored
 from neuroevo_strategies.growth.base import Grower, Patience
 from neuroevo_strategies.topology.base import needs_rows
@@ -22,16 +24,42 @@ _CANDIDATE_EPOCHS = 200
 class CascadeCorrelation(Grower):
     """Add units one at a time, each trained to correlate with the error that is left, then frozen.
 
+    Fahlman and Lebiere (1990).
+
     Each new unit is a layer of width one that reads the inputs and all earlier units. Only the
     output weights are ever trained on the error. One candidate's epoch is one evaluation.
 
     Args:
         pool: The candidates that compete for each place.
-        options: Those of `Grower`.
+        max_units: The most hidden units to add. Of the network given, only the inputs, outputs and
+            functions count, and its hidden layers serve only to derive a bound.
+        bound, min_accuracy, trainer, retrainer, first_epochs, min_epochs, max_epochs:
+            As for `ENZO`. Training ends when it stagnates, or at `max_epochs`.
     """
 
-    def __init__(self, *, pool: int = 8, **options: Any) -> None:
-        super().__init__(**options)
+    def __init__(
+        self,
+        *,
+        pool: int = 8,
+        max_units: int = 30,
+        bound: float | None = None,
+        min_accuracy: float | None = None,
+        trainer: StrategyLike = "rprop",
+        retrainer: StrategyLike | None = None,
+        first_epochs: int = 500,
+        min_epochs: int = 30,
+        max_epochs: int = 300,
+    ) -> None:
+        super().__init__(
+            max_units=max_units,
+            bound=bound,
+            min_accuracy=min_accuracy,
+            trainer=trainer,
+            retrainer=retrainer,
+            first_epochs=first_epochs,
+            min_epochs=min_epochs,
+            max_epochs=max_epochs,
+        )
         self.pool = checks.integer("pool", pool, at_least=1)
 
     def start(self, network: Network, run: Run) -> Any:

@@ -1,10 +1,10 @@
 """A grower in the style of FlexNet (Mohraz and Protzel). It follows only a summary of that work."""
 
-from typing import Any
+from __future__ import annotations
 
 import numpy as np
 
-from neuroevo import Network, checks
+from neuroevo import Network, StrategyLike, checks
 from neuroevo.storage import stored
 from neuroevo_strategies.growth.base import Grower
 from neuroevo_strategies.topology.search import Search, Trained
@@ -17,6 +17,8 @@ __all__ = ["FlexNet"]
 class FlexNet(Grower):
     """Add units one at a time, in whichever hidden layer, old or new, lowers the error most.
 
+    After Mohraz and Protzel (1996).
+
     A candidate is linked to every earlier and every later layer, and the whole network is trained
     briefly with it. The best candidate stays and training goes on. No weight is frozen.
 
@@ -24,11 +26,36 @@ class FlexNet(Grower):
         pool: The candidates for each new unit. Half try a new last layer, and the others an
             existing one, drawn at random.
         candidate_epochs: The brief training.
-        options: Those of `Grower`.
+        max_units: The most hidden units to add. Of the network given, only the inputs, outputs and
+            functions count, and its hidden layers serve only to derive a bound.
+        bound, min_accuracy, trainer, retrainer, first_epochs, min_epochs, max_epochs:
+            As for `ENZO`. Training ends when it stagnates, or at `max_epochs`.
     """
 
-    def __init__(self, *, pool: int = 6, candidate_epochs: int = 100, **options: Any) -> None:
-        super().__init__(**options)
+    def __init__(
+        self,
+        *,
+        pool: int = 6,
+        candidate_epochs: int = 100,
+        max_units: int = 30,
+        bound: float | None = None,
+        min_accuracy: float | None = None,
+        trainer: StrategyLike = "rprop",
+        retrainer: StrategyLike | None = None,
+        first_epochs: int = 500,
+        min_epochs: int = 30,
+        max_epochs: int = 300,
+    ) -> None:
+        super().__init__(
+            max_units=max_units,
+            bound=bound,
+            min_accuracy=min_accuracy,
+            trainer=trainer,
+            retrainer=retrainer,
+            first_epochs=first_epochs,
+            min_epochs=min_epochs,
+            max_epochs=max_epochs,
+        )
         self.pool = checks.integer("pool", pool, at_least=1)
         self.candidate_epochs = checks.integer("candidate_epochs", candidate_epochs, at_least=1)
 

@@ -4,6 +4,8 @@ The package does all the adapting. It samples one vector at a time from a genera
 we sample here instead. That reads its step size and covariance, which is why its version is pinned.
 """
 
+from __future__ import annotations
+
 import math
 from typing import Any
 
@@ -43,6 +45,8 @@ def standard_normal(size: int, genes: int, *, rng: Generator) -> Floats:
 class CMAES(Optimizer):
     """CMA-ES with a full covariance matrix, for blocks of up to some hundred genes.
 
+    Hansen (2016), arXiv:1604.00772, whose equation numbers the comments give.
+
     It recommends its mean. When its distribution collapses or explodes, it restarts there.
 
     Args:
@@ -59,6 +63,9 @@ class CMAES(Optimizer):
     >>> bool(np.abs(search.recommend()).max() < 1e-3)
     True
     """
+
+    # The state of a running copy: the package's object, with the quantities in `_FIELDS`.
+    _model: Any
 
     slot_names = ("sample",)
 
@@ -79,7 +86,7 @@ class CMAES(Optimizer):
         return cmaes.CMA
 
     def setup(self, x0: Floats) -> None:
-        size = self.population or 4 + math.floor(3 * math.log(len(x0)))
+        size = self.population or 4 + math.floor(3 * math.log(len(x0)))  # Equation 48.
         mean = x0.astype(float).clip(-1e30, 1e30)
         self._model = self._model_for(len(x0), size)(mean, self.sigma, population_size=size, seed=0)
 
@@ -106,11 +113,13 @@ class CMAES(Optimizer):
         self.check_started()
         factor, model = self._factor(), self._model
         draws = self.sample(model.population_size, model.dim, rng=self.rng)
+        # Equations 38 to 40: x = m + sigma B D z.
         genes: Floats = draws @ factor if factor.ndim == 2 else draws * factor
         genes += model.mean
         return genes
 
     def tell(self, genes: Floats, losses: Floats) -> None:
+        # Equations 41 to 47 move the mean, the two paths, the step size and the covariance.
         with np.errstate(over="ignore"):
             self._model.tell(list(zip(genes, losses.tolist(), strict=True)))
 
@@ -143,7 +152,10 @@ class CMAES(Optimizer):
 
 @stored("SepCMAES")
 class SepCMAES(CMAES):
-    """CMA-ES with a diagonal covariance (Ros and Hansen), for blocks of any size."""
+    """CMA-ES with a diagonal covariance, for blocks of any size.
+
+    Ros and Hansen (2008), doi:10.1007/978-3-540-87700-4_30.
+    """
 
     slot_names = CMAES.slot_names
 

@@ -1,5 +1,7 @@
 """Differential evolution (Storn and Price)."""
 
+from __future__ import annotations
+
 import numpy as np
 from numpy.random import Generator
 
@@ -48,6 +50,8 @@ _VARIANTS = {"rand/1/bin": rand_1, "current-to-best/1/bin": current_to_best_1}
 @stored("DE", options=("population", "variant", "weight", "crossover_rate", "spread"))
 class DE(Breeder):
     """Differential evolution: each member gives way to its trial vector if that is no worse.
+
+    Storn and Price (1997), doi:10.1023/A:1008202821328.
 
     Args:
         population: Members.

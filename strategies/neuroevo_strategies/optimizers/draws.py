@@ -1,5 +1,7 @@
 """Random numbers for whole populations, of 16 bits each and several times as fast as NumPy's."""
 
+from __future__ import annotations
+
 import functools
 import math
 from statistics import NormalDist

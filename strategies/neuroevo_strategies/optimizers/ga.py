@@ -1,5 +1,7 @@
 """A real-valued, generational genetic algorithm with elitism."""
 
+from __future__ import annotations
+
 import math
 
 import numpy as np
@@ -49,6 +51,8 @@ def gaussian_mutation(genes: Floats, *, rng: Generator, sigma: float, rate: floa
 )
 class GA(Breeder):
     """A genetic algorithm: tournaments, blend crossover, Gaussian mutation and elitism.
+
+    The crossover is Eshelman and Schaffer's (1993).
 
     Args:
         population: Children scored in each generation.

@@ -1,5 +1,7 @@
 """The evolution strategy of Salimans and others: a gradient estimated from mirrored samples."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 
 import numpy as np
@@ -37,7 +39,7 @@ def centred_ranks(losses: Floats) -> Floats:
 
 
 def adam(gradient: Floats, moments: Moments, *, beta1: float, beta2: float) -> Floats:
-    """Adam's direction (Kingma and Ba), of about size 1 in each gene. It updates the moments."""
+    """Adam's direction (Kingma and Ba, 2015), about 1 in each gene. It updates the moments."""
     moments.steps += 1
     moments.first += (1 - beta1) * (gradient - moments.first)
     moments.second += (1 - beta2) * (gradient**2 - moments.second)
@@ -50,7 +52,7 @@ def adam(gradient: Floats, moments: Moments, *, beta1: float, beta2: float) -> F
 class OpenAIES(Optimizer):
     """Descend a gradient that is estimated from random changes. It suits large, noisy problems.
 
-    It recommends its mean.
+    Salimans and others (2017), arXiv:1703.03864, Algorithm 1. It recommends its mean.
 
     Args:
         population: Samples in each generation; an even number.
@@ -67,6 +69,11 @@ class OpenAIES(Optimizer):
     >>> OpenAIES(population=6).start(np.zeros(8), rng=0).ask().sum(axis=0).round(6).any()
     np.False_
     """
+
+    # The state of a running copy. `scale` is the product of the annealing so far.
+    mean: Floats
+    moments: Moments
+    scale: float
 
     slot_names = ("sample", "shape", "direction")
 
@@ -110,6 +117,7 @@ class OpenAIES(Optimizer):
 
     def tell(self, genes: Floats, losses: Floats) -> None:
         utilities = self.shape(losses).astype(genes.dtype)
+        # The gradient estimate: the sum of utility x draw, over population x sigma.
         gradient = utilities @ (genes - self.mean) / (len(genes) * self.scale * self.sigma)
         step = self.direction(gradient, self.moments) + self.decay * self.mean
         self.mean = self.mean - self.scale * self.learning_rate * step

@@ -1,5 +1,7 @@
 """Starting a population, and carrying one over to a function that has changed."""
 
+from __future__ import annotations
+
 import numpy as np
 from numpy.random import Generator
 
@@ -40,6 +42,10 @@ class Breeder(Optimizer):
     """An optimizer that keeps `members`, which its `populate` slot founds, and their `losses`."""
 
     population: int
+    # The state of a running copy.
+    members: Floats
+    losses: Floats
+    _scored: bool
 
     def setup(self, x0: Floats) -> None:
         self._found(self.populate(x0, self.population, rng=self.rng))
@@ -51,5 +57,5 @@ class Breeder(Optimizer):
 
     def _found(self, members: Floats) -> None:
         self.members = members
-        self.losses: Floats = np.full(len(members), np.inf)
+        self.losses = np.full(len(members), np.inf)
         self._scored = False

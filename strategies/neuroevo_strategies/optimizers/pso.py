@@ -1,15 +1,17 @@
 """Particle swarm optimization with an inertia weight."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.random import Generator
 
-from neuroevo import Floats, Indices, InputError, Optimizer, checks, compiled
+from neuroevo import Floats, Indices, InputError, Optimizer, checks
 from neuroevo.storage import stored
 from neuroevo_strategies.optimizers.draws import LEVELS, levels
 from neuroevo_strategies.optimizers.population import carried_over, uniform_population
+from neuroevo_strategies.optimizers.swarm_kernels import keep_better, moved, next_velocities
 
 __all__ = ["PSO", "Swarm", "inertia_velocity", "ring_leaders", "select_best"]
 
@@ -45,45 +47,28 @@ def inertia_velocity(
     With one pull for each particle, n particles would never leave an n-dimensional subspace.
     `leader` has one row for the swarm, or one for each particle.
     """
-    x, v, own = swarm.positions, swarm.velocities, swarm.personal_bests
-    leaders = leader.reshape(-1, x.shape[1])
-    pulls, new = levels(rng, (2, *x.shape)), np.empty_like(x)
-    _accelerate(new, x, v, own, leaders, pulls, (inertia, cognitive / LEVELS, social / LEVELS))
-    return new
+    x, leaders = swarm.positions, leader.reshape(-1, swarm.positions.shape[1])
+    pulls = levels(rng, (2, *x.shape))
+    if x.dtype == np.float32:  # As in a run.
+        memory = swarm.velocities, swarm.personal_bests
+        return next_velocities(x, *memory, leaders, pulls, inertia, cognitive, social)
+    return plain_velocity(
+        swarm, np.resize(leaders, x.shape), pulls / LEVELS, inertia, cognitive, social
+    )
 
 
-@compiled
-def _accelerate(
-    new: Floats, x: Floats, v: Floats, own: Floats, leaders: Floats, r: Any, c: tuple[float, ...]
-) -> None:
-    inertia, cognitive, social = x.dtype.type(c[0]), x.dtype.type(c[1]), x.dtype.type(c[2])
-    for i in range(len(x)):
-        leader = leaders[i % len(leaders)]
-        for j in range(x.shape[1]):
-            new[i, j] = (
-                inertia * v[i, j]
-                + cognitive * r[0, i, j] * (own[i, j] - x[i, j])
-                + social * r[1, i, j] * (leader[j] - x[i, j])
-            )
-
-
-@compiled
-def _moved(positions: Floats, velocities: Floats) -> Floats:
-    """Without NumPy's warnings: a swarm may fly off to infinity, where it scores as the worst."""
-    new = np.empty_like(positions)
-    for i in range(len(positions)):
-        for j in range(positions.shape[1]):
-            new[i, j] = positions[i, j] + velocities[i, j]
-    return new
-
-
-@compiled
-def _keep_better(bests: Floats, lowest: Floats, genes: Floats, losses: Floats) -> None:
-    for i in range(len(bests)):
-        if losses[i] < lowest[i]:
-            lowest[i] = losses[i]
-            for j in range(bests.shape[1]):
-                bests[i, j] = genes[i, j]
+@np.errstate(over="ignore", invalid="ignore")
+def plain_velocity(
+    swarm: Swarm, leader: Floats, pulls: Floats, inertia: float, cognitive: float, social: float
+) -> Floats:
+    """v = w v + c1 r1 (own best - x) + c2 r2 (leader - x), for `pulls` r1 and r2 from 0 to 1."""
+    own, shared = pulls
+    velocities: Floats = (
+        inertia * swarm.velocities
+        + cognitive * own * (swarm.personal_bests - swarm.positions)
+        + social * shared * (leader - swarm.positions)
+    )
+    return velocities
 
 
 @stored(
@@ -100,6 +85,8 @@ def _keep_better(bests: Floats, lowest: Floats, genes: Floats, losses: Floats) -
 )
 class PSO(Optimizer):
     """Particle swarm optimization. The defaults are those of the GILT paper.
+
+    Shi and Eberhart (1998), doi:10.1109/ICEC.1998.699146.
 
     Args:
         population: Particles.
@@ -124,6 +111,10 @@ class PSO(Optimizer):
     >>> bool(swarm.swarm.personal_losses.min() < 1e-6)
     True
     """
+
+    # The state of a running copy.
+    swarm: Swarm
+    _scored: bool
 
     slot_names = ("populate", "select", "velocity", "mate", "mutate")
 
@@ -178,7 +169,7 @@ class PSO(Optimizer):
             if velocities.shape != swarm.positions.shape:
                 shapes = f"{swarm.positions.shape}, not {velocities.shape}"
                 raise InputError(f"The velocity operator must return the shape {shapes}.")
-            swarm.positions, swarm.velocities = _moved(swarm.positions, velocities), velocities
+            swarm.positions, swarm.velocities = moved(swarm.positions, velocities), velocities
             if hasattr(self, "mate"):
                 swarm.positions, _ = self.apply_mate(swarm.positions, swarm.personal_bests.copy())
             if hasattr(self, "mutate"):
@@ -195,5 +186,5 @@ class PSO(Optimizer):
         swarm = self.swarm
         if genes.shape != swarm.positions.shape or losses.shape != swarm.personal_losses.shape:
             raise InputError(f"tell() needs all {self.population} particles, and a loss for each.")
-        _keep_better(swarm.personal_bests, swarm.personal_losses, genes, losses)
+        keep_better(swarm.personal_bests, swarm.personal_losses, genes, losses)
         self._scored = True

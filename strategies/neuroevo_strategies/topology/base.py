@@ -1,5 +1,7 @@
 """The base class of topology searches."""
 
+from __future__ import annotations
+
 import math
 from abc import abstractmethod
 from collections.abc import Mapping

@@ -1,5 +1,7 @@
 """Pruning criteria. Each ranks the deletions that a trained network allows, cheapest first."""
 
+from __future__ import annotations
+
 import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

@@ -1,9 +1,10 @@
 """Greedy pruning: delete, retrain, and restore the last network if the bound is lost."""
 
-from dataclasses import dataclass
-from typing import Any
+from __future__ import annotations
 
-from neuroevo import Network, Run, checks
+from dataclasses import dataclass
+
+from neuroevo import Network, Run, StrategyLike, checks
 from neuroevo.storage import stored
 from neuroevo_strategies.topology.base import SearchState, TopologySearch
 from neuroevo_strategies.topology.criteria import Criterion, magnitude, obd, obs, unit_obs
@@ -42,19 +43,41 @@ class _Pruning(SearchState):
 class Prune(TopologySearch[_Pruning]):
     """Train the network, then delete and retrain for as long as the error bound is regained.
 
+    Section 1.1 of Ragg, Braun and Landsberg's comparative study. OBD is by Le Cun, Denker and Solla
+    (1990), OBS by Hassibi and Stork (1992), and unit-OBS by Stahlberger (1996).
+
     Args:
         criterion: "mbp" (smallest weight), "obd", "obs", "unit-obs" (whole units, then OBS), or a
             function like those in `criteria`.
         tries: How many of the cheapest deletions to try before giving up. The literature tries one.
-        options: Those of `TopologySearch`, such as `bound` and `trainer`.
+        bound, min_accuracy, trainer, retrainer, first_epochs, min_epochs, max_epochs:
+            As for `ENZO`.
 
     The history gains "deleted": 1 for an input, 2 for a hidden unit, 3 for a link, 0 for nothing.
     """
 
     def __init__(
-        self, criterion: str | Criterion = "obs", *, tries: int = 1, **options: Any
+        self,
+        criterion: str | Criterion = "obs",
+        *,
+        tries: int = 1,
+        bound: float | None = None,
+        min_accuracy: float | None = None,
+        trainer: StrategyLike = "rprop",
+        retrainer: StrategyLike | None = None,
+        first_epochs: int = 500,
+        min_epochs: int = 30,
+        max_epochs: int = 300,
     ) -> None:
-        super().__init__(**options)
+        super().__init__(
+            bound=bound,
+            min_accuracy=min_accuracy,
+            trainer=trainer,
+            retrainer=retrainer,
+            first_epochs=first_epochs,
+            min_epochs=min_epochs,
+            max_epochs=max_epochs,
+        )
         if not callable(criterion):
             checks.choice("criterion", criterion, _PHASES)
         self.criterion = criterion

@@ -1,5 +1,7 @@
 """Editing a network's links and units. Units are numbered through the network, inputs first."""
 
+from __future__ import annotations
+
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import ArrayLike

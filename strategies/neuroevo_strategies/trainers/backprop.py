@@ -42,6 +42,8 @@ class _Descent(State):
 class Backprop(Strategy[_Descent]):
     """Full-batch gradient descent with momentum, by scikit-learn's MLPClassifier or MLPRegressor.
 
+    Rumelhart, Hinton and Williams (1985).
+
     The defaults are the GILT paper's. It starts from the run's start weights and never stops
     early. One epoch is one evaluation. scikit-learn descends log loss for classes and squared
     error for numbers, but the history and the choice of the best network use the problem's loss.

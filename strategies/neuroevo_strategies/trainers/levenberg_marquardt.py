@@ -1,5 +1,7 @@
 """Damped Gauss-Newton descent."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 
 import numpy as np
@@ -25,6 +27,8 @@ class _MarquardtState(Descent):
 )
 class LevenbergMarquardt(Strategy[_MarquardtState]):
     """Second-order descent for small networks, on the same objective as Rprop.
+
+    Levenberg (1944) and Marquardt (1963).
 
     An iteration tries the step -(J'J + (decay + damping) I)^-1 gradient. The damping falls to a
     third after a gain and rises fourfold after a failure. Each trial is one evaluation. It

@@ -43,6 +43,8 @@ class _RpropState(Descent):
 class Rprop(Strategy[_RpropState]):
     """Full-batch gradient descent with a step size for each weight, and weight decay.
 
+    Riedmiller and Braun (1993), doi:10.1109/ICNN.1993.298623.
+
     It minimises half the summed squared error (or the summed log loss) plus decay / 2 times the
     squared weights and biases, and returns the network with the lowest such sum. A step size
     grows by 1.2 while its gradient keeps its sign. When the sign flips it halves, and the weight
