@@ -1,6 +1,6 @@
 """A model as one C99 file."""
 
-from neuroevo._model.model import Model
+from neuroevo._model.predictor import Predictor
 from neuroevo._model.program import Sum, description, live_program
 from neuroevo._network.activations import ACTIVATIONS
 
@@ -12,7 +12,7 @@ _SOFTMAX = """\
     for (k = 0; k < NEUROEVO_OUTPUTS; k++) output[k] /= s;"""
 
 
-def render(model: Model) -> bytes:
+def render(model: Predictor) -> bytes:
     network, (inputs, hidden, outputs, softmax) = model.network, live_program(model)
     signature = "int neuroevo_predict(const double *input, double *output)"
     lines = [

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from neuroevo._model.model import Model
+from neuroevo._model.predictor import Predictor
 from neuroevo._model.program import Program, Sum, description, live_program
 from neuroevo._network.activations import ACTIVATIONS
 from neuroevo.checks import InputError
 
 
-def render(model: Model) -> bytes:
+def render(model: Predictor) -> bytes:
     try:
         from onnx import TensorProto, helper, numpy_helper
     except ImportError:

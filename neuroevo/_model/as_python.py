@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from neuroevo._model.columns import MISSING
-from neuroevo._model.model import Model
+from neuroevo._model.predictor import Predictor
 from neuroevo._model.program import description, live_program
 from neuroevo._network.activations import ACTIVATIONS
 
@@ -43,7 +43,7 @@ def predict(row):
 '''
 
 
-def render(model: Model) -> bytes:
+def render(model: Predictor) -> bytes:
     network, columns = model.network, model.used_columns
     inputs, hidden, outputs, softmax = live_program(model)
     numbers = [
@@ -75,7 +75,7 @@ def render(model: Model) -> bytes:
     return "\n".join(lines).encode("ascii")
 
 
-def _ending(model: Model, softmax: bool) -> str:
+def _ending(model: Predictor, softmax: bool) -> str:
     lines = []
     if softmax:
         lines.append("    values = [math.exp(value - max(values)) for value in values]")

@@ -4,7 +4,7 @@ import json
 import re
 from typing import NamedTuple
 
-from neuroevo._model.model import Model
+from neuroevo._model.predictor import Predictor
 from neuroevo._network.activations import CODES
 from neuroevo._network.links import links_of
 
@@ -35,7 +35,7 @@ class Program(NamedTuple):
     softmax: bool
 
 
-def live_program(model: Model) -> Program:
+def live_program(model: Predictor) -> Program:
     links, names = links_of(model.network), list(CODES)
     needed, sums = set(range(links.n_units - links.n_outputs, links.n_units)), []
     for unit in reversed(range(links.n_inputs, links.n_units)):
@@ -61,7 +61,7 @@ def quoted(value: object) -> str:
     return re.sub(r"[*/?]", lambda found: f"\\u{ord(found[0]):04x}", json.dumps(value))
 
 
-def description(model: Model, coded: bool = True) -> list[str]:
+def description(model: Predictor, coded: bool = True) -> list[str]:
     """Lines that say what the inputs and outputs are, with categories as codes or as text."""
     lines = ["Inputs, in order. Give raw values: the scaling is included."]
     live = model.live_columns

@@ -13,9 +13,9 @@ from neuroevo._network.evolvable import Evolvable
 from neuroevo._optimizer.base import Optimizer
 from neuroevo._optimizer.per_gene import fit_to_block
 from neuroevo._problems.scores import LossFunction
+from neuroevo._run import duel
 from neuroevo._run.context import Run
 from neuroevo._run.history import OWN_COLUMNS
-from neuroevo._run.incumbent import Incumbent
 from neuroevo._run.state import State
 from neuroevo._stored import stored
 from neuroevo._types import Floats, Indices
@@ -26,7 +26,7 @@ from neuroevo.checks import InputError
 class BlockSearch:
     """A running copy of an optimizer that moves one block while the other genes stay frozen."""
 
-    _incumbent: Incumbent | None = None
+    _rival: Floats | None = None  # See `duel`.
 
     def __init__(self, optimizer: Optimizer, network: Evolvable, block: Indices, run: Run) -> None:
         optimizer.check_slots()
@@ -75,22 +75,22 @@ class BlockSearch:
 
     def _step_on_sample(self, state: State[Any], sample: Run) -> None:
         score, held = sample.scorer(state.network, self.block), state.network.weights[self.block]
-        incumbent = self._incumbent = self._incumbent or Incumbent()
         genes = self._checked("ask", self.optimizer.ask(), at_least=1)
-        old, by_shift = self._memories(held if incumbent.rival is None else incumbent.rival)
+        old, by_shift = self._memories(held if self._rival is None else self._rival)
         asked, centre = np.concatenate([genes, old]), self.optimizer.recommend()
         if centre is None:
-            scored = incumbent.entered(asked, held)
+            scored = duel.entered(asked, held, self._rival)
         else:
             scored = self._with_centre(asked, centre, sample)
         losses = score(scored)
         self._bring_up_to_date(losses[len(genes) : len(asked)], by_shift)
         self._tell(genes, losses, float(losses.min()))
         if centre is None:
-            chosen, loss = incumbent.decided(scored, losses, held)
+            chosen = duel.winner(scored, losses, held, self._rival)
+            loss, self._rival = duel.loss_of(held, scored, losses), duel.best_of(scored, losses)
         else:
-            chosen, loss = self._recommended(scored, losses), float(losses[-1])
-            incumbent.rival = None
+            chosen = self._recommended(scored, losses)
+            loss, self._rival = float(losses[-1]), None
         if chosen is not None:
             state.network = state.network.with_genes(self.block, chosen)
         state.loss, state.estimated = loss, True
@@ -101,7 +101,7 @@ class BlockSearch:
         centre = self.optimizer.recommend()
         if centre is not None and np.isfinite(centre).all() and losses[-1] < math.inf:
             return centre
-        return np.asarray(scored[losses.argmin()]) if losses.min() < math.inf else None
+        return duel.best_of(scored, losses)
 
     def _memories(self, best: Floats) -> tuple[Floats, bool]:
         """The vectors to score again, and whether that is only the best, to shift losses by."""
