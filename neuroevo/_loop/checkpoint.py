@@ -107,9 +107,9 @@ class Checkpoint:
             return True
         return bool(header["settings"]["budget"] == self._limits.budget)
 
-    def restore(self, so_far: Progress) -> bool:
+    def restore(self, so_far: Progress, start: Evolvable) -> bool:
         """Put the saved run in place of one that has just started. True if it is complete."""
-        self._code = Code(self._arguments, [so_far.state, so_far.learned])
+        self._code = Code(self._arguments, start, [so_far.state, so_far.learned])
         if not self._path.exists():
             snapshot(so_far, so_far.state, self._code)  # What cannot be saved is refused first.
             return False

@@ -87,8 +87,9 @@ def evolve(
         for_weights, for_search = np.random.default_rng(seed).spawn(2)
         began, run = time.perf_counter(), Run(_for_one_run(problem), limits.budget, for_search)
         stack.enter_context(one_blas_thread())
-        so_far = Progress(started(method, _weighted(prepared, for_weights), run), run, seed, began)
-        if saved and saved.restore(so_far):
+        start = _weighted(prepared, for_weights)
+        so_far = Progress(started(method, start, run), run, seed, began)
+        if saved and saved.restore(so_far, start):
             return so_far.result()
         display = stack.enter_context(_progress_bar(run, progress))
         advance(method, so_far, limits, observers + display, saved)
@@ -145,7 +146,11 @@ def _for_one_run(problem: Problem) -> Problem:
 
 
 def _weighted(network: Evolvable, rng: Generator) -> Evolvable:
-    return network if network.has_weights else network.initialized(rng)
+    if network.has_weights:
+        return network
+    start = network.initialized(rng)
+    check_genome(start)
+    return start
 
 
 def _checked_callbacks(callbacks: Iterable[Callback]) -> list[Callback]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -65,4 +66,5 @@ class Derivatives:
         genes = np.ascontiguousarray(genes, dtype=np.float64)
         if genes.shape != self.block.shape:
             raise InputError(f"genes must have shape {self.block.shape}, not {genes.shape}.")
-        return self._differentiate(genes, order)
+        loss, gradient, curvature = self._differentiate(genes, order)
+        return math.inf if math.isnan(loss) else loss, gradient, curvature

@@ -54,6 +54,8 @@ class Run(Scoring):
             if not share.evaluations:
                 raise
             share._note_forgone(spent.needed)
+        if not share.remaining:  # Its last step may have been trimmed to fit.
+            share._note_forgone(0)
         state.loss, state.estimated = final_loss(state, share), False
         return state
 

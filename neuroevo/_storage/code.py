@@ -21,14 +21,17 @@ class Code:
 
     Args:
         arguments: The strategy and the network.
+        start: The network with its start weights.
         first_state: What the strategy's `start` gave. Its closures would act on itself, not on a
             restored state, so they are left out.
     """
 
-    def __init__(self, arguments: Mapping[str, object], first_state: object) -> None:
+    def __init__(
+        self, arguments: Mapping[str, object], start: Evolvable, first_state: object
+    ) -> None:
         self.functions: dict[str, Any] = {}
         self.classes: dict[str, type] = {}
-        self.network = arguments["network"]
+        self.network = start
         for place, value in _walk("", arguments, set()):
             self.classes[path_of(type(value))] = type(value)
             if callable(value):
