@@ -1,13 +1,27 @@
 import json
+import random
+import threading
+import time
 import zipfile
 from collections import deque
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pytest
 from deap import tools
 
-from neuroevo import Classification, Fitness, InputError, Network, Optimizer, evolve
+from neuroevo import (
+    Classification,
+    Fitness,
+    InputError,
+    Network,
+    Optimizer,
+    Problem,
+    Regression,
+    evolve,
+)
 from neuroevo.storage import read_archive, write_archive
 from neuroevo_strategies import GA, PSO, Layered
 
@@ -82,7 +96,7 @@ def test_another_runs_checkpoint_is_refused_and_kept(iris, tmp_path):
     call = {"strategy": PSO(), "network": NETWORK, "problem": iris, "budget": 90, "seed": 0}
     evolve(**call, checkpoint=(path := tmp_path / "c"))
     before, nudged = path.read_bytes(), Classification(iris.X + 1e-9, iris.y)
-    others = [PSO(inertia=0.7), NETWORK.replace(activation="relu"), nudged, 91, 1]
+    others = [PSO(inertia=0.7), NETWORK.replace(activation="relu"), nudged, 89, 1]
     for name, other in zip(call, others, strict=True):
         with pytest.raises(InputError, match=f"with another {name}\\."):
             evolve(**{**call, name: other}, checkpoint=path)
@@ -103,16 +117,17 @@ def test_state_that_cannot_be_saved_is_named_before_any_work(tmp_path):
         evolve(Opaque(), NETWORK, Fitness(pytest.fail), 90, checkpoint=tmp_path / "c")
 
 
-def test_a_checkpoint_holds_no_pickle_and_cannot_name_any_class(iris, tmp_path):
+@pytest.mark.parametrize("name", ["zipfile:ZipFile", "random:Random"])
+def test_a_checkpoint_holds_no_pickle_and_cannot_name_any_class(iris, tmp_path, name):
     evolve("cma-es", NETWORK, iris, 90, 0, checkpoint=(path := tmp_path / "c"))
     with np.load(path, allow_pickle=False) as archive:
-        assert all(archive[name].dtype != object for name in archive)
-    with read_archive(path, "checkpoint", 1) as (header, arrays):
-        text = json.dumps(header).replace("neuroevo._run.search:BlockSearch", "zipfile:ZipFile")
+        assert all(archive[member].dtype != object for member in archive)
+    with read_archive(path, "checkpoint", 2) as (header, arrays):
+        text = json.dumps(header).replace('"BlockSearch"', json.dumps(name))
     assert zipfile.is_zipfile(path)
-    write_archive(path, "checkpoint", 1, json.loads(text), arrays)
+    write_archive(path, "checkpoint", 2, json.loads(text), arrays)
     with pytest.raises(InputError, match="not a class that holds"):
-        evolve("cma-es", NETWORK, iris, 90, 0, checkpoint=path)
+        evolve("cma-es", NETWORK, iris, 200, 0, checkpoint=path)
 
 
 def test_a_view_of_other_state_is_still_a_view_after_a_resume(iris, tmp_path):
@@ -138,3 +153,145 @@ def test_a_view_of_other_state_is_still_a_view_after_a_resume(iris, tmp_path):
 def test_a_checkpoint_must_be_a_file(iris, path):
     with pytest.raises(InputError, match="a file's path"):
         evolve("pso", NETWORK, iris, 90, checkpoint=path)
+
+
+class Memory:
+    def __init__(self):
+        self.lock, self.calls = threading.Lock(), 0
+
+
+class ConvertedMemory(Memory):
+    def __getstate__(self):
+        return self.calls
+
+    def __setstate__(self, state):
+        self.lock, self.calls = threading.Lock(), state
+
+
+class Remembering(PSO):
+    kind = Memory
+
+    def setup(self, x0):
+        super().setup(x0)
+        self.memory, self.chance = self.kind(), random.Random(0)
+
+    def ask(self):
+        self.memory.calls += 1
+        return super().ask() + self.chance.random() / self.memory.calls
+
+
+class WithConvertedMemory(Remembering):
+    kind = ConvertedMemory
+
+
+class Converting(Remembering):
+    def __getstate__(self):
+        return {name: x.calls if name == "memory" else x for name, x in vars(self).items()}
+
+    def __setstate__(self, state):
+        vars(self).update(state)
+        if "memory" in state:
+            self.memory = Memory()
+            self.memory.calls = state["memory"]
+
+
+@pytest.mark.parametrize("advised", [WithConvertedMemory, Converting])
+def test_both_ways_that_the_refusal_advises_work(iris, tmp_path, advised):
+    with pytest.raises(InputError, match="give Memory or Remembering the methods __getstate__"):
+        evolve(Remembering(), NETWORK, iris, 200, 0, checkpoint=tmp_path / "c")
+    for _ in range(2):
+        resumed = evolve(
+            advised(), NETWORK, iris, 200, 0, callbacks=STOP, checkpoint=tmp_path / "c"
+        )
+    assert resumed.network == evolve(advised(), NETWORK, iris, 200, 0).network
+
+
+def test_a_local_class_that_first_appears_in_mid_run_is_restored(iris, tmp_path):
+    @dataclass
+    class Note:
+        told: int
+
+    class Noting(PSO):
+        def tell(self, genes, losses):
+            self.note = Note(getattr(self, "note", Note(0)).told + 1)
+            super().tell(genes, losses)
+
+        def history_row(self):
+            return {"told": self.note.told}
+
+    for _ in range(2):
+        resumed = evolve(Noting(), NETWORK, iris, 120, 0, callbacks=STOP, checkpoint=tmp_path / "c")
+    assert resumed.history["told"].tolist() == list(range(1, 9))
+
+
+class RegressionFromFile(Regression):
+    def __init__(self, path):
+        self.path, table = path, np.loadtxt(path)
+        super().__init__(table[:, :1], table[:, 1])
+
+
+class ProblemFromFile(Problem):
+    def __init__(self, path):
+        self.path, self.table = path, np.loadtxt(path)
+        self.tally, self.made_at = np.zeros(1), time.time()
+
+    def block_scorer(self, network, block):
+        self.tally += 1
+        return lambda genes: np.abs(genes - self.table[-1]).sum(axis=1)
+
+
+@pytest.mark.parametrize("kind", [RegressionFromFile, ProblemFromFile])
+def test_data_that_a_problem_reads_counts_but_its_tallies_do_not(tmp_path, kind):
+    def run(problem):
+        return evolve(
+            "ga", Network([1, 1]), problem, 200, 0, callbacks=STOP, checkpoint=tmp_path / "c"
+        )
+
+    (file := tmp_path / "data.txt").write_text("1 2\n3 4")
+    assert run(problem := kind(file)).status == "callback"
+    assert run(problem).network == run(kind(file)).network
+    file.write_text("1 2\n3 5")
+    with pytest.raises(InputError, match="another problem"):
+        run(kind(file))
+
+
+def test_a_second_call_at_the_same_time_is_refused(iris, tmp_path):
+    def run(callbacks=()):
+        return evolve("ga", NETWORK, iris, 60, 0, callbacks=callbacks, checkpoint=tmp_path / "c")
+
+    def intrude(so_far):
+        with ThreadPoolExecutor() as pool, pytest.raises(InputError, match="Another run is using"):
+            pool.submit(run).result()
+
+    assert run([intrude]).network == run().network
+    assert [file.name for file in tmp_path.iterdir()] == ["c"]
+
+
+@pytest.mark.parametrize("noisy", [False, True])
+def test_a_run_that_has_ended_is_repeated_without_a_write_or_a_score(tmp_path, monkeypatch, noisy):
+    rng = np.random.default_rng(0)
+    call = "ga", NETWORK, Fitness(lambda network: rng.normal(), noisy=noisy), 100
+    expected = evolve(*call, checkpoint=tmp_path / "c")
+    # Permissions would not stop the superuser.
+    monkeypatch.setattr(Path, "mkdir", lambda *_, **__: pytest.fail("it prepared to write"))
+    repeated = evolve(*call[:2], Fitness(pytest.fail, noisy=noisy), 100, checkpoint=tmp_path / "c")
+    assert repeated == expected
+
+
+def test_a_file_that_another_program_holds_open_ends_no_run(iris, tmp_path, monkeypatch):
+    replace, refusals = Path.replace, [1, 2, 3]
+
+    def as_on_windows(source, target):
+        if refusals and refusals.pop():
+            raise PermissionError(13, "Access is denied")
+        return replace(source, target)
+
+    monkeypatch.setattr(Path, "replace", as_on_windows)
+    monkeypatch.setattr(time, "sleep", lambda seconds: None)
+    expected = evolve("ga", NETWORK, iris, 200, 0, checkpoint=tmp_path / "briefly")
+    refusals += [1] * 8
+    with pytest.warns(UserWarning, match="could not be saved"):
+        assert (
+            evolve("ga", NETWORK, iris, 200, 0, checkpoint=tmp_path / "long").loss == expected.loss
+        )
+    assert sorted(file.name for file in tmp_path.iterdir()) == ["briefly", "long"]

@@ -102,6 +102,7 @@ def output_of(script, **env):
 
 
 @posix
+@pytest.mark.slow
 def test_workers_take_no_notice_of_an_interrupt_at_their_start_or_at_work(tmp_path):
     (tmp_path / "sitecustomize.py").write_text(AT_START)
     assert output_of(AT_WORK, PYTHONPATH=str(tmp_path)) == ["True"]
@@ -109,14 +110,17 @@ def test_workers_take_no_notice_of_an_interrupt_at_their_start_or_at_work(tmp_pa
 
 
 @posix
+@pytest.mark.slow
 def test_an_interrupt_while_workers_start_waits_for_that_and_then_ends_them():
     assert output_of(WHILE_STARTING) == ["started", "stopped []", "default_int_handler set()"]
 
 
+@pytest.mark.slow
 def test_an_interrupt_while_compiling_is_not_lost():
     assert output_of(WHILE_COMPILING) == ["stopped", "4"]
 
 
+@pytest.mark.slow
 def test_workers_can_be_ended_just_after_work_was_sent():
     assert output_of(AT_ONCE) == ["left"]
 

@@ -1,0 +1,120 @@
+"""Runs beside other threads, edited code and other libraries' settings."""
+
+import importlib
+import os
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import sklearn
+from threadpoolctl import threadpool_info, threadpool_limits
+
+from neuroevo import Fitness, Network, evolve
+from neuroevo.estimators import NeuroevoRegressor
+from neuroevo.models import Column
+from neuroevo_experiments import load_split
+
+NETWORK = Network([2, 1])
+
+
+def output_of(script, folder, **env):
+    done = subprocess.run(
+        [sys.executable, "-W", "error", "-c", script],
+        cwd=folder,
+        env=os.environ | env,
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout.strip()
+
+
+def test_blas_has_one_thread_until_the_last_of_two_overlapping_runs_ends():
+    def threads(*_):
+        pools = threadpool_info()
+        return min(pool["num_threads"] for pool in pools if pool["user_api"] == "blas")
+
+    first_began, second_began, seen = threading.Event(), threading.Event(), []
+    call = "pso", NETWORK, Fitness(lambda network: 0), 15
+
+    def in_first(so_far):
+        first_began.set()
+        second_began.wait(30)
+
+    def in_second(so_far):
+        second_began.set()
+        first.result()
+        seen.append(threads())
+
+    with threadpool_limits(2), ThreadPoolExecutor() as pool:
+        before, first = threads(), pool.submit(evolve, *call, callbacks=[in_first])
+        first_began.wait(30)
+        evolve(*call, callbacks=[in_second])
+        assert (seen, threads()) == ([1], before)
+
+
+@pytest.mark.slow
+def test_workers_run_a_reloaded_function_and_one_from_a_new_folder(tmp_path, monkeypatch):
+    evolve("ga", NETWORK, Fitness(lambda network: 0, n_jobs=2), 20)
+    monkeypatch.syspath_prepend(tmp_path)
+    for loss in (1, 22):
+        (tmp_path / "edited.py").write_text(f"def loss(network): return {loss}")
+        importlib.invalidate_caches()
+        module = importlib.reload(importlib.import_module("edited"))
+        assert evolve("ga", NETWORK, Fitness(module.loss, n_jobs=2), 20).loss == loss
+
+
+def test_a_function_in_a_worker_may_write_to_its_own_large_array():
+    scratch = np.zeros(300_000)
+
+    def loss(network):
+        scratch[:3] = network.weights
+        return scratch[:3].std()
+
+    two, one = (evolve("ga", NETWORK, Fitness(loss, n_jobs=jobs), 40, 0) for jobs in (2, 1))
+    assert two.network == one.network
+
+
+@pytest.mark.slow
+def test_a_cached_kernel_follows_the_other_files_that_it_uses(tmp_path):
+    (package := tmp_path / "mine").mkdir()
+    (package / "__init__.py").write_text("")
+    (package / "loop.py").write_text(
+        "from neuroevo import compiled\nfrom mine.step import STEP\n"
+        "@compiled\ndef next_after(x):\n    return x + STEP\n"
+    )
+    for step, files in ((1, 1), (1, 1), (22, 2)):
+        (package / "step.py").write_text(f"STEP = {step}")
+        script = "from mine.loop import next_after; print(next_after(0))"
+        assert output_of(script, tmp_path, NUMBA_CACHE_DIR="cache") == str(step)
+        assert len(list(tmp_path.rglob("*.nbi"))) == files
+
+
+@pytest.mark.slow
+def test_runs_work_with_numbas_compiler_switched_off(tmp_path):
+    script = """
+from neuroevo import Classification, Network, evolve
+xor = Classification([[0, 0], [0, 1], [1, 0], [1, 1]], [0, 1, 1, 0])
+for strategy in ("pso", "ga", "cma-es", {"kind": "rprop", "decay": 0}):
+    print(xor.score(evolve(strategy, Network([2, 6, 2]), xor, 900, 0).network, xor.X, xor.y))
+"""
+    assert output_of(script, tmp_path, NUMBA_DISABLE_JIT="1").split() == ["1.0"] * 4
+
+
+@pytest.mark.parametrize(
+    "setting", [{"transform_output": "pandas"}, {"enable_metadata_routing": True}]
+)
+def test_scikit_learns_settings_change_nothing(setting):
+    def results():
+        data = load_split("diabetes")
+        fitted = NeuroevoRegressor("backprop", budget=15, random_state=0)
+        fitted.fit(data.X_train, data.y_train)
+        column = Column.fit("x", np.array([1.0, np.nan, 4.0]))
+        return type(data.X_test), fitted.predict(data.X_test).tolist(), column
+
+    with sklearn.config_context(**setting):
+        changed = results()
+    assert changed == results()
