@@ -53,7 +53,10 @@ def test_a_checkpoint_goes_on_as_a_run_that_was_never_stopped(file, tmp_path):
     _, history = contents(file)
     stop = [lambda so_far: so_far.history.generations == (stop_at or -1) + 1]
     unbroken = evolve(*arguments, calls.SEED, callbacks=stop)
-    if not np.allclose(unbroken.history["loss"][: len(history["loss"])], history["loss"], 1e-5):
+    if not all(
+        np.allclose(unbroken.history[name][: len(history[name])], history[name], 1e-5)
+        for name in ("loss", "evaluations")
+    ):
         pytest.skip("this processor or release takes another path to the stored generation")
     resumed = evolve(*arguments, callbacks=stop, checkpoint=shutil.copy(file, tmp_path))
     assert resumed.evaluations == unbroken.evaluations

@@ -1,11 +1,12 @@
 """A program that was written for a release keeps working."""
 
+import inspect
 import json
 
 import pytest
 
 from promises.record import FIXTURES, THIS_VERSION
-from promises.surface import breaks, parameters, surface
+from promises.surface import breaks, parameters, public_objects, surface
 
 SURFACES = sorted(FIXTURES.glob("*/surface.json"))
 
@@ -53,3 +54,11 @@ def test_the_guard_notices_a_changed_class_flag_or_key(name, change, fault):
     old = surface()
     assert fault in next(breaks(old, {**old, name: {**old[name], **change}}))
     assert list(breaks({name: old[name]}, {})) == [f"{name} is gone"]
+
+
+def test_help_shows_every_option_of_a_class_and_stays_short():
+    for name, value in public_objects():
+        if inspect.isclass(value) and inspect.isfunction(value.__init__):
+            signature = inspect.signature(value.__init__)
+            assert "**options" not in str(signature), name
+            assert max(len(str(x)) for x in signature.parameters.values()) < 120, name

@@ -1,0 +1,163 @@
+"""Stored files outlive changes to the code, but never hide one."""
+
+import dataclasses
+import inspect
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pydantic
+import pytest
+
+import neuroevo
+import neuroevo_strategies
+from neuroevo import InputError, Network, Problem, evolve, make_strategy, strategy_names
+from neuroevo._options import option_defaults
+from neuroevo._storage.version_1 import TAGS
+from neuroevo._stored import declaration, declarations, first_options, tagged
+from neuroevo.storage import read_archive, stored
+from neuroevo_experiments import Study, StudyResults
+from neuroevo_experiments._study import spec, task
+from neuroevo_strategies import PSO
+from promises import calls
+from promises.record import FIXTURES, THIS_VERSION
+
+# For each file: the signature's last line, and a line of the constructor's body.
+NEW_OPTION = {
+    "neuroevo/_network/network.py": ("init_scale: float = 1.0,", '"shortcuts": bool(shortcuts),'),
+    "neuroevo/_problems/data/supervised.py": ("compiled: bool = True,", "self._note_rows()"),
+    "neuroevo_strategies/optimizers/pso.py": (
+        "max_velocity: float | None = None,",
+        "self.max_velocity = max_velocity",
+    ),
+}
+
+
+@pytest.mark.slow
+def test_the_released_files_open_after_network_supervised_and_pso_gain_an_option(tmp_path):
+    for package in (neuroevo, neuroevo_strategies):
+        shutil.copytree(Path(package.__file__).parent, tmp_path / package.__name__)
+    for file, (last_parameter, body_line) in NEW_OPTION.items():
+        kept = '"fancy": fancy, ' if "network" in file else "self.fancy = fancy; "
+        source = (tmp_path / file).read_text()
+        source = source.replace(last_parameter, f"{last_parameter} fancy=0,", 1)
+        (tmp_path / file).write_text(source.replace(body_line, kept + body_line, 1))
+    script = """
+import sys, pytest
+from neuroevo import Network, Regression
+from neuroevo.storage import fingerprint
+from neuroevo_strategies import PSO
+for make in (PSO, lambda **x: Network([1, 1], **x), lambda **x: Regression([[0]], [0], **x)):
+    assert fingerprint(make(fancy=1)) != fingerprint(make())
+sys.exit(pytest.main(sys.argv[1:]))
+"""
+    chosen = "0.1.0 and (pso or subclass or study or classifier) and not never_stopped"
+    tests = Path(__file__).with_name("test_stored_files.py")
+    done = subprocess.run(
+        [sys.executable, "-c", script, tests, "-q", "-p", "no:cacheprovider", "-k", chosen],
+        cwd=tmp_path,
+        env=os.environ | {"PYTHONPATH": str(tmp_path)},
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+def braked_velocity(swarm, leader, rng, brake=1.0):
+    return brake * swarm.velocities
+
+
+def release(default):
+    """A package's optimizer before it had `brake`, if `default` is None, and after."""
+    if default is None:
+
+        def __init__(self, population=4):
+            PSO.__init__(self, population)
+            self.register("velocity", braked_velocity)
+    else:
+
+        def __init__(self, population=4, brake=default):
+            PSO.__init__(self, population)
+            self.brake, self.note = brake, "no option"
+            self.register("velocity", braked_velocity, brake=brake)
+
+    members = {
+        "__init__": __init__,
+        "history_row": lambda self: {"brake": vars(self).get("brake", 9)},
+    }
+    added = {} if default is None else {"brake": 1.0}
+    return stored("tests.Braked", added=added)(type("Braked", (PSO,), members))
+
+
+def test_an_added_option_counts_only_where_it_changes_the_behaviour(iris, tmp_path):
+    def run(optimizer, budget):
+        return evolve(optimizer, Network([4, 3]), iris, budget, 0, checkpoint=tmp_path / "c")
+
+    run(release(None)(), 8)
+    with pytest.raises(InputError, match="another strategy"):
+        run(release(0.5)(), 16)
+    assert run(release(1.0)(), 16).history["brake"].tolist() == [9, 9, 1, 1]
+    assert run(release(0.5)(brake=1.0), 20).evaluations == 20
+
+
+def test_a_changed_default_of_a_task_or_a_budget_reuses_no_run(monkeypatch):
+    def digest(**keys):
+        study = Study(task=[{"data": "iris", **keys}], strategy={"PSO": "rprop"})
+        return study._plan.tasks["iris"].digests["PSO"]
+
+    before, relu = digest(), digest(activation="relu")
+    changed = pydantic.create_model("TaskSpec", __base__=spec.TaskSpec, activation=(str, "relu"))
+    monkeypatch.setattr(spec, "TaskSpec", changed)
+    assert (digest(), digest(activation="tanh")) == (relu, before)
+    monkeypatch.setattr(neuroevo_strategies.Rprop, "default_budget", 2000)
+    assert digest() not in (before, relu)
+
+
+def built_in_classes():
+    public = [x for x in vars(neuroevo).values() if inspect.isclass(x)]
+    ours = [x for x in public if issubclass(x, Network | Problem) and not inspect.isabstract(x)]
+    return {*ours, *(type(make_strategy(name)) for name in strategy_names())}
+
+
+def test_every_option_and_key_is_declared_with_the_value_that_old_files_stand_for():
+    for kind in built_in_classes():
+        added = {name for found in declarations(kind).values() for name in found.added}
+        assert declaration(kind), kind
+        assert set(option_defaults(kind)) <= first_options(kind) | added, kind
+    assert set(spec.TaskSpec.model_fields) == task.NOT_DIGESTED | set(task.FIRST_DEFAULTS)
+
+
+def test_a_checkpoint_names_no_module_of_ours_and_no_attribute_of_cmaes():
+    for name in strategy_names():
+        with read_archive(THIS_VERSION / f"checkpoints/{name}.npz", "checkpoint", 2) as (header, _):
+            assert not re.search(r"neuroevo[._]|_p_sigma", json.dumps(header)), name
+    assert all(inspect.isclass(tagged(tag)) for tag in TAGS.values())
+
+
+def test_a_tag_belongs_to_one_class():
+    with pytest.raises(InputError, match="'PSO' is taken"):
+        stored("PSO")(dataclasses.make_dataclass("Mine", []))
+
+
+def test_a_run_that_the_release_ended_goes_on_under_a_larger_budget(tmp_path):
+    for name in ("ended", "ended-batches"):
+        (strategy, network, problem, _), _ = calls.checkpointed_calls()[name]
+        path = shutil.copy(FIXTURES / f"0.1.0/checkpoints/{name}.npz", tmp_path)
+        ended = evolve(strategy, network, problem, 110, checkpoint=path)
+        result = evolve(strategy, network, problem, 900, checkpoint=path)
+        assert result.history["seconds"][:4].tolist() == ended.history["seconds"][:4].tolist()
+        assert (result.evaluations > 870, result.loss < ended.loss) == (True, True)
+
+
+def test_a_study_says_which_stored_curves_are_biased():
+    for folder, expected in (
+        ("0.1.0/noisy-study", 1),
+        ("0.1.0/study", 0),
+        (THIS_VERSION / "noisy-study", 0),
+    ):
+        messages = StudyResults.load(FIXTURES / folder).messages
+        assert sum(text.startswith("8 run(s) on minibatches") for text in messages) == expected
