@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scikit_posthocs import posthoc_nemenyi_friedman
 from scipy import stats
+from statsmodels.stats.anova import AnovaRM
 from statsmodels.stats.multitest import multipletests
 
 from neuroevo_experiments import compare
@@ -132,3 +133,47 @@ def test_compare_explains_what_it_cannot_test(tmp_path, capsys, text, status, wo
     (tmp_path / "t.csv").write_text(text)
     assert main(["compare", str(tmp_path / "t.csv"), "--control", "a"]) == status
     assert words in "".join(capsys.readouterr())
+
+
+def test_iman_davenport_is_the_analysis_of_variance_of_the_ranks():
+    table = pd.DataFrame(
+        np.random.default_rng(0).normal(np.arange(4) / 3, size=(9, 4)), columns=list("abcd")
+    )
+    ranks = table.rank(axis=1).reset_index().melt("index")
+    expected = AnovaRM(ranks, "value", "index", within=["variable"]).fit().anova_table.iloc[0]
+    found = compare(table, "a").tests.loc["iman_davenport"]
+    assert found.tolist() == pytest.approx([expected["F Value"], expected["Pr > F"]])
+    unanimous = compare(table + 100 * np.arange(4), "a").tests.loc["iman_davenport"]
+    assert unanimous.tolist() == [np.inf, 0]
+
+
+def test_the_published_figures_of_garcia_and_others_follow_from_their_mean_ranks():
+    """García, Fernández, Luengo and Herrera (2010). Any 24 rows with these mean ranks will do."""
+    rows = [[1, 2, 3, 4], [1, 3, 2, 4]] * 8 + [[4, 2, 3, 1], [4, 3, 2, 1]] * 2
+    rows += [[2.5, 2.5, 4, 1], [1, 2, 3.5, 3.5], [3, 2, 1, 4], [4, 3, 1, 2]]
+    found = compare(pd.DataFrame(rows, columns=list("abcd")), "a", lower_is_better=True)
+    assert found.ranks["friedman"].tolist() == pytest.approx([1.7708, 2.4792, 2.4792, 3.2708], 1e-4)
+    assert found.tests.loc["friedman"].tolist() == pytest.approx([16.225, 0.001019673], 1e-4)
+    assert found.tests.loc["iman_davenport"].tolist() == pytest.approx([6.691, 0.000497], 1e-4)
+    published = {
+        "p": [0.05735, 0.05735, 5.69941e-05],
+        "bonferroni": [0.17204, 0.17204, 0.000170982],
+        "holm": [0.11469, 0.11469, 0.000170982],
+        "hochberg": [0.05735, 0.05735, 0.000170982],
+        "holland": [0.11141, 0.11141, 0.000170973],
+        "finner": [0.08477, 0.08477, 0.000170982],
+        "li": [0.05735, 0.05735, 6.04577e-05],
+    }
+    for procedure, values in published.items():
+        assert found.friedman_posthoc[procedure].tolist() == pytest.approx(values, 1e-4)
+
+
+def test_aligned_ranks_match_a_case_worked_by_hand():
+    """The rows' means are 0, and the ranks are (1, 8), (2, 7), (6, 3) and (4, 5).
+
+    With column sums of 13 and 23, and row sums of 9, T = (13² + 23² - 648) / (204 - 162).
+    """
+    table = pd.DataFrame({"a": [-4, -3, 2, -1], "b": [4, 3, -2, 1]}).add([0, 10, 20, 30], axis=0)
+    found = compare(table, "a", lower_is_better=True)
+    assert found.tests.loc["aligned_friedman", "statistic"] == pytest.approx(50 / 42)
+    assert found.posthoc.loc["b", "z"] == pytest.approx((13 - 23) / 4 / np.sqrt(3))

@@ -188,3 +188,12 @@ def test_an_empty_label_and_a_file_for_a_folder_are_refused(tmp_path):
     with pytest.raises(InputError, match="is a file"):
         Study(task=[{"data": "iris"}], strategy={"a": "pso"}).run(tmp_path / "out")
     assert (tmp_path / "out").read_text() == "mine"
+
+
+@pytest.mark.parametrize(
+    "value", ["x = " + "[" * 2000 + "]" * 2000, "x" + ".x" * 2000 + " = 1"], ids=["lists", "keys"]
+)
+def test_a_file_nested_without_end_is_refused(tmp_path, value):
+    (tmp_path / "s.toml").write_text(f'[[task]]\ndata = "iris"\n[strategy.PSO]\n{value}\n')
+    with pytest.raises(InputError, match=r"deep\. Flatten it"):
+        Study.load(tmp_path / "s.toml")

@@ -76,6 +76,7 @@ def wait_for_runs(folder, count):
         time.sleep(0.005)
 
 
+@pytest.mark.slow
 def test_kills_an_interrupt_and_two_workers_change_nothing(file, tmp_path):
     out = tmp_path / "out"
     command = [sys.executable, "-m", "neuroevo_experiments", "study", file, "--out", out]
@@ -97,6 +98,7 @@ def test_kills_an_interrupt_and_two_workers_change_nothing(file, tmp_path):
 
 
 @pytest.mark.filterwarnings("ignore")
+@pytest.mark.slow
 def test_a_dask_cluster_needs_no_files_and_survives_a_killed_worker(file, tmp_path):
     from concurrent.futures import ThreadPoolExecutor
 

@@ -10,7 +10,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from neuroevo import load
+from neuroevo import InputError, load
 from neuroevo.estimators import NeuroevoClassifier, NeuroevoRegressor
 from neuroevo_strategies import GA, Layered
 
@@ -61,3 +61,26 @@ def test_a_frame_with_text_labels_survives_pickle_and_the_model_file(tmp_path):
     expected = fitted.predict(frame)
     assert (load(tmp_path / "model.npz").predict(frame[list("dcba")]) == expected).all()
     assert (pickle.loads(pickle.dumps(fitted)).predict(frame) == expected).all()
+
+
+def test_early_stopping_ends_where_noise_begins_to_be_learnt():
+    rng = np.random.default_rng(0)
+    inputs = rng.normal(size=(1200, 5))
+    target = inputs[:, 0] + rng.normal(size=1200)
+    strategy = {"kind": "rprop", "decay": 0, "epochs_per_step": 1}
+    stopped, full = (
+        NeuroevoRegressor(strategy, early_stopping=stop, random_state=0).fit(
+            inputs[:200], target[:200]
+        )
+        for stop in (True, False)
+    )
+    assert stopped.n_iter_ < 100 < full.n_iter_
+    assert stopped.score(inputs[:200], target[:200]) < 0.8 < full.score(inputs[:200], target[:200])
+    assert stopped.score(inputs[200:], target[200:]) > full.score(inputs[200:], target[200:]) + 0.2
+
+
+def test_early_stopping_needs_forty_rows_and_a_search_for_weights():
+    few = NeuroevoClassifier("rprop", budget=300, early_stopping=True, random_state=0)
+    assert few.fit(X[::4], Y[::4]).n_iter_ == 300
+    with pytest.raises(InputError, match="Drop early_stopping"):
+        NeuroevoClassifier("enzo", early_stopping=True).fit(X, Y)

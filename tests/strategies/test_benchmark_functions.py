@@ -9,7 +9,7 @@ from neuroevo_strategies import CMAES, DE, GA, PSO, OpenAIES, SepCMAES
 from neuroevo_strategies.optimizers import draws
 from neuroevo_strategies.optimizers.de import binomial_crossover, rand_1
 from neuroevo_strategies.optimizers.openai_es import centred_ranks
-from neuroevo_strategies.optimizers.pso import ring_leaders
+from neuroevo_strategies.optimizers.pso import Swarm, inertia_velocity, plain_velocity, ring_leaders
 
 
 def sphere(genes):
@@ -78,8 +78,18 @@ def test_cma_needs_no_more_evaluations_than_the_cmaes_package(ours, theirs, func
 
 @pytest.mark.parametrize("optimizer", [CMAES(), SepCMAES(), OpenAIES(), DE()], ids=repr)
 @pytest.mark.parametrize("function", [sphere, lambda x: np.full(len(x), np.inf), lambda x: x[:, 0]])
-def test_long_runs_on_solved_flat_or_endless_functions_give_no_error(optimizer, function):
-    assert minimise(optimizer, function, np.ones(2), 6000, target=-np.inf)[1] >= 6000
+def test_after_a_long_run_on_a_solved_flat_or_endless_function_it_still_searches(
+    optimizer, function
+):
+    search, lowest, spent = optimizer.start(np.ones(2), 0), np.inf, 0
+    while spent < 6000:
+        genes = search.ask()
+        assert np.isfinite(genes).all()
+        search.tell(genes, losses := function(genes))
+        lowest, spent = min(lowest, losses.min()), spent + len(genes)
+    assert lowest <= function(np.full((1, 2), 0.02))[0]
+    # DE's members may all meet at the solution. The others must keep or regain some spread.
+    assert isinstance(optimizer, DE) or np.ptp(search.ask(), axis=0).all()
 
 
 @pytest.mark.parametrize("optimizer", [CMAES(), SepCMAES(), OpenAIES(), DE()], ids=repr)
@@ -118,3 +128,17 @@ def test_operators_do_what_the_textbooks_say():
     assert set(binomial_crossover(zeros, zeros + 1, rng=rng, rate=0)[0].sum(axis=1)) == {1}
     trials, _ = binomial_crossover(zeros, zeros + 1, rng=rng, rate=0.3)
     assert trials.mean() == pytest.approx(0.3 + 0.7 / 40, abs=0.01)
+
+
+@pytest.mark.parametrize("leaders", [1, 5])
+def test_the_compiled_velocity_follows_the_plain_formula(leaders):
+    x, v, own, best = np.random.default_rng(0).standard_normal((4, 5, 7), dtype=np.float32)
+    swarm, options = (
+        Swarm(x, v, own, np.zeros(5)),
+        {"inertia": 0.7, "cognitive": 1.2, "social": 1.9},
+    )
+    pulls = draws.levels(np.random.default_rng(1), (2, 5, 7)) / draws.LEVELS
+    found = inertia_velocity(swarm, best[:leaders], rng=np.random.default_rng(1), **options)
+    np.testing.assert_allclose(
+        found, plain_velocity(swarm, best[:leaders], pulls, **options), atol=1e-5
+    )

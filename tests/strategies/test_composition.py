@@ -146,3 +146,34 @@ def test_a_changed_copy_keeps_registered_operators_and_follows_its_options():
     assert make_strategy("enzo", trainer__decay=0.5).retrainer.decay == 0.5
     with pytest.raises(InputError, match="Did you mean 'sigma'"):
         make_strategy(changed, optimizer__sigm=1)
+
+
+def test_a_nested_chain_starts_each_stage_twice_at_any_depth(iris):
+    class Counting(PSO):
+        def setup(self, x0):
+            starts.append(1)
+            super().setup(x0)
+
+    chain, starts = Counting(), []
+    for _ in range(32):
+        chain = Chain(chain)
+    assert evolve(chain, NETWORK, iris, 60, 0).loss == evolve("pso", NETWORK, iris, 60, 0).loss
+    assert len(starts) == 2
+    with pytest.raises(InputError, match="at most 32 deep"):
+        Chain(chain)
+
+
+def test_a_table_nested_without_end_is_refused():
+    table = "pso"
+    for _ in range(2000):
+        table = {"kind": "chain", "stages": [table]}
+    with pytest.raises(InputError, match="more than 100 deep"):
+        make_strategy(table)
+
+
+@pytest.mark.parametrize(
+    "strategy", [Cooperative("cma-es", "by_neuron"), Layered(PSO(1000), "by_neuron")], ids=repr
+)
+def test_blocks_that_are_too_large_together_are_refused(iris, strategy):
+    with pytest.raises(InputError, match=r"2,003 copies of .* the limit is 8 GB"):
+        check_run(strategy, Network([4, 1000, 1000, 3]), iris)

@@ -1,3 +1,4 @@
+import inspect
 import pickle
 import random
 
@@ -7,8 +8,8 @@ from deap import algorithms, base, benchmarks, tools
 from hypothesis import given
 from hypothesis import strategies as st
 
-from neuroevo import InputError, Network, evolve
-from neuroevo_strategies import GA, PSO, Layered
+from neuroevo import Fitness, InputError, Network, check_run, evolve, make_strategy
+from neuroevo_strategies import GA, PSO, Cooperative, Layered
 from neuroevo_strategies.optimizers.ga import blend_crossover, gaussian_mutation, tournament
 
 STOCK = [
@@ -163,3 +164,109 @@ def test_a_swarm_refuses_to_be_told_of_other_particles():
     swarm = PSO().start(np.zeros(4), rng=0)
     with pytest.raises(InputError, match="all 15 particles"):
         swarm.tell(swarm.ask()[:3], np.zeros(3))
+
+
+@pytest.mark.parametrize(
+    ("name", "slot", "words"),
+    [
+        ("ga", "map", "give the problem n_jobs"),
+        ("pso", "evaluate", "give your function to Fitness"),
+        ("de", "select", "slots are: populate, donors"),
+        ("cma-es", "mate", "slots are: sample"),
+        ("sep-cma-es", "mutate", "slots are: sample"),
+        ("openai-es", "velocity", "slots are: sample, shape"),
+        ("enzo", "mutate", "mutate_links"),
+        ("pareto-enzo", "map", "n_jobs"),
+    ],
+)
+def test_an_operator_that_nothing_would_call_is_refused(iris, name, slot, words):
+    toolbox = make_strategy(name)
+    toolbox.register("helper", print)
+    check_run(toolbox, Network([4, 3]), iris)
+    toolbox.register(slot, print)
+    with pytest.raises(InputError, match=f"would never call '{slot}'.*{words}"):
+        check_run(toolbox, Network([4, 3]), iris)
+
+
+@pytest.mark.parametrize("name", ["pso", "ga", "de", "cma-es", "openai-es"])
+def test_every_slot_that_an_optimizer_lists_is_called(iris, name):
+    optimizer, called = make_strategy(name), set()
+    for slot in optimizer.slot_names:
+        if not hasattr(optimizer, slot):
+            optimizer.register(slot, getattr(GA(), slot))
+        optimizer.decorate(
+            slot, lambda f, slot=slot: lambda *a, **k: called.add(slot) or f(*a, **k)
+        )
+    evolve(optimizer, Network([4, 3]), iris, 100, 0)
+    assert called == set(optimizer.slot_names)
+
+
+ARGUMENTS = {
+    "tournsize": 2,
+    "fitness_size": 2,
+    "parsimony_size": 1.5,
+    "fitness_first": True,
+    "indpb": 0.5,
+    "alpha": 0.5,
+    "eta": 2,
+    "low": -1,
+    "up": 1,
+    "mu": 0,
+    "sigma": 0.1,
+    "c": 1,
+    "epsilon": 0.1,
+    "ref_points": tools.uniform_reference_points(2, 4),
+}
+SLOTS = {"sel": "select", "cx": "mate", "mut": "mutate"}
+OPERATORS = [
+    name for name, x in vars(tools).items() if name.startswith(tuple(SLOTS)) and callable(x)
+]
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+@pytest.mark.parametrize("name", OPERATORS)
+def test_each_of_deaps_operators_runs_or_is_refused_alike_when_decorated(name):
+    operator = getattr(tools, name)
+    slot = next(slot for prefix, slot in SLOTS.items() if name.startswith(prefix))
+    options = {x: ARGUMENTS[x] for x in inspect.signature(operator).parameters if x in ARGUMENTS}
+    if inspect.isclass(operator):
+        operator, options = operator(**options), {}
+
+    def outcome(*decorators):
+        ga = GA(8, spread=3)
+        try:
+            ga.register(slot, operator, **options)
+            ga.decorate(slot, *decorators)
+            return evolve(ga, Network([2, 2]), Fitness(lambda x: x.weights.std()), 40, 0).network
+        except InputError as error:
+            return str(error)
+
+    plain = outcome()
+    assert isinstance(plain, Network) or f"DEAP's {name} " in plain
+    assert outcome(lambda f: lambda *a, **k: f(*a, **k)) == plain
+
+
+@pytest.mark.parametrize("form", [list, np.array])
+@pytest.mark.parametrize("live_only", [False, True])
+@pytest.mark.parametrize("wrap", [lambda x: x, lambda x: Cooperative(x, "by_neuron")])
+def test_bounds_for_each_gene_follow_their_genes_into_any_block(wrap, live_only, form):
+    mask, low = np.arange(9) != 1, np.arange(9.0)
+    bounds = low[mask] if live_only else low
+    ga = GA()
+    ga.register(
+        "mutate", tools.mutPolynomialBounded, eta=1, low=form(bounds), up=form(bounds + 1), indpb=1
+    )
+    largest = Fitness(lambda network: -network.weights.sum())
+    weights = evolve(
+        wrap(ga), Network([2, 2, 1], mask=mask, weights=low), largest, 500, 0
+    ).network.weights
+    assert (weights - low)[mask] == pytest.approx(0.75, abs=0.25)
+
+
+def test_wrong_arguments_of_deaps_operators_are_explained(iris):
+    ga = GA()
+    with pytest.raises(InputError, match="its arguments by name"):
+        ga.register("mate", tools.cxBlend, 0.5)
+    ga.register("mate", tools.cxSimulatedBinaryBounded, eta=2, low=[0, 0], up=[1, 1])
+    with pytest.raises(InputError, match="cxSimulatedBinaryBounded failed with the arguments"):
+        evolve(ga, Network([4, 3]), iris, 100, 0)

@@ -9,8 +9,11 @@ import pytest
 from threadpoolctl import threadpool_limits
 
 import oracle
+from kinds import Waves
 from neuroevo import (
     Classification,
+    Derivatives,
+    Fitness,
     InputError,
     Network,
     as_strategy,
@@ -24,6 +27,11 @@ pytestmark = pytest.mark.parametrize("name", strategy_names())
 
 NETWORK = Network([4, 5, 4, 3])
 BUDGET = 1003
+# These only move weights, and need nothing but losses.
+OPTIMIZING = (
+    *("pso", "ga", "de", "cma-es", "sep-cma-es", "openai-es"),
+    *("layered", "gilt-pso", "gilt-ga", "cooperative"),
+)
 
 
 class Watched(Classification):
@@ -66,19 +74,71 @@ def test_it_learns_classes_and_numbers(name, iris, friedman):
     assert friedman.score(regressor, friedman.X, friedman.y) > 0.6
 
 
-def test_a_nan_loss_is_never_the_best(name, iris):
-    def loss(targets, outputs):
-        spoiled = int(outputs[0, 0] * 1e9) % 3 == 0
-        return np.nan if spoiled else np.mean((targets - outputs) ** 2)
+def without_gradients(name):
+    """The strategy as it runs on any function, or None if it needs gradients or rows."""
+    if name in ("enzo", "mbp"):
+        return make_strategy(name, trainer="ga", first_epochs=60, max_epochs=40)
+    if name == "chain":
+        return make_strategy(name, stages=["gilt-pso", "ga"])
+    return make_strategy(name) if name in OPTIMIZING else None
 
-    problem = Classification(iris.X, iris.y, loss)
-    if searches(name) or name in ("rprop", "levenberg-marquardt", "chain"):
-        with pytest.raises(InputError, match=r"have derivatives\. Use"):
-            check_run(name, NETWORK, problem, 300)
-        return
-    result = evolve(name, NETWORK, problem, 300, 0)
+
+class Spoiled(Classification):
+    """A third of its losses are NaN, by whatever way a strategy gets them."""
+
+    spoiled = 0
+
+    def spoil(self, loss):
+        self.spoiled += (hit := int(loss * 1e9) % 3 == 0)
+        return np.nan if hit else loss
+
+    def block_scorer(self, network, block):
+        score = super().block_scorer(network, block)
+        return lambda genes: np.array([self.spoil(loss) for loss in score(genes)])
+
+    def derivatives(self, network):
+        true = super().derivatives(network)
+
+        def differentiate(genes, order):
+            loss, *slopes = true._differentiate(genes, order)
+            return self.spoil(loss), *slopes
+
+        return Derivatives(network, true.scale, differentiate)
+
+
+def test_a_nan_loss_is_never_the_best(name, iris):
+    problem = Spoiled(iris.X, iris.y)
+    result = evolve(quick(name), NETWORK, problem, BUDGET, 0)
+    assert problem.spoiled
     assert not np.isnan(result.history["loss"]).any()
-    assert result.loss == pytest.approx(oracle.loss(result.network, iris))
+    assert result.loss == pytest.approx(oracle.loss(result.network, iris), abs=1e-6)
+
+
+def test_it_leaves_a_nan_start_and_reports_noise_as_noise_or_is_refused(name):
+    network, strategy = Network([2, 2, 1], weights=np.ones(9)), without_gradients(name)
+    half = Fitness(lambda x: np.nan if x.weights.sum() > 0 else np.mean((x.weights + 1) ** 2))
+    if strategy is None:
+        with pytest.raises(InputError, match=r"(no derivatives|needs rows).* Use"):
+            check_run(name, network, half, BUDGET)
+        return
+    for seed in range(10):
+        result = evolve(strategy, network, half, 300, seed)
+        assert result.loss == half.evaluate(result.network) < np.inf
+    rng = np.random.default_rng(0)
+    noise = Fitness(lambda _: rng.normal(), noisy=True)
+    losses = [evolve(strategy, network, noise, 2000, seed).history["loss"] for seed in range(4)]
+    assert abs(np.concatenate(losses).mean()) < 0.3
+
+
+def test_another_kind_of_network_runs_or_is_refused_before_any_work(name, iris):
+    problem = Watched(iris.X, iris.y)
+    if name in OPTIMIZING:
+        result = evolve(name, Waves(4, 2, 3), problem, 200, 0)
+        assert result.loss == iris.evaluate(result.network) < iris.evaluate(problem.first)
+    else:
+        with pytest.raises(InputError, match=r"takes only the type Network, not Waves\. Use"):
+            evolve(name, Waves(4, 2, 3), problem, 200, 0)
+        assert not problem.scored
 
 
 @pytest.mark.parametrize("budget", [64, 400, BUDGET])
@@ -109,8 +169,14 @@ def test_a_run_stopped_again_and_again_ends_with_the_same_bits(name, iris, tmp_p
         assert getattr(result, field) == getattr(expected, field)
 
 
-def test_without_a_budget_it_ends(name, iris):
-    assert evolve(name, Network([4, 2, 3]), iris, seed=0).status in ("budget", "finished")
+def test_without_a_budget_it_takes_its_default_or_finishes(name, iris):
+    strategy = as_strategy(name)
+    limit = sum(x.default_budget or np.inf for x in getattr(strategy, "stages", [strategy]))
+    result = evolve(name, Network([4, 2, 3]), iris, seed=0)
+    if limit == np.inf or name == "levenberg-marquardt":
+        assert (result.status, result.evaluations < limit) == ("finished", True)
+    else:
+        assert (result.status, limit - 70 < result.evaluations <= limit) == ("budget", True)
 
 
 def test_the_reported_loss_is_true_in_every_generation(name, iris):

@@ -1,0 +1,42 @@
+"""The private parts of libraries that the code leans on. pyproject.toml bounds their versions."""
+
+import pickle
+import threading
+
+import cmaes
+import numpy as np
+import pytest
+from sklearn.neural_network import MLPRegressor
+
+from neuroevo import workers
+from neuroevo_strategies import CMAES, SepCMAES
+
+
+def test_loky_names_its_feeder_thread_as_the_workers_expect():
+    with workers.in_processes(abs, [1, 2], 2) as results:
+        assert list(results) == [1, 2]
+        assert workers._FEEDER in [thread.name for thread in threading.enumerate()]
+
+
+@pytest.mark.parametrize(("ours", "theirs"), [(CMAES, cmaes.CMA), (SepCMAES, cmaes.SepCMA)])
+@pytest.mark.parametrize("between_ask_and_tell", [False, True])
+def test_cmas_own_quantities_are_all_that_the_package_adapts(ours, theirs, between_ask_and_tell):
+    search = ours(6, sigma=0.3).start(np.ones(4), 0)
+    for _ in range(5):
+        search.tell(genes := search.ask(), (genes**2).sum(axis=1))
+    if between_ask_and_tell:
+        search.ask()
+    copy = pickle.loads(pickle.dumps(search))
+    # The others serve the package's own sampling and stopping, which are not used.
+    unused = {"_rng", "_tolx", "_funhist_values"}
+    assert type(copy._model) is theirs
+    for name in set(vars(search._model)) - unused:
+        np.testing.assert_array_equal(vars(copy._model)[name], vars(search._model)[name], name)
+
+
+def test_scikit_learns_perceptron_keeps_its_momentum_where_backprop_reads_it():
+    model = MLPRegressor(hidden_layer_sizes=(), solver="sgd", nesterovs_momentum=False)
+    model.partial_fit([[1.0]], [5.0])
+    before = model.coefs_[0].copy()
+    model.partial_fit([[1.0]], [5.0])
+    assert model._optimizer.velocities[0] == pytest.approx(model.coefs_[0] - before)
