@@ -1,12 +1,18 @@
 PYTHON ?= python3
 
-.PHONY: demo test lint fixtures bench results
+.PHONY: demo test test-slow test-lowest lint fixtures bench results
 
 demo: .venv-demo/installed
 	.venv-demo/bin/neuroevo study quickstart --out out/quickstart
 
 test: .venv-test/installed
-	.venv-test/bin/pytest -q -n 2
+	.venv-test/bin/pytest -q -n 2 -m "not slow"
+
+test-slow: .venv-test/installed
+	.venv-test/bin/pytest -q -n 2 -m slow
+
+test-lowest: .venv-lowest/installed
+	NUMBA_CACHE_DIR=$(CURDIR)/.venv-lowest/kernels .venv-lowest/bin/pytest -q -n 2
 
 lint: .venv-test/installed
 	.venv-test/bin/ruff check .
@@ -32,6 +38,13 @@ results-%: .venv-demo/installed
 	.venv-demo/bin/neuroevo study $* --out out/$* --jobs -1
 	mkdir -p experiments/results/$*
 	cd out/$* && cp $(KEEP_$*) ../../experiments/results/$*/
+
+.venv-lowest/installed: pyproject.toml
+	$(PYTHON) -m venv --clear .venv-lowest
+	.venv-lowest/bin/python -m pip install --quiet uv
+	.venv-lowest/bin/uv pip install --quiet --python .venv-lowest/bin/python \
+		--resolution lowest-direct --editable ".[test]"
+	touch $@
 
 EXTRAS_test = [test,lint]
 EXTRAS_bench = [bench]
