@@ -47,8 +47,8 @@ def stored(
     """
 
     def declare(kind: _Class) -> _Class:
-        other = _classes.get(tag, kind)
-        if ":" in tag or path_of(other) != path_of(kind):
+        # A module may be loaded again, also under another name, as a script is by its workers.
+        if ":" in tag or _classes.get(tag, kind).__qualname__ != kind.__qualname__:
             raise InputError(f"The tag {tag!r} is taken, or has a colon. Choose another.")
         _classes[tag] = kind
         declared = Declaration(tag, tuple(options), dict(added or {}), tuple(derived))
@@ -81,14 +81,10 @@ def later_options(kind: type) -> dict[str, Any]:
     return {name: value for name, value in later.items() if name not in first}
 
 
-def path_of(kind: type) -> str:
-    return f"{kind.__module__}:{kind.__qualname__}"
-
-
 def name_of(kind: type) -> str:
     """Its tag, or else its module and name with a colon between them."""
     found = declaration(kind)
-    return found.tag if found else path_of(kind)
+    return found.tag if found else f"{kind.__module__}:{kind.__qualname__}"
 
 
 def tagged(tag: str) -> type:

@@ -13,7 +13,7 @@ from neuroevo._network.evolvable import Evolvable
 from neuroevo._optimizer.base import Optimizer
 from neuroevo._storage.own_code import is_users
 from neuroevo._storage.version_1 import TAGS
-from neuroevo._stored import declaration, path_of, tagged
+from neuroevo._stored import declaration, name_of, tagged
 
 
 class Code:
@@ -33,11 +33,11 @@ class Code:
         self.classes: dict[str, type] = {}
         self.network = start
         for place, value in _walk("", arguments, set()):
-            self.classes[path_of(type(value))] = type(value)
+            self.classes[name_of(type(value))] = type(value)
             if callable(value):
                 self.functions[place] = value
         for _, value in _walk("", first_state, set()):
-            self.classes[path_of(type(value))] = type(value)
+            self.classes[name_of(type(value))] = type(value)
             if isinstance(value, FunctionType | np.ufunc) and not getattr(value, "__closure__", 0):
                 self.functions.setdefault(getattr(value, "__qualname__", value.__name__), value)
         self.places = {id(function): place for place, function in self.functions.items()}
@@ -47,10 +47,10 @@ class Code:
         name = TAGS.get(name, name)
         module, colon, path = name.partition(":")
         found: Any
-        if not colon:
-            found = tagged(name)
-        elif name in self.classes:
+        if name in self.classes:
             found = self.classes[name]
+        elif not colon:
+            found = tagged(name)
         elif "<locals>" in path:  # Of several of one name, the latest.
             found = [kind for kind in _subclasses(object) if _is_at(kind, module, path)][-1]
         else:
@@ -67,7 +67,7 @@ class Code:
         if issubclass(kind, Optimizer | Evolvable):
             return True
         # Another package's __setstate__ could do anything, so the call must have shown the class.
-        is_trusted = is_users(kind.__module__) or path_of(kind) in self.classes
+        is_trusted = is_users(kind.__module__) or name_of(kind) in self.classes
         return is_trusted and isinstance(kind.__getstate__, FunctionType)
 
 

@@ -70,7 +70,7 @@ def plot_run_times(runs: pd.DataFrame, ax: Axes | None = None, *, by: str = "tas
     for k, strategy in enumerate(strategies):
         own = times.loc[strategy].reindex(groups)
         places = np.arange(len(groups)) + 0.8 * ((k + 0.5) / len(strategies) - 0.5)
-        errors = [np.minimum(own["std"], 0.9 * own["mean"]), own["std"]]
+        errors = np.array([np.minimum(own["std"], 0.9 * own["mean"]), own["std"]])
         look = {"color": styles[strategy]["color"], "marker": "os^D"[k % 4], "markersize": 4}
         bars.append(
             ax.errorbar(own["mean"], places, xerr=errors, linestyle="", linewidth=1, **look)
