@@ -5,6 +5,7 @@ passed, and an object is rebuilt, without its constructor, only if its class hol
 """
 
 import math
+import sys
 from collections import deque
 from functools import partial
 from types import MethodType
@@ -99,7 +100,7 @@ def _is_live_view(array: Any) -> bool:
 
 
 def _unsaveable(place: str, kind: type, holder: str) -> InputError:
-    if is_users(kind.__module__):
+    if is_users(kind.__module__) and kind.__module__ not in sys.builtin_module_names:
         holder = f"{kind.__name__} or {holder}"
     return InputError(
         f"A checkpoint cannot hold {place}, which is a {kind.__name__}. {_ADVICE} Register "

@@ -9,6 +9,7 @@ import onnxruntime
 import pytest
 
 from neuroevo import Model, Network
+from neuroevo._network.activations import ACTIVATIONS
 from neuroevo.models import Column
 
 NASTY = '*/ #error "\\\n??/ """ \'\'\' \u2028 é {x} coding: rot13 \\'
@@ -31,6 +32,7 @@ NETWORKS = {
     "pruned": Network([5, 6, 3], "tanh", "softmax", mask=np.random.default_rng(3).random(57) < 0.3),
     "cascade": Network([5, 1, 1, 1, 1], "tanh", "identity", shortcuts=True),
     "linkless": Network([5, 2], output="identity", mask=np.arange(12) % 6 == 5),
+    **{name: Network([5, 3, 2], name, name) for name in ACTIVATIONS},
 }
 
 

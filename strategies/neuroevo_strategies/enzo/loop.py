@@ -134,7 +134,7 @@ class ENZO(TopologySearch[_Evolution], Toolbox):
         self.relearn = checks.number("relearn", relearn, above=0)
         self.thresholds = _checked_thresholds(thresholds)
         self.validation = checks.number("validation", validation, at_least=0, at_most=0.5)
-        self.fitness = fitness
+        self.fitness = dict(fitness) if isinstance(fitness, Mapping) else fitness
         links = {"delete": self.link_deletion, "add": self.link_addition, "sigma": self.sigma}
         self.register("populate", members.bisection_start)
         self.register("select", members.ranked_parent, exponent=3)
