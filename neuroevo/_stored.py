@@ -32,7 +32,8 @@ def stored(
     subclass adds to what its bases declare.
 
     Args:
-        tag: Stands for the class in files and digests, for good. Begin it with your package's name.
+        tag: Stands for the class in files and digests, for good. Begin it with your package's name;
+            or, for a class that already has files, give the class's name.
         options: The attributes that its digest has always held. Never change this list.
         added: Each later option, with the value that gives the earlier behaviour. A digest leaves
             it out while it has that value, whatever its default becomes, and older files get that

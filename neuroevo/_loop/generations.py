@@ -82,6 +82,8 @@ def _stepped(strategy: Strategy[Any], so_far: Progress) -> bool:
     if loss is None:
         so_far.status, notes.cut_short = "finished" if state.finished else "budget", True
         return False
+    if not run.remaining and so_far.generations and run.evaluations - before < so_far.last_cost:
+        notes.cut_short = True  # It may have been trimmed to fit, as Rprop's epochs are.
     so_far.record(loss, extra)
     counted = so_far.columns["evaluations"]
     if len(counted) > _MAX_IDLE and counted[-_MAX_IDLE - 1] == counted[-1]:

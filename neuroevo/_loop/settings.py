@@ -1,5 +1,6 @@
 """What tells one call's checkpoint from another's."""
 
+import os
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,15 +10,14 @@ from neuroevo._options import option_names
 from neuroevo._problems.base import Problem
 from neuroevo._problems.learning import LearningProblem
 from neuroevo._storage.fingerprint import IGNORED, fingerprint, fingerprint_of_attributes
-from neuroevo._stored import declaration, first_options, later_options
+from neuroevo._stored import first_options, later_options
 
 
 class Settings:
     """Digests of a call's strategy, network and problem.
 
     A user's problem counts by its constructor's arguments, which may only name its data, as a path
-    does. So the arrays and problems that it holds count too, unless they prove to be caches or
-    tallies by changing during the run.
+    does. So what it holds counts too, unless it proves to be a tally by changing during the run.
     """
 
     def __init__(self, strategy: object, network: object, problem: Problem) -> None:
@@ -46,21 +46,29 @@ class Settings:
         if "held" in stored:
             own, theirs = self._held_digests, stored["held"]
             self._held_digests = {name: x for name, x in own.items() if name in theirs}
-            differs = any(theirs[name] != x for name, x in self._held_digests.items())
-            if differs and "problem" not in changed:
-                changed.append("problem")
+            differing = [name for name, x in self._held_digests.items() if theirs[name] != x]
+            if differing and "problem" not in changed:
+                changed.append(f"problem (its {' and '.join(differing)} changed)")
         return changed
 
 
 def _held_by(problem: Problem) -> dict[str, Any]:
+    """Its base class's options and any inner problems; and its arrays, if it is given a file."""
+    kind = type(problem)
     held = {"learned": problem.learned} if isinstance(problem, LearningProblem) else {}
-    if declaration(type(problem)):
-        return held
-    inherited = first_options(type(problem)) | set(later_options(type(problem)))
-    own = set(option_names(type(problem))) | IGNORED
-    for name, value in vars(problem).items():
-        is_data = isinstance(value, np.ndarray | Problem) or hasattr(value, "to_numpy")
+    inherited, own = {*first_options(kind), *later_options(kind)}, set(option_names(kind)) | IGNORED
+    attributes = vars(problem)
+    reads = any(_is_file(value) for name, value in attributes.items() if name.lstrip("_") in own)
+    for name, value in attributes.items():
+        is_array = isinstance(value, np.ndarray) or hasattr(value, "to_numpy")
         is_option = name in inherited and not callable(value)
-        if name not in own and (is_data or is_option):
+        if name not in own and (is_option or isinstance(value, Problem) or (is_array and reads)):
             held[name] = value
     return held
+
+
+def _is_file(value: object) -> bool:
+    """Or a folder, or a list of either."""
+    if isinstance(value, list | tuple):
+        return bool(value) and _is_file(value[0])
+    return isinstance(value, str | os.PathLike) and os.path.exists(value)  # noqa: PTH110

@@ -21,7 +21,7 @@ def snapshot(
     run, encoder = so_far.run, Encoder(code, f"{prefix}array")
     part = {
         "evaluations": int(run.evaluations),
-        "counts": {name: int(count) for name, count in run.counts.items()},
+        "counts": {name: np.asarray(count).item() for name, count in run.counts.items()},
         "met_finite": run._met_finite,
         "next_trial": so_far.next_trial,
         "history": list(so_far.columns),

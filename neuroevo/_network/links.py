@@ -40,11 +40,11 @@ def links_of(network: Network) -> Links:
     """For a network with built-in activations."""
     units, output = sum(network.sizes), CODES[str(network.output or "identity")]
     activations = np.full(units, CODES[str(network.activation)], dtype=np.intp)
-    activations[: network.n_inputs] = IDENTITY
-    activations[-network.n_outputs :] = IDENTITY if output == SOFTMAX else output
+    activations[: network.sizes[0]] = IDENTITY
+    activations[-network.sizes[-1] :] = IDENTITY if output == SOFTMAX else output
     return Links(
-        network.n_inputs,
-        network.n_outputs,
+        network.sizes[0],
+        network.sizes[-1],
         sources=network.sources[network.mask] % (units + 1),
         weights=network.weights[network.mask] if network.has_weights else np.empty(0),
         starts=np.searchsorted(network.targets[network.mask], np.arange(units + 1)),

@@ -201,7 +201,7 @@ class Network(Evolvable, Configurable):
 
     def replace(self, **changes: Any) -> Self:
         """A copy with other values for some of the constructor's arguments."""
-        return type(self)(**{**self.pack(), **changes})
+        return type(self)(**{**Network.pack(self), **changes})
 
     def pack(self) -> dict[str, Any]:
         """The constructor's arguments."""

@@ -20,6 +20,13 @@ from neuroevo._types import Floats, Indices
 from neuroevo.checks import InputError
 
 
+class _BudgetShare:
+    """Not a property, so that a subclass's own attribute of the same name stays its own."""
+
+    def __get__(self, optimizer: Optimizer | None, kind: type) -> float:
+        return 0.0 if optimizer is None else optimizer._budget_share
+
+
 class Optimizer(Toolbox, ABC):
     """A DEAP toolbox that minimises a function of a vector. It knows nothing of networks.
 
@@ -43,7 +50,8 @@ class Optimizer(Toolbox, ABC):
 
     rng: Generator
     #: In a run, the share of the budget that was spent before this generation; 0 without a budget.
-    budget_share: float = 0.0
+    budget_share = _BudgetShare()
+    _budget_share = 0.0
     _takes_rng: dict[str, tuple[Operator, bool]]
 
     def __new__(cls, *args: Any, **options: Any) -> Self:

@@ -39,7 +39,7 @@ class Scorer:
     def __init__(self, function: ScoreFunction, genes: int, problem: object) -> None:
         self._function = function.scores if isinstance(function, Scorer) else function
         # A program for release 0.1 counts its work in this attribute of its function.
-        self._tally: Counter[str] | None = getattr(self._function, "work", None)
+        self._tally: Counter[str] | None = getattr(function, "work", None)
         self._genes, self._problem = genes, problem
         self.work: Counter[str] = Counter()
 

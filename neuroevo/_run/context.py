@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from neuroevo._network.evolvable import Evolvable
+from neuroevo._problems.base import Problem
 from neuroevo._run.budget import BudgetSpent, reserve_for
 from neuroevo._run.estimates import final_loss
 from neuroevo._run.scoring import Scoring
@@ -58,6 +59,9 @@ class Run(Scoring):
             share._note_forgone(0)
         state.loss, state.estimated = final_loss(state, share), False
         return state
+
+    def _unused(self, problem: Problem, budget: int | None) -> Run:
+        return Run(problem, budget, self.rng)  # A subclass may have another constructor.
 
     def check(self, strategy: AnyStrategy, network: Evolvable, budget: int | None) -> None:
         """Raise the InputError that a strategy would begin with, if any, scoring nothing."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.random import Generator
@@ -26,9 +26,12 @@ class Scoring(Account):
 
     def on(self, problem: Problem, budget: int | None = None) -> Self:
         """A run on any problem, such as some of the rows, with all or part of what remains."""
-        share = type(self)(problem, budget, self.rng)
+        share: Self = self._unused(problem, budget)
         share._parent, share._notes, share._reserved = self, self._notes, 0
         return share
+
+    def _unused(self, problem: Problem, budget: int | None) -> Any:
+        return Scoring(problem, budget, self.rng)
 
     def scorer(self, network: Evolvable, block: Indices) -> LossFunction:
         """The problem's scorer, charging one evaluation for each candidate."""

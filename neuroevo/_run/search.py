@@ -47,7 +47,8 @@ class BlockSearch:
             changed: Whether other genes have changed since the last step or `resume`. What the
                 optimizer remembers is then scored again, as it always is on a noisy problem.
         """
-        self.optimizer.budget_share = min(1.0, run.evaluations / run.budget) if run.budget else 0.0
+        spent = run.evaluations / run.budget if run.budget else 0.0
+        self.optimizer._budget_share = min(1.0, spent)
         if run.problem.noisy:
             self._step_on_sample(state, run._sampled())
         else:

@@ -33,14 +33,18 @@ class Code:
         self.classes: dict[str, type] = {}
         self.network = start
         for place, value in _walk("", arguments, set()):
-            self.classes[name_of(type(value))] = type(value)
+            self._know(type(value))
             if callable(value):
                 self.functions[place] = value
         for _, value in _walk("", first_state, set()):
-            self.classes[name_of(type(value))] = type(value)
+            self._know(type(value))
             if isinstance(value, FunctionType | np.ufunc) and not getattr(value, "__closure__", 0):
                 self.functions.setdefault(getattr(value, "__qualname__", value.__name__), value)
         self.places = {id(function): place for place, function in self.functions.items()}
+
+    def _know(self, kind: type) -> None:
+        """By both names: a file may be from before the class had a tag."""
+        self.classes[name_of(kind)] = self.classes[f"{kind.__module__}:{kind.__qualname__}"] = kind
 
     def class_named(self, name: str) -> type:
         """By its tag, or by its module and name. Nothing is imported."""

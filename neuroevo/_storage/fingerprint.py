@@ -124,17 +124,22 @@ class _Describer:
         return {
             name: value
             for name, value in given.items()
-            if name not in later or self.of(value) != self.of(later[name])
+            if name.lstrip("_") not in later or self.of(value) != self.of(later[name.lstrip("_")])
         }
 
 
 def _declared_settings(value: object, later: dict[str, Any]) -> dict[str, Any]:
-    names = (*first_options(type(value)), *later)
-    if isinstance(value, Network):
-        names = tuple("_weights" if name == "weights" else name for name in names)
-    settings = {name: getattr(value, name) for name in names if hasattr(value, name)}
+    """Or all its attributes, if it keeps an option under a name that does not show which."""
+    settings, own = {}, vars(value)
+    for name in {*first_options(type(value)), *later, *option_names(type(value))}:
+        if name not in own and f"_{name}" in own:
+            settings[f"_{name}"] = own[f"_{name}"]
+        elif hasattr(value, name):
+            settings[name] = getattr(value, name)
+        else:
+            return _attributes(value)
     if isinstance(value, Toolbox):
-        settings |= {slot: operator for slot, operator in vars(value).items() if callable(operator)}
+        settings |= {slot: operator for slot, operator in own.items() if callable(operator)}
     return settings
 
 

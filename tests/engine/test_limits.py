@@ -67,7 +67,7 @@ def test_a_senseless_limit_is_refused(iris, limit):
 
 @settings(max_examples=40)
 @given(
-    st.sampled_from(["pso", "ga", "de", "cma-es", "openai-es", "gilt-pso", "cooperative"]),
+    st.sampled_from(["pso", "ga", "de", "cma-es", "openai-es", "gilt-pso", "cooperative", "rprop"]),
     st.lists(st.integers(40, 400), min_size=2, max_size=3, unique=True).map(sorted),
     st.sampled_from([None, 20]),
 )
@@ -101,6 +101,8 @@ def test_a_chain_gives_a_larger_budget_to_its_last_stage(iris, tmp_path):
     for budget in (200, 500):
         result = evolve(Chain(PSO(10), "ga"), NETWORK, iris, budget, 0, checkpoint=tmp_path / "c")
     assert np.bincount(result.history["stage"].astype(int)).tolist() == [10, 20]
+    lifted = evolve(Chain(PSO(10), "ga"), NETWORK, iris, checkpoint=tmp_path / "c")
+    assert lifted.evaluations == 100 + 10_000
 
 
 def test_a_run_goes_on_past_its_target_and_its_time_only_if_asked(iris, tmp_path, clock):

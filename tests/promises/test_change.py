@@ -19,7 +19,7 @@ from neuroevo import InputError, Network, Problem, evolve, make_strategy, strate
 from neuroevo._options import option_defaults
 from neuroevo._storage.version_1 import TAGS
 from neuroevo._stored import declaration, declarations, first_options, tagged
-from neuroevo.storage import read_archive, stored
+from neuroevo.storage import fingerprint, read_archive, stored
 from neuroevo_experiments import Study, StudyResults
 from neuroevo_experiments._study import spec, task
 from neuroevo_strategies import PSO
@@ -161,3 +161,22 @@ def test_a_study_says_which_stored_curves_are_biased():
     ):
         messages = StudyResults.load(FIXTURES / folder).messages
         assert sum(text.startswith("8 run(s) on minibatches") for text in messages) == expected
+
+
+@pytest.mark.parametrize("kept_as", ["centre", "_centre", "middle"])
+@pytest.mark.parametrize("listed", [[], ["centre"]])
+def test_a_declared_class_counts_by_an_option_however_it_is_kept(kept_as, listed):
+    @stored("tests.Goal", options=listed)
+    class Goal(calls.Bowl):
+        def __init__(self, centre):
+            setattr(self, kept_as, centre)
+
+    assert fingerprint(Goal(1)) == fingerprint(Goal(1)) != fingerprint(Goal(2))
+
+
+def test_a_class_that_is_declared_later_under_its_name_keeps_its_files(iris, tmp_path):
+    kind = type("Later", (calls.SlowSwarm,), {"__module__": __name__})
+    evolve(kind(), Network([4, 3]), iris, 30, 0, checkpoint=tmp_path / "c")
+    stored("Later", options=["brake"])(kind)
+    resumed = evolve(kind(), Network([4, 3]), iris, 60, 0, checkpoint=tmp_path / "c")
+    assert resumed.network == evolve(kind(), Network([4, 3]), iris, 60, 0).network

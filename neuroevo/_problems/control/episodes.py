@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from neuroevo._network.activations import activate
-from neuroevo._network.evolvable import Evolvable, called
+from neuroevo._network.calling import called
+from neuroevo._network.evolvable import Evolvable
 from neuroevo._network.network import Network
 from neuroevo._types import Floats, Indices
 from neuroevo.checks import InputError

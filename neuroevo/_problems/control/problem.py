@@ -11,7 +11,8 @@ import numpy as np
 from numpy.random import Generator
 
 from neuroevo import checks
-from neuroevo._network.evolvable import Evolvable, ends_of
+from neuroevo._network.calling import ends_of
+from neuroevo._network.evolvable import Evolvable
 from neuroevo._network.network import Network
 from neuroevo._problems.base import Problem
 from neuroevo._problems.control.episodes import Environments, play

@@ -11,7 +11,8 @@ import numpy as np
 
 from neuroevo._arrays import one_number
 from neuroevo._network.activations import Activation, activate
-from neuroevo._network.evolvable import Evolvable, called
+from neuroevo._network.calling import called
+from neuroevo._network.evolvable import Evolvable
 from neuroevo._network.network import Network, propagate
 from neuroevo._types import Floats, Indices
 

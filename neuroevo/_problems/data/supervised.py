@@ -16,7 +16,8 @@ from neuroevo._arrays import as_floats, as_rows
 from neuroevo._kernels.lazy import can_compile
 from neuroevo._kernels.orders import Differentiator
 from neuroevo._network.activations import activate
-from neuroevo._network.evolvable import Evolvable, called, ends_of
+from neuroevo._network.calling import called, ends_of
+from neuroevo._network.evolvable import Evolvable
 from neuroevo._network.network import Network
 from neuroevo._problems.base import NO_GRADIENT, Problem
 from neuroevo._problems.data.reference import LABEL_LOSSES, Loss, ReferenceScorer, losses_by_calls

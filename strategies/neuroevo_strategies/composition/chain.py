@@ -140,7 +140,8 @@ class Chain(Strategy[_Stages]):
                 state.budget, state.spent = self._budget_of(state.stage, left), 0
             elif state.stage == len(self.stages) - 1 and state.budget is not None:
                 # A run that is resumed with a larger budget gives the rest to its last stage.
-                state.budget = max(state.budget, state.spent + (left or 0))
+                anew = self.stages[-1].default_budget if left is None else state.spent + left
+                state.budget = None if anew is None else max(state.budget, anew)
             state.cache["run"] = run.on(run.problem, state.budget)
             state.cache["run"].evaluations = state.spent
         share: Run = state.cache["run"]
