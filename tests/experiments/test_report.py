@@ -10,6 +10,7 @@ from neuroevo_strategies import PSO
 LABEL = "<b>a_b & $x^$</b>|{0}"
 
 
+@pytest.mark.slow
 def test_labels_stay_text_everywhere_and_the_report_is_rebuilt_alike(tmp_path):
     names = [LABEL, "../up", "=1+1", "\\input{x}"]
     tasks = [{"data": "iris", "hidden": [k + 1], "name": name} for k, name in enumerate(names)]
@@ -54,6 +55,7 @@ def test_the_gilt_tables_pick_the_runs_that_are_best_on_validation(tmp_path):
     assert row.endswith(f"{expected:#.3g} |")
 
 
+@pytest.mark.slow
 def test_the_enzo_tables_and_figures_come_from_the_runs(tmp_path):
     task = {
         "name": "thyroid",

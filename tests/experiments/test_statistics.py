@@ -101,6 +101,7 @@ def noise(rng, tasks, strategies, seeds):
 
 
 @pytest.mark.parametrize("shape", [(1, 3, 12), (8, 2, 11)])
+@pytest.mark.slow
 def test_the_verdict_rarely_finds_a_difference_in_noise(shape):
     rng = np.random.default_rng(0)
     claims = [

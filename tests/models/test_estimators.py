@@ -18,10 +18,12 @@ X, Y = datasets.load_iris(return_X_y=True)
 
 
 @parametrize_with_checks([NeuroevoClassifier(), NeuroevoRegressor(), NeuroevoClassifier("rprop")])
+@pytest.mark.slow
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
 
 
+@pytest.mark.slow
 def test_a_grid_search_reaches_nested_options_and_keeps_registered_operators():
     ga = GA()
     ga.register("mate", tools.cxTwoPoint)

@@ -62,6 +62,7 @@ NETWORK = Network([4, 2, 2], mask=np.arange(16) % 5 > 0)
 @pytest.mark.parametrize("kind", PROBLEMS)
 @pytest.mark.parametrize("split", SPLITS)
 @pytest.mark.parametrize("name", OPTIMIZERS)
+@pytest.mark.slow
 def test_it_keeps_the_budget_the_mask_and_a_true_loss_and_resumes(name, split, kind, tmp_path):
     problem, strategy = PROBLEMS[kind], SPLITS[split](OPTIMIZERS[name])
     result = evolve(strategy, NETWORK, problem, 101, 0)

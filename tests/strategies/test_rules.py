@@ -66,6 +66,7 @@ def quick(name):
     return make_strategy(name, bound=0.03, first_epochs=40, min_epochs=5, max_epochs=20)
 
 
+@pytest.mark.slow
 def test_it_learns_classes_and_numbers(name, iris, friedman):
     budget = 20_000 if searches(name) else 5000
     classifier = evolve(name, NETWORK, iris, budget, 0).network

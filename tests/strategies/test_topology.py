@@ -96,6 +96,7 @@ def test_mutations_stay_within_the_reference_and_grow_or_shrink_as_told(case):
     ("name", "most"),
     [("mbp", 33), ("obs", 29), ("unit-obs", 23), ("enzo", 22), ("guided-enzo", 19)],
 )
+@pytest.mark.slow
 def test_tc_is_solved_with_as_few_links_as_in_the_paper(name, most):
     problem = load_split("tc", standardize=False).problem()
     network = Network([16, 16, 1], "logistic", shortcuts=True, init="uniform", init_scale=0.5)
