@@ -125,10 +125,10 @@ class Checkpoint:
 
     def is_due(self, so_far: Progress) -> bool:
         """After generations 1, 2, 4, 8, ..., every few seconds, and when the next may not fit."""
-        if so_far.run._notes.cut_short:
+        if so_far.run._notes.cut_short or not so_far.run.remaining:
             return False
         doubled = so_far.generations >= 2 * self._saved_generations
-        nearly_spent = 0 < so_far.run.remaining < 3 * so_far.last_cost
+        nearly_spent = so_far.run.remaining < 3 * so_far.last_cost
         return doubled or nearly_spent or time.perf_counter() > self._next_save
 
     def save(self, so_far: Progress) -> None:

@@ -10,8 +10,10 @@ from neuroevo._loop.limits import Limits
 from neuroevo._loop.progress import Progress
 from neuroevo._problems.learning import LearningProblem
 from neuroevo._run.budget import BudgetSpent
+from neuroevo._run.context import Run
 from neuroevo._run.estimates import confirmed_loss, final_loss, is_exact, loss_for_history
-from neuroevo._run.result import Result
+from neuroevo._run.result import Result, Status
+from neuroevo._run.state import State
 from neuroevo._run.stepping import budget_error, with_finite_start
 from neuroevo._run.strategy import Strategy
 from neuroevo.checks import InputError
@@ -36,13 +38,11 @@ def advance(
         run._notes.deadline = so_far.began + limits.max_seconds
     confirmed = None
     while so_far.status == "running":
-        if so_far.generations and limits.is_met_by(so_far.columns["loss"][-1]):
-            confirmed = _tried_against_target(so_far, limits)
-        if confirmed is not None:
-            so_far.status = "target"
-        elif so_far.generations and _is_over(so_far, limits):
-            break
-        elif _stepped(strategy, so_far) and (callbacks or saved):
+        if losses := so_far.columns["loss"]:
+            if limits.target_loss is not None and losses[-1] <= limits.target_loss:
+                confirmed = _tried_against_target(so_far, limits.target_loss)
+            so_far.status = _status(so_far, limits) if confirmed is None else "target"
+        if so_far.status == "running" and _stepped(strategy, so_far) and (callbacks or saved):
             _observe(so_far, callbacks, saved)
     if saved:
         saved.keep_last_whole_step(so_far)
@@ -51,15 +51,17 @@ def advance(
         saved.save_end(so_far)
 
 
-def _is_over(so_far: Progress, limits: Limits) -> bool:
-    late = limits.is_over_at(so_far.columns["seconds"][-1])
-    if so_far.state.finished and not (late and so_far.run._notes.cut_short):
-        so_far.status = "finished"
-    elif not so_far.run.remaining:
-        so_far.status = "budget"
-    elif late:
-        so_far.status = "time"
-    return so_far.status != "running"
+def _status(so_far: Progress, limits: Limits) -> Status:
+    run = so_far.run
+    late = limits.max_seconds is not None and so_far.columns["seconds"][-1] >= limits.max_seconds
+    if so_far.state.finished and not (late and run._notes.cut_short):
+        return "finished"
+    if run.remaining:
+        return "time" if late else "running"
+    spent = so_far.columns["evaluations"]
+    if len(spent) > 1 and so_far.last_cost < spent[-2] - (spent[-3] if len(spent) > 2 else 0):
+        run._notes.cut_short = True  # It may have been trimmed to fit, as Rprop's epochs are.
+    return "budget"
 
 
 def _stepped(strategy: Strategy[Any], so_far: Progress) -> bool:
@@ -76,14 +78,10 @@ def _stepped(strategy: Strategy[Any], so_far: Progress) -> bool:
         so_far.status = "time" if notes.is_late and spent.needed <= run.remaining else "budget"
         notes.cut_short = True
         return False
-    if isinstance(run.problem, LearningProblem):
-        run.problem.learned = run.problem.learn(list(notes.seen), state.network)
-    loss = loss_for_history(state, run, run.evaluations - before)
+    loss = _learn_and_estimate(state, run, before) if run.problem.noisy else state.loss
     if loss is None:
         so_far.status, notes.cut_short = "finished" if state.finished else "budget", True
         return False
-    if not run.remaining and so_far.generations and run.evaluations - before < so_far.last_cost:
-        notes.cut_short = True  # It may have been trimmed to fit, as Rprop's epochs are.
     so_far.record(loss, extra)
     counted = so_far.columns["evaluations"]
     if len(counted) > _MAX_IDLE and counted[-_MAX_IDLE - 1] == counted[-1]:
@@ -92,6 +90,12 @@ def _stepped(strategy: Strategy[Any], so_far: Progress) -> bool:
             "Run that step() is given, or set state.finished."
         )
     return True
+
+
+def _learn_and_estimate(state: State[Any], run: Run, before: int) -> float | None:
+    if isinstance(run.problem, LearningProblem):
+        run.problem.learned = run.problem.learn(list(run._notes.seen), state.network)
+    return loss_for_history(state, run, run.evaluations - before)
 
 
 def _observe(so_far: Progress, callbacks: list[Callback], saved: Checkpoint | None) -> None:
@@ -108,15 +112,14 @@ def _observe(so_far: Progress, callbacks: list[Callback], saved: Checkpoint | No
         saved.save(so_far)
 
 
-def _tried_against_target(so_far: Progress, limits: Limits) -> float | None:
+def _tried_against_target(so_far: Progress, target: float) -> float | None:
     """The loss to report, if the last row's was no luck."""
     state, run, before = so_far.state, so_far.run, so_far.run.evaluations
     if is_exact(state, run):
         return state.loss
     if before < so_far.next_trial:
         return None
-    assert limits.target_loss is not None
-    loss = confirmed_loss(state.network, run, limits.target_loss)
+    loss = confirmed_loss(state.network, run, target)
     if loss is None:
         so_far.next_trial = run.evaluations + _TRIAL_PAUSE * (run.evaluations - before)
     return loss

@@ -1,8 +1,9 @@
 """Holding BLAS to one thread, since how it splits a product can change the last bits."""
 
 import functools
+import os
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -14,37 +15,41 @@ _shared_limit: Any = None
 
 
 @functools.cache
-def _blas() -> Any:
-    return ThreadpoolController().select(user_api="blas")
+def _libraries() -> tuple[Any, Any]:
+    """Those with a limit for each thread, and those with one for the whole process."""
+    blas = ThreadpoolController().select(user_api="blas")
+    own, shared = list[str](), list[str]()
+    for library in blas.lib_controllers:
+        is_openmp = isinstance(library, OpenBLASController) and library.threading_layer == "openmp"
+        by_thread = library.internal_api == "mkl" or (is_openmp and os.name == "posix")
+        (own if by_thread else shared).append(library.filepath)
+    return blas.select(filepath=own), blas.select(filepath=shared)
 
 
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
-    """Some libraries have a limit for each thread, and some one for the whole process.
-
-    A run sets and restores its own thread's. The process's lasts until the last run has ended.
-    """
+    """A limit for the whole process lasts until the last of several runs has ended."""
     global _runs, _shared_limit
+    own, shared = _libraries()
     with _lock:
         if not _runs:
-            _shared_limit = _for_the_process(lambda: _blas().limit(limits=1))
+            with _from_any_thread():
+                _shared_limit = shared.limit(limits=1)
         _runs += 1
     try:
-        with _blas().limit(limits=1):
+        with own.limit(limits=1):
             yield
     finally:
         with _lock:
             _runs -= 1
             if not _runs:
-                _for_the_process(_shared_limit.restore_original_limits)
+                with _from_any_thread():
+                    _shared_limit.restore_original_limits()
 
 
-def _for_the_process(change: Callable[[], Any]) -> Any:
-    """Make a change from a thread that then ends, so that only process-wide limits keep it."""
-    # threadpoolctl ignores all threads but the first one that changed OpenBLAS's limit.
+@contextmanager
+def _from_any_thread() -> Iterator[None]:
+    """threadpoolctl ignores all threads but the first one that changed OpenBLAS's limit."""
     OpenBLASController.clear_controlling_thread(force=True)
-    results = []
-    passing = threading.Thread(target=lambda: results.append(change()))
-    passing.start()
-    passing.join()
-    return results[0]
+    yield
+    OpenBLASController.clear_controlling_thread()

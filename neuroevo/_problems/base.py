@@ -15,7 +15,7 @@ from neuroevo._network.network import Network
 from neuroevo._options import Configurable
 from neuroevo._partitions import check_block
 from neuroevo._problems.derivatives import Derivatives
-from neuroevo._problems.scores import ScoreFunction, Scorer, Scores, joined
+from neuroevo._problems.scores import ScoreFunction, Scorer, Scores, as_scores, joined
 from neuroevo._types import Indices
 from neuroevo.checks import InputError
 
@@ -97,4 +97,4 @@ def scorer_of(problem: Problem, network: Evolvable, block: Indices) -> Scorer:
 
 def _scores_of(network: Evolvable, problem: Problem) -> Scores:
     block = np.flatnonzero(network.mask)
-    return scorer_of(problem, network, block).scores(network.weights[None, block])
+    return as_scores(scorer_of(problem, network, block).scores(network.weights[None, block]))

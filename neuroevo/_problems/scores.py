@@ -37,40 +37,47 @@ class Scorer:
     """
 
     def __init__(self, function: ScoreFunction, genes: int, problem: object) -> None:
-        self._function = function.scores if isinstance(function, Scorer) else function
+        self._function: ScoreFunction = (
+            function.scores if isinstance(function, Scorer) else function
+        )
         # A program for release 0.1 counts its work in this attribute of its function.
         self._tally: Counter[str] | None = getattr(function, "work", None)
         self._genes, self._problem = genes, problem
         self.work: Counter[str] = Counter()
 
-    def scores(self, genes: Floats) -> Scores:
+    def scores(self, genes: Floats) -> Floats | Scores:
+        """Checked, and as `Scores` only if there is more than the losses."""
         genes = np.asarray(genes)
         if genes.ndim != 2 or genes.shape[1] != self._genes:
             raise InputError(
                 f"A population for this block must have shape (population, {self._genes}), "
                 f"not {genes.shape}."
             )
-        scores = checked_scores(self._function(genes), len(genes), self._problem)
+        scores = checked(self._function(genes), len(genes), self._problem)
         if self._tally:
+            scores = as_scores(scores)
             scores = scores._replace(work=self._tally + Counter(scores.work))
             self._tally.clear()
         return scores
 
     def __call__(self, genes: Floats) -> Floats:
-        losses, work, _ = self.scores(genes)
+        losses, work, _ = as_scores(self.scores(genes))
         self.work.update(work)
         return losses
 
 
-def checked_scores(given: Floats | Scores, count: int, problem: object) -> Scores:
+def as_scores(given: Floats | Scores) -> Scores:
+    return given if isinstance(given, Scores) else Scores(given)
+
+
+def checked(given: Floats | Scores, count: int, problem: object) -> Floats | Scores:
     """With one loss for each candidate, and infinity for NaN."""
-    losses, work, seen = given if isinstance(given, Scores) else (given, None, ())
-    losses = np.fmin(losses, np.inf)
+    losses: Floats = np.fmin(given.losses if isinstance(given, Scores) else given, np.inf)
     if losses.shape != (count,):
         raise InputError(
             f"{problem!r} must give {count} losses, not an array of shape {losses.shape}."
         )
-    return Scores(losses, work, seen)
+    return given._replace(losses=losses) if isinstance(given, Scores) else losses
 
 
 def joined(parts: Sequence[Scores]) -> Scores:

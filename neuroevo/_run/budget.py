@@ -60,7 +60,7 @@ class Account:
         left = self._limit - self.evaluations
         if self._parent is not None:
             left = min(left, self._parent.remaining)
-        return max(0, left - self._reserved)
+        return left - self._reserved if left > self._reserved else 0
 
     def charge(self, evaluations: int, **counts: int) -> None:
         """Pay for work before doing it. If the budget cannot, the run ends here."""

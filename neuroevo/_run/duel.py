@@ -11,25 +11,39 @@ import numpy as np
 from neuroevo._types import Floats
 
 
-def entered(scored: Floats, held: Floats, rival: Floats | None) -> Floats:
-    """The rows to score, with the genes in use and their rival among them."""
-    for genes in (held, rival):
-        if genes is not None and not (scored == genes).all(axis=1).any():
-            scored = np.concatenate([scored, genes[None]])
-    return scored
+class Duel:
+    """One generation's.
 
+    Attributes:
+        scored: The rows that were asked for, with the genes in use and their rival among them.
+    """
 
-def winner(scored: Floats, losses: Floats, held: Floats, rival: Floats | None) -> Floats | None:
-    """The genes that take over, if any. Untried or worthless ones give way at once."""
-    to_beat = loss_of(held, scored, losses)
-    if rival is None or to_beat == math.inf:
-        return best_of(scored, losses) if losses.min() < to_beat else None
-    return rival if loss_of(rival, scored, losses) < to_beat else None
+    def __init__(self, asked: Floats, held: Floats, rival: Floats | None) -> None:
+        self.scored = asked
+        self._held = self._entered(held)
+        self._rival = None if rival is None else self._entered(rival)
+
+    def _entered(self, genes: Floats) -> int:
+        """Their row. An optimizer's memories often hold them already, which saves an evaluation."""
+        for row in np.flatnonzero(self.scored[:, 0] == genes[0]):
+            if np.array_equal(self.scored[row], genes):
+                return int(row)
+        with np.errstate(over="ignore"):
+            narrow = genes.astype(self.scored.dtype)
+        added = narrow if np.array_equal(narrow, genes) else genes
+        self.scored = np.concatenate([self.scored, added[None]])
+        return len(self.scored) - 1
+
+    def held_loss(self, losses: Floats) -> float:
+        return float(losses[self._held])
+
+    def winner(self, losses: Floats) -> Floats | None:
+        """The genes that take over, if any. Untried or worthless ones give way at once."""
+        to_beat = self.held_loss(losses)
+        row = losses.argmin() if self._rival is None or to_beat == math.inf else self._rival
+        return np.asarray(self.scored[row]) if losses[row] < to_beat else None
 
 
 def best_of(scored: Floats, losses: Floats) -> Floats | None:
-    return np.array(scored[losses.argmin()]) if losses.min() < math.inf else None
-
-
-def loss_of(genes: Floats, scored: Floats, losses: Floats) -> float:
-    return float(losses[(scored == genes).all(axis=1).argmax()])
+    row = losses.argmin()
+    return np.array(scored[row]) if losses[row] < math.inf else None

@@ -33,7 +33,7 @@ def final_loss(state: State[Any], run: Scoring) -> float:
 
 def loss_for_history(state: State[Any], run: Scoring, step_cost: int) -> float | None:
     """None if it must be measured and the budget cannot pay. A costly step gets more samples."""
-    if not run.problem.noisy or state.loss == state.fresh_loss or is_exact(state, run):
+    if state.loss == state.fresh_loss or is_exact(state, run):
         return state.loss
     count = min(max(1, step_cost // 10), run.problem.final_evaluations, run.remaining)
     if not count:

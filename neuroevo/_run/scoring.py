@@ -12,7 +12,7 @@ from neuroevo._network.evolvable import Evolvable
 from neuroevo._network.network import Network
 from neuroevo._problems.base import Problem, scorer_of
 from neuroevo._problems.derivatives import Derivatives
-from neuroevo._problems.scores import LossFunction, Scores, checked_scores
+from neuroevo._problems.scores import LossFunction, Scores, checked
 from neuroevo._run.budget import Account
 from neuroevo._types import Floats, Indices
 
@@ -65,7 +65,7 @@ class Scoring(Account):
         listed, run = list(networks), self._sampled()
         run.charge(len(listed))
         scores = run.problem.network_scores([run.problem.prepare(x) for x in listed])
-        return run._losses_in(checked_scores(scores, len(listed), run.problem))
+        return run._losses_in(checked(scores, len(listed), run.problem))
 
     def _sampled(self) -> Self:
         """The run for one generation."""
@@ -75,11 +75,11 @@ class Scoring(Account):
         block = np.flatnonzero(network.mask)
         return float(self.scorer(network, block)(network.weights[None, block])[0])
 
-    def _losses_in(self, scores: Scores) -> Floats:
-        losses, work, seen = scores
-        if work:
-            self._count(0, work)
-        self._notes.seen.extend(seen)
+    def _losses_in(self, scores: Floats | Scores) -> Floats:
+        if isinstance(scores, Scores):
+            self._count(0, scores.work or {})
+            self._notes.seen.extend(scores.seen)
+        losses = scores.losses if isinstance(scores, Scores) else scores
         if not self._met_finite:
             self._note_finite(bool((losses < np.inf).any()))
         return losses

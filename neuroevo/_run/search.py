@@ -13,8 +13,8 @@ from neuroevo._network.evolvable import Evolvable
 from neuroevo._optimizer.base import Optimizer
 from neuroevo._optimizer.per_gene import fit_to_block
 from neuroevo._problems.scores import LossFunction
-from neuroevo._run import duel
 from neuroevo._run.context import Run
+from neuroevo._run.duel import Duel, best_of
 from neuroevo._run.history import OWN_COLUMNS
 from neuroevo._run.state import State
 from neuroevo._stored import stored
@@ -26,7 +26,7 @@ from neuroevo.checks import InputError
 class BlockSearch:
     """A running copy of an optimizer that moves one block while the other genes stay frozen."""
 
-    _rival: Floats | None = None  # See `duel`.
+    _rival: Floats | None = None  # See `Duel`.
 
     def __init__(self, optimizer: Optimizer, network: Evolvable, block: Indices, run: Run) -> None:
         optimizer.check_slots()
@@ -78,17 +78,19 @@ class BlockSearch:
         score, held = sample.scorer(state.network, self.block), state.network.weights[self.block]
         genes = self._checked("ask", self.optimizer.ask(), at_least=1)
         old, by_shift = self._memories(held if self._rival is None else self._rival)
-        asked, centre = np.concatenate([genes, old]), self.optimizer.recommend()
+        asked = np.concatenate([genes, old]) if len(old) else genes
+        centre = self.optimizer.recommend()
         if centre is None:
-            scored = duel.entered(asked, held, self._rival)
+            duel = Duel(asked, held, self._rival)
+            scored = duel.scored
         else:
             scored = self._with_centre(asked, centre, sample)
         losses = score(scored)
         self._bring_up_to_date(losses[len(genes) : len(asked)], by_shift)
         self._tell(genes, losses, float(losses.min()))
         if centre is None:
-            chosen = duel.winner(scored, losses, held, self._rival)
-            loss, self._rival = duel.loss_of(held, scored, losses), duel.best_of(scored, losses)
+            chosen = duel.winner(losses)
+            loss, self._rival = duel.held_loss(losses), best_of(scored, losses)
         else:
             chosen = self._recommended(scored, losses)
             loss, self._rival = float(losses[-1]), None
@@ -102,7 +104,7 @@ class BlockSearch:
         centre = self.optimizer.recommend()
         if centre is not None and np.isfinite(centre).all() and losses[-1] < math.inf:
             return centre
-        return duel.best_of(scored, losses)
+        return best_of(scored, losses)
 
     def _memories(self, best: Floats) -> tuple[Floats, bool]:
         """The vectors to score again, and whether that is only the best, to shift losses by."""

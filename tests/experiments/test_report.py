@@ -2,6 +2,7 @@ import html
 import re
 
 import pandas as pd
+import pytest
 
 from neuroevo_experiments import Study
 from neuroevo_experiments._cli import main

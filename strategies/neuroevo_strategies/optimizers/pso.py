@@ -11,7 +11,7 @@ from neuroevo import Floats, Indices, InputError, Optimizer, checks
 from neuroevo.storage import stored
 from neuroevo_strategies.optimizers.draws import LEVELS, levels
 from neuroevo_strategies.optimizers.population import carried_over, uniform_population
-from neuroevo_strategies.optimizers.swarm_kernels import keep_better, moved, next_velocities
+from neuroevo_strategies.optimizers.swarm_kernels import accelerate, keep_better, move
 
 __all__ = ["PSO", "Swarm", "inertia_velocity", "ring_leaders", "select_best"]
 
@@ -50,8 +50,9 @@ def inertia_velocity(
     x, leaders = swarm.positions, leader.reshape(-1, swarm.positions.shape[1])
     pulls = levels(rng, (2, *x.shape))
     if x.dtype == np.float32:  # As in a run.
-        memory = swarm.velocities, swarm.personal_bests
-        return next_velocities(x, *memory, leaders, pulls, inertia, cognitive, social)
+        new, v, own = np.empty_like(x), swarm.velocities, swarm.personal_bests
+        accelerate(new, x, v, own, leaders, pulls, inertia, cognitive, social)
+        return new
     return plain_velocity(
         swarm, np.resize(leaders, x.shape), pulls / LEVELS, inertia, cognitive, social
     )
@@ -169,7 +170,9 @@ class PSO(Optimizer):
             if velocities.shape != swarm.positions.shape:
                 shapes = f"{swarm.positions.shape}, not {velocities.shape}"
                 raise InputError(f"The velocity operator must return the shape {shapes}.")
-            swarm.positions, swarm.velocities = moved(swarm.positions, velocities), velocities
+            moved = np.empty_like(swarm.positions)
+            move(moved, swarm.positions, velocities)
+            swarm.positions, swarm.velocities = moved, velocities
             if hasattr(self, "mate"):
                 swarm.positions, _ = self.apply_mate(swarm.positions, swarm.personal_bests.copy())
             if hasattr(self, "mutate"):

@@ -1,4 +1,7 @@
-"""The swarm's compiled loops. `pso.py` has the formula that they follow."""
+"""The swarm's compiled loops. `pso.py` has the formula that they follow.
+
+Each fills an array that it is given: making one in compiled code costs more than a small loop.
+"""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +13,8 @@ __all__: list[str] = []
 
 
 @compiled
-def next_velocities(
+def accelerate(
+    new: Floats,
     positions: Floats,
     velocities: Floats,
     bests: Floats,
@@ -19,9 +23,9 @@ def next_velocities(
     inertia: float,
     cognitive: float,
     social: float,
-) -> Floats:
+) -> None:
     """`pso.plain_velocity` in one pass, with `pulls` as whole numbers below `LEVELS`."""
-    real, new = positions.dtype.type, np.empty_like(positions)
+    real = positions.dtype.type
     keep, to_own, to_leader = real(inertia), real(cognitive / LEVELS), real(social / LEVELS)
     for i in range(len(positions)):
         leader = leaders[i % len(leaders)]
@@ -31,17 +35,14 @@ def next_velocities(
                 + to_own * pulls[0, i, j] * (bests[i, j] - positions[i, j])
                 + to_leader * pulls[1, i, j] * (leader[j] - positions[i, j])
             )
-    return new
 
 
 @compiled
-def moved(positions: Floats, velocities: Floats) -> Floats:
+def move(new: Floats, positions: Floats, velocities: Floats) -> None:
     """Without NumPy's warnings: a swarm may fly off to infinity, where it scores as the worst."""
-    new = np.empty_like(positions)
     for i in range(len(positions)):
         for j in range(positions.shape[1]):
             new[i, j] = positions[i, j] + velocities[i, j]
-    return new
 
 
 @compiled
