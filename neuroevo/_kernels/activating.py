@@ -14,7 +14,7 @@ def _by_code(forms: list[Callable[[Any], Any]]) -> Any:
     """A function of a code and a vector, as a chain of ifs. Softmax gets the identity's form."""
     identity, *others = (inlined(form(elementary)) for form in forms)
     choose = inlined(lambda code, x: identity(x))
-    for code, function in reversed(list(enumerate(others, start=1))):
+    for code, function in enumerate(others, start=1):
         choose = _either(code, function, choose)
     return choose
 
