@@ -3,6 +3,7 @@
 import functools
 import hashlib
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from types import FunctionType
 from typing import Any, TypeVar, cast
@@ -23,16 +24,17 @@ def can_compile() -> bool:
 
 
 def kernel(function: _Function) -> _Function:
-    """Numba's compiled form of a function, cached on disk if any cache folder is writable."""
+    """Numba's compiled form. The project's own are cached, if any cache folder is writable."""
     import numba
 
     if not can_compile():
         return np.errstate(all="ignore")(function)
     options = {"nogil": True, "error_model": "numpy"}
-    try:
-        dispatcher: Any = numba.njit(cache=True, **options)(_named_by_sources(function))
-    except RuntimeError:
-        dispatcher = numba.njit(**options)(function)
+    dispatcher: Any = numba.njit(**options)(function)
+    # Numba freezes the values and functions that it meets, and a user's may come from any file.
+    if function.__module__.partition(".")[0] in ("neuroevo", "neuroevo_strategies"):
+        with suppress(RuntimeError):
+            dispatcher = numba.njit(cache=True, **options)(_named_by_sources(function))
     # LLVM calls back into Python as it compiles, and drops a KeyboardInterrupt raised there.
     dispatcher.compile = interrupt_put_off()(dispatcher.compile)
     return cast(_Function, dispatcher)
@@ -44,8 +46,6 @@ def _named_by_sources(function: Any) -> Any:
     Numba itself watches only the function's own file, and an upgrade leaves its cache in place.
     """
     folder = Path(function.__code__.co_filename).parent
-    if not (folder / "__init__.py").is_file():
-        return function
     parts = (function.__code__, function.__globals__, None, function.__defaults__)
     copy = FunctionType(*parts, function.__closure__)
     copy.__qualname__ = f"{function.__qualname__}_{_digest_of_sources(folder)}"
@@ -59,15 +59,29 @@ def _digest_of_sources(folder: Path) -> str:
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:12]
 
 
+class _Lazy:
+    """It reaches another process as the plain function."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._function = function
+
+    @functools.cached_property
+    def kernel(self) -> Callable[..., Any]:
+        return kernel(self._function)
+
+    def __reduce__(self) -> tuple[type, tuple[object]]:
+        return _Lazy, (self._function,)
+
+
 def compiled(function: _Function) -> _Function:
     """A decorator for a loop over arrays that Numba can compile. Indices are not checked.
 
-    In a package, it is compiled anew when any module in its folder changes.
+    Your own is compiled once in each process, so that no edit can leave it stale.
     """
-    load = functools.cache(lambda: kernel(function))
+    lazy = _Lazy(function)
 
     @functools.wraps(function)
     def call(*arguments: Any) -> Any:
-        return load()(*arguments)
+        return lazy.kernel(*arguments)
 
     return cast(_Function, call)

@@ -51,6 +51,10 @@ class Progress:
         columns["loss"].append(loss)
         columns["seconds"].append(time.perf_counter() - self.began)
         columns["rows"].append(self.run.counts["rows"])
+        if steps := self.run.counts.get("steps"):
+            extra = {"steps": steps, **(extra or {})}
+        if self.run.problem._loss_is_minus_return:
+            extra = {"return": -loss, **(extra or {})}
         if extra or len(columns) > len(OWN_COLUMNS):
             for name, value in (extra or {}).items():
                 if name not in columns:

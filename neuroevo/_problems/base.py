@@ -37,6 +37,8 @@ class Problem(Configurable, ABC):
     final_evaluations: int = 10
     # Whether a `final_sample` leaves nothing to chance, so that a loss on it is the true one.
     _final_is_exact = False
+    # Whether the history gets the column "return".
+    _loss_is_minus_return = False
 
     def prepare(self, network: Any) -> Any:
         """The network with its output function chosen, or an InputError if it does not fit."""

@@ -20,7 +20,8 @@ class History(Mapping[str, NDArray[Any]]):
 
     Every history has "evaluations", "rows" and "seconds", all running totals, and "loss", that of
     the best network so far. On a noisy problem, each loss is an estimate from fresh samples, so it
-    can rise. A strategy or an optimizer may add columns; they hold NaN where it gave no value.
+    can rise. On a control problem it also has "steps", a running total, and "return", minus the
+    loss. A strategy or an optimizer may add columns; they hold NaN where it gave no value.
 
     >>> history = History({"evaluations": [15, 30], "loss": [0.3, 0.2]})
     >>> history["loss"]

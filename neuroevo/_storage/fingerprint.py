@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from types import CodeType, MethodType, ModuleType
 from typing import Any
@@ -15,22 +15,25 @@ from neuroevo._optimizer.toolbox import Toolbox
 from neuroevo._options import option_names
 from neuroevo._problems.base import Problem
 from neuroevo._problems.fitness import Fitness
-from neuroevo._storage.own_code import behaviour, bound_constants, is_users
+from neuroevo._storage.own_code import behaviour, bound_constants, is_in_a_site_folder, is_users
 from neuroevo._stored import declaration, declarations, first_options, later_options
 
 # Caches, and settings that cannot change a result.
 IGNORED = {"n_jobs", "_given", "_takes_rng", "_registered_with", "_layout", "clone", "map"}
 
 
-def fingerprint(*values: object, code: bool = False) -> str:
+def fingerprint(
+    *values: object, code: bool = False, substitute: Callable[[Any], object] | None = None
+) -> str:
     """A SHA-256 digest of strategies, networks, problems, arrays and plain values.
 
     An object counts by the options that its class declares with `stored`, or else by its
     attributes. Functions and classes count by their names, and a function that is not from an
     installed package also by the constants bound into it. With `code`, it counts by what it does,
-    and by every value that it refers to.
+    and by every value that it refers to. `substitute` is called with each value that is met, and
+    gives that value or another to count in its place.
     """
-    return _Describer(code).digest(values)
+    return _Describer(code, substitute=substitute).digest(values)
 
 
 def fingerprint_of_attributes(value: object) -> str:
@@ -41,23 +44,28 @@ def fingerprint_of_attributes(value: object) -> str:
 class _Describer:
     """Stored files hold its digests, so what it makes of a value must never change."""
 
-    def __init__(self, code: bool, declared: bool = True) -> None:
-        self._code, self._declared = code, declared
+    def __init__(
+        self, code: bool, declared: bool = True, substitute: Callable[[Any], object] | None = None
+    ) -> None:
+        self._code, self._declared, self._substitute = code, declared, substitute
         self._open: list[int] = []
 
     def digest(self, values: tuple[object, ...]) -> str:
         return hashlib.sha256(json.dumps(self.of(values)).encode()).hexdigest()
 
     def of(self, value: Any) -> Any:
+        if id(value) in self._open:
+            return ["again", self._open.index(id(value))]
+        identity = id(value)
+        if self._substitute:
+            value = self._substitute(value)
         if isinstance(value, np.generic):
             return self.of(value.item()) if value.dtype.kind in "biufU" else repr(value)
         if isinstance(value, bool | int | float | str | None):
             return value
         if isinstance(value, bytes | complex):
             return repr(value)
-        if id(value) in self._open:
-            return ["again", self._open.index(id(value))]
-        self._open.append(id(value))
+        self._open.append(identity)
         described = self._compound(value)
         self._open.pop()
         return described
@@ -83,7 +91,8 @@ class _Describer:
             return value.__name__
         if hasattr(value, "__qualname__"):
             parts = behaviour if self._code else bound_constants
-            own = is_users(getattr(value, "__module__", "builtins"))
+            module = getattr(value, "__module__", "builtins")
+            own = is_users(module) and not (self._code and is_in_a_site_folder(module))
             declared = declaration(value) if isinstance(value, type) else None
             name = declared.tag if declared else value.__qualname__
             return [name, self.of(list(parts(value))) if own else None]

@@ -21,6 +21,12 @@ def is_users(module: str | None) -> bool:
     return not file.startswith(_INSTALLED)
 
 
+def is_in_a_site_folder(module: str | None) -> bool:
+    """Another environment's too, as a .pth file adds one."""
+    file = getattr(sys.modules.get(module or ""), "__file__", None) or ""
+    return "site-packages" in file or "dist-packages" in file
+
+
 def bound_constants(value: object) -> Iterator[object]:
     """A function's defaults, and the numbers, text and arrays that it encloses and never sets."""
     if isinstance(value, FunctionType):
@@ -52,7 +58,8 @@ def behaviour(value: Any) -> Iterator[object]:
         known = [value.__globals__[name] for name in names if name in value.__globals__]
         for found in (*known, *_imported_by(value)):
             yield found
-            if isinstance(found, ModuleType) and is_users(found.__name__):
+            module = found.__name__ if isinstance(found, ModuleType) else "builtins"
+            if is_users(module) and not is_in_a_site_folder(module):
                 yield [vars(found).get(name) for name in names]
     else:
         yield getattr(value, "__wrapped__", None)

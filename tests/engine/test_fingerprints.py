@@ -1,4 +1,5 @@
 import sys
+import sysconfig
 import threading
 from collections import deque
 from dataclasses import dataclass
@@ -93,3 +94,17 @@ def test_a_fingerprint_with_code_sees_bodies_closures_and_globals():
     assert len({fingerprint(f, code=True) for f in functions}) == 4
     assert len({fingerprint(f) for f in functions}) == 2
     assert fingerprint(functions[0], code=True) == fingerprint(made("x + k + G", G=1)(1), code=True)
+
+
+def test_a_substitute_counts_in_a_values_place():
+    def rounded(value):
+        return round(value) if isinstance(value, float) else value
+
+    first, near, far = (fingerprint(Slotted([x]), substitute=rounded) for x in (1.1, 0.9, 2.0))
+    assert first == near == fingerprint(Slotted([1])) != far
+
+
+def test_a_library_of_another_environment_counts_by_name(monkeypatch):
+    expected = fingerprint(lambda x: np.ravel(x), np.ravel, code=True)
+    monkeypatch.setattr("neuroevo._storage.own_code._INSTALLED", (sysconfig.get_path("stdlib"),))
+    assert fingerprint(lambda x: np.ravel(x), np.ravel, code=True) == expected

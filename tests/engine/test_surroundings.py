@@ -2,17 +2,19 @@
 
 import importlib
 import os
+import pickle
 import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import cloudpickle
 import numpy as np
 import pytest
 import sklearn
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from neuroevo import Fitness, Network, evolve
+from neuroevo import Fitness, Network, compiled, evolve
 from neuroevo.estimators import NeuroevoRegressor
 from neuroevo.models import Column
 from neuroevo_experiments import load_split
@@ -79,18 +81,25 @@ def test_a_function_in_a_worker_may_write_to_its_own_large_array():
 
 
 @pytest.mark.slow
-def test_a_cached_kernel_follows_the_other_files_that_it_uses(tmp_path):
-    (package := tmp_path / "mine").mkdir()
+@pytest.mark.parametrize(("name", "cached"), [("neuroevo_strategies", True), ("mine", False)])
+def test_a_kernel_follows_the_other_files_that_it_uses(tmp_path, name, cached):
+    (package := tmp_path / name).mkdir()
     (package / "__init__.py").write_text("")
     (package / "loop.py").write_text(
-        "from neuroevo import compiled\nfrom mine.step import STEP\n"
+        "from neuroevo import compiled\nfrom .step import STEP\n"
         "@compiled\ndef next_after(x):\n    return x + STEP\n"
     )
     for step, files in ((1, 1), (1, 1), (22, 2)):
         (package / "step.py").write_text(f"STEP = {step}")
-        script = "from mine.loop import next_after; print(next_after(0))"
+        script = f"from {name}.loop import next_after; print(next_after(0))"
         assert output_of(script, tmp_path, NUMBA_CACHE_DIR="cache") == str(step)
-        assert len(list(tmp_path.rglob("*.nbi"))) == files
+        assert len(list(tmp_path.rglob("*.nbi"))) == (files if cached else 0)
+
+
+def test_a_compiled_function_can_be_sent_to_a_worker():
+    double = compiled(lambda x: 2 * x)
+    assert double(2) == 4
+    assert pickle.loads(cloudpickle.dumps(double))(3) == 6
 
 
 @pytest.mark.slow

@@ -69,6 +69,8 @@ def test_a_generation_shares_its_episodes_and_no_others():
     assert [seeds.count(seed) for seed in dict.fromkeys(seeds)] == [5, 5] + [1] * 10
     assert (result.counts["episodes"], result.counts["steps"], result.loss) == (20, 60, -3)
     assert min(seeds) >= 100
+    assert result.history["steps"].tolist() == (3 * result.history["evaluations"]).tolist()
+    assert set(result.history["return"]) == {3}
 
 
 def test_cartpole_is_learnt():

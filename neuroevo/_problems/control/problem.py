@@ -46,6 +46,7 @@ class Control(Problem):
     """
 
     noisy = True
+    _loss_is_minus_return = True
 
     def __init__(
         self,
