@@ -1,0 +1,33 @@
+"""Gymnasium's registry, through which a text names code."""
+
+import dataclasses
+import pkgutil
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from typing import Any
+
+from neuroevo_experiments._code.origins import file_of_module
+
+#: Stands in the place of a module's name, in the key of an environment's digest.
+ENVIRONMENT = "<gymnasium>:"
+
+
+def registered_environments(texts: set[str]) -> Iterator[Any]:
+    """The specs that these texts name. A user's holds its class, so that it can travel."""
+    names = {text.rpartition(":")[2] for text in texts}
+    for name, spec in getattr(sys.modules.get("gymnasium"), "registry", {}).copy().items():
+        if name in names or name.rpartition("-v")[0] in names - {""}:
+            module = spec.entry_point.partition(":")[0] if isinstance(spec.entry_point, str) else ""
+            if module == "__main__" or (module and file_of_module(module)):
+                with suppress(Exception):  # Making the environment will say what is wrong.
+                    entry_point = pkgutil.resolve_name(spec.entry_point)
+                    spec = dataclasses.replace(spec, entry_point=entry_point)
+            yield spec
+
+
+def register(environments: Mapping[str, Any]) -> None:
+    if environments:
+        import gymnasium
+
+        gymnasium.registry.update(environments)

@@ -1,0 +1,94 @@
+"""Telling a user's files from the libraries', and finding them without importing them."""
+
+import functools
+import importlib.util
+import os
+import sysconfig
+from collections.abc import Iterator, Mapping
+from importlib.machinery import all_suffixes
+from importlib.metadata import Distribution
+from pathlib import Path
+from typing import Any
+
+_OURS = ("neuroevo", "neuroevo_strategies", "neuroevo_experiments")
+_STANDARD = {Path(sysconfig.get_path(name)).resolve() for name in ("stdlib", "platstdlib")}
+_SITES = ("site-packages", "dist-packages")
+
+
+@functools.cache
+def is_users_file(file: str | Path) -> bool:
+    """A package that was installed from a folder is the user's too. Any other is a library."""
+    path = Path(file).resolve()
+    for inner in (path, *path.parents):
+        if inner in _STANDARD or (inner.name in _OURS and (inner / "py.typed").is_file()):
+            return False
+        if inner.name in (installed := _installed_in(inner.parent)):
+            return installed[inner.name]
+        if inner.name in _SITES:
+            return False
+    return True
+
+
+@functools.cache
+def _installed_in(folder: Path) -> dict[str, bool]:
+    """For each entry that an installer put there, whether it came from a folder."""
+    entries = {}
+    for place in folder.glob("*.dist-info"):
+        package = Distribution.at(place)
+        # conda's packages name the folder that they were built in.
+        is_local = '"dir_info"' in (package.read_text("direct_url.json") or "")
+        is_local = is_local and "conda" not in (package.read_text("INSTALLER") or "")
+        if is_local or folder.name not in _SITES:
+            for line in (package.read_text("RECORD") or "").splitlines():
+                entries[line.partition(",")[0].partition("/")[0]] = is_local
+    return entries
+
+
+def is_users_namespace(namespace: Mapping[str, Any]) -> bool:
+    """For a module's variables. A notebook's have no file, and no import made them."""
+    if file := namespace.get("__file__"):
+        return is_users_file(file)
+    if places := namespace.get("__path__"):
+        return any(map(is_users_file, places))
+    return namespace.get("__spec__") is None
+
+
+def folder_of(namespace: Mapping[str, Any]) -> Path:
+    file = namespace.get("__file__")
+    return Path(file).resolve().parent if file else Path.cwd()
+
+
+def portable(path: str | Path, folder: Path) -> str:
+    """Relative if the path lies near the folder, so that it stays the same when both move."""
+    path = Path(path).resolve()
+    for near in (folder, *folder.parents[:2]):
+        if near != near.parent and path.is_relative_to(near):
+            return Path(os.path.relpath(path, folder)).as_posix()
+    return path.as_posix()
+
+
+def files_of_import(name: str) -> Iterator[tuple[str, Path]]:
+    """The user's modules that importing this dotted name runs, and their files."""
+    name, *rest = name.split(".")
+    try:
+        spec = importlib.util.find_spec(name)
+    except (ImportError, ValueError):
+        return
+    if spec is None:
+        return
+    file = Path(str(spec.origin)) if spec.has_location else None
+    folders = [Path(x) for x in spec.submodule_search_locations or () if is_users_file(x)]
+    while True:
+        if file and is_users_file(file):
+            yield name, file.resolve()
+        if not rest or not folders:
+            return
+        part = rest.pop(0)
+        endings = ["/__init__.py", *all_suffixes()]
+        candidates = [folder / f"{part}{ending}" for folder in folders for ending in endings]
+        name, file = f"{name}.{part}", next(filter(os.path.isfile, candidates), None)
+        folders = [folder / part for folder in folders if os.path.isdir(folder / part)]  # noqa: PTH112
+
+
+def file_of_module(name: str) -> Path | None:
+    return dict(files_of_import(name)).get(name)

@@ -1,0 +1,174 @@
+"""What a run keeps of the user's code, and which of that has changed since.
+
+It keeps a digest under each of these keys:
+
+    module mine.steps     the source of a module, less comments and docstrings
+    file mine ../a.csv    a file that was read, from that module's folder or the working one
+    name mine:SCALE       a function, class or value that the code refers to
+"""
+
+import functools
+import hashlib
+import os
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from neuroevo_experiments._code import syntax
+from neuroevo_experiments._code.environments import ENVIRONMENT
+from neuroevo_experiments._code.origins import (
+    file_of_module,
+    files_of_import,
+    folder_of,
+    portable,
+)
+from neuroevo_experiments._code.reach import Reach
+from neuroevo_experiments._code.reads import Read, Reads
+from neuroevo_experiments._code.workspace import Workspace
+
+# With these, code can load a module whose name it works out as it runs.
+_LOADERS = {"import_module", "__import__", "modules", "resolve_name", "run_module", "load_module"}
+
+
+@dataclass(frozen=True)
+class Sources:
+    """What is known before a run.
+
+    Attributes:
+        digests: By key.
+        modules: The names of the modules, scripts included.
+        files: Those modules' files that count whole.
+        mentioned: Other files whose names stand in the code or the options.
+        loaders: The modules that may load any other in their folders, with those folders.
+    """
+
+    digests: dict[str, str]
+    modules: frozenset[str]
+    files: dict[str, Path]
+    mentioned: frozenset[Path]
+    loaders: frozenset[tuple[str, Path]]
+
+    def __or__(self, other: "Sources") -> "Sources":
+        return Sources(
+            self.digests | other.digests,
+            self.modules | other.modules,
+            self.files | other.files,
+            self.mentioned | other.mentioned,
+            self.loaders | other.loaders,
+        )
+
+
+def sources_of(reach: Reach, workspace: Workspace) -> Sources:
+    """The modules that were reached count whole, with all that they import. Scripts do not."""
+    files: dict[str, Path] = {}
+    waiting, loaders = sorted(reach.modules - reach.by_value), set()
+    loaded = {name: getattr(sys.modules.get(name), "__dict__", {}) for name in reach.by_value}
+    beside = {(folder_of(namespace), frozenset(reach.words)) for namespace in loaded.values()}
+    if reach.words & _LOADERS:
+        loaders |= {(name, folder_of(namespace)) for name, namespace in loaded.items()}
+        waiting += filter(None, (syntax.module_named(x, bare=True) for x in reach.words))
+    while waiting:
+        for name, file in files_of_import(waiting.pop()):
+            if name not in files and name not in reach.by_value:
+                files[name] = file
+                if file.suffix == ".py":
+                    package = name if file.stem == "__init__" else name.rpartition(".")[0]
+                    imported, words = _imports(workspace.source(file) or b"", package)
+                    waiting += imported
+                    beside.add((file.parent, words))
+                    if words & _LOADERS:
+                        loaders.add((name, file.parent))
+    digests = {f"module {name}": _file_digest(x, workspace) for name, x in files.items()}
+    digests |= {f"name {name}": digest[:16] for name, digest in reach.parts.items()}
+    modules = frozenset({*files, *reach.modules})
+    beside.add((workspace.folder, frozenset(reach.words if modules else ())))
+    named = (folder / word for folder, words in beside for word in words if "." in word)
+    mentioned = frozenset(x.resolve() for x in named if os.path.isfile(x))  # noqa: PTH113
+    return Sources(digests, modules, files, mentioned, frozenset(loaders))
+
+
+@functools.lru_cache(maxsize=512)
+def _imports(source: bytes, package: str) -> tuple[list[str], frozenset[str]]:
+    """The modules that a module may load, and its words."""
+    if (code := syntax.read_module(source)[1]) is None:
+        return [], frozenset()
+    words = frozenset(syntax.words_of(code))
+    named = (syntax.module_named(word, bare=bool(words & _LOADERS)) for word in words)
+    return sorted({*syntax.imports_of(code, package), *filter(None, named)}), words
+
+
+def digests_of_reads(
+    sources: Sources, reads: Reads, workspace: Workspace, root: Path | None = None
+) -> dict[str, str]:
+    """After a run: of the other files that it used. `root` holds a copy of the user's files."""
+
+    def original(path: Path) -> Path:
+        return Path(path.anchor, path.relative_to(root)) if root and root in path.parents else path
+
+    found = reads.of(set(sources.modules))
+    # No read shows a module that an earlier run has already loaded.
+    for name, folder in sources.loaders:
+        found |= {Read(x, name, folder) for x in workspace.loaded if folder in original(x).parents}
+    return {
+        f"file {x.reader} {portable(original(x.file), original(x.folder))}": digest
+        for x in found
+        if original(x.file) not in sources.files.values()
+        and (digest := _file_digest(x.file, workspace))
+    }
+
+
+def _file_digest(file: Path | None, workspace: Workspace) -> str:
+    """Empty if there is no such file."""
+    if file is None:
+        return ""
+    if file.suffix == ".py":
+        source = workspace.source(file)
+        return "" if source is None else syntax.read_module(source)[0]
+    try:
+        status = file.stat()
+        return _content_digest(file, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+    except OSError:
+        return ""
+
+
+@functools.lru_cache(maxsize=4096)
+def _content_digest(file: Path, *status: int) -> str:
+    with file.open("rb") as opened:
+        return hashlib.file_digest(opened, "sha256").hexdigest()[:16]
+
+
+class Changes:
+    """Compares what runs have kept with the code as it is. The workspace must be active."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        self._file_of = functools.cache(self._file)
+
+    def since(self, kept: Mapping[str, str], sources: Sources) -> list[str]:
+        """The names of the files that differ; or if none does, of the functions and values."""
+        changed = [key for key in {**kept, **sources.digests} if self._differs(key, kept, sources)]
+        files = [(self._file_of(key), key) for key in changed if not key.startswith("name ")]
+        names = [file.name if file else key.split(" ", 2)[-1] for file, key in files]
+        return sorted(set(names or map(self._name, changed)))
+
+    def _differs(self, key: str, kept: Mapping[str, str], sources: Sources) -> bool:
+        if key.startswith("file "):
+            return kept[key] != _file_digest(self._file_of(key), self._workspace)
+        if key.startswith(f"name {ENVIRONMENT}") and not (key in kept and key in sources.digests):
+            return False  # Release 0.1.0 kept none, and none shows until Gymnasium is imported.
+        return kept.get(key) != sources.digests.get(key)
+
+    def _file(self, key: str) -> Path | None:
+        kind, module, *path = key.split(" ", 2)
+        loaded = getattr(sys.modules.get(module), "__dict__", None)
+        if kind == "module":
+            return file_of_module(module)
+        if loaded is None and (file := file_of_module(module) if module else None):
+            return file.parent / path[0]
+        return folder_of(loaded or {}) / path[0]
+
+    def _name(self, key: str) -> str:
+        module, _, name = key.removeprefix("name ").removesuffix("()").partition(":")
+        file = getattr(sys.modules.get(module), "__file__", None)
+        return f"{name} in {Path(file).name}" if file else name
