@@ -41,6 +41,7 @@ def make_strategy(spec: StrategyLike, /, **options: Any) -> Strategy[Any] | Opti
 
     One that is already built comes back as it is, or with options as a changed copy that keeps
     the operators you registered. `optimizer__population` is an option of the option `optimizer`.
+    A table's kind is a name, a class or a built one.
 
     >>> make_strategy("pso", population=30)
     PSO(population=30)
@@ -48,14 +49,17 @@ def make_strategy(spec: StrategyLike, /, **options: Any) -> Strategy[Any] | Opti
     Layered(optimizer=GA(population=40))
     """
     built: object = spec
+    factory: Callable[..., object] | None = None
     nested("The strategy", [spec, options])
     if isinstance(spec, Mapping):
         if "kind" not in spec:
             raise InputError(f'The strategy {dict(spec)} needs a kind, such as kind = "pso".')
         options = {**spec, **options}
-        spec = str(options.pop("kind"))
+        kind = options.pop("kind")
+        built = spec = kind if isinstance(kind, Strategy | Optimizer) else str(kind)
+        factory = kind if callable(kind) else None
     if isinstance(spec, str):
-        factory = strategy_factory(spec)
+        factory = factory or strategy_factory(spec)
         direct = {name: options.pop(name) for name in list(options) if "__" not in name}
         check_options(factory, direct)
         built = factory(**direct)
