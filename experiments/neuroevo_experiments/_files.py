@@ -1,9 +1,12 @@
 """Writing tables and figures, each file whole or not at all."""
 
+import io
 import re
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -25,24 +28,47 @@ def csv_text(table: pd.DataFrame) -> str:
 
 def write_text(text: str, path: Path) -> None:
     with atomic_write(path) as file:
-        file.write(text.encode())
+        file.write(text.encode("utf-8", "replace"))
 
 
-def write_figure(ax: "Axes", stem: Path) -> None:
-    """Save the figure that these axes are in as PNG, PDF and SVG, and close it."""
+@contextmanager
+def missing_glyphs_allowed() -> Iterator[None]:
+    """A label may be in any script. The SVG holds it as text, which a viewer has fonts for."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")
+        warnings.filterwarnings("ignore", "Matplotlib currently does not support")
+        yield
+
+
+def write_figure(ax: "Axes", stem: Path) -> dict[str, bytes]:
+    """Save the figure that these axes are in as PNG, PDF and SVG, close it, and give the files."""
     import matplotlib.pyplot as plt
 
     figure = ax.get_figure(root=True)
     assert figure is not None
     # Publishers refuse matplotlib's default Type 3 fonts. No dates, so that reruns are the same.
     formats = {"png": None, "pdf": {"CreationDate": None}, "svg": {"Date": None}}
-    with (
-        plt.rc_context({"pdf.fonttype": 42, "svg.hashsalt": "neuroevo"}),
-        warnings.catch_warnings(),
-    ):
-        warnings.filterwarnings("ignore", "Glyph .* missing from font")
+    settings: Any = {"pdf.fonttype": 42, "svg.hashsalt": stem.name, "svg.fonttype": "none"}
+    files = {}
+    with plt.rc_context(settings), missing_glyphs_allowed():
         for suffix, metadata in formats.items():
-            with atomic_write(stem.with_name(f"{stem.name}.{suffix}")) as file:
-                figure.savefig(file, format=suffix, dpi=200, metadata=metadata)
+            figure.savefig(buffer := io.BytesIO(), format=suffix, dpi=200, metadata=metadata)
             figure.set_layout_engine("none")  # The layout is the slow part, and it is done.
+            files[suffix] = _lean(buffer.getvalue()) if suffix == "svg" else buffer.getvalue()
+            with atomic_write(stem.with_name(f"{stem.name}.{suffix}")) as file:
+                file.write(files[suffix])
     plt.close(figure)
+    return files
+
+
+def _lean(svg: bytes) -> bytes:
+    """Less than half the size: places to a hundredth of a point, and one font for all systems."""
+
+    def tag(found: re.Match[bytes]) -> bytes:
+        if b"scale(" in found[0]:
+            return found[0]
+        short = re.sub(rb"(\.\d\d)\d+", rb"\1", found[0])
+        short = re.sub(rb"'DejaVu Sans', [^;\"]*", b"'DejaVu Sans', Arial, sans-serif", short)
+        return re.sub(rb"\s+", b" ", re.sub(rb"\s+L ", b"L", short))
+
+    return re.sub(rb"(?<=>\n) +", b"", re.sub(rb"<(?:path|use|text) [^>]*>", tag, svg))

@@ -20,9 +20,9 @@ def test_labels_stay_text_everywhere_and_the_report_is_rebuilt_alike(tmp_path):
     )
     out = tmp_path / "out"
     page = (out / "report.html").read_text(encoding="utf-8")
-    assert (html.escape(LABEL) in page, "<b>" in page) == (True, False)
-    assert set(re.findall(r'(?:src|href)="(.{1,5})', page)) <= {"data:", "#part", "#repr"}
-    assert "share 1 data set" in page
+    assert (html.escape(LABEL) in page, "<b>a_b" in page) == (True, False)
+    assert set(re.findall(r'(?:src|href)="(#|.{5})', page)) == {"data:", "#"}
+    assert "come from 1 source" in page
     assert (
         r"\textless{}b\textgreater{}a\_b \& \$x\textasciicircum{}\$"
         in (out / "tables/post-hoc.tex").read_text()

@@ -1,3 +1,4 @@
+import itertools
 import json
 
 import numpy as np
@@ -14,6 +15,7 @@ from neuroevo_experiments import compare
 from neuroevo_experiments._cli import main
 from neuroevo_experiments._statistics.adjustments import adjusted, rom_constants
 from neuroevo_experiments._statistics.pairs import a12, signed_rank_p
+from neuroevo_experiments._statistics.ranks import permutation_ps
 from neuroevo_experiments._statistics.verdict import judge
 
 
@@ -85,11 +87,55 @@ def test_ties_survive_alignment_and_equal_methods_do_not_differ():
     assert set(found.tests["p"]) == set(found.posthoc["holm"]) == {1}
 
 
-@pytest.mark.parametrize("size", [7, 10, 30])
+@pytest.mark.parametrize("size", [7, 10, 12])
 def test_paired_tests_match_scipy_and_a_count(size):
     x, y = np.random.default_rng(size).integers(0, 9, (2, size)).astype(float)
-    assert signed_rank_p(x / 10, y / 10)[0] == pytest.approx(stats.wilcoxon((x - y)[x != y]).pvalue)
+    every_sign = stats.PermutationMethod(n_resamples=np.inf)
+    expected = stats.wilcoxon((x - y)[x != y], method=every_sign).pvalue
+    assert signed_rank_p(x / 10, y / 10)[0] == pytest.approx(expected)
     assert a12(x, y) == pytest.approx(np.mean([(a > b) + (a == b) / 2 for a in x for b in y]))
+
+
+@given(st.lists(st.integers(-4, 4), min_size=1, max_size=16))
+def test_wilcoxons_p_is_a_count_over_all_signs_whatever_the_ties(differences):
+    kept = np.array([x for x in differences if x], dtype=float)
+    ranks = stats.rankdata(np.abs(kept))
+    signs = 1 - 2 * (np.arange(2 ** len(kept))[:, None] >> np.arange(len(kept)) & 1)
+    expected = np.mean(np.abs(signs @ ranks) >= abs(np.sign(kept) @ ranks))
+    assert signed_rank_p(np.array(differences) + 9.0, np.array(9.0))[0] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(("wins", "losses"), [(12, 4), (20, 10), (170, 130)])
+def test_with_differences_of_one_size_wilcoxons_test_is_the_sign_test(wins, losses):
+    rival = np.r_[np.full(wins, 0.3), np.full(losses, 0.1)]
+    expected = stats.binomtest(wins, wins + losses).pvalue
+    assert signed_rank_p(rival, np.full(len(rival), 0.2)) == (pytest.approx(expected), 1)
+
+
+def test_without_ties_wilcoxons_p_is_scipys_exact_one():
+    differences = np.random.default_rng(0).normal(0.3, size=40)
+    expected = stats.wilcoxon(differences, method="exact").pvalue
+    assert signed_rank_p(differences, np.zeros(40))[0] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_rank_tests_permutation_p_is_a_count_over_all_orders(seed):
+    table = np.random.default_rng(seed).integers(0, 4, (4, 3)) + np.array([0.0, 1, 1])
+
+    def statistics(rows):
+        aligned = stats.rankdata(3 * rows - rows.sum(axis=1, keepdims=True)).reshape(rows.shape)
+        return [np.var(x.sum(axis=0)) for x in (stats.rankdata(rows, axis=1), aligned)]
+
+    orders = itertools.product(*map(itertools.permutations, table))
+    found = np.array([statistics(np.array(rows)) for rows in orders])
+    expected = np.mean(found >= np.array(statistics(table)) - 1e-9, axis=0)
+    assert list(permutation_ps(table).values()) == [(pytest.approx(p), True) for p in expected]
+
+
+def test_a_large_tables_permutation_p_is_near_friedmans():
+    table = np.random.default_rng(0).normal(np.arange(9) / 10, size=(30, 9))
+    p, is_exact = permutation_ps(table)["friedman"]
+    assert (p, is_exact) == (pytest.approx(stats.friedmanchisquare(*table.T)[1], abs=0.02), False)
 
 
 def noise(rng, tasks, strategies, seeds):

@@ -8,7 +8,7 @@ from sklearn.datasets import load_wine
 from neuroevo import InputError, Network, evolve, strategy_names
 from neuroevo_experiments import Study, built_in_studies, load_split
 from neuroevo_experiments._cli import main
-from neuroevo_experiments._study import task as tasks
+from neuroevo_experiments._tasks import task as tasks
 
 STUDY = """\
 seeds = 2
@@ -51,7 +51,9 @@ def test_a_file_saved_on_windows_gives_the_same_runs(tmp_path):
     tables = []
     for text in (STUDY, "\ufeff" + STUDY.replace("\n", "\r\n")):
         (tmp_path / "study.toml").write_bytes(text.encode())
-        tables.append(Study.load(tmp_path / "study.toml").run().runs.drop(columns="seconds"))
+        tables.append(
+            Study.load(tmp_path / "study.toml").run().runs.drop(columns=["seconds", "cpu_seconds"])
+        )
     pd.testing.assert_frame_equal(*tables)
 
 

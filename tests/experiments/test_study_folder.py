@@ -62,7 +62,7 @@ def small(**changes):
 
 
 def untimed(results):
-    return results.runs.drop(columns="seconds")
+    return results.runs.drop(columns=["seconds", "cpu_seconds"])
 
 
 def stamps(folder):
@@ -131,7 +131,7 @@ def test_only_what_is_missing_or_damaged_is_run(tmp_path):
     first, *others = sorted(tmp_path.glob("runs/*"))
     first.write_bytes(first.read_bytes()[:500])
     before = stamps(tmp_path)
-    assert StudyResults.load(tmp_path).omissions == ["1 run(s) are not done yet."]
+    assert StudyResults.load(tmp_path).omissions == ["1 run is not done yet."]
     more = small(
         seeds=4,
         task=[{"data": "wine"}, {"data": "iris", "name": "x"}],
@@ -143,7 +143,7 @@ def test_only_what_is_missing_or_damaged_is_run(tmp_path):
     }
 
 
-def test_changed_settings_data_or_code_reuse_nothing(file, tmp_path):
+def test_changed_settings_or_data_reuse_nothing(file, tmp_path):
     def stored():
         sys.modules.pop("slow_swarm", None)
         Study.load(file, seeds=1).run(tmp_path / "out")
@@ -153,7 +153,6 @@ def test_changed_settings_data_or_code_reuse_nothing(file, tmp_path):
     edits = [
         ("study.toml", "60", "61", 4),
         ("table.csv", ",0\n", ",1\n", 6),
-        ("slow_swarm.py", "0.02", "0.001", 7),
     ]
     for name, old, new, count in edits:
         (tmp_path / name).write_text((tmp_path / name).read_text().replace(old, new, 1))
@@ -172,7 +171,7 @@ def test_a_failed_run_is_recorded_while_the_others_go_on(tmp_path, capsys):
     text += f"strategy = {{ a = 'pso', b = '{__name__}:Fragile' }}"
     (tmp_path / "s.toml").write_text(text)
     assert main(["study", str(tmp_path / "s.toml"), "--out", str(tmp_path)]) == 1
-    assert "run(s) of b failed" in capsys.readouterr().err
+    assert "runs of b failed" in capsys.readouterr().err
     errors = StudyResults.load(tmp_path).runs.groupby("strategy")["error"].agg(set)
     assert errors.to_dict() == {"a": {""}, "b": {"", "RuntimeError: my own fault"}}
 
@@ -194,7 +193,7 @@ def test_a_full_disk_loses_no_other_run(tmp_path, monkeypatch):
 def test_a_folder_in_use_or_from_a_newer_release_is_refused(tmp_path):
     with filelock.FileLock(tmp_path / ".lock"), pytest.raises(InputError, match="Another process"):
         small().run(tmp_path)
-    (tmp_path / "study.json").write_text('{"version": 2}')
+    (tmp_path / "study.json").write_text('{"version": 3}')
     with pytest.raises(InputError, match="newer"):
         small().run(tmp_path)
-    assert (tmp_path / "study.json").read_text() == '{"version": 2}'
+    assert (tmp_path / "study.json").read_text() == '{"version": 3}'

@@ -140,6 +140,14 @@ def studies(strategies):
             "task": [{"data": "iris", "hidden": [2]}],
             "strategy": {name: name for name in strategies},
         },
+        "tuned-study": {
+            "seeds": 2,
+            "budget": 60,
+            "tune_runs": 2,
+            "target_loss": 0.1,
+            "task": [{"name": "arrays", "data": (X, LABELS), "grid": {"hidden": [[], [2]]}}],
+            "strategy": {"GA": {"kind": "ga", "population": 10, "tune": {"sigma": [0.1, 1.0]}}},
+        },
         "noisy-study": {
             "seeds": 2,
             "task": [

@@ -9,7 +9,7 @@ import sys
 from neuroevo import strategy_factory, strategy_names
 from neuroevo_experiments import built_in_studies, dataset_names
 from neuroevo_experiments._cli import _parser
-from neuroevo_experiments._study.spec import StudySpec, TaskSpec
+from neuroevo_experiments._tasks.spec import StudySpec, TaskSpec
 
 PACKAGES = ("neuroevo", "neuroevo_strategies", "neuroevo_experiments")
 _PROTOCOLS = ("__call__", "__getitem__", "__iter__", "__len__")

@@ -21,7 +21,7 @@ from neuroevo._storage.version_1 import TAGS
 from neuroevo._stored import declaration, declarations, first_options, tagged
 from neuroevo.storage import fingerprint, read_archive, stored
 from neuroevo_experiments import Study, StudyResults
-from neuroevo_experiments._study import spec, task
+from neuroevo_experiments._tasks import spec, task
 from neuroevo_strategies import PSO
 from promises import calls
 from promises.record import FIXTURES, THIS_VERSION
@@ -160,7 +160,7 @@ def test_a_study_says_which_stored_curves_are_biased():
         (THIS_VERSION / "noisy-study", 0),
     ):
         messages = StudyResults.load(FIXTURES / folder).messages
-        assert sum(text.startswith("8 run(s) on minibatches") for text in messages) == expected
+        assert sum(text.startswith("8 runs on minibatches") for text in messages) == expected
 
 
 @pytest.mark.parametrize("kept_as", ["centre", "_centre", "middle"])

@@ -35,6 +35,15 @@ def _study(parser: ArgumentParser) -> None:
     add("--first-seed", type=int, metavar="S", help="the first of those seeds")
     add("--jobs", type=int, default=1, metavar="N", help="processes; -1 for one on each core")
     add("--scheduler", metavar="ADDRESS", help="a Dask scheduler to send the runs to")
+    add("--reuse", action="store_true", help="keep stored runs even if your code has changed")
+    add(
+        "--redo",
+        action="append",
+        default=[],
+        metavar="LABEL",
+        help="do a strategy's or a task's runs again; repeatable",
+    )
+    add("--in-process", action="store_true", help="start no worker, so that a debugger works")
 
 
 def _compare(parser: ArgumentParser) -> None:

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import matplotlib
 
-from neuroevo_experiments._report.exhibits import count, number
 from neuroevo_experiments._study.results import StudyResults
+from neuroevo_experiments._words import count, number
 
 _MAX_ROWS = 100
 
@@ -23,9 +23,10 @@ def run(arguments: argparse.Namespace) -> int:
 def show(results: StudyResults, folder: str) -> None:
     summary, runs = results.summary(), results.finished
     if 0 < len(summary) <= _MAX_ROWS:
+        summary = summary.dropna(axis=1, how="all")
         forms = {x: count if x in ("runs", "evaluations", "weights") else number for x in summary}
         print("\n" + summary.to_string(formatters=forms, na_rep="-"))
-        print("\nMedians over the seeds, but test_score is their mean.")
+        print("\nMedians over the seeds, but the scores are means.")
     if len(runs):
         print("", *results.verdict.sentences, *results.messages, sep="\n")
     print(f"\nReport: {Path(folder, 'report.html')}\nRuns:   {Path(folder, 'runs.csv')}")

@@ -15,7 +15,13 @@ def run(arguments: argparse.Namespace) -> int:
     if study.description:
         print(study.description, flush=True)
     results = study.run(
-        arguments.out, jobs=arguments.jobs, scheduler=arguments.scheduler, progress=True
+        arguments.out,
+        jobs=arguments.jobs,
+        scheduler=arguments.scheduler,
+        progress=True,
+        reuse=arguments.reuse,
+        redo=arguments.redo,
+        isolate=not arguments.in_process,
     )
     show(results, arguments.out)
     return 1 if results.omissions else 0

@@ -13,7 +13,8 @@ from neuroevo_experiments._data.dataset import Dataset
 
 def _bundled(loader: Callable[[], Any], classifies: bool = True) -> Dataset:
     bunch = loader()
-    return Dataset(bunch.data, bunch.target, tuple(map(str, bunch.feature_names)), classifies)
+    inputs, classes = (tuple(map(str, bunch.get(x, ()))) for x in ("feature_names", "target_names"))
+    return Dataset(bunch.data, bunch.target, inputs, classifies, class_names=classes)
 
 
 def _friedman() -> Dataset:

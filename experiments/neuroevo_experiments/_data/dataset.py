@@ -1,8 +1,9 @@
 """A table of inputs and targets."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from neuroevo import Indices
@@ -20,3 +21,16 @@ class Dataset:
     input_names: tuple[str, ...]
     classifies: bool = True
     parts: tuple[Indices, Indices] | None = None
+    class_names: tuple[str, ...] = ()
+
+    def output_names(self, outputs: int) -> list[str]:
+        """For a network with that many. One output for two classes stands for the second."""
+        if not self.classifies:
+            return ["target"] if outputs == 1 else [f"target {k + 1}" for k in range(outputs)]
+        labels = np.unique(self.y)
+        words = [f"class {x}" if labels.dtype.kind in "iuf" else str(x) for x in labels]
+        return list(self.class_names or words)[-outputs:]
+
+    def rows(self, chosen: Indices) -> "Dataset":
+        X = self.X[chosen] if isinstance(self.X, np.ndarray) else self.X.iloc[chosen]
+        return replace(self, X=X, y=self.y[chosen], parts=None)

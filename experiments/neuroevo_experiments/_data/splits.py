@@ -79,7 +79,7 @@ def split_of(
     elif standardize:
         X = _standardized(X, train)
     if standardize and not data.classifies:
-        y = _standardized(y[:, None], train)[:, 0]
+        y = _standardized(y.reshape(len(y), -1), train).reshape(y.shape)
     return Split(
         X[train], y[train], X[validation], y[validation], X[test], y[test], data.classifies, names
     )

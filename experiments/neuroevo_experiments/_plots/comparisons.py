@@ -1,63 +1,100 @@
 """Figures of a study's table of runs."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from neuroevo import InputError
+from neuroevo import Floats, checks
 from neuroevo_experiments._plots.style import (
+    BLUE,
+    in_words,
     line_styles,
+    marker_of,
     new_axes,
+    one_for_each,
     panels,
-    plain,
-    set_title,
-    short,
+    series_of,
+    set_log,
+    set_titles,
+    shortened,
     tidy,
 )
 from neuroevo_experiments._statistics.ranks import compare
+
+# Past these, in one row and in the figure, dots only blot out the boxes.
+_MAX_ROW_DOTS, _MAX_DOTS = 200, 2_000
 
 
 def plot_distributions(
     runs: pd.DataFrame, axes: Sequence[Axes] | None = None, *, metric: str = "test_score"
 ) -> list[Axes]:
-    """A panel for each task, with a box and a dot for each seed, for a column of `runs`."""
+    """A panel for each task, with a box and a dot for each seed, for a column of `runs`.
+
+    For very many runs, a line from the least to the greatest stands for the dots.
+    """
+    checks.choice("metric", metric, runs.columns)
     strategies, tasks = list(runs["strategy"].unique()), runs.groupby("task", sort=False)
     styles = line_styles(strategies)
-    axes = panels(len(tasks), height=1.2 + 0.25 * len(strategies)) if axes is None else list(axes)
-    if len(axes) != len(tasks):
-        raise InputError(f"The runs have {len(tasks)} tasks, but {len(axes)} axes were given.")
-    for ax, (task, own) in zip(axes, tasks, strict=True):
+    axes = row_panels(len(tasks), strategies) if axes is None else one_for_each(len(tasks), axes)
+    for panel, (ax, (_, own)) in enumerate(zip(axes, tasks, strict=True)):
+        everyone = own[metric].to_numpy(float, na_value=np.nan)
         for place, strategy in enumerate(strategies):
-            values = own.loc[own["strategy"] == strategy, metric].to_numpy(float)
-            values = values[np.isfinite(values)]
-            shown = values[:200]
-            spread = np.random.default_rng(0).uniform(-0.2, 0.2, len(shown))
-            ax.plot(
-                shown,
-                place + spread,
-                ".",
-                color=styles[strategy]["color"],
-                alpha=0.55,
-                markersize=5,
-            )
+            values = everyone[(own["strategy"] == strategy).to_numpy() & np.isfinite(everyone)]
             if len(values):
-                low, median, high = np.percentile(values, [25, 50, 75])
-                box = np.array(
-                    [
-                        [low, low, high, high, low, np.nan, median, median],
-                        [-1, 1, 1, -1, -1, 0, -1, 1],
-                    ]
+                name = f"{series_of(strategy)}-{panel}"
+                _draw_box(
+                    ax, values, place, styles[strategy]["color"], name, len(runs) <= _MAX_DOTS
                 )
-                ax.plot(box[0], place + 0.3 * box[1], color="0.25", linewidth=0.8)
-        spec = ax.get_subplotspec()
-        named = spec is None or spec.is_first_col()
-        ax.set_yticks(range(len(strategies)), [short(x, 28) if named else "" for x in strategies])
-        ax.set(ylim=(len(strategies) - 0.5, -0.5), xlabel=metric.replace("_", " ").capitalize())
+        name_rows(ax, strategies)
+        ax.set_xlabel(in_words(metric))
         ax.locator_params(axis="x", nbins=4)
-        set_title(tidy(ax), task)
+        finite = everyone[np.isfinite(everyone)]
+        if finite.size and 0 < 30 * finite.min() < finite.max():
+            set_log(ax.xaxis, finite.min() / 1.3, finite.max() * 1.3)
+    set_titles(axes, [str(task) for task, _ in tasks])
     return axes
+
+
+def _draw_box(ax: Axes, values: Floats, place: int, colour: str, name: str, dots: bool) -> None:
+    least, low, median, high, most = np.percentile(values, [0, 25, 50, 75, 100])
+    if dots:
+        shown = values[:_MAX_ROW_DOTS]
+        spread = np.random.default_rng(0).uniform(-0.2, 0.2, len(shown))
+        ax.plot(shown, place + spread, ".", color=colour, alpha=0.55, markersize=5, gid=name)
+    else:
+        ax.plot([least, most], [place, place], color=colour, gid=name)
+    across = [low, low, high, high, low, np.nan, median, median]
+    up = place + 0.3 * np.array([-1, 1, 1, -1, -1, 0, -1, 1])
+    ax.plot(across, up, color="0.25", linewidth=0.8, gid=f"{name}-box")
+
+
+def row_panels(count: int, labels: Sequence[str]) -> list[Axes]:
+    """Panels with room for a named row for each label."""
+    longest = max(map(len, shortened(labels)))
+    return panels(count, height=1.2 + 0.2 * len(labels), wide=2.7 + 0.065 * longest)
+
+
+def name_rows(ax: Axes, labels: Sequence[str]) -> None:
+    """In every panel, since a narrow page stacks them."""
+    ax.set_yticks(range(len(labels)), shortened(labels), fontsize="small")
+    tidy(ax).set_ylim(len(labels) - 0.5, -0.5)
+    ax.tick_params(axis="y", left=False)
+    ax.grid(visible=False, axis="y")
+
+
+def draw_intervals(ax: Axes, table: pd.DataFrame, styles: dict[str, dict[str, Any]]) -> None:
+    """A row for each of the table's, whose columns are a value and the ends of its interval."""
+    panel = ax.figure.axes.index(ax)
+    for place, (label, value, low, high) in enumerate(table.itertuples()):
+        colour = styles.get(label, {"color": BLUE})["color"]
+        name = f"{series_of(label)}-{panel}" if label in styles else None
+        ax.plot([low, high], [place, place], color=colour, linewidth=4, alpha=0.4, gid=name)
+        ax.plot(value, place, "o", color=colour, markersize=4, gid=name and f"{name}-dot")
+    name_rows(ax, list(table.index))
+    ax.locator_params(axis="x", nbins=4)
 
 
 def plot_run_times(runs: pd.DataFrame, ax: Axes | None = None, *, by: str = "task") -> Axes:
@@ -71,21 +108,24 @@ def plot_run_times(runs: pd.DataFrame, ax: Axes | None = None, *, by: str = "tas
         own = times.loc[strategy].reindex(groups)
         places = np.arange(len(groups)) + 0.8 * ((k + 0.5) / len(strategies) - 0.5)
         errors = np.array([np.minimum(own["std"], 0.9 * own["mean"]), own["std"]])
-        look = {"color": styles[strategy]["color"], "marker": "os^D"[k % 4], "markersize": 4}
+        look = {
+            "color": styles[strategy]["color"],
+            "marker": marker_of(styles[strategy]),
+            "markersize": 4,
+        }
         bars.append(
             ax.errorbar(own["mean"], places, xerr=errors, linestyle="", linewidth=1, **look)
         )
-    ax.set_yticks(range(len(groups)), [short(str(x), 44) for x in groups])
+    ax.set_yticks(range(len(groups)), shortened(map(str, groups), 44))
     ax.set(ylim=(len(groups) - 0.5, -0.5), xlabel="Seconds for a run")
     if 0 < 30 * times["mean"].min() < times["mean"].max():
-        ax.set_xscale("log")
-        ax.minorticks_off()
+        set_log(ax.xaxis, times["mean"].min() / 3, (times["mean"] + times["std"]).max() * 1.3)
     else:
         ax.set_xlim(left=0)
     tidy(ax).grid(visible=False, axis="y")
     for place in range(0, len(groups), 2):
         ax.axhspan(place - 0.5, place + 0.5, color="0.96", zorder=0)
-    ax.legend(bars, map(short, strategies), frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
+    ax.legend(bars, shortened(strategies), frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
     return ax
 
 
@@ -99,12 +139,14 @@ def plot_critical_difference(
     from scikit_posthocs import critical_difference_diagram
 
     found = compare(table, table.columns[0], lower_is_better=lower_is_better)
-    ranks = found.ranks["friedman"].rename(lambda x: plain(str(x)))
+    labels = list(map(str, table.columns))
+    names, styles = shortened(labels), line_styles(labels)
+    ranks = found.ranks["friedman"].set_axis(names)
     alike = (
         np.abs(np.subtract.outer(ranks.to_numpy(), ranks.to_numpy())) <= found.critical_difference
     )
-    ax = ax or new_axes(9, 1.5 + 0.2 * len(ranks))
-    colours = {plain(name): x["color"] for name, x in line_styles(map(str, table.columns)).items()}
+    ax = ax or new_axes(7.5, 1.5 + 0.2 * len(ranks))
+    colours = {name: styles[label]["color"] for name, label in zip(names, labels, strict=True)}
     critical_difference_diagram(
         ranks,
         pd.DataFrame(alike.astype(float), ranks.index, ranks.index),

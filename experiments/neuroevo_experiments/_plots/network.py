@@ -11,9 +11,11 @@ from matplotlib.lines import Line2D
 from matplotlib.path import Path
 
 from neuroevo import Floats, InputError, Network
-from neuroevo_experiments._plots.style import BLUE, VERMILION, new_axes, short
+from neuroevo_experiments._plots.style import BLUE, VERMILION, new_axes, shortened
 
-_MAX_LINKS, _MAX_NAMES = 3_000, 80
+_MAX_LINKS, _FEW_LINKS, _MAX_NAMES = 3_000, 150, 80
+# In heights of the drawing.
+_BOWS, _CLEAR = np.array(sorted(np.linspace(-0.6, 0.6, 61), key=abs)), 0.07
 
 
 def plot_network(
@@ -41,7 +43,7 @@ def plot_network(
         places[units, 1] = 1 - (np.arange(len(units)) + 0.5) / max(1, len(units))
         if 0 < x < len(columns) - 1 and network.shortcuts:  # Out of the way of passing links.
             places[units, 1] += (-1) ** x * 0.22 / max(1, len(units))
-    drawn = _draw_links(ax, network, places)
+    drawn = _draw_links(ax, network, places, places[live])
     size = float(np.clip(2400 / tallest, 6, 110))
     ax.scatter(
         places[live, 0],
@@ -57,45 +59,65 @@ def plot_network(
             _label(ax, names, network.sizes[side], columns[side] - starts[side - (side < 0)], side)
     cut = f" (the strongest {drawn:,} drawn)" if drawn < network.n_weights else ""
     ax.set_title(f"{network.topology}, {network.n_weights:,} links{cut}", fontsize="medium")
-    ax.set(xlim=(-0.03, 1.03), ylim=(-0.02, 1.02))
+    ax.set(xlim=(-0.03, 1.03), ylim=(-0.04, 1.04))
     ax.set_axis_off()
-    keys = [Line2D([], [], color=colour) for colour in (BLUE, VERMILION)]
-    where: dict[str, Any] = {"loc": "upper center", "bbox_to_anchor": (0.5, 0)}
-    ax.legend(keys, ["positive", "negative"], ncols=2, frameon=False, fontsize="small", **where)
+    _draw_key(ax, network, drawn)
     return ax
 
 
-def _draw_links(ax: Axes, network: Network, places: Floats) -> int:
+def _widths(shares: Floats, links: int) -> Floats:
+    """For weights as shares of the largest."""
+    return np.asarray((0.4 + 2.4 * np.sqrt(shares)) * (1 if links <= _FEW_LINKS else 0.3))
+
+
+def _draw_key(ax: Axes, network: Network, links: int) -> None:
+    largest, shares = np.abs(network.weights[network.links]).max(initial=0), np.array([1, 0.1])
+    keys = [Line2D([], [], color=colour) for colour in (BLUE, VERMILION)]
+    keys += [Line2D([], [], color="0.3", linewidth=width) for width in _widths(shares, links)]
+    words = ["positive", "negative", *(f"weight ±{largest * share:.2g}" for share in shares)]
+    where: dict[str, Any] = {"loc": "upper center", "bbox_to_anchor": (0.5, 0)}
+    ax.legend(keys, words, ncols=2, frameon=False, fontsize="small", **where)
+
+
+def _draw_links(ax: Axes, network: Network, places: Floats, units: Floats) -> int:
     links = network.links[np.abs(network.weights[network.links]).argsort()[-_MAX_LINKS:]]
     weights = network.weights[links]
-    ends = places[network.sources[links]], places[network.targets[links]]
+    ends = zip(places[network.sources[links]], places[network.targets[links]], strict=True)
     curve = [Path.MOVETO, Path.CURVE3, Path.CURVE3]
-    step = 1 / (len(np.unique(places[:, 0])) - 1 or 1)
-    # A shortcut bows outwards, so that it does not seem to end at a unit that it passes.
-    bow = np.where(ends[1][:, 0] - ends[0][:, 0] > 1.5 * step, 0.12, 0.0)
-    middles = (ends[0] + ends[1]) / 2
-    middles[:, 1] += np.where(middles[:, 1] >= 0.5, bow, -bow)
-    strength = np.sqrt(np.abs(weights) / (np.abs(weights).max(initial=0) or 1))
-    sparse = len(links) <= 150
+    shares = np.abs(weights) / (np.abs(weights).max(initial=0) or 1)
     lines = PathCollection(
-        [Path(np.array(points), curve) for points in zip(ends[0], middles, ends[1], strict=True)],
+        [Path(np.array([a, _bend(a, b, units), b]), curve) for a, b in ends],
         facecolors="none",
         edgecolors=[BLUE if weight >= 0 else VERMILION for weight in weights],
-        linewidths=list((0.4 + 2.4 * strength) * (1 if sparse else 0.3)),
-        alpha=0.85 if sparse else 0.4,
+        linewidths=list(_widths(shares, len(links))),
+        alpha=0.85 if len(links) <= _FEW_LINKS else 0.4,
     )
     lines.set_transform(ax.transData)
     ax.add_collection(lines, autolim=False)
     return len(links)
 
 
+def _bend(start: Floats, end: Floats, units: Floats) -> Floats:
+    """A curve's control point: the least bow with which a link clears the units that it passes."""
+    middle = (start + end) / 2
+    passed = units[(units[:, 0] > start[0] + 1e-9) & (units[:, 0] < end[0] - 1e-9)]
+    if not len(passed):
+        return middle
+    along = (passed[:, 0] - start[0]) / (end[0] - start[0])
+    bows = _BOWS[np.abs(middle[1] + _BOWS / 2 - 0.5) < 0.52]
+    heights = start[1] + along * (end[1] - start[1]) + 2 * along * (1 - along) * bows[:, None]
+    clearance = np.abs(heights - passed[:, 1]).min(axis=1)
+    return np.array([middle[0], middle[1] + bows[np.minimum(clearance, _CLEAR).argmax()]])
+
+
 def _label(ax: Axes, names: Sequence[object], count: int, live: Sequence[int], side: int) -> None:
     if len(names) != count:
         what = "output" if side else "input"
         raise InputError(f"The network has {count} {what}s, but {len(names)} names were given.")
+    texts = shortened(map(str, names))
     for place, unit in enumerate(live if len(live) <= _MAX_NAMES else ()):
         ax.annotate(
-            short(str(names[unit])),
+            texts[unit],
             (-side, 1 - (place + 0.5) / len(live)),
             xytext=(9 if side else -9, 0),
             textcoords="offset points",

@@ -1,19 +1,37 @@
 """One look for every figure."""
 
+import hashlib
 import math
+import re
 import textwrap
 import zlib
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 import matplotlib.pyplot as plt
+import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
+
+from neuroevo import InputError
 
 # Okabe and Ito's palette for colour-blind readers, without its yellow, which is faint on white.
 BLUE, VERMILION, SKY, ORANGE = "#0072B2", "#D55E00", "#56B4E9", "#E69F00"
 GREEN, PURPLE, BLACK = "#009E73", "#CC79A7", "#000000"
 
-_DASHES = ("-", "--", ":", "-.")
+# Each dash has its marker, so that strategies differ where they have no line too.
+_DASHES: dict[Any, str] = {
+    "-": "o",
+    "--": "s",
+    ":": "^",
+    "-.": "D",
+    (0, (7, 1.5)): "v",
+    (0, (4, 1, 1, 1, 1, 1)): "P",
+    (0, (1, 3)): "X",
+    (0, (3, 4)): "*",
+}
 _STYLES = [
     (colour, dash)
     for dash in _DASHES
@@ -35,6 +53,19 @@ _FIXED = {
     "pareto-enzo": (PURPLE, "-"),
 }
 
+_WORDS = {
+    "loss": "Training loss",
+    "train_loss": "Training loss",
+    "return": "Return",
+    "evaluations": "Evaluations",
+    "seconds": "Seconds",
+    "rows": "Rows read",
+    "steps": "Steps",
+    "weights": "Links",
+    "test_score": "Test score",
+    "validation_score": "Validation score",
+}
+
 
 def line_styles(labels: Iterable[str]) -> dict[str, dict[str, Any]]:
     """A colour and a dash for each strategy, which follow from its label alone.
@@ -42,7 +73,7 @@ def line_styles(labels: Iterable[str]) -> dict[str, dict[str, Any]]:
     So a strategy looks the same in every figure, unless two in one figure would look alike: then
     the later in alphabetical order takes the least used colour.
     """
-    styles: dict[str, tuple[str, str]] = {}
+    styles: dict[str, tuple[str, Any]] = {}
     for label in sorted(set(labels), key=lambda label: (label.lower() not in _FIXED, label)):
         own = _FIXED.get(label.lower()) or _STYLES[zlib.crc32(label.encode()) % 7]
         taken = list(styles.values())
@@ -53,21 +84,65 @@ def line_styles(labels: Iterable[str]) -> dict[str, dict[str, Any]]:
     return {label: {"color": colour, "linestyle": dash} for label, (colour, dash) in styles.items()}
 
 
+def marker_of(style: dict[str, Any]) -> str:
+    return _DASHES[style["linestyle"]]
+
+
+def series_of(label: str) -> str:
+    """A name that is safe as an id in a figure's file, and on a page."""
+    return f"series-{hashlib.sha256(label.encode('utf-8', 'replace')).hexdigest()[:10]}"
+
+
 def plain(text: str) -> str:
     """A user's text, escaped so that matplotlib shows it as typed."""
-    return text.replace("$", r"\$")
+    printable = "".join(x if x.isprintable() or x == "\n" else " " for x in text)
+    return printable.replace("$", r"\$")
 
 
-def set_title(ax: Axes, text: str) -> None:
-    ax.set_title(plain(textwrap.fill(text, 34, max_lines=3, placeholder="…")), fontsize="medium")
+def set_titles(axes: Sequence[Axes], titles: Iterable[str]) -> None:
+    for ax, title in zip(axes, shortened(titles, 90), strict=True):
+        ax.set_title(textwrap.fill(title, 34), fontsize="medium")
 
 
-def short(text: str, length: int = 32) -> str:
-    """A label on one line, escaped, with its middle cut out if it is long."""
-    text = " ".join(text.split())
-    return plain(
-        text if len(text) <= length else f"{text[: length // 2 - 1]}…{text[-length // 2 :]}"
-    )
+def shortened(labels: Iterable[str], length: int = 32) -> list[str]:
+    """Labels on one line, escaped. Long ones lose their middles, but never what tells them apart.
+
+    >>> shortened([f"Swarm cognitive=1.5 inertia={x} social=1.5" for x in (0.5, 0.7)], 20)
+    ['Swarm … inertia=0.5 …', 'Swarm … inertia=0.7 …']
+    """
+    whole = [" ".join(label.split()) for label in labels]
+    cut = [_cut(label, length) for label in whole]
+    for text in set(cut):
+        alike = [k for k, other in enumerate(cut) if other == text]
+        if len({whole[k] for k in alike}) > 1:
+            shared = set.intersection(*(set(whole[k].split()[1:]) for k in alike))
+            for k in alike:
+                words = ("…" if word in shared else word for word in whole[k].split())
+                cut[k] = _cut(re.sub("…( …)+", "…", " ".join(words)), 2 * length)
+    counts = Counter(text for text, _ in set(zip(cut, whole, strict=True)))
+    return [plain(x if counts[x] == 1 else f"{x} ({k + 1})") for k, x in enumerate(cut)]
+
+
+def _cut(text: str, length: int) -> str:
+    return text if len(text) <= length else f"{text[: length // 2 - 1]}…{text[-length // 2 :]}"
+
+
+def in_words(column: str) -> str:
+    """An axis's label for a column of the runs or of a history."""
+    return _WORDS.get(column) or plain(_cut(column, 40))
+
+
+def set_log(axis: Axis, low: float, high: float) -> None:
+    """A logarithmic axis with these limits, and plain numbers."""
+    assert axis.axes
+    axis.axes.set(**{f"{axis.axis_name}scale": "log", f"{axis.axis_name}lim": (low, high)})  # type: ignore[attr-defined]
+    # Within two powers of ten, those alone may leave the axis with a single number.
+    if high < 5 * low:
+        axis.set_major_locator(MaxNLocator(4))
+    else:
+        axis.set_major_locator(LogLocator(subs=(1, 3) if high < 100 * low else (1,), numticks=6))
+    axis.set_major_formatter("{x:g}")
+    axis.set_minor_locator(NullLocator())
 
 
 def tidy(ax: Axes) -> Axes:
@@ -81,11 +156,14 @@ def new_axes(width: float = 5.0, height: float = 3.4) -> Axes:
     return plt.subplots(figsize=(width, height), layout="constrained")[1]
 
 
-def panels(count: int, legend_entries: int = 0, height: float = 2.8) -> list[Axes]:
+def panels(
+    count: int, legend_entries: int = 0, height: float = 2.8, wide: float = 3.2
+) -> list[Axes]:
     """A new figure with that many axes, and room for a shared legend below."""
     columns = min(count, 2 if count == 4 else 3 if count <= 9 else 5 if count % 5 == 0 else 4)
     rows = math.ceil(count / columns)
-    width = max(3.2 * columns, 5.0)
+    height = max(height, 3.3) if count == 1 and legend_entries else height
+    width = max(wide * columns, 5.0)
     height = height * rows + 0.25 * math.ceil(legend_entries / (width // 1.8))
     _, grid = plt.subplots(
         rows, columns, figsize=(width, height), layout="constrained", squeeze=False
@@ -95,16 +173,8 @@ def panels(count: int, legend_entries: int = 0, height: float = 2.8) -> list[Axe
     return list(grid.flat[:count])
 
 
-def shared_legend(axes: Sequence[Axes]) -> None:
-    """One legend below a figure's panels, with every labelled line once."""
-    lines = {str(line.get_gid()): line for ax in axes for line in ax.lines if line.get_gid()}
-    figure = axes[0].get_figure(root=True)
-    assert figure is not None
-    column_inches = 0.7 + 0.09 * min(60, max(map(len, lines)))
-    figure.legend(
-        lines.values(),
-        [short(label, 60) for label in lines],
-        loc="outside lower center" if figure.get_constrained_layout() else "lower center",
-        ncols=max(1, int(figure.get_figwidth() / column_inches)),
-        frameon=False,
-    )
+def one_for_each(tasks: int, axes: Sequence[Axes]) -> list[Axes]:
+    given = list(np.ravel(np.array(axes)))
+    if len(given) != tasks:
+        raise InputError(f"There are {tasks} tasks, but {len(given)} axes were given.")
+    return given

@@ -8,11 +8,12 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from neuroevo_experiments._plots.network import plot_network
-from neuroevo_experiments._plots.style import panels, set_title
+from neuroevo_experiments._plots.style import panels, set_titles
 from neuroevo_experiments._plots.topology import plot_population_errors, plot_pruning_phases
-from neuroevo_experiments._report.exhibits import Figure, Table, count, number
+from neuroevo_experiments._report.exhibits import Figure, Table
 from neuroevo_experiments._results.findings import Findings
-from neuroevo_experiments._results.folder import Key, Plan
+from neuroevo_experiments._results.plan import Key, Plan
+from neuroevo_experiments._words import count, number
 
 _METHODS = ("mbp", "obs", "unit-obs", "enzo")
 # For each task: its table, its test errors, and each method's median and best (links, topology).
@@ -61,25 +62,26 @@ def exhibits(results: Findings, plan: Plan) -> Iterator[Table | Figure]:
     runs = runs.sort_values(["missed", "weights", "seed"], kind="stable")
     cells = dict(iter(runs.groupby(["task", "strategy"])))
     median_runs: dict[tuple[str, str], Any] = {
-        cell: (*cell, int(x["seed"].iloc[len(x) // 2])) for cell, x in cells.items()
+        cell: (*cell, int(x["seed"].iloc[(len(x) - 1) // 2])) for cell, x in cells.items()
     }
+    winners = {}
     for task, (table, errors, *published) in _PUBLISHED.items():
         medians, bests = (dict(zip(_METHODS, x, strict=True)) for x in published)
-        rows = [
-            _row(name, cells[task, name], medians.get(name, ""), bests.get(name, ""))
-            for name in plan.strategies
-            if (task, name) in cells
-        ]
+        names = [name for name in plan.strategies if (task, name) in cells]
+        rows = [_row(x, cells[task, x], medians.get(x, ""), bests.get(x, "")) for x in names]
         if rows:
+            winner = winners[task] = min(names, key=lambda x: _standing(cells[task, x]))
             caption = (
-                "Links and topology of the median run and of the best, the median test error, and "
-                f"the median and longest time. The paper's test errors are {errors}."
+                "The median links and the best run's, with their topologies, the median test "
+                f"error, and the median and longest time. The paper's test errors are {errors}. "
+                "The smallest median within the bound is bold."
             )
             yield Table(
                 f"table-{table}",
                 f"Table {table}: {task}",
                 caption,
                 pd.DataFrame(rows, columns=_HEAD),
+                marks={(names.index(winner), 1): "best"},
             )
     keys = [median_runs.get(("thyroid", name)) for name in ("unit-obs", "enzo")]
     if keys[0] and keys[1] and plan.tasks["thyroid"].settings.get("snapshots"):
@@ -90,19 +92,31 @@ def exhibits(results: Findings, plan: Plan) -> Iterator[Table | Figure]:
             caption,
             functools.partial(_figure_1, results, keys[0], keys[1]),
         )
-    for task in _PUBLISHED:
-        if key := median_runs.get((task, "guided-enzo")):
-            draw = functools.partial(
-                plot_network, results.networks[key], input_names=results.input_names[key]
-            )
-            yield Figure(
-                f"network-{task}", f"A network for {task}", "The median run of guided-enzo.", draw
-            )
+    for task, winner in winners.items():
+        key = median_runs[task, winner]
+        draw = functools.partial(
+            plot_network,
+            results.networks[key],
+            input_names=results.input_names[key] or None,
+            output_names=plan.tasks[task].output_names or None,
+        )
+        caption = f"A median run of {winner}, which has the fewest links on this task."
+        yield Figure(f"network-{task}", f"A network for {task}", caption, draw)
+
+
+def _middle(runs: pd.DataFrame) -> pd.DataFrame:
+    """The middle run, or the middle two."""
+    return runs.iloc[(len(runs) - 1) // 2 : len(runs) // 2 + 1]
+
+
+def _standing(runs: pd.DataFrame) -> tuple[bool, float]:
+    return _middle(runs)["missed"].any(), _middle(runs)["weights"].mean()
 
 
 def _row(name: str, runs: pd.DataFrame, paper_median: str, paper_best: str) -> list[str]:
     median, best = (
-        f"{x.weights} ({_brief(x.topology)})" for x in (runs.iloc[len(runs) // 2], runs.iloc[0])
+        f"{count(x['weights'].mean())} ({' and '.join(map(_brief, x['topology'].unique()))})"
+        for x in (_middle(runs), runs[:1])
     )
     error = f"{100 * (1 - runs['test_score'].median()):.2f}"
     seconds = (number(runs["seconds"].median(), 2), number(runs["seconds"].max(), 2))
@@ -118,6 +132,7 @@ def _brief(topology: str) -> str:
 def _figure_1(results: Findings, pruning: Key, evolution: Key) -> Axes:
     left, right = panels(2, height=3.2)
     right.sharey(left)
-    set_title(plot_pruning_phases(results.histories[pruning], left), "unit-OBS")
-    set_title(plot_population_errors(results.histories[evolution], right), "ENZO")
+    plot_pruning_phases(results.histories[pruning], left)
+    plot_population_errors(results.histories[evolution], right)
+    set_titles([left, right], ["unit-OBS", "ENZO"])
     return left

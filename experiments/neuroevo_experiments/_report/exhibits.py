@@ -1,29 +1,16 @@
-"""A report's tables and figures, and tables as Markdown and LaTeX."""
+"""A report's tables and figures."""
 
-import math
 import re
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
 
 import pandas as pd
 from matplotlib.axes import Axes
 
-_LATEX = {
-    **{character: "\\" + character for character in "&%$#_{}"},
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    '"': r"\textquotedbl{}",
-    # After a row's end, these would be read as options of the line break.
-    "[": "{[}",
-    "]": "{]}",
-    "*": "{*}",
-    "²": r"\textsuperscript{2}",
-    "±": r"\textpm{}",
-}
+from neuroevo_experiments._files import csv_text
+
+#: Text is broken into lines of about so many characters.
+MAX_CELL_WIDTH = 26
 
 
 @dataclass(frozen=True)
@@ -38,51 +25,57 @@ class Figure:
 
 @dataclass(frozen=True)
 class Table:
-    """Cells of text, of which the first `labels` columns are labels and the rest numbers."""
+    """Cells of text, of which the first `labels` columns are labels and the rest mostly numbers.
+
+    Attributes:
+        marks: "best" or "tied", by the numbers of a row and a column.
+        data: The unrounded numbers, for the CSV file.
+    """
 
     name: str
     title: str
     caption: str
     cells: pd.DataFrame
     labels: int = 1
+    marks: Mapping[tuple[int, int], str] = field(default_factory=dict)
+    data: pd.DataFrame | None = None
 
-    def _rows(self, escape: Callable[[str], str]) -> list[list[str]]:
-        rows = [self.cells.columns, *self.cells.to_numpy()]
-        return [[escape(" ".join(str(cell).split())) for cell in row] for row in rows]
+    @property
+    def head(self) -> list[str]:
+        return [" ".join(str(cell).split()) for cell in self.cells.columns]
+
+    @property
+    def body(self) -> list[list[str]]:
+        return [[" ".join(str(cell).split()) for cell in row] for row in self.cells.to_numpy()]
+
+    def widths(self) -> list[int]:
+        """Each column's, in characters, once its head and any long text are broken into lines."""
+        columns = zip(self.head, zip(*self.body, strict=True), strict=True)
+        longest = (max(map(len, [*name.split(), *cells])) for name, cells in columns)
+        return [min(max(width, 1), MAX_CELL_WIDTH) for width in longest]
+
+    def column_groups(self, line: int) -> Iterator[list[int]]:
+        """Columns that fit in a line of so many characters. Each group repeats the labels."""
+        widths, labels = [width + 2 for width in self.widths()], list(range(self.labels))
+        group: list[int] = []
+        for column in range(self.labels, len(widths)):
+            if group and sum(widths[k] for k in (*labels, *group, column)) > line:
+                yield labels + group
+                group = []
+            group.append(column)
+        yield labels + group
 
     def markdown(self) -> str:
         def escape(text: str) -> str:
             return re.sub(r"([\\`*_\[\]<>|&$~])", r"\\\1", text)
 
-        head, *body = self._rows(escape)
-        rule = ["---" if k < self.labels else "---:" for k in range(len(head))]
-        lines = (f"| {' | '.join(row)} |\n" for row in (head, rule, *body))
+        body = [list(map(escape, row)) for row in self.body]
+        for (row, column), mark in self.marks.items():
+            stars = "**" if mark == "best" else "*"
+            body[row][column] = f"{stars}{body[row][column]}{stars}"
+        rule = ["---" if k < self.labels else "---:" for k in range(len(self.head))]
+        lines = (f"| {' | '.join(row)} |\n" for row in (map(escape, self.head), rule, *body))
         return f"**{escape(self.title)}.** {escape(self.caption)}\n\n{''.join(lines)}"
 
-    def latex(self) -> str:
-        """A tabular for the booktabs package."""
-        head, *body = (
-            " & ".join(row) + r" \\"
-            for row in self._rows(lambda x: x.translate(str.maketrans(_LATEX)))
-        )
-        columns = "l" * self.labels + "r" * (self.cells.shape[1] - self.labels)
-        lines = [rf"\begin{{tabular}}{{{columns}}}", r"\toprule", head, r"\midrule", *body]
-        return "\n".join([*lines, r"\bottomrule", "\\end{tabular}\n"])
-
-
-def number(value: float, digits: int = 3) -> str:
-    """A number with so many significant digits, or "-" for none.
-
-    >>> number(0.95), number(12345.6), number(3.2e-7), number(float("nan"))
-    ('0.950', '12,346', '3.20e-07', '-')
-    """
-    if math.isnan(value):
-        return "-"
-    if 10 ** (digits - 1) <= abs(value) < 1e9 or value == 0:
-        return f"{value:,.0f}"
-    return f"{value:#.{digits}g}".removesuffix(".")
-
-
-def count(value: float) -> str:
-    """A count, or a median of counts."""
-    return f"{value:,.1f}".removesuffix(".0")
+    def csv(self) -> str:
+        return csv_text(self.cells if self.data is None else self.data)

@@ -1,79 +1,69 @@
-"""The figures that every study gets."""
+"""The figures of a study's outcomes."""
 
 import functools
-from collections.abc import Callable, Iterator, Mapping
+import math
+from collections.abc import Iterator
 
+import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from neuroevo import History
-from neuroevo_experiments._plots.comparisons import plot_distributions, plot_run_times
-from neuroevo_experiments._plots.convergence import plot_study_convergence
-from neuroevo_experiments._plots.style import panels, set_title
+from neuroevo_experiments._plots.comparisons import draw_intervals, plot_distributions, row_panels
+from neuroevo_experiments._plots.curves import FEW, shared_legend
+from neuroevo_experiments._plots.profiles import draw_profiles, draw_share_solved
+from neuroevo_experiments._plots.style import (
+    in_words,
+    line_styles,
+    panels,
+    set_log,
+    set_titles,
+    shortened,
+)
 from neuroevo_experiments._plots.topology import plot_front
 from neuroevo_experiments._report.exhibits import Figure
 from neuroevo_experiments._results.findings import Findings
-from neuroevo_experiments._results.folder import Key, Plan
-from neuroevo_experiments._statistics.verdict import METRICS
+from neuroevo_experiments._results.plan import Key, Plan
+from neuroevo_experiments._statistics.leaders import Across
+from neuroevo_experiments._statistics.metrics import METRICS, metric_words, values_of
 
 _PANELS = 20
-_AXES = (
-    ("convergence", "evaluations", "evaluations"),
-    ("convergence-rows", "rows read", "rows"),
-    ("convergence-seconds", "seconds", "seconds"),
-)
+FEATURED = "Among many curves, a panel brings out its best three and the control."
 
 
-class _Some(Mapping[Key, History]):
-    """The histories of some tasks, still unread."""
-
-    def __init__(self, histories: Mapping[Key, History], tasks: set[str]) -> None:
-        self._histories, self._keys = histories, [key for key in histories if key[0] in tasks]
-
-    def __getitem__(self, key: Key) -> History:
-        return self._histories[key]
-
-    def __iter__(self) -> Iterator[Key]:
-        return iter(self._keys)
-
-    def __len__(self) -> int:
-        return len(self._keys)
+def pages_of(names: list[str]) -> Iterator[tuple[str, str, list[str]]]:
+    """For each figure of at most 20 panels: an ending for its name and its title, and its names."""
+    pages = math.ceil(len(names) / _PANELS)
+    for k in range(pages):
+        part = f" ({k + 1} of {pages})" if pages > 1 else ""
+        yield f"-{k + 1}" if k else "", part, names[k * _PANELS : (k + 1) * _PANELS]
 
 
-def study_figures(results: Findings, plan: Plan) -> Iterator[Figure]:
-    runs = results.finished
+def featured(results: Findings, plan: Plan, task: str | None) -> list[str]:
+    """The best three on a task, or across all, and the control."""
+    if task is None:
+        return [*results.across_tasks.index[:3], plan.control]
+    return [*results.standings["strategy"][results.standings["task"] == task][:3], plan.control]
 
-    def convergence(x: str, page: pd.DataFrame) -> Axes:
-        return plot_study_convergence(_Some(results.histories, set(page["task"])), x=x)[0]
 
-    def scores(page: pd.DataFrame) -> Axes:
-        return plot_distributions(page, metric=plan.metric)[0]
+def outcome_figures(results: Findings, plan: Plan) -> Iterator[Figure]:
+    runs = results.finished.assign(result=values_of(results.finished, results._metrics))
 
-    band = "Medians over the seeds, in bands from the first to the third quartile."
-    batched = any("batch_size" in task.settings for task in plan.tasks.values())
-    kinds: list[tuple[str, str, str, Callable[[pd.DataFrame], Axes]]] = [
-        (name, f"Loss against {words}", band, functools.partial(convergence, x))
-        for name, words, x in _AXES
-        if batched or x != "rows"
-    ]
-    title = f"Each run's {METRICS[plan.metric][0]}"
-    kinds.append(("scores", title, "Boxes show the quartiles.", scores))
-    pages = list(runs.groupby(pd.factorize(runs["task"])[0] // _PANELS))
-    for name, title, caption, draw in kinds:
-        for k, page in pages:
-            stem = f"{name}-{k + 1}" if k else name
-            part = f" ({k + 1} of {len(pages)})" if len(pages) > 1 else ""
-            yield Figure(stem, title + part, caption, functools.partial(draw, page))
-    layouts = runs["task"].map(
-        {name: "-".join(map(str, x.sizes)) for name, x in plan.tasks.items()}
-    )
-    caption = "Means and standard deviations over the runs of each layout."
-    yield Figure(
-        "run-time",
-        "Run time by layout",
-        caption,
-        lambda: plot_run_times(runs.assign(layout=layouts), by="layout"),
-    )
+    def scores(tasks: list[str]) -> Axes:
+        axes = plot_distributions(runs[runs["task"].isin(tasks)], metric="result")
+        for ax, task in zip(axes, tasks, strict=True):
+            ax.set_xlabel(_result_words(plan, task))
+        return axes[0]
+
+    def seconds(tasks: list[str]) -> Axes:
+        return plot_distributions(runs[runs["task"].isin(tasks)], metric="seconds")[0]
+
+    for name, title, draw in (
+        ("scores", f"Each run's {metric_words(results._metrics)}", scores),
+        ("run-time", "Each run's time", seconds),
+    ):
+        for suffix, part, tasks in pages_of(list(runs["task"].unique())):
+            caption = "Boxes show the quartiles."
+            yield Figure(name + suffix, title + part, caption, functools.partial(draw, tasks))
     first_runs = runs.drop_duplicates(["task", "strategy"])[["task", "strategy", "seed"]]
     if keys := [x for x in first_runs.itertuples(False, None) if len(results.fronts[x])][:_PANELS]:
         caption = "The best network of each size, from the first seed."
@@ -82,8 +72,91 @@ def study_figures(results: Findings, plan: Plan) -> Iterator[Figure]:
         )
 
 
+def _result_words(plan: Plan, task: str) -> str:
+    metric = plan.metric_of(task)
+    words = METRICS[metric].words.replace("score", plan.tasks[task].score)
+    return shortened([words[0].upper() + words[1:]], 40)[0]
+
+
 def _fronts(results: Findings, keys: list[Key]) -> Axes:
     axes = panels(len(keys))
     for ax, key in zip(axes, keys, strict=True):
-        set_title(plot_front(results.fronts[key], ax), f"{key[0]}, {key[1]}")
+        plot_front(results.fronts[key], ax)
+    set_titles(axes, [f"{task}, {label}" for task, label, _ in keys])
     return axes[0]
+
+
+def target_figures(results: Findings, plan: Plan) -> Iterator[Figure]:
+    aimed, styles = results.finished.dropna(subset="solved"), line_styles(plan.strategies)
+
+    def draw(tasks: list[str], pooled: bool) -> Axes:
+        shown: list[str | None] = [None, *tasks] if pooled else list(tasks)
+        axes = panels(len(shown), len(styles))
+        for ax, task in zip(axes, shown, strict=True):
+            own = aimed if task is None else aimed[aimed["task"] == task]
+            draw_share_solved(ax, own, styles, featured(results, plan, task))
+        set_titles(axes, [task or "All tasks with a target" for task in shown])
+        shared_legend(axes, styles)
+        return axes[0]
+
+    caption = "A cross marks the median length of the runs that missed the target."
+    caption += f" {FEATURED}" if len(styles) > FEW else ""
+    for suffix, part, tasks in pages_of(list(aimed["task"].unique())):
+        pooled = not suffix and aimed["task"].nunique() > 1
+        title = f"Runs solved against evaluations{part}"
+        yield Figure(f"solved{suffix}", title, caption, functools.partial(draw, tasks, pooled))
+
+
+def across_figures(results: Findings, plan: Plan, across: Across) -> Iterator[Figure]:
+    table, styles = across.table, line_styles(plan.strategies)
+    scale = across.scale[0].upper() + across.scale[1:]
+
+    def intervals() -> Axes:
+        left, right = row_panels(2, list(table.index))
+        draw_intervals(left, table.filter(like="iqm"), styles)
+        draw_intervals(right, table.filter(like="beaten"), styles)
+        right.axvline(0.5, color="0.4", linewidth=0.8)
+        left.set_xlabel(scale)
+        right.set(xlabel="Probability of improvement", xlim=(min(0.4, right.get_xlim()[0]), 1.02))
+        set_titles([left, right], ["Interquartile mean", f"Beaten by {table.index[0]}"])
+        return left
+
+    def profiles() -> Axes:
+        axes, bands = panels(1, len(table), 3.2), table["iqm_low"].notna().all()
+        draw_profiles(axes[0], across.scores, styles, scale, featured(results, plan, None), bands)
+        shared_legend(axes, styles)
+        return axes[0]
+
+    caption = "The table's values, with their 95% intervals."
+    yield Figure("intervals", "Interquartile means and improvement", caption, intervals)
+    caption = "A higher curve is better at that level. Bands are 95% intervals at each level."
+    caption += f" {FEATURED}" if len(table) > FEW else ""
+    yield Figure("profiles", "Performance profiles", caption, profiles)
+
+
+def tuning_figures(results: Findings) -> Iterator[Figure]:
+    groups = results.tuning.dropna(subset="mean").groupby(["task", "strategy"], sort=False)
+    tried = {f"{label} on {task}": own for (task, label), own in groups}
+
+    def draw(titles: list[str]) -> Axes:
+        longest = max((list(tried[title]["setting"]) for title in titles), key=len)
+        axes = row_panels(len(titles), longest)
+        for ax, title in zip(axes, titles, strict=True):
+            _draw_settings(ax, tried[title])
+        set_titles(axes, titles)
+        return axes[0]
+
+    caption = "Means on the tuning seeds, with their standard errors. A star marks the choice."
+    for suffix, part, titles in pages_of(list(tried)):
+        title = f"How much the setting mattered{part}"
+        yield Figure(f"settings{suffix}", title, caption, functools.partial(draw, titles))
+
+
+def _draw_settings(ax: Axes, own: pd.DataFrame) -> None:
+    means, error = own["mean"], own["sd"] / np.sqrt(own["runs"] - own["failed"])
+    table = pd.DataFrame({"mean": means, "low": means - error, "high": means + error})
+    draw_intervals(ax, table.set_axis(own["setting"]), {})
+    ax.plot(means[own["chosen"]], np.flatnonzero(own["chosen"]), "k*", markersize=9)
+    ax.set_xlabel(in_words(own["metric"].iloc[0]))
+    if 0 < 30 * means.min() < means.max():
+        set_log(ax.xaxis, means.min() / 3, means.max() * 3)

@@ -6,10 +6,11 @@ import numpy as np
 import pandas as pd
 
 from neuroevo_experiments._plots.comparisons import plot_run_times
-from neuroevo_experiments._report.exhibits import Figure, Table, number
+from neuroevo_experiments._report.exhibits import Figure, Table
 from neuroevo_experiments._results.findings import Findings
-from neuroevo_experiments._results.folder import Plan
+from neuroevo_experiments._results.plan import Plan
 from neuroevo_experiments._statistics.ranks import compare, too_few
+from neuroevo_experiments._words import number
 
 _METHODS = ["BP", "GILT-PSO", "PSO"]
 _DATA = ["iris", "seeds", "wine", "breast-cancer"]

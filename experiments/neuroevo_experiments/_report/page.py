@@ -2,105 +2,134 @@
 
 import base64
 import shlex
-from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import quote
 
 import jinja2
 import numpy as np
+from matplotlib.markers import MarkerStyle
+from matplotlib.transforms import Affine2D
 
-from neuroevo_experiments._files import csv_text, write_figure, write_text
-from neuroevo_experiments._plots.comparisons import plot_critical_difference
-from neuroevo_experiments._report import enzo_paper, gilt_paper
+from neuroevo_experiments._files import csv_text, missing_glyphs_allowed, write_figure, write_text
+from neuroevo_experiments._plots.curves import FEW
+from neuroevo_experiments._plots.style import line_styles, marker_of, series_of
+from neuroevo_experiments._report.drawings import Drawing, drawing_of
 from neuroevo_experiments._report.exhibits import Figure, Table
-from neuroevo_experiments._report.figures import study_figures
-from neuroevo_experiments._report.tables import paired_tables, rank_tables, summary_table
+from neuroevo_experiments._report.latex import latex
+from neuroevo_experiments._report.sections import notes_on, sections_of
 from neuroevo_experiments._results.findings import Findings
-from neuroevo_experiments._results.folder import Plan
-from neuroevo_experiments._statistics.ranks import too_few
-from neuroevo_experiments._statistics.verdict import METRICS, results_by_seed, task_means
+from neuroevo_experiments._results.plan import Plan
+from neuroevo_experiments._words import listed, several
 
-_PAPERS = {"gilt": gilt_paper.exhibits, "enzo": enzo_paper.exhibits}
 # The files that this wrote last time. Those that it does not write again would be out of date.
 _INDEX = ".report-files"
+_MAX_EMBEDDED_RUNS = 2_000
+_DASH_LENGTHS = {"-": (), "--": (3.7, 1.6), ":": (1, 1.65), "-.": (6.4, 1.6, 1, 1.6)}
 
 
-def write_report(results: Findings, plan: Plan, versions: Counter[str], out: Path) -> None:
-    write_text(csv_text(results.runs), out / "runs.csv")
+@dataclass(frozen=True)
+class _Shown:
+    """An exhibit with its downloads: for each format, a file's name and its content's URL."""
+
+    exhibit: Table | Figure
+    downloads: dict[str, tuple[str, str]]
+    drawing: Drawing | None = None
+
+
+def write_report(results: Findings, plan: Plan, out: Path) -> None:
+    runs = csv_text(results.runs)
+    write_text(runs, out / "runs.csv")
     write_text(csv_text(results.summary().reset_index()), out / "summary.csv")
-    sections, notes = _sections(results, plan) if len(results.finished) else ({}, [])
-    exhibits = [exhibit for section in sections.values() for exhibit in section]
-    images = {x.name: _write(x, out) for x in exhibits}
-    _remove_outdated(out, {x.name for x in exhibits})
+    has_runs = bool(len(results.finished))
+    exhibits = sections_of(results, plan) if has_runs else {}
+    sections = {title: [_written(x, out) for x in own] for title, own in exhibits.items()}
+    _remove_outdated(out, {x.name for own in exhibits.values() for x in own})
     templates = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True
+        loader=jinja2.FileSystemLoader(Path(__file__).parent / "template"),
+        autoescape=True,
+        extensions=["jinja2.ext.loopcontrols"],
+        trim_blocks=True,
+        lstrip_blocks=True,
+        undefined=jinja2.StrictUndefined,
     )
-    seeds = f"--seeds {plan.seeds} --first-seed {plan.first_seed}"
     page = templates.get_template("report.html").render(
         plan=plan,
         results=results,
-        verdict=results.verdict.sentences if exhibits else ["No run has finished."],
-        notes=notes,
+        headline=results.verdict.headline if has_runs else [],
+        verdict=results.verdict.sentences if has_runs else ["No run has finished."],
+        notes=list(notes_on(results, plan)) if has_runs else results.messages,
         sections=sections,
-        images=images,
-        versions=versions,
-        command=f"neuroevo study {shlex.quote(plan.name)} --out DIR {seeds}",
+        keys=_keys(plan),
+        few=FEW,
+        strategies=list(_strategies_used(results, plan)),
+        versions=results._versions,
+        command=plan.command if plan.version > 1 else _command_of_version_1(plan),
+        study_url=_url("text/plain", plan.source),
+        runs_url=_url("text/csv", runs) if len(results.runs) <= _MAX_EMBEDDED_RUNS else "",
+        several=several,
     )
     write_text(page, out / "report.html")
 
 
-def _sections(results: Findings, plan: Plan) -> tuple[dict[str, list[Table | Figure]], list[str]]:
-    runs, notes = results.finished, []
-    by_seed = results_by_seed(runs, plan.metric)
-    means, tests = task_means(by_seed), list[Table | Figure](paired_tables(results, plan))
-    if infinite := np.isinf(runs[plan.metric]).sum():
-        notes.append(f"The tests leave out {infinite:,} run(s) whose result is infinite.")
-    gaps = infinite or len(runs) < plan.seeds * len(plan.tasks) * len(plan.strategies)
-    if gaps and tests:
-        notes.append("A paired test leaves out the seeds that either strategy lacks.")
-    if reason := too_few(*means.shape):
-        notes.append(reason)
-    elif plan.control in means:
-        if gaps:
-            notes.append(
-                f"Tests across tasks use {len(means)} tasks and {means.shape[1]} strategies, and "
-                "only the seeds that all of those strategies have."
-            )
-        caption = "Rank 1 is best. A bar joins strategies that Nemenyi's test cannot tell apart."
-        lower = METRICS[plan.metric][1]
-        tests += rank_tables(means, plan)
-        tests.append(
-            Figure(
-                "critical-difference",
-                "Ranks across tasks",
-                caption,
-                lambda: plot_critical_difference(means, lower_is_better=lower),
-            )
-        )
-        if (sources := len({plan.tasks[task].source for task in means.index})) < len(means):
-            notes.append(
-                f"The {len(means)} tasks share {sources} data set(s), so they are not independent, "
-                "and tests across them overstate the evidence."
-            )
-    notes.append(
-        "Seeds vary the split and the start, so a finding on a task holds for that data set only."
-    )
-    notes += results.messages
-    sections: dict[str, list[Table | Figure]] = {
-        "Beside the paper": list(_PAPERS[plan.paper](results, plan)) if plan.paper else [],
-        "Results": [summary_table(results, plan), *study_figures(results, plan)],
-        "Tests": tests,
-    }
-    return {title: exhibits for title, exhibits in sections.items() if exhibits}, notes
-
-
-def _write(exhibit: Table | Figure, out: Path) -> str:
-    """Write its files. A figure also gives its PNG in base 64."""
+def _written(exhibit: Table | Figure, out: Path) -> _Shown:
+    name = exhibit.name
     if isinstance(exhibit, Table):
-        write_text(exhibit.markdown(), out / "tables" / f"{exhibit.name}.md")
-        write_text(exhibit.latex(), out / "tables" / f"{exhibit.name}.tex")
-        return ""
-    write_figure(exhibit.draw(), out / "figures" / exhibit.name)
-    return base64.b64encode((out / "figures" / f"{exhibit.name}.png").read_bytes()).decode()
+        texts = {"md": exhibit.markdown(), "tex": latex(exhibit), "csv": exhibit.csv()}
+        for suffix, text in texts.items():
+            write_text(text, out / "tables" / f"{name}.{suffix}")
+        tex, csv = _url("application/x-tex", texts["tex"]), _url("text/csv", texts["csv"])
+        return _Shown(exhibit, {"LaTeX": (f"{name}.tex", tex), "CSV": (f"{name}.csv", csv)})
+    ax = exhibit.draw()
+    figure = ax.get_figure(root=True)
+    assert figure is not None
+    files = write_figure(ax, out / "figures" / name)
+    pdf = f"data:application/pdf;base64,{base64.b64encode(files['pdf']).decode()}"
+    svg = _url("image/svg+xml", files["svg"].decode())
+    with missing_glyphs_allowed():
+        drawing = drawing_of(figure, files["svg"])
+    return _Shown(exhibit, {"PDF": (f"{name}.pdf", pdf), "SVG": (f"{name}.svg", svg)}, drawing)
+
+
+def _url(kind: str, text: str) -> str:
+    """Whichever of a data URL's two forms is shorter."""
+    content = text.encode("utf-8", "replace")
+    forms = f",{quote(content, ' /:;=,()')}", f";base64,{base64.b64encode(content).decode()}"
+    return f"data:{kind};charset=utf-8{min(forms, key=len)}"
+
+
+def _keys(plan: Plan) -> dict[str, dict[str, str]]:
+    """For the page's legends: each strategy's look, as SVG's attributes."""
+    keys = {}
+    for label, style in line_styles(plan.strategies).items():
+        marker = MarkerStyle(marker_of(style))
+        outline = marker.get_path().transformed(marker.get_transform() + Affine2D().scale(70, -70))
+        dash = style["linestyle"]
+        lengths = _DASH_LENGTHS[dash] if isinstance(dash, str) else dash[1]
+        keys[label] = {
+            "series": series_of(label),
+            "colour": style["color"],
+            "dashes": " ".join(f"{2 * length:g}" for length in lengths),
+            "marker": " ".join(f"{x / 10:.1f}" for x in np.ravel(outline.to_polygons()[0])),
+        }
+    return keys
+
+
+def _strategies_used(results: Findings, plan: Plan) -> Iterator[tuple[str, str, str]]:
+    """A label, the tasks unless they are all, and the strategy as it ran on them."""
+    for label in plan.strategies:
+        uses: dict[str, list[str]] = {}
+        for name, task in plan.tasks.items():
+            if text := task.strategies.get(label) or results._strategies_used.get((name, label)):
+                uses.setdefault(text, []).append(name)
+        for text, tasks in uses.items():
+            yield label, "" if len(tasks) == len(plan.tasks) else listed(tasks, len(tasks)), text
+
+
+def _command_of_version_1(plan: Plan) -> str:
+    seeds = f"--seeds {plan.seeds} --first-seed {plan.first_seed}"
+    return f"neuroevo study {shlex.quote(plan.name)} --out again {seeds}" if plan.source else ""
 
 
 def _remove_outdated(out: Path, names: set[str]) -> None:

@@ -1,94 +1,168 @@
-"""The tables that every study gets."""
+"""The tables of a study's results."""
 
+import math
 from collections.abc import Iterator
 
 import pandas as pd
 
-from neuroevo_experiments._report.exhibits import Table, count, number
+from neuroevo_experiments._report.exhibits import Table
 from neuroevo_experiments._results.findings import Findings
-from neuroevo_experiments._results.folder import Plan
-from neuroevo_experiments._statistics.pairs import MIN_PAIRS, a12, mean_interval
-from neuroevo_experiments._statistics.ranks import compare
-from neuroevo_experiments._statistics.verdict import METRICS, results_by_seed
+from neuroevo_experiments._results.plan import Plan, TuningPlan
+from neuroevo_experiments._statistics.leaders import NORMALISED, Across
+from neuroevo_experiments._statistics.metrics import METRICS, PENALTY
+from neuroevo_experiments._words import count, interval, listed, number, several
+
+
+def standings_table(results: Findings, plan: Plan) -> Table:
+    found = results.standings
+    tasks = list(found["task"].unique())
+    strategies = [x for x in plan.strategies if x in set(found["strategy"])]
+    cells, marks = [[label, *["-"] * len(tasks)] for label in strategies], {}
+    for row in found.itertuples():
+        place = strategies.index(row.strategy), 1 + tasks.index(row.task)
+        spread = "" if math.isnan(row.sd) else f" ± {number(row.sd, 2)}"
+        cells[place[0]][place[1]] = number(row.mean) + spread
+        if row.mark and len(strategies) > 1:
+            marks[place] = row.mark
+    caption = (
+        f"Mean ± standard deviation of {_measures(plan, tasks)}. The best is bold. Those in "
+        "italics are its statistical ties: Wilcoxon's test, with Holm's correction within the "
+        "task, does not put them below it at the 5% level."
+    )
+    frame = pd.DataFrame(cells, columns=["Strategy", *tasks])
+    return Table("methods-by-tasks", "Strategies by tasks", caption, frame, 1, marks, found)
+
+
+def _measures(plan: Plan, tasks: list[str]) -> str:
+    groups: dict[str, list[str]] = {}
+    for task in tasks:
+        metric, remarks = plan.metric_of(task), []
+        if metric.endswith("_score") and plan.tasks[task].score != "score":
+            remarks.append(plan.tasks[task].score)
+        if metric == "evaluations":
+            remarks.append(f"a miss counts as {PENALTY} times the longest run")
+        remarks.append(f"{'lower' if METRICS[metric].lower_is_better else 'higher'} is better")
+        groups.setdefault(f"the {METRICS[metric].words} ({'; '.join(remarks)})", []).append(task)
+    if len(groups) == 1:
+        return next(iter(groups))
+    return "; ".join(f"{words} on {listed(own, 4)}" for words, own in groups.items())
 
 
 def summary_table(results: Findings, plan: Plan) -> Table:
     summary = results.summary().reset_index()
-    cells = {
-        "Task": summary["task"],
-        "Strategy": summary["strategy"],
-        "Runs": summary["runs"].map(count),
-        "Test score": summary["test_score"].map(number),
-        "SD": summary["test_sd"].map(lambda x: number(x, 2)),
-        "Training loss": summary["train_loss"].map(number),
-        "Links": summary["weights"].map(count),
-        "Evaluations": summary["evaluations"].map(count),
-        "Seconds": summary["seconds"].map(lambda x: number(x, 2)),
+    has_returns = summary["task"].map(lambda task: plan.tasks[task].has_returns)
+    columns = {
+        "Runs": (summary["runs"], count),
+        "Test score": (summary["test_score"], number),
+        "SD": (summary["test_sd"], lambda x: number(x, 2)),
+        "Validation score": (summary.get("validation_score", pd.Series()), number),
+        "Training loss": (summary["train_loss"].mask(has_returns), number),
+        "Training return": (-summary["train_loss"].where(has_returns), number),
+        "Links": (summary["weights"], count),
+        "Evaluations": (summary["evaluations"], count),
+        "Seconds": (summary["seconds"], lambda x: number(x, 2)),
     }
-    scores = " or ".join(dict.fromkeys(task.score for task in plan.tasks.values()))
-    caption = f"Medians over the seeds, but the mean and deviation of the test score ({scores})."
-    return Table("summary", "Summary", caption, pd.DataFrame(cells), 2)
+    cells = pd.DataFrame({"Task": summary["task"], "Strategy": summary["strategy"]})
+    for name, (values, form) in columns.items():
+        if values.notna().any():
+            cells[name] = values.map(form)
+    best = results.standings.query("mark == 'best'")
+    pairs = set(zip(best["task"], best["strategy"], strict=True))
+    rows = enumerate(zip(summary["task"], summary["strategy"], strict=True))
+    marks = {(row, 1): "best" for row, pair in rows if pair in pairs}
+    caption = "Medians over the seeds, but means of the scores. Each task's best is bold."
+    return Table("summary", "Summary", caption, cells, 2, marks, summary)
 
 
-def paired_tables(results: Findings, plan: Plan) -> Iterator[Table]:
-    by_seed, verdict, rows = results_by_seed(results.finished, plan.metric), results.verdict, []
-    for test in verdict.tests.itertuples():
-        sizes = ["-", "-", "-"]
-        if not (across := pd.isna(test.task)):
-            rival, control = (
-                by_seed.loc[test.task, [test.strategy, plan.control]].dropna().to_numpy().T
-            )
-            interval = " to ".join(number(x, 2) for x in mean_interval(rival - control))
-            sizes = [number((rival - control).mean(), 2), interval, f"{a12(rival, control):.2f}"]
-        task = "(all tasks)" if across else test.task
-        rows.append(
-            [
-                task,
-                test.strategy,
-                test.pairs,
-                *sizes,
-                number(test.p, 2),
-                number(test.p_holm, 2),
-                test.finding,
-            ]
-        )
-    if rows:
-        name, lower = METRICS[plan.metric]
-        head = [
-            "Task",
-            "Strategy",
-            "Pairs",
-            "Mean difference",
-            "95% interval",
-            "A12",
-            "p",
-            "Holm p",
-            "Finding",
-        ]
-        caption = (
-            f"The {name} against {plan.control}; {'lower' if lower else 'higher'} is better. "
-            "Wilcoxon's "
-            "signed-rank test on runs paired by seed, or across tasks on their means, with equal "
-            f"pairs dropped. A finding needs a Holm-adjusted p of at most {verdict.level:g}. The "
-            "bootstrap intervals are not adjusted. A12 is the chance that the strategy has the "
-            f"higher value. Fewer than {MIN_PAIRS} pairs get no test."
-        )
-        yield Table("paired-tests", "Paired tests", caption, pd.DataFrame(rows, columns=head), 2)
-
-
-def rank_tables(means: pd.DataFrame, plan: Plan) -> Iterator[Table]:
-    found = compare(means, plan.control, lower_is_better=METRICS[plan.metric][1], se="conditional")
-    tests = found.tests.map(number).set_axis(["Statistic", "p"], axis=1)
-    tests.insert(0, "Test", ["Friedman", "Iman-Davenport", "Aligned ranks"])
-    caption = f"On the mean {METRICS[plan.metric][0]} of {len(means)} tasks; not for the verdict."
-    yield Table("overall-tests", "Do the strategies differ at all?", caption, tests)
-    posthoc = found.posthoc.reindex(means.columns).map(number)
-    posthoc = posthoc.rename(columns=lambda x: x.title() if len(x) > 1 else x)
-    posthoc.insert(0, "Friedman rank", found.ranks["friedman"].map("{:.2f}".format))
+def target_table(results: Findings) -> Table:
+    found = results.targets.reset_index()
+    cells = {
+        "Task": found["task"],
+        "Strategy": found["strategy"],
+        "Solved": found["solved"].map("{:.0%}".format),
+        "95% interval": [f"{x.solved_low:.0%} to {x.solved_high:.0%}" for x in found.itertuples()],
+        "Expected running time": found["ert"].map(number),
+        "95% interval ": [interval(x.ert_low, x.ert_high) for x in found.itertuples()],
+    }
+    is_best = (found["ert"] == found.groupby("task")["ert"].transform("min")) & (
+        found["solved"] > 0
+    )
+    marks = {(int(row), 4): "best" for row in found.index[is_best]}
     caption = (
-        "By aligned ranks, with the conditional standard error, which holds its level. A z above 0 "
-        "favours the strategy. The last seven columns are adjusted p-values."
+        "The share of runs that reached the target, and the expected running time: the evaluations "
+        "of all runs, failures too, for each run that reached it. The least is bold."
     )
-    yield Table(
-        "post-hoc", f"Ranks against {plan.control}", caption, posthoc.reset_index(names="Strategy")
+    frame = pd.DataFrame(cells)
+    return Table("targets", "Reaching the target", caption, frame, 2, marks, found)
+
+
+def across_table(across: Across) -> Table:
+    found, best = across.table.reset_index(), across.table.index[0]
+    rows = [
+        [
+            x.strategy,
+            number(x.iqm),
+            interval(x.iqm_low, x.iqm_high),
+            number(x.beaten, 2),
+            interval(x.beaten_low, x.beaten_high, 2),
+        ]
+        for x in found.itertuples()
+    ]
+    head = ["Strategy", "Interquartile mean", "95% interval", "Beaten by the best", "95% interval"]
+    marks = {(k, 1): "tied" for k, label in enumerate(found["strategy"]) if label in across.tied}
+    marks |= {(int(k), 1): "best" for k in found.index[found["iqm"] == found["iqm"][0]]}
+    caption = (
+        f"The mean of the middle half of all runs' {scale_words(across)}; and the probability of "
+        f"improvement, that a run of {best} beats one of this strategy. Intervals are by a "
+        "bootstrap within each task, from six seeds on, and hold for these tasks. The best is "
+        "bold, and those in italics are not surely beaten."
     )
+    frame = pd.DataFrame(rows, columns=head)
+    return Table("across-tasks", "Across the tasks", caption, frame, 1, marks, found)
+
+
+def scale_words(across: Across) -> str:
+    if across.scale != NORMALISED:
+        return across.scale
+    return (
+        "results, scaled in each task from 0 for its worst run to 1 for its best (losses and "
+        "counts by their logarithms)"
+    )
+
+
+def tuning_tables(results: Findings, plan: Plan) -> Iterator[Table]:
+    tried, rows = results.tuning, []
+    for (task, label), own in tried.groupby(["task", "strategy"], sort=False):
+        if own["chosen"].any():
+            rows.append([task, label, *_tuning_row(own, plan.tasks[task].tuning[label])])
+    if not rows:
+        return
+    head = ["Task", "Strategy", "Chosen", "Runs", "Chosen's mean", "Median setting's"]
+    head += ["Worst setting's", "SD of a run", "Mattered most"]
+    measures = " or ".join(METRICS[x].words for x in tried["metric"].unique())
+    caption = (
+        f"Each tuned strategy had {several(plan.tune_runs, 'run')} on each task, shared equally "
+        f"among its settings, on seeds of their own. The means are of the {measures} there, and "
+        "flatter the chosen setting; every other table is from fresh seeds. The gap to the worst, "
+        "beside the SD, shows how much the setting mattered. The last column has the option whose "
+        "values' means differ most, and by how much."
+    )
+    frame = pd.DataFrame(rows, columns=head)
+    yield Table("tuning", "What tuning chose", caption, frame, 2, data=tried)
+
+
+def _tuning_row(own: pd.DataFrame, tuning: TuningPlan) -> list[str]:
+    means, chosen = own["mean"].reset_index(drop=True), own[own["chosen"]].iloc[0]
+    worst = means.max() if METRICS[tuning.metric].lower_is_better else means.min()
+    options = pd.DataFrame([trial.options for trial in tuning.trials]).astype(str)
+    by_value = {name: means.groupby(options[name]).mean() for name in options}
+    ranges = pd.Series({name: x.max() - x.min() for name, x in by_value.items()}).fillna(0)
+    return [
+        chosen["setting"],
+        f"{len(own)} \N{MULTIPLICATION SIGN} {tuning.seeds}",
+        *map(
+            number, (chosen["mean"], means.dropna().median() if means.count() else math.nan, worst)
+        ),
+        number(math.sqrt((own["sd"] ** 2).mean()), 2),
+        f"{ranges.idxmax()} ({number(ranges.max(), 2)})" if ranges.max() else "-",
+    ]

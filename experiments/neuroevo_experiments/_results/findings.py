@@ -3,35 +3,41 @@
 import functools
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
-from typing import TypeVar
+from typing import Any, TypeVar
 
+import numpy as np
 import pandas as pd
 
-from neuroevo import Floats, History, Network
-from neuroevo_experiments._results.folder import Key, Store
-from neuroevo_experiments._results.record import Record
-from neuroevo_experiments._statistics.verdict import Verdict, judge
+from neuroevo import Evolvable, Floats, History
+from neuroevo_experiments._results.folder import Store
+from neuroevo_experiments._results.plan import Key, Plan
+from neuroevo_experiments._results.record import Genome, Record
+from neuroevo_experiments._results.rows import WHOLE, runs_table
+from neuroevo_experiments._results.tuning import tuning_table
+from neuroevo_experiments._statistics.leaders import Across, across_tasks, standings
+from neuroevo_experiments._statistics.metrics import results_by_seed
+from neuroevo_experiments._statistics.targets import expected_running_time, success_rate
+from neuroevo_experiments._statistics.verdict import Verdict, judge, with_leader
+from neuroevo_experiments._words import several
 
 T = TypeVar("T")
 
-_COUNTS = ["rows", "gradients", "curvatures", "episodes", "steps"]
-_COLUMNS = [
-    *("task", "strategy", "seed", "evaluations", "train_loss", "validation_score", "test_score"),
-    *("weights", "topology", "seconds", *_COUNTS, "message", "error"),
-]
+_TARGET_COLUMNS = [f"{name}{end}" for name in ("solved", "ert") for end in ("", "_low", "_high")]
 
 
 class _Stored(Mapping[Key, T]):
     """A part of each finished run, read when it is asked for."""
 
-    def __init__(self, store: Store, keys: dict[Key, None], part: Callable[[Record], T]) -> None:
+    def __init__(
+        self, store: Store, keys: dict[Key, None], part: Callable[[Key, Record], T]
+    ) -> None:
         self._store, self._keys, self._part = store, keys, part
 
     def __getitem__(self, key: Key) -> T:
         record = self._store.get(key) if key in self._keys else None
         if record is None:
             raise KeyError(key)
-        return self._part(record)
+        return self._part(key, record)
 
     def __iter__(self) -> Iterator[Key]:
         return iter(self._keys)
@@ -41,79 +47,122 @@ class _Stored(Mapping[Key, T]):
 
 
 class Findings:
-    """All of `StudyResults` that the report reads."""
+    """All of `StudyResults` that the report reads. `start` gives a task's network for a seed."""
 
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, start: Callable[[str, int], Evolvable] | None = None) -> None:
         self._plan = plan = store.plan
+        self._metrics = {task: plan.metric_of(task) for task in plan.tasks}
         self._versions: Counter[str] = Counter()
+        self._strategies_used: dict[tuple[str, str], str] = {}
+        self._columns: dict[str, dict[str, None]] = {task: {} for task in plan.tasks}
         self._biased = 0
         self.tracebacks: dict[str, str] = {}
-        rows, finished, absent = [], dict[Key, None](), 0
+        rows, finished, absent = {}, dict[Key, None](), 0
         for key in plan.keys():  # noqa: SIM118
             if (record := store.get(key)) is None:
                 absent += 1
                 continue
-            values = {
-                **dict(zip(_COLUMNS, key, strict=False)),
-                "message": "",
-                "error": "",
-                **record.row,
-            }
-            rows.append([values.get(column) for column in _COLUMNS])
+            rows[key] = record.row
             self._versions[", ".join(f"{k} {v}" for k, v in record.versions.items())] += 1
+            self._strategies_used[key[:2]] = record.settings.get("strategy", "")
             if record.network:
                 finished[key] = None
+                self._columns[key[0]] |= dict.fromkeys(_history_of(plan, key, record))
                 self._biased += _has_biased_history(record)
             else:
                 self.tracebacks.setdefault(key[1], record.traceback)
-        whole = dict.fromkeys(["evaluations", "weights", *_COUNTS], "Int64")
-        real = dict.fromkeys(["train_loss", "validation_score", "test_score", "seconds"], float)
-        self.runs = pd.DataFrame(rows, columns=_COLUMNS).astype(real | whole)
-        self.histories = _Stored(store, finished, lambda x: History(x.history))
-        self.networks: Mapping[Key, Network] = _Stored(store, finished, _network_of)
-        self.input_names = _Stored(store, finished, lambda x: x.input_names)
-        self.fronts: Mapping[Key, Floats] = _Stored(store, finished, lambda x: x.front)
-        failed = self.runs[self.runs["error"] != ""].groupby("strategy", sort=False)
-        self.omissions = [
-            f"{len(x):,} run(s) of {name} failed, first on {x['task'].iloc[0]} with seed "
-            f"{x['seed'].iloc[0]}: {x['error'].iloc[0]}"
-            for name, x in failed
-        ]
+        self.runs, self.tuning = runs_table(plan, rows), tuning_table(store)
+        self.histories = _Stored(store, finished, functools.partial(_history_of, plan))
+        self.networks = _Stored(store, finished, functools.partial(_network_of, start))
+        self.input_names = _Stored(store, finished, lambda _, x: x.input_names)
+        self.fronts: Mapping[Key, Floats] = _Stored(store, finished, lambda _, x: x.front)
+        self.omissions = list(self._omissions(absent))
+
+    def _omissions(self, absent: int) -> Iterator[str]:
+        for name, x in self.runs[self.runs["error"] != ""].groupby("strategy", sort=False):
+            yield (
+                f"{several(len(x), 'run')} of {name} failed, first on {x['task'].iloc[0]} with "
+                f"seed {x['seed'].iloc[0]}: {x['error'].iloc[0]}"
+            )
         if absent:
-            self.omissions.append(f"{absent:,} run(s) are not done yet.")
-        self.omissions += [
-            f"{n} task(s) were skipped. {why}" for why, n in Counter(plan.skipped.values()).items()
-        ]
+            yield f"{several(absent, 'run', 'is are')} not done yet."
+        for why, tasks in Counter(self._plan.skipped.values()).items():
+            yield f"{several(tasks, 'task', 'was were')} skipped. {why}"
 
     @functools.cached_property
     def finished(self) -> pd.DataFrame:
         """The rows of `runs` that did not fail."""
-        rows = self.runs[self.runs["error"] == ""]
-        return rows.astype(dict.fromkeys(["evaluations", "weights", *_COUNTS], int))
+        return self.runs[self.runs["error"] == ""].astype(dict.fromkeys(WHOLE, int))
+
+    @functools.cached_property
+    def _by_seed(self) -> pd.DataFrame:
+        return results_by_seed(self.finished, self._metrics)
+
+    @functools.cached_property
+    def standings(self) -> pd.DataFrame:
+        """For each task, the strategies by their mean result, with a "mark": "best" or "tied"."""
+        return standings(self._by_seed, self._metrics)
+
+    @functools.cached_property
+    def _across(self) -> Across | None:
+        is_scored = set(self._metrics.values()) <= {"test_score", "validation_score"}
+        scores = {task.score for task in self._plan.tasks.values()}
+        is_shared = is_scored and scores in ({"accuracy"}, {"R²"})
+        return across_tasks(self._by_seed, self._metrics, scores.pop() if is_shared else None)
+
+    @property
+    def across_tasks(self) -> pd.DataFrame:
+        """The strategies by their interquartile mean, "iqm". Empty for one task.
+
+        "beaten" is the probability that a run of the first is better than one of this strategy.
+        Columns that end in "_low" and "_high" are the ends of 95% intervals.
+        """
+        return self._across.table if self._across else pd.DataFrame()
+
+    @functools.cached_property
+    def targets(self) -> pd.DataFrame:
+        """Where there is a target: the share "solved" and the expected running time, "ert"."""
+        aimed = self.finished[self.finished["solved"].notna()]
+        found = {}
+        for (task, strategy), runs in aimed.groupby(["task", "strategy"], sort=False):
+            solved, spent = runs["solved"].to_numpy(bool), np.maximum(runs["evaluations"], 1)
+            cost = expected_running_time(spent, solved, self._plan.tasks[task].budget)
+            found[task, strategy] = *success_rate(solved), *cost
+        index = pd.MultiIndex.from_tuples(list(found), names=["task", "strategy"])
+        return pd.DataFrame(list(found.values()), index, _TARGET_COLUMNS, dtype=float)
 
     @functools.cached_property
     def verdict(self) -> Verdict:
-        """The tests against the control, and their finding in words."""
-        return judge(self.finished, self._plan.control, self._plan.metric)
+        """Who is best, the tests against the control, and their findings in words."""
+        tested = judge(self.finished, self._plan.control, self._metrics)
+        if self.finished.empty:
+            return tested
+        return with_leader(tested, self._by_seed, self._metrics, self.standings, self._across)
 
     @property
     def messages(self) -> list[str]:
-        """A sentence for each strategy whose runs had something to say, and any on old runs."""
+        """Sentences on what runs had to say, on tuning runs that failed, and on old runs."""
         said = self.runs[self.runs["message"] != ""].groupby("strategy", sort=False)["message"]
         sentences = [
-            f"{len(x):,} run(s) of {name} left a message, such as: {x.iloc[0]}" for name, x in said
+            f"{several(len(x), 'run')} of {name} left a message, such as: {x.iloc[0]}"
+            for name, x in said
         ]
+        for name, x in self.tuning[self.tuning["error"] != ""].groupby("strategy", sort=False):
+            sentences.append(
+                f"{several(x['failed'].sum(), 'tuning run')} of {name} failed, first on "
+                f"{x['task'].iloc[0]} with {x['setting'].iloc[0]}: {x['error'].iloc[0]}"
+            )
         if self._biased:
             sentences.append(
-                f"{self._biased:,} run(s) on minibatches or episodes are from neuroevo 0.1.0, "
-                "whose loss curves are too low there unless the optimizer is an evolution "
-                "strategy. Their final scores hold. For true curves, run the study in a new folder."
+                f"{several(self._biased, 'run')} on minibatches or episodes came from neuroevo "
+                "0.1.0, whose loss curves are too low there unless the optimizer is an evolution "
+                "strategy. Their final scores hold. For true curves, do them again with --redo."
             )
-        return sentences
+        return sentences + self._plan.notes
 
     def summary(self) -> pd.DataFrame:
-        """A row for each task and strategy: medians over the seeds, but the mean test score."""
-        return self.finished.groupby(["task", "strategy"], sort=False).agg(
+        """A row for each task and strategy: medians over the seeds, but means of the scores."""
+        table = self.finished.groupby(["task", "strategy"], sort=False).agg(
             runs=("seed", "size"),
             evaluations=("evaluations", "median"),
             train_loss=("train_loss", "median"),
@@ -121,7 +170,12 @@ class Findings:
             test_sd=("test_score", "std"),
             weights=("weights", "median"),
             seconds=("seconds", "median"),
+            validation_score=("validation_score", "mean"),
+            validation_sd=("validation_score", "std"),
         )
+        if table["validation_score"].isna().all():
+            table = table.drop(columns=["validation_score", "validation_sd"])
+        return table.join(self.targets[["solved", "ert"]]) if len(self.targets) else table
 
 
 def _has_biased_history(record: Record) -> bool:
@@ -129,6 +183,18 @@ def _has_biased_history(record: Record) -> bool:
     return bool(is_noisy) and record.versions.get("neuroevo-toolkit") == "0.1.0"
 
 
-def _network_of(record: Record) -> Network:
-    assert record.network is not None
-    return record.network
+def _history_of(plan: Plan, key: Key, record: Record) -> History:
+    if plan.tasks[key[0]].has_returns:
+        return History({**record.history, "return": -record.history["loss"]})
+    return History(record.history)
+
+
+def _network_of(start: Callable[[str, int], Evolvable] | None, key: Key, record: Record) -> Any:
+    network = record.network
+    if start and isinstance(network, Genome):
+        like = start(key[0], key[2])
+        like = like if like.has_weights else like.initialized(0)
+        if np.array_equal(like.mask, network.mask):
+            live = np.flatnonzero(like.mask)
+            return like.with_genes(live, network.weights[live])
+    return network

@@ -1,58 +1,21 @@
 """A study's folder: a plan in `study.json`, and a file for each run in `runs/`."""
 
 import json
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Literal
 
 import filelock
-from pydantic import BaseModel, ValidationError
+from pydantic import ValidationError
 
 from neuroevo import InputError
 from neuroevo.storage import NewerFormat
 from neuroevo_experiments._files import write_text
+from neuroevo_experiments._results.plan import VERSION, Key, Plan
 from neuroevo_experiments._results.record import Record
 
-Key = tuple[str, str, int]
-
-
-class TaskPlan(BaseModel):
-    """`digests` has, for each strategy, the start of its runs' file names."""
-
-    source: str
-    sizes: list[int]
-    score: str
-    budget: int | None
-    settings: dict[str, object]
-    digests: dict[str, str]
-
-
-class Plan(BaseModel):
-    """What the study was last asked to do. `skipped` says why some tasks could not be run."""
-
-    format: Literal["neuroevo study"] = "neuroevo study"
-    version: int = 1
-    name: str
-    description: str
-    source: str
-    first_seed: int
-    seeds: int
-    control: str
-    metric: str
-    paper: str | None
-    strategies: dict[str, str]
-    tasks: dict[str, TaskPlan]
-    skipped: dict[str, str]
-
-    def keys(self) -> Iterator[Key]:
-        """Each run's task, strategy and seed."""
-        for task in self.tasks:
-            for seed in range(self.first_seed, self.first_seed + self.seeds):
-                yield from ((task, strategy, seed) for strategy in self.strategies)
-
-    def file_name(self, key: Key) -> str:
-        return f"{self.tasks[key[0]].digests[key[1]]}-{key[2]}.npz"
+_EARLIER = "earlier"
 
 
 class Store:
@@ -60,6 +23,7 @@ class Store:
 
     def __init__(self, plan: Plan, folder: Path | None) -> None:
         self.plan, self.folder = plan, folder
+        self.plan_before: Plan | None = None
         self._records: dict[str, Record] = {}
 
     @classmethod
@@ -69,7 +33,7 @@ class Store:
             raise InputError(f"{folder} holds no study.json. Give the --out folder of a study.")
         try:
             content = json.loads(path.read_bytes())
-            if content["version"] > 1:
+            if content["version"] > VERSION:
                 raise NewerFormat(f"{path} is from a newer neuroevo. Upgrade neuroevo.")
             plan = Plan.model_validate(content)
         except NewerFormat:
@@ -81,8 +45,10 @@ class Store:
         return cls(plan, folder)
 
     def get(self, key: Key) -> Record | None:
+        return self.load(self.plan.file_name(key))
+
+    def load(self, name: str) -> Record | None:
         """None if the run is not done, or its file is damaged."""
-        name = self.plan.file_name(key)
         if self.folder is None:
             return self._records.get(name)
         try:
@@ -92,20 +58,48 @@ class Store:
         except (FileNotFoundError, InputError):
             return None
 
-    def put(self, key: Key, record: Record) -> None:
+    def put(self, name: str, record: Record) -> None:
         if self.folder is None:
-            self._records[self.plan.file_name(key)] = record
+            self._records[name] = record
         else:
-            record.save(self.folder / "runs" / self.plan.file_name(key))
+            record.save(self.folder / "runs" / name)
+
+    def set_aside(self, name: str, *, for_good: bool = False) -> None:
+        """Move a run to where no report reads it. `earlier` lists it, unless it is `for_good`."""
+        assert self.folder
+        place = self.folder / "runs" / _EARLIER / Path(name).stem
+        place.mkdir(parents=True, exist_ok=True)
+        if for_good:
+            for file in place.glob("*.npz"):
+                file.rename(file.with_name(f"{file.name}.redone"))
+        if (file := self.folder / "runs" / name).exists():
+            file.replace(place / f"{time.time_ns()}.npz{'.redone' if for_good else ''}")
+
+    def earlier(self, name: str) -> list[str]:
+        """The names of the runs that were set aside from this place, the latest first."""
+        if self.folder is None:
+            return []
+        runs = self.folder / "runs"
+        files = (runs / _EARLIER / Path(name).stem).glob("*.npz")
+        return sorted((str(file.relative_to(runs)) for file in files), reverse=True)
+
+    def bring_back(self, earlier: str, name: str) -> None:
+        assert self.folder
+        self.set_aside(name)
+        (self.folder / "runs" / earlier).replace(self.folder / "runs" / name)
 
     def count_unused(self) -> int:
         """Stored runs that are of other settings or seeds."""
         stored = {x.name for x in self.folder.glob("runs/*.npz")} if self.folder else set()
-        return len(stored - set(map(self.plan.file_name, self.plan.keys())))
+        return len(stored - self.plan.file_names())
+
+    def save_plan(self) -> None:
+        if self.folder:
+            write_text(self.plan.model_dump_json(indent=1), self.folder / "study.json")
 
     @contextmanager
     def claimed(self) -> Iterator[None]:
-        """Keep other processes out, and write the plan. The system frees the lock after a kill."""
+        """Keep other processes out. The system frees the lock after a kill."""
         if self.folder is None:
             yield
             return
@@ -120,19 +114,18 @@ class Store:
                 f"Another process is running a study in {self.folder}. Wait, or give another --out."
             ) from None
         try:
-            self._refuse_newer(self.folder)
+            self.plan_before = self._stored_plan(self.folder)
             for place in ("", "runs", "figures", "tables"):
                 for unfinished in (self.folder / place).glob(".*.partial"):
                     unfinished.unlink()
-            write_text(self.plan.model_dump_json(indent=1), self.folder / "study.json")
             yield
         finally:
             lock.release()
 
-    def _refuse_newer(self, folder: Path) -> None:
+    def _stored_plan(self, folder: Path) -> Plan | None:
         try:
-            self.open(folder)
+            return self.open(folder).plan
         except NewerFormat:
             raise
         except InputError:
-            pass
+            return None

@@ -1,5 +1,7 @@
 """One strategy against another, on runs that are paired by seed."""
 
+import math
+
 import numpy as np
 from scipy import stats
 
@@ -7,6 +9,8 @@ from neuroevo import Floats
 
 #: With fewer pairs, Wilcoxon's test cannot reach 0.05.
 MIN_PAIRS = 6
+#: With more, its p-value is the normal approximation.
+MAX_EXACT_PAIRS = 300
 
 
 def signed_rank_p(rival: Floats, control: Floats) -> tuple[float, float]:
@@ -19,25 +23,28 @@ def signed_rank_p(rival: Floats, control: Floats) -> tuple[float, float]:
     if not len(differences):
         return 1.0, 0.0
     signed = np.sign(differences) * stats.rankdata(np.abs(differences))
-    if len(signed) > 13:
-        return float(stats.wilcoxon(signed).pvalue), float(np.sign(signed.sum()))
-    # What wilcoxon does for so few pairs, but vectorised, which is a hundred times as fast.
-    signs = 1 - 2 * (np.arange(2 ** len(signed))[:, None] >> np.arange(len(signed)) & 1)
-    return float(np.mean(np.abs(signs @ signed) >= abs(signed.sum()))), float(np.sign(signed.sum()))
+    direction = float(np.sign(signed.sum()))
+    if len(signed) > MAX_EXACT_PAIRS:
+        return float(stats.wilcoxon(signed).pvalue), direction
+    # SciPy's is exact with ties only up to 13 pairs. Doubled, tied ranks are whole numbers too.
+    ranks = np.rint(2 * np.abs(signed)).astype(int)
+    smaller = min(ranks[signed > 0].sum(), ranks[signed < 0].sum())
+    ways = np.zeros(smaller + 1)  # For each sum, the subsets of the ranks that have it.
+    ways[0] = 1
+    for rank in ranks[ranks <= smaller]:
+        ways[rank:] = ways[rank:] + ways[:-rank]
+    return min(1.0, float(2 * ways.sum() / 2.0 ** len(ranks))), direction
 
 
 def a12(rival: Floats, control: Floats) -> float:
     """The chance that a run of the rival has the higher value; ties count half."""
-    return float(
-        stats.mannwhitneyu(rival, control, method="asymptotic").statistic
-        / rival.size
-        / control.size
-    )
+    ranks = stats.rankdata(np.concatenate([rival, control]))[: rival.size]
+    return float((ranks.mean() - (rival.size + 1) / 2) / control.size)
 
 
 def mean_interval(values: Floats) -> tuple[float, float]:
-    """A 95% percentile bootstrap interval of the mean."""
-    found = stats.bootstrap(
-        (values,), np.mean, n_resamples=2000, method="percentile", rng=0, batch=200
-    )
-    return float(found.confidence_interval.low), float(found.confidence_interval.high)
+    """Student's 95% interval. At ten values, a percentile bootstrap's covers only 90%."""
+    if len(values) < 2:
+        return math.nan, math.nan
+    half = stats.t.ppf(0.975, len(values) - 1) * values.std(ddof=1) / math.sqrt(len(values))
+    return float(values.mean() - half), float(values.mean() + half)

@@ -1,5 +1,6 @@
 """Friedman's test and the aligned-ranks test over a table of tasks by methods."""
 
+import itertools
 import math
 from dataclasses import dataclass
 from fractions import Fraction
@@ -13,6 +14,7 @@ from neuroevo import Floats, InputError, checks
 from neuroevo_experiments._statistics.adjustments import adjusted
 
 MIN_TASKS, MAX_METHODS = 4, 1_000
+PERMUTATIONS, _MAX_EXACT_CASES = 9_999, 200_000
 
 
 @dataclass(frozen=True)
@@ -126,3 +128,30 @@ def _against(control: str, ranks: pd.Series, se: float, alpha: float) -> pd.Data
     z = (ranks[control] - ranks.drop(control)) / (se or 1.0)
     p = 2 * stats.norm.sf(z.abs())
     return pd.DataFrame({"z": z, "p": p, **adjusted(p, alpha)})
+
+
+def permutation_ps(losses: Floats) -> dict[str, tuple[float, bool]]:
+    """For "friedman" and "aligned_friedman": p from permuting each row, and whether it is exact."""
+    within = stats.rankdata(losses, axis=1)
+    return {"friedman": _permuted(within), "aligned_friedman": _permuted(_aligned_ranks(losses))}
+
+
+def _permuted(ranks: Floats) -> tuple[float, bool]:
+    """Either statistic grows with the sum of the columns' squared totals."""
+    rows = np.rint(2 * ranks).astype(int)
+    seen, methods = np.sum(rows.sum(axis=0) ** 2), rows.shape[1]
+    totals = np.zeros((1, methods), int)
+    chances: Any = np.ones(1)
+    for row in rows:
+        if len(totals) * math.factorial(methods) > _MAX_EXACT_CASES:
+            break
+        orders = np.array(list(itertools.permutations(row)))
+        cases = np.sort((totals[:, None] + orders).reshape(-1, methods), axis=1)
+        totals, which = np.unique(cases, axis=0, return_inverse=True)
+        chances = np.bincount(which.ravel(), np.repeat(chances, len(orders)) / len(orders))
+    else:
+        return float(chances[np.sum(totals**2, axis=1) >= seen].sum()), True
+    rng, drawn = np.random.default_rng(0), np.zeros((PERMUTATIONS, methods), int)
+    for row in rows:
+        drawn += rng.permuted(np.tile(row, (PERMUTATIONS, 1)), axis=1)
+    return float((np.sum(np.sum(drawn**2, axis=1) >= seen) + 1) / (PERMUTATIONS + 1)), False

@@ -1,101 +1,125 @@
-"""A study's tests against its control, and what they show in words."""
+"""A study's tests against its control, and what the study shows in words."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, field
 
-import numpy as np
 import pandas as pd
 
+from neuroevo_experiments._statistics import headline
 from neuroevo_experiments._statistics.adjustments import holm
+from neuroevo_experiments._statistics.leaders import ALPHA, Across
+from neuroevo_experiments._statistics.metrics import (
+    Metrics,
+    gains_of,
+    metric_words,
+    results_by_seed,
+    task_means,
+)
 from neuroevo_experiments._statistics.pairs import MIN_PAIRS, signed_rank_p
-
-ALPHA = 0.05
-#: For each metric: its name in words, and whether lower is better.
-METRICS = {
-    "test_score": ("test score", False),
-    "validation_score": ("validation score", False),
-    "train_loss": ("training loss", True),
-    "weights": ("number of links", True),
-}
+from neuroevo_experiments._statistics.ranks import MIN_TASKS
+from neuroevo_experiments._words import several
 
 
 @dataclass(frozen=True)
 class Verdict:
-    """Which strategies differ from the control. On pure noise, at most 5% of verdicts name one.
+    """Who is best, and who differs from the control. On noise, at most 5% of verdicts find one.
 
     Attributes:
         sentences: The finding in plain words.
         tests: A row for each test: "task" (None across all tasks), "strategy", "pairs", "p",
             "p_holm", and "finding", which is "better", "worse" or "".
         level: The level that `p_holm` was held to.
+        best: The strategy that came first, surely or not. None if there was no contest.
+        headline: The first of the sentences, which are on that strategy.
     """
 
     sentences: list[str]
     tests: pd.DataFrame
     level: float
+    best: str | None = None
+    headline: list[str] = field(default_factory=list)
 
 
-def results_by_seed(runs: pd.DataFrame, metric: str) -> pd.DataFrame:
-    """Rows of (task, seed) and a column for each strategy; NaN where a run gave no finite value."""
-    values = runs.assign(value=runs[metric].astype(float).replace([np.inf, -np.inf], np.nan))
-    table = values.pivot(index=["task", "seed"], columns="strategy", values="value")
-    return table.reindex(index=runs["task"].unique(), level="task")[runs["strategy"].unique()]
+def with_leader(
+    verdict: Verdict,
+    by_seed: pd.DataFrame,
+    metrics: Metrics,
+    standings: pd.DataFrame,
+    across: Across | None,
+) -> Verdict:
+    if across and len(across.table) > 1:
+        seeds = by_seed[across.table.index].groupby("task").count().min(axis=None)
+        best, first = across.table.index[0], headline.over_tasks(across, standings, seeds)
+    elif standings["task"].nunique() == 1 and len(standings) > 1:
+        best, first = standings["strategy"][0], headline.on_one_task(standings, by_seed, metrics)
+    else:
+        return verdict
+    return Verdict(first + verdict.sentences, verdict.tests, verdict.level, best, first)
 
 
-def task_means(by_seed: pd.DataFrame) -> pd.DataFrame:
-    """Means over the seeds that all strategies have, rounded so that equal ones tie."""
-    complete = by_seed.dropna(axis=1, how="all").dropna()
-    return complete.groupby("task", sort=False).mean().map(lambda x: float(f"{x:.12g}"))
-
-
-def judge(runs: pd.DataFrame, control: str, metric: str) -> Verdict:
+def judge(runs: pd.DataFrame, control: str, metrics: Metrics) -> Verdict:
     """Paired Wilcoxon tests within each task and, given enough tasks, across their means.
 
     Each of the two families is corrected by Holm's method, and they share the level equally.
     """
-    by_seed, sign = results_by_seed(runs, metric), -1 if METRICS[metric][1] else 1
-    rivals = [name for name in by_seed if name != control]
-
-    def family(tables: dict[str | None, pd.DataFrame]) -> pd.DataFrame:
-        rows = []
-        for task, table in tables.items():
-            for rival in (x for x in rivals if {x, control} <= set(table)):
-                pairs = table[[rival, control]].dropna().to_numpy()
-                if len(pairs) >= MIN_PAIRS:
-                    p, direction = signed_rank_p(pairs[:, 0], pairs[:, 1])
-                    rows.append(
-                        (task, rival, len(pairs), p, "better" if sign * direction > 0 else "worse")
-                    )
-        found = pd.DataFrame(rows, columns=["task", "strategy", "pairs", "p", "finding"])
-        return found.assign(p_holm=holm(found["p"]) if rows else [])
-
-    within, across = (
-        family(dict(list(by_seed.groupby("task", sort=False)))),
-        family({None: task_means(by_seed)}),
-    )
+    gains = gains_of(results_by_seed(runs, metrics), metrics)
+    within = _family(dict(list(gains.groupby("task", sort=False))), control)
+    across = _family({None: task_means(gains)}, control)
     across = across if _can_reject(across, ALPHA / 2) else across[:0]
     families = [x for x in (across, within) if len(x)] or [within]
     level, tests = ALPHA / len(families), pd.concat(families, ignore_index=True)
     tests["finding"] = tests["finding"].where(tests["p_holm"] <= level, "")
-    if control not in by_seed:
-        lost = f"The control, {control}, has no finished run, so nothing is compared."
+    if control not in gains:
+        lost = f"The control, {control}, has no finished run, so nothing is tested against it."
         return Verdict([lost], tests, level)
-    if not rivals:
+    if gains.shape[1] == 1:
         return Verdict(["There is one strategy only, so nothing is compared."], tests, level)
-    if tests.empty:
-        few = f"There are too few seeds for a test: it needs {MIN_PAIRS} pairs of finished runs."
-        return Verdict([few], tests, level)
-    sentences = _sentences(tests, control, METRICS[metric][0])
-    if len(within) and not _can_reject(within, level):
-        needed = int(np.ceil(np.log2(2 * len(within) / level)))
+    sentences = _sentences(tests, control, metric_words(metrics))
+    tasks = len(gains.index.unique("task"))
+    if tests.empty and tasks < MIN_TASKS:
+        sentences = [f"There are too few seeds for a test: it needs {MIN_PAIRS} finished pairs."]
+    elif not _can_reject(within, level):
+        # The report may hold other tests that do succeed, so this says just which cannot.
+        needed = _seeds_needed(tasks * (gains.shape[1] - 1), level)
         sentences.append(
-            f"There are too few seeds for any of the {len(within)} tests within tasks to be "
-            f"significant: that takes at least {needed}."
+            f"A finding against {control} on a single task would take {needed} seeds, since it "
+            "must allow for all such tests."
         )
     return Verdict(sentences, tests, level)
 
 
+def too_few_seeds(seeds: int, tasks: int, strategies: int) -> str:
+    """A warning to give before the runs, if no test within a task could succeed."""
+    if strategies < 2:
+        return ""
+    tests = tasks * (strategies - 1)
+    has_across = tasks >= max(MIN_PAIRS, _seeds_needed(strategies - 1, ALPHA / 2))
+    if seeds >= (needed := _seeds_needed(tests, ALPHA / (1 + has_across))):
+        return ""
+    return (
+        f"There are too few seeds for a finding against the control on any one task: with "
+        f"{several(tests, 'such test')}, that takes {needed} seeds, not {seeds}."
+    )
+
+
+def _family(tables: dict[str | None, pd.DataFrame], control: str) -> pd.DataFrame:
+    rows = []
+    for task, table in tables.items():
+        for rival in (x for x in table if x != control and control in table):
+            pairs = table[[rival, control]].dropna().to_numpy()
+            if len(pairs) >= MIN_PAIRS:
+                p, direction = signed_rank_p(pairs[:, 0], pairs[:, 1])
+                rows.append((task, rival, len(pairs), p, "better" if direction > 0 else "worse"))
+    found = pd.DataFrame(rows, columns=["task", "strategy", "pairs", "p", "finding"])
+    return found.assign(p_holm=holm(found["p"]) if rows else [])
+
+
+def _seeds_needed(tests: int, level: float) -> int:
+    return math.ceil(math.log2(2 * tests / level))
+
+
 def _can_reject(tests: pd.DataFrame, level: float) -> bool:
-    return bool(len(tests)) and len(tests) * 2.0 ** (1 - tests["pairs"].max()) <= level
+    return bool(len(tests)) and tests["pairs"].max() >= _seeds_needed(len(tests), level)
 
 
 def _sentences(tests: pd.DataFrame, control: str, metric: str) -> list[str]:

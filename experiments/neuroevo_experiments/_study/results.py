@@ -14,6 +14,10 @@ class StudyResults(Findings):
     Attributes:
         runs: A row for each run, as in `runs.csv`. One that failed has only its "error".
         histories, networks: Of the finished runs, by (task, strategy, seed).
+            A network that takes your code to run is stored as its `weights` and `mask`. It is whole
+            again in the results of `Study.run`, and has only those after `StudyResults.load`.
+        tuning: A row for each setting that was tried: its "mean" and "sd" by its "metric" on the
+            tuning seeds, and whether it was "chosen".
         input_names: Likewise, a name for each of a network's inputs.
         fronts: Likewise, a row of (links, training loss, test score) for each network of a front.
         tracebacks: For each strategy that failed, where its first failure happened.
@@ -29,4 +33,4 @@ class StudyResults(Findings):
         """Write `runs.csv`, `summary.csv`, `tables/`, `figures/` and `report.html` to a folder."""
         from neuroevo_experiments._report.page import write_report  # It imports matplotlib.
 
-        write_report(self, self._plan, self._versions, Path(out))
+        write_report(self, self._plan, Path(out))

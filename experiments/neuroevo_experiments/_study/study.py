@@ -1,24 +1,26 @@
 """Checking and running a study."""
 
-import dataclasses
+import ast
+import shlex
 import sys
 import tomllib
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+import traceback
+from collections.abc import Iterable
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
-from tqdm import tqdm
-
-from neuroevo import InputError, Strategy, as_strategy, check_run, checks, make_strategy
-from neuroevo.storage import fingerprint
-from neuroevo_experiments._data.downloaded import DataUnavailable
-from neuroevo_experiments._results.folder import Key, Plan, Store, TaskPlan
+from neuroevo import Evolvable, InputError, checks
+from neuroevo_experiments._code.workspace import Workspace
+from neuroevo_experiments._results.folder import Store
+from neuroevo_experiments._statistics.verdict import too_few_seeds
+from neuroevo_experiments._study.design import Design, at
+from neuroevo_experiments._study.execution import Execution, Runner
 from neuroevo_experiments._study.results import StudyResults
-from neuroevo_experiments._study.spec import MAX_CELLS, MAX_RUNS, Entry, StudySpec, validated
-from neuroevo_experiments._study.task import Task, setting_of, task_of
-from neuroevo_experiments._study.workers import Job, outcomes
+from neuroevo_experiments._tasks.grid import label_of
+from neuroevo_experiments._tasks.spec import StudySpec, validated
+from neuroevo_experiments._workers.cluster import Cluster
+from neuroevo_experiments._workers.local import OneJob, SeveralJobs
 
 
 def built_in_studies() -> dict[str, Path]:
@@ -36,10 +38,15 @@ class Study:
        task strategy  seed  evaluations
     0  iris    Swarm     0           60
     1  iris    Swarm     1           60
+
+    Attributes:
+        seeds: Those of the reported runs.
+        notes: Sentences to read before it runs, such as that its seeds are too few for its tests.
     """
 
     def __init__(self, /, **settings: Any) -> None:
-        self._prepare(settings, Path.cwd(), "", "")
+        self._prepare(settings, Workspace(Path.cwd(), leads=False))
+        self._plan.command = _script_command(sys._getframe(1).f_globals)
 
     @classmethod
     def load(cls, source: str | PathLike[str], /, **overrides: Any) -> Self:
@@ -48,81 +55,23 @@ class Study:
         if not path.is_file() and not path.suffix:
             hint = checks.unknown("study", str(source), built_in_studies())
             raise InputError(f"{hint} Or give the path of a .toml file.")
-        study, folder = cls.__new__(cls), path.parent.resolve()
-        name = str(source) if str(source) in built_in_studies() else path.name
-        with _at(str(source)), _importable(folder):
+        study = cls.__new__(cls)
+        with at(str(source)):
             text, settings = _read_toml(path)
-            study._prepare({**settings, **overrides}, folder, name, text)
+            study._prepare({**settings, **overrides}, Workspace(path.parent, leads=True))
+        plan = study._plan
+        plan.name = str(source) if str(source) in built_in_studies() else path.name
+        plan.source, plan.command = text, _load_command(plan.name, study.seeds, overrides)
         return study
 
-    def _prepare(self, settings: dict[str, Any], folder: Path, name: str, source: str) -> None:
+    def _prepare(self, settings: dict[str, Any], workspace: Workspace) -> None:
         spec = validated(StudySpec, checks.nested("The study", settings))
-        tasks, given = spec.tasks_by_label(), spec.strategies_by_label()
-        cells = len(tasks) * len(given)
-        if cells > MAX_CELLS or cells * spec.seeds > MAX_RUNS:
-            raise InputError(
-                f"The study has {cells * spec.seeds:,} runs of {cells:,} pairs of a task and a "
-                f"strategy; the limits are {MAX_RUNS:,} and {MAX_CELLS:,}."
-            )
-        self.description, self._folder = spec.description, folder
-        self.seeds = range(spec.first_seed, spec.first_seed + spec.seeds)
-        shown = {}
-        for label, (_, strategy, changes) in given.items():
-            with _at(f"strategy {label!r}"):
-                shown[label] = repr(make_strategy(strategy, **changes))
-        self._plan = Plan(
-            **spec.model_dump(include={"description", "first_seed", "seeds", "metric", "paper"}),
-            name=name,
-            source=source,
-            control=checks.choice("control", spec.control or next(iter(given)), given),
-            strategies=shown,
-            tasks={},
-            skipped={},
-        )
-        self._cells: dict[tuple[str, str], tuple[Task, Strategy[Any]]] = {}
-        unavailable: dict[str | None, str] = {}
-        for label, task_spec in tasks.items():
-            with _at(f"task {label!r}"):
-                if spec.metric == "validation_score" and not task_spec.validation_fraction:
-                    raise InputError("The metric validation_score needs a validation_fraction.")
-                try:
-                    if task_spec.data not in unavailable:
-                        self._add(label, task_of(task_spec, folder, spec.budget), given)
-                except DataUnavailable as error:
-                    unavailable[task_spec.data] = str(error)
-            if task_spec.data in unavailable:
-                self._plan.skipped[label] = unavailable[task_spec.data]
-        if not self._cells:
-            raise InputError(" ".join(unavailable.values()))
-
-    def _add(self, name: str, task: Task, given: dict[str, Entry]) -> None:
-        network, problem, *_ = setting_of(task, self.seeds[0])
-        digests = {}
-        own = task.spec.strategy
-        for label in own:
-            checks.choice("strategy label", label, {*given, *(x.stem for x in given.values())})
-        for label, (stem, spec, changes) in given.items():
-            with _at(f"strategy {label!r}"):
-                options = {
-                    **task.spec.options,
-                    **own.get(stem, {}),
-                    **changes,
-                    **own.get(label, {}),
-                }
-                strategy = as_strategy(make_strategy(spec, **options))
-                digests[label] = fingerprint(task.digest, strategy, code=True)[:24]
-                _check(strategy, network, problem, task.budget)
-            self._cells[name, label] = task, strategy
-        self._plan.tasks[name] = TaskPlan(
-            source=task.spec.data or str(task.spec.env),
-            sizes=list(network.sizes),
-            score=task.score_name,
-            budget=task.budget,
-            settings=task.spec.model_dump(
-                exclude_defaults=True, exclude={"name", "options", "strategy"}
-            ),
-            digests=digests,
-        )
+        workspace.forget_outdated_modules()
+        with workspace.active():
+            self._design = design = Design(spec, workspace, _calling_modules())
+        self.description, self.seeds, self._plan = spec.description, design.seeds, design.plan
+        few = too_few_seeds(spec.seeds, len(design.plan.tasks), len(design.plan.strategies))
+        self.notes = [few] if few else []
 
     def run(
         self,
@@ -131,69 +80,92 @@ class Study:
         jobs: int = 1,
         scheduler: str | None = None,
         progress: bool = False,
+        reuse: bool = False,
+        redo: str | Iterable[str] = (),
+        isolate: bool | None = None,
     ) -> StudyResults:
-        """Do the runs. One that raises is recorded with its error, and the others go on.
+        """Do the runs. One that fails is recorded with its error, and the others go on.
 
         Args:
             out: A folder that keeps every run and gets the report. Runs that it already has, with
-                the same settings and data, are not done again.
+                the same settings, data and code, are not done again.
             jobs: Processes; -1 for one on each core.
             scheduler: The address of a Dask scheduler to use instead.
+            reuse: Keep stored runs even if your code has changed since.
+            redo: Labels of strategies or tasks, whose runs are done again in any case.
+            isolate: With one job, whether the runs get a process of their own, so that one that
+                crashes does not end the study. By default those with a `timeout` or a `problem`
+                do, and the others stay in this process.
         """
-        workers = checks.jobs("jobs", jobs)
+        workers, design = checks.jobs("jobs", jobs), self._design
         if scheduler and workers > 1:
             raise InputError("Give either jobs or a scheduler: a cluster has its own workers.")
-        store = Store(self._plan, None if out is None else Path(out))
+        if isolate is not None and not checks.flag("isolate", isolate):
+            has_timeout = any(cells[0].task.spec.timeout for cells in design.cells.values())
+            if scheduler or workers > 1 or has_timeout:
+                raise InputError("Runs stay in this process only with one job and no timeout.")
+        pairs = self._pairs([redo] if isinstance(redo, str) else redo)
+        store = Store(self._plan.model_copy(deep=True), None if out is None else Path(out))
+
+        def start() -> Runner:
+            if scheduler:
+                return Cluster(design.packer, scheduler)
+            if workers > 1:
+                return SeveralJobs(design.packer, workers)
+            marker = store.folder and store.folder / ".running"
+            return OneJob(design.packer, design.reads, isolate, marker)
+
         with store.claimed():
-            # Labels with the same settings share their runs.
-            wanted = {self._plan.file_name(key): key for key in self._plan.keys()}  # noqa: SIM118
-            missing = [
-                key for key in wanted.values() if not getattr(store.get(key), "network", None)
-            ]
-            unused = store.count_unused()
-            if progress and (unused or len(missing) < len(wanted)):
-                others = f" Ignoring {unused:,} of other settings or seeds." if unused else ""
-                print(
-                    f"Reusing {len(wanted) - len(missing):,} stored runs.{others}", file=sys.stderr
-                )
-            if missing:
-                with tqdm(total=len(missing), unit="run", disable=not progress, smoothing=0) as bar:
-                    self._do(missing, store, workers, scheduler, bar)
-            results = StudyResults(store)
+            if progress and self.notes:
+                print(*self.notes, file=sys.stderr)
+            with design.workspace.active():
+                execution = Execution(design, store, checks.flag("reuse", reuse), pairs, progress)
+                execution.complete(start)
+            results = StudyResults(store, self._start_network)
             if out is not None:
                 results.report(out)
         return results
 
-    def _do(
-        self, keys: list[Key], store: Store, workers: int, scheduler: str | None, bar: Any
-    ) -> None:
-        jobs = (Job(key, *self._cells[key[:2]]) for key in keys)
-        with (
-            _importable(self._folder),
-            closing(outcomes(jobs, workers, scheduler, self._folder)) as ended,
-        ):
-            for key, record in ended:
-                task = self._plan.tasks[key[0]]
-                strategy = repr(self._cells[key[:2]][1])
-                settings = {
-                    **task.settings,
-                    "budget": task.budget,
-                    "strategy": strategy,
-                    "seed": key[2],
-                }
-                store.put(key, dataclasses.replace(record, settings=settings))
-                bar.set_postfix_str(key[0], refresh=False)
-                bar.update()
+    def _pairs(self, labels: Iterable[str]) -> set[tuple[str, str]]:
+        """Of a task and a strategy. A grid's name stands for all of its points."""
+        named: dict[str, set[tuple[str, str]]] = {}
+        for pair in self._design.cells:
+            points = self._plan.tasks[pair[0]].axes, self._plan.axes.get(pair[1], {})
+            for label, axes in zip(pair, points, strict=True):
+                for name in (label, label.removesuffix(f" {label_of(axes)}")):
+                    named.setdefault(name, set()).add(pair)
+        return {x for label in labels for x in named[checks.choice("label to redo", label, named)]}
+
+    def _start_network(self, task: str, seed: int) -> Evolvable:
+        with self._design.workspace.active():
+            return self._design.cells[task, self._plan.control][0].task.setting(seed).network
 
 
-def _check(*arguments: Any) -> None:
-    """Refuse a mistake in the settings. A fault in a user's code shows in its runs, which fail."""
+def _calling_modules() -> frozenset[str]:
+    """They hold the study's own settings, so an edit to them need not be one to its runs."""
+    frames = (frame.f_globals for frame, _ in traceback.walk_stack(sys._getframe()))
+    return frozenset({"__main__", *(str(x.get("__name__")) for x in frames)})
+
+
+def _script_command(caller: dict[str, Any]) -> str:
+    if caller.get("__name__") != "__main__" or not caller.get("__file__"):
+        return ""
+    spec = caller.get("__spec__")
+    script = ["-m", spec.name] if spec else [Path(caller["__file__"]).name]
+    return shlex.join(["python", *script, *sys.argv[1:]])
+
+
+def _load_command(name: str, seeds: range, overrides: dict[str, Any]) -> str:
+    """Empty if no command can give the overrides."""
+    if overrides.keys() <= {"seeds", "first_seed"}:
+        file = shlex.quote(f"./{name}" if name.startswith("-") else name)
+        return f"neuroevo study {file} --out again --seeds {len(seeds)} --first-seed {seeds[0]}"
     try:
-        check_run(*arguments)
-    except InputError:
-        raise
-    except Exception:
-        return
+        ast.literal_eval(repr(overrides))
+    except (ValueError, SyntaxError):
+        return ""
+    call = f"Study.load({name!r}, **{overrides!r}).run('again')"
+    return shlex.join(["python", "-c", f"from neuroevo_experiments import Study; {call}"])
 
 
 def _read_toml(path: Path) -> tuple[str, dict[str, Any]]:
@@ -208,22 +180,3 @@ def _read_toml(path: Path) -> tuple[str, dict[str, Any]]:
         raise InputError("The file nests tables or lists too deep. Flatten it.") from None
     except OSError as error:
         raise InputError(f"{error.strerror}.") from None
-
-
-@contextmanager
-def _at(place: str) -> Iterator[None]:
-    """Say where a mistake is."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{place}: {error}") from error.__cause__
-
-
-@contextmanager
-def _importable(folder: Path) -> Iterator[None]:
-    """Let `kind = "my_module:MyStrategy"` find a module beside the study file."""
-    sys.path.append(entry := str(folder.resolve()))
-    try:
-        yield
-    finally:
-        sys.path.remove(entry)

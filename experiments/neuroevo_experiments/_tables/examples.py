@@ -15,6 +15,8 @@ from neuroevo_experiments._tables.table import Table
 
 TASKS = ("classification", "regression")
 MAX_CLASSES, MAX_INPUT_VALUES = 1_000, 250_000_000
+#: Whole numbers with no more values than this are taken for classes.
+MAX_FEW_VALUES = 10
 _ID = re.compile(r"(?i:(^|[ _.-])(id|index|key)($|[ _.-]))|[a-z](Id|ID)$")
 
 
@@ -45,12 +47,14 @@ def examples_of(
             raise InputError(f"The target column {name!r} has no values. Choose another --target.")
         whole = known.dtype != object and bool(np.all((known % 1 == 0) & (known.abs() < 2**53)))
         worded = known.dtype == object or name in table.nominal
-        classifies = task == TASKS[0] if task else worded or (whole and known.nunique() <= 10)
+        classifies = (
+            task == TASKS[0] if task else worded or (whole and known.nunique() <= MAX_FEW_VALUES)
+        )
         if classifies:
             # Labels such as 007 and 1.10 stay as they were typed.
             plain = whole and not table.cells[name].str.match(r"0\d").any()
             known = known.astype(int) if plain else table.text(name)[known.index]
-            _check_classes(name, known)
+            check_classes(name, known)
         elif known.nunique() < 2:
             raise InputError(f"The target {name!r} is the same in every row. Choose another.")
         inputs = {
@@ -68,7 +72,7 @@ def examples_of(
     )
 
 
-def _check_classes(name: str, labels: pd.Series) -> None:
+def check_classes(name: str, labels: pd.Series) -> None:
     count = labels.nunique()
     if count < 2:
         raise InputError(f"The target {name!r} has one class only, {labels.iloc[0]}. It needs two.")

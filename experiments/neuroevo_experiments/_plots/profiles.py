@@ -1,0 +1,104 @@
+"""Shares of runs: that reached a target by some time, and that scored above some level."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from numpy.typing import ArrayLike
+
+from neuroevo import InputError
+from neuroevo_experiments._plots.curves import (
+    Curve,
+    Styles,
+    draw_curves,
+    own_legend,
+    shared_legend,
+)
+from neuroevo_experiments._plots.style import (
+    line_styles,
+    new_axes,
+    one_for_each,
+    panels,
+    plain,
+    series_of,
+    set_log,
+    set_titles,
+)
+from neuroevo_experiments._statistics.aggregates import performance_profile
+from neuroevo_experiments._statistics.targets import share_solved
+
+_THRESHOLDS, _MAX_STEPS = 101, 200
+
+
+def plot_share_solved(runs: pd.DataFrame, axes: Sequence[Axes] | None = None) -> list[Axes]:
+    """The share of runs that had reached the target, against evaluations on a log scale.
+
+    `runs` is a study's. There is a panel for each task with a target, so give all runs one task's
+    name to pool them. A cross marks the median length of the runs that failed.
+    """
+    aimed = runs[runs["solved"].notna()]
+    if aimed.empty:
+        raise InputError("No finished run has a target. Give the study or a task a target_loss.")
+    tasks, styles = aimed.groupby("task", sort=False), line_styles(runs["strategy"])
+    axes = panels(len(tasks), len(styles)) if axes is None else one_for_each(len(tasks), axes)
+    for ax, (_, own) in zip(axes, tasks, strict=True):
+        draw_share_solved(ax, own, styles)
+    set_titles(axes, [str(task) for task, _ in tasks])
+    shared_legend(axes, styles)
+    return axes
+
+
+def draw_share_solved(
+    ax: Axes, runs: pd.DataFrame, styles: Styles, featured: Collection[str] = ()
+) -> None:
+    first, last = max(runs["evaluations"].min(), 1) / 2, max(runs["evaluations"].max(), 1) * 1.3
+    curves = {}
+    for label, own in runs.groupby("strategy", sort=False):
+        spent, solved = own["evaluations"].to_numpy(float), own["solved"].to_numpy(bool)
+        at = np.unique([first, *spent[solved], last])
+        at = at if len(at) <= _MAX_STEPS else np.geomspace(first, last, _MAX_STEPS)
+        curves[label] = Curve(at, share_solved(spent, solved, at))
+        if not solved.all():
+            end = np.median(spent[~solved], keepdims=True)
+            name = f"{series_of(label)}-{ax.figure.axes.index(ax)}-end"
+            ax.plot(
+                end, share_solved(spent, solved, end), "x", color=styles[label]["color"], gid=name
+            )
+    draw_curves(ax, curves, styles, featured=featured, steps=True)
+    ax.set(xlabel="Evaluations", ylabel="Share of runs solved", ylim=(-0.03, 1.03))
+    set_log(ax.xaxis, first, last)
+
+
+def plot_performance_profiles(
+    scores: Mapping[str, ArrayLike], ax: Axes | None = None, *, name: str = "Score"
+) -> Axes:
+    """For each strategy, the share of its runs that score above each level, in a 95% band.
+
+    Args:
+        scores: For each strategy's label, (runs, tasks) on one scale.
+        name: That scale's, for the axis.
+    """
+    ax, styles = ax or new_axes(), line_styles(scores)
+    draw_profiles(ax, scores, styles, name)
+    own_legend(ax, styles)
+    return ax
+
+
+def draw_profiles(
+    ax: Axes,
+    scores: Mapping[str, ArrayLike],
+    styles: Styles,
+    name: str,
+    featured: Collection[str] = (),
+    bands: bool = True,
+) -> None:
+    pooled = np.concatenate([np.ravel(x) for x in scores.values()]).astype(float)
+    low, high = np.nanmin(pooled), np.nanmax(pooled)
+    levels = np.linspace(low - 0.01 * (high - low or 1), high, _THRESHOLDS)
+    shares = {label: performance_profile(own, levels) for label, own in scores.items()}
+    curves = {label: Curve(levels, *x[: 3 if bands else 1]) for label, x in shares.items()}
+    draw_curves(ax, curves, styles, featured=featured)
+    ax.set(xlabel=plain(name), ylabel="Share of runs above it", ylim=(-0.03, 1.03))

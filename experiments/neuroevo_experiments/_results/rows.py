@@ -1,0 +1,35 @@
+"""The table of a study's runs, as `runs.csv` holds it."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import pandas as pd
+
+from neuroevo_experiments._results.plan import Key, Plan
+
+_COUNTS = ["rows", "gradients", "curvatures", "episodes", "steps"]
+WHOLE = ["evaluations", "weights", *_COUNTS]
+_REAL = ["train_loss", "validation_score", "test_score", "seconds", "cpu_seconds"]
+# A new column goes at the end, for the programs that read the file by position.
+_COLUMNS = [
+    *("task", "strategy", "seed", "evaluations", "train_loss", "validation_score", "test_score"),
+    *("weights", "topology", "seconds", *_COUNTS, "message", "error", "solved", "cpu_seconds"),
+]
+
+
+def runs_table(plan: Plan, rows: Mapping[Key, Mapping[str, Any]]) -> pd.DataFrame:
+    """After the fixed columns comes one for each axis of a grid, and for each tuned option."""
+    filled = [
+        {"task": task, "strategy": strategy, "seed": seed, "message": "", "error": "", **row}
+        for (task, strategy, seed), row in rows.items()
+    ]
+    kinds = dict.fromkeys(_REAL, "float") | dict.fromkeys(WHOLE, "Int64") | {"solved": "boolean"}
+    table = pd.DataFrame(filled, columns=_COLUMNS).astype(kinds)
+    of_tasks = [plan.tasks[task].axes for task, _, _ in rows]
+    of_strategies = [plan.axes.get(key[1], {}) | plan.tasks[key[0]].chosen(key[1]) for key in rows]
+    for owner, points in (("task", of_tasks), ("strategy", of_strategies)):
+        for axis in dict.fromkeys(name for point in points for name in point):
+            values = [point.get(axis) for point in points]
+            plain = [str(x) if isinstance(x, list | dict) else x for x in values]
+            table[f"{owner}.{axis}" if axis in table else axis] = plain
+    return table

@@ -1,0 +1,269 @@
+"""A study's settings, checked and made into tasks, strategies and a plan."""
+
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from neuroevo import InputError, Network, Strategy, as_strategy, check_run, checks, make_strategy
+from neuroevo_experiments._code.origins import is_users_file
+from neuroevo_experiments._code.reach import Reach
+from neuroevo_experiments._code.reads import Reads
+from neuroevo_experiments._code.sources import Sources, sources_of
+from neuroevo_experiments._code.workspace import Workspace
+from neuroevo_experiments._data.downloaded import DataUnavailable
+from neuroevo_experiments._results.plan import (
+    FIRST_TUNING_SEED,
+    Plan,
+    TaskPlan,
+    Trial,
+    TuningPlan,
+    file_name,
+)
+from neuroevo_experiments._study.options import described
+from neuroevo_experiments._tasks.grid import MAX_CELLS, as_keywords, label_of, shown
+from neuroevo_experiments._tasks.setting import Setting
+from neuroevo_experiments._tasks.spec import MAX_RUNS, Entry, StudySpec, TaskSpec
+from neuroevo_experiments._tasks.task import Task, task_of
+from neuroevo_experiments._workers.orders import Job, Packer
+
+# A task's function may fail for some seeds. Only if it does for this many is the study refused.
+_TRIED_SEEDS = 3
+
+
+@dataclass(frozen=True)
+class Cell:
+    """A strategy on a task."""
+
+    task: Task
+    strategy: Strategy[Any]
+    digest: str
+    sources: Sources
+
+    def job(self, seed: int) -> Job:
+        return Job(file_name(self.digest, seed), self.task, self.strategy, seed, self.sources)
+
+
+Cells = dict[tuple[str, str], list[Cell]]
+
+
+class Design:
+    """The workspace must be active while it is made.
+
+    Attributes:
+        cells: By task and strategy: one cell, or one for each setting that tuning may choose.
+        trials: For those that are tuned, the cells of the same settings on the tuning task.
+    """
+
+    def __init__(self, spec: StudySpec, workspace: Workspace, scripts: frozenset[str]) -> None:
+        self.spec, self.workspace, self._scripts = spec, workspace, scripts
+        self.packer, self.reads = Packer(workspace), Reads()
+        self.seeds = range(spec.first_seed, spec.first_seed + spec.seeds)
+        self.cells: Cells = {}
+        self.trials: Cells = {}
+        specs, self._entries = spec.tasks_by_label(), spec.strategies_by_label()
+        self._tunes = any(entry.candidates for entry in self._entries.values())
+        self._check_size(len(specs))
+        self.plan = self._empty_plan()
+        # All digests come first, since a task's function may change the variables that it uses.
+        tasks = dict(self._tasks({label: x for label, (x, _) in specs.items()}))
+        for label, task in tasks.items():
+            with at(f"task {label!r}"):
+                self._check(label, task, *specs[label])
+
+    def _check_size(self, tasks: int) -> None:
+        spec, entries = self.spec, self._entries.values()
+        cells = tasks * sum(len(x.candidates) or 1 for x in entries)
+        runs = tasks * sum(spec.seeds + (spec.tune_runs if x.candidates else 0) for x in entries)
+        if cells > MAX_CELLS or runs > MAX_RUNS:
+            raise InputError(
+                f"The study has {runs:,} runs of {cells:,} pairs of a task and a "
+                f"strategy; the limits are {MAX_RUNS:,} and {MAX_CELLS:,}."
+            )
+        kept = range(FIRST_TUNING_SEED, FIRST_TUNING_SEED + spec.tune_runs)
+        if self._tunes and self.seeds.start < kept.stop and kept.start < self.seeds.stop:
+            raise InputError(
+                f"Tuning has the seeds {kept[0]:,} to {kept[-1]:,}. Give another first_seed."
+            )
+
+    def _empty_plan(self) -> Plan:
+        spec, strategies = self.spec, {}
+        for label, entry in self._entries.items():
+            with at(f"strategy {label!r}"):
+                options = as_keywords({**entry.axes, **(entry.candidates or [{}])[0]})
+                strategies[label] = repr(make_strategy(entry.spec, **options))
+        return Plan(
+            **spec.model_dump(include={"description", "first_seed", "seeds", "metric", "paper"}),
+            name="",
+            source="",
+            control=checks.choice("control", spec.control or next(iter(strategies)), strategies),
+            strategies=strategies,
+            tasks={},
+            skipped={},
+            axes={label: _shown(x.axes) for label, x in self._entries.items() if x.axes},
+            curves=[(curve.y, curve.x) for curve in spec.curves],
+            tune_runs=spec.tune_runs if self._tunes else 0,
+        )
+
+    def _tasks(self, specs: dict[str, TaskSpec]) -> Iterator[tuple[str, Task]]:
+        unavailable: dict[str, str] = {}
+        for label, spec in specs.items():
+            with at(f"task {label!r}"):
+                try:
+                    if spec.source not in unavailable:
+                        task = task_of(spec, self.workspace.folder, self.spec.budget)
+                        task = task.with_fixed_test_rows() if self._tunes else task
+                        self._add_cells(label, task)
+                        yield label, task
+                except DataUnavailable as error:
+                    unavailable[spec.source] = str(error)
+            if spec.source in unavailable:
+                self.plan.skipped[label] = unavailable[spec.source]
+        if not self.cells:
+            raise InputError(" ".join(unavailable.values()))
+
+    def _add_cells(self, name: str, task: Task) -> None:
+        stems = [entry.stem for entry in self._entries.values()]
+        for label in task.spec.strategy:
+            checks.choice("strategy label", label, {*self._entries, *stems})
+        self._add_to(self.cells, name, task, self._entries)
+        if tuned := {label: x for label, x in self._entries.items() if x.candidates}:
+            self._add_to(self.trials, name, task.for_tuning(), tuned)
+
+    def _add_to(self, cells: Cells, name: str, task: Task, entries: dict[str, Entry]) -> None:
+        digest, sources = self._digested(task.digested_code())
+        digest = task.digest(digest)
+        for label, entry in entries.items():
+            with at(f"strategy {label!r}"):
+                for point in entry.candidates or [{}]:
+                    strategy = _strategy(task.spec, label, entry, point)
+                    both, more = self._digested(digest, strategy)
+                    cell = Cell(task, strategy, both[:24], sources | more)
+                    cells.setdefault((name, label), []).append(cell)
+
+    def _digested(self, *values: object) -> tuple[str, Sources]:
+        reach = Reach(self.workspace, self._scripts)
+        digest = reach.digest(*values)
+        sources = sources_of(reach, self.workspace)
+        self.packer.include(reach, sources)
+        return digest, sources
+
+    def _check(self, name: str, task: Task, spec: TaskSpec, axes: dict[str, Any]) -> None:
+        cells = {label: self.cells[name, label] for label in self._entries}
+        setting = self._first_setting(task, next(iter(cells.values()))[0].sources)
+        metric, tuning = self._metric(task, setting), {}
+        for label, entry in self._entries.items():
+            for cell, point in zip(cells[label], entry.candidates or [{}], strict=True):
+                with at(f"strategy {label!r} {label_of(point)}".rstrip()):
+                    _check_run(cell, setting)
+            if entry.candidates:
+                tried = zip(entry.candidates, self.trials[name, label], strict=True)
+                tuning[label] = TuningPlan(
+                    metric=_tuning_metric(metric, bool(task.data or setting.validate)),
+                    seeds=self.spec.tune_runs // len(entry.candidates),
+                    trials=[Trial(options=_shown(x), digest=cell.digest) for x, cell in tried],
+                )
+        untuned = {label: x[0] for label, x in cells.items() if label not in tuning}
+        given, defaults = spec.keys_shown()
+        self.plan.tasks[name] = TaskPlan(
+            source=spec.source,
+            sizes=list(setting.network.sizes) if isinstance(setting.network, Network) else [],
+            score=setting.score_name,
+            budget=task.budget,
+            settings=given,
+            digests={label: untuned[label].digest if label in untuned else "" for label in cells},
+            defaults=defaults,
+            metric=metric,
+            returns=setting.returns,
+            has_fixed_test_rows=bool(task.data and task.data.parts),
+            output_names=list(map(str, setting.output_names)),
+            axes=_shown(axes),
+            strategies={label: described(cell.strategy) for label, cell in untuned.items()},
+            tuning=tuning,
+        )
+
+    def _first_setting(self, task: Task, sources: Sources) -> Setting:
+        errors = []
+        for seed in self.seeds[:_TRIED_SEEDS]:
+            try:
+                if not sources.modules:
+                    return task.setting(seed)
+                with self.reads.watched():
+                    setting = task.setting(seed)
+            except InputError:
+                raise
+            except (Exception, SystemExit) as error:
+                errors.append(error)
+            else:
+                self.packer.include_files({x.file for x in self.reads.of(set(sources.modules))})
+                return setting
+        raise InputError(
+            f"Making {task.spec.source} for seed {self.seeds[0]} raised "
+            f"{type(errors[0]).__name__}: {errors[0]}{_place_of(errors[0])}"
+        ) from errors[0]
+
+    def _metric(self, task: Task, setting: Setting) -> str:
+        """The study's if it names one, and else the first of these that the task has."""
+        is_own = task.spec.problem is not None
+        needs = {
+            "evaluations": task.spec.target_loss is None and "a target_loss",
+            "test_score": not setting.test and "a test in its Setting",
+            "validation_score": not setting.validate
+            and ("validate in its Setting" if is_own else "a validation_fraction"),
+            "train_loss": False,
+        }
+        if "metric" not in self.spec.model_fields_set:
+            return next(name for name, lack in needs.items() if not lack)
+        if lack := needs.get(self.spec.metric):
+            raise InputError(f"The metric {self.spec.metric} needs {lack}.")
+        return self.spec.metric
+
+
+def _strategy(spec: TaskSpec, label: str, entry: Entry, point: dict[str, Any]) -> Strategy[Any]:
+    own = {**spec.strategy.get(entry.stem, {}), **spec.strategy.get(label, {})}
+    if fixed := sorted(own.keys() & as_keywords(point).keys()):
+        raise InputError(f"The task fixes {fixed[0]}, which is also tuned. Leave one out.")
+    options = {
+        **spec.options,
+        **spec.strategy.get(entry.stem, {}),
+        **as_keywords(entry.axes),
+        **spec.strategy.get(label, {}),
+        **as_keywords(point),
+    }
+    return as_strategy(make_strategy(entry.spec, **options))
+
+
+def _tuning_metric(metric: str, can_validate: bool) -> str:
+    if metric not in ("test_score", "validation_score"):
+        return metric
+    return "validation_score" if can_validate else "train_loss"
+
+
+def _check_run(cell: Cell, setting: Setting) -> None:
+    """Refuse a mistake in the settings. A fault in a user's code shows in its runs, which fail."""
+    try:
+        check_run(cell.strategy, setting.network, setting.problem, cell.task.budget)
+    except InputError:
+        raise
+    except Exception:
+        return
+
+
+def _shown(table: dict[str, Any]) -> dict[str, object]:
+    return {name: shown(value) for name, value in table.items()}
+
+
+def _place_of(error: BaseException) -> str:
+    own = [x for x in traceback.extract_tb(error.__traceback__) if is_users_file(x.filename)]
+    return f" ({Path(own[-1].filename).name}, line {own[-1].lineno})" if own else ""
+
+
+@contextmanager
+def at(place: str) -> Iterator[None]:
+    """Say where a mistake is."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from error.__cause__

@@ -1,0 +1,123 @@
+"""Doing what a study lacks: first the tuning, and then the runs with the settings that it chose."""
+
+import dataclasses
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing
+
+from tqdm import tqdm
+
+from neuroevo_experiments._code.sources import Changes
+from neuroevo_experiments._results.folder import Store
+from neuroevo_experiments._results.plan import Key
+from neuroevo_experiments._results.tuning import best_trial, trial_table
+from neuroevo_experiments._study.design import Cell, Design
+from neuroevo_experiments._study.options import described
+from neuroevo_experiments._study.reuse import Stock
+from neuroevo_experiments._words import listed, several
+from neuroevo_experiments._workers.cluster import Cluster
+from neuroevo_experiments._workers.local import OneJob, SeveralJobs
+from neuroevo_experiments._workers.orders import Job
+
+Runner = OneJob | SeveralJobs | Cluster
+
+
+class Execution:
+    """The store must be claimed, and the design's workspace active.
+
+    Args:
+        redo: The pairs of a task and a strategy whose runs are all done again.
+    """
+
+    def __init__(
+        self, design: Design, store: Store, reuse: bool, redo: set[tuple[str, str]], progress: bool
+    ) -> None:
+        self._design, self._store, self._plan, self._progress = design, store, store.plan, progress
+        self._stock = Stock(store, Changes(design.workspace), reuse)
+        asked = (x for pair in redo for x in (*design.cells[pair], *design.trials.get(pair, ())))
+        self._redone = {cell.digest for cell in asked}
+        self._said: set[str] = set()
+        self._task_names = {
+            cell.task: pair[0]
+            for cells in (design.cells, design.trials)
+            for pair, own in cells.items()
+            for cell in own
+        }
+
+    def complete(self, start: Callable[[], Runner]) -> None:
+        """`start` is called only if there is something to do."""
+        with ExitStack() as stack:
+            runner = None
+            for jobs in (self._untuned_and_trials(), self._tuned()):
+                missing = self._stock.missing(jobs, self._redone)
+                self._plan.notes = self._stock.stale_note
+                self._store.save_plan()
+                self._announce()
+                if missing:
+                    runner = runner or stack.enter_context(closing(start()))
+                    self._do(missing, runner)
+
+    def cell(self, task: str, strategy: str) -> Cell:
+        tuning = self._plan.tasks[task].tuning.get(strategy)
+        return self._design.cells[task, strategy][(tuning and tuning.chosen) or 0]
+
+    def _jobs(self, *, tuned: bool) -> Iterator[Job]:
+        keys: Iterator[Key] = self._plan.keys()
+        for task, strategy, seed in keys:
+            if ((task, strategy) in self._design.trials) == tuned:
+                yield self.cell(task, strategy).job(seed)
+
+    def _untuned_and_trials(self) -> Iterator[Job]:
+        for (task, strategy), cells in self._design.trials.items():
+            for seed in self._plan.tasks[task].tuning[strategy].seed_range:
+                yield from (cell.job(seed) for cell in cells)
+        yield from self._jobs(tuned=False)
+
+    def _tuned(self) -> Iterator[Job]:
+        for name, task in self._plan.tasks.items():
+            for label, tuning in task.tuning.items():
+                tuning.chosen = best_trial(trial_table(self._store, tuning))
+                cell = self.cell(name, label)
+                task.digests[label], task.strategies[label] = cell.digest, described(cell.strategy)
+        yield from self._jobs(tuned=True)
+
+    def _announce(self) -> None:
+        sentences = self._stock.news()
+        is_tuned = all(all(task.digests.values()) for task in self._plan.tasks.values())
+        if is_tuned and (unused := self._store.count_unused()):
+            sentences.append(f"Ignoring {several(unused, 'run')} of other settings or seeds.")
+        sentences += self._on_version_1()
+        new = [x for x in sentences if x not in self._said]
+        self._said.update(new)
+        if self._progress and new:
+            print(*new, file=sys.stderr)
+
+    def _on_version_1(self) -> list[str]:
+        before = self._store.plan_before
+        labels = {
+            label: None
+            for (name, label), cells in self._design.cells.items()
+            if before and before.version == 1 and cells[0].sources.modules
+            if name in before.tasks and label in before.tasks[name].digests
+        }
+        if not labels:
+            return []
+        return [
+            f"The runs of {listed(list(labels))} that neuroevo 0.1.0 made with your own code do "
+            "not say what that code was, so they no longer count as current."
+        ]
+
+    def _do(self, jobs: list[Job], runner: Runner) -> None:
+        with tqdm(total=len(jobs), unit="run", disable=not self._progress, smoothing=0) as bar:
+            for job, record in runner.outcomes(jobs):
+                name = self._task_names[job.task]
+                task = self._plan.tasks[name]
+                settings = {
+                    **task.settings,
+                    "budget": task.budget,
+                    "strategy": repr(job.strategy),
+                    "seed": job.seed,
+                }
+                self._store.put(job.name, dataclasses.replace(record, settings=settings))
+                bar.set_postfix_str(f"tuning on {name}" if job.task.tunes else name, refresh=False)
+                bar.update()

@@ -1,0 +1,1 @@
+"""What a study may say, its tasks, and one run on a task."""

@@ -1,0 +1,110 @@
+"""One run of a study, as its record."""
+
+import functools
+import math
+import time
+import traceback
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from neuroevo import Classification, InputError, Network, Result, Strategy, evolve
+from neuroevo_experiments._results.record import Record, storable
+from neuroevo_experiments._tasks.task import Task
+from neuroevo_strategies import Chain, LevenbergMarquardt, Rprop
+
+Score = Callable[[Any], float]
+
+
+def attempt(task: Task, strategy: Strategy[Any], seed: int) -> Record:
+    try:
+        return _outcome(task, strategy, seed)
+    except (Exception, SystemExit) as error:
+        return failure(error)
+
+
+def failure(error: BaseException) -> Record:
+    text = " ".join(f"{type(error).__name__}: {error}".split()).removesuffix(":")
+    return Record({"error": text}, traceback="".join(traceback.format_exception(error)))
+
+
+def _outcome(task: Task, strategy: Strategy[Any], seed: int) -> Record:
+    """The test is looked at only after the run has ended."""
+    setting, spec = task.setting(seed), task.spec
+    seen: list[Result[Any]] = []
+    began = time.process_time()
+    result = evolve(
+        strategy,
+        setting.network,
+        setting.problem,
+        task.budget,
+        seed,
+        target_loss=spec.target_loss,
+        max_seconds=spec.max_seconds,
+        callbacks=[seen.append] if spec.snapshots else [],
+    )
+    cpu_seconds, test = time.process_time() - began, _scoring("test", setting.test)
+    row = {
+        "evaluations": int(result.evaluations),
+        "train_loss": float(result.loss),
+        "validation_score": _scoring("validate", setting.validate)(result.network),
+        "test_score": test(result.network),
+        "weights": int(result.network.n_weights),
+        "topology": result.network.topology,
+        "seconds": round(result.seconds, 4),
+        **{name: int(count) for name, count in result.counts.items()},
+        "message": result.message,
+        "solved": None if spec.target_loss is None else result.status == "target",
+        "cpu_seconds": round(cpu_seconds, 4),
+    }
+    history = dict(result.history)
+    if seen:
+        seen += [result] * (result.history.generations - len(seen))
+        history |= _snapshots(seen, test)
+    front = np.array([(x.n_weights, loss, test(x)) for x, loss in result.front]).reshape(-1, 3)
+    names = tuple(map(str, setting.input_names))
+    return Record(row, history, storable(result.network), front, names)
+
+
+def _scoring(name: str, function: Score | None) -> Score:
+    """Each network is scored once."""
+    scores: dict[object, tuple[object, float]] = {}
+
+    def score(network: Any) -> float:
+        key = network if isinstance(network, Network) else id(network)
+        if key not in scores:
+            value = np.asarray(function(network) if function else math.nan)
+            if value.size != 1 or value.dtype.kind not in "biuf":
+                raise InputError(f"A Setting's {name} must give one number, not {value}.")
+            scores[key] = network, float(value.item())
+        return scores[key][1]
+
+    return score
+
+
+def _snapshots(seen: list[Result[Any]], test: Score) -> dict[str, Any]:
+    columns = {"test_score": np.array([test(x.network) for x in seen])}
+    if all(x.population for x in seen):
+        for name, reduce in (("best", np.max), ("mean", np.mean), ("worst", np.min)):
+            columns[f"test_{name}"] = np.array(
+                [reduce(list(map(test, x.population))) for x in seen]
+            )
+    return columns
+
+
+def warm_up(strategy: Strategy[Any]) -> None:
+    """Load the kernels that it is likely to use, so that no run's time includes that."""
+    if isinstance(strategy, Chain):
+        for stage in strategy.stages:
+            warm_up(stage)
+    elif strategy.changes_topology or isinstance(strategy, Rprop | LevenbergMarquardt):
+        _load_kernels("rprop")
+    else:
+        _load_kernels("gilt-pso")
+        _load_kernels("ga")
+
+
+@functools.cache
+def _load_kernels(strategy: str) -> None:
+    evolve(strategy, Network([1, 2, 2]), Classification([[0.0], [1.0]], [0, 1]), 300, 0)

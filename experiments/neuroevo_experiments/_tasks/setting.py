@@ -1,0 +1,57 @@
+"""What one seed makes of a task."""
+
+from __future__ import annotations
+
+import reprlib
+from collections.abc import Callable, Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
+
+from neuroevo import Evolvable, InputError, Problem
+
+
+@dataclass(frozen=True)
+class Setting:
+    """A task of your own is a function from a seed, and any options, to one of these.
+
+    Attributes:
+        network: A `Network` or another `Evolvable`. Without weights, the seed draws them.
+        problem: What the strategies minimise.
+        test: A network's score, where higher is better. It is called only after a reported run.
+            Without it, a `Control` problem gives its mean return on new episodes, and any other
+            task is judged by its loss.
+        validate: The same on other data, by which `tune` chooses. Without it, the loss decides.
+        score_name: What those two measure, for the report.
+        returns: Whether the loss is minus a return, and so is drawn as one. `Control`'s always is.
+
+    >>> from neuroevo import Fitness, Network
+    >>> from neuroevo_experiments import Study
+    >>> def reach(seed, goal=3.0):
+    ...     return Setting(Network([1, 1]), Fitness(lambda net: abs(net([[1.0]]).item() - goal)))
+    >>> task = {"problem": reach, "problem_options": {"goal": 2.0}, "target_loss": 0.01}
+    >>> study = Study(seeds=2, budget=1000, task=[task], strategy={"CMA-ES": "cma-es"})
+    >>> study.run(isolate=False).runs["solved"].tolist()
+    [True, True]
+    """
+
+    network: Evolvable
+    problem: Problem
+    test: Callable[[Any], float] | None = None
+    validate: Callable[[Any], float] | None = None
+    _: KW_ONLY
+    score_name: str = "score"
+    returns: bool = False
+    input_names: Sequence[str] = ()
+    output_names: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        for name, fits, wanted in (
+            ("network", isinstance(self.network, Evolvable), "a Network or another Evolvable"),
+            ("problem", isinstance(self.problem, Problem), "a Problem, such as Fitness(function)"),
+            ("test", self.test is None or callable(self.test), "a function of a network"),
+            ("validate", self.validate is None or callable(self.validate), "a function"),
+            ("score_name", isinstance(self.score_name, str), "a text"),
+        ):
+            if not fits:
+                given = reprlib.repr(getattr(self, name))
+                raise InputError(f"A Setting's {name} must be {wanted}, not {given}.")

@@ -1,0 +1,266 @@
+"""What a study file may say."""
+
+import reprlib
+from collections import Counter
+from collections.abc import Mapping
+from pathlib import PurePath
+from typing import Annotated, Any, Literal, NamedTuple, Self, TypeVar
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from neuroevo import InputError, checks
+from neuroevo_experiments._tasks.grid import grid_points, label_of, name_of, shown, with_changes
+
+MAX_RUNS = 1_000_000
+FOR_TABLES = {
+    "target",
+    "task",
+    "drop",
+    "sep",
+    "decimal",
+    "skip_rows",
+    "header",
+    "encoding",
+    "missing",
+}
+_FOR_DATA = {"loss", "batch_size", "standardize", "test_fraction", "validation_fraction", "outputs"}
+_FOR_ENV = {"episodes", "test_episodes", "max_steps", "env_options"}
+_FOR_NETWORK = {"hidden", "activation", "output", "shortcuts", "init", "init_scale"}
+_UNFIT = {
+    "data": {*_FOR_ENV, "problem_options"},
+    "env": {*_FOR_DATA, *FOR_TABLES, "problem_options"},
+    "problem": {*_FOR_DATA, *FOR_TABLES, *_FOR_ENV, *_FOR_NETWORK, "budget_per_layer"},
+}
+# Their values reach the user's code, or are data, and so must stay as they are.
+_AS_GIVEN = {"task", "data", "problem_options", "env_options", "grid"}
+
+_Count = Annotated[int, Field(ge=1)]
+_Seconds = Annotated[float, Field(gt=0, le=1e8)]
+_Finite = Annotated[float, Field(allow_inf_nan=False)]
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, PurePath):
+        return str(value)
+    return value.tolist() if isinstance(value, np.generic | np.ndarray) else value
+
+
+class Entry(NamedTuple):
+    """A strategy's label and value as given, its place in a grid, and the settings to tune."""
+
+    stem: str
+    spec: Any
+    axes: dict[str, Any]
+    candidates: list[dict[str, Any]]
+
+
+class _Table(BaseModel):
+    model_config = ConfigDict(strict=True, frozen=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys_only(cls, table: object) -> object:
+        for key in table if isinstance(table, dict) else ():
+            checks.choice("key", key, cls.model_fields)
+        # Python's callers have tuples and NumPy's numbers where TOML has lists and plain ones.
+        if not isinstance(table, dict):
+            return table
+        plain = {key: x if key in _AS_GIVEN else _plain(x) for key, x in table.items()}
+        if isinstance(table.get("data"), PurePath):
+            plain["data"] = str(table["data"])
+        if isinstance(table.get("task"), tuple):
+            plain["task"] = list(table["task"])
+        return plain
+
+
+class TaskSpec(_Table):
+    name: str | None = None
+    data: Any = None
+    env: Any = None
+    problem: Any = None
+    problem_options: dict[str, Any] = {}
+    # The network.
+    hidden: list[_Count] = [20]
+    outputs: _Count | None = None
+    activation: str = "tanh"
+    output: str | None = None
+    shortcuts: bool = False
+    init: str = "glorot"
+    init_scale: float = 1.0
+    # The problem.
+    loss: str = "mse"
+    batch_size: _Count | None = None
+    standardize: bool = True
+    test_fraction: Annotated[float, Field(gt=0, lt=1)] = 0.2
+    validation_fraction: Annotated[float, Field(ge=0, lt=1)] = 0.0
+    episodes: _Count = 1
+    test_episodes: _Count = 100
+    max_steps: _Count | None = None
+    env_options: dict[str, Any] = {}
+    # A table of the user's.
+    target: str | int | None = None
+    task: Literal["classification", "regression"] | None = None
+    drop: list[str] = []
+    sep: str | None = None
+    decimal: Literal[".", ","] | None = None
+    skip_rows: Annotated[int, Field(ge=0)] = 0
+    header: bool | None = None
+    encoding: str = "utf-8"
+    missing: list[str] = []
+    # The runs.
+    budget: _Count | None = None
+    budget_per_layer: _Count | None = None
+    target_loss: _Finite | None = None
+    max_seconds: _Seconds | None = None
+    timeout: _Seconds | None = None
+    snapshots: bool = False
+    options: dict[str, Any] = {}
+    strategy: dict[str, dict[str, Any]] = {}
+    grid: dict[str, Any] = {}
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        given = self.model_fields_set | {key.partition(".")[0] for key in self.grid}
+        if len(sources := given & set(_UNFIT)) != 1:
+            raise InputError("Give either the key data, the key env or the key problem.")
+        if {"budget", "budget_per_layer"} <= given:
+            raise InputError("Give either budget or budget_per_layer.")
+        (source,) = sources
+        if stray := sorted(given & _UNFIT[source]):
+            raise InputError(f"The key {stray[0]} has no meaning for a task with {source}.")
+        if source not in self.grid:
+            _check_source(source, getattr(self, source))
+        if self.test_fraction + self.validation_fraction >= 1:
+            raise InputError("test_fraction and validation_fraction leave no rows to train on.")
+        return self
+
+    @property
+    def source(self) -> str:
+        """The name of its data, environment or function; empty if a grid gives that."""
+        given = next((x for x in (self.data, self.env, self.problem) if x is not None), "")
+        if isinstance(given, tuple | list):
+            return "arrays"
+        return name_of(given).rpartition(":")[2] if self.problem is not None else name_of(given)
+
+    def keys_shown(self) -> tuple[dict[str, object], dict[str, object]]:
+        """The keys that differ from their defaults, and the other keys that have a meaning here."""
+        kind = next(key for key in _UNFIT if getattr(self, key) is not None)
+        given: dict[str, object] = {kind: self.source}
+        defaults = {}
+        for key, value in self:
+            if key not in (*_UNFIT, "name", "options", "strategy", "grid", *_UNFIT[kind]):
+                if shown(value) != TaskSpec.model_fields[key].default:
+                    given[key] = shown(value)
+                elif value not in (None, {}) and key not in FOR_TABLES:
+                    defaults[key] = value
+        return given, defaults
+
+
+def _check_source(key: str, value: object) -> None:
+    if key == "data":
+        fits = isinstance(value, str) or (isinstance(value, tuple | list) and len(value) == 2)
+        wanted = "a data set's name, a table's path or a pair (X, y)"
+    elif key == "env":
+        fits = isinstance(value, str) or callable(value)
+        wanted = "a Gymnasium id, or a function that makes an environment"
+    else:
+        fits = callable(value) or (isinstance(value, str) and ":" in value)
+        wanted = 'a function from a seed to a Setting, or its name as in "my_module:my_task"'
+    if not fits:
+        raise InputError(f"{key} must be {wanted}, not {reprlib.repr(value)}.")
+
+
+class CurveSpec(_Table):
+    y: str = "loss"
+    x: Literal["evaluations", "rows", "steps", "seconds"] = "evaluations"
+
+
+class StudySpec(_Table):
+    description: str = ""
+    seeds: _Count = 10
+    first_seed: Annotated[int, Field(ge=0, le=2**31)] = 0
+    budget: _Count | None = None
+    control: str | None = None
+    metric: Literal["test_score", "validation_score", "train_loss", "weights", "evaluations"] = (
+        "test_score"
+    )
+    target_loss: _Finite | None = None
+    max_seconds: _Seconds | None = None
+    timeout: _Seconds | None = None
+    tune_runs: _Count = 36
+    curves: list[CurveSpec] = []
+    paper: Literal["gilt", "enzo"] | None = None
+    task: Annotated[list[TaskSpec], Field(min_length=1)]
+    strategy: Annotated[dict[str, Any], Field(min_length=1)]
+
+    def tasks_by_label(self) -> dict[str, tuple[TaskSpec, dict[str, Any]]]:
+        """Each with the study's limits where it has none, and with its place in a grid.
+
+        A task without a name goes by its data, with its hidden layers where those are needed.
+        """
+        tasks, sources = {}, Counter(x.source for x in self.task if not x.name)
+        limits = self.model_dump(include={"target_loss", "max_seconds", "timeout"})
+        for place, task in enumerate(self.task, 1):
+            given = {key: getattr(task, key) for key in task.model_fields_set - {"grid"}}
+            stem = task.name or task.source
+            if task.source and not task.name and sources[task.source] > 1 and not task.problem:
+                stem = f"{task.source} {task.hidden}"
+            for axes in grid_points(f"task[{place}].grid", task.grid):
+                settings = with_changes({**limits, **given}, axes)
+                point = validated(TaskSpec, settings, f"task[{place}].grid.")
+                label = f"{stem} {label_of(axes)}".strip()
+                if label in tasks:
+                    raise InputError(f"Two tasks are labelled {label!r}. Give each its own name.")
+                tasks[label] = point, axes
+        return tasks
+
+    def strategies_by_label(self) -> dict[str, Entry]:
+        strategies = {}
+        for stem, given in self.strategy.items():
+            if not stem.strip():
+                raise InputError("A strategy's label is empty. Give it a name.")
+            spec, grid, tune = given, {}, {}
+            if isinstance(given, dict):
+                spec = dict(given)
+                grid, tune = spec.pop("grid", {}), spec.pop("tune", {})
+            candidates = grid_points(f"strategy.{stem}.tune", tune) if tune else []
+            if len(candidates) > self.tune_runs:
+                raise InputError(
+                    f"strategy.{stem}.tune has {len(candidates)} settings, more than the "
+                    f"{self.tune_runs} tune_runs can try. Raise tune_runs, or give fewer values."
+                )
+            for axes in grid_points(f"strategy.{stem}.grid", grid):
+                if candidates and (both := sorted(axes.keys() & candidates[0].keys())):
+                    raise InputError(f"strategy.{stem} has {both[0]} under both grid and tune.")
+                label = f"{stem} {label_of(axes)}" if axes else stem
+                if label in strategies:
+                    raise InputError(f"Two strategies are labelled {label!r}.")
+                strategies[label] = Entry(stem, spec, axes, candidates)
+        return strategies
+
+
+T = TypeVar("T", bound=_Table)
+
+
+def validated(kind: type[T], settings: Mapping[str, Any], place: str = "") -> T:
+    """Check the settings. The error names the first key at fault; tasks count from 1."""
+    try:
+        return kind.model_validate(dict(settings))
+    except ValidationError as error:
+        fault = error.errors()[0]
+    steps = (f"[{x + 1}]" if isinstance(x, int) else f".{x}" for x in fault["loc"])
+    key = (place + "".join(steps)[1:]).rstrip(".")
+    if fault["type"] == "value_error":
+        problem = str(fault["ctx"]["error"])
+    elif fault["type"] == "missing":
+        problem = "This key is required."
+    elif fault["loc"] == ("task",) and not place:
+        problem = "Give one or more tasks, each headed [[task]], with double brackets."
+    else:
+        problem = f"{fault['msg']} (got {fault['input']!r})."
+    raise InputError(f"{key}: {problem}" if key else problem)

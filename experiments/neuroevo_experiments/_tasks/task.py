@@ -1,0 +1,220 @@
+"""A study's task: its data, environment or function, and what each seed makes of that."""
+
+import dataclasses
+import functools
+import inspect
+import pkgutil
+import reprlib
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from neuroevo import Control, InputError, Network, checks
+from neuroevo.storage import fingerprint
+from neuroevo_experiments._data.arrays import dataset_of
+from neuroevo_experiments._data.catalogue import dataset_names, load_dataset
+from neuroevo_experiments._data.dataset import Dataset
+from neuroevo_experiments._data.splits import held_out, split_of
+from neuroevo_experiments._tables.examples import examples_of
+from neuroevo_experiments._tables.options import ReadOptions
+from neuroevo_experiments._tables.table import Table
+from neuroevo_experiments._tasks.setting import Setting
+from neuroevo_experiments._tasks.spec import FOR_TABLES, TaskSpec
+
+# What these keys do shows in the data, the budget or the strategy, which have their own digests.
+NOT_DIGESTED = {"name", "data", "options", "strategy", "budget", "budget_per_layer", *FOR_TABLES}
+NOT_DIGESTED |= {"timeout"}  # It only ever fails a run, and a failed run is never reused.
+# A digest leaves out a key that has this value, so that a new key redoes no stored run. Never
+# change one: a key whose default changes then enters the digest.
+FIRST_DEFAULTS: dict[str, object] = {
+    "env": None,
+    "hidden": [20],
+    "outputs": None,
+    "activation": "tanh",
+    "output": None,
+    "shortcuts": False,
+    "init": "glorot",
+    "init_scale": 1.0,
+    "loss": "mse",
+    "batch_size": None,
+    "standardize": True,
+    "test_fraction": 0.2,
+    "validation_fraction": 0.0,
+    "episodes": 1,
+    "test_episodes": 100,
+    "max_steps": None,
+    "snapshots": False,
+    "grid": {},
+    "problem": None,
+    "problem_options": {},
+    "env_options": {},
+    "target_loss": None,
+    "max_seconds": None,
+}
+_DIGESTED_DATA = ("X", "y", "input_names", "classifies", "parts")
+# The share of the training rows that tuning validates on, unless the task has its own.
+_FOR_VALIDATION = 0.25
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """It holds its data, so that a worker needs no file. One that `tunes` has no test at all."""
+
+    spec: TaskSpec
+    data: Dataset | None
+    budget: int | None
+    tunes: bool = False
+
+    def digested_code(self) -> list[object]:
+        """Its keys that may hold the user's code, or name it."""
+        spec = self.spec
+        return [spec.problem, spec.problem_options, spec.env, spec.env_options]
+
+    def digest(self, of_code: str) -> str:
+        """Of all that can change a run's result: not of labels, paths or the other strategies."""
+        settings = {
+            key: value
+            for key, value in self.spec
+            if key not in NOT_DIGESTED and not _is_first_default(key, value)
+        }
+        for key in settings.keys() & {"problem", "problem_options", "env", "env_options"}:
+            if not isinstance(settings[key], str):
+                settings[key] = of_code
+        if self.tunes:
+            settings["tunes"] = True
+        data = self.data and {name: getattr(self.data, name) for name in _DIGESTED_DATA}
+        if data and not isinstance(data["X"], np.ndarray):
+            data["X"] = [(name, values.to_numpy()) for name, values in data["X"].items()]
+        return fingerprint(settings, data, self.budget)
+
+    def with_fixed_test_rows(self) -> "Task":
+        """Otherwise, one seed's tuning would train on the rows that another seed tests on."""
+        if self.data is None or self.data.parts:
+            return self
+        strata = self.data.y if self.data.classifies else None
+        parts = held_out(np.arange(len(self.data.y)), self.spec.test_fraction, 0, strata)
+        share = self.spec.validation_fraction / (1 - self.spec.test_fraction)
+        spec = self.spec.model_copy(update={"validation_fraction": share})
+        return replace(self, spec=spec, data=replace(self.data, parts=parts))
+
+    def for_tuning(self) -> "Task":
+        """The test rows are gone from it, and validation rows are held out in their place."""
+        changes: dict[str, Any] = {"snapshots": False}
+        data = None
+        if self.data:
+            assert self.data.parts
+            data = self.data.rows(self.data.parts[0])
+            share = self.spec.validation_fraction or _FOR_VALIDATION
+            changes |= {"test_fraction": share, "validation_fraction": 0.0}
+        return Task(self.spec.model_copy(update=changes), data, self.budget, tunes=True)
+
+    def setting(self, seed: int) -> Setting:
+        """A user's function is called for each run, so that no run sees what another has left."""
+        if self.spec.problem is None:
+            found = _built_in_setting(self, seed)
+        else:
+            found = _own_setting(self.spec, seed)
+        if self.tunes:
+            return replace(found, test=None, validate=found.test if self.data else found.validate)
+        return found
+
+
+def _is_first_default(key: str, value: object) -> bool:
+    if key not in FIRST_DEFAULTS or isinstance(value, dict):
+        return key in FIRST_DEFAULTS and not value
+    return bool(value == FIRST_DEFAULTS[key])
+
+
+def _own_setting(spec: TaskSpec, seed: int) -> Setting:
+    found = spec.problem(seed, **spec.problem_options)
+    if not isinstance(found, Setting):
+        raise InputError(
+            f"{spec.source} must return Setting(network, problem), not {reprlib.repr(found)}."
+        )
+    if isinstance(found.problem, Control):
+        if found.test is None:
+            found = replace(found, test=found.problem.score, score_name="mean return")
+        found = replace(found, returns=True)
+    return replace(found, network=found.problem.prepare(found.network))
+
+
+@functools.lru_cache(maxsize=1)
+def _built_in_setting(task: Task, seed: int) -> Setting:
+    spec, data = task.spec, task.data
+    options = spec.model_dump(include={"activation", "output", "shortcuts", "init", "init_scale"})
+    if data is None:
+        game = Control(
+            spec.env, episodes=spec.episodes, max_steps=spec.max_steps, env_options=spec.env_options
+        )
+        network = game.prepare(Network([game.inputs, *spec.hidden, game.outputs], **options))
+        test = functools.partial(game.score, episodes=spec.test_episodes)
+        return Setting(network, game, test, score_name="mean return", returns=True)
+    split = split_of(data, seed, spec.test_fraction, spec.validation_fraction, spec.standardize)
+    problem, sizes = split.problem(spec.loss, batch_size=spec.batch_size), split.sizes(spec.hidden)
+    network = problem.prepare(Network([*sizes[:-1], spec.outputs or sizes[-1]], **options))
+
+    def validate(found: Network) -> float:
+        return problem.score(found, split.X_validation, split.y_validation)
+
+    return Setting(
+        network,
+        problem,
+        lambda found: problem.score(found, split.X_test, split.y_test),
+        validate if len(split.y_validation) else None,
+        score_name="accuracy" if data.classifies else "R²",
+        input_names=split.input_names,
+        output_names=data.output_names(network.sizes[-1]),
+    )
+
+
+def task_of(spec: TaskSpec, folder: Path, study_budget: int | None) -> Task:
+    per_layer = spec.budget_per_layer and spec.budget_per_layer * (len(spec.hidden) + 1)
+    data = None if spec.data is None else _dataset(spec, folder)
+    if data and data.parts and "test_fraction" in spec.model_fields_set:
+        raise InputError(f"{spec.data} has fixed test rows. Leave test_fraction out.")
+    if spec.problem is not None:
+        spec = spec.model_copy(update={"problem": _function(spec)})
+    if data:  # The task holds them once.
+        spec = spec.model_copy(update={"data": spec.source})
+    return Task(spec, data, spec.budget or per_layer or study_budget)
+
+
+def _function(spec: TaskSpec) -> Any:
+    function = spec.problem
+    if isinstance(function, str):
+        try:
+            function = pkgutil.resolve_name(function)
+        except (ImportError, SyntaxError, AttributeError, ValueError) as error:
+            raise InputError(f"Cannot load the problem {spec.problem!r}: {error}.") from error
+        if not callable(function):
+            raise InputError(f"{spec.problem!r} must name a function from a seed to a Setting.")
+    signature = inspect.signature(function)
+    if all(x.kind is not x.VAR_KEYWORD for x in signature.parameters.values()):
+        for name in spec.problem_options:
+            checks.choice(f"option of {spec.source}", name, list(signature.parameters)[1:])
+    try:
+        signature.bind(0, **spec.problem_options)
+    except TypeError as error:
+        raise InputError(
+            f"{spec.source} must take a seed, and then its problem_options: {error}."
+        ) from None
+    return function
+
+
+def _dataset(spec: TaskSpec, folder: Path) -> Dataset:
+    source, for_tables = spec.source, spec.model_fields_set & FOR_TABLES
+    if not isinstance(spec.data, str):
+        if stray := sorted(for_tables - {"task"}):
+            raise InputError(f"The key {stray[0]} is for a table in a file, not for arrays.")
+        return dataset_of(spec.data[0], spec.data[1], spec.task)
+    path = folder / source
+    if source.replace("_", "-") in dataset_names() or not (path.suffix or path.is_file()):
+        if stray := sorted(for_tables):
+            raise InputError(f"The key {stray[0]} is for a table of your own, not for {source}.")
+        return load_dataset(source)
+    options = spec.model_dump(include={field.name for field in dataclasses.fields(ReadOptions)})
+    table = Table(path, ReadOptions(**options), [str(spec.target or "")])
+    found = examples_of(table, spec.target, spec.task, spec.drop)
+    return Dataset(found.inputs, found.y, tuple(found.inputs), found.classifies)

@@ -1,0 +1,51 @@
+"""Numbers and lists in sentences and tables."""
+
+import math
+from collections.abc import Sequence
+
+
+def number(value: float, digits: int = 3) -> str:
+    """A number with so many significant digits, or "-" for none.
+
+    >>> number(0.95), number(12345.6), number(3.2e-7), number(float("nan"))
+    ('0.950', '12,346', '3.20e-07', '-')
+    """
+    if math.isnan(value):
+        return "-"
+    if math.isinf(value):
+        return "∞" if value > 0 else "-∞"
+    if 10 ** (digits - 1) <= abs(value) < 1e9 or value == 0:
+        return f"{value + 0.0:,.0f}"
+    return f"{value:#.{digits}g}".removesuffix(".")
+
+
+def interval(low: float, high: float, digits: int = 3) -> str:
+    return "-" if math.isnan(low) else f"{number(low, digits)} to {number(high, digits)}"
+
+
+def count(value: float) -> str:
+    """A count, or a median of counts."""
+    return f"{value:,.1f}".removesuffix(".0")
+
+
+def several(amount: int, noun: str, verbs: str = "") -> str:
+    """`verbs` has the singular and the plural.
+
+    >>> several(1, "run", "is are"), several(1200, "strategy")
+    ('1 run is', '1,200 strategies')
+    """
+    plural = f"{noun[:-1]}ies" if noun.endswith("y") else f"{noun}s"
+    words = [f"{amount:,}", noun if amount == 1 else plural]
+    if verbs:
+        words.append(verbs.split()[0 if amount == 1 else 1])
+    return " ".join(words)
+
+
+def listed(names: Sequence[str], most: int = 5) -> str:
+    """
+    >>> listed("abc"), listed("abcdef", most=3)
+    ('a, b and c', 'a, b and 4 others')
+    """
+    if len(names) > most:
+        names = [*names[: most - 1], f"{len(names) - most + 1:,} others"]
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))

@@ -1,0 +1,1 @@
+"""Doing runs: in this process, in processes of their own, or on a Dask cluster."""

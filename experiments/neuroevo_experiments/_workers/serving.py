@@ -1,0 +1,104 @@
+"""Doing a run with the user's code in place, and noting what it reads."""
+
+import importlib
+import os
+import pickle
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from neuroevo_experiments._code.environments import register
+from neuroevo_experiments._code.reads import Reads
+from neuroevo_experiments._code.sources import Sources, digests_of_reads
+from neuroevo_experiments._code.workspace import Workspace
+from neuroevo_experiments._results.record import Record
+from neuroevo_experiments._tasks.outcome import attempt, failure, warm_up
+from neuroevo_experiments._workers.orders import Order, Shipment, variable_digest
+
+STARTED = "started"
+
+
+def watched(
+    run: Callable[[], Record],
+    sources: Sources,
+    reads: Reads,
+    workspace: Workspace,
+    root: Path | None = None,
+) -> Record:
+    """The run's record, with the digests of the user's code and files."""
+    if not sources.modules:
+        return replace(run(), code=sources.digests)
+    with reads.watched():
+        record = run()
+    return replace(record, code=sources.digests | digests_of_reads(sources, reads, workspace, root))
+
+
+def serve(receive: Callable[[], Any], reply: Callable[[Any], None], scratch: Path) -> None:
+    """First comes a shipment, and then pairs of an order and a task, or None for the last task."""
+    shipment: Shipment = receive()
+    root = None if shipment.path else (scratch / "files").resolve()
+    workspace, reads = _unpacked(shipment, root), Reads()
+    server = _Server(shipment, workspace, reply)
+    with workspace.active():
+        while True:
+            order = server.take(*receive())
+            reply(watched(server.run, order.sources, reads, workspace, root))
+
+
+class _Server:
+    def __init__(
+        self, shipment: Shipment, workspace: Workspace, reply: Callable[[Any], None]
+    ) -> None:
+        self._shipment, self._workspace, self._reply = shipment, workspace, reply
+        self._variables = list(shipment.variables)
+        self._task: Any = None
+
+    def take(self, order: Order, task: bytes | None) -> Order:
+        self._order, self._task = order, task or self._task
+        return order
+
+    def run(self) -> Record:
+        order = self._order
+        try:
+            self._set_variables(order.sources.modules)
+            if isinstance(self._task, bytes):
+                self._task = pickle.loads(self._task)
+                register(pickle.loads(self._shipment.environments))
+            strategy = pickle.loads(order.strategy)
+            warm_up(strategy)
+        except (Exception, SystemExit) as error:
+            return failure(error)
+        self._reply(STARTED)
+        return attempt(self._task, strategy, order.seed)
+
+    def _set_variables(self, modules: frozenset[str]) -> None:
+        """As the caller has them, where an import gives them other values."""
+        for variable in [x for x in self._variables if x.module in modules]:
+            namespace = vars(importlib.import_module(variable.module))
+            own = namespace.get(variable.name)
+            with suppress(RecursionError):
+                if variable_digest(self._workspace, variable.module, own) != variable.digest:
+                    namespace[variable.name] = pickle.loads(variable.value)
+            self._variables.remove(variable)
+
+
+def _unpacked(shipment: Shipment, root: Path | None) -> Workspace:
+    """On another machine, the user's files are laid out under `root` as they were."""
+    if root is None:
+        sys.path[:] = shipment.path or ()
+        sys.path += map(str, shipment.roots)  # An editable install's finder may be the caller's.
+        return Workspace(shipment.folder, shipment.leads, shipment.files)
+
+    def copy_of(path: Path) -> Path:
+        return root / path.relative_to(path.anchor)
+
+    for path, content in shipment.files.items():
+        copy_of(path).parent.mkdir(parents=True, exist_ok=True)
+        copy_of(path).write_bytes(content)
+    copy_of(shipment.cwd).mkdir(parents=True, exist_ok=True)
+    os.chdir(copy_of(shipment.cwd))
+    sys.path[:0] = [str(copy_of(folder)) for folder in shipment.roots]
+    return Workspace(copy_of(shipment.folder), shipment.leads)
