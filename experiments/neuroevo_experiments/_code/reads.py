@@ -1,6 +1,7 @@
 """Noticing the files that a user's code reads: its data, and code that it finds as it runs."""
 
 import functools
+import hashlib
 import os
 import sys
 import threading
@@ -35,7 +36,8 @@ class Reads:
     def watched(self) -> AbstractContextManager[None]:
         """Within it, this thread's reads are noted."""
         _add_hook()
-        return _noting(self, sys._getframe(1))
+        reads, outermost = getattr(_watching, "now", None) or (None, None)
+        return _noting(self, outermost if reads is self else sys._getframe(1))
 
     def of(self, modules: set[str]) -> set[Read]:
         """Without the files that were also written, such as logs."""
@@ -66,6 +68,22 @@ def _users_namespaces(outermost: FrameType) -> Iterator[dict[str, Any]]:
         if is_users_namespace(frame.f_globals):
             yield frame.f_globals
         frame = frame.f_back
+
+
+def content_digest(file: Path) -> str:
+    """Empty if there is no such file."""
+    try:
+        status = file.stat()
+        with unwatched():
+            return _digest(file, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+    except OSError:
+        return ""
+
+
+@functools.lru_cache(maxsize=4096)
+def _digest(file: Path, *status: int) -> str:
+    with file.open("rb") as opened:
+        return hashlib.file_digest(opened, "sha256").hexdigest()[:16]
 
 
 def unwatched() -> AbstractContextManager[None]:

@@ -8,7 +8,6 @@ It keeps a digest under each of these keys:
 """
 
 import functools
-import hashlib
 import os
 import sys
 from collections.abc import Mapping
@@ -24,7 +23,7 @@ from neuroevo_experiments._code.origins import (
     portable,
 )
 from neuroevo_experiments._code.reach import Reach
-from neuroevo_experiments._code.reads import Read, Reads
+from neuroevo_experiments._code.reads import Read, content_digest
 from neuroevo_experiments._code.workspace import Workspace
 
 # With these, code can load a module whose name it works out as it runs.
@@ -99,14 +98,14 @@ def _imports(source: bytes, package: str) -> tuple[list[str], frozenset[str]]:
 
 
 def digests_of_reads(
-    sources: Sources, reads: Reads, workspace: Workspace, root: Path | None = None
+    sources: Sources, workspace: Workspace, root: Path | None = None
 ) -> dict[str, str]:
     """After a run: of the other files that it used. `root` holds a copy of the user's files."""
 
     def original(path: Path) -> Path:
         return Path(path.anchor, path.relative_to(root)) if root and root in path.parents else path
 
-    found = reads.of(set(sources.modules))
+    found = workspace.reads.of(set(sources.modules))
     # No read shows a module that an earlier run has already loaded.
     for name, folder in sources.loaders:
         found |= {Read(x, name, folder) for x in workspace.loaded if folder in original(x).parents}
@@ -125,17 +124,7 @@ def _file_digest(file: Path | None, workspace: Workspace) -> str:
     if file.suffix == ".py":
         source = workspace.source(file)
         return "" if source is None else syntax.read_module(source)[0]
-    try:
-        status = file.stat()
-        return _content_digest(file, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
-    except OSError:
-        return ""
-
-
-@functools.lru_cache(maxsize=4096)
-def _content_digest(file: Path, *status: int) -> str:
-    with file.open("rb") as opened:
-        return hashlib.file_digest(opened, "sha256").hexdigest()[:16]
+    return content_digest(file)
 
 
 class Changes:

@@ -9,7 +9,7 @@ from pathlib import Path
 from types import CodeType, ModuleType
 
 from neuroevo_experiments._code.origins import is_users_file, is_users_namespace
-from neuroevo_experiments._code.reads import note_read, unwatched
+from neuroevo_experiments._code.reads import Reads, content_digest, note_read, unwatched
 from neuroevo_experiments._code.syntax import read_module
 
 
@@ -24,6 +24,7 @@ class Workspace:
 
     def __init__(self, folder: Path, leads: bool, sources: dict[Path, bytes] | None = None) -> None:
         self.folder, self.leads, self.sources = folder.resolve(), leads, sources or {}
+        self.reads = Reads()
         self._modules: dict[str, ModuleType] | None = None
 
     def source(self, file: str | Path) -> bytes | None:
@@ -39,32 +40,40 @@ class Workspace:
     @property
     def loaded(self) -> list[Path]:
         """The files of the user's modules that this process has imported through a study."""
-        loaders = (vars(module).get("__loader__") for module in _users_modules().values())
-        return [Path(x.path).resolve() for x in loaders if isinstance(x, _Loader)]
+        return [Path(loader.path).resolve() for loader in _loaders(_users_modules()).values()]
 
     def forget_outdated_modules(self) -> None:
         """Have the folder's modules imported anew, if one was edited or another has its name."""
         invalidate_caches()
         loaded = _users_modules()
-        tops = {name.partition(".")[0] for name in loaded}
-        beside = {top: spec for top in tops if (spec := self._beside(top))}
-        names = [
-            name
-            for name, module in loaded.items()
-            if name.partition(".")[0] in beside or isinstance(module.__loader__, _Loader)
-        ]
-        places = [(_place(loaded[x].__spec__), _place(beside[x])) for x in beside if x in loaded]
-        is_edited = any(self._is_edited(loaded[name]) for name in names)
+        beside = self._named_as_beside(loaded)
+        ours = _loaders(loaded)
+        is_edited = any(loader.is_outdated(self) for loader in ours.values())
         # All of them, since each may hold what it took from another.
-        if is_edited or any(found != wanted for found, wanted in places):
-            for name in names:
-                del sys.modules[name]
+        if is_edited or not all(self._is_from_here(loaded[name]) for name in beside):
+            tops = {_top(name) for name in (*beside, *ours)}
+            for name in loaded:
+                if _top(name) in tops:
+                    del sys.modules[name]
 
-    def _is_edited(self, module: ModuleType) -> bool:
-        loader = vars(module).get("__loader__")
-        if not isinstance(loader, _Loader):
-            return False
-        return read_module(loader.source)[0] != read_module(self.source(loader.path) or b"")[0]
+    def _named_as_beside(self, loaded: dict[str, ModuleType]) -> set[str]:
+        """A folder without `__init__.py` hides only others like it."""
+        specs = {top: self._beside(top) for top in map(_top, loaded)}
+        return {
+            name
+            for name in loaded
+            if (spec := specs[_top(name)])
+            and (spec.has_location or not getattr(loaded.get(_top(name)), "__file__", None))
+        }
+
+    def _is_from_here(self, module: ModuleType) -> bool:
+        file, place = getattr(module, "__file__", None), self.folder / _top(module.__name__)
+        if file is None:
+            return True
+        path = Path(file).resolve()
+        return path.is_relative_to(place) or (
+            path.parent == self.folder and module.__name__ == place.name
+        )
 
     @contextmanager
     def active(self) -> Iterator[None]:
@@ -85,11 +94,9 @@ class Workspace:
             sys.modules.update(hidden)
 
     def _rivals(self, own: dict[str, ModuleType]) -> dict[str, ModuleType]:
-        return {
-            name: module
-            for name, module in _users_modules().items()
-            if own.get(name) is not module and (name in own or self._beside(name.partition(".")[0]))
-        }
+        loaded = _users_modules()
+        names = self._named_as_beside(loaded) | (own.keys() & loaded.keys())
+        return {name: loaded[name] for name in names if own.get(name) is not loaded[name]}
 
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
@@ -98,14 +105,14 @@ class Workspace:
         spec = PathFinder.find_spec(name, path)
         if spec and not is_users_file(_place(spec)):
             return None
-        spec = (self._beside(name) if path is None else None) or spec
+        if path is None and (beside := self._beside(name)) and beside.has_location:
+            spec = beside
         if spec and type(spec.loader) is SourceFileLoader:
             spec.loader = _Loader(name, str(spec.origin), self)
         return spec
 
     def _beside(self, name: str) -> ModuleSpec | None:
-        spec = PathFinder.find_spec(name, [str(self.folder)]) if self.leads else None
-        return spec if spec and spec.has_location else None
+        return PathFinder.find_spec(name, [str(self.folder)]) if self.leads else None
 
 
 class _Loader(SourceFileLoader):
@@ -113,16 +120,38 @@ class _Loader(SourceFileLoader):
 
     def __init__(self, name: str, path: str, workspace: Workspace) -> None:
         super().__init__(name, path)
-        self.source = workspace.source(path) or b""
+        self.source, self._reads = workspace.source(path) or b"", workspace.reads
+        self._data: dict[Path, str] = {}
+
+    def exec_module(self, module: ModuleType) -> None:
+        with self._reads.watched():
+            super().exec_module(module)
+        self._data = {
+            x.file: content_digest(x.file)
+            for x in self._reads.of({self.name})
+            if x.file.suffix != ".py"
+        }
+
+    def is_outdated(self, workspace: Workspace) -> bool:
+        """Whether its source has changed, or a file that it read as it was imported."""
+        now = read_module(workspace.source(self.path) or b"")[0]
+        data = {file: content_digest(file) for file in self._data}
+        return now != read_module(self.source)[0] or data != self._data
 
     def get_code(self, fullname: str) -> CodeType:
         note_read(self.path)
         return compile(self.source, self.path, "exec", dont_inherit=True)
 
 
-def _place(spec: ModuleSpec | None) -> Path:
-    if spec is None:
-        return Path()
+def _loaders(modules: dict[str, ModuleType]) -> dict[str, _Loader]:
+    return {name: x.__loader__ for name, x in modules.items() if isinstance(x.__loader__, _Loader)}
+
+
+def _top(name: str) -> str:
+    return name.partition(".")[0]
+
+
+def _place(spec: ModuleSpec) -> Path:
     return Path(spec.origin or next(iter(spec.submodule_search_locations or ()), "")).resolve()
 
 

@@ -10,7 +10,6 @@ from typing import Any
 from neuroevo import InputError, Network, Strategy, as_strategy, check_run, checks, make_strategy
 from neuroevo_experiments._code.origins import is_users_file
 from neuroevo_experiments._code.reach import Reach
-from neuroevo_experiments._code.reads import Reads
 from neuroevo_experiments._code.sources import Sources, sources_of
 from neuroevo_experiments._code.workspace import Workspace
 from neuroevo_experiments._data.downloaded import DataUnavailable
@@ -59,7 +58,7 @@ class Design:
 
     def __init__(self, spec: StudySpec, workspace: Workspace, scripts: frozenset[str]) -> None:
         self.spec, self.workspace, self._scripts = spec, workspace, scripts
-        self.packer, self.reads = Packer(workspace), Reads()
+        self.packer = Packer(workspace)
         self.seeds = range(spec.first_seed, spec.first_seed + spec.seeds)
         self.cells: Cells = {}
         self.trials: Cells = {}
@@ -190,14 +189,13 @@ class Design:
             try:
                 if not sources.modules:
                     return task.setting(seed)
-                with self.reads.watched():
+                with self.workspace.reads.watched():
                     setting = task.setting(seed)
             except InputError:
                 raise
             except (Exception, SystemExit) as error:
                 errors.append(error)
             else:
-                self.packer.include_files({x.file for x in self.reads.of(set(sources.modules))})
                 return setting
         raise InputError(
             f"Making {task.spec.source} for seed {self.seeds[0]} raised "

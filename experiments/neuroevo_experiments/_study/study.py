@@ -113,7 +113,7 @@ class Study:
             if workers > 1:
                 return SeveralJobs(design.packer, workers)
             marker = store.folder and store.folder / ".running"
-            return OneJob(design.packer, design.reads, isolate, marker)
+            return OneJob(design.packer, isolate, marker)
 
         with store.claimed():
             if progress and self.notes:

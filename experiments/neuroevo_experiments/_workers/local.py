@@ -10,7 +10,6 @@ from pathlib import Path
 
 from neuroevo import InputError
 from neuroevo_experiments._code.environments import register
-from neuroevo_experiments._code.reads import Reads
 from neuroevo_experiments._results.record import Record
 from neuroevo_experiments._tasks.outcome import attempt, warm_up
 from neuroevo_experiments._workers.orders import Job, Order, Packer
@@ -27,10 +26,8 @@ class OneJob:
             the study, and that run gets a worker next time.
     """
 
-    def __init__(
-        self, packer: Packer, reads: Reads, isolate: bool | None, marker: Path | None
-    ) -> None:
-        self._packer, self._reads, self._isolate, self._marker = packer, reads, isolate, marker
+    def __init__(self, packer: Packer, isolate: bool | None, marker: Path | None) -> None:
+        self._packer, self._isolate, self._marker = packer, isolate, marker
         self._suspect = marker.read_text() if marker and marker.is_file() else None
         self._worker: Worker | None = None
         self._has_warned = False
@@ -66,7 +63,7 @@ class OneJob:
             self._marker.write_text(job.name)
         try:
             run = functools.partial(attempt, job.task, job.strategy, job.seed)
-            return watched(run, job.sources, self._reads, self._packer.workspace)
+            return watched(run, job.sources, self._packer.workspace)
         finally:
             if self._marker:
                 self._marker.unlink(missing_ok=True)

@@ -77,6 +77,7 @@ class Packer:
         self.environments: dict[str, Any] = {}
         self._by_value: set[str] = set()
         self._values: dict[tuple[str, str], object] = {}
+        self._modules: set[str] = set()
         self._files: set[Path] = set()
         self._roots: set[Path] = set()
         self.packed = functools.lru_cache(maxsize=64)(self._packed)
@@ -85,6 +86,7 @@ class Packer:
         self._by_value |= reach.by_value
         self._values |= reach.values
         self.environments |= reach.environments
+        self._modules |= sources.modules
         self._files |= sources.mentioned
         for name, file in sources.files.items():
             self._roots.add(file.parents[name.count(".") + (file.stem == "__init__")])
@@ -93,9 +95,6 @@ class Packer:
             self._roots.add(folder)
             for file in _modules_in(folder):
                 self.workspace.source(file)
-
-    def include_files(self, files: set[Path]) -> None:
-        self._files |= files
 
     def shipment(self, *, for_cluster: bool) -> Shipment:
         workspace = self.workspace
@@ -111,7 +110,8 @@ class Packer:
         )
         if not for_cluster:
             return shipment
-        data = {x: x.read_bytes() for x in self._files - workspace.sources.keys() if x.is_file()}
+        files = self._files | {read.file for read in workspace.reads.of(self._modules)}
+        data = {x: x.read_bytes() for x in files - workspace.sources.keys() if x.is_file()}
         return replace(shipment, files=shipment.files | data, path=None)
 
     def _variables(self) -> Iterator[Variable]:

@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any
 
 from neuroevo_experiments._code.environments import register
-from neuroevo_experiments._code.reads import Reads
 from neuroevo_experiments._code.sources import Sources, digests_of_reads
 from neuroevo_experiments._code.workspace import Workspace
 from neuroevo_experiments._results.record import Record
@@ -24,28 +23,27 @@ STARTED = "started"
 def watched(
     run: Callable[[], Record],
     sources: Sources,
-    reads: Reads,
     workspace: Workspace,
     root: Path | None = None,
 ) -> Record:
     """The run's record, with the digests of the user's code and files."""
     if not sources.modules:
         return replace(run(), code=sources.digests)
-    with reads.watched():
+    with workspace.reads.watched():
         record = run()
-    return replace(record, code=sources.digests | digests_of_reads(sources, reads, workspace, root))
+    return replace(record, code=sources.digests | digests_of_reads(sources, workspace, root))
 
 
 def serve(receive: Callable[[], Any], reply: Callable[[Any], None], scratch: Path) -> None:
     """First comes a shipment, and then pairs of an order and a task, or None for the last task."""
     shipment: Shipment = receive()
     root = None if shipment.path else (scratch / "files").resolve()
-    workspace, reads = _unpacked(shipment, root), Reads()
+    workspace = _unpacked(shipment, root)
     server = _Server(shipment, workspace, reply)
     with workspace.active():
         while True:
             order = server.take(*receive())
-            reply(watched(server.run, order.sources, reads, workspace, root))
+            reply(watched(server.run, order.sources, workspace, root))
 
 
 class _Server:

@@ -1,0 +1,39 @@
+import sys
+import warnings
+
+import pytest
+
+from neuroevo_experiments import StudyResults
+
+
+@pytest.fixture
+def without_report(monkeypatch):
+    monkeypatch.setattr(StudyResults, "report", lambda self, out: None)
+
+
+@pytest.fixture(autouse=True)
+def _forget_users_modules(tmp_path_factory):
+    yield
+    scratch = str(tmp_path_factory.getbasetemp())
+    for name, module in sys.modules.copy().items():
+        if str(getattr(module, "__dict__", {}).get("__file__")).startswith(scratch):
+            del sys.modules[name]
+
+
+@pytest.fixture
+def cluster():
+    """Two Dask workers that cannot see the tests' folders on their path."""
+    from distributed import LocalCluster
+
+    with (
+        warnings.catch_warnings(action="ignore"),
+        LocalCluster(
+            n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+        ) as running,
+    ):
+        yield running
+
+
+@pytest.fixture
+def dask(cluster):
+    return cluster.scheduler_address
