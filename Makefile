@@ -1,18 +1,21 @@
 PYTHON ?= python3
 
-.PHONY: demo test test-slow test-lowest lint fixtures bench results
+.PHONY: demo test test-slow test-report test-lowest lint fixtures bench results
 
 demo: .venv-demo/installed
 	.venv-demo/bin/neuroevo study quickstart --out out/quickstart
 
 test: .venv-test/installed
-	.venv-test/bin/pytest -q -n 2 -m "not slow"
+	.venv-test/bin/pytest -q -n 2 -m "not slow and not report"
 
 test-slow: .venv-test/installed
 	.venv-test/bin/pytest -q -n 2 -m slow
 
+test-report: .venv-test/installed
+	.venv-test/bin/pytest -q -n 2 --dist loadfile -m report
+
 test-lowest: .venv-lowest/installed
-	NUMBA_CACHE_DIR=$(CURDIR)/.venv-lowest/kernels .venv-lowest/bin/pytest -q -n 2
+	NUMBA_CACHE_DIR=$(CURDIR)/.venv-lowest/kernels .venv-lowest/bin/pytest -q -n 2 -m "not report"
 
 lint: .venv-test/installed
 	.venv-test/bin/ruff check .
@@ -27,6 +30,7 @@ bench: .venv-bench/installed
 	.venv-bench/bin/python experiments/benchmarks/peers.py
 	.venv-bench/bin/python experiments/benchmarks/inside.py
 	.venv-bench/bin/python experiments/benchmarks/scaling.py
+	.venv-bench/bin/python experiments/benchmarks/report.py
 
 KEEP_gilt-paper = tables/table-*.md figures/figure-1.png
 KEEP_enzo-paper = tables/table-*.md figures/figure-1.png figures/front.png figures/network-*.png
@@ -46,7 +50,7 @@ results-%: .venv-demo/installed
 		--resolution lowest-direct --editable ".[test]"
 	touch $@
 
-EXTRAS_test = [test,lint]
+EXTRAS_test = [test-report,lint]
 EXTRAS_bench = [bench]
 
 .venv-%/installed: pyproject.toml

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 # Signed numbers, and labels such as "+" and "-", are harmless.
 _FORMULA = re.compile(r"^(?![+-][\d.]*$)(?=[=+\-@\t\r])")
+_MAX_PIXELS = 2_800
 
 
 def csv_text(table: pd.DataFrame) -> str:
@@ -49,11 +50,17 @@ def write_figure(ax: "Axes", stem: Path) -> dict[str, bytes]:
     # Publishers refuse matplotlib's default Type 3 fonts. No dates, so that reruns are the same.
     formats = {"png": None, "pdf": {"CreationDate": None}, "svg": {"Date": None}}
     settings: Any = {"pdf.fonttype": 42, "svg.hashsalt": stem.name, "svg.fonttype": "none"}
+    settings |= {"figure.autolayout": False, "figure.constrained_layout.use": False}
+    settings["savefig.bbox"] = "standard"  # The page cuts panels out by their places.
     files = {}
     with plt.rc_context(settings), missing_glyphs_allowed():
+        # Once, and then without an engine: with any, each file would be drawn twice.
+        if engine := figure.get_layout_engine():
+            engine.execute(figure)
+        figure.set_layout_engine(None)
+        dpi = min(200, _MAX_PIXELS / max(figure.get_size_inches()))
         for suffix, metadata in formats.items():
-            figure.savefig(buffer := io.BytesIO(), format=suffix, dpi=200, metadata=metadata)
-            figure.set_layout_engine("none")  # The layout is the slow part, and it is done.
+            figure.savefig(buffer := io.BytesIO(), format=suffix, dpi=dpi, metadata=metadata)
             files[suffix] = _lean(buffer.getvalue()) if suffix == "svg" else buffer.getvalue()
             with atomic_write(stem.with_name(f"{stem.name}.{suffix}")) as file:
                 file.write(files[suffix])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import io
 import json
 import math
@@ -93,10 +94,17 @@ def _arrays(file: io.BufferedReader) -> Arrays:
 
 def _array(data: bytes) -> NDArray[Any]:
     # numpy.load would allocate whatever shape the file claims.
-    stream = io.BytesIO(data)
-    np.lib.format.read_magic(stream)
-    shape, fortran, dtype = np.lib.format.read_array_header_1_0(stream)
+    start = 10 + int.from_bytes(data[8:10], "little")
+    shape, fortran, dtype = _layout(data[:start])
     if not dtype.itemsize:
         raise ValueError("an array has items of no size")
-    flat = np.frombuffer(data, dtype, math.prod(shape), stream.tell())
+    flat = np.frombuffer(data, dtype, math.prod(shape), start)
     return flat.copy().reshape(shape, order="F" if fortran else "C")
+
+
+@functools.lru_cache(maxsize=1024)
+def _layout(head: bytes) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
+    """Parsing this is most of the time that a small file takes, and a study's runs share theirs."""
+    stream = io.BytesIO(head)
+    np.lib.format.read_magic(stream)
+    return np.lib.format.read_array_header_1_0(stream)

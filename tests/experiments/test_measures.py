@@ -26,7 +26,7 @@ from neuroevo_experiments._statistics.pairs import mean_interval
 from neuroevo_experiments._statistics.targets import share_solved
 from neuroevo_experiments._statistics.verdict import judge, too_few_seeds, with_leader
 
-SIMULATIONS = runpy.run_path(Path(__file__).parents[2] / "experiments/benchmarks/coverage.py")
+SIMULATIONS = runpy.run_path(Path(__file__).parents[2] / "experiments/benchmarks/intervals.py")
 tied_scores = arrays(float, st.tuples(st.integers(1, 9), st.just(3)), elements=st.integers(0, 5))
 
 

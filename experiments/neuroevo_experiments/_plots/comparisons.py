@@ -82,6 +82,7 @@ def name_rows(ax: Axes, labels: Sequence[str]) -> None:
     ax.set_yticks(range(len(labels)), shortened(labels), fontsize="small")
     tidy(ax).set_ylim(len(labels) - 0.5, -0.5)
     ax.tick_params(axis="y", left=False)
+    ax.yaxis.set_label_coords(0, 0.5)  # Placing its empty label would measure every name again.
     ax.grid(visible=False, axis="y")
 
 

@@ -13,6 +13,7 @@ from neuroevo_experiments._plots.curves import (
     Styles,
     draw_curves,
     finite,
+    name_featured,
     own_legend,
     shared_legend,
 )
@@ -70,7 +71,7 @@ def plot_study_convergence(
     for key in histories:
         tasks.setdefault(key[0], {}).setdefault(key[1], []).append(key)
     styles, columns = line_styles(strategy for _, strategy, _ in histories), set[str]()
-    axes = panels(len(tasks), len(styles)) if axes is None else one_for_each(len(tasks), axes)
+    axes = panels(len(tasks), styles) if axes is None else one_for_each(len(tasks), axes)
     for ax, keys in zip(axes, tasks.values(), strict=True):
         runs = {label: [histories[key] for key in own] for label, own in keys.items()}
         columns |= {column for own in runs.values() for h in own for column in h}
@@ -143,3 +144,4 @@ def draw_convergence(
     else:
         ax.set_xlim(left=0)
         ax.locator_params(axis="x", nbins=4)
+    name_featured(ax, styles, featured)

@@ -9,7 +9,15 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from neuroevo import Floats
-from neuroevo_experiments._plots.style import marker_of, plain, series_of, shortened, tidy
+from neuroevo_experiments._plots.style import (
+    LEGEND_LENGTH,
+    legend_columns,
+    marker_of,
+    plain,
+    series_of,
+    shortened,
+    tidy,
+)
 
 Styles = Mapping[str, dict[str, Any]]
 
@@ -42,7 +50,7 @@ def draw_curves(
     featured: Collection[str] = (),
     steps: bool = False,
 ) -> None:
-    """Among many curves, the `featured` ones stand out and are named in the panel."""
+    """Among many curves, the `featured` ones stand out."""
     _drawn[ax], panel = curves, ax.figure.axes.index(ax)
     is_many = len(curves) > FEW
     named = {label: None for label in featured if is_many and label in curves}
@@ -61,12 +69,30 @@ def draw_curves(
             band = {"color": look["color"], "alpha": 0.15, "linewidth": 0, "gid": f"{name}-band"}
             ax.fill_between(curve.x, curve.low, curve.high, **band)
         ax.plot(curve.x, curve.y, label=plain(label), gid=name, **look)
-    if named:
-        keys = [_key(styles[label], is_many) for label in named]
-        names = dict(zip(curves, shortened(curves, 24), strict=True))
-        look = {"fontsize": "x-small", "edgecolor": "none", "labelspacing": 0.2}
-        ax.legend(keys, [names[label] for label in named], **look).set_gid(f"featured-{panel}")
     tidy(ax)
+
+
+def name_featured(ax: Axes, styles: Styles, featured: Collection[str]) -> None:
+    """Among many curves, in the corner that they leave most free. Call it once the axes are set."""
+    curves = curves_on(ax)
+    named = [label for label in dict.fromkeys(featured) if label in curves]
+    if len(curves) <= FEW or not named:
+        return
+    ax.autoscale_view()
+    points = np.hstack([np.array(curve[:2]) for curve in curves.values()]).T
+    across, up = (ax.transScale + ax.transLimits).transform(points).T
+    # matplotlib's own search takes seconds.
+    crowds = {
+        f"{height} {side}": np.count_nonzero(is_at_height & is_at_side)
+        for height, is_at_height in (("upper", up > 0.7), ("lower", up < 0.3))
+        for side, is_at_side in (("right", across > 0.35), ("left", across < 0.65))
+    }
+    names = dict(zip(curves, shortened(curves, 24), strict=True))
+    look: dict[str, Any] = {"fontsize": "x-small", "edgecolor": "none", "labelspacing": 0.2}
+    look["loc"] = min(crowds, key=lambda corner: crowds[corner])
+    keys = [_key(styles[label], is_many=True) for label in named]
+    legend = ax.legend(keys, [names[label] for label in named], **look)
+    legend.set_gid(f"featured-{ax.figure.axes.index(ax)}")
 
 
 def _key(style: dict[str, Any], is_many: bool) -> Line2D:
@@ -86,14 +112,11 @@ def shared_legend(axes: Sequence[Axes], styles: Styles) -> None:
     assert figure is not None
     if not labels:
         return
-    names = shortened(labels, 50)
-    column_inches = 0.7 + 0.085 * max(map(len, names))
-    columns = max(1, int(figure.get_figwidth() / column_inches))
     figure.legend(
         [_key(styles[label], len(labels) > FEW) for label in labels],
-        names,
+        shortened(labels, LEGEND_LENGTH),
         loc="outside lower center" if figure.get_constrained_layout() else "lower center",
-        ncols=columns,
+        ncols=legend_columns(labels, figure.get_figwidth()),
         frameon=False,
     )
 

@@ -14,6 +14,7 @@ from neuroevo_experiments._plots.curves import (
     Curve,
     Styles,
     draw_curves,
+    name_featured,
     own_legend,
     shared_legend,
 )
@@ -43,7 +44,7 @@ def plot_share_solved(runs: pd.DataFrame, axes: Sequence[Axes] | None = None) ->
     if aimed.empty:
         raise InputError("No finished run has a target. Give the study or a task a target_loss.")
     tasks, styles = aimed.groupby("task", sort=False), line_styles(runs["strategy"])
-    axes = panels(len(tasks), len(styles)) if axes is None else one_for_each(len(tasks), axes)
+    axes = panels(len(tasks), styles) if axes is None else one_for_each(len(tasks), axes)
     for ax, (_, own) in zip(axes, tasks, strict=True):
         draw_share_solved(ax, own, styles)
     set_titles(axes, [str(task) for task, _ in tasks])
@@ -70,6 +71,7 @@ def draw_share_solved(
     draw_curves(ax, curves, styles, featured=featured, steps=True)
     ax.set(xlabel="Evaluations", ylabel="Share of runs solved", ylim=(-0.03, 1.03))
     set_log(ax.xaxis, first, last)
+    name_featured(ax, styles, featured)
 
 
 def plot_performance_profiles(
@@ -102,3 +104,4 @@ def draw_profiles(
     curves = {label: Curve(levels, *x[: 3 if bands else 1]) for label, x in shares.items()}
     draw_curves(ax, curves, styles, featured=featured)
     ax.set(xlabel=plain(name), ylabel="Share of runs above it", ylim=(-0.03, 1.03))
+    name_featured(ax, styles, featured)

@@ -6,7 +6,7 @@ import re
 import textwrap
 import zlib
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 import matplotlib.pyplot as plt
@@ -53,6 +53,7 @@ _FIXED = {
     "pareto-enzo": (PURPLE, "-"),
 }
 
+LEGEND_LENGTH = 50
 _WORDS = {
     "loss": "Training loss",
     "train_loss": "Training loss",
@@ -101,26 +102,38 @@ def plain(text: str) -> str:
 
 def set_titles(axes: Sequence[Axes], titles: Iterable[str]) -> None:
     for ax, title in zip(axes, shortened(titles, 90), strict=True):
-        ax.set_title(textwrap.fill(title, 34), fontsize="medium")
+        ax.set_title(textwrap.fill(title, 34), fontsize="medium", y=1)
 
 
 def shortened(labels: Iterable[str], length: int = 32) -> list[str]:
     """Labels on one line, escaped. Long ones lose their middles, but never what tells them apart.
 
-    >>> shortened([f"Swarm cognitive=1.5 inertia={x} social=1.5" for x in (0.5, 0.7)], 20)
+    >>> shortened([f"Swarm cognitive=1.5 inertia={x} social=1.5" for x in (0.5, 0.7)], 24)
     ['Swarm … inertia=0.5 …', 'Swarm … inertia=0.7 …']
     """
     whole = [" ".join(label.split()) for label in labels]
-    cut = [_cut(label, length) for label in whole]
-    for text in set(cut):
-        alike = [k for k, other in enumerate(cut) if other == text]
-        if len({whole[k] for k in alike}) > 1:
-            shared = set.intersection(*(set(whole[k].split()[1:]) for k in alike))
-            for k in alike:
-                words = ("…" if word in shared else word for word in whole[k].split())
-                cut[k] = _cut(re.sub("…( …)+", "…", " ".join(words)), 2 * length)
-    counts = Counter(text for text, _ in set(zip(cut, whole, strict=True)))
-    return [plain(x if counts[x] == 1 else f"{x} ({k + 1})") for k, x in enumerate(cut)]
+    families: dict[str, list[str]] = {}
+    for label in sorted(set(whole)):
+        families.setdefault(re.split("[ =]", label)[0], []).append(label)
+    short = {}
+    for family in families.values():
+        shared = set.intersection(*(set(label.split()[1:]) for label in family))
+        for label in family:
+            short[label] = _cut(label, length) if len(family) == 1 else _gist(label, shared, length)
+    counts = Counter(short.values())
+    for number, (label, text) in enumerate(list(short.items()), 1):
+        if counts[text] > 1:
+            short[label] = f"{text} ({number})"
+    return [plain(short[label]) for label in whole]
+
+
+def _gist(label: str, shared: set[str], length: int) -> str:
+    """First the words go that all of its family have, and then the ends of the options' names."""
+    if len(label) > length:
+        label = re.sub("…( …)+", "…", " ".join("…" if x in shared else x for x in label.split()))
+    if len(label) > length:
+        label = re.sub(r"(?:\w+\.)*(\w{3})\w{2,}=", r"\1.=", label).removesuffix(" …")
+    return _cut(label, length * 3 // 2)
 
 
 def _cut(text: str, length: int) -> str:
@@ -156,15 +169,19 @@ def new_axes(width: float = 5.0, height: float = 3.4) -> Axes:
     return plt.subplots(figsize=(width, height), layout="constrained")[1]
 
 
+def legend_columns(labels: Collection[str], inches: float) -> int:
+    return max(1, int(inches / (0.7 + 0.08 * max(map(len, shortened(labels, LEGEND_LENGTH))))))
+
+
 def panels(
-    count: int, legend_entries: int = 0, height: float = 2.8, wide: float = 3.2
+    count: int, legend: Collection[str] = (), height: float = 2.8, wide: float = 3.2
 ) -> list[Axes]:
-    """A new figure with that many axes, and room for a shared legend below."""
+    """A new figure with that many axes, and room below for a legend of these labels."""
     columns = min(count, 2 if count == 4 else 3 if count <= 9 else 5 if count % 5 == 0 else 4)
-    rows = math.ceil(count / columns)
-    height = max(height, 3.3) if count == 1 and legend_entries else height
-    width = max(wide * columns, 5.0)
-    height = height * rows + 0.25 * math.ceil(legend_entries / (width // 1.8))
+    rows, width = math.ceil(count / columns), max(wide * columns, 5.0)
+    height *= rows
+    if legend:
+        height = max(height, 3.3) + 0.22 * math.ceil(len(legend) / legend_columns(legend, width))
     _, grid = plt.subplots(
         rows, columns, figsize=(width, height), layout="constrained", squeeze=False
     )

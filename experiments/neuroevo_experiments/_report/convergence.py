@@ -81,7 +81,7 @@ def _draw(
     results: Findings, plan: Plan, curves: Mapping[str, dict[str, Curve]], y: str, x: str
 ) -> Axes:
     styles = line_styles(plan.strategies)
-    axes = panels(len(curves), len({label for own in curves.values() for label in own}))
+    axes = panels(len(curves), {label for own in curves.values() for label in own})
     for ax, (task, own) in zip(axes, curves.items(), strict=True):
         draw_convergence(ax, own, styles, x, _column(plan, task, y), featured(results, plan, task))
     set_titles(axes, curves)

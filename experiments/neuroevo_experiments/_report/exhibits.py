@@ -1,9 +1,11 @@
 """A report's tables and figures."""
 
+import functools
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
+import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
@@ -44,7 +46,7 @@ class Table:
     def head(self) -> list[str]:
         return [" ".join(str(cell).split()) for cell in self.cells.columns]
 
-    @property
+    @functools.cached_property
     def body(self) -> list[list[str]]:
         return [[" ".join(str(cell).split()) for cell in row] for row in self.cells.to_numpy()]
 
@@ -54,16 +56,19 @@ class Table:
         longest = (max(map(len, [*name.split(), *cells])) for name, cells in columns)
         return [min(max(width, 1), MAX_CELL_WIDTH) for width in longest]
 
-    def column_groups(self, line: int) -> Iterator[list[int]]:
-        """Columns that fit in a line of so many characters. Each group repeats the labels."""
-        widths, labels = [width + 2 for width in self.widths()], list(range(self.labels))
-        group: list[int] = []
-        for column in range(self.labels, len(widths)):
-            if group and sum(widths[k] for k in (*labels, *group, column)) > line:
-                yield labels + group
-                group = []
-            group.append(column)
-        yield labels + group
+    def column_groups(self, line: int) -> list[list[int]]:
+        """Columns that fit in a line of so many characters, each group after the rows' label.
+
+        Of two labels, the first is no column: it heads a group of rows.
+        """
+        widths, label = [width + 2 for width in self.widths()], self.labels - 1
+        room, count = line - widths[label], 1
+        columns = np.arange(self.labels, len(widths))
+        while count < len(columns) and any(
+            sum(widths[k] for k in group) > room for group in np.array_split(columns, count)
+        ):
+            count += 1
+        return [[label, *group.tolist()] for group in np.array_split(columns, count)]
 
     def markdown(self) -> str:
         def escape(text: str) -> str:

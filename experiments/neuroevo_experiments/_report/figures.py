@@ -26,8 +26,8 @@ from neuroevo_experiments._results.plan import Key, Plan
 from neuroevo_experiments._statistics.leaders import Across
 from neuroevo_experiments._statistics.metrics import METRICS, metric_words, values_of
 
-_PANELS = 20
-FEATURED = "Among many curves, a panel brings out its best three and the control."
+_PANELS, _TIMED_TASKS = 20, 6
+FEATURED = "Among many curves, a panel brings out the three that rank best and the control."
 
 
 def pages_of(names: list[str]) -> Iterator[tuple[str, str, list[str]]]:
@@ -54,16 +54,16 @@ def outcome_figures(results: Findings, plan: Plan) -> Iterator[Figure]:
             ax.set_xlabel(_result_words(plan, task))
         return axes[0]
 
-    def seconds(tasks: list[str]) -> Axes:
-        return plot_distributions(runs[runs["task"].isin(tasks)], metric="seconds")[0]
-
-    for name, title, draw in (
-        ("scores", f"Each run's {metric_words(results._metrics)}", scores),
-        ("run-time", "Each run's time", seconds),
-    ):
-        for suffix, part, tasks in pages_of(list(runs["task"].unique())):
-            caption = "Boxes show the quartiles."
-            yield Figure(name + suffix, title + part, caption, functools.partial(draw, tasks))
+    title, caption = f"Each run's {metric_words(results._metrics)}", "Boxes show the quartiles."
+    for suffix, part, tasks in pages_of(list(runs["task"].unique())):
+        yield Figure(f"scores{suffix}", title + part, caption, functools.partial(scores, tasks))
+    timed = runs if runs["task"].nunique() <= _TIMED_TASKS else runs.assign(task="All tasks")
+    yield Figure(
+        "run-time",
+        "Each run's time",
+        caption,
+        lambda: plot_distributions(timed, metric="seconds")[0],
+    )
     first_runs = runs.drop_duplicates(["task", "strategy"])[["task", "strategy", "seed"]]
     if keys := [x for x in first_runs.itertuples(False, None) if len(results.fronts[x])][:_PANELS]:
         caption = "The best network of each size, from the first seed."
@@ -91,7 +91,7 @@ def target_figures(results: Findings, plan: Plan) -> Iterator[Figure]:
 
     def draw(tasks: list[str], pooled: bool) -> Axes:
         shown: list[str | None] = [None, *tasks] if pooled else list(tasks)
-        axes = panels(len(shown), len(styles))
+        axes = panels(len(shown), styles)
         for ax, task in zip(axes, shown, strict=True):
             own = aimed if task is None else aimed[aimed["task"] == task]
             draw_share_solved(ax, own, styles, featured(results, plan, task))
@@ -122,7 +122,7 @@ def across_figures(results: Findings, plan: Plan, across: Across) -> Iterator[Fi
         return left
 
     def profiles() -> Axes:
-        axes, bands = panels(1, len(table), 3.2), table["iqm_low"].notna().all()
+        axes, bands = panels(1, list(table.index)), table["iqm_low"].notna().all()
         draw_profiles(axes[0], across.scores, styles, scale, featured(results, plan, None), bands)
         shared_legend(axes, styles)
         return axes[0]

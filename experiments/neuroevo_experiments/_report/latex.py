@@ -1,7 +1,6 @@
 """A table as LaTeX floats that fit an article's page. They need only the package booktabs."""
 
 import itertools
-import math
 import re
 import textwrap
 import unicodedata
@@ -10,7 +9,7 @@ from collections.abc import Iterator
 from neuroevo_experiments._report.exhibits import MAX_CELL_WIDTH, Table
 
 # An article's text block, in characters and lines of \footnotesize.
-_LINE, _LINES = 78, 40
+_LINE, _LINES = 84, 38
 # LaTeX holds back only so many floats.
 _FLOATS = 10
 _SIGNS = {
@@ -92,7 +91,9 @@ def _pages(table: Table) -> Iterator[list[int]]:
     page: list[int] = []
     lines = 0
     for row, cells in enumerate(table.body):
-        height = max(1, math.ceil(max(map(len, cells)) / (MAX_CELL_WIDTH - 4)))
+        height = max(len(textwrap.wrap(x, MAX_CELL_WIDTH)) for x in cells[table.labels - 1 :])
+        if table.labels > 1 and (not row or cells[0] != table.body[row - 1][0]):
+            height += len(textwrap.wrap(cells[0], _LINE // 2))
         if page and lines + height > _LINES:
             yield page
             page, lines = [], 0
@@ -118,6 +119,9 @@ def _tabular(table: Table, columns: list[int], rows: list[int]) -> Iterator[str]
     yield " & ".join(cell(head[k], k, at="b") for k in columns) + r" \\"
     yield r"\midrule"
     for row in rows:
+        if table.labels > 1 and (row == rows[0] or body[row][0] != body[row - 1][0]):
+            for line in textwrap.wrap(body[row][0], _LINE // 2):
+                yield rf"\multicolumn{{{len(columns)}}}{{l}}{{\textsl{{{escaped(line)}}}}} \\"
         cells = (cell(body[row][k], k, table.marks.get((row, k), "")) for k in columns)
         yield " & ".join(cells) + r" \\"
     yield r"\bottomrule"

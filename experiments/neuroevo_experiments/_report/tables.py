@@ -8,8 +8,9 @@ import pandas as pd
 from neuroevo_experiments._report.exhibits import Table
 from neuroevo_experiments._results.findings import Findings
 from neuroevo_experiments._results.plan import Plan, TuningPlan
-from neuroevo_experiments._statistics.leaders import NORMALISED, Across
+from neuroevo_experiments._statistics.leaders import ALPHA, NORMALISED, Across
 from neuroevo_experiments._statistics.metrics import METRICS, PENALTY
+from neuroevo_experiments._statistics.pairs import seeds_needed
 from neuroevo_experiments._words import count, interval, listed, number, several
 
 
@@ -29,6 +30,8 @@ def standings_table(results: Findings, plan: Plan) -> Table:
         "italics are its statistical ties: Wilcoxon's test, with Holm's correction within the "
         "task, does not put them below it at the 5% level."
     )
+    if len(strategies) > 1 and plan.seeds < (needed := seeds_needed(len(strategies) - 1, ALPHA)):
+        caption += f" With fewer than {needed} seeds it cannot, so all count as tied."
     frame = pd.DataFrame(cells, columns=["Strategy", *tasks])
     return Table("methods-by-tasks", "Strategies by tasks", caption, frame, 1, marks, found)
 

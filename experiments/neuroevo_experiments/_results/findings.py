@@ -22,19 +22,20 @@ from neuroevo_experiments._words import several
 
 T = TypeVar("T")
 
+_MAX_HELD_BYTES = 200_000_000
 _TARGET_COLUMNS = [f"{name}{end}" for name in ("solved", "ert") for end in ("", "_low", "_high")]
 
 
 class _Stored(Mapping[Key, T]):
-    """A part of each finished run, read when it is asked for."""
+    """A part of each finished run. One that is not held is read when it is asked for."""
 
     def __init__(
-        self, store: Store, keys: dict[Key, None], part: Callable[[Key, Record], T]
+        self, store: Store, keys: dict[Key, Record | None], part: Callable[[Key, Record], T]
     ) -> None:
         self._store, self._keys, self._part = store, keys, part
 
     def __getitem__(self, key: Key) -> T:
-        record = self._store.get(key) if key in self._keys else None
+        record = self._keys[key] or self._store.get(key)
         if record is None:
             raise KeyError(key)
         return self._part(key, record)
@@ -57,7 +58,7 @@ class Findings:
         self._columns: dict[str, dict[str, None]] = {task: {} for task in plan.tasks}
         self._biased = 0
         self.tracebacks: dict[str, str] = {}
-        rows, finished, absent = {}, dict[Key, None](), 0
+        rows, finished, absent, size = {}, dict[Key, Record | None](), 0, 0
         for key in plan.keys():  # noqa: SIM118
             if (record := store.get(key)) is None:
                 absent += 1
@@ -66,7 +67,8 @@ class Findings:
             self._versions[", ".join(f"{k} {v}" for k, v in record.versions.items())] += 1
             self._strategies_used[key[:2]] = record.settings.get("strategy", "")
             if record.network:
-                finished[key] = None
+                size += _size_of(record)
+                finished[key] = record if size < _MAX_HELD_BYTES else None
                 self._columns[key[0]] |= dict.fromkeys(_history_of(plan, key, record))
                 self._biased += _has_biased_history(record)
             else:
@@ -176,6 +178,12 @@ class Findings:
         if table["validation_score"].isna().all():
             table = table.drop(columns=["validation_score", "validation_sd"])
         return table.join(self.targets[["solved", "ert"]]) if len(self.targets) else table
+
+
+def _size_of(record: Record) -> int:
+    """Roughly."""
+    assert record.network
+    return 10_000 + sum(x.nbytes for x in (*record.history.values(), record.network.weights))
 
 
 def _has_biased_history(record: Record) -> bool:

@@ -45,9 +45,9 @@ def over_tasks(across: Across, standings: pd.DataFrame, seeds: int) -> list[str]
     sentences = [
         f"{best.name} is best across the {tasks} tasks, with an {measure} of {own} against "
         f"{number(second.iqm)} for {second.name}.",
-        f"One of its runs beats one of {second.name}'s with probability {second.beaten:.2f}"
+        f"A run of the first beats one of the second with probability {second.beaten:.2f}"
         f"{_interval(second.beaten_low, second.beaten_high, 2)}, and it has the best mean on "
-        f"{several((marks == 'best').sum(), 'task')}.",
+        f"{(marks == 'best').sum() or 'none'} of the tasks.",
     ]
     if math.isnan(best.iqm_low):
         return [*sentences, _untested(seeds)]

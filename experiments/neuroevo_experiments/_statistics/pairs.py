@@ -36,6 +36,11 @@ def signed_rank_p(rival: Floats, control: Floats) -> tuple[float, float]:
     return min(1.0, float(2 * ways.sum() / 2.0 ** len(ranks))), direction
 
 
+def seeds_needed(tests: int, level: float) -> int:
+    """The fewest pairs with which one of so many tests can pass Holm's correction."""
+    return math.ceil(math.log2(2 * tests / level))
+
+
 def a12(rival: Floats, control: Floats) -> float:
     """The chance that a run of the rival has the higher value; ties count half."""
     ranks = stats.rankdata(np.concatenate([rival, control]))[: rival.size]

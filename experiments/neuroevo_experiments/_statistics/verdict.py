@@ -1,6 +1,5 @@
 """A study's tests against its control, and what the study shows in words."""
 
-import math
 from dataclasses import dataclass, field
 
 import pandas as pd
@@ -15,9 +14,9 @@ from neuroevo_experiments._statistics.metrics import (
     results_by_seed,
     task_means,
 )
-from neuroevo_experiments._statistics.pairs import MIN_PAIRS, signed_rank_p
+from neuroevo_experiments._statistics.pairs import MIN_PAIRS, seeds_needed, signed_rank_p
 from neuroevo_experiments._statistics.ranks import MIN_TASKS
-from neuroevo_experiments._words import several
+from neuroevo_experiments._words import listed, several
 
 
 @dataclass(frozen=True)
@@ -74,13 +73,14 @@ def judge(runs: pd.DataFrame, control: str, metrics: Metrics) -> Verdict:
         return Verdict([lost], tests, level)
     if gains.shape[1] == 1:
         return Verdict(["There is one strategy only, so nothing is compared."], tests, level)
-    sentences = _sentences(tests, control, metric_words(metrics))
+    can_find = len(across) or _can_reject(within, level)
+    sentences = _sentences(tests, control, metric_words(metrics)) if can_find else []
     tasks = len(gains.index.unique("task"))
     if tests.empty and tasks < MIN_TASKS:
         sentences = [f"There are too few seeds for a test: it needs {MIN_PAIRS} finished pairs."]
     elif not _can_reject(within, level):
         # The report may hold other tests that do succeed, so this says just which cannot.
-        needed = _seeds_needed(tasks * (gains.shape[1] - 1), level)
+        needed = seeds_needed(tasks * (gains.shape[1] - 1), level)
         sentences.append(
             f"A finding against {control} on a single task would take {needed} seeds, since it "
             "must allow for all such tests."
@@ -93,8 +93,8 @@ def too_few_seeds(seeds: int, tasks: int, strategies: int) -> str:
     if strategies < 2:
         return ""
     tests = tasks * (strategies - 1)
-    has_across = tasks >= max(MIN_PAIRS, _seeds_needed(strategies - 1, ALPHA / 2))
-    if seeds >= (needed := _seeds_needed(tests, ALPHA / (1 + has_across))):
+    has_across = tasks >= max(MIN_PAIRS, seeds_needed(strategies - 1, ALPHA / 2))
+    if seeds >= (needed := seeds_needed(tests, ALPHA / (1 + has_across))):
         return ""
     return (
         f"There are too few seeds for a finding against the control on any one task: with "
@@ -114,12 +114,8 @@ def _family(tables: dict[str | None, pd.DataFrame], control: str) -> pd.DataFram
     return found.assign(p_holm=holm(found["p"]) if rows else [])
 
 
-def _seeds_needed(tests: int, level: float) -> int:
-    return math.ceil(math.log2(2 * tests / level))
-
-
 def _can_reject(tests: pd.DataFrame, level: float) -> bool:
-    return bool(len(tests)) and tests["pairs"].max() >= _seeds_needed(len(tests), level)
+    return bool(len(tests)) and tests["pairs"].max() >= seeds_needed(len(tests), level)
 
 
 def _sentences(tests: pd.DataFrame, control: str, metric: str) -> list[str]:
@@ -141,9 +137,9 @@ def _sentences(tests: pd.DataFrame, control: str, metric: str) -> list[str]:
         else:
             alike.append(rival)
     if alike:
-        who = ", ".join(alike) if sentences else "any strategy"
+        who = listed(alike, 8) if sentences else "any strategy"
         sentences.append(
-            f"No difference from {control} in {metric} is shown for {who}. "
+            f"No difference from {control} in {metric} is shown by the paired tests for {who}. "
             "That does not prove them equal."
         )
     return sentences

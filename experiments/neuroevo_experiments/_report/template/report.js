@@ -70,8 +70,9 @@
 
     click(event) {
       this.point(event);
-      const [nearest] = this.readings();
-      if (nearest && nearest.gap < 6) toggle(singled, nearest.key);
+      const near = this.readings().filter(({ gap }) => gap < 6);
+      const nearest = near.find(({ key, gap }) => singled.has(key) && gap < 2) ?? near[0];
+      if (nearest) toggle(singled, nearest.key);
       this.show();
     }
 

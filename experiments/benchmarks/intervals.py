@@ -1,6 +1,6 @@
 """How often the 95% intervals hold the truth, on simulated results of ten seeds.
 
-python experiments/benchmarks/coverage.py [TRIALS] [SEED]
+python experiments/benchmarks/intervals.py [TRIALS] [SEED]
 """
 
 import sys
