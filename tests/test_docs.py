@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from neuroevo_experiments import Study
+from neuroevo_experiments import Study, StudyResults
 
 ROOT = Path(__file__).parents[1]
 EXAMPLES = ROOT / "experiments/examples"
@@ -28,10 +28,20 @@ def test_a_pages_links_exist_and_its_examples_run(page, tmp_path, monkeypatch):
             assert Study.load("study.toml").seeds
 
 
-@pytest.mark.parametrize("script", sorted(EXAMPLES.glob("*.py")), ids=lambda path: path.name)
+@pytest.mark.parametrize("script", sorted(EXAMPLES.glob("own_*.py")), ids=lambda path: path.name)
 def test_an_example_learns_its_task(script, capsys):
     runpy.run_path(script, run_name="__main__")
     assert float(capsys.readouterr().out.removeprefix("loss")) < 0.03
+
+
+@pytest.mark.slow
+def test_the_tuned_example_is_short_and_ends_in_a_report(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    runpy.run_path(script := EXAMPLES / "tuned_study.py", run_name="__main__")
+    results = StudyResults.load("out")
+    assert len(script.read_text().splitlines()) <= 40
+    assert (len(results.finished), results.tuning["chosen"].sum()) == (4 * 12, 4)
+    assert f"{results.verdict.best} is best" in Path("out/report.html").read_text(encoding="utf-8")
 
 
 def test_the_example_study_finds_its_optimizer():
