@@ -114,7 +114,7 @@ def test_the_page_says_first_who_is_best_and_hostile_labels_stay_text(open_page,
     assert HOSTILE[1] in " ".join(titles)
     assert "</script><b>$share$" in page.locator("figure text").all_text_contents()
     assert (page.evaluate("window.hit"), page.locator("img, figure b").count()) == (None, 0)
-    assert not re.search(r"\(s\)|\bNone\b|\bnan\b", page.inner_text("body").split("Settings\n")[1])
+    assert not re.search(r"\(s\)|(?<!=)\bNone\b|\bnan\b", page.inner_text("body"))
 
 
 @pytest.mark.parametrize("scripts", [True, False])
@@ -224,7 +224,7 @@ def test_printed_on_a4_nothing_is_lost_and_headings_stay_with_their_figures(open
             if cell.isascii():
                 place = printed.index("".join(cell.split()), place)
     assert "HolmpFinding" in printed
-    assert printed.count("PSO(population=") == 25
+    assert printed.count("PSO(population=") == 20
     for figure in page.locator("figure").all():
         title = "".join(figure.locator("h3").text_content().split())
         sheet = next(

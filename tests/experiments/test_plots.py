@@ -1,8 +1,20 @@
 import matplotlib.pyplot as plt
 import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
-from neuroevo import History
-from neuroevo_experiments import plot_convergence, plot_study_convergence
+from neuroevo import Control, History, InputError, Network, evolve
+from neuroevo_experiments import (
+    plot_convergence,
+    plot_network,
+    plot_performance_profiles,
+    plot_run_times,
+    plot_share_solved,
+    plot_study_convergence,
+)
+from neuroevo_experiments._plots.style import shortened
 
 
 def history(*points):
@@ -39,3 +51,74 @@ def test_zero_and_infinite_losses_can_be_drawn():
     ax = plot_convergence({"a": history((1, np.inf), (2, 1), (3, 0))})
     ax.figure.canvas.draw()
     assert ax.get_yscale() == "linear"
+
+
+def test_any_column_is_drawn_where_a_run_has_it():
+    own = History({"evaluations": [1, 2, 3], "loss": [3, 2, 1], "sigma": [np.nan, 0.5, 0.4]})
+    runs = {"with": own, "without": history((1, 2))}
+    ax = plot_convergence(runs, y="sigma")
+    assert [line.get_xydata().tolist() for line in ax.lines] == [[[2, 0.5], [3, 0.4]]]
+    assert ax.get_ylabel() == "sigma"
+    with pytest.raises(InputError, match="Did you mean 'sigma'"):
+        plot_convergence(runs, y="sigm")
+    with pytest.raises(InputError, match="No history has steps"):
+        plot_convergence(runs, x="steps")
+
+
+def test_returns_are_drawn_as_returns_against_steps():
+    result = evolve("pso", Network([4, 2]), Control("CartPole-v1", max_steps=5), 60, 0)
+    ax = plot_convergence({"PSO": result.history}, x="steps")
+    assert ax.lines[0].get_xydata()[-1].tolist() == [result.counts["steps"], 5]
+    assert (ax.get_xlabel(), ax.get_ylabel()) == ("Steps", "Return")
+
+
+def test_a_quick_strategy_is_no_vertical_stroke_beside_a_slow_one():
+    columns = {"evaluations": [1, 2], "loss": [2, 1]}
+    runs = {str(k): History({**columns, "seconds": [k / 20, k]}) for k in (0.01, 10)}
+    ax = plot_convergence(runs, x="seconds")
+    across = (ax.transScale + ax.transLimits).transform(ax.lines[0].get_xydata())[:, 0]
+    assert np.ptp(across) > 0.25
+
+
+def test_the_share_solved_rises_at_each_success_and_counts_the_failures():
+    runs = {"task": "t", "strategy": "a", "evaluations": [30, 10, 100, 80], "solved": [1, 1, 0, 0]}
+    (ax,) = plot_share_solved(pd.DataFrame(runs))
+    cross, line = ax.lines
+    assert line.get_xydata()[1:].tolist() == [[10, 0.25], [30, 0.5], [130, 0.5]]
+    assert (cross.get_xydata().tolist(), ax.get_xscale()) == ([[90, 0.5]], "log")
+
+
+def test_a_profile_falls_from_all_runs_to_none():
+    levels, shares = plot_performance_profiles({"a": [[0, 1], [2, 4]]}).lines[0].get_data()
+    assert np.interp([-1, 0.5, 3, 4], levels, shares).tolist() == pytest.approx([1, 0.75, 0.25, 0])
+
+
+def test_no_two_of_fifty_strategies_share_a_marker_and_a_colour():
+    runs = pd.DataFrame({"task": "t", "strategy": list(map(str, range(50))), "seconds": 1.0})
+    dots = [bars[0] for bars in plot_run_times(runs).containers]
+    assert len({(dot.get_color(), dot.get_marker()) for dot in dots}) == 50
+
+
+@given(
+    st.sets(
+        st.lists(st.sampled_from(["a" * 20, "a" * 21, "size=1", "b"]), min_size=1).map(" ".join)
+    )
+)
+def test_labels_that_differ_are_shortened_to_texts_that_differ(labels):
+    texts = shortened(labels, 20)
+    assert len(set(texts)) == len(labels)
+    assert all(len(text) <= 36 for text in texts)
+
+
+def test_shortcuts_pass_clear_of_units_and_the_widths_have_a_key():
+    network = Network([3, 3, 1, 1], shortcuts=True).initialized(0)
+    ax = plot_network(network, output_names=["out"])
+    links, units = ax.collections[0].get_paths(), ax.collections[1].get_offsets()
+    along = np.linspace(0, 1, 200)[:, None]
+    for start, bend, end in (link.vertices for link in links):
+        curve = (1 - along) ** 2 * start + 2 * along * (1 - along) * bend + along**2 * end
+        for x, y in units[(start[0] < units[:, 0]) & (units[:, 0] < end[0])]:
+            assert abs(np.interp(x, *curve.T) - y) > 0.05
+    largest = np.abs(network.weights[network.links]).max()
+    assert ax.get_legend().get_texts()[2].get_text() == f"weight ±{largest:.2g}"
+    assert ax.get_legend().get_lines()[2].get_linewidth() == max(ax.collections[0].get_linewidths())

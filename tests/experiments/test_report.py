@@ -1,11 +1,14 @@
 import html
 import re
+import shutil
+from pathlib import Path
 
 import pandas as pd
 import pytest
 
 from neuroevo_experiments import Study
 from neuroevo_experiments._cli import main
+from neuroevo_experiments._report import enzo_paper
 from neuroevo_strategies import PSO
 
 LABEL = "<b>a_b & $x^$</b>|{0}"
@@ -68,12 +71,15 @@ def test_the_enzo_tables_and_figures_come_from_the_runs(tmp_path):
     strategies = {"unit-obs": "unit-obs"} | {
         x: {"kind": x, "generations": 2} for x in ("enzo", "guided-enzo", "pareto-enzo")
     }
-    results = Study(paper="enzo", seeds=3, task=[task], strategy=strategies).run(tmp_path)
+    results = Study(paper="enzo", seeds=4, task=[task], strategy=strategies).run(tmp_path)
     sizes = results.runs.groupby("strategy")["weights"].median()
     assert re.search(
-        rf"\| enzo \| {sizes['enzo']:g} \(.*?\) \| 21 ",
+        rf"\| enzo \| \**{sizes['enzo']:g} \(.*?\)\** \| 21 ",
         (tmp_path / "tables/table-5.md").read_text(),
     )
+    drawn = re.search(r"A median run of (\S+),", (tmp_path / "report.html").read_text("utf-8"))[1]
+    assert drawn == sizes[list(strategies)].idxmin()
+    assert ">virginica<" in (tmp_path / "figures/network-thyroid.svg").read_text("utf-8")
     history = results.histories["thyroid", "enzo", 0]
     assert (history["test_worst"] <= history["test_score"]).all()
     assert history["test_score"][-1] == results.runs["test_score"][1]
@@ -90,3 +96,36 @@ def test_the_report_shows_where_a_control_failed_and_compares_nothing(tmp_path):
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert "The control, Broken, has no finished run" in page
     assert ("in tell" in page, "<i>" in page, "too few seeds" in page) == (True, False, False)
+
+
+def test_an_even_number_of_runs_has_the_mean_of_the_middle_two_as_its_median():
+    runs = {"weights": [10, 20, 69, 80], "topology": ["1-1", "2-1", "3-1", "4-1"], "missed": False}
+    row = enzo_paper._row("a", pd.DataFrame(runs).assign(test_score=1, seconds=1), "", "")
+    assert row[1] == "44.5 (2-1 and 3-1)"
+
+
+def test_the_page_lists_the_settings_that_ran_and_what_tuning_chose(tmp_path):
+    task = {"env": "CartPole-v1", "max_steps": 3, "test_episodes": 1, "options": {"population": 7}}
+    strategy = {"GA": {"kind": "ga", "tune": {"sigma": [0.1, 0.2]}}}
+    curves = [{"y": "rows", "x": "steps"}, {"y": "absent"}]
+    study = Study(seeds=1, budget=40, tune_runs=2, task=[task], strategy=strategy, curves=curves)
+    results, page = study.run(tmp_path), (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert re.search(rf"GA\(population=7, elites=1, .*sigma={results.runs['sigma'][0]}", page)
+    for words in ("activation=tanh", "1 strategy on\n1 task", "Return against steps", "of absent"):
+        assert words in page
+    assert ">Training loss<" not in (tmp_path / "figures/convergence.svg").read_text("utf-8")
+    assert (tmp_path / "figures/history-rows-steps.pdf").exists()
+    tried = pd.read_csv(tmp_path / "tables/tuning.csv")
+    assert tried["mean"].tolist() == results.tuning["mean"].tolist() == [-3, -3]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["study", "noisy-study", "own-study/out"])
+def test_a_folder_of_the_first_release_gets_the_whole_report(tmp_path, name):
+    folder = shutil.copytree(Path(__file__).parents[1] / "fixtures/0.1.0" / name, tmp_path / "old")
+    before = {file: file.read_bytes() for file in (*folder.glob("runs/*"), folder / "study.json")}
+    assert main(["report", str(folder)]) == 0
+    page = (folder / "report.html").read_text(encoding="utf-8")
+    assert re.search(r'<p class="first">.* best', page)
+    assert ("Loss or return against" in page or "Return or loss" in page) == (name == "noisy-study")
+    assert {file: file.read_bytes() for file in before} == before
