@@ -83,6 +83,9 @@ IN_ONE_FILE = {
     "by globals()": returning("globals()['g' + 'et'.lower()]()", HELPER),
     "by eval": returning("eval('n + 0')", "n = 11"),
     "a cache's first content": returning("D.setdefault('n', 0)", "D = {'n': 11}"),
+    "a table that is also filled": returning("D.setdefault('n', 0)", "N = 11", "D = {'n': N}"),
+    "a table filled elsewhere": returning("D.setdefault('n', 0)", "D = {}", "D.update(n=11)"),
+    "an object that hides its state": returning("P.pattern", "import re", "P = re.compile('11')"),
     "a registered environment": ENVIRONMENT
     + PLAYED
     + "ID = 'GameK-v0'\ngymnasium.register(ID, Game)",

@@ -16,7 +16,7 @@ def _forget_users_modules(tmp_path_factory):
     yield
     scratch = str(tmp_path_factory.getbasetemp())
     for name, module in sys.modules.copy().items():
-        if str(getattr(module, "__dict__", {}).get("__file__")).startswith(scratch):
+        if scratch in repr(getattr(module, "__dict__", {}).get("__spec__")):
             del sys.modules[name]
 
 

@@ -14,7 +14,7 @@ from neuroevo_experiments import (
     plot_share_solved,
     plot_study_convergence,
 )
-from neuroevo_experiments._plots.style import shortened
+from neuroevo_experiments._plots.labels import shortened
 
 
 def history(*points):

@@ -95,7 +95,9 @@ def test_in_a_script_an_edit_redoes_the_runs_but_more_seeds_do_not(tmp_path, cas
     assert results(12, 2) == [12, 12]
 
 
-@pytest.mark.parametrize("case", ["a literal", "a constant", "a method", "a special method"])
+@pytest.mark.parametrize(
+    "case", ["a literal", "a constant", "a special method", "a cache's first content"]
+)
 def test_in_a_notebook_a_redefinition_redoes_the_runs(tmp_path, case):
     names = {"__name__": "notebook", "OUT": tmp_path, "ISOLATE": False}
     for number in (11, 12):
@@ -210,7 +212,9 @@ def test_studies_whose_modules_share_names_each_run_their_own(tmp_path, options)
         folder = tmp_path / str(number)
         modules = [edits.write(folder, case, number) for case in edits.IN_OTHER_FILES]
         studies.append(Study.load(study_file(folder, *modules)))
-    assert [set(losses(study.run(**options))) for study in studies] == [{11}, {12}]
+    for study, number in zip(studies, (11, 12), strict=True):
+        found = dict(zip(edits.IN_OTHER_FILES, losses(study.run(**options)), strict=True))
+        assert found == dict.fromkeys(found, number)
 
 
 @pytest.mark.parametrize("isolate", [False, pytest.param(True, marks=pytest.mark.slow)])

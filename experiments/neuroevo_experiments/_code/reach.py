@@ -1,7 +1,6 @@
 """The user's code that some objects lead to, and the values that this code refers to."""
 
 import argparse
-import dataclasses
 import functools
 import importlib
 import io
@@ -9,15 +8,25 @@ import logging
 import os
 import re
 import sys
-from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path, PurePath
 from types import FunctionType, ModuleType
-from typing import Any, TypeGuard
+from typing import Any
+
+import numpy as np
 
 from neuroevo.storage import fingerprint
-from neuroevo_experiments._code import syntax
+from neuroevo_experiments._code import syntax, variables
+from neuroevo_experiments._code.contents import (
+    Namespace,
+    class_contents,
+    enclosed_by,
+    is_own_function,
+    named_in,
+    namespace_of,
+    unwrapped,
+)
 from neuroevo_experiments._code.environments import ENVIRONMENT, registered_environments
 from neuroevo_experiments._code.origins import (
     files_of_import,
@@ -35,10 +44,6 @@ _INERT = (
     io.IOBase,
     argparse.ArgumentParser,
 )
-
-_CONTAINERS = (list, dict, set, deque)
-
-Namespace = dict[str, Any]
 
 
 class Reach:
@@ -66,22 +71,29 @@ class Reach:
         self._workspace, self._scripts = workspace, scripts
         self._waiting: list[tuple[str, object, Namespace]] = []
         self._met: set[str] = set()
-        self._filled: dict[tuple[str, str], str] = {}
+        self._caches: set[tuple[str, str]] = set()
 
     def digest(self, *values: object) -> str:
         """Their fingerprint, in which a function or class that has a name counts by that alone."""
         found = self.digest_in(self._workspace.folder, values)
         while self._waiting or self._follow_texts():
             key, value, namespace = self._waiting.pop()
+            made_by = self._statements(key.partition(":")[2], namespace)
             try:
-                self.parts[key] = self.digest_in(folder_of(namespace), [value])
-            except RecursionError:  # A long chain of objects. Its file still counts.
-                self.parts[key] = type(value).__name__
-        for (module, name), digest in self._filled.items():
-            if isinstance(self.values.get((module, name)), _CONTAINERS):
-                self.parts[f"{module}:{name}"] = digest
-                del self.values[module, name]
+                self.parts[key] = self.digest_in(folder_of(namespace), [value, made_by])
+            except Exception:  # An object of any library may be met. Its source still counts.
+                self.parts[key] = fingerprint(made_by)
+        for module, name in self._caches & self.values.keys():
+            del self.values[module, name], self.parts[f"{module}:{name}"]
         return found
+
+    def _statements(self, name: str, namespace: Namespace) -> str:
+        """A script's file does not count whole, and an object need not show all that it holds."""
+        if namespace.get("__name__") not in self._scripts or not namespace.get("__file__"):
+            return ""
+        return variables.assignments_digest(
+            name, self._workspace.source(namespace["__file__"]) or b""
+        )
 
     def _follow_texts(self) -> bool:
         """Texts such as "mine:Climber" and "Maze-v0" name code too. True if they lead to more."""
@@ -122,14 +134,16 @@ class Reach:
             return self._for_class(value)
         elif isinstance(value, FunctionType) and is_users_namespace(value.__globals__):
             return self._for_own(value, value.__globals__, self._function_contents)
+        elif hasattr(value, "__dlpack__") and not isinstance(value, np.ndarray):  # A tensor.
+            return value.tolist()
         elif callable(value):
             return self._for_wrapper(value)
         return value
 
     def _for_class(self, kind: type) -> object:
-        if (namespace := _namespace_of(kind)) is not None:
-            return self._for_own(kind, namespace, _class_contents)
-        patches = [x for base in kind.__mro__ for x in vars(base).values() if _is_own_function(x)]
+        if (namespace := namespace_of(kind)) is not None:
+            return self._for_own(kind, namespace, class_contents)
+        patches = [x for base in kind.__mro__ for x in vars(base).values() if is_own_function(x)]
         return [kind.__qualname__, patches] if patches else kind
 
     def _for_wrapper(self, value: Any) -> object:
@@ -137,11 +151,11 @@ class Reach:
         attributes = getattr(value, "__dict__", {})
         held = [attributes.get(name) for name in ("__wrapped__", "py_func", "pyfunc")]
         if isinstance(value, FunctionType):
-            held += [x for _, x in _enclosed(value)]
-        if own := [x for x in held if any(map(_is_own_function, _unwrapped(x)))]:
+            held += [x for _, x in enclosed_by(value)]
+        if own := [x for x in held if any(map(is_own_function, unwrapped(x)))]:
             numbers = [x for x in held if isinstance(x, int | float | str)]
             # An object of the user's own class counts by its attributes too.
-            is_own = _namespace_of(type(value)) is not None
+            is_own = namespace_of(type(value)) is not None
             return [type(value), attributes] if is_own else [own[0], numbers]
         module = sys.modules.get(getattr(value, "__module__", None) or "")
         if module and is_users_namespace(vars(module)):  # A compiled extension.
@@ -150,7 +164,7 @@ class Reach:
 
     def _for_own(self, value: Any, namespace: Namespace, contents: Any) -> object:
         key = f"{self._note_module(namespace)}:{value.__qualname__}"
-        if not any(x is value for x in _unwrapped(_named(namespace, value.__qualname__))):
+        if not any(x is value for x in unwrapped(named_in(namespace, value.__qualname__))):
             return [key, contents(value)]
         if f"{key}()" not in self._met:
             self._met.add(f"{key}()")
@@ -181,15 +195,9 @@ class Reach:
             self._follow(namespace, defined | set(re.findall(r"\w+", " ".join(words))), words)
         for name in syntax.imports_of(code, namespace.get("__package__")):
             self._import(name, words)
-        # A cache or a log that the code fills counts by how it begins, not by what it now holds.
-        filled = {
-            name: syntax.assignments_digest(name, source) for name in syntax.filled(definition)
-        }
-        self._filled |= {(module, name): x for name, x in filled.items() if name in read}
-        enclosed = [
-            (name, filled.get(name, x) if isinstance(x, _CONTAINERS) else x)
-            for name, x in _enclosed(function)
-        ]
+        caches = variables.caches_of(definition, source) if definition and source else set()
+        self._caches |= {(module, name) for name in caches & read}
+        enclosed = [(name, x) for name, x in enclosed_by(function) if name not in caches]
         bound = enclosed, function.__defaults__, function.__kwdefaults__
         return [syntax.definition_digest(code, definition), bound]
 
@@ -208,62 +216,3 @@ class Reach:
                 if inner and id(inner) not in seen and is_users_namespace(inner):
                     seen.add(id(inner))
                     places.append((inner, attributes))
-
-
-def _is_own_function(value: object) -> TypeGuard[FunctionType]:
-    return isinstance(value, FunctionType) and is_users_namespace(value.__globals__)
-
-
-def _namespace_of(kind: type) -> Namespace | None:
-    """That of a class of the user's."""
-    for method in vars(kind).values():
-        if _is_own_function(method) and method.__globals__.get("__name__") == kind.__module__:
-            return method.__globals__
-    module = sys.modules.get(kind.__module__)
-    return vars(module) if module and is_users_namespace(vars(module)) else None
-
-
-def _named(namespace: Namespace, path: str) -> object:
-    first, *rest = path.split(".")
-    found = namespace.get(first)
-    for name in rest:
-        found = getattr(found, "__dict__", {}).get(name)
-    return found
-
-
-def _unwrapped(value: object) -> Iterator[object]:
-    for _ in range(20):
-        yield value
-        if (value := getattr(value, "__dict__", {}).get("__wrapped__")) is None:
-            return
-
-
-def _enclosed(function: FunctionType) -> Iterator[tuple[str, object]]:
-    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
-        with suppress(ValueError):  # It has no value yet.
-            yield name, cell.cell_contents
-
-
-def _class_contents(kind: type) -> object:
-    """Without what Python itself adds to a class, which differs between its versions."""
-    members: dict[str, object] = {}
-    for name, member in vars(kind).items():
-        if isinstance(member, property):
-            members[name] = [member.fget, member.fset]
-        elif isinstance(member, functools.cached_property):
-            members[name] = member.func
-        elif isinstance(member, staticmethod | classmethod):
-            if _is_own_function(member.__func__):
-                members[name] = member.__func__
-        elif _is_written(name, member):
-            members[name] = member
-    fields = dataclasses.fields(kind) if dataclasses.is_dataclass(kind) else ()
-    defaults = [(x.name, x.default, x.default_factory) for x in fields]
-    return [kind.__bases__, members, defaults, getattr(kind, "_field_defaults", None)]
-
-
-def _is_written(name: str, member: object) -> bool:
-    if name.startswith("_abc") or (name.startswith("_") and name.endswith("_")):
-        inner = list(_unwrapped(member))[-1]
-        return _is_own_function(inner) and "__create_fn__" not in inner.__code__.co_qualname
-    return not hasattr(type(member), "__set__")  # A slot, or a named tuple's field.

@@ -14,7 +14,6 @@ from types import CodeType
 
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
 _DOTTED = re.compile(r"([A-Za-z_]\w*(?:\.\w+)*)(?::[\w./-]+)?")
-_MUTATORS = {"append", "extend", "insert", "add", "update", "setdefault", "pop", "clear"}
 _MAIN_TEST = ast.dump(ast.parse("__name__ == '__main__'", mode="eval").body)
 
 
@@ -23,16 +22,16 @@ def digest_of(content: object) -> str:
     return hashlib.sha256(data).hexdigest()[:16]
 
 
-def _canonical(node: object) -> object:
+def canonical(node: object) -> object:
     """Without the fields that are empty, as those are that a later Python has added."""
     if isinstance(node, list):
-        return [_canonical(item) for item in node if not _is_bare_text(item)]
+        return [canonical(item) for item in node if not _is_bare_text(item)]
     if isinstance(node, ast.Constant):
         return ascii(node.value)
     if isinstance(node, ast.JoinedStr):  # Python 3.12 leaves empty texts in some.
-        return ["text", [_canonical(x) for x in node.values if getattr(x, "value", None) != ""]]
+        return ["text", [canonical(x) for x in node.values if getattr(x, "value", None) != ""]]
     if isinstance(node, ast.AST):
-        fields = {name: _canonical(x) for name, x in ast.iter_fields(node)}
+        fields = {name: canonical(x) for name, x in ast.iter_fields(node)}
         return [type(node).__name__, sorted(x for x in fields.items() if x[1] not in (None, []))]
     return node
 
@@ -48,7 +47,8 @@ def _compiled(source: str | bytes | ast.Module) -> CodeType:
         return compile(source, "<source>", "exec", dont_inherit=True)
 
 
-def _parsed(source: str | bytes) -> ast.Module:
+@functools.lru_cache(maxsize=64)
+def parsed(source: str | bytes) -> ast.Module:
     with warnings.catch_warnings(action="ignore"):
         return ast.parse(source)
 
@@ -57,9 +57,8 @@ def _parsed(source: str | bytes) -> ast.Module:
 def read_module(source: bytes) -> tuple[str, CodeType | None]:
     """The digest and the code of what an import runs. Broken source has no code."""
     try:
-        tree = _parsed(source)
-        tree.body = [x for statement in tree.body for x in _on_import(statement)]
-        return digest_of(_canonical(tree)), _compiled(tree)
+        tree = ast.Module([x for part in parsed(source).body for x in _on_import(part)], [])
+        return digest_of(canonical(tree)), _compiled(tree)
     except (SyntaxError, ValueError, RecursionError):
         return digest_of(source), None
 
@@ -95,7 +94,7 @@ def bytecode_digest(code: CodeType) -> str:
 def _definitions(source: str | bytes) -> dict[tuple[str, str], ast.AST]:
     """The functions of a source, by their qualified names and their bytecode's digests."""
     try:
-        tree = _parsed(source)
+        tree = parsed(source)
         codes = list(nested(_compiled(tree)))[1:]
     except (SyntaxError, ValueError, RecursionError):
         return {}
@@ -131,35 +130,13 @@ def definition_of(code: CodeType, source: bytes | None) -> ast.AST | None:
 
 
 def definition_digest(code: CodeType, definition: ast.AST | None) -> str:
-    return bytecode_digest(code) if definition is None else digest_of(_canonical(definition))
+    return bytecode_digest(code) if definition is None else digest_of(canonical(definition))
 
 
 def names_read(code: CodeType) -> set[str]:
     """The global names that the code reads."""
     steps = (step for inner in nested(code) for step in dis.get_instructions(inner))
     return {step.argval for step in steps if step.opname in ("LOAD_GLOBAL", "LOAD_NAME")}
-
-
-def filled(definition: ast.AST | None) -> set[str]:
-    """The names of the lists, sets and dictionaries that a function puts things in."""
-    names = set()
-    for node in ast.walk(definition) if definition else ():
-        is_stored = isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Store)
-        if is_stored or (isinstance(node, ast.Attribute) and node.attr in _MUTATORS):
-            names.add(getattr(getattr(node, "value", None), "id", ""))
-    return names - {""}
-
-
-@functools.lru_cache(maxsize=512)
-def assignments_digest(name: str, source: bytes | None) -> str:
-    """Of the statements that give this name, or an item of it, a value."""
-    found = []
-    for node in ast.walk(_parsed(source or b"")):
-        if isinstance(node, ast.Assign | ast.AnnAssign):
-            targets = node.targets if isinstance(node, ast.Assign) else [node.target]
-            if name in (getattr(x, "id", "") for target in targets for x in ast.walk(target)):
-                found.append(node)
-    return digest_of(_canonical(found))
 
 
 def words_of(code: CodeType) -> set[str]:

@@ -8,9 +8,9 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from neuroevo import Floats, checks
+from neuroevo_experiments._plots.labels import in_words, set_titles, shortened
 from neuroevo_experiments._plots.style import (
     BLUE,
-    in_words,
     line_styles,
     marker_of,
     new_axes,
@@ -18,8 +18,6 @@ from neuroevo_experiments._plots.style import (
     panels,
     series_of,
     set_log,
-    set_titles,
-    shortened,
     tidy,
 )
 from neuroevo_experiments._statistics.ranks import compare

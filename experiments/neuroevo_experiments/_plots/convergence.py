@@ -17,15 +17,8 @@ from neuroevo_experiments._plots.curves import (
     own_legend,
     shared_legend,
 )
-from neuroevo_experiments._plots.style import (
-    in_words,
-    line_styles,
-    new_axes,
-    one_for_each,
-    panels,
-    set_log,
-    set_titles,
-)
+from neuroevo_experiments._plots.labels import in_words, set_titles
+from neuroevo_experiments._plots.style import line_styles, new_axes, one_for_each, panels, set_log
 
 AXES = ("evaluations", "rows", "steps", "seconds")
 _MAX_POINTS = 500

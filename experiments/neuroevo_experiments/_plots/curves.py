@@ -9,13 +9,12 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from neuroevo import Floats
+from neuroevo_experiments._plots.labels import plain, shortened
 from neuroevo_experiments._plots.style import (
     LEGEND_LENGTH,
     legend_columns,
     marker_of,
-    plain,
     series_of,
-    shortened,
     tidy,
 )
 

@@ -11,7 +11,8 @@ from matplotlib.lines import Line2D
 from matplotlib.path import Path
 
 from neuroevo import Floats, InputError, Network
-from neuroevo_experiments._plots.style import BLUE, VERMILION, new_axes, shortened
+from neuroevo_experiments._plots.labels import shortened
+from neuroevo_experiments._plots.style import BLUE, VERMILION, new_axes
 
 _MAX_LINKS, _FEW_LINKS, _MAX_NAMES = 3_000, 150, 80
 # In heights of the drawing.

@@ -18,15 +18,14 @@ from neuroevo_experiments._plots.curves import (
     own_legend,
     shared_legend,
 )
+from neuroevo_experiments._plots.labels import plain, set_titles
 from neuroevo_experiments._plots.style import (
     line_styles,
     new_axes,
     one_for_each,
     panels,
-    plain,
     series_of,
     set_log,
-    set_titles,
 )
 from neuroevo_experiments._statistics.aggregates import performance_profile
 from neuroevo_experiments._statistics.targets import share_solved

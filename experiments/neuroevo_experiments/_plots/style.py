@@ -2,10 +2,7 @@
 
 import hashlib
 import math
-import re
-import textwrap
 import zlib
-from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
@@ -16,6 +13,7 @@ from matplotlib.axis import Axis
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
 from neuroevo import InputError
+from neuroevo_experiments._plots.labels import shortened
 
 # Okabe and Ito's palette for colour-blind readers, without its yellow, which is faint on white.
 BLUE, VERMILION, SKY, ORANGE = "#0072B2", "#D55E00", "#56B4E9", "#E69F00"
@@ -54,18 +52,6 @@ _FIXED = {
 }
 
 LEGEND_LENGTH = 50
-_WORDS = {
-    "loss": "Training loss",
-    "train_loss": "Training loss",
-    "return": "Return",
-    "evaluations": "Evaluations",
-    "seconds": "Seconds",
-    "rows": "Rows read",
-    "steps": "Steps",
-    "weights": "Links",
-    "test_score": "Test score",
-    "validation_score": "Validation score",
-}
 
 
 def line_styles(labels: Iterable[str]) -> dict[str, dict[str, Any]]:
@@ -92,57 +78,6 @@ def marker_of(style: dict[str, Any]) -> str:
 def series_of(label: str) -> str:
     """A name that is safe as an id in a figure's file, and on a page."""
     return f"series-{hashlib.sha256(label.encode('utf-8', 'replace')).hexdigest()[:10]}"
-
-
-def plain(text: str) -> str:
-    """A user's text, escaped so that matplotlib shows it as typed."""
-    printable = "".join(x if x.isprintable() or x == "\n" else " " for x in text)
-    return printable.replace("$", r"\$")
-
-
-def set_titles(axes: Sequence[Axes], titles: Iterable[str]) -> None:
-    for ax, title in zip(axes, shortened(titles, 90), strict=True):
-        ax.set_title(textwrap.fill(title, 34), fontsize="medium", y=1)
-
-
-def shortened(labels: Iterable[str], length: int = 32) -> list[str]:
-    """Labels on one line, escaped. Long ones lose their middles, but never what tells them apart.
-
-    >>> shortened([f"Swarm cognitive=1.5 inertia={x} social=1.5" for x in (0.5, 0.7)], 24)
-    ['Swarm … inertia=0.5 …', 'Swarm … inertia=0.7 …']
-    """
-    whole = [" ".join(label.split()) for label in labels]
-    families: dict[str, list[str]] = {}
-    for label in sorted(set(whole)):
-        families.setdefault(re.split("[ =]", label)[0], []).append(label)
-    short = {}
-    for family in families.values():
-        shared = set.intersection(*(set(label.split()[1:]) for label in family))
-        for label in family:
-            short[label] = _cut(label, length) if len(family) == 1 else _gist(label, shared, length)
-    counts = Counter(short.values())
-    for number, (label, text) in enumerate(list(short.items()), 1):
-        if counts[text] > 1:
-            short[label] = f"{text} ({number})"
-    return [plain(short[label]) for label in whole]
-
-
-def _gist(label: str, shared: set[str], length: int) -> str:
-    """First the words go that all of its family have, and then the ends of the options' names."""
-    if len(label) > length:
-        label = re.sub("…( …)+", "…", " ".join("…" if x in shared else x for x in label.split()))
-    if len(label) > length:
-        label = re.sub(r"(?:\w+\.)*(\w{3})\w{2,}=", r"\1.=", label).removesuffix(" …")
-    return _cut(label, length * 3 // 2)
-
-
-def _cut(text: str, length: int) -> str:
-    return text if len(text) <= length else f"{text[: length // 2 - 1]}…{text[-length // 2 :]}"
-
-
-def in_words(column: str) -> str:
-    """An axis's label for a column of the runs or of a history."""
-    return _WORDS.get(column) or plain(_cut(column, 40))
 
 
 def set_log(axis: Axis, low: float, high: float) -> None:

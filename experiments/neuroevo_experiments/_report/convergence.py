@@ -9,7 +9,8 @@ from matplotlib.axes import Axes
 
 from neuroevo_experiments._plots.convergence import AXES, draw_convergence, quartiles
 from neuroevo_experiments._plots.curves import FEW, Curve, shared_legend
-from neuroevo_experiments._plots.style import line_styles, panels, set_titles
+from neuroevo_experiments._plots.labels import set_titles
+from neuroevo_experiments._plots.style import line_styles, panels
 from neuroevo_experiments._report.exhibits import Figure
 from neuroevo_experiments._report.figures import FEATURED, featured, pages_of
 from neuroevo_experiments._results.findings import Findings

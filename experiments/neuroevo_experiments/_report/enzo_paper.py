@@ -7,8 +7,9 @@ from typing import Any
 import pandas as pd
 from matplotlib.axes import Axes
 
+from neuroevo_experiments._plots.labels import set_titles
 from neuroevo_experiments._plots.network import plot_network
-from neuroevo_experiments._plots.style import panels, set_titles
+from neuroevo_experiments._plots.style import panels
 from neuroevo_experiments._plots.topology import plot_population_errors, plot_pruning_phases
 from neuroevo_experiments._report.exhibits import Figure, Table
 from neuroevo_experiments._results.findings import Findings

@@ -54,7 +54,10 @@ class Table:
         """Each column's, in characters, once its head and any long text are broken into lines."""
         columns = zip(self.head, zip(*self.body, strict=True), strict=True)
         longest = (max(map(len, [*name.split(), *cells])) for name, cells in columns)
-        return [min(max(width, 1), MAX_CELL_WIDTH) for width in longest]
+        return [
+            min(max(width, len(name) // 2 + 1), MAX_CELL_WIDTH)
+            for width, name in zip(longest, self.head, strict=True)
+        ]
 
     def column_groups(self, line: int) -> list[list[int]]:
         """Columns that fit in a line of so many characters, each group after the rows' label.

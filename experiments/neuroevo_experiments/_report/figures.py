@@ -10,15 +10,9 @@ from matplotlib.axes import Axes
 
 from neuroevo_experiments._plots.comparisons import draw_intervals, plot_distributions, row_panels
 from neuroevo_experiments._plots.curves import FEW, shared_legend
+from neuroevo_experiments._plots.labels import in_words, set_titles, shortened
 from neuroevo_experiments._plots.profiles import draw_profiles, draw_share_solved
-from neuroevo_experiments._plots.style import (
-    in_words,
-    line_styles,
-    panels,
-    set_log,
-    set_titles,
-    shortened,
-)
+from neuroevo_experiments._plots.style import line_styles, panels, set_log
 from neuroevo_experiments._plots.topology import plot_front
 from neuroevo_experiments._report.exhibits import Figure
 from neuroevo_experiments._results.findings import Findings

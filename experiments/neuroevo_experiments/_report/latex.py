@@ -76,8 +76,9 @@ def latex(table: Table) -> str:
         caption = escaped(f"{table.title}{part}. {'' if k else table.caption}".replace("?.", "?"))
         lines = [
             r"\begin{table}[htbp]",
-            r"\centering\footnotesize\setlength{\tabcolsep}{3pt}",
+            r"\centering\footnotesize\setlength{\tabcolsep}{4pt}",
             rf"\caption{{{caption.strip()}}}\label{{tab:{table.name}{f'-{k + 1}' if k else ''}}}",
+            r"\smallskip",
             *_tabular(table, columns, rows),
             r"\end{table}",
         ]

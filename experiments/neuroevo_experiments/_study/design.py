@@ -1,14 +1,10 @@
 """A study's settings, checked and made into tasks, strategies and a plan."""
 
-import traceback
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
-from neuroevo import InputError, Network, Strategy, as_strategy, check_run, checks, make_strategy
-from neuroevo_experiments._code.origins import is_users_file
+from neuroevo import InputError, Network, Strategy, as_strategy, checks, make_strategy
 from neuroevo_experiments._code.reach import Reach
 from neuroevo_experiments._code.sources import Sources, sources_of
 from neuroevo_experiments._code.workspace import Workspace
@@ -21,15 +17,18 @@ from neuroevo_experiments._results.plan import (
     TuningPlan,
     file_name,
 )
+from neuroevo_experiments._study.checking import (
+    at,
+    check_pairing,
+    first_setting,
+    metric_for,
+    tuning_metric,
+)
 from neuroevo_experiments._study.options import described
 from neuroevo_experiments._tasks.grid import MAX_CELLS, as_keywords, label_of, shown
-from neuroevo_experiments._tasks.setting import Setting
 from neuroevo_experiments._tasks.spec import MAX_RUNS, Entry, StudySpec, TaskSpec
 from neuroevo_experiments._tasks.task import Task, task_of
 from neuroevo_experiments._workers.orders import Job, Packer
-
-# A task's function may fail for some seeds. Only if it does for this many is the study refused.
-_TRIED_SEEDS = 3
 
 
 @dataclass(frozen=True)
@@ -151,16 +150,17 @@ class Design:
 
     def _check(self, name: str, task: Task, spec: TaskSpec, axes: dict[str, Any]) -> None:
         cells = {label: self.cells[name, label] for label in self._entries}
-        setting = self._first_setting(task, next(iter(cells.values()))[0].sources)
-        metric, tuning = self._metric(task, setting), {}
+        is_own = any(own[0].sources.modules for own in cells.values())
+        setting = first_setting(task, self.seeds, self.workspace.reads if is_own else None)
+        metric, tuning = metric_for(self.spec, task, setting), {}
         for label, entry in self._entries.items():
             for cell, point in zip(cells[label], entry.candidates or [{}], strict=True):
                 with at(f"strategy {label!r} {label_of(point)}".rstrip()):
-                    _check_run(cell, setting)
+                    check_pairing(cell.strategy, task, setting)
             if entry.candidates:
                 tried = zip(entry.candidates, self.trials[name, label], strict=True)
                 tuning[label] = TuningPlan(
-                    metric=_tuning_metric(metric, bool(task.data or setting.validate)),
+                    metric=tuning_metric(metric, bool(task.data or setting.validate)),
                     seeds=self.spec.tune_runs // len(entry.candidates),
                     trials=[Trial(options=_shown(x), digest=cell.digest) for x, cell in tried],
                 )
@@ -183,41 +183,6 @@ class Design:
             tuning=tuning,
         )
 
-    def _first_setting(self, task: Task, sources: Sources) -> Setting:
-        errors = []
-        for seed in self.seeds[:_TRIED_SEEDS]:
-            try:
-                if not sources.modules:
-                    return task.setting(seed)
-                with self.workspace.reads.watched():
-                    setting = task.setting(seed)
-            except InputError:
-                raise
-            except (Exception, SystemExit) as error:
-                errors.append(error)
-            else:
-                return setting
-        raise InputError(
-            f"Making {task.spec.source} for seed {self.seeds[0]} raised "
-            f"{type(errors[0]).__name__}: {errors[0]}{_place_of(errors[0])}"
-        ) from errors[0]
-
-    def _metric(self, task: Task, setting: Setting) -> str:
-        """The study's if it names one, and else the first of these that the task has."""
-        is_own = task.spec.problem is not None
-        needs = {
-            "evaluations": task.spec.target_loss is None and "a target_loss",
-            "test_score": not setting.test and "a test in its Setting",
-            "validation_score": not setting.validate
-            and ("validate in its Setting" if is_own else "a validation_fraction"),
-            "train_loss": False,
-        }
-        if "metric" not in self.spec.model_fields_set:
-            return next(name for name, lack in needs.items() if not lack)
-        if lack := needs.get(self.spec.metric):
-            raise InputError(f"The metric {self.spec.metric} needs {lack}.")
-        return self.spec.metric
-
 
 def _strategy(spec: TaskSpec, label: str, entry: Entry, point: dict[str, Any]) -> Strategy[Any]:
     own = {**spec.strategy.get(entry.stem, {}), **spec.strategy.get(label, {})}
@@ -233,35 +198,5 @@ def _strategy(spec: TaskSpec, label: str, entry: Entry, point: dict[str, Any]) -
     return as_strategy(make_strategy(entry.spec, **options))
 
 
-def _tuning_metric(metric: str, can_validate: bool) -> str:
-    if metric not in ("test_score", "validation_score"):
-        return metric
-    return "validation_score" if can_validate else "train_loss"
-
-
-def _check_run(cell: Cell, setting: Setting) -> None:
-    """Refuse a mistake in the settings. A fault in a user's code shows in its runs, which fail."""
-    try:
-        check_run(cell.strategy, setting.network, setting.problem, cell.task.budget)
-    except InputError:
-        raise
-    except Exception:
-        return
-
-
 def _shown(table: dict[str, Any]) -> dict[str, object]:
     return {name: shown(value) for name, value in table.items()}
-
-
-def _place_of(error: BaseException) -> str:
-    own = [x for x in traceback.extract_tb(error.__traceback__) if is_users_file(x.filename)]
-    return f" ({Path(own[-1].filename).name}, line {own[-1].lineno})" if own else ""
-
-
-@contextmanager
-def at(place: str) -> Iterator[None]:
-    """Say where a mistake is."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{place}: {error}") from error.__cause__

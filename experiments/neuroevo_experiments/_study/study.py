@@ -14,7 +14,8 @@ from neuroevo import Evolvable, InputError, checks
 from neuroevo_experiments._code.workspace import Workspace
 from neuroevo_experiments._results.folder import Store
 from neuroevo_experiments._statistics.verdict import too_few_seeds
-from neuroevo_experiments._study.design import Design, at
+from neuroevo_experiments._study.checking import at
+from neuroevo_experiments._study.design import Design
 from neuroevo_experiments._study.execution import Execution, Runner
 from neuroevo_experiments._study.results import StudyResults
 from neuroevo_experiments._tasks.grid import label_of

@@ -1,0 +1,72 @@
+"""Users' text, and the names of columns, as a figure shows them."""
+
+import re
+import textwrap
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from matplotlib.axes import Axes
+
+_WORDS = {
+    "loss": "Training loss",
+    "train_loss": "Training loss",
+    "return": "Return",
+    "evaluations": "Evaluations",
+    "seconds": "Seconds",
+    "rows": "Rows read",
+    "steps": "Steps",
+    "weights": "Links",
+    "test_score": "Test score",
+    "validation_score": "Validation score",
+}
+
+
+def plain(text: str) -> str:
+    """A user's text, escaped so that matplotlib shows it as typed."""
+    printable = "".join(x if x.isprintable() or x == "\n" else " " for x in text)
+    return printable.replace("$", r"\$")
+
+
+def set_titles(axes: Sequence[Axes], titles: Iterable[str]) -> None:
+    for ax, title in zip(axes, shortened(titles, 90), strict=True):
+        ax.set_title(textwrap.fill(title, 34), fontsize="medium", y=1)
+
+
+def shortened(labels: Iterable[str], length: int = 32) -> list[str]:
+    """Labels on one line, escaped. Long ones lose their middles, but never what tells them apart.
+
+    >>> shortened([f"Swarm cognitive=1.5 inertia={x} social=1.5" for x in (0.5, 0.7)], 24)
+    ['Swarm … inertia=0.5 …', 'Swarm … inertia=0.7 …']
+    """
+    whole = [" ".join(label.split()) for label in labels]
+    families: dict[str, list[str]] = {}
+    for label in sorted(set(whole)):
+        families.setdefault(re.split("[ =]", label)[0], []).append(label)
+    short = {}
+    for family in families.values():
+        shared = set.intersection(*(set(label.split()[1:]) for label in family))
+        for label in family:
+            short[label] = _cut(label, length) if len(family) == 1 else _gist(label, shared, length)
+    counts = Counter(short.values())
+    for number, (label, text) in enumerate(list(short.items()), 1):
+        if counts[text] > 1:
+            short[label] = f"{text} ({number})"
+    return [plain(short[label]) for label in whole]
+
+
+def _gist(label: str, shared: set[str], length: int) -> str:
+    """First the words go that all of its family have, and then the ends of the options' names."""
+    if len(label) > length:
+        label = re.sub("…( …)+", "…", " ".join("…" if x in shared else x for x in label.split()))
+    if len(label) > length:
+        label = re.sub(r"(?:\w+\.)*(\w{3})\w{2,}=", r"\1.=", label).removesuffix(" …")
+    return _cut(label, length * 3 // 2)
+
+
+def _cut(text: str, length: int) -> str:
+    return text if len(text) <= length else f"{text[: length // 2 - 1]}…{text[-length // 2 :]}"
+
+
+def in_words(column: str) -> str:
+    """An axis's label for a column of the runs or of a history."""
+    return _WORDS.get(column) or plain(_cut(column, 40))
