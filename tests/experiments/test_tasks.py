@@ -154,6 +154,13 @@ def test_a_target_stops_runs_and_gives_the_success_rate_and_running_time():
     assert (runs["cpu_seconds"] > 0).any()
 
 
+def test_a_target_that_no_run_reaches_leaves_the_test_score_to_decide():
+    strategies = {"idle": {"kind": "cma-es", "sigma": 1e-9}, "busy": "cma-es"}
+    results = study_of({"problem": sphere}, target_loss=-1, strategy=strategies).run(isolate=False)
+    assert results.verdict.headline[0].startswith("busy is best, with a mean test score")
+    assert results.messages == ["No run reached the target on sphere, so the test score decides."]
+
+
 def test_max_seconds_ends_runs_without_failing_them():
     runs = study_of({"data": "iris"}, budget=None, max_seconds=1e-6).run().runs
     assert (runs["evaluations"].tolist(), runs["solved"].isna().all()) == ([15, 15], True)

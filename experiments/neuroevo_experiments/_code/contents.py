@@ -66,7 +66,7 @@ def class_contents(kind: type) -> object:
 
 
 def _is_written(name: str, member: object) -> bool:
-    if name.startswith("_abc") or (name.startswith("_") and name.endswith("_")):
+    if name.startswith(("_abc", "_replace")) or (name.startswith("_") and name.endswith("_")):
         inner = list(unwrapped(member))[-1]
         return is_own_function(inner) and "__create_fn__" not in inner.__code__.co_qualname
     return not hasattr(type(member), "__set__")  # A slot, or a named tuple's field.

@@ -50,7 +50,8 @@ def is_users_namespace(namespace: Mapping[str, Any]) -> bool:
         return is_users_file(file)
     if places := namespace.get("__path__"):
         return any(map(is_users_file, places))
-    return namespace.get("__spec__") is None
+    is_generated = str(namespace.get("__name__")).startswith("namedtuple_")
+    return namespace.get("__spec__") is None and not is_generated
 
 
 def folder_of(namespace: Mapping[str, Any]) -> Path:

@@ -45,7 +45,7 @@ def outcome_figures(results: Findings, plan: Plan) -> Iterator[Figure]:
     def scores(tasks: list[str]) -> Axes:
         axes = plot_distributions(runs[runs["task"].isin(tasks)], metric="result")
         for ax, task in zip(axes, tasks, strict=True):
-            ax.set_xlabel(_result_words(plan, task))
+            ax.set_xlabel(_result_words(results._metrics[task], plan.tasks[task].score))
         return axes[0]
 
     title, caption = f"Each run's {metric_words(results._metrics)}", "Boxes show the quartiles."
@@ -66,9 +66,8 @@ def outcome_figures(results: Findings, plan: Plan) -> Iterator[Figure]:
         )
 
 
-def _result_words(plan: Plan, task: str) -> str:
-    metric = plan.metric_of(task)
-    words = METRICS[metric].words.replace("score", plan.tasks[task].score)
+def _result_words(metric: str, score: str) -> str:
+    words = METRICS[metric].words.replace("score", score)
     return shortened([words[0].upper() + words[1:]], 40)[0]
 
 

@@ -26,8 +26,8 @@ def standings_table(results: Findings, plan: Plan) -> Table:
         if row.mark and len(strategies) > 1:
             marks[place] = row.mark
     caption = (
-        f"Mean ± standard deviation of {_measures(plan, tasks)}. The best is bold. Those in "
-        "italics are its statistical ties: Wilcoxon's test, with Holm's correction within the "
+        f"Mean ± standard deviation of {_measures(results, plan, tasks)}. The best is bold. Those "
+        "in italics are its statistical ties: Wilcoxon's test, with Holm's correction within the "
         "task, does not put them below it at the 5% level."
     )
     if len(strategies) > 1 and plan.seeds < (needed := seeds_needed(len(strategies) - 1, ALPHA)):
@@ -36,10 +36,10 @@ def standings_table(results: Findings, plan: Plan) -> Table:
     return Table("methods-by-tasks", "Strategies by tasks", caption, frame, 1, marks, found)
 
 
-def _measures(plan: Plan, tasks: list[str]) -> str:
+def _measures(results: Findings, plan: Plan, tasks: list[str]) -> str:
     groups: dict[str, list[str]] = {}
     for task in tasks:
-        metric, remarks = plan.metric_of(task), []
+        metric, remarks = results._metrics[task], []
         if metric.endswith("_score") and plan.tasks[task].score != "score":
             remarks.append(plan.tasks[task].score)
         if metric == "evaluations":

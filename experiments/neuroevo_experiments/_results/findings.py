@@ -15,10 +15,10 @@ from neuroevo_experiments._results.record import Genome, Record
 from neuroevo_experiments._results.rows import WHOLE, runs_table
 from neuroevo_experiments._results.tuning import tuning_table
 from neuroevo_experiments._statistics.leaders import Across, across_tasks, standings
-from neuroevo_experiments._statistics.metrics import results_by_seed
+from neuroevo_experiments._statistics.metrics import metric_words, results_by_seed
 from neuroevo_experiments._statistics.targets import expected_running_time, success_rate
 from neuroevo_experiments._statistics.verdict import Verdict, judge, with_leader
-from neuroevo_experiments._words import several
+from neuroevo_experiments._words import listed, several
 
 T = TypeVar("T")
 
@@ -52,7 +52,6 @@ class Findings:
 
     def __init__(self, store: Store, start: Callable[[str, int], Evolvable] | None = None) -> None:
         self._plan = plan = store.plan
-        self._metrics = {task: plan.metric_of(task) for task in plan.tasks}
         self._versions: Counter[str] = Counter()
         self._strategies_used: dict[tuple[str, str], str] = {}
         self._columns: dict[str, dict[str, None]] = {task: {} for task in plan.tasks}
@@ -78,7 +77,15 @@ class Findings:
         self.networks = _Stored(store, finished, functools.partial(_network_of, start))
         self.input_names = _Stored(store, finished, lambda _, x: x.input_names)
         self.fronts: Mapping[Key, Floats] = _Stored(store, finished, lambda _, x: x.front)
+        self._metrics = {task: self._metric_of(task) for task in plan.tasks}
         self.omissions = list(self._omissions(absent))
+
+    def _metric_of(self, task: str) -> str:
+        """A target that no run reached would leave all strategies equal."""
+        metric, runs = self._plan.metric_of(task), self.runs[self.runs["task"] == task]
+        if metric != "evaluations" or runs["solved"].any() or runs["solved"].isna().all():
+            return metric
+        return "test_score" if runs["test_score"].notna().any() else "train_loss"
 
     def _omissions(self, absent: int) -> Iterator[str]:
         for name, x in self.runs[self.runs["error"] != ""].groupby("strategy", sort=False):
@@ -153,6 +160,13 @@ class Findings:
             sentences.append(
                 f"{several(x['failed'].sum(), 'tuning run')} of {name} failed, first on "
                 f"{x['task'].iloc[0]} with {x['setting'].iloc[0]}: {x['error'].iloc[0]}"
+            )
+        if missed := [
+            x for x, metric in self._metrics.items() if metric != self._plan.metric_of(x)
+        ]:
+            words = metric_words({task: self._metrics[task] for task in missed})
+            sentences.append(
+                f"No run reached the target on {listed(missed)}, so the {words} decides."
             )
         if self._biased:
             sentences.append(
