@@ -86,6 +86,32 @@ IN_ONE_FILE = {
     "a table that is also filled": returning("D.setdefault('n', 0)", "N = 11", "D = {'n': N}"),
     "a table filled elsewhere": returning("D.setdefault('n', 0)", "D = {}", "D.update(n=11)"),
     "an object that hides its state": returning("P.pattern", "import re", "P = re.compile('11')"),
+    "a cached static method": returning(
+        "A.get()",
+        "import functools",
+        "class A:\n    @staticmethod\n    @functools.cache\n    def get(): return 11",
+    ),
+    "a function's attribute": returning("get()", "def get(): return get.n", "get.n = 11"),
+    "a partial of a decorated function": returning(
+        "get()",
+        "import functools as f",
+        "@f.cache\ndef same(n): return n",
+        "get = f.partial(same, 11)",
+    ),
+    "an implementation that is dispatched to": returning(
+        "get(0)",
+        "import functools",
+        "@functools.singledispatch\ndef get(x): return 0",
+        "@get.register(int)\ndef _(x): return 11",
+    ),
+    "a pydantic default": returning(
+        "A().n", "import pydantic", "class A(pydantic.BaseModel):\n    n: int = 11"
+    ),
+    "a metaclass": returning("A.n", "class M(type):\n    n = 11", "class A(metaclass=M): pass"),
+    "a dictionary's order": returning("next(iter(D))", "D = {11: 0, 23 - 11: 0}"),
+    "a class from DEAP's creator": returning(
+        "creator.NK.n", "from deap import creator", "creator.create('NK', object, n=11)"
+    ),
     "a registered environment": ENVIRONMENT
     + PLAYED
     + "ID = 'GameK-v0'\ngymnasium.register(ID, Game)",
@@ -151,6 +177,19 @@ IN_OTHER_FILES = {
             "HERE = os.path.dirname(__file__)",
         ),
         {"data/nK.txt": "11"},
+    ),
+    "a module that is handed over": (
+        returning("get(helperK)", "import helperK", "helperK.N = 11", "def get(x): return x.N"),
+        {"helperK.py": "N = 0"},
+    ),
+    "a file read in a thread": (
+        returning(
+            "ThreadPoolExecutor().submit(lambda: FILE.read_text()).result()",
+            "from concurrent.futures import ThreadPoolExecutor",
+            "from pathlib import Path",
+            "FILE = Path(__file__).with_name('nK.txt')",
+        ),
+        {"nK.txt": "11"},
     ),
     "an environment's module": (
         f"{PLAYED}\nID = 'gameK:GameK-v0'",

@@ -20,6 +20,7 @@ from neuroevo_experiments._code import origins, syntax
 pytestmark = [
     pytest.mark.usefixtures("without_report"),
     pytest.mark.filterwarnings("ignore:.*Overriding environment"),
+    pytest.mark.filterwarnings("ignore:A class named"),
 ]
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 SCRIPT = """
@@ -235,6 +236,78 @@ def test_the_code_in_memory_is_what_runs_and_what_counts(tmp_path, monkeypatch, 
     assert loss() == 12
 
 
+def test_a_variable_that_changes_before_the_run_counts_as_the_run_sees_it(tmp_path):
+    names = {"__name__": "notebook"}
+    exec(edits.TASK + edits.returning("N", "N = 11"), names)
+    keys = {
+        "seeds": 1,
+        "budget": 30,
+        "task": [{"problem": names["task"]}],
+        "strategy": {"a": "pso"},
+    }
+    study, names["N"] = Study(**keys), 12
+    assert losses(study.run(tmp_path, isolate=False)) == [12]
+    names["N"] = 11
+    assert losses(Study(**keys).run(tmp_path, isolate=False)) == [11]
+
+
+@pytest.mark.slow
+def test_a_scripts_changes_to_a_module_reach_the_workers(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    (tmp_path / "config.py").write_text("N = 0\nclass A:\n    n = 0")
+    before = (
+        "import config, types",
+        "config.N, config.A.n = 1, 10",
+        "x = types.SimpleNamespace(c=config)",
+    )
+    (tmp_path / "s.py").write_text(
+        edits.TASK + edits.returning("x.c.N + x.c.A.n", *before) + SCRIPT
+    )
+    assert losses(script_results(tmp_path / "s.py", None, isolate=True)) == [11]
+
+
+def test_editing_only_what_a_script_gives_its_study_redoes_nothing(tmp_path):
+    def stored(seeds, imports, strategy, after):
+        (tmp_path / "s.py").write_text(f"""{edits.TASK}
+import argparse
+from neuroevo_experiments import Study
+from neuroevo_strategies import {imports}
+args = argparse.Namespace(n=11)
+vars(args).update(seeds={seeds})
+def value(): return args.n
+class Mine(PSO): pass
+strategy = {{"Mine": Mine(), {strategy}}}
+def main():
+    keys = dict(seeds=args.seeds, budget=60, task=[{{"problem": task}}], strategy=strategy)
+    return Study(**keys).run(OUT, isolate=False)
+results = main()
+{after}""")
+        script_results(tmp_path / "s.py", tmp_path)
+        return stamps(tmp_path).items()
+
+    assert stored(1, "PSO", "", "") < stored(2, "GA, PSO", '"GA": GA()', "print(value()); value()")
+
+
+@pytest.mark.parametrize("change", ["a new file", "a link"])
+def test_a_folders_files_and_a_links_target_count(tmp_path, change):
+    (data := tmp_path / "data").mkdir()
+    (data / "first").write_text("1")
+    (tmp_path / "second").write_text("2")
+    (data / "link").symlink_to(data / "first")
+    value = "sum(int(x.read_text()) for x in Path(__file__).with_name('data').glob('*'))"
+    (tmp_path / "mine.py").write_text(
+        edits.TASK + edits.returning(value, "from pathlib import Path")
+    )
+    file = study_file(tmp_path, "mine")
+    assert losses(Study.load(file).run(tmp_path / "out", isolate=False)) == [2]
+    if change == "a link":
+        (data / "link").unlink()
+        (data / "link").symlink_to(tmp_path / "second")
+    else:
+        (data / "third").write_text("1")
+    assert losses(Study.load(file).run(tmp_path / "out", isolate=False)) == [3]
+
+
 def test_an_edit_while_a_study_waits_changes_nothing_in_it(tmp_path):
     file = study_file(tmp_path, edits.write(tmp_path, "a module named at run time"))
     study = Study.load(file)
@@ -279,9 +352,18 @@ def test_runs_of_own_code_from_the_first_release_are_redone_with_a_message(tmp_p
 
 @pytest.mark.slow
 def test_a_script_sends_all_its_own_code_to_a_worker(tmp_path):
-    parts = [edits.CASES[x][0] for x in ("under compiled", "a registered environment")]
-    source = parts[0].replace("def value", "def first") + parts[1].replace("11", "1")
-    source = edits.TASK.replace("value()", "first() + value()") + source
+    cases = (
+        "under compiled",
+        "under a cache",
+        "a class from DEAP's creator",
+        "a registered environment",
+    )
+    parts = [edits.CASES[x][0] for x in cases]
+    source = "".join(
+        x.replace("get", f"get{k}").replace("value", f"value{k}") + "\n"
+        for k, x in enumerate(parts)
+    )
+    source = edits.TASK.replace("value()", "value0() + value1() + value2() + value3()") + source
     (tmp_path / "script.py").write_text(
         f"OUT = ISOLATE = None\n{source}{SCRIPT}print(results.runs['train_loss'][0], "
         "results.omissions)"
@@ -289,4 +371,4 @@ def test_a_script_sends_all_its_own_code_to_a_worker(tmp_path):
     done = subprocess.run(
         [sys.executable, "script.py"], cwd=tmp_path, capture_output=True, text=True, env=os.environ
     )
-    assert (done.stdout, done.stderr) == ("12.0 []\n", "")
+    assert (done.stdout, done.stderr) == ("44.0 []\n", "")

@@ -161,6 +161,15 @@ def test_a_target_that_no_run_reaches_leaves_the_test_score_to_decide():
     assert results.messages == ["No run reached the target on sphere, so the test score decides."]
 
 
+@pytest.mark.parametrize(
+    ("loss", "words"), [(lambda _: 1 / 0, "No run has finished"), (lambda _: np.nan, "finite")]
+)
+def test_without_any_result_the_verdict_says_why(loss, words):
+    task = {"problem": lambda seed: Setting(Point([0]), Fitness(loss))}
+    verdict = study_of(task, strategy={"a": "pso", "b": "ga"}).run(isolate=False).verdict
+    assert (words in verdict.sentences[0], verdict.best, len(verdict.tests)) == (True, None, 0)
+
+
 def test_max_seconds_ends_runs_without_failing_them():
     runs = study_of({"data": "iris"}, budget=None, max_seconds=1e-6).run().runs
     assert (runs["evaluations"].tolist(), runs["solved"].isna().all()) == ([15, 15], True)

@@ -136,6 +136,7 @@ def test_each_task_and_grid_point_gets_its_own_choice_of_a_nested_option():
     ("keys", "words"),
     [
         ({"values": range(9)}, "9 settings, more than the 8 tune_runs"),
+        ({"values": [1, 1]}, "lists a value twice"),
         ({"values": 3}, "must give a list"),
         ({"first_seed": 999_999}, "Tuning has the seeds"),
         ({"task": {"strategy": {"G": {"value": 1}}}}, "fixes value, which is also tuned"),

@@ -2,12 +2,17 @@
 
 import dataclasses
 import functools
+import re
 import sys
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from types import FunctionType
 from typing import Any, TypeGuard
 
+import numpy as np
+
+from neuroevo import Evolvable, Problem
 from neuroevo_experiments._code.origins import is_users_namespace
 
 Namespace = dict[str, Any]
@@ -56,7 +61,7 @@ def class_contents(kind: type) -> object:
         elif isinstance(member, functools.cached_property):
             members[name] = member.func
         elif isinstance(member, staticmethod | classmethod):
-            if is_own_function(member.__func__):
+            if is_own_function(member.__func__) or not name.startswith(("__", "_make")):
                 members[name] = member.__func__
         elif _is_written(name, member):
             members[name] = member
@@ -70,3 +75,27 @@ def _is_written(name: str, member: object) -> bool:
         inner = list(unwrapped(member))[-1]
         return is_own_function(inner) and "__create_fn__" not in inner.__code__.co_qualname
     return not hasattr(type(member), "__set__")  # A slot, or a named tuple's field.
+
+
+def data_members(value: object) -> dict[str, object]:
+    """The plain attributes of a class or function, which a script may have set since its import."""
+    return {
+        name: x
+        for name, x in vars(value).items()
+        if not name.startswith("_") and not callable(x) and not hasattr(type(x), "__get__")
+    }
+
+
+def shown_whole(value: Any) -> object:
+    """The value, or a stand-in for one that holds more than a fingerprint would see."""
+    if isinstance(value, np.ma.MaskedArray):
+        return [value.data, np.ma.getmaskarray(value)]
+    if hasattr(value, "__dlpack__") and not isinstance(value, np.ndarray):  # A tensor.
+        return value.tolist()
+    if isinstance(value, defaultdict):
+        return [value.default_factory, dict(value)]
+    if isinstance(value, re.Pattern):
+        return [value.pattern, value.flags]
+    if isinstance(value, Problem | Evolvable) and namespace_of(type(value)) is not None:
+        return [type(value), dict(vars(value))]
+    return value

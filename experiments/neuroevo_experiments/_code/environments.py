@@ -17,8 +17,11 @@ def registered_environments(texts: set[str]) -> Iterator[Any]:
     """The specs that these texts name. A user's holds its class, so that it can travel."""
     names = {text.rpartition(":")[2] for text in texts}
     for name, spec in getattr(sys.modules.get("gymnasium"), "registry", {}).copy().items():
-        if name in names or name.rpartition("-v")[0] in names - {""}:
-            module = spec.entry_point.partition(":")[0] if isinstance(spec.entry_point, str) else ""
+        module = spec.entry_point.partition(":")[0] if isinstance(spec.entry_point, str) else ""
+        is_named = name in names or name.rpartition("-v")[0] in names - {""}
+        # A script's id may be put together as it runs, as in f"Maze{size}-v0".
+        is_scripts = "__main__" in (module, getattr(spec.entry_point, "__module__", ""))
+        if is_named or (is_scripts and any(len(x) > 2 and name.startswith(x) for x in names)):
             if module == "__main__" or (module and file_of_module(module)):
                 with suppress(Exception):  # Making the environment will say what is wrong.
                     entry_point = pkgutil.resolve_name(spec.entry_point)

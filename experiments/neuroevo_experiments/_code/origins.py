@@ -61,11 +61,12 @@ def folder_of(namespace: Mapping[str, Any]) -> Path:
 
 def portable(path: str | Path, folder: Path) -> str:
     """Relative if the path lies near the folder, so that it stays the same when both move."""
-    path = Path(path).resolve()
-    for near in (folder, *folder.parents[:2]):
-        if near != near.parent and path.is_relative_to(near):
-            return Path(os.path.relpath(path, folder)).as_posix()
-    return path.as_posix()
+    given = Path(os.path.abspath(path))  # noqa: PTH100
+    for place in (given, given.resolve()):
+        for near in (folder, *folder.parents[:2]):
+            if near != near.parent and place.is_relative_to(near):
+                return Path(os.path.relpath(place, folder)).as_posix()
+    return given.as_posix()
 
 
 def files_of_import(name: str) -> Iterator[tuple[str, Path]]:

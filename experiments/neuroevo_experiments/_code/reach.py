@@ -11,20 +11,21 @@ import sys
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path, PurePath
-from types import FunctionType, ModuleType
+from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
-import numpy as np
-
+from neuroevo import Evolvable
 from neuroevo.storage import fingerprint
-from neuroevo_experiments._code import syntax, variables
+from neuroevo_experiments._code import caches, scripts, syntax
 from neuroevo_experiments._code.contents import (
     Namespace,
     class_contents,
+    data_members,
     enclosed_by,
     is_own_function,
     named_in,
     namespace_of,
+    shown_whole,
     unwrapped,
 )
 from neuroevo_experiments._code.environments import ENVIRONMENT, registered_environments
@@ -50,7 +51,7 @@ class Reach:
     """Call `digest` with each object of a run. The attributes gather what they lead to.
 
     Args:
-        scripts: Modules that also hold the study's own settings, so that not all of them counts.
+        callers: Modules that also hold the study's own settings, so that not all of them counts.
 
     Attributes:
         parts: A digest for each function, class and value, as "mine:SCALE".
@@ -61,16 +62,20 @@ class Reach:
         environments: Gymnasium's registrations that those texts name.
     """
 
-    def __init__(self, workspace: Workspace, scripts: frozenset[str]) -> None:
+    def __init__(self, workspace: Workspace, callers: frozenset[str]) -> None:
         self.parts: dict[str, str] = {}
         self.modules: set[str] = set()
         self.by_value: set[str] = set()
         self.values: dict[tuple[str, str], object] = {}
         self.words: set[str] = set()
         self.environments: dict[str, Any] = {}
-        self._workspace, self._scripts = workspace, scripts
+        self._workspace, self._callers = workspace, callers
         self._waiting: list[tuple[str, object, Namespace]] = []
         self._met: set[str] = set()
+        self._namespaces: dict[str, Namespace] = {}
+        self._held: dict[str, Namespace] = {}
+        self._names: dict[str, set[str]] = {}
+        self._in_code: set[str] = set()
         self._caches: set[tuple[str, str]] = set()
 
     def digest(self, *values: object) -> str:
@@ -78,22 +83,25 @@ class Reach:
         found = self.digest_in(self._workspace.folder, values)
         while self._waiting or self._follow_texts():
             key, value, namespace = self._waiting.pop()
-            made_by = self._statements(key.partition(":")[2], namespace)
             try:
-                self.parts[key] = self.digest_in(folder_of(namespace), [value, made_by])
+                self.parts[key] = self.digest_in(folder_of(namespace), [value])
             except Exception:  # An object of any library may be met. Its source still counts.
-                self.parts[key] = fingerprint(made_by)
-        for module, name in self._caches & self.values.keys():
-            del self.values[module, name], self.parts[f"{module}:{name}"]
+                self.parts[key] = type(value).__name__
+        self._narrow()
+        for name in self.by_value:
+            if source := self._workspace.source(self._namespaces[name].get("__file__") or "."):
+                self.parts[f"{name}:"] = scripts.slice_digest(source, self._names.get(name, set()))
         return found
 
-    def _statements(self, name: str, namespace: Namespace) -> str:
-        """A script's file does not count whole, and an object need not show all that it holds."""
-        if namespace.get("__name__") not in self._scripts or not namespace.get("__file__"):
-            return ""
-        return variables.assignments_digest(
-            name, self._workspace.source(namespace["__file__"]) or b""
-        )
+    def _narrow(self) -> None:
+        """Neither a cache counts, nor a flag such as --seeds that the code never reads."""
+        for (module, name), value in list(self.values.items()):
+            if (module, name) in self._caches:
+                del self.values[module, name], self.parts[f"{module}:{name}"]
+            elif isinstance(value, argparse.Namespace) and not self._in_code & {"vars", "getattr"}:
+                read = {flag: x for flag, x in vars(value).items() if flag in self._in_code}
+                folder = folder_of(self._namespaces[module])
+                self.parts[f"{module}:{name}"] = self.digest_in(folder, [read])
 
     def _follow_texts(self) -> bool:
         """Texts such as "mine:Climber" and "Maze-v0" name code too. True if they lead to more."""
@@ -101,6 +109,8 @@ class Reach:
             self._met.add(text)
             if named := syntax.module_named(text, bare=False):
                 self._import(named, {text.partition(":")[2]})
+        for namespace in list(self._held.values()):  # Any code may have been handed the module.
+            self._follow(namespace, self.words)
         for spec in registered_environments(self.words):
             if spec.id not in self.environments:
                 self.environments[spec.id] = spec
@@ -112,7 +122,7 @@ class Reach:
         if name in dict(files_of_import(name)):
             self.modules.add(name)
             with suppress(Exception):  # The run will meet the error, and report it.
-                self._follow(vars(importlib.import_module(name)), attributes, attributes)
+                self._follow(vars(importlib.import_module(name)), attributes)
 
     def digest_in(self, folder: Path, values: Iterable[object]) -> str:
         """Without following names. Paths near `folder` count from there."""
@@ -129,16 +139,15 @@ class Reach:
             return "environ"
         if isinstance(value, ModuleType):
             if is_users_namespace(vars(value)):
-                self._note_module(vars(value))
-        elif isinstance(value, type):
+                self._held[self._note_module(vars(value))] = vars(value)
+            return value
+        if isinstance(value, type):
             return self._for_class(value)
-        elif isinstance(value, FunctionType) and is_users_namespace(value.__globals__):
+        if is_own_function(value):
             return self._for_own(value, value.__globals__, self._function_contents)
-        elif hasattr(value, "__dlpack__") and not isinstance(value, np.ndarray):  # A tensor.
-            return value.tolist()
-        elif callable(value):
+        if callable(value) and not isinstance(value, functools.partial | MethodType | Evolvable):
             return self._for_wrapper(value)
-        return value
+        return shown_whole(value)
 
     def _for_class(self, kind: type) -> object:
         if (namespace := namespace_of(kind)) is not None:
@@ -156,26 +165,35 @@ class Reach:
             numbers = [x for x in held if isinstance(x, int | float | str)]
             # An object of the user's own class counts by its attributes too.
             is_own = namespace_of(type(value)) is not None
-            return [type(value), attributes] if is_own else [own[0], numbers]
+            return (
+                [type(value), attributes]
+                if is_own
+                else [own[0], numbers, dict(attributes.get("registry", {}))]
+            )
         module = sys.modules.get(getattr(value, "__module__", None) or "")
         if module and is_users_namespace(vars(module)):  # A compiled extension.
             self._note_module(vars(module))
         return value
 
     def _for_own(self, value: Any, namespace: Namespace, contents: Any) -> object:
-        key = f"{self._note_module(namespace)}:{value.__qualname__}"
+        module = self._note_module(namespace)
+        key = f"{module}:{value.__qualname__}"
+        self._names.setdefault(module, set()).add(value.__qualname__.partition(".")[0])
         if not any(x is value for x in unwrapped(named_in(namespace, value.__qualname__))):
             return [key, contents(value)]
         if f"{key}()" not in self._met:
             self._met.add(f"{key}()")
             self._waiting.append((f"{key}()", contents(value), namespace))
+            for name, member in data_members(value).items():
+                self.values[module, f"{value.__qualname__}.{name}"] = member
         return [key]
 
     def _note_module(self, namespace: Namespace) -> str:
         name = str(namespace.get("__name__"))
         self.modules.add(name)
+        self._namespaces[name] = namespace
         is_imported = getattr(sys.modules.get(name), "__dict__", None) is namespace
-        if name in self._scripts or not is_imported or not namespace.get("__spec__"):
+        if name in self._callers or not is_imported or not namespace.get("__spec__"):
             self.by_value.add(name)
         return name
 
@@ -188,31 +206,27 @@ class Reach:
             self.by_value.add(module)
         words, read = syntax.words_of(code), syntax.names_read(code)
         self.words |= words
-        self._follow(namespace, read, words)
+        self._in_code |= words
+        self._follow(namespace, read)
         # With these, code can get at any name of its module.
         if read & {"globals", "eval", "exec"} or {"sys", "modules"} <= words or "__main__" in words:
             defined = {k for k, x in namespace.items() if isinstance(x, FunctionType | type)}
-            self._follow(namespace, defined | set(re.findall(r"\w+", " ".join(words))), words)
+            self._follow(namespace, defined | set(re.findall(r"\w+", " ".join(words))))
         for name in syntax.imports_of(code, namespace.get("__package__")):
             self._import(name, words)
-        caches = variables.caches_of(definition, source) if definition and source else set()
-        self._caches |= {(module, name) for name in caches & read}
-        enclosed = [(name, x) for name, x in enclosed_by(function) if name not in caches]
-        bound = enclosed, function.__defaults__, function.__kwdefaults__
+        filled = caches.caches_of(definition, source) if definition and source else set()
+        self._caches |= {(module, name) for name in filled & read}
+        enclosed = [(name, x) for name, x in enclosed_by(function) if name not in filled]
+        bound = enclosed, function.__defaults__, function.__kwdefaults__, data_members(function)
         return [syntax.definition_digest(code, definition), bound]
 
-    def _follow(self, namespace: Namespace, names: set[str], attributes: set[str]) -> None:
-        """Have these variables digested, and these attributes of the user's modules among them."""
-        places, seen = [(namespace, names)], {id(namespace)}
-        for namespace, names in places:
-            module = self._note_module(namespace)
-            for name in sorted(x for x in names & namespace.keys() if not x.startswith("__")):
-                key, value = f"{module}:{name}", namespace[name]
-                if key + "=" not in self._met:
-                    self._met.add(key + "=")
-                    self._waiting.append((key, value, namespace))
-                    self.values[module, name] = value
-                inner = vars(value) if isinstance(value, ModuleType) else None
-                if inner and id(inner) not in seen and is_users_namespace(inner):
-                    seen.add(id(inner))
-                    places.append((inner, attributes))
+    def _follow(self, namespace: Namespace, names: set[str]) -> None:
+        """Have these variables digested."""
+        module = self._note_module(namespace)
+        for name in sorted(x for x in names & namespace.keys() if not x.startswith("__")):
+            key, value = f"{module}:{name}", namespace[name]
+            if key + "=" not in self._met:
+                self._met.add(key + "=")
+                self._waiting.append((key, value, namespace))
+                self.values[module, name] = value
+                self._names.setdefault(module, set()).add(name)

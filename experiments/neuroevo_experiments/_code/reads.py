@@ -15,7 +15,10 @@ from typing import Any, NamedTuple
 from neuroevo_experiments._code.origins import folder_of, is_users_file, is_users_namespace
 
 _SYSTEM = ("/proc/", "/sys/", "/dev/", "/etc/", "/run/", "/usr/lib", "/usr/share/", sys.prefix)
+_EVENTS = {"open", "ctypes.dlopen", "os.listdir", "os.scandir"}
 _watching = threading.local()
+# For the threads that a run starts.
+_everywhere: list[tuple["Reads", FrameType | None]] = []
 
 
 class Read(NamedTuple):
@@ -26,12 +29,13 @@ class Read(NamedTuple):
     folder: Path
 
 
-@dataclass
+@dataclass(eq=False)
 class Reads:
     """They add up over runs, since a module may read a file once and keep what it holds."""
 
     _by_module: dict[str, set[Read]] = field(default_factory=dict)
     _written: set[Path] = field(default_factory=set)
+    _written_in: set[Path] = field(default_factory=set)
 
     def watched(self) -> AbstractContextManager[None]:
         """Within it, this thread's reads are noted."""
@@ -42,12 +46,16 @@ class Reads:
     def of(self, modules: set[str]) -> set[Read]:
         """Without the files that were also written, such as logs."""
         found = (read for name in modules for read in self._by_module.get(name, ()))
-        return {x for x in found if x.file not in self._written and x.file.is_file()}
+        return {x for x in found if not self.was_written(x.file)}
 
-    def _note(self, given: str, writes: bool, outermost: FrameType) -> None:
-        file = Path(given).resolve()
+    def was_written(self, file: Path) -> bool:
+        return file in self._written or file in self._written_in
+
+    def _note(self, given: str, writes: bool, outermost: FrameType | None) -> None:
+        file = Path(os.path.abspath(given))  # noqa: PTH100  A link counts by where it leads now.
         if writes:
             self._written.add(file)
+            self._written_in.add(file.parent)
             return
         if file.suffix == ".pyc" or not is_users_file(file):
             return
@@ -62,7 +70,7 @@ class Reads:
             self._by_module.setdefault(str(namespace.get("__name__")), set()).add(read)
 
 
-def _users_namespaces(outermost: FrameType) -> Iterator[dict[str, Any]]:
+def _users_namespaces(outermost: FrameType | None) -> Iterator[dict[str, Any]]:
     frame: FrameType | None = sys._getframe()
     while frame and frame is not outermost:
         if is_users_namespace(frame.f_globals):
@@ -71,11 +79,16 @@ def _users_namespaces(outermost: FrameType) -> Iterator[dict[str, Any]]:
 
 
 def content_digest(file: Path) -> str:
-    """Empty if there is no such file."""
+    """Of a folder, the names of its files. Empty if there is no such file."""
     try:
         status = file.stat()
         with unwatched():
-            return _digest(file, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+            if file.is_dir():
+                names = sorted(x.name for x in file.iterdir() if x.is_file())
+                return hashlib.sha256(ascii(names).encode()).hexdigest()[:16]
+            if not file.is_file():
+                return ""
+            return _digest(file, status.st_ino, status.st_mtime_ns, status.st_ctime_ns)
     except OSError:
         return ""
 
@@ -93,15 +106,22 @@ def unwatched() -> AbstractContextManager[None]:
 @contextmanager
 def _noting(reads: Reads | None, outermost: FrameType | None) -> Iterator[None]:
     before = getattr(_watching, "now", None)
-    _watching.now = (reads, outermost) if reads else None
+    _watching.now = (reads, outermost) if reads else ()
+    if reads:
+        _everywhere.append((reads, None))
     try:
         yield
     finally:
         _watching.now = before
+        if reads:
+            _everywhere.remove((reads, None))
 
 
 def note_read(file: str, writes: bool = False) -> None:
-    if now := getattr(_watching, "now", None):
+    now = getattr(_watching, "now", None)
+    if now is None and _everywhere and threading.current_thread() is not threading.main_thread():
+        now = _everywhere[-1]
+    if now:
         with unwatched():
             now[0]._note(file, writes, now[1])
 
@@ -112,6 +132,9 @@ def _add_hook() -> None:
 
 
 def _on_event(event: str, arguments: tuple[Any, ...]) -> None:
-    if event in ("open", "ctypes.dlopen") and isinstance(arguments[0], str | bytes | os.PathLike):
+    if event not in _EVENTS or not isinstance(arguments[0], str | bytes | os.PathLike):
+        return
+    is_import = event == "os.listdir" and "importlib" in sys._getframe(1).f_code.co_filename
+    if not is_import:
         writes = event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR)
         note_read(os.fsdecode(arguments[0]), bool(writes))

@@ -5,6 +5,7 @@ It keeps a digest under each of these keys:
     module mine.steps     the source of a module, less comments and docstrings
     file mine ../a.csv    a file that was read, from that module's folder or the working one
     name mine:SCALE       a function, class or value that the code refers to
+    name __main__:        the statements of a script that make or change those
 """
 
 import functools
@@ -45,7 +46,7 @@ class Sources:
     digests: dict[str, str]
     modules: frozenset[str]
     files: dict[str, Path]
-    mentioned: frozenset[Path]
+    mentioned: frozenset[Read]
     loaders: frozenset[tuple[str, Path]]
 
     def __or__(self, other: "Sources") -> "Sources":
@@ -63,7 +64,7 @@ def sources_of(reach: Reach, workspace: Workspace) -> Sources:
     files: dict[str, Path] = {}
     waiting, loaders = sorted(reach.modules - reach.by_value), set()
     loaded = {name: getattr(sys.modules.get(name), "__dict__", {}) for name in reach.by_value}
-    beside = {(folder_of(namespace), frozenset(reach.words)) for namespace in loaded.values()}
+    beside = {(name, folder_of(x), frozenset(reach.words)) for name, x in loaded.items()}
     if reach.words & _LOADERS:
         loaders |= {(name, folder_of(namespace)) for name, namespace in loaded.items()}
         waiting += filter(None, (syntax.module_named(x, bare=True) for x in reach.words))
@@ -75,15 +76,21 @@ def sources_of(reach: Reach, workspace: Workspace) -> Sources:
                     package = name if file.stem == "__init__" else name.rpartition(".")[0]
                     imported, words = _imports(workspace.source(file) or b"", package)
                     waiting += imported
-                    beside.add((file.parent, words))
+                    beside.add((name, file.parent, words | frozenset(reach.words)))
                     if words & _LOADERS:
                         loaders.add((name, file.parent))
     digests = {f"module {name}": _file_digest(x, workspace) for name, x in files.items()}
     digests |= {f"name {name}": digest[:16] for name, digest in reach.parts.items()}
     modules = frozenset({*files, *reach.modules})
-    beside.add((workspace.folder, frozenset(reach.words if modules else ())))
-    named = (folder / word for folder, words in beside for word in words if "." in word)
-    mentioned = frozenset(x.resolve() for x in named if os.path.isfile(x))  # noqa: PTH113
+    if modules:
+        beside.add(("", Path.cwd(), frozenset(reach.words)))
+    named = (
+        Read(folder / word, name, folder)
+        for name, folder, words in beside
+        for word in words
+        if "." in word and not word.endswith(".py")
+    )
+    mentioned = frozenset(x for x in named if os.path.isfile(x.file))  # noqa: PTH113
     return Sources(digests, modules, files, mentioned, frozenset(loaders))
 
 
@@ -109,11 +116,17 @@ def digests_of_reads(
     # No read shows a module that an earlier run has already loaded.
     for name, folder in sources.loaders:
         found |= {Read(x, name, folder) for x in workspace.loaded if folder in original(x).parents}
+    # Nor a file that was read before the study, or by a compiled library.
+    for x in sources.mentioned:
+        copy = root / x.file.relative_to(x.file.anchor) if root else x.file
+        if not workspace.reads.was_written(copy):
+            found.add(x._replace(file=copy))
     return {
-        f"file {x.reader} {portable(original(x.file), original(x.folder))}": digest
+        f"file {x.reader} {portable(original(x.file), original(x.folder))}": _file_digest(
+            x.file, workspace
+        )
         for x in found
-        if original(x.file) not in sources.files.values()
-        and (digest := _file_digest(x.file, workspace))
+        if original(x.file).resolve() not in sources.files.values()
     }
 
 
@@ -139,7 +152,8 @@ class Changes:
         changed = [key for key in {**kept, **sources.digests} if self._differs(key, kept, sources)]
         files = [(self._file_of(key), key) for key in changed if not key.startswith("name ")]
         names = [file.name if file else key.split(" ", 2)[-1] for file, key in files]
-        return sorted(set(names or map(self._name, changed)))
+        finer = [key for key in changed if not key.endswith(":")]
+        return sorted(set(names or map(self._name, finer or changed)))
 
     def _differs(self, key: str, kept: Mapping[str, str], sources: Sources) -> bool:
         if key.startswith("file "):
@@ -160,4 +174,4 @@ class Changes:
     def _name(self, key: str) -> str:
         module, _, name = key.removeprefix("name ").removesuffix("()").partition(":")
         file = getattr(sys.modules.get(module), "__file__", None)
-        return f"{name} in {Path(file).name}" if file else name
+        return " in ".join(filter(None, [name, file and Path(file).name]))

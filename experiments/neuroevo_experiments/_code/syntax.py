@@ -42,7 +42,7 @@ def _is_bare_text(node: object) -> bool:
     return isinstance(node, ast.Pass)  # A docstring can take its place.
 
 
-def _compiled(source: str | bytes | ast.Module) -> CodeType:
+def compiled(source: str | bytes | ast.Module) -> CodeType:
     with warnings.catch_warnings(action="ignore"):
         return compile(source, "<source>", "exec", dont_inherit=True)
 
@@ -58,7 +58,7 @@ def read_module(source: bytes) -> tuple[str, CodeType | None]:
     """The digest and the code of what an import runs. Broken source has no code."""
     try:
         tree = ast.Module([x for part in parsed(source).body for x in _on_import(part)], [])
-        return digest_of(canonical(tree)), _compiled(tree)
+        return digest_of(canonical(tree)), compiled(tree)
     except (SyntaxError, ValueError, RecursionError):
         return digest_of(source), None
 
@@ -95,7 +95,7 @@ def _definitions(source: str | bytes) -> dict[tuple[str, str], ast.AST]:
     """The functions of a source, by their qualified names and their bytecode's digests."""
     try:
         tree = parsed(source)
-        codes = list(nested(_compiled(tree)))[1:]
+        codes = list(nested(compiled(tree)))[1:]
     except (SyntaxError, ValueError, RecursionError):
         return {}
     nodes: dict[int, list[ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda]] = {}

@@ -57,8 +57,8 @@ def write_report(results: Findings, plan: Plan, out: Path) -> None:
     page = templates.get_template("report.html").render(
         plan=plan,
         results=results,
-        headline=results.verdict.headline if has_runs else [],
-        verdict=results.verdict.sentences if has_runs else ["No run has finished."],
+        headline=results.verdict.headline,
+        verdict=results.verdict.sentences,
         notes=list(notes_on(results, plan)) if has_runs else results.messages,
         sections=sections,
         keys=_keys(plan),

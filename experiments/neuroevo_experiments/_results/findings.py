@@ -17,7 +17,7 @@ from neuroevo_experiments._results.tuning import tuning_table
 from neuroevo_experiments._statistics.leaders import Across, across_tasks, standings
 from neuroevo_experiments._statistics.metrics import metric_words, results_by_seed
 from neuroevo_experiments._statistics.targets import expected_running_time, success_rate
-from neuroevo_experiments._statistics.verdict import Verdict, judge, with_leader
+from neuroevo_experiments._statistics.verdict import Verdict, judge, untested, with_leader
 from neuroevo_experiments._words import listed, several
 
 T = TypeVar("T")
@@ -89,12 +89,18 @@ class Findings:
 
     def _omissions(self, absent: int) -> Iterator[str]:
         for name, x in self.runs[self.runs["error"] != ""].groupby("strategy", sort=False):
+            others = x["error"].nunique() - 1
+            more = f" (runs.csv has {several(others, 'other cause')})" if others else ""
             yield (
                 f"{several(len(x), 'run')} of {name} failed, first on {x['task'].iloc[0]} with "
-                f"seed {x['seed'].iloc[0]}: {x['error'].iloc[0]}"
+                f"seed {x['seed'].iloc[0]}: {x['error'].iloc[0]}{more}"
             )
         if absent:
             yield f"{several(absent, 'run', 'is are')} not done yet."
+        tunings = [x for task in self._plan.tasks.values() for x in task.tuning.values()]
+        if any(x.chosen is None for x in tunings):
+            planned = sum(x.seeds * len(x.trials) for x in tunings)
+            yield f"Tuning has done {self.tuning['runs'].sum():,} of its {several(planned, 'run')}."
         for why, tasks in Counter(self._plan.skipped.values()).items():
             yield f"{several(tasks, 'task', 'was were')} skipped. {why}"
 
@@ -143,9 +149,11 @@ class Findings:
     @functools.cached_property
     def verdict(self) -> Verdict:
         """Who is best, the tests against the control, and their findings in words."""
-        tested = judge(self.finished, self._plan.control, self._metrics)
         if self.finished.empty:
-            return tested
+            return untested("No run has finished.")
+        if not self._by_seed.count().any():
+            return untested(f"No run has a finite {metric_words(self._metrics)}.")
+        tested = judge(self.finished, self._plan.control, self._metrics)
         return with_leader(tested, self._by_seed, self._metrics, self.standings, self._across)
 
     @property

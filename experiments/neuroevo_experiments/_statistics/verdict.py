@@ -39,6 +39,10 @@ class Verdict:
     headline: list[str] = field(default_factory=list)
 
 
+def untested(reason: str) -> Verdict:
+    return Verdict([reason], _family({}, ""), ALPHA)
+
+
 def with_leader(
     verdict: Verdict,
     by_seed: pd.DataFrame,

@@ -1,10 +1,13 @@
 """A study's settings, checked and made into tasks, strategies and a plan."""
 
+import functools
+import itertools
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from neuroevo import InputError, Network, Strategy, as_strategy, checks, make_strategy
+from neuroevo_experiments._code.environments import register
 from neuroevo_experiments._code.reach import Reach
 from neuroevo_experiments._code.sources import Sources, sources_of
 from neuroevo_experiments._code.workspace import Workspace
@@ -31,17 +34,21 @@ from neuroevo_experiments._tasks.task import Task, task_of
 from neuroevo_experiments._workers.orders import Job, Packer
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class Cell:
-    """A strategy on a task."""
+    """A strategy on a task. `changed` has the digests that have moved since the study was made."""
 
     task: Task
     strategy: Strategy[Any]
     digest: str
     sources: Sources
+    changed: dict[str, str] = field(default_factory=dict)
 
     def job(self, seed: int) -> Job:
-        return Job(file_name(self.digest, seed), self.task, self.strategy, seed, self.sources)
+        sources = self.sources
+        if self.changed:
+            sources = replace(sources, digests=sources.digests | self.changed)
+        return Job(file_name(self.digest, seed), self.task, self.strategy, seed, sources)
 
 
 Cells = dict[tuple[str, str], list[Cell]]
@@ -55,8 +62,8 @@ class Design:
         trials: For those that are tuned, the cells of the same settings on the tuning task.
     """
 
-    def __init__(self, spec: StudySpec, workspace: Workspace, scripts: frozenset[str]) -> None:
-        self.spec, self.workspace, self._scripts = spec, workspace, scripts
+    def __init__(self, spec: StudySpec, workspace: Workspace, callers: frozenset[str]) -> None:
+        self.spec, self.workspace, self._callers = spec, workspace, callers
         self.packer = Packer(workspace)
         self.seeds = range(spec.first_seed, spec.first_seed + spec.seeds)
         self.cells: Cells = {}
@@ -70,6 +77,26 @@ class Design:
         for label, task in tasks.items():
             with at(f"task {label!r}"):
                 self._check(label, task, *specs[label])
+        self._as_made = dict(self._looked_at())
+
+    def follow_variables(self) -> None:
+        """Count those that the caller has changed since the study was made: the runs see them."""
+        self.packer.forget_packed()
+        register(self.packer.environments)  # Another study may have taken their ids since.
+        for cell, now in self._looked_at():
+            cell.changed = {key: x for key, x in now.items() if self._as_made[cell].get(key) != x}
+
+    def _looked_at(self) -> Iterator[tuple[Cell, dict[str, str]]]:
+        @functools.cache
+        def digests(what: Task | Cell) -> dict[str, str]:
+            held = what.digested_code() if isinstance(what, Task) else what.strategy
+            words = "a task's options" if isinstance(what, Task) else "a strategy's options"
+            digest, sources = self._digested(held)
+            return {**sources.digests, f"name :{words}": digest}
+
+        for cell in itertools.chain(*self.cells.values(), *self.trials.values()):
+            if cell.sources.modules:
+                yield cell, digests(cell.task) | digests(cell)
 
     def _check_size(self, tasks: int) -> None:
         spec, entries = self.spec, self._entries.values()
@@ -142,7 +169,7 @@ class Design:
                     cells.setdefault((name, label), []).append(cell)
 
     def _digested(self, *values: object) -> tuple[str, Sources]:
-        reach = Reach(self.workspace, self._scripts)
+        reach = Reach(self.workspace, self._callers)
         digest = reach.digest(*values)
         sources = sources_of(reach, self.workspace)
         self.packer.include(reach, sources)

@@ -36,7 +36,6 @@ class Execution:
         self._stock = Stock(store, Changes(design.workspace), reuse)
         asked = (x for pair in redo for x in (*design.cells[pair], *design.trials.get(pair, ())))
         self._redone = {cell.digest for cell in asked}
-        self._said: set[str] = set()
         self._task_names = {
             cell.task: pair[0]
             for cells in (design.cells, design.trials)
@@ -48,14 +47,17 @@ class Execution:
         """`start` is called only if there is something to do."""
         with ExitStack() as stack:
             runner = None
+            self._say(self._on_version_1())
             for jobs in (self._untuned_and_trials(), self._tuned()):
                 missing = self._stock.missing(jobs, self._redone)
                 self._plan.notes = self._stock.stale_note
                 self._store.save_plan()
-                self._announce()
+                self._say(self._stock.news())
                 if missing:
                     runner = runner or stack.enter_context(closing(start()))
                     self._do(missing, runner)
+        if unused := self._store.count_unused():
+            self._say([f"Ignoring {several(unused, 'stored run')} of other settings or seeds."])
 
     def cell(self, task: str, strategy: str) -> Cell:
         tuning = self._plan.tasks[task].tuning.get(strategy)
@@ -81,16 +83,9 @@ class Execution:
                 task.digests[label], task.strategies[label] = cell.digest, described(cell.strategy)
         yield from self._jobs(tuned=True)
 
-    def _announce(self) -> None:
-        sentences = self._stock.news()
-        is_tuned = all(all(task.digests.values()) for task in self._plan.tasks.values())
-        if is_tuned and (unused := self._store.count_unused()):
-            sentences.append(f"Ignoring {several(unused, 'run')} of other settings or seeds.")
-        sentences += self._on_version_1()
-        new = [x for x in sentences if x not in self._said]
-        self._said.update(new)
-        if self._progress and new:
-            print(*new, file=sys.stderr)
+    def _say(self, sentences: list[str]) -> None:
+        if self._progress and sentences:
+            print(*sentences, file=sys.stderr)
 
     def _on_version_1(self) -> list[str]:
         before = self._store.plan_before

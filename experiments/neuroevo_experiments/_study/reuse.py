@@ -23,6 +23,7 @@ class Stock:
     reuses_stale: bool
     _met: set[str] = field(default_factory=set)
     _counts: Counter[str] = field(default_factory=Counter)
+    _told: Counter[str] = field(default_factory=Counter)
     _changed: set[str] = field(default_factory=set)
 
     def missing(self, jobs: Iterable[Job], redone: set[str]) -> list[Job]:
@@ -79,8 +80,9 @@ class Stock:
         ]
 
     def news(self) -> list[str]:
-        """Sentences on all that it has met."""
-        counts, sentences = self._counts, []
+        """Sentences on what it has met since the last call."""
+        counts, sentences = self._counts - self._told, []
+        self._told = self._counts.copy()
         if reused := counts["fresh"] + counts["stale"]:
             sentences.append(f"Reusing {several(reused, 'stored run')}.")
         if counts["asked"]:
@@ -90,4 +92,4 @@ class Stock:
                 f"Redoing {several(counts['outdated'], 'run')} after a change to "
                 f"{listed(sorted(self._changed))}. If that cannot matter, give --reuse."
             )
-        return sentences + self.stale_note
+        return sentences + (self.stale_note if counts["stale"] else [])

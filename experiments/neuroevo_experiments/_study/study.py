@@ -120,6 +120,7 @@ class Study:
             if progress and self.notes:
                 print(*self.notes, file=sys.stderr)
             with design.workspace.active():
+                design.follow_variables()
                 execution = Execution(design, store, checks.flag("reuse", reuse), pairs, progress)
                 execution.complete(start)
             results = StudyResults(store, self._start_network)

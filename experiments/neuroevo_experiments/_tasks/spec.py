@@ -229,6 +229,10 @@ class StudySpec(_Table):
                 spec = dict(given)
                 grid, tune = spec.pop("grid", {}), spec.pop("tune", {})
             candidates = grid_points(f"strategy.{stem}.tune", tune) if tune else []
+            if len(set(map(label_of, candidates))) < len(candidates) and not any(
+                callable(x) for point in candidates for x in point.values()
+            ):
+                raise InputError(f"strategy.{stem}.tune lists a value twice.")
             if len(candidates) > self.tune_runs:
                 raise InputError(
                     f"strategy.{stem}.tune has {len(candidates)} settings, more than the "

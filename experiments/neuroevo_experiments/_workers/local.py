@@ -9,7 +9,6 @@ from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from pathlib import Path
 
 from neuroevo import InputError
-from neuroevo_experiments._code.environments import register
 from neuroevo_experiments._results.record import Record
 from neuroevo_experiments._tasks.outcome import attempt, warm_up
 from neuroevo_experiments._workers.orders import Job, Order, Packer
@@ -57,7 +56,6 @@ class OneJob:
         return self._worker.do(order, task)
 
     def _here(self, job: Job) -> Record:
-        register(self._packer.environments)
         warm_up(job.strategy)
         if self._marker:
             self._marker.write_text(job.name)

@@ -6,18 +6,17 @@ import pickle
 import sys
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
-
-import cloudpickle
 
 from neuroevo import InputError, Strategy
 from neuroevo_experiments._code.reach import Reach
 from neuroevo_experiments._code.sources import Sources
 from neuroevo_experiments._code.workspace import Workspace
 from neuroevo_experiments._tasks.task import Task
+from neuroevo_experiments._workers.pickling import created_by_deap, pickled
 
 
 class Job(NamedTuple):
@@ -55,6 +54,7 @@ class Shipment:
     Attributes:
         files: What the user's files held, by their paths on the study's machine.
         roots: The folders from which the user's modules are imported.
+        registered: Gymnasium's environments, and the classes of DEAP's `creator`.
         path: `sys.path`, for a worker on the same machine. Any other makes a copy of the files.
     """
 
@@ -65,7 +65,7 @@ class Shipment:
     roots: list[Path]
     path: list[str] | None
     variables: list[Variable]
-    environments: bytes
+    registered: bytes
     name: str = field(default_factory=lambda: uuid.uuid4().hex)
 
 
@@ -82,12 +82,15 @@ class Packer:
         self._roots: set[Path] = set()
         self.packed = functools.lru_cache(maxsize=64)(self._packed)
 
+    def forget_packed(self) -> None:
+        self.packed.cache_clear()
+
     def include(self, reach: Reach, sources: Sources) -> None:
         self._by_value |= reach.by_value
         self._values |= reach.values
         self.environments |= reach.environments
         self._modules |= sources.modules
-        self._files |= sources.mentioned
+        self._files |= {read.file for read in sources.mentioned}
         for name, file in sources.files.items():
             self._roots.add(file.parents[name.count(".") + (file.stem == "__init__")])
             self._files.add(file)
@@ -106,7 +109,7 @@ class Packer:
             sorted(self._roots),
             [str(Path(entry).resolve()) for entry in sys.path],
             list(self._variables()),
-            self._packed(self.environments),
+            self._packed((self.environments, created_by_deap())),
         )
         if not for_cluster:
             return shipment
@@ -117,7 +120,7 @@ class Packer:
     def _variables(self) -> Iterator[Variable]:
         for (module, name), value in self._values.items():
             if module not in self._by_value:
-                with suppress(InputError, RecursionError):  # The import will make its own.
+                with suppress(Exception):  # The import will make its own.
                     digest = variable_digest(self.workspace, module, value)
                     yield Variable(module, name, digest, self._packed(value))
 
@@ -126,8 +129,7 @@ class Packer:
 
     def _packed(self, value: object) -> bytes:
         try:
-            with _pickled_by_value(self._by_value):
-                return bytes(cloudpickle.dumps(value))
+            return pickled(value, self._by_value)
         except (TypeError, ValueError, AttributeError, pickle.PicklingError) as error:
             what = f"the task {value.spec.source}" if isinstance(value, Task) else repr(value)
             raise InputError(
@@ -144,16 +146,3 @@ def _modules_in(folder: Path) -> Iterator[Path]:
     yield from folder.glob("*.py")
     for marker in folder.glob("*/__init__.py"):
         yield from _modules_in(marker.parent)
-
-
-@contextmanager
-def _pickled_by_value(names: set[str]) -> Iterator[None]:
-    known = cloudpickle.list_registry_pickle_by_value()
-    modules = [sys.modules[name] for name in names - known if name in sys.modules]
-    for module in modules:
-        cloudpickle.register_pickle_by_value(module)
-    try:
-        yield
-    finally:
-        for module in modules:
-            cloudpickle.unregister_pickle_by_value(module)

@@ -1,5 +1,6 @@
 """Doing a run with the user's code in place, and noting what it reads."""
 
+import functools
 import importlib
 import os
 import pickle
@@ -61,25 +62,29 @@ class _Server:
     def run(self) -> Record:
         order = self._order
         try:
-            self._set_variables(order.sources.modules)
             if isinstance(self._task, bytes):
+                register(pickle.loads(self._shipment.registered)[0])
                 self._task = pickle.loads(self._task)
-                register(pickle.loads(self._shipment.environments))
+            self._set_variables(order.sources.modules)
             strategy = pickle.loads(order.strategy)
             warm_up(strategy)
         except (Exception, SystemExit) as error:
             return failure(error)
         self._reply(STARTED)
-        return attempt(self._task, strategy, order.seed)
+        record = attempt(self._task, strategy, order.seed)
+        if not self._shipment.path and record.row.get("error", "").startswith("FileNotFound"):
+            record.row["error"] += " (It did not travel. Give the path of a disk that all share.)"
+        return record
 
     def _set_variables(self, modules: frozenset[str]) -> None:
         """As the caller has them, where an import gives them other values."""
         for variable in [x for x in self._variables if x.module in modules]:
-            namespace = vars(importlib.import_module(variable.module))
-            own = namespace.get(variable.name)
+            *path, name = variable.name.split(".")
+            owner = functools.reduce(getattr, path, importlib.import_module(variable.module))
             with suppress(RecursionError):
-                if variable_digest(self._workspace, variable.module, own) != variable.digest:
-                    namespace[variable.name] = pickle.loads(variable.value)
+                own = variable_digest(self._workspace, variable.module, getattr(owner, name, None))
+                if own != variable.digest:
+                    setattr(owner, name, pickle.loads(variable.value))
             self._variables.remove(variable)
 
 

@@ -1,18 +1,13 @@
-"""What a source says about its variables."""
+"""Telling the variables that are caches or logs from those that are inputs."""
 
 import ast
 import functools
 from collections.abc import Iterator
 
-from neuroevo_experiments._code.syntax import canonical, digest_of, parsed
+from neuroevo_experiments._code.syntax import parsed
 
 _FILLERS = {"append", "extend", "insert", "add", "update", "setdefault", "pop", "clear"}
 _EMPTY = {"[]", "{}", "set()", "dict()", "list()", "deque()", "Counter()"}
-
-
-def assignments_digest(name: str, source: bytes) -> str:
-    """Of what the statements outside any function assign to this name."""
-    return digest_of(canonical(_assignments(source, False).get(name, [])))
 
 
 def caches_of(function: ast.AST, source: bytes) -> set[str]:
@@ -20,7 +15,7 @@ def caches_of(function: ast.AST, source: bytes) -> set[str]:
 
     What they hold at any moment says only what has run so far.
     """
-    own, assigned = set(_fillings(function)), _assignments(source, True)
+    own, assigned = set(_fillings(function)), _assignments(source)
     names = {name for name, _ in own} - {name for name, _ in _all_fillings(source) - own}
     return {x for x in names & assigned.keys() if set(map(ast.unparse, assigned[x])) <= _EMPTY}
 
@@ -40,15 +35,9 @@ def _fillings(tree: ast.AST) -> Iterator[tuple[str, int]]:
 
 
 @functools.lru_cache(maxsize=64)
-def _assignments(source: bytes, in_functions: bool) -> dict[str, list[ast.expr]]:
+def _assignments(source: bytes) -> dict[str, list[ast.expr]]:
     found: dict[str, list[ast.expr]] = {}
-    try:
-        nodes: list[ast.AST] = [parsed(source)]
-    except (SyntaxError, ValueError):
-        return found
-    for node in nodes:
-        if in_functions or not isinstance(node, ast.FunctionDef | ast.ClassDef):
-            nodes.extend(ast.iter_child_nodes(node))
+    for node in ast.walk(parsed(source)):
         if isinstance(node, ast.Assign | ast.AnnAssign) and node.value:
             for target in node.targets if isinstance(node, ast.Assign) else [node.target]:
                 for name, value in _paired(target, node.value):

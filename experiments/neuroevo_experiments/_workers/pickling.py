@@ -1,0 +1,52 @@
+"""cloudpickle, with what it lacks for a script's code."""
+
+import functools
+import io
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import cloudpickle
+
+_Cached = type(functools.cache(int))
+
+
+def pickled(value: object, by_value: set[str]) -> bytes:
+    """The functions and classes of the modules named `by_value` are sent whole."""
+    known = cloudpickle.list_registry_pickle_by_value()
+    modules = [sys.modules[name] for name in by_value - known if name in sys.modules]
+    for module in modules:
+        cloudpickle.register_pickle_by_value(module)
+    try:
+        _Pickler(file := io.BytesIO(), by_value).dump(value)
+    finally:
+        for module in modules:
+            cloudpickle.unregister_pickle_by_value(module)
+    return file.getvalue()
+
+
+class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    def __init__(self, file: io.BytesIO, by_value: set[str]) -> None:
+        super().__init__(file)
+        self._by_value = by_value
+
+    def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, _Cached) and value.__module__ in self._by_value:
+            return _cached, (value.__wrapped__, value.cache_parameters())
+        if _is_created(value):
+            return vars(type(value))["__reduce__"](value)
+        return super().reducer_override(value)
+
+
+def _cached(function: Callable[..., Any], options: dict[str, Any]) -> Any:
+    return functools.lru_cache(**options)(function)
+
+
+def created_by_deap() -> list[type]:
+    """The classes that `creator.create` has made. Unpickling one makes it again."""
+    made = getattr(sys.modules.get("deap.creator"), "__dict__", {}).values()
+    return list(filter(_is_created, made))
+
+
+def _is_created(value: object) -> bool:
+    return isinstance(value, type) and type(value).__module__ == "deap.creator"
