@@ -107,6 +107,9 @@ IN_ONE_FILE = {
     "a pydantic default": returning(
         "A().n", "import pydantic", "class A(pydantic.BaseModel):\n    n: int = 11"
     ),
+    "a subclass that is looked up": returning(
+        "A.__subclasses__()[0].n", "class A: pass", "class B(A):\n    n = 11"
+    ),
     "a metaclass": returning("A.n", "class M(type):\n    n = 11", "class A(metaclass=M): pass"),
     "a dictionary's order": returning("next(iter(D))", "D = {11: 0, 23 - 11: 0}"),
     "a class from DEAP's creator": returning(

@@ -81,7 +81,7 @@ def compiled(function: _Function) -> _Function:
     lazy = _Lazy(function)
 
     @functools.wraps(function)
-    def call(*arguments: Any) -> Any:
-        return lazy.kernel(*arguments)
+    def call(*arguments: Any, **keywords: Any) -> Any:
+        return lazy.kernel(*arguments, **keywords)
 
     return cast(_Function, call)

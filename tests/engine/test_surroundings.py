@@ -98,7 +98,7 @@ def test_a_kernel_follows_the_other_files_that_it_uses(tmp_path, name, cached):
 
 def test_a_compiled_function_can_be_sent_to_a_worker():
     double = compiled(lambda x: 2 * x)
-    assert double(2) == 4
+    assert double(x=2) == 4
     assert pickle.loads(cloudpickle.dumps(double))(3) == 6
 
 

@@ -354,6 +354,7 @@ def test_runs_of_own_code_from_the_first_release_are_redone_with_a_message(tmp_p
 def test_a_script_sends_all_its_own_code_to_a_worker(tmp_path):
     cases = (
         "under compiled",
+        "a subclass that is looked up",
         "under a cache",
         "a class from DEAP's creator",
         "a registered environment",
@@ -363,7 +364,10 @@ def test_a_script_sends_all_its_own_code_to_a_worker(tmp_path):
         x.replace("get", f"get{k}").replace("value", f"value{k}") + "\n"
         for k, x in enumerate(parts)
     )
-    source = edits.TASK.replace("value()", "value0() + value1() + value2() + value3()") + source
+    source = (
+        edits.TASK.replace("value()", "value0() + value1() + value2() + value3() + value4()")
+        + source
+    )
     (tmp_path / "script.py").write_text(
         f"OUT = ISOLATE = None\n{source}{SCRIPT}print(results.runs['train_loss'][0], "
         "results.omissions)"
@@ -371,4 +375,4 @@ def test_a_script_sends_all_its_own_code_to_a_worker(tmp_path):
     done = subprocess.run(
         [sys.executable, "script.py"], cwd=tmp_path, capture_output=True, text=True, env=os.environ
     )
-    assert (done.stdout, done.stderr) == ("44.0 []\n", "")
+    assert (done.stdout, done.stderr) == ("55.0 []\n", "")

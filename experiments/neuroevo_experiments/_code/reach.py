@@ -60,6 +60,7 @@ class Reach:
         values: The values of the other modules' variables, by module and name.
         words: The names in the functions, and all texts.
         environments: Gymnasium's registrations that those texts name.
+        subclasses: Those of the user's classes, if the code asks any class for its own.
     """
 
     def __init__(self, workspace: Workspace, callers: frozenset[str]) -> None:
@@ -69,6 +70,8 @@ class Reach:
         self.values: dict[tuple[str, str], object] = {}
         self.words: set[str] = set()
         self.environments: dict[str, Any] = {}
+        self.subclasses: set[type] = set()
+        self._classes: set[type] = set()
         self._workspace, self._callers = workspace, callers
         self._waiting: list[tuple[str, object, Namespace]] = []
         self._met: set[str] = set()
@@ -111,6 +114,11 @@ class Reach:
                 self._import(named, {text.partition(":")[2]})
         for namespace in list(self._held.values()):  # Any code may have been handed the module.
             self._follow(namespace, self.words)
+        if "__subclasses__" in self._in_code:
+            for kind in list(self._classes):
+                for child in set(type.__subclasses__(kind)) - self.subclasses:
+                    self.subclasses.add(child)
+                    self._waiting.append((f"{child.__module__}:{child.__qualname__}", child, {}))
         for spec in registered_environments(self.words):
             if spec.id not in self.environments:
                 self.environments[spec.id] = spec
@@ -151,6 +159,7 @@ class Reach:
 
     def _for_class(self, kind: type) -> object:
         if (namespace := namespace_of(kind)) is not None:
+            self._classes.add(kind)
             return self._for_own(kind, namespace, class_contents)
         patches = [x for base in kind.__mro__ for x in vars(base).values() if is_own_function(x)]
         return [kind.__qualname__, patches] if patches else kind

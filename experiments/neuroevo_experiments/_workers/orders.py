@@ -54,7 +54,7 @@ class Shipment:
     Attributes:
         files: What the user's files held, by their paths on the study's machine.
         roots: The folders from which the user's modules are imported.
-        registered: Gymnasium's environments, and the classes of DEAP's `creator`.
+        registered: Gymnasium's environments, and classes that code finds without their names.
         path: `sys.path`, for a worker on the same machine. Any other makes a copy of the files.
     """
 
@@ -77,6 +77,7 @@ class Packer:
         self.environments: dict[str, Any] = {}
         self._by_value: set[str] = set()
         self._values: dict[tuple[str, str], object] = {}
+        self._subclasses: set[type] = set()
         self._modules: set[str] = set()
         self._files: set[Path] = set()
         self._roots: set[Path] = set()
@@ -89,6 +90,7 @@ class Packer:
         self._by_value |= reach.by_value
         self._values |= reach.values
         self.environments |= reach.environments
+        self._subclasses |= reach.subclasses
         self._modules |= sources.modules
         self._files |= {read.file for read in sources.mentioned}
         for name, file in sources.files.items():
@@ -109,7 +111,7 @@ class Packer:
             sorted(self._roots),
             [str(Path(entry).resolve()) for entry in sys.path],
             list(self._variables()),
-            self._packed((self.environments, created_by_deap())),
+            self._packed((self.environments, created_by_deap(), self._subclasses)),
         )
         if not for_cluster:
             return shipment

@@ -63,7 +63,8 @@ class _Server:
         order = self._order
         try:
             if isinstance(self._task, bytes):
-                register(pickle.loads(self._shipment.registered)[0])
+                environments, *self._classes = pickle.loads(self._shipment.registered)
+                register(environments)
                 self._task = pickle.loads(self._task)
             self._set_variables(order.sources.modules)
             strategy = pickle.loads(order.strategy)
