@@ -120,5 +120,5 @@ def test_shortcuts_pass_clear_of_units_and_the_widths_have_a_key():
         for x, y in units[(start[0] < units[:, 0]) & (units[:, 0] < end[0])]:
             assert abs(np.interp(x, *curve.T) - y) > 0.05
     largest = np.abs(network.weights[network.links]).max()
-    assert ax.get_legend().get_texts()[2].get_text() == f"weight ±{largest:.2g}"
+    assert ax.get_legend().get_texts()[2].get_text() == f"weight ±{largest:#.2g}"
     assert ax.get_legend().get_lines()[2].get_linewidth() == max(ax.collections[0].get_linewidths())

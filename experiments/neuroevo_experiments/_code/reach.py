@@ -116,7 +116,8 @@ class Reach:
             self._follow(namespace, self.words)
         if "__subclasses__" in self._in_code:
             for kind in list(self._classes):
-                for child in set(type.__subclasses__(kind)) - self.subclasses:
+                children: list[type] = type.__subclasses__(kind)
+                for child in set(children) - self.subclasses:
                     self.subclasses.add(child)
                     self._waiting.append((f"{child.__module__}:{child.__qualname__}", child, {}))
         for spec in registered_environments(self.words):

@@ -13,6 +13,7 @@ from matplotlib.path import Path
 from neuroevo import Floats, InputError, Network
 from neuroevo_experiments._plots.labels import shortened
 from neuroevo_experiments._plots.style import BLUE, VERMILION, new_axes
+from neuroevo_experiments._words import number
 
 _MAX_LINKS, _FEW_LINKS, _MAX_NAMES = 3_000, 150, 80
 # In heights of the drawing.
@@ -75,7 +76,7 @@ def _draw_key(ax: Axes, network: Network, links: int) -> None:
     largest, shares = np.abs(network.weights[network.links]).max(initial=0), np.array([1, 0.1])
     keys = [Line2D([], [], color=colour) for colour in (BLUE, VERMILION)]
     keys += [Line2D([], [], color="0.3", linewidth=width) for width in _widths(shares, links)]
-    words = ["positive", "negative", *(f"weight ±{largest * share:.2g}" for share in shares)]
+    words = ["positive", "negative", *(f"weight ±{number(largest * share, 2)}" for share in shares)]
     where: dict[str, Any] = {"loc": "upper center", "bbox_to_anchor": (0.5, 0)}
     ax.legend(keys, words, ncols=2, frameon=False, fontsize="small", **where)
 

@@ -141,9 +141,11 @@ def _sentences(tests: pd.DataFrame, control: str, metric: str) -> list[str]:
         else:
             alike.append(rival)
     if alike:
+        # The tasks taken together may well show one.
+        where = " on any one task" if tests["task"].nunique() > 1 else ""
         who = listed(alike, 8) if sentences else "any strategy"
         sentences.append(
-            f"No difference from {control} in {metric} is shown by the paired tests for {who}. "
+            f"No difference from {control} in {metric} is shown{where} for {who}. "
             "That does not prove them equal."
         )
     return sentences
