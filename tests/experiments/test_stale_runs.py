@@ -308,6 +308,19 @@ def test_a_folders_files_and_a_links_target_count(tmp_path, change):
     assert losses(Study.load(file).run(tmp_path / "out", isolate=False)) == [3]
 
 
+def test_a_file_counts_as_it_was_when_the_run_read_it(tmp_path):
+    loader = "@functools.cache\ndef get(): return Path(__file__).with_name('n.txt').read_text()"
+    source = edits.returning("get()", "import functools", "from pathlib import Path", loader)
+    (tmp_path / "mine.py").write_text(edits.TASK + source)
+    (tmp_path / "n.txt").write_text("11")
+    study = Study.load(file := study_file(tmp_path, "mine"))
+    study.run(isolate=False)
+    (tmp_path / "n.txt").write_text("12")
+    assert losses(study.run(tmp_path / "out", isolate=False)) == [11]
+    del sys.modules["mine"]
+    assert losses(Study.load(file).run(tmp_path / "out", isolate=False)) == [12]
+
+
 def test_an_edit_while_a_study_waits_changes_nothing_in_it(tmp_path):
     file = study_file(tmp_path, edits.write(tmp_path, "a module named at run time"))
     study = Study.load(file)

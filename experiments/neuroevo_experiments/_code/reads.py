@@ -31,8 +31,12 @@ class Read(NamedTuple):
 
 @dataclass(eq=False)
 class Reads:
-    """They add up over runs, since a module may read a file once and keep what it holds."""
+    """They add up over runs, since a module may read a file once and keep what it holds.
 
+    For the same reason, `digests` has each file as it was when it was last read.
+    """
+
+    digests: dict[Path, str] = field(default_factory=dict)
     _by_module: dict[str, set[Read]] = field(default_factory=dict)
     _written: set[Path] = field(default_factory=set)
     _written_in: set[Path] = field(default_factory=set)
@@ -66,6 +70,8 @@ class Reads:
         if (is_hidden or str(file).startswith(_SYSTEM)) and not file.is_relative_to(folder):
             return
         read = Read(file, name, folder) if Path(given).is_absolute() else Read(file, "", Path.cwd())
+        if file.suffix != ".py":
+            self.digests[file] = content_digest(file)
         for namespace in readers:
             self._by_module.setdefault(str(namespace.get("__name__")), set()).add(read)
 

@@ -121,13 +121,12 @@ def digests_of_reads(
         copy = root / x.file.relative_to(x.file.anchor) if root else x.file
         if not workspace.reads.was_written(copy):
             found.add(x._replace(file=copy))
-    return {
-        f"file {x.reader} {portable(original(x.file), original(x.folder))}": _file_digest(
-            x.file, workspace
-        )
-        for x in found
-        if original(x.file).resolve() not in sources.files.values()
-    }
+    digests = {}
+    for file, reader, folder in found:
+        if original(file).resolve() not in sources.files.values():
+            key = f"file {reader} {portable(original(file), original(folder))}"
+            digests[key] = workspace.reads.digests.get(file) or _file_digest(file, workspace)
+    return digests
 
 
 def _file_digest(file: Path | None, workspace: Workspace) -> str:
