@@ -120,7 +120,7 @@ def test_the_page_lists_the_settings_that_ran_and_what_tuning_chose(tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["study", "noisy-study", "own-study/out"])
+@pytest.mark.parametrize("name", ["study", "noisy-study", "own-code/out"])
 def test_a_folder_of_the_first_release_gets_the_whole_report(tmp_path, name):
     folder = shutil.copytree(Path(__file__).parents[1] / "fixtures/0.1.0" / name, tmp_path / "old")
     before = {file: file.read_bytes() for file in (*folder.glob("runs/*"), folder / "study.json")}

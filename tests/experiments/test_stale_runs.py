@@ -356,7 +356,7 @@ def test_a_sources_digest_is_the_same_in_every_python():
 
 
 def test_runs_of_own_code_from_the_first_release_are_redone_with_a_message(tmp_path, capsys):
-    folder = shutil.copytree(FIXTURES / "0.1.0/own-study", tmp_path / "project")
+    folder = shutil.copytree(FIXTURES / "0.1.0/own-code", tmp_path / "project")
     old = StudyResults.load(folder / "out")
     assert (len(old.finished), len(old.networks)) == (4, 4)
     assert redone(folder) == 2
