@@ -41,6 +41,15 @@ def several(amount: int, noun: str, verbs: str = "") -> str:
     return " ".join(words)
 
 
+def capitalized(text: str) -> str:
+    """`str.capitalize` would lower the other letters.
+
+    >>> capitalized("test R²")
+    'Test R²'
+    """
+    return text[:1].upper() + text[1:]
+
+
 def listed(names: Sequence[str], most: int = 5) -> str:
     """
     >>> listed("abc"), listed("abcdef", most=3)

@@ -69,6 +69,11 @@ def portable(path: str | Path, folder: Path) -> str:
     return given.as_posix()
 
 
+def copy_under(root: Path, path: Path) -> Path:
+    """Where another machine keeps its copy of one of the user's files."""
+    return root / path.relative_to(path.anchor)
+
+
 def files_of_import(name: str) -> Iterator[tuple[str, Path]]:
     """The user's modules that importing this dotted name runs, and their files."""
     name, *rest = name.split(".")

@@ -13,6 +13,7 @@ from types import FrameType
 from typing import Any, NamedTuple
 
 from neuroevo_experiments._code.origins import folder_of, is_users_file, is_users_namespace
+from neuroevo_experiments._code.syntax import digest_of
 
 _SYSTEM = ("/proc/", "/sys/", "/dev/", "/etc/", "/run/", "/usr/lib", "/usr/share/", sys.prefix)
 _EVENTS = {"open", "ctypes.dlopen", "os.listdir", "os.scandir"}
@@ -91,7 +92,7 @@ def content_digest(file: Path) -> str:
         with unwatched():
             if file.is_dir():
                 names = sorted(x.name for x in file.iterdir() if x.is_file())
-                return hashlib.sha256(ascii(names).encode()).hexdigest()[:16]
+                return digest_of(names)
             if not file.is_file():
                 return ""
             return _digest(file, status.st_ino, status.st_mtime_ns, status.st_ctime_ns)

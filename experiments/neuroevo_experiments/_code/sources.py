@@ -18,6 +18,7 @@ from pathlib import Path
 from neuroevo_experiments._code import syntax
 from neuroevo_experiments._code.environments import ENVIRONMENT
 from neuroevo_experiments._code.origins import (
+    copy_under,
     file_of_module,
     files_of_import,
     folder_of,
@@ -118,7 +119,7 @@ def digests_of_reads(
         found |= {Read(x, name, folder) for x in workspace.loaded if folder in original(x).parents}
     # Nor a file that was read before the study, or by a compiled library.
     for x in sources.mentioned:
-        copy = root / x.file.relative_to(x.file.anchor) if root else x.file
+        copy = copy_under(root, x.file) if root else x.file
         if not workspace.reads.was_written(copy):
             found.add(x._replace(file=copy))
     digests = {}

@@ -15,6 +15,7 @@ from neuroevo_experiments._report.exhibits import Figure
 from neuroevo_experiments._report.figures import FEATURED, featured, pages_of
 from neuroevo_experiments._results.findings import Findings
 from neuroevo_experiments._results.plan import Plan
+from neuroevo_experiments._words import capitalized
 
 # They say where a search is, and a median of them would mean nothing.
 _UNDRAWN = {*AXES, "loss", "return", "block", "stage", "epoch", "bound", "deleted"}
@@ -43,8 +44,7 @@ def convergence_figures(results: Findings, plan: Plan) -> Iterator[Figure]:
         if any(len(own) > FEW for own in curves[y, x].values()):
             caption += f" {FEATURED}"
         columns = dict.fromkeys(_column(plan, task, y) for task in curves[y, x])
-        what = " or ".join(columns)
-        what = what[:1].upper() + what[1:]
+        what = capitalized(" or ".join(columns))
         for suffix, part, tasks in pages_of(list(curves[y, x])):
             own = {task: curves[y, x][task] for task in tasks}
             draw = functools.partial(_draw, results, plan, own, y, x)
@@ -53,7 +53,7 @@ def convergence_figures(results: Findings, plan: Plan) -> Iterator[Figure]:
 
 def _wanted(results: Findings, plan: Plan) -> dict[Wanted, str]:
     """Pairs of y and x, and their files' names."""
-    present = dict.fromkeys(itertools.chain(*results._columns.values()))
+    present = results._columns
     has = {"rows": any("batch_size" in task.settings for task in plan.tasks.values())}
     pairs = [("loss", x) for x in AXES if has.get(x, x in present)]
     own = [column for column in present if column not in _UNDRAWN]
@@ -68,7 +68,7 @@ def _wanted(results: Findings, plan: Plan) -> dict[Wanted, str]:
 
 
 def unknown_curves(results: Findings, plan: Plan) -> Iterator[str]:
-    present = dict.fromkeys(itertools.chain(*results._columns.values()))
+    present = results._columns
     for column in dict.fromkeys(itertools.chain(*plan.curves)):
         if column not in present:
             yield f"No figure is drawn of {column}: the histories have {', '.join(present)}."

@@ -19,6 +19,7 @@ from neuroevo_experiments._results.findings import Findings
 from neuroevo_experiments._results.plan import Key, Plan
 from neuroevo_experiments._statistics.leaders import Across
 from neuroevo_experiments._statistics.metrics import METRICS, metric_words, values_of
+from neuroevo_experiments._words import capitalized
 
 _PANELS, _TIMED_TASKS = 20, 6
 FEATURED = "Among many curves, a panel brings out the three that rank best and the control."
@@ -68,7 +69,7 @@ def outcome_figures(results: Findings, plan: Plan) -> Iterator[Figure]:
 
 def _result_words(metric: str, score: str) -> str:
     words = METRICS[metric].words.replace("score", score)
-    return shortened([words[0].upper() + words[1:]], 40)[0]
+    return shortened([capitalized(words)], 40)[0]
 
 
 def _fronts(results: Findings, keys: list[Key]) -> Axes:
@@ -102,7 +103,7 @@ def target_figures(results: Findings, plan: Plan) -> Iterator[Figure]:
 
 def across_figures(results: Findings, plan: Plan, across: Across) -> Iterator[Figure]:
     table, styles = across.table, line_styles(plan.strategies)
-    scale = across.scale[0].upper() + across.scale[1:]
+    scale = capitalized(across.scale)
 
     def intervals() -> Axes:
         left, right = row_panels(2, list(table.index))

@@ -16,7 +16,7 @@ from neuroevo_experiments._files import csv_text, missing_glyphs_allowed, write_
 from neuroevo_experiments._plots.curves import FEW
 from neuroevo_experiments._plots.style import line_styles, marker_of, series_of
 from neuroevo_experiments._report.drawings import Drawing, drawing_of
-from neuroevo_experiments._report.exhibits import Figure, Table
+from neuroevo_experiments._report.exhibits import MAX_CELL_WIDTH, Figure, Table
 from neuroevo_experiments._report.latex import latex
 from neuroevo_experiments._report.sections import notes_on, sections_of
 from neuroevo_experiments._results.findings import Findings
@@ -63,6 +63,7 @@ def write_report(results: Findings, plan: Plan, out: Path) -> None:
         sections=sections,
         keys=_keys(plan),
         few=FEW,
+        cell_width=MAX_CELL_WIDTH,
         strategies=list(_strategies_used(results, plan)),
         versions=results._versions,
         command=plan.command if plan.version > 1 else _command_of_version_1(plan),

@@ -54,7 +54,7 @@ class Findings:
         self._plan = plan = store.plan
         self._versions: Counter[str] = Counter()
         self._strategies_used: dict[tuple[str, str], str] = {}
-        self._columns: dict[str, dict[str, None]] = {task: {} for task in plan.tasks}
+        self._columns: dict[str, None] = {}
         self._biased = 0
         self.tracebacks: dict[str, str] = {}
         rows, finished, absent, size = {}, dict[Key, Record | None](), 0, 0
@@ -68,7 +68,7 @@ class Findings:
             if record.network:
                 size += _size_of(record)
                 finished[key] = record if size < _MAX_HELD_BYTES else None
-                self._columns[key[0]] |= dict.fromkeys(_history_of(plan, key, record))
+                self._columns |= dict.fromkeys(_history_of(plan, key, record))
                 self._biased += _has_biased_history(record)
             else:
                 self.tracebacks.setdefault(key[1], record.traceback)

@@ -65,10 +65,6 @@ class TaskPlan(BaseModel):
     tuning: dict[str, TuningPlan] = {}
 
     @property
-    def has_target(self) -> bool:
-        return "target_loss" in self.settings
-
-    @property
     def has_returns(self) -> bool:
         return self.returns or "env" in self.settings
 

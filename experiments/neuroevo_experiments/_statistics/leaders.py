@@ -10,7 +10,7 @@ from neuroevo_experiments._statistics.aggregates import (
     interquartile_mean,
     probability_of_improvement,
 )
-from neuroevo_experiments._statistics.metrics import METRICS, Metrics, gains_of, metric_of
+from neuroevo_experiments._statistics.metrics import METRICS, Metrics, gains_of, metric_of, rounded
 from neuroevo_experiments._statistics.pairs import MIN_PAIRS, signed_rank_p
 
 ALPHA = 0.05
@@ -26,8 +26,7 @@ def standings(by_seed: pd.DataFrame, metrics: Metrics) -> pd.DataFrame:
     for task, gains in gains_of(by_seed, metrics).groupby("task", sort=False):
         if (gains := gains.dropna(axis=1, how="all")).empty:
             continue
-        means = gains.mean().map(lambda x: float(f"{x:.12g}"))
-        means = means.sort_values(ascending=False, kind="stable")
+        means = gains.mean().map(rounded).sort_values(ascending=False, kind="stable")
         best, *rivals = means.index
         p = [np.nan, *holm([_p_below(gains[x], gains[best]) for x in rivals])]
         marks = np.where(

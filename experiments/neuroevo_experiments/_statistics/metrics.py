@@ -55,10 +55,15 @@ def gains_of(by_seed: pd.DataFrame, metrics: Metrics) -> pd.DataFrame:
     return by_seed.mul(signs, axis=0)
 
 
+def rounded(mean: float) -> float:
+    """So that means tie which differ only by the order of their sums."""
+    return float(f"{mean:.12g}")
+
+
 def task_means(by_seed: pd.DataFrame) -> pd.DataFrame:
-    """Means over the seeds that all strategies have, rounded so that equal ones tie."""
+    """Means over the seeds that all strategies have."""
     complete = by_seed.dropna(axis=1, how="all").dropna()
-    return complete.groupby("task", sort=False).mean().map(lambda x: float(f"{x:.12g}"))
+    return complete.groupby("task", sort=False).mean().map(rounded)
 
 
 def metric_words(metrics: Metrics) -> str:

@@ -65,11 +65,11 @@ class _Table(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _known_keys_only(cls, table: object) -> object:
-        for key in table if isinstance(table, dict) else ():
-            checks.choice("key", key, cls.model_fields)
-        # Python's callers have tuples and NumPy's numbers where TOML has lists and plain ones.
         if not isinstance(table, dict):
             return table
+        for key in table:
+            checks.choice("key", key, cls.model_fields)
+        # Python's callers have tuples and NumPy's numbers where TOML has lists and plain ones.
         plain = {key: x if key in _AS_GIVEN else _plain(x) for key, x in table.items()}
         if isinstance(table.get("data"), PurePath):
             plain["data"] = str(table["data"])

@@ -53,6 +53,7 @@ FIRST_DEFAULTS: dict[str, object] = {
     "target_loss": None,
     "max_seconds": None,
 }
+_CODE_KEYS = ("problem", "problem_options", "env", "env_options")
 _DIGESTED_DATA = ("X", "y", "input_names", "classifies", "parts")
 # The share of the training rows that tuning validates on, unless the task has its own.
 _FOR_VALIDATION = 0.25
@@ -69,8 +70,7 @@ class Task:
 
     def digested_code(self) -> list[object]:
         """Its keys that may hold the user's code, or name it."""
-        spec = self.spec
-        return [spec.problem, spec.problem_options, spec.env, spec.env_options]
+        return [getattr(self.spec, key) for key in _CODE_KEYS]
 
     def digest(self, of_code: str) -> str:
         """Of all that can change a run's result: not of labels, paths or the other strategies."""
@@ -79,7 +79,7 @@ class Task:
             for key, value in self.spec
             if key not in NOT_DIGESTED and not _is_first_default(key, value)
         }
-        for key in settings.keys() & {"problem", "problem_options", "env", "env_options"}:
+        for key in settings.keys() & _CODE_KEYS:
             if not isinstance(settings[key], str):
                 settings[key] = of_code
         if self.tunes:

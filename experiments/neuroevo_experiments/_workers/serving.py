@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from neuroevo_experiments._code.environments import register
+from neuroevo_experiments._code.origins import copy_under
 from neuroevo_experiments._code.sources import Sources, digests_of_reads
 from neuroevo_experiments._code.workspace import Workspace
 from neuroevo_experiments._results.record import Record
@@ -43,7 +44,8 @@ def serve(receive: Callable[[], Any], reply: Callable[[Any], None], scratch: Pat
     server = _Server(shipment, workspace, reply)
     with workspace.active():
         while True:
-            order = server.take(*receive())
+            order, task = receive()
+            server.take(order, task)
             reply(watched(server.run, order.sources, workspace, root))
 
 
@@ -55,9 +57,8 @@ class _Server:
         self._variables = list(shipment.variables)
         self._task: Any = None
 
-    def take(self, order: Order, task: bytes | None) -> Order:
+    def take(self, order: Order, task: bytes | None) -> None:
         self._order, self._task = order, task or self._task
-        return order
 
     def run(self) -> Record:
         order = self._order
@@ -95,10 +96,7 @@ def _unpacked(shipment: Shipment, root: Path | None) -> Workspace:
         sys.path[:] = shipment.path or ()
         sys.path += map(str, shipment.roots)  # An editable install's finder may be the caller's.
         return Workspace(shipment.folder, shipment.leads, shipment.files)
-
-    def copy_of(path: Path) -> Path:
-        return root / path.relative_to(path.anchor)
-
+    copy_of = functools.partial(copy_under, root)
     for path, content in shipment.files.items():
         copy_of(path).parent.mkdir(parents=True, exist_ok=True)
         copy_of(path).write_bytes(content)
