@@ -1,10 +1,14 @@
 """Settings for the tests and the doctests alike."""
 
+import os
+
 import matplotlib
 import matplotlib.pyplot as plt
 import pytest
 from hypothesis import HealthCheck, settings
 
+# On Python 3.11, Dask's profiler can deadlock a worker, in `sys._current_frames`.
+os.environ["DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED"] = "False"
 matplotlib.use("agg")
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck
