@@ -1,13 +1,13 @@
 """What models, checkpoints and study folders are stored with; docs/formats.md has the formats."""
 
-from neuroevo._storage.archive import (
+from neuroevo._files.archive import (
     NewerFormat,
     read_archive,
     write_archive,
 )
-from neuroevo._storage.atomic import atomic_write
+from neuroevo._files.atomic import atomic_write
+from neuroevo._files.networks import pack_network, unpack_network
 from neuroevo._storage.fingerprint import fingerprint
-from neuroevo._storage.networks import pack_network, unpack_network
 from neuroevo._stored import stored
 
 __all__ = [

@@ -13,6 +13,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from neuroevo._files.archive import Arrays, read_archive, write_archive
 from neuroevo._loop.limits import Limits
 from neuroevo._loop.progress import Progress
 from neuroevo._loop.settings import Settings
@@ -22,7 +23,6 @@ from neuroevo._problems.base import Problem
 from neuroevo._run.budget import reserve_for
 from neuroevo._run.state import State
 from neuroevo._run.strategy import Strategy
-from neuroevo._storage.archive import Arrays, read_archive, write_archive
 from neuroevo._storage.code import Code
 from neuroevo._storage.locks import locked
 from neuroevo._storage.version_1 import upgraded_checkpoint

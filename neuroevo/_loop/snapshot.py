@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from neuroevo._files.archive import Arrays
 from neuroevo._loop.progress import Progress
 from neuroevo._problems.learning import LearningProblem
 from neuroevo._run.state import State
-from neuroevo._storage.archive import Arrays
 from neuroevo._storage.code import Code
 from neuroevo._storage.tree import Decoder, Encoder
 

@@ -8,12 +8,12 @@ from os import PathLike
 from pathlib import Path
 
 from neuroevo import checks
+from neuroevo._files.archive import read_archive, write_archive
+from neuroevo._files.atomic import atomic_write
+from neuroevo._files.networks import pack_network, unpack_network
 from neuroevo._model import as_c, as_onnx, as_python
 from neuroevo._model.columns import Column
 from neuroevo._model.predictor import Predictor
-from neuroevo._storage.archive import read_archive, write_archive
-from neuroevo._storage.atomic import atomic_write
-from neuroevo._storage.networks import pack_network, unpack_network
 from neuroevo.checks import InputError
 
 _VERSION = 1

@@ -13,10 +13,10 @@ from typing import Any
 
 import numpy as np
 
+from neuroevo._files.archive import Arrays
 from neuroevo._network.evolvable import Evolvable
 from neuroevo._network.network import Network
 from neuroevo._optimizer.base import Optimizer
-from neuroevo._storage.archive import Arrays
 from neuroevo._storage.code import Code
 from neuroevo._storage.own_code import is_users
 from neuroevo._stored import later_options, name_of

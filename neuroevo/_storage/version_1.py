@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from neuroevo._storage.archive import Arrays
+from neuroevo._files.archive import Arrays
 
 TAGS = {
     "neuroevo._run.search:BlockSearch": "BlockSearch",

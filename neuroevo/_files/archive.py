@@ -18,7 +18,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from neuroevo._storage.atomic import atomic_write
+from neuroevo._files.atomic import atomic_write
 from neuroevo.checks import InputError
 
 Arrays: TypeAlias = dict[str, NDArray[Any]]

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
+from neuroevo._files.archive import Arrays
 from neuroevo._network.network import Network
-from neuroevo._storage.archive import Arrays
 from neuroevo._stored import later_options
 from neuroevo.checks import InputError
 

@@ -1,0 +1,1 @@
+"""The container that every stored file shares, and networks within it."""
