@@ -6,8 +6,11 @@ The algorithms themselves are in `neuroevo_strategies`.
 from neuroevo._kernels.lazy import compiled
 from neuroevo._loop.evolve import check_run, evolve
 from neuroevo._network.evolvable import Evolvable
+from neuroevo._network.graph import Graph
 from neuroevo._network.layout import Layer
 from neuroevo._network.network import Network
+from neuroevo._network.recurrent import Recurrent
+from neuroevo._network.scaling import Scaling
 from neuroevo._optimizer.base import Optimizer
 from neuroevo._optimizer.toolbox import Toolbox
 from neuroevo._partitions import (
@@ -56,6 +59,7 @@ __all__ = [
     "Evolvable",
     "Fitness",
     "Floats",
+    "Graph",
     "History",
     "Indices",
     "InputError",
@@ -68,9 +72,11 @@ __all__ = [
     "Partition",
     "PartitionLike",
     "Problem",
+    "Recurrent",
     "Regression",
     "Result",
     "Run",
+    "Scaling",
     "Scored",
     "Scores",
     "State",

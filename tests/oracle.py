@@ -1,10 +1,12 @@
 """Networks and losses worked out unit by unit, sharing no code with the product."""
 
+import functools
+
 import numpy as np
 from hypothesis import strategies as st
 from scipy import special
 
-from neuroevo import Classification, Network, Regression
+from neuroevo import Classification, Graph, Network, Regression
 
 FUNCTIONS = {
     "identity": lambda z: z,
@@ -75,3 +77,35 @@ def cases(draw, compiled=True, losses=("mse", "mae", "log_loss")):
     else:
         problem = Regression(X, rng.normal(size=(rows, sizes[-1])), kind, **options)
     return network.replace(mask=mask).initialized(rng), problem, rng
+
+
+def graph_run(graph, sequence):
+    """The outputs at each step, by recursion over the links."""
+    first = graph.n_inputs + len(graph.hidden)
+    names = [None] * graph.n_inputs + [*graph.hidden] + [graph.output] * graph.n_outputs
+    links = list(zip(graph.sources, graph.targets, graph.delayed, graph.weights, strict=True))
+
+    @functools.cache
+    def value(unit, step):
+        if step < 0 or unit < 0:
+            return float(step >= 0)
+        if unit < graph.n_inputs:
+            return sequence[step][unit]
+        z = sum(w * value(a, step - int(late)) for a, b, late, w in links if b == unit)
+        return z if names[unit] in (None, "softmax") else float(FUNCTIONS[names[unit]](z))
+
+    units = range(first, first + graph.n_outputs)
+    values = np.array([[value(unit, step) for unit in units] for step in range(len(sequence))])
+    return FUNCTIONS["softmax"](values) if graph.output == "softmax" else values
+
+
+def random_graph(rng, inputs, outputs, output, recurrent=True):
+    """Any wiring, in any order of the genes."""
+    hidden = rng.choice(["tanh", "logistic", "relu", "identity"], rng.integers(5)).tolist()
+    first, last = inputs + len(hidden), inputs + len(hidden) + outputs
+    links = [(a, b, False) for b in range(inputs, last) for a in range(-1, min(b, first))]
+    if recurrent:
+        links += [(a, b, True) for b in range(inputs, last) for a in range(last)]
+    sources, targets, delayed = rng.permutation(links)[: rng.integers(1, len(links) + 1)].T
+    options = {"delayed": delayed, "hidden": hidden, "output": output, "init_scale": 0.6}
+    return Graph(inputs, outputs, sources, targets, **options).initialized(rng)

@@ -1,9 +1,15 @@
 """Using a network of any kind as a function of rows."""
 
+import copy
+from typing import Any
+
 import numpy as np
 
+from neuroevo._network.activations import Activation
 from neuroevo._network.evolvable import Evolvable
-from neuroevo._network.network import Network
+from neuroevo._network.graph import Graph, propagate_graph
+from neuroevo._network.network import Network, propagate
+from neuroevo._network.scaling import Scaling
 from neuroevo._types import Floats
 from neuroevo.checks import InputError
 
@@ -18,6 +24,48 @@ def ends_of(network: object) -> tuple[int, int]:
     if not (hasattr(network, "n_inputs") and hasattr(network, "n_outputs")):
         raise InputError(f"This problem calls the network. Give {kind} n_inputs and n_outputs.")
     return network.n_inputs, network.n_outputs
+
+
+def with_output(network: Any, output: str) -> Any:
+    """The network with this output function, if it is of a kind that has one and has none yet."""
+    if isinstance(network, Network | Graph) and network.output is None:
+        return network.replace(output=output)
+    return network
+
+
+def output_of(network: Evolvable, otherwise: str) -> Activation:
+    """Its output function, if it has one."""
+    return (network.output if isinstance(network, Network | Graph) else None) or otherwise
+
+
+def scaling_of(network: Evolvable) -> Scaling | None:
+    if isinstance(network, Network | Graph):
+        return network.scaling
+    scaling: Scaling | None = vars(network).get("_observed_scaling")
+    return scaling
+
+
+def with_scaling(network: Evolvable, scaling: Scaling | None) -> Evolvable:
+    """A copy that carries it. Only a control problem applies it for a user's kind of network."""
+    if scaling == scaling_of(network):
+        return network
+    if isinstance(network, Network | Graph):
+        return network.replace(scaling=scaling)
+    labelled = copy.copy(network)
+    vars(labelled)["_observed_scaling"] = scaling
+    return labelled
+
+
+def sums_of(inputs: Floats, network: Evolvable) -> Floats:
+    """What any network gives before an output function, for the values of its input units."""
+    if isinstance(network, Graph):
+        memory = np.zeros((len(inputs), len(network.remembered)))
+        return propagate_graph(network, inputs, memory)[0]
+    if isinstance(network, Network):
+        values = np.empty((len(inputs), sum(network.sizes)))
+        values[:, : network.sizes[0]] = inputs
+        return propagate(network, values)
+    return called(network, inputs)
 
 
 def called(network: Evolvable, inputs: Floats) -> Floats:

@@ -16,11 +16,12 @@ from neuroevo.checks import InputError
 
 
 class Evolvable(ABC):
-    """An immutable value with a genome. `Network` is one kind; subclass this for your own.
+    """An immutable value with a genome. `Network` and `Graph` are two kinds.
 
-    A subclass has the attribute `weights` and writes `with_genes`, which is all that optimizers
-    and `Fitness` need. For data and control it also has `n_inputs` and `n_outputs`, and writes
-    `__call__`. For the partitions of those names it writes `genes_by_layer` or `genes_by_unit`.
+    A kind of your own has the attribute `weights` and writes `with_genes`, which is all that
+    optimizers and `Fitness` need. For data and control it also has `n_inputs` and `n_outputs`, and
+    writes `__call__`. For the partitions of those names it writes `genes_by_layer` or
+    `genes_by_unit`.
 
     Attributes:
         weights: The genome, a float array, (genes,).

@@ -5,49 +5,82 @@ from typing import NamedTuple
 import numpy as np
 
 from neuroevo._network.activations import CODES, IDENTITY, SOFTMAX
+from neuroevo._network.calling import ends_of
+from neuroevo._network.graph import Graph
 from neuroevo._network.network import Network
 from neuroevo._types import Floats, Indices
 
 
 class Links(NamedTuple):
-    """The live genes, in the genome's order, which is an order to compute them in.
+    """The live genes, in an order to compute them in.
 
     The inputs are the first units and the outputs the last. A bias reads one more unit after
-    those, which is always 1.
+    those, which is always 1. After that comes the memory, which the delayed links read.
 
     Attributes:
+        genes: Each link's place in the genome, (links,).
         sources: The unit that each link reads, (links,).
         weights: Their weights, (links,); none if the network has none yet.
         starts: Where each unit's incoming links begin, (units + 1,).
         activations: Each unit's, as its code, (units,).
+        remembered: The units whose values are copied into the memory after each step.
         softmax: Whether the outputs, which are then linear, go through a softmax.
     """
 
     n_inputs: int
     n_outputs: int
+    genes: Indices
     sources: Indices
     weights: Floats
     starts: Indices
     activations: Indices
+    remembered: Indices
     softmax: bool
 
     @property
     def n_units(self) -> int:
         return len(self.activations)
 
+    @property
+    def n_values(self) -> int:
+        """The units, the bias and the memory."""
+        return self.n_units + 1 + len(self.remembered)
 
-def links_of(network: Network) -> Links:
+    def places(self, block: Indices) -> Indices:
+        """The link of each of these live genes."""
+        by_gene = np.argsort(self.genes, kind="stable")
+        return np.asarray(by_gene[np.searchsorted(self.genes, block, sorter=by_gene)])
+
+
+def has_links(network: object) -> bool:
+    """Whether `links_of` can list it."""
+    if isinstance(network, Network):
+        return not (callable(network.activation) or callable(network.output))
+    return isinstance(network, Graph)
+
+
+def links_of(network: Network | Graph) -> Links:
     """For a network with built-in activations."""
-    units, output = sum(network.sizes), CODES[str(network.output or "identity")]
-    activations = np.full(units, CODES[str(network.activation)], dtype=np.intp)
-    activations[: network.sizes[0]] = IDENTITY
-    activations[-network.sizes[-1] :] = IDENTITY if output == SOFTMAX else output
+    if isinstance(network, Graph):
+        wiring = network._layout
+        genes, sources, starts = wiring.order, wiring.reads, wiring.starts
+        hidden, remembered = [CODES[name] for name in network.hidden], wiring.remembered.copy()
+    else:
+        genes, units = np.flatnonzero(network.mask), sum(network.sizes)
+        sources = network.sources[genes] % (units + 1)
+        starts = np.searchsorted(network.targets[genes], np.arange(units + 1))
+        hidden = [CODES[str(network.activation)]] * sum(network.sizes[1:-1])
+        remembered = np.empty(0, dtype=np.intp)
+    (inputs, outputs), output = ends_of(network), CODES[str(network.output or "identity")]
+    last = IDENTITY if output == SOFTMAX else output
     return Links(
-        network.sizes[0],
-        network.sizes[-1],
-        sources=network.sources[network.mask] % (units + 1),
-        weights=network.weights[network.mask] if network.has_weights else np.empty(0),
-        starts=np.searchsorted(network.targets[network.mask], np.arange(units + 1)),
-        activations=activations,
+        inputs,
+        outputs,
+        genes=genes,
+        sources=sources,
+        weights=network.weights[genes] if network.has_weights else np.empty(0),
+        starts=starts,
+        activations=np.array([IDENTITY] * inputs + hidden + [last] * outputs, dtype=np.intp),
+        remembered=remembered,
         softmax=output == SOFTMAX,
     )

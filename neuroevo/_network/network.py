@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -10,10 +10,11 @@ from numpy.random import Generator
 from numpy.typing import ArrayLike
 
 from neuroevo import checks
-from neuroevo._arrays import as_floats, as_rows
-from neuroevo._network.activations import Activation, activate, check_activation
+from neuroevo._network import parts
+from neuroevo._network.activations import Activation, activate
 from neuroevo._network.evolvable import Evolvable
 from neuroevo._network.layout import Layer, Layout, layout_of
+from neuroevo._network.scaling import Scaling, check_scaling
 from neuroevo._options import Configurable, options_of
 from neuroevo._stored import later_options, stored
 from neuroevo._types import Floats, Indices, Mask
@@ -35,9 +36,11 @@ class Network(Evolvable, Configurable):
         shortcuts: Whether a layer reads every earlier layer, and not only the last.
         weights: (genes,), laid out as `Layer` says. None lets the run's seed draw them.
         mask: (genes,), False where a link or bias is absent. Such weights are always 0.
-        init: How weights are drawn: "glorot", uniform within sqrt(6 / (fan in + fan out)), or
-            "uniform", within 1.
+        init: How weights are drawn: "glorot", uniform within sqrt(6 / (fan in + fan out));
+            "uniform", within 1; or "zeros".
         init_scale: Multiplies either range.
+        bias: False masks every bias.
+        scaling: Standardises the inputs. A run with `normalize=True` gives its networks one.
 
     >>> network = Network([2, 1], weights=[1.0, -1.0, 0.5])
     >>> network([[3.0, 1.0]])
@@ -53,6 +56,8 @@ class Network(Evolvable, Configurable):
     mask: Mask
     init: str
     init_scale: float
+    bias: bool = True
+    scaling: Scaling | None = None
     _weights: Floats | None
     _layout: Layout
 
@@ -67,31 +72,38 @@ class Network(Evolvable, Configurable):
         mask: ArrayLike | None = None,
         init: str = "glorot",
         init_scale: float = 1.0,
+        bias: bool = True,
+        scaling: Scaling | None = None,
     ) -> None:
-        sizes = _checked_sizes(sizes)
-        if activation == "softmax":
-            raise InputError("softmax is for the outputs: give it as output='softmax'.")
-        if output == "softmax" and sizes[-1] == 1:
-            raise InputError("A softmax over one output is always 1. Use output='logistic'.")
+        sizes = parts.checked_sizes(sizes)
         layout = layout_of(sizes, checks.flag("shortcuts", shortcuts))
-        present = np.ones(layout.n_genes) if mask is None else _vector("mask", mask, layout)
+        count = layout.n_genes
+        present = np.ones(count) if mask is None else parts.gene_vector("mask", mask, count)
         if not np.all((present == 0) | (present == 1)):
             raise InputError("mask must hold only True and False: one value for each gene.")
         live = present == 1
-        values = None if weights is None else np.where(live, _vector("weights", weights, layout), 0)
+        if not checks.flag("bias", bias):
+            live &= layout.sources >= 0
+        if weights is not None:
+            weights = np.where(live, parts.gene_vector("weights", weights, count), 0)
         self.__setstate__(
             {
                 "sizes": sizes,
-                "activation": check_activation("activation", activation),
-                "output": None if output is None else check_activation("output", output),
+                "activation": parts.checked_hidden(activation),
+                "output": parts.checked_output(output, sizes[-1]),
                 "shortcuts": bool(shortcuts),
                 "mask": live,
-                "init": checks.choice("init", init, ("glorot", "uniform")),
+                "init": checks.choice("init", init, parts.INITS),
                 "init_scale": checks.number("init_scale", init_scale, above=0),
-                "_weights": values,
+                "_weights": weights,
                 "_layout": layout,
             }
         )
+        # Only where they are used, since a subclass from release 0.1 may have these names.
+        if not bias:
+            vars(self)["bias"] = False
+        if scaling is not None:
+            vars(self)["scaling"] = check_scaling(scaling, sizes[0])
 
     @property
     def has_weights(self) -> bool:
@@ -101,10 +113,7 @@ class Network(Evolvable, Configurable):
     def weights(self) -> Floats:
         """The genome, (genes,), in float64 and read-only."""
         if self._weights is None:
-            raise InputError(
-                "This network has no weights yet. Use the network that evolve() returns, "
-                "or draw some with network.initialized(seed)."
-            )
+            raise InputError(parts.NO_WEIGHTS)
         return self._weights
 
     @property
@@ -179,11 +188,7 @@ class Network(Evolvable, Configurable):
 
     def unit_values(self, X: ArrayLike) -> Floats:
         """The value of every unit, inputs included, (rows, units)."""
-        inputs = as_rows("X", X)
-        if inputs.shape[1] != self.sizes[0]:
-            raise InputError(
-                f"X has {inputs.shape[1]} columns, but the network has {self.sizes[0]} inputs."
-            )
+        inputs = parts.input_rows(X, self.sizes[0], self.scaling)
         values = np.empty((len(inputs), sum(self.sizes)))
         values[:, : self.sizes[0]] = inputs
         values[:, self.layers[-1].units] = activate(self.output, propagate(self, values))
@@ -191,13 +196,10 @@ class Network(Evolvable, Configurable):
 
     def initialized(self, rng: Generator | int | None = None) -> Self:
         """A copy with freshly drawn weights."""
-        bounds = np.full(self.n_genes, self.init_scale)
-        if self.init == "glorot":
-            for layer in self.layers:
-                bounds[layer.genes] *= np.sqrt(6 / (layer.fan_in + layer.width))
-        # Rounded, so that float32 and float64 strategies start from the very same point.
-        drawn = np.random.default_rng(rng).uniform(-bounds, bounds).astype(np.float32)
-        return self.replace(weights=drawn)
+        fans = np.empty(self.n_genes, dtype=np.intp)
+        for layer in self.layers:
+            fans[layer.genes] = layer.fan_in + layer.width
+        return self.replace(weights=parts.drawn_weights(self.init, self.init_scale, fans, rng))
 
     def replace(self, **changes: Any) -> Self:
         """A copy with other values for some of the constructor's arguments."""
@@ -249,7 +251,8 @@ class Network(Evolvable, Configurable):
 
     def _identity(self) -> tuple[object, ...]:
         genes = (self.init, self.init_scale) if self._weights is None else self._weights.tobytes()
-        return self.sizes, self.activation, self.output, self.shortcuts, self.mask.tobytes(), genes
+        functions = self.scaling, self.activation, self.output
+        return self.sizes, self.shortcuts, *functions, self.mask.tobytes(), genes
 
     def __repr__(self) -> str:
         shortcuts = " with shortcuts" if self.shortcuts else ""
@@ -270,23 +273,3 @@ def propagate(network: Network, values: Floats, first: int = 0) -> Floats:
         if layer is not network.layers[-1]:
             values[:, layer.units] = activate(network.activation, sums)
     return sums
-
-
-def _checked_sizes(sizes: object) -> tuple[int, ...]:
-    listed = list(sizes) if isinstance(sizes, Iterable) and not isinstance(sizes, str) else []
-    if len(listed) < 2:
-        raise InputError(
-            f"sizes must list the inputs, any hidden layers and the outputs, as in [4, 8, 3]; "
-            f"got {sizes!r}."
-        )
-    return tuple(checks.integer("A layer's size", size, at_least=1) for size in listed)
-
-
-def _vector(name: str, values: ArrayLike, layout: Layout) -> Floats:
-    vector = as_floats(name, values)
-    if vector.shape != (layout.n_genes,):
-        raise InputError(
-            f"{name} has shape {vector.shape}, but this network needs ({layout.n_genes},): "
-            "one value for each link and bias."
-        )
-    return vector.astype(np.float64, copy=False)

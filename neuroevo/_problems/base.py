@@ -10,6 +10,7 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import ArrayLike
 
+from neuroevo._network.calling import with_output
 from neuroevo._network.evolvable import Evolvable
 from neuroevo._network.network import Network
 from neuroevo._options import Configurable
@@ -42,9 +43,7 @@ class Problem(Configurable, ABC):
 
     def prepare(self, network: Any) -> Any:
         """The network with its output function chosen, or an InputError if it does not fit."""
-        if isinstance(network, Network) and network.output is None:
-            return network.replace(output="identity")
-        return network
+        return with_output(network, "identity")
 
     def sample(self, rng: Generator) -> Problem:
         """The problem that all of one generation is scored on, with its chances drawn."""

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from neuroevo._network.evolvable import Evolvable
+from neuroevo._network.graph import Graph
 from neuroevo._network.network import Network
 from neuroevo._optimizer.toolbox import Toolbox
 from neuroevo._options import option_names
@@ -117,7 +118,7 @@ class _Describer:
                 keywords = self._without_unused(slot.keywords, later)
                 if len(keywords) < len(slot.keywords):
                     settings[name] = partial(slot.func, *slot.args, **keywords)
-        if isinstance(value, Network):
+        if isinstance(value, Network | Graph):
             if value.has_weights:
                 del settings["init"], settings["init_scale"]
         elif isinstance(value, Evolvable):

@@ -11,7 +11,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from neuroevo import Evolvable, Floats, Indices, Mask, Network
+from neuroevo import Evolvable, Floats, Graph, Indices, Mask, Network
 from neuroevo.storage import pack_network, read_archive, unpack_network, write_archive
 
 _VERSION = 2
@@ -35,11 +35,11 @@ class Genome(Evolvable):
         return changed
 
 
-def storable(network: Evolvable) -> Network | Genome:
-    if isinstance(network, Network) and not any(
-        map(callable, (network.activation, network.output))
-    ):
-        return unpack_network(*pack_network(network))  # A subclass may be the user's.
+def storable(network: Evolvable) -> Network | Graph | Genome:
+    functions = (network.activation, network.output) if isinstance(network, Network) else ()
+    if isinstance(network, Network | Graph) and not any(map(callable, functions)):
+        plain: Network | Graph = unpack_network(*pack_network(network))
+        return plain  # A subclass may be the user's.
     return Genome(network.weights, network.mask)
 
 
@@ -55,7 +55,7 @@ class Record:
 
     row: dict[str, Any]
     history: dict[str, Any] = field(default_factory=dict)
-    network: Network | Genome | None = None
+    network: Network | Graph | Genome | None = None
     front: Floats = field(default_factory=lambda: np.empty((0, 3)))
     input_names: tuple[str, ...] = ()
     traceback: str = ""
@@ -66,7 +66,7 @@ class Record:
     def save(self, path: Path) -> None:
         layout: object = None
         arrays: dict[str, Any] = {}
-        if isinstance(self.network, Network):
+        if isinstance(self.network, Network | Graph):
             layout, arrays = pack_network(self.network)
         elif self.network:
             layout, arrays = "genome", {"weights": self.network.weights, "mask": self.network.mask}
@@ -88,7 +88,7 @@ class Record:
     @classmethod
     def load(cls, path: Path) -> "Record":
         with read_archive(path, "run", _VERSION) as (header, arrays):
-            network: Network | Genome | None = None
+            network: Network | Graph | Genome | None = None
             if header["network"] == "genome":
                 network = Genome(arrays["weights"], arrays["mask"])
             elif header["network"]:

@@ -1,0 +1,94 @@
+"""Which units a graph's links join, checked, and what follows from that."""
+
+import functools
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from neuroevo._network.layout import MAX_GENES
+from neuroevo._types import Indices, Mask
+from neuroevo.checks import InputError
+
+
+class Wiring:
+    """The part of a graph that its weights do not change. Copies of a graph share one.
+
+    Args:
+        counts: Of the inputs, the hidden units and the outputs.
+
+    Attributes:
+        remembered: The units that a delayed link reads.
+        order: The genes, sorted by the unit that they feed.
+        reads, starts: For the genes in that order, `Links.sources` and `Links.starts`.
+    """
+
+    def __init__(
+        self,
+        counts: tuple[int, int, int],
+        sources: ArrayLike,
+        targets: ArrayLike,
+        delayed: ArrayLike | None,
+    ) -> None:
+        self._n_inputs, self._first_output = counts[0], counts[0] + counts[1]
+        self._n_units = units = sum(counts)
+        self.sources, self.targets = _units("sources", sources), _units("targets", targets)
+        flags = np.zeros(len(self.sources)) if delayed is None else np.asarray(delayed)
+        if not self.sources.shape == self.targets.shape == flags.shape:
+            raise InputError("sources, targets and delayed must each have one value for each link.")
+        if not np.all((flags == 0) | (flags == 1)):
+            raise InputError("delayed must hold only True and False.")
+        self.delayed: Mask = flags == 1
+        self._check()
+        self.remembered = np.unique(self.sources[self.delayed])
+        self.remembered.flags.writeable = False
+        self.order = np.argsort(self.targets, kind="stable")
+        in_memory = units + 1 + np.searchsorted(self.remembered, self.sources)
+        self.reads = np.where(self.delayed, in_memory, self.sources % (units + 1))[self.order]
+        self.starts = np.searchsorted(self.targets[self.order], np.arange(units + 1))
+
+    def _check(self) -> None:
+        sources, targets, now, last = self.sources, self.targets, ~self.delayed, self._n_units - 1
+        repeated = np.ones(len(sources), dtype=bool)
+        keys = 2 * (targets * (last + 2) + sources + 1) + self.delayed
+        repeated[np.unique(keys, return_index=True)[1]] = False
+        for wrong, fault in (
+            ((sources < -1) | (sources > last), f"reads no unit: they run from 0 to {last}"),
+            ((targets < self._n_inputs) | (targets > last), "must feed a hidden unit or an output"),
+            (self.delayed & (sources < 0), "is a bias, which cannot be delayed"),
+            (now & (sources >= self._first_output), "leaves an output, so it must be delayed"),
+            (now & (sources >= targets), "leads back. Delay it, or renumber the hidden units"),
+            (repeated, "is listed twice"),
+        ):
+            if wrong.any():
+                k = wrong.argmax()
+                raise InputError(f"Link {k}, from unit {sources[k]} to {targets[k]}, {fault}.")
+
+    @functools.cached_property
+    def depths(self) -> Indices:
+        # The places after the units are the bias and the memory, which are there from the start.
+        depths = np.zeros(self._n_units + 1 + len(self.remembered), dtype=np.intp)
+        for unit in range(self._n_inputs, self._first_output):
+            read = self.reads[self.starts[unit] : self.starts[unit + 1]]
+            depths[unit] = depths[read].max(initial=0) + 1
+        depths[self._first_output :] = depths.max() + 1
+        depths.flags.writeable = False
+        return depths[: self._n_units]
+
+
+def _units(name: str, values: ArrayLike) -> Indices:
+    units = np.asarray(values)
+    if units.ndim != 1 or (units.size and units.dtype.kind not in "iu"):
+        raise InputError(f"{name} must list a unit's number for each link, not {values!r}.")
+    check_link_count(len(units))
+    return units.astype(np.intp)
+
+
+def check_link_count(count: int) -> None:
+    if count > MAX_GENES:
+        raise InputError(f"The graph has {count:,} genes; the limit is {MAX_GENES:,}.")
+
+
+def grouped(keys: Indices) -> list[Indices]:
+    """The places of equal keys, for each key in rising order."""
+    order = np.argsort(keys, kind="stable")
+    return np.split(order, np.flatnonzero(np.diff(keys[order])) + 1)
