@@ -27,6 +27,7 @@ from neuroevo._problems.base import Problem
 from neuroevo._problems.control.problem import Control
 from neuroevo._problems.data.classification import Classification
 from neuroevo._problems.data.regression import Regression
+from neuroevo._problems.data.sequences import Sequences
 from neuroevo._problems.data.supervised import Supervised
 from neuroevo._problems.derivatives import Derivatives
 from neuroevo._problems.fitness import Fitness
@@ -79,6 +80,7 @@ __all__ = [
     "Scaling",
     "Scored",
     "Scores",
+    "Sequences",
     "State",
     "Strategy",
     "StrategyLike",

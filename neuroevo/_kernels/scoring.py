@@ -1,9 +1,6 @@
 """A population's losses in float32. `_problems/data/reference.py` is the plain version."""
 
-import functools
-import os
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
@@ -21,6 +18,7 @@ from neuroevo._kernels.forward import (
 from neuroevo._kernels.losses import LOSSES
 from neuroevo._kernels.population import add_dense_losses, add_sparse_losses
 from neuroevo._kernels.sparse import frozen_values
+from neuroevo._kernels.threads import in_threads
 from neuroevo._kernels.tiles import LARGEST_WEIGHT, TiledData
 from neuroevo._network.activations import CODES, IDENTITY
 from neuroevo._network.links import links_of
@@ -65,7 +63,7 @@ class KernelScorer:
             links = listed.sources, listed.starts, listed.activations
             cached = first and rows * known <= _MAX_CACHED
             inputs = frozen_values(weights, *links, data.inputs, known) if cached else data.inputs
-            places = np.searchsorted(np.flatnonzero(network.mask), block)
+            places = listed.places(block)
             self._add, fixed = add_sparse_losses, [_runs(places), weights, *links, *codes]
             tiles = [inputs, data.targets, data.shares]
         else:
@@ -91,25 +89,16 @@ class KernelScorer:
             return losses, self._fill(genes, losses)
         # One thread sums all of a candidate's rows, so their number cannot change a loss.
         size = max(1, len(genes) // (8 * self._threads))
-        starts = iter(range(0, len(genes), size))
 
-        def work() -> int:
-            return sum(self._fill(genes[k : k + size], losses[k : k + size]) for k in starts)
+        def work(part: slice) -> int:
+            return self._fill(genes[part], losses[part])
 
-        pool = _pool(self._threads - 1, os.getpid())
-        others = [pool.submit(work) for _ in range(self._threads - 1)]
-        return losses, work() + sum(other.result() for other in others)
+        return losses, sum(in_threads(work, len(genes), size, self._threads))
 
     def _fill(self, genes: Floats, losses: Floats) -> int:
         for chunk in self._chunks:
             doubtful = self._add(genes, losses, *chunk)
         return doubtful
-
-
-@functools.cache
-def _pool(threads: int, process: int) -> ThreadPoolExecutor:
-    """Keyed by the process too, as a forked child inherits a pool but not its threads."""
-    return ThreadPoolExecutor(threads)
 
 
 def _runs(places: Indices) -> Indices:

@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from neuroevo._network.calling import output_of, with_output
 from neuroevo._network.evolvable import Evolvable
+from neuroevo._network.graph import Graph
 from neuroevo._network.network import Network
 from neuroevo._problems.data.supervised import Supervised, check_rows
 from neuroevo._stored import stored
@@ -32,6 +34,7 @@ class Classification(Supervised):
         n_jobs: Threads that share a population. They do not change the result.
         compiled: False scores in float64 NumPy, which is slower.
 
+    >>> from neuroevo import Network
     >>> problem = Classification([[0.0], [1.0]], ["no", "yes"])
     >>> problem.predict(Network([1, 1], weights=[2.0, -1.0]), [[0.9]]).tolist()
     ['yes']
@@ -55,17 +58,15 @@ class Classification(Supervised):
             )
         return labels
 
-    def _with_output(self, network: Evolvable) -> Evolvable:
+    def _with_output(self, network: Evolvable) -> Any:
         outputs, classes = network.n_outputs, len(self.classes)
         if outputs != classes and (outputs, classes) != (1, 2):
             raise InputError(
                 f"The network has {outputs} outputs, but y has {classes} classes. "
                 f"Make the last layer size {classes}."
             )
-        if not isinstance(network, Network):
-            return network
-        if network.output is None:
-            return network.replace(output=self._output_for(network))
+        if not isinstance(network, Network | Graph) or network.output is None:
+            return with_output(network, self._output_for(network))
         if self.loss == "log_loss" and network.output not in ("softmax", "logistic"):
             raise InputError(
                 f"log_loss needs probabilities, which {network.output!r} outputs are not. "
@@ -81,22 +82,26 @@ class Classification(Supervised):
         return np.where(members, 1.0, _off(network))
 
     def predict(self, network: Evolvable, X: ArrayLike) -> NDArray[Any]:
-        outputs = self._outputs(network, X)
+        return self._answers(network, self._outputs(network, X))
+
+    def _answers(self, network: Evolvable, outputs: Floats) -> NDArray[Any]:
         if outputs.shape[1] == 1:
             outputs = np.column_stack([np.full(len(outputs), (1 + _off(network)) / 2), outputs])
         return np.asarray(self.classes[outputs.argmax(axis=1)])
 
     def score(self, network: Evolvable, X: ArrayLike, y: ArrayLike) -> float:
-        predicted = self.predict(network, X)
-        labels = _read_labels(y, len(predicted))
+        return self._score_of(self.predict(network, X), y)
+
+    def _score_of(self, answers: NDArray[Any], y: ArrayLike) -> float:
+        labels = _read_labels(y, len(answers))
         if isinstance(labels[0], str) != isinstance(self.classes[0], str):
             raise InputError(f"y has labels like {labels[0]!r}, unlike the classes {self.classes}.")
-        return float(np.mean(predicted == labels))
+        return float(np.mean(answers == labels))
 
 
 def _off(network: Evolvable) -> float:
     """The target of an output whose class a row is not in."""
-    return -1.0 if isinstance(network, Network) and network.output == "tanh" else 0.0
+    return -1.0 if output_of(network, "logistic") == "tanh" else 0.0
 
 
 def _read_labels(y: ArrayLike, rows: int) -> NDArray[Any]:

@@ -11,9 +11,9 @@ import numpy as np
 
 from neuroevo._arrays import one_number
 from neuroevo._network.activations import Activation, activate
-from neuroevo._network.calling import called
 from neuroevo._network.evolvable import Evolvable
 from neuroevo._network.network import Network, propagate
+from neuroevo._problems.scores import LossFunction
 from neuroevo._types import Floats, Indices
 
 Loss: TypeAlias = str | Callable[[Floats, Floats], float]
@@ -57,19 +57,32 @@ class ReferenceScorer:
 def losses_by_calls(
     network: Evolvable,
     block: Indices,
-    output: str,
-    data: tuple[Floats, Floats, Floats],
+    sums_of: Callable[[Evolvable], Floats],
+    output: Activation | None,
+    answers: tuple[Floats, Floats],
     loss: Loss,
     genes: Floats,
 ) -> Floats:
-    """The same for any kind of network, whose outputs go through the function `output`."""
-    (inputs, targets, shares), losses = data, np.full(len(genes), np.inf)
+    """The same for any kind of network, whose sums go through the function `output`."""
+    (targets, shares), losses = answers, np.full(len(genes), np.inf)
     with np.errstate(all="ignore"):
         for index in np.flatnonzero(np.isfinite(genes).all(axis=1)):
-            sums = called(network.with_genes(block, genes[index]), inputs)
+            sums = sums_of(network.with_genes(block, genes[index]))
             if np.isfinite(sums).all():
                 losses[index] = _loss_of(sums, output, targets, shares, loss)
     return losses
+
+
+def with_doubts_redone(tuned: LossFunction, plain: LossFunction) -> LossFunction:
+    """`tuned`, but with `plain` for the candidates to which it gives NaN."""
+
+    def score(genes: Floats) -> Floats:
+        losses = tuned(genes)
+        if (again := np.isnan(losses)).any():
+            losses[again] = plain(genes[again])
+        return losses
+
+    return score
 
 
 def _loss_of(

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from neuroevo._arrays import as_floats, as_rows
+from neuroevo._network.calling import with_output
 from neuroevo._network.evolvable import Evolvable
-from neuroevo._network.network import Network
 from neuroevo._problems.data.supervised import Supervised, check_rows
 from neuroevo._stored import stored
 from neuroevo._types import Floats
@@ -29,6 +31,7 @@ class Regression(Supervised):
         n_jobs: Threads that share a population. They do not change the result.
         compiled: False scores in float64 NumPy, which is slower.
 
+    >>> from neuroevo import Network
     >>> Regression([[0.0], [1.0]], [1.0, 5.0]).evaluate(Network([1, 1], weights=[2.0, 1.0]))
     2.0
     """
@@ -40,27 +43,30 @@ class Regression(Supervised):
         check_rows("y", len(as_rows("y", targets[:, None] if targets.ndim == 1 else targets)), rows)
         return targets
 
-    def _with_output(self, network: Evolvable) -> Evolvable:
+    def _with_output(self, network: Evolvable) -> Any:
         columns = self.y.size // self.rows
         if network.n_outputs != columns:
             raise InputError(
                 f"The network has {network.n_outputs} outputs, but y has {columns} column(s). "
                 f"Make the last layer size {columns}."
             )
-        if isinstance(network, Network) and network.output is None:
-            return network.replace(output=self._output_for(network))
-        return network
+        return with_output(network, self._output_for(network))
 
     def targets(self, network: Evolvable) -> Floats:
         return self.y.reshape(self.rows, -1)
 
     def predict(self, network: Evolvable, X: ArrayLike) -> Floats:
-        return self._outputs(network, X).reshape(-1, *self.y.shape[1:])
+        return self._answers(network, self._outputs(network, X))
+
+    def _answers(self, network: Evolvable, outputs: Floats) -> Floats:
+        return outputs.reshape(-1, *self.y.shape[1:])
 
     def score(self, network: Evolvable, X: ArrayLike, y: ArrayLike) -> float:
+        return self._score_of(self.predict(network, X), y)
+
+    def _score_of(self, answers: Floats, y: ArrayLike) -> float:
         from sklearn.metrics import r2_score
 
-        predicted = self.predict(network, X)
-        if not np.isfinite(predicted).all():
+        if not np.isfinite(answers).all():
             return -np.inf
-        return float(r2_score(self._read_targets(y, len(predicted)), predicted))
+        return float(r2_score(self._read_targets(y, len(answers)), answers))

@@ -16,11 +16,19 @@ from neuroevo._arrays import as_floats, as_rows
 from neuroevo._kernels.lazy import can_compile
 from neuroevo._kernels.orders import Differentiator
 from neuroevo._network.activations import activate
-from neuroevo._network.calling import called, ends_of
+from neuroevo._network.calling import called, ends_of, output_of, scaling_of, sums_of
 from neuroevo._network.evolvable import Evolvable
+from neuroevo._network.graph import Graph
+from neuroevo._network.links import has_links
 from neuroevo._network.network import Network
 from neuroevo._problems.base import NO_GRADIENT, Problem
-from neuroevo._problems.data.reference import LABEL_LOSSES, Loss, ReferenceScorer, losses_by_calls
+from neuroevo._problems.data.reference import (
+    LABEL_LOSSES,
+    Loss,
+    ReferenceScorer,
+    losses_by_calls,
+    with_doubts_redone,
+)
 from neuroevo._problems.data.reference_derivatives import ReferenceDifferentiator
 from neuroevo._problems.derivatives import Derivatives
 from neuroevo._problems.scores import LossFunction
@@ -59,13 +67,13 @@ class Supervised(Problem):
     ) -> None:
         self.loss = loss if callable(loss) else checks.choice("loss", loss, self._LOSSES)
         self.compiled = checks.flag("compiled", compiled)
-        self.X = _frozen_copy(as_rows("X", X))
+        self.X = frozen_copy(as_rows("X", X))
         self.rows = len(self.X)
         self._columns = _column_names(X)
-        self.y = _frozen_copy(self._read_targets(y, self.rows))
+        self.y = frozen_copy(self._read_targets(y, self.rows))
         if callable(loss) and sample_weight is not None:
             raise InputError("sample_weight cannot reach your own loss; weight the rows inside it.")
-        self.sample_weight = _frozen_copy(_read_weights(sample_weight, self.rows))
+        self.sample_weight = frozen_copy(read_weights(sample_weight, self.rows))
         if batch_size is not None:
             batch_size = checks.integer("batch_size", batch_size, at_least=1)
         self.batch_size, self.n_jobs = batch_size, checks.jobs("n_jobs", n_jobs)
@@ -110,13 +118,34 @@ class Supervised(Problem):
                 f"The network has {inputs} inputs, but X has {self.X.shape[1]} columns. "
                 f"Make the first layer size {self.X.shape[1]}."
             )
+        if scaling_of(network) is not None:
+            raise InputError(
+                "This network standardises its own inputs, which is for control. Standardise X "
+                "with network.scaling.apply, and use network.replace(scaling=None)."
+            )
         return self._with_output(network)
 
     def block_scorer(self, network: Evolvable, block: Indices) -> LossFunction:
         if isinstance(network, Network):
             return self._layered_scorer(network, block)
-        data, output = (self.X, self.targets(network), self._shares()), self._output_for(network)
-        return functools.partial(losses_by_calls, network, block, output, data, self.loss)
+        output, sums = (
+            output_of(network, self._output_for(network)),
+            functools.partial(sums_of, self.X),
+        )
+        answers = self.targets(network), self._shares()
+        plain = functools.partial(losses_by_calls, network, block, sums, output, answers, self.loss)
+        if not (isinstance(network, Graph) and self._has_kernel_for(network)):
+            return plain
+
+        from neuroevo._kernels.sequences import SequenceScorer, tiled_rows
+
+        tiles = tiled_rows(self._tiled(network, wide=True))
+        tuned = SequenceScorer(network, block, tiles, str(self.loss), self.n_jobs)
+        return with_doubts_redone(tuned, plain)
+
+    def _has_kernel_for(self, network: Evolvable) -> bool:
+        is_built_in = not callable(self.loss) and self.loss not in LABEL_LOSSES
+        return is_built_in and has_links(network) and self._compiles()
 
     def _layered_scorer(self, network: Network, block: Indices) -> LossFunction:
         start = block.min(initial=network.n_genes - 1)
@@ -127,8 +156,7 @@ class Supervised(Problem):
             data = (self.X, self.targets(network), self._shares())
             return ReferenceScorer(network, block, first, data, self.loss)
 
-        functions = (network.activation, network.output, self.loss)
-        if any(map(callable, functions)) or self.loss in LABEL_LOSSES or not self._compiles():
+        if not self._has_kernel_for(network):
             return reference()
 
         from neuroevo._kernels.scoring import KernelScorer, is_sparse
@@ -184,7 +212,7 @@ class Supervised(Problem):
 
     def _with(self, **arrays: NDArray[Any]) -> Self:
         other = copy.copy(self)
-        vars(other).update({name: _frozen_copy(array) for name, array in arrays.items()})
+        vars(other).update({name: frozen_copy(array) for name, array in arrays.items()})
         other._note_rows()
         return other
 
@@ -192,7 +220,7 @@ class Supervised(Problem):
         if self._columns and _column_names(X) not in ([], self._columns):
             raise InputError(f"X must have the training columns, in their order: {self._columns}.")
         network = self.prepare(network)
-        if isinstance(network, Network):
+        if isinstance(network, Network | Graph):
             return network(X)
         return activate(self._output_for(network), called(network, as_rows("X", X)))
 
@@ -207,10 +235,10 @@ class Supervised(Problem):
         shares: Floats = self.sample_weight / self.sample_weight.sum()
         return shares
 
-    def _tiled(self, network: Network, wide: bool) -> TiledData:
+    def _tiled(self, network: Network | Graph, wide: bool) -> TiledData:
         from neuroevo._kernels.tiles import TiledData
 
-        key = (network.sizes[-1], network.output, wide)
+        key = (ends_of(network)[1], network.output, wide)
         if key not in self._tiles:
             self._tiles[key] = TiledData(self.X, self.targets(network), self._shares(), wide)
         return self._tiles[key]
@@ -231,7 +259,7 @@ def check_rows(name: str, found: int, rows: int) -> None:
         raise InputError(f"X has {rows} rows, but {name} has {found}. They must match.")
 
 
-def _read_weights(sample_weight: ArrayLike | None, rows: int) -> Floats:
+def read_weights(sample_weight: ArrayLike | None, rows: int) -> Floats:
     if sample_weight is None:
         return np.ones(rows)
     weights = as_floats("sample_weight", sample_weight).astype(np.float64)
@@ -242,7 +270,7 @@ def _read_weights(sample_weight: ArrayLike | None, rows: int) -> Floats:
     return weights
 
 
-def _frozen_copy(array: NDArray[Any]) -> NDArray[Any]:
+def frozen_copy(array: NDArray[Any]) -> NDArray[Any]:
     frozen = array.view() if array.nbytes > 100_000_000 else np.array(array, order="C")
     frozen.flags.writeable = False
     return frozen

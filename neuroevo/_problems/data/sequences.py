@@ -1,0 +1,230 @@
+"""Classification and regression on sequences of unequal length."""
+
+from __future__ import annotations
+
+import copy
+import functools
+from collections.abc import Collection, Iterable
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import ArrayLike, NDArray
+
+from neuroevo import checks
+from neuroevo._arrays import as_floats, as_rows
+from neuroevo._model.columns import Column
+from neuroevo._model.model import Model
+from neuroevo._network.activations import activate
+from neuroevo._network.calling import ends_of, output_of, sums_of
+from neuroevo._network.evolvable import Evolvable
+from neuroevo._network.graph import Graph, propagate_graph
+from neuroevo._problems.base import Problem
+from neuroevo._problems.data.classification import Classification
+from neuroevo._problems.data.reference import Loss, losses_by_calls, with_doubts_redone
+from neuroevo._problems.data.regression import Regression
+from neuroevo._problems.data.supervised import frozen_copy, read_weights
+from neuroevo._problems.scores import LossFunction
+from neuroevo._stored import stored
+from neuroevo._types import Floats, Indices
+from neuroevo.checks import InputError
+
+if TYPE_CHECKING:
+    from neuroevo._kernels.sequences import TiledSequences
+
+# Of steps times columns, for the longest sequence: the kernel pads it to a whole tile of them.
+_MAX_VALUES = 5_000_000
+_OPTIONS = ("X", "y", "loss", "task", "every_step", "sample_weight", "batch_size", "compiled")
+
+
+@stored("Sequences", options=(*_OPTIONS, "n_jobs"))
+class Sequences(Problem):
+    """An answer for each sequence, read at its last step; or an answer at every step.
+
+    Memory is empty at each sequence's start. A network without memory sees one step at a time.
+
+    Args:
+        X: A list of sequences, each (steps, inputs), or (steps,) for one input. It is not scaled.
+        y: A label, a number or a row of numbers for each sequence. With `every_step`, a list that
+            has those for each step of each sequence.
+        loss: As for `Classification` or `Regression`, as a mean over all the answers.
+        task: "classification" or "regression". By default regression if `y` holds floats.
+        sample_weight, batch_size: As for those too, counting whole sequences.
+        n_jobs, compiled: As for those.
+
+    >>> from neuroevo import Graph
+    >>> problem = Sequences([[1.0, 2.0], [1.0, 1.0, 2.0]], [3.0, 5.0])
+    >>> total = Graph(1, 1, [0, 1], [1, 1], delayed=[False, True], weights=[1.0, 1.0])
+    >>> problem.evaluate(total), problem.predict(total, [[4.0, 5.0]])
+    (0.5, array([9.]))
+    """
+
+    final_evaluations = 1
+    _final_is_exact = True
+
+    def __init__(
+        self,
+        X: Iterable[ArrayLike],
+        y: Any,
+        loss: Loss = "mse",
+        *,
+        task: str | None = None,
+        every_step: bool = False,
+        sample_weight: ArrayLike | None = None,
+        batch_size: int | None = None,
+        n_jobs: int = 1,
+        compiled: bool = True,
+    ) -> None:
+        self.X, self.every_step = _read_sequences(X), checks.flag("every_step", every_step)
+        self._hold(self.X)
+        answers = self._flat(y, self._lengths)
+        if task is None:
+            task = "regression" if np.asarray(answers).dtype.kind == "f" else "classification"
+        kinds: dict[str, Any] = {"classification": Classification, "regression": Regression}
+        self.task = checks.choice("task", task, kinds)
+        self.sample_weight = frozen_copy(read_weights(sample_weight, len(self.X)))
+        weights = None if sample_weight is None else self.sample_weight[self._owners]
+        # The answers as a table's, which checks them and gives them their meaning.
+        self._table: Classification | Regression = kinds[task](
+            self._steps[self._answered], answers, loss, sample_weight=weights, compiled=compiled
+        )
+        self.y, self.loss, self.compiled = self._table.y, loss, self._table.compiled
+        if batch_size is not None:
+            batch_size = checks.integer("batch_size", batch_size, at_least=1)
+        self.batch_size, self.n_jobs = batch_size, checks.jobs("n_jobs", n_jobs)
+        self.noisy = bool(batch_size and np.count_nonzero(self.sample_weight) > batch_size)
+
+    def _hold(self, sequences: list[Floats]) -> None:
+        self._steps, self._lengths, self._answered = self._joined(sequences)
+        self._owners = np.repeat(np.arange(len(sequences)), self._lengths)[self._answered]
+        self.rows, self._tiles = len(self._steps), dict[object, "TiledSequences"]()
+
+    def _joined(self, sequences: list[Floats]) -> tuple[Floats, Indices, Indices]:
+        """All the steps end to end, each sequence's length, and the steps that have an answer."""
+        steps, lengths = np.concatenate(sequences), np.array([len(x) for x in sequences])
+        return steps, lengths, np.arange(len(steps)) if self.every_step else lengths.cumsum() - 1
+
+    def _flat(self, y: Any, lengths: Indices) -> Any:
+        """One entry for each answer."""
+        if not isinstance(y, Collection) or len(y) != len(lengths):
+            raise InputError(f"y must have an entry for each of the {len(lengths)} sequences.")
+        sizes = [len(x) if np.ndim(x) else None for x in y]
+        if not self.every_step:
+            if len(set(sizes)) > 1:
+                raise InputError("y's entries differ in length. If by step, give every_step=True.")
+            return y
+        for k in np.flatnonzero(lengths != np.array(sizes)):
+            raise InputError(
+                f"Sequence {k} has {lengths[k]} steps, so with every_step y[{k}] needs as many "
+                f"entries, not {sizes[k] or 'a single one'}."
+            )
+        return [answer for answers in y for answer in answers]
+
+    @property
+    def classes(self) -> NDArray[Any]:
+        """The label of each output; empty for regression."""
+        return getattr(self._table, "classes", np.empty(0))
+
+    def prepare(self, network: Any) -> Any:
+        return self._table.prepare(network)
+
+    def sample(self, rng: Generator) -> Self:
+        if not self.noisy:
+            return self
+        counted = np.flatnonzero(self.sample_weight)
+        chosen = np.sort(np.atleast_1d(rng.choice(counted, self.batch_size, replace=False)))
+        batch = copy.copy(self)
+        batch._table = self._table.subset(np.isin(self._owners, chosen))
+        batch.X, batch.y, batch.noisy = [self.X[k] for k in chosen], batch._table.y, False
+        batch.sample_weight = self.sample_weight[chosen]
+        batch._hold(batch.X)
+        return batch
+
+    def final_sample(self, rng: Generator) -> Self:
+        return self
+
+    def block_scorer(self, network: Any, block: Indices) -> LossFunction:
+        table = self._table
+        if not isinstance(network, Graph) or not len(network.remembered):
+            return table.block_scorer(network, block)
+        answers = table.targets(network), table._shares()
+        sums = functools.partial(_sums, self._steps, self._lengths, self._answered)
+        plain = functools.partial(
+            losses_by_calls, network, block, sums, network.output, answers, self.loss
+        )
+        if not table._has_kernel_for(network):
+            return plain
+
+        from neuroevo._kernels.sequences import SequenceScorer, tiled_sequences
+
+        if (key := (network.n_outputs, network.output)) not in self._tiles:
+            self._tiles[key] = tiled_sequences(self._steps, self._lengths, self._answered, *answers)
+        tuned = SequenceScorer(network, block, self._tiles[key], str(self.loss), self.n_jobs)
+        return with_doubts_redone(tuned, plain)
+
+    def predict(self, network: Evolvable, X: Iterable[ArrayLike]) -> Any:
+        """The network's answers for new sequences, in the form of `y`."""
+        answers, lengths = self._answers(network, X)
+        return np.split(answers, lengths.cumsum()[:-1]) if self.every_step else answers
+
+    def score(self, network: Evolvable, X: Iterable[ArrayLike], y: Any) -> float:
+        """Accuracy or R² over all the answers. Higher is better."""
+        answers, lengths = self._answers(network, X)
+        return self._table._score_of(answers, self._flat(y, lengths))
+
+    def _answers(self, network: Evolvable, X: Iterable[ArrayLike]) -> tuple[NDArray[Any], Indices]:
+        network, (steps, lengths, answered) = (
+            self.prepare(network),
+            self._joined(_read_sequences(X)),
+        )
+        if steps.shape[1] != (inputs := ends_of(network)[0]):
+            raise InputError(f"A step has {steps.shape[1]} inputs, but the network has {inputs}.")
+        function = output_of(network, self._table._output_for(network))
+        outputs = activate(function, _sums(steps, lengths, answered, network))
+        return self._table._answers(network, outputs), lengths
+
+    def model(self, network: Evolvable) -> Model:
+        """The network with its labels, to save and export. Its rows are one sequence's steps."""
+        network, labels = self.prepare(network), tuple(self.classes.tolist())
+        return Model(network, tuple(Column(f"x{k}") for k in range(self._steps.shape[1])), labels)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_tiles": {}}
+
+    def __repr__(self) -> str:
+        return f"<Sequences, {len(self.X)} of up to {self._lengths.max()} steps, {self.task}>"
+
+
+def _sums(steps: Floats, lengths: Indices, answered: Indices, network: Evolvable) -> Floats:
+    """The outputs' sums at the answered steps, in plain NumPy."""
+    if not isinstance(network, Graph):
+        return sums_of(steps[answered], network)
+    order = np.argsort(-lengths, kind="stable")
+    firsts, sums = (lengths.cumsum() - lengths)[order], np.empty((len(steps), network.n_outputs))
+    memory: Floats = np.zeros((len(lengths), len(network.remembered)))
+    for step in range(lengths.max()):
+        rows = firsts[: np.count_nonzero(lengths > step)] + step
+        sums[rows], memory = propagate_graph(network, steps[rows], memory[: len(rows)])
+    return sums[answered]
+
+
+def _read_sequences(X: Iterable[ArrayLike]) -> list[Floats]:
+    if not np.iterable(X) or hasattr(X, "keys"):
+        raise InputError(f"X must be a list of sequences, not a {type(X).__name__}.")
+    sequences: list[Floats] = []
+    for k, given in enumerate(X):
+        steps = as_floats(f"X[{k}]", given)
+        steps = as_rows(f"X[{k}]", steps[:, None] if steps.ndim == 1 else steps)
+        if sequences and steps.shape[1] != sequences[0].shape[1]:
+            raise InputError(
+                f"X[{k}] has {steps.shape[1]} inputs in a step, but X[0] has "
+                f"{sequences[0].shape[1]}. Each sequence must be (steps, inputs)."
+            )
+        if steps.size > _MAX_VALUES:
+            raise InputError(
+                f"X[{k}] holds {steps.size:,} values; the limit is {_MAX_VALUES:,}. Cut it up."
+            )
+        sequences.append(frozen_copy(steps))
+    if not sequences:
+        raise InputError("X holds no sequence.")
+    return sequences
