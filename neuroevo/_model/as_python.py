@@ -1,11 +1,10 @@
 """A model as one Python file that needs only the standard library."""
 
-from collections.abc import Iterable, Sequence
-
+from neuroevo._export import python
+from neuroevo._export.program import live_program, title
 from neuroevo._model.columns import MISSING
+from neuroevo._model.inputs import description, live_inputs
 from neuroevo._model.predictor import Predictor
-from neuroevo._model.program import description, live_program
-from neuroevo._network.activations import ACTIVATIONS
 
 _CODE = '''
 
@@ -16,7 +15,7 @@ def _folded(value):
     return "" if value is None or text in _MISSING else text
 
 
-def outputs(row):
+def outputs({parameters}):
     """Probabilities or values for one row: a list in the order of COLUMNS, or a dict by name."""
     if not hasattr(row, "keys"):
         if len(row) != len(COLUMNS):
@@ -28,63 +27,49 @@ def outputs(row):
         units[unit] = ((float(value) if _folded(value) else fill) - mean) / scale
     for unit, column, category in _CATEGORIES:
         units[unit] = float(_folded(row[COLUMNS[column]]) == category)
-    for unit, function, bias, links in _HIDDEN + _OUTPUTS:
-        units[unit] = _FUNCTIONS[function](bias + sum(w * units[source] for w, source in links))
-    values = [units[unit] for unit, _, _, _ in _OUTPUTS]
-{ending}
+    values = _network(units, {memory})
+    return {answer}
 
 
-def predict(row):
+def predict({parameters}):
     """The label or the value for one row."""
-    values = outputs(row)
+    values = outputs({parameters})
     if CLASSES:
         return CLASSES[values.index(max(values))]
     return values[0] if len(values) == 1 else values
 '''
+_NEW_MEMORY = '''
+def new_memory():
+    """An empty memory, to pass with each step of one sequence."""
+    return [0.0] * len(_MEMORY)
+'''
 
 
 def render(model: Predictor) -> bytes:
-    network, columns = model.network, model.used_columns
-    inputs, hidden, outputs, softmax = live_program(model)
+    program, columns = live_program(model.network), model.used_columns
+    inputs = live_inputs(model, program)
     numbers = [
         (unit, k, *map(float, (columns[k].fill, columns[k].mean, columns[k].scale)))
         for unit, k, category in inputs
         if category is None
     ]
     categories = [(u, k, columns[k].categories[c]) for u, k, c in inputs if c is not None]
-    used = sorted({one.activation for one in hidden + outputs})
+    scaled = f"[value * {model.target_scale!r} + {model.target_mean!r} for value in values]"
     lines = [
-        # The third line on: Python would read an encoding out of a comment on the first two.
-        f"# A {network.topology} network of {network.n_weights} links, exported by neuroevo.\n#",
-        *(f"# {line}" for line in description(model, coded=False)),
+        python.comment([title(model.network), "", *description(model, coded=False)]),
         "\nimport math\nimport unicodedata\n",
         f"COLUMNS = {[column.name for column in columns]!a}",
         f"CLASSES = {list(model.classes)!a}",
         f"_MISSING = {sorted(MISSING)!a}",
         "# (unit, column, value if missing, mean, scale) and (unit, column, category)",
-        _listed("_NUMBERS", numbers),
-        _listed("_CATEGORIES", categories),
-        "# (unit, function, bias, [(weight, source unit), ...])",
-        _listed("_HIDDEN", hidden),
-        _listed("_OUTPUTS", outputs),
-        "_FUNCTIONS = {",
-        *(f"    {name!r}: lambda s: {ACTIVATIONS[name].python}," for name in used),
-        "}",
-        _CODE.format(ending=_ending(model, softmax)),
+        python.listed("_NUMBERS", numbers),
+        python.listed("_CATEGORIES", categories),
+        python.network_source(program),
+        _CODE.format(
+            parameters="row, memory" if program.memory else "row",
+            memory="memory" if program.memory else "[]",
+            answer="values" if model.classes else scaled,
+        ),
+        *([_NEW_MEMORY] if program.memory else []),
     ]
     return "\n".join(lines).encode("ascii")
-
-
-def _ending(model: Predictor, softmax: bool) -> str:
-    lines = []
-    if softmax:
-        lines.append("    values = [math.exp(value - max(values)) for value in values]")
-        lines.append("    values = [value / sum(values) for value in values]")
-    if not model.classes:
-        scaled = f"value * {model.target_scale!r} + {model.target_mean!r}"
-        lines.append(f"    values = [{scaled} for value in values]")
-    return "\n".join([*lines, "    return values"])
-
-
-def _listed(name: str, rows: Sequence[Iterable[object]]) -> str:
-    return "".join([f"{name} = [\n", *(f"    {tuple(row)!a},\n" for row in rows), "]"])

@@ -10,13 +10,10 @@ from pathlib import Path
 from neuroevo import checks
 from neuroevo._files.archive import read_archive, write_archive
 from neuroevo._files.atomic import atomic_write
-from neuroevo._files.networks import pack_network, unpack_network
+from neuroevo._files.networks import check_is_data, is_first_layout, pack_network, unpack_network
 from neuroevo._model import as_c, as_onnx, as_python
 from neuroevo._model.columns import Column
 from neuroevo._model.predictor import Predictor
-from neuroevo.checks import InputError
-
-_VERSION = 1
 
 
 @dataclass(frozen=True)
@@ -43,13 +40,12 @@ class Model(Predictor):
             "network": layout,
             "columns": list(map(dataclasses.asdict, self.columns)),
         }
-        write_archive(path, "model", _VERSION, header, arrays)
+        write_archive(path, "model", 1 if is_first_layout(layout) else 2, header, arrays)
 
     def export(self, path: str | PathLike[str], format: str) -> None:
         """Write the model as "onnx", as one "c" file, or as one "python" file."""
         writers = {"onnx": as_onnx.render, "c": as_c.render, "python": as_python.render}
-        if callable(self.network.activation) or callable(self.network.output):
-            raise InputError("A network with your own activation function cannot be exported.")
+        check_is_data(self.network, "exported")
         content = writers[checks.choice("format", format, writers)](self)
         with atomic_write(path) as file:
             file.write(content)
@@ -58,7 +54,7 @@ class Model(Predictor):
 def load(path: str | PathLike[str]) -> Model:
     """The model in a file, or in a folder from `neuroevo train`. No code in it is run."""
     path = Path(path, "model.npz") if Path(path).is_dir() else path
-    with read_archive(path, "model", _VERSION) as (header, arrays):
+    with read_archive(path, "model", 2) as (header, arrays):
         return Model(
             unpack_network(header["network"], arrays),
             tuple(Column(**column) for column in header["columns"]),

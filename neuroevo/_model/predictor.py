@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,6 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neuroevo._model.columns import Column, folded
+from neuroevo._network.calling import ends_of
+from neuroevo._network.graph import Graph
 from neuroevo._network.network import Network
 from neuroevo._types import Floats
 from neuroevo.checks import InputError
@@ -20,7 +23,7 @@ _VALUES_AT_ONCE = 10_000_000
 class Predictor:
     """All of `Model` that the exports read."""
 
-    network: Network
+    network: Network | Graph
     columns: tuple[Column, ...]
     classes: tuple[Any, ...] = ()
     target: str = "target"
@@ -28,10 +31,12 @@ class Predictor:
     target_scale: float = 1.0
 
     def __post_init__(self) -> None:
-        sizes = self.network.sizes
+        if not isinstance(self.network, Network | Graph) or self.network.scaling is not None:
+            raise InputError(f"A model needs a Network or a Graph, unscaled; not {self.network!r}.")
+        sizes = ends_of(self.network)
         if len(self.input_names) != sizes[0] or len(self.classes) not in (0, sizes[-1]):
             raise InputError(
-                f"The network's sizes, {list(sizes)}, do not fit {len(self.input_names)} inputs "
+                f"The network's ends, {list(sizes)}, do not fit {len(self.input_names)} inputs "
                 f"and {len(self.classes)} classes. It needs one output for each class."
             )
         if not all(isinstance(label, str | int | float) for label in self.classes):
@@ -61,18 +66,22 @@ class Predictor:
         """Class probabilities or predicted values, (rows, outputs).
 
         `X` is a data frame or a dict, whose columns are matched by name; or rows of raw values, in
-        the order of `columns` or of `used_columns`.
+        the order of `columns` or of `used_columns`. If the network has memory, the rows are the
+        steps of one sequence.
         """
         rows, values = self._raw(X)
-        outputs = np.empty((rows, self.network.sizes[-1]))
-        step = max(1, _VALUES_AT_ONCE // sum(self.network.sizes))
+        outputs = np.empty((rows, ends_of(self.network)[1]))
+        answer: Callable[[Floats], Floats] = self.network
+        step = max(1, _VALUES_AT_ONCE // len(self.network.live_units))
+        if isinstance(self.network, Graph) and len(self.network.remembered):
+            answer, step = self.network.run, max(1, rows)
         for start in range(0, rows, step):
             blank = np.full(min(step, rows - start), np.nan)
             parts = [
                 column.inputs(values[column][start : start + step] if column in values else blank)
                 for column in self.used_columns
             ]
-            outputs[start : start + step] = self.network(np.hstack(parts))
+            outputs[start : start + step] = answer(np.hstack(parts))
         return outputs * self.target_scale + self.target_mean
 
     def predict(self, X: Any) -> NDArray[Any]:

@@ -1,14 +1,13 @@
-import ctypes
 import runpy
-import shutil
-import subprocess
 
 import numpy as np
 import onnx
 import onnxruntime
 import pytest
 
-from neuroevo import Model, Network
+import oracle
+from gcc import built
+from neuroevo import Model, Network, Recurrent, Sequences, load
 from neuroevo._network.activations import ACTIVATIONS
 from neuroevo.models import Column
 
@@ -32,6 +31,10 @@ NETWORKS = {
     "pruned": Network([5, 6, 3], "tanh", "softmax", mask=np.random.default_rng(3).random(57) < 0.3),
     "cascade": Network([5, 1, 1, 1, 1], "tanh", "identity", shortcuts=True),
     "linkless": Network([5, 2], output="identity", mask=np.arange(12) % 6 == 5),
+    **{
+        f"graph {k}": oracle.random_graph(np.random.default_rng(k), 5, 3, "softmax", False)
+        for k in range(3)
+    },
     **{name: Network([5, 3, 2], name, name) for name in ACTIVATIONS},
 }
 
@@ -39,7 +42,7 @@ NETWORKS = {
 @pytest.fixture(params=NETWORKS)
 def model(request):
     network = NETWORKS[request.param].initialized(0)
-    if network.sizes[-1] == 3:
+    if network.n_outputs == 3:
         return Model(network, COLUMNS, (NASTY, "b", "c"), NASTY)
     return Model(network, COLUMNS, (), NASTY, target_mean=-1e6, target_scale=2.0)
 
@@ -61,14 +64,39 @@ def test_python_agrees(model, tmp_path):
         assert module["predict"](by_name) == model.predict(ROWS)[0]
 
 
-@pytest.mark.skipif(not shutil.which("gcc"), reason="gcc is not installed")
 def test_c_agrees_and_has_only_live_links(model, tmp_path):
     model.export(tmp_path / "m.c", "c")
-    flags = "-std=c99 -pedantic -Wall -Wextra -Werror -O2 -shared -fPIC m.c -o m.so -lm"
-    subprocess.run(["gcc", *flags.split()], cwd=tmp_path, check=True)
-    predict, expected = ctypes.CDLL(tmp_path / "m.so").neuroevo_predict, model.outputs(ROWS)
+    predict, expected = built(tmp_path / "m.c").neuroevo_predict, model.outputs(ROWS)
     for row, wanted in zip(CODED, expected, strict=True):
         outputs = np.empty_like(wanted)
         assert predict(row.ctypes, outputs.ctypes) == wanted.argmax()
         np.testing.assert_allclose(outputs, wanted, 0, 1e-9)
     assert (tmp_path / "m.c").read_text().count(" * u") <= model.network.n_weights
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_each_export_of_a_recurrent_model_follows_a_whole_sequence(seed, tmp_path):
+    rng = np.random.default_rng(seed)
+    graph = oracle.random_graph(rng, 2, 2, "softmax" if seed % 2 else "tanh")
+    graph = graph if len(graph.remembered) else Recurrent([2, 3, 2, 2]).initialized(seed)
+    steps = rng.normal(size=(12, 2)).astype(np.float32)
+    problem = Sequences([steps, steps[:3]], ["no", "yes"])
+    problem.model(graph).save(tmp_path / "m.npz")
+    model, expected = (
+        load(tmp_path / "m.npz"),
+        oracle.graph_run(problem.prepare(graph), steps.tolist()),
+    )
+    np.testing.assert_allclose(model.outputs(steps), expected, 0, 1e-9)
+    assert model.predict(steps)[-1] == problem.predict(graph, [steps])[0]
+    for format in ("c", "onnx", "python"):
+        model.export(tmp_path / f"m.{format}", format)
+    c, python = built(tmp_path / "m.c"), runpy.run_path(tmp_path / "m.python")
+    session = onnxruntime.InferenceSession(str(tmp_path / "m.onnx"))
+    in_c, in_onnx = np.ones(len(graph.remembered)), np.zeros((1, len(graph.remembered)))
+    in_python, from_c = python["new_memory"](), np.empty(2)
+    c.neuroevo_reset(in_c.ctypes)
+    for step, wanted in zip(steps, expected, strict=True):
+        c.neuroevo_predict(in_c.ctypes, step.astype(float).ctypes, from_c.ctypes)
+        (from_onnx,), in_onnx = session.run(None, {"input": step[None], "memory": in_onnx})
+        for found in (from_c, from_onnx, python["outputs"](step, in_python)):
+            np.testing.assert_allclose(found, wanted, 0, 1e-6)
