@@ -1,4 +1,4 @@
-"""The activations and their slopes on vectors, chosen by their codes."""
+"""The activations and their slopes for the kernels, chosen by their codes."""
 
 from collections.abc import Callable
 from typing import Any
@@ -10,9 +10,9 @@ from neuroevo._kernels.simd import Vector, inlined
 from neuroevo._network.activations import ACTIVATIONS
 
 
-def _by_code(forms: list[Callable[[Any], Any]]) -> Any:
-    """A function of a code and a vector, as a chain of ifs. Softmax gets the identity's form."""
-    identity, *others = (inlined(form(elementary)) for form in forms)
+def _by_code(functions: list[Callable[[Any], Any]]) -> Any:
+    """A function of a code and a sum, as a chain of ifs. Softmax gets the identity's form."""
+    identity, *others = map(inlined, functions)
     choose = inlined(lambda code, x: identity(x))
     for code, function in enumerate(others, start=1):
         choose = _either(code, function, choose)
@@ -23,9 +23,11 @@ def _either(own_code: int, function: Any, otherwise: Any) -> Any:
     return inlined(lambda code, x: function(x) if code == own_code else otherwise(code, x))
 
 
-_value = _by_code([forms.vector_value for forms in ACTIVATIONS.values()])
+_value = _by_code([forms.vector_value(elementary) for forms in ACTIVATIONS.values()])
+#: A unit's value in float64, from its code and its sum.
+scalar_value = _by_code([forms.value for forms in ACTIVATIONS.values()])
 #: An activation's derivative, from its code and its value.
-slope = _by_code([forms.vector_slope for forms in ACTIVATIONS.values()])
+slope = _by_code([forms.vector_slope(elementary) for forms in ACTIVATIONS.values()])
 #: By code, the value of a unit that reads nothing.
 AT_ZERO = tuple(float(forms.value(np.zeros(1))[0]) for forms in ACTIVATIONS.values())
 

@@ -26,12 +26,25 @@ Vector: TypeAlias = Any
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 _FLOAT, _INTEGER = ir.FloatType(), ir.IntType(32)
+_INLINED = {
+    "forceinline": True,
+    "no_cpython_wrapper": True,
+    "no_cfunc_wrapper": True,
+    "error_model": "numpy",
+}
 
 
 def inlined(function: _Function) -> _Function:
     """Compile a function that only kernels call."""
-    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "error_model": "numpy"}
-    return cast(_Function, numba.njit(forceinline=True, **options)(function))
+    return cast(_Function, numba.njit(**_INLINED)(function))
+
+
+def uncounted(function: _Function) -> _Function:
+    """The same for one that allocates nothing, so that it need not count references to arrays.
+
+    In a loop over views and tuples of arrays, that counting takes longer than the work.
+    """
+    return cast(_Function, numba.njit(_nrt=False, **_INLINED)(function))
 
 
 @inlined

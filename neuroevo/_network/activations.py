@@ -15,7 +15,8 @@ class Forms(NamedTuple):
     """One function of a unit's sum `s`, whose result is the value `v`.
 
     Attributes:
-        value, slope: In NumPy. The slope is the derivative, given the value.
+        value, slope: In NumPy; the kernels also compile the value for one number. The slope is the
+            derivative, given the value.
         vector_value, vector_slope: The same for the kernels. Each is given the operations on
             vectors, `_kernels.elementary`, and gives the function to compile.
         c, python: An expression of `s` for those exports.
@@ -42,7 +43,7 @@ ACTIVATIONS = {
         onnx=lambda node, s: node("Identity", s),
     ),
     "tanh": Forms(
-        value=np.tanh,
+        value=lambda s: np.tanh(s),
         slope=lambda v: 1 - v**2,
         vector_value=lambda on: lambda s: on.tanh(s),
         vector_slope=lambda on: lambda v: on.where_above(1.0, on.absolute(v), 1.0 - v * v),
