@@ -2,5 +2,6 @@
 
 from neuroevo._model.columns import Column, folded
 from neuroevo._model.model import Model, load
+from neuroevo._policy.policy import Policy
 
-__all__ = ["Column", "Model", "folded", "load"]
+__all__ = ["Column", "Model", "Policy", "folded", "load"]

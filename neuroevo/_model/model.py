@@ -6,6 +6,7 @@ import dataclasses
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 from neuroevo import checks
 from neuroevo._files.archive import read_archive, write_archive
@@ -14,6 +15,7 @@ from neuroevo._files.networks import check_is_data, is_first_layout, pack_networ
 from neuroevo._model import as_c, as_onnx, as_python
 from neuroevo._model.columns import Column
 from neuroevo._model.predictor import Predictor
+from neuroevo._policy.policy import unpack_policy
 
 
 @dataclass(frozen=True)
@@ -51,10 +53,12 @@ class Model(Predictor):
             file.write(content)
 
 
-def load(path: str | PathLike[str]) -> Model:
-    """The model in a file, or in a folder from `neuroevo train`. No code in it is run."""
+def load(path: str | PathLike[str]) -> Any:
+    """The `Model` or `Policy` in a file, or in a folder from `neuroevo train`. It runs no code."""
     path = Path(path, "model.npz") if Path(path).is_dir() else path
     with read_archive(path, "model", 2) as (header, arrays):
+        if "policy" in header:
+            return unpack_policy(header, arrays)
         return Model(
             unpack_network(header["network"], arrays),
             tuple(Column(**column) for column in header["columns"]),

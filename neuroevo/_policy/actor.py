@@ -1,0 +1,76 @@
+"""A network of any kind, acting step by step with its memory."""
+
+from typing import Any
+
+import numpy as np
+
+from neuroevo._kernels.lazy import can_compile
+from neuroevo._network.activations import activate
+from neuroevo._network.calling import output_of, sums_of
+from neuroevo._network.evolvable import Evolvable
+from neuroevo._network.graph import Graph, propagate_graph
+from neuroevo._network.links import has_links, links_of
+from neuroevo._network.scaling import Scaling, as_table
+from neuroevo._policy.actions import default_output, mapped, mapping_of
+from neuroevo._policy.spaces import Space
+from neuroevo._types import Floats
+from neuroevo.checks import InputError
+
+
+class Actor:
+    """It standardises by `scaling`, whatever the network's own is.
+
+    Attributes:
+        moments: Since `reset`, the sums of the inputs' distances from their means, and of the
+            squares of those; (2, inputs).
+    """
+
+    def __init__(
+        self, network: Any, scaling: Scaling | None, observations: Space, actions: Space
+    ) -> None:
+        self._network: Evolvable = network
+        self._observations, self._actions, self._inputs = observations, actions, observations.units
+        self._output = output_of(network, default_output(actions))
+        self._scaling = as_table(scaling, self._inputs)
+        self._mapping = mapping_of(actions, self._output)
+        self._observation, self._action = np.empty(self._inputs), np.empty(len(self._mapping))
+        self.moments = np.zeros((2, self._inputs))
+        self._values = np.zeros(len(network.remembered) if isinstance(network, Graph) else 0)
+        self._kernel: Any = None
+        if has_links(network) and can_compile():
+            from neuroevo._kernels.acting import act, controller_of
+
+            links = links_of(network)
+            self._kernel, self._values = act, np.zeros(links.n_values)
+            self._fixed = links.weights, controller_of(links, self._scaling, self._mapping)
+
+    def reset(self) -> None:
+        self._values[:], self.moments[:] = 0.0, 0.0
+
+    def act(self, observation: Any) -> Any:
+        """The action, or None if an output is not finite."""
+        inputs = self._observations.flattened(observation)
+        if len(inputs) != self._inputs:
+            raise InputError(f"An observation must have {self._inputs} values, not {len(inputs)}.")
+        self._observation[:] = inputs  # One array, so that the kernel sees one type.
+        if self._kernel:
+            arrays = self._observation, self._values, self.moments, self._action
+            is_sound = self._kernel(*self._fixed, *arrays)
+        else:
+            is_sound = self._act_plainly(inputs)
+        return self._actions.formed(self._action) if is_sound else None
+
+    def _act_plainly(self, observation: Floats) -> bool:
+        with np.errstate(all="ignore"):
+            distances = observation - self._scaling[0]
+            self.moments += distances, distances**2
+            inputs = (distances * self._scaling[1])[None]
+            if isinstance(self._network, Graph):
+                sums, (self._values[:],) = propagate_graph(
+                    self._network, inputs, self._values[None]
+                )
+            else:
+                sums = sums_of(inputs, self._network)
+            outputs = activate(self._output, sums)[0]
+            self._action[:] = mapped(outputs, self._mapping)
+        return bool(np.isfinite(outputs).all())

@@ -1,0 +1,76 @@
+"""What the exports of a policy share: its sums, its scaling, its actions and its description."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from neuroevo._export.program import Program, live_program, quoted, title
+from neuroevo._network.graph import Graph
+from neuroevo._network.network import Network
+from neuroevo._network.scaling import as_table
+from neuroevo._policy.actions import mapping_of
+from neuroevo._policy.spaces import Space
+
+
+class Component(NamedTuple):
+    """One number of an action: a row of the table in `_kernels/mapping.py`."""
+
+    output: int
+    choices: int
+    offset: float
+    gain: float
+    rounded: bool
+    low: float
+    high: float
+
+
+class Plan(NamedTuple):
+    """`scaling` has the mean and the gain of each input."""
+
+    program: Program
+    scaling: list[tuple[float, float]]
+    components: list[Component]
+    observations: Space
+    description: list[str]
+
+
+def plan_of(network: Network | Graph, observations: Space, actions: Space) -> Plan:
+    scaling = as_table(network.scaling, observations.units).T.tolist()
+    components = [
+        Component(int(output), int(choices), offset, gain, bool(rounded), low, high)
+        for output, choices, offset, gain, rounded, low, high in mapping_of(
+            actions, network.output or "identity"
+        ).tolist()
+    ]
+    description = [
+        title(network),
+        "",
+        "The observation, as one row of raw numbers. Any standardising is included.",
+        *_parts(observations, observed=True),
+        "The action, as one row of numbers.",
+        *_parts(actions, observed=False),
+    ]
+    pairs = [(mean, gain) for mean, gain in scaling]
+    return Plan(live_program(network), pairs, components, observations, description)
+
+
+def _parts(space: Space, observed: bool) -> Iterator[str]:
+    start = 0
+    for path, leaf in _named(space, ""):
+        count = leaf.units if observed else leaf.components
+        meaning = {"whole": "whole", "switch": "0 or 1", "choice": "a choice"}.get(
+            leaf.kind, "real"
+        )
+        if observed and leaf.kind == "choice":
+            meaning = "one-hot: 1 for the value that a choice has, and 0 for its others"
+        elif not observed and (leaf.bounded or leaf.kind == "choice"):
+            meaning += f", within {min(leaf.low):g} to {max(leaf.high):g}"
+        places = f"{start} to {start + count - 1}" if count > 1 else start
+        yield f"  {places}: {path}{', ' if path else ''}{meaning}"
+        start += count
+
+
+def _named(space: Space, path: str) -> Iterator[tuple[str, Space]]:
+    if not space.parts:
+        yield path, space
+    for key, part in zip(space.keys or range(len(space.parts)), space.parts, strict=True):
+        yield from _named(part, f"{path}[{quoted(key)}]")

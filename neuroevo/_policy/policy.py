@@ -1,0 +1,108 @@
+"""A policy, and its file."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from os import PathLike
+from typing import Any
+
+import numpy as np
+
+from neuroevo import checks
+from neuroevo._files.archive import Arrays, write_archive
+from neuroevo._files.atomic import atomic_write
+from neuroevo._files.networks import check_is_data, pack_network, unpack_network
+from neuroevo._network.calling import ends_of, scaling_of
+from neuroevo._policy import as_c, as_onnx, as_python
+from neuroevo._policy.actor import Actor
+from neuroevo._policy.plan import plan_of
+from neuroevo._policy.spaces import Space
+from neuroevo.checks import InputError
+
+
+class Policy:
+    """A network with its observations' statistics, its actions' meaning and its memory.
+
+    `problem.policy(network)` and `load` give one. Call `reset` before each episode.
+
+    Attributes:
+        network: With the statistics as its `scaling`, if it has any.
+        env, env_options, max_steps: What it was made for, as far as a file can say; else None.
+
+    >>> from neuroevo import DoublePole, Network
+    >>> policy = DoublePole().policy(Network([6, 1], weights=[0, 0, 0, 0, 0, 0, 100]))
+    >>> policy.reset()
+    >>> policy([0, 0, 0.1, 0, 0, 0])
+    array([10.])
+    """
+
+    def __init__(
+        self,
+        network: Any,
+        observations: Space,
+        actions: Space,
+        env: str | None = None,
+        env_options: Mapping[str, Any] | None = None,
+        max_steps: int | None = None,
+    ) -> None:
+        if ends_of(network) != (observations.units, actions.units):
+            raise InputError(f"{network!r} does not fit these observations and actions.")
+        if not np.isfinite(network.weights).all():
+            raise InputError("A policy's weights must be finite.")
+        self.network, self._observations, self._actions = network, observations, actions
+        self.env, self.env_options, self.max_steps = env, dict(env_options or {}), max_steps
+        self._actor = Actor(network, scaling_of(network), observations, actions)
+
+    def reset(self) -> None:
+        """Empty the memory."""
+        self._actor.reset()
+
+    def __call__(self, observation: Any) -> Any:
+        """The action for one observation, as the environment's `step` takes it."""
+        try:
+            if not np.isfinite(self._observations.flattened(observation)).all():
+                raise ValueError("it is not finite.")  # Before it can spoil the memory.
+            action = self._actor.act(observation)
+        except (TypeError, ValueError, LookupError) as error:
+            hint = ""
+            if isinstance(observation, tuple) and any(isinstance(x, dict) for x in observation):
+                hint = " An environment's reset gives a pair; pass its first item."
+            raise InputError(f"Cannot act on {observation!r}: {error}{hint}") from error
+        if action is None:
+            raise InputError(f"The network's outputs are not finite after seeing {observation!r}.")
+        return action
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write a file that `load` reads, with no need of the problem or of Gymnasium."""
+        layout, arrays = pack_network(self.network)
+        made_for = {name: getattr(self, name) for name in ("env", "env_options", "max_steps")}
+        try:
+            json.dumps(made_for)
+        except TypeError:  # The id alone would name another environment.
+            made_for = {}
+        spaces = {"observations": self._observations, "actions": self._actions}
+        policy = {name: space.plain() for name, space in spaces.items()} | made_for
+        write_archive(path, "model", 2, {"network": layout, "policy": policy}, arrays)
+
+    def export(self, path: str | PathLike[str], format: str) -> None:
+        """Write it as one "c" file, as "onnx", or as one "python" file. Each describes its use."""
+        writers = {"onnx": as_onnx.render, "c": as_c.render, "python": as_python.render}
+        check_is_data(self.network, "exported")
+        plan = plan_of(self.network, self._observations, self._actions)
+        content = writers[checks.choice("format", format, writers)](plan)
+        with atomic_write(path) as file:
+            file.write(content)
+
+    def __repr__(self) -> str:
+        return f"<Policy {self.network.topology}{f' for {self.env}' if self.env else ''}>"
+
+
+def unpack_policy(header: Mapping[str, Any], arrays: Arrays) -> Policy:
+    stored = checks.nested("The policy", dict(header["policy"]))
+    observations, actions = (Space.from_plain(stored.pop(x)) for x in ("observations", "actions"))
+    if any(len(leaf.low) != leaf.components for leaf in actions.leaves()):
+        raise ValueError("an action has no limits")
+    if not isinstance(stored.get("env"), str | None):
+        raise ValueError("the environment's id is not a text")
+    return Policy(unpack_network(header["network"], arrays), observations, actions, **stored)
