@@ -100,7 +100,7 @@ class Checkpoint:
         if not (end := header["end"]):
             return False
         if end["status"] == "target":
-            return self._limits.is_met_by(float(end["loss"]))
+            return end.get("solved", False) or self._limits.is_met_by(float(end["loss"]))
         if end["status"] == "time":
             return self._limits.is_over_at(end["seconds"])
         if end["status"] == "finished" and not end["cut_short"]:

@@ -1,5 +1,6 @@
 """Advancing a run, generation by generation, until something ends it."""
 
+import math
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
@@ -8,7 +9,7 @@ import numpy as np
 from neuroevo._loop.checkpoint import Checkpoint
 from neuroevo._loop.limits import Limits
 from neuroevo._loop.progress import Progress
-from neuroevo._problems.learning import LearningProblem
+from neuroevo._problems.learning import learns
 from neuroevo._run.budget import BudgetSpent
 from neuroevo._run.context import Run
 from neuroevo._run.estimates import confirmed_loss, final_loss, is_exact, loss_for_history
@@ -38,7 +39,9 @@ def advance(
         run._notes.deadline = so_far.began + limits.max_seconds
     confirmed = None
     while so_far.status == "running":
-        if losses := so_far.columns["loss"]:
+        if so_far.solved:
+            so_far.status = "target"
+        elif losses := so_far.columns["loss"]:
             if limits.target_loss is not None and losses[-1] <= limits.target_loss:
                 confirmed = _tried_against_target(so_far, limits.target_loss)
             so_far.status = _status(so_far, limits) if confirmed is None else "target"
@@ -69,6 +72,7 @@ def _stepped(strategy: Strategy[Any], so_far: Progress) -> bool:
     run, notes = so_far.run, so_far.run._notes
     before, notes.cut_short = run.evaluations, False
     notes.seen.clear()
+    notes.champion = math.inf, None
     try:
         state = so_far.state = with_finite_start(strategy, so_far.state, run)
         extra = strategy.step(state, run)
@@ -79,6 +83,8 @@ def _stepped(strategy: Strategy[Any], so_far: Progress) -> bool:
         notes.cut_short = True
         return False
     loss = _learn_and_estimate(state, run, before) if run.problem.noisy else state.loss
+    if run.problem.has_success_test and _is_solved(so_far) and not run.problem.noisy:
+        loss = state.loss
     if loss is None:
         so_far.status, notes.cut_short = "finished" if state.finished else "budget", True
         return False
@@ -92,8 +98,20 @@ def _stepped(strategy: Strategy[Any], so_far: Progress) -> bool:
     return True
 
 
+def _is_solved(so_far: Progress) -> bool:
+    """Put the step's champion to the success test. If it passes, it is the run's network."""
+    state, problem = so_far.state, so_far.run.problem
+    loss, network = so_far.run._notes.champion
+    # A gradient trainer has no champion, since it scores no candidates.
+    loss, network = (state.loss, state.network) if network is None else (loss, network)
+    so_far.solved = bool(problem.is_solved_by(problem.prepare(network)))
+    if so_far.solved:
+        state.network, state.loss, state.estimated = network, loss, problem.noisy
+    return so_far.solved
+
+
 def _learn_and_estimate(state: State[Any], run: Run, before: int) -> float | None:
-    if isinstance(run.problem, LearningProblem):
+    if learns(run.problem):
         run.problem.learned = run.problem.learn(list(run._notes.seen), state.network)
     return loss_for_history(state, run, run.evaluations - before)
 
@@ -132,5 +150,5 @@ def _conclude(so_far: Progress, limits: Limits, confirmed: float | None) -> None
     if not counted or counted[-1] < run.evaluations:
         so_far.record(loss)
     is_sure = not run.problem.noisy or run.problem._final_is_exact
-    if is_sure and limits.is_met_by(loss) and so_far.status != "callback":
+    if (so_far.solved or (is_sure and limits.is_met_by(loss))) and so_far.status != "callback":
         so_far.status = "target"

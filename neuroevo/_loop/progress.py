@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from neuroevo._problems.learning import LearningProblem
+from neuroevo._problems.learning import learns
 from neuroevo._run.context import Run
 from neuroevo._run.history import OWN_COLUMNS, History
 from neuroevo._run.result import Result, Status
@@ -20,6 +20,7 @@ class Progress:
     Attributes:
         began: The `time.perf_counter` at which the history's seconds are 0.
         next_trial: The evaluations before which a noisy loss is not tried against the target.
+        solved: Whether the state's network has passed the problem's success test.
     """
 
     state: State[Any]
@@ -28,6 +29,7 @@ class Progress:
     began: float
     status: Status = "running"
     next_trial: int = 0
+    solved: bool = False
     columns: dict[str, list[float]] = field(default_factory=lambda: {x: [] for x in OWN_COLUMNS})
 
     @property
@@ -37,7 +39,7 @@ class Progress:
     @property
     def learned(self) -> Any:
         problem = self.run.problem
-        return problem.learned if isinstance(problem, LearningProblem) else None
+        return problem.learned if learns(problem) else None
 
     @property
     def last_cost(self) -> float:
@@ -71,8 +73,18 @@ class Progress:
             message = "No candidate had a finite loss."
             if self.run._met_finite:
                 message = "The network's loss was not finite on fresh samples."
+        problem, network, population, front = (
+            self.run.problem,
+            state.network,
+            state.population,
+            state.front,
+        )
+        if learns(problem):
+            network, *others = map(problem._carried_by, (network, *population))
+            population = tuple(others)
+            front = tuple(x._replace(network=problem._carried_by(x.network)) for x in front)
         return Result(
-            network=state.network,
+            network=network,
             loss=loss,
             evaluations=self.run.evaluations,
             counts=dict(self.run.counts),
@@ -80,8 +92,8 @@ class Progress:
             seed=self.seed,
             status=self.status,
             message=message,
-            population=state.population,
-            front=state.front,
+            population=population,
+            front=front,
             history=History(self.columns),
             learned=self.learned,
         )

@@ -8,7 +8,7 @@ import numpy as np
 
 from neuroevo._options import option_names
 from neuroevo._problems.base import Problem
-from neuroevo._problems.learning import LearningProblem
+from neuroevo._problems.learning import learns
 from neuroevo._storage.fingerprint import IGNORED, fingerprint, fingerprint_of_attributes
 from neuroevo._stored import first_options, later_options
 
@@ -55,7 +55,7 @@ class Settings:
 def _held_by(problem: Problem) -> dict[str, Any]:
     """Its base class's options and any inner problems; and its arrays, if it is given a file."""
     kind = type(problem)
-    held = {"learned": problem.learned} if isinstance(problem, LearningProblem) else {}
+    held = {"learned": problem.learned} if learns(problem) else {}
     inherited, own = {*first_options(kind), *later_options(kind)}, set(option_names(kind)) | IGNORED
     attributes = vars(problem)
     reads = any(_is_file(value) for name, value in attributes.items() if name.lstrip("_") in own)

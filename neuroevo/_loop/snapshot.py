@@ -8,7 +8,7 @@ import numpy as np
 
 from neuroevo._files.archive import Arrays
 from neuroevo._loop.progress import Progress
-from neuroevo._problems.learning import LearningProblem
+from neuroevo._problems.learning import learns
 from neuroevo._run.state import State
 from neuroevo._storage.code import Code
 from neuroevo._storage.tree import Decoder, Encoder
@@ -24,6 +24,7 @@ def snapshot(
         "counts": {name: np.asarray(count).item() for name, count in run.counts.items()},
         "met_finite": run._met_finite,
         "next_trial": so_far.next_trial,
+        "solved": so_far.solved,
         "history": list(so_far.columns),
         "state": encoder.encode([state, run.rng], "state"),
         "learned": encoder.encode(so_far.learned, "the problem's learned"),
@@ -39,10 +40,11 @@ def restore(
     so_far.state, run.rng = decoder.decode(part["state"])
     if not isinstance(so_far.state, State):
         raise ValueError("it holds no state")
-    if isinstance(run.problem, LearningProblem):
+    if learns(run.problem):
         run.problem.learned = decoder.decode(part["learned"])
     run.evaluations, run.counts = part["evaluations"], part["counts"]
     run._met_finite, so_far.next_trial = part["met_finite"], part["next_trial"]
+    so_far.solved = part.get("solved", False)
     names = enumerate(part["history"])
     so_far.columns = {name: arrays[f"{prefix}history{k}"].tolist() for k, name in names}
     so_far.began = time.perf_counter() - so_far.columns["seconds"][-1]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import numpy as np
@@ -81,6 +82,22 @@ class Problem(Configurable, ABC):
         A subclass that can score them together, and faster than one by one, overrides this.
         """
         return joined([_scores_of(network, self) for network in networks])
+
+    def is_solved_by(self, network: Any) -> bool:
+        """Override this to give the problem a success test, which costs no evaluation.
+
+        The best candidate of each generation takes it. The first to pass is the run's result.
+        """
+        return False
+
+    @property
+    def has_success_test(self) -> bool:
+        """Whether `is_solved_by` is overridden."""
+        return type(self).is_solved_by is not Problem.is_solved_by
+
+    def _in_use(self) -> AbstractContextManager[None]:
+        """A run is within this, so that what it opens stays open for it, and no longer."""
+        return nullcontext()
 
     def derivatives(self, network: Network) -> Derivatives:
         """Gradients and curvature for the network's live genes, or an InputError if none exist."""

@@ -2,7 +2,7 @@
 
 import copy
 from abc import abstractmethod
-from typing import Any, Self
+from typing import Any, Self, TypeGuard
 
 from neuroevo._problems.base import Problem
 
@@ -47,3 +47,16 @@ class LearningProblem(Problem):
         other = copy.copy(self)
         other.learned = learned
         return other
+
+    @property
+    def _learns(self) -> bool:
+        """False if its options leave it nothing to learn. It is then a problem like any other."""
+        return True
+
+    def _carried_by(self, network: Any) -> Any:
+        """A result's network, with what it needs of `learned` to work without this problem."""
+        return network
+
+
+def learns(problem: Problem) -> TypeGuard[LearningProblem]:
+    return isinstance(problem, LearningProblem) and problem._learns

@@ -27,12 +27,14 @@ class Notes:
         deadline: The `time.perf_counter` at which the time is up.
         cut_short: Whether the present step would have done more with more budget or time.
         seen: What the present step's scores hold for the problem to learn from.
+        champion: The present step's lowest loss and its network, if there is a success test.
     """
 
     rehearsal: bool = False
     deadline: float = math.inf
     cut_short: bool = False
     seen: list[Any] = field(default_factory=list)
+    champion: tuple[float, Any] = (math.inf, None)
 
     @property
     def is_late(self) -> bool:

@@ -24,7 +24,7 @@ class Result(Generic[N]):
         seconds: Wall-clock time.
         seed: The seed that repeats this run; a fresh one if none was given.
         status: "running", or what ended the run: its "budget", the strategy having "finished",
-            a "callback", the "target" loss, or the "time".
+            a "callback", the "target" (a loss, or the problem's success test), or the "time".
         message: What the strategy has to say about the outcome, if anything.
         population: The last generation's networks, from ENZO and its variants; else empty.
         front: From "pareto-enzo", each network that no smaller one beats, smallest first.

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, Self
 
 import numpy as np
@@ -36,10 +36,14 @@ class Scoring(Account):
     def scorer(self, network: Evolvable, block: Indices) -> LossFunction:
         """The problem's scorer, charging one evaluation for each candidate."""
         scores = scorer_of(self.problem, network, block).scores
+        tests = self.problem.has_success_test
 
         def charged(genes: Floats) -> Floats:
             self.charge(len(genes))
-            return self._losses_in(scores(genes))
+            losses = self._losses_in(scores(genes))
+            if tests and len(genes):
+                self._note_champion(losses, lambda best: network.with_genes(block, genes[best]))
+            return losses
 
         return charged
 
@@ -65,7 +69,15 @@ class Scoring(Account):
         listed, run = list(networks), self._sampled()
         run.charge(len(listed))
         scores = run.problem.network_scores([run.problem.prepare(x) for x in listed])
-        return run._losses_in(checked(scores, len(listed), run.problem))
+        losses = run._losses_in(checked(scores, len(listed), run.problem))
+        if listed and self.problem.has_success_test:
+            self._note_champion(losses, listed.__getitem__)
+        return losses
+
+    def _note_champion(self, losses: Floats, network_at: Callable[[int], Evolvable]) -> None:
+        best = int(losses.argmin())
+        if losses[best] < self._notes.champion[0]:
+            self._notes.champion = float(losses[best]), network_at(best)
 
     def _sampled(self) -> Self:
         """The run for one generation."""

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import oracle
-from neuroevo import Classification, Fitness, InputError, Network, evolve
+from neuroevo import Classification, Fitness, InputError, Network, Optimizer, evolve
 from neuroevo_strategies import ENZO, PSO, Chain, Cooperative, Layered
 from promises.calls import Climber, short
 
@@ -149,3 +149,36 @@ def test_a_row_that_cannot_join_the_history_is_refused(iris, monkeypatch, row):
     monkeypatch.setattr(Telling, "history_row", lambda self: row)
     with pytest.raises(InputError, match=r"history_row\(\) must return a dict of numbers"):
         evolve(Telling(), NETWORK, iris, 90, 0)
+
+
+class Band(Fitness):
+    """Only a network of a middling loss passes, and the start has the lowest."""
+
+    def is_solved_by(self, network):
+        return 0.2 < self.fn(network) < 0.3
+
+
+class Wanderer(Optimizer):
+    def setup(self, x0):
+        self.place = x0
+
+    def ask(self):
+        return self.place + np.array([[0.07], [0.0]])
+
+    def tell(self, genes, losses):
+        self.place = genes[0]
+
+
+@pytest.mark.parametrize("noisy", [False, True])
+@pytest.mark.parametrize("pause", [None, 2, 4])
+def test_a_generations_best_ends_the_run_once_it_passes_the_problems_test(noisy, pause, tmp_path):
+    problem = Band(lambda x: abs(x.weights[0]), noisy=noisy)
+    network = Network([1, 1], weights=[-0.47 if noisy else 0, 0], bias=False)
+    stop = [lambda so_far: so_far.history.generations == pause]
+    results = [
+        evolve(Wanderer(), network, problem, budget, 0, callbacks=stop, checkpoint=tmp_path / "c")
+        for budget in (100, 100, 200)
+    ]
+    for result in results[1:]:
+        assert (result.status, result.evaluations) == ("target", results[-1].evaluations)
+        assert result.loss == pytest.approx(0.26 if noisy else 0.21) == problem.fn(result.network)
