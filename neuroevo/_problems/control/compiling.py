@@ -1,0 +1,188 @@
+"""Compiling a simulation's plain Python functions, and all of the user's that they call."""
+
+import inspect
+import re
+import sys
+from collections.abc import Callable, Sequence
+from types import CellType, CodeType, FunctionType, ModuleType
+from typing import Any
+
+import numba
+import numpy as np
+from numba import types
+from numba.extending import intrinsic, overload
+from numba.np.unsafe.ndarray import to_fixed_tuple
+
+from neuroevo._interrupts import interrupt_put_off
+from neuroevo._kernels import lazy
+from neuroevo._kernels.episodes import ENDED, GOING, RAISED
+from neuroevo._policy.spaces import Space
+from neuroevo.checks import InputError
+
+_LIBRARIES = {"numba", "numpy", "scipy", *sys.stdlib_module_names}
+_SLOW_WAY = "Or give compiled=False, which runs it as Python, some hundred times slower."
+
+
+def compiled_step(
+    step: Callable[..., Any],
+    observe: Callable[..., Any] | None,
+    actions: Space,
+    layout: Sequence[int],
+) -> Any:
+    """A C function for `World.step`, or an InputError that says what cannot be compiled."""
+    for name, function in (("step", step), ("observe", observe or step)):
+        if not isinstance(getattr(function, "py_func", function), FunctionType):
+            raise InputError(
+                f"To be compiled, {name} must be a plain function, not {function!r}. A closure "
+                f"can hold its parameters. {_SLOW_WAY}"
+            )
+    try:
+        with interrupt_put_off():
+            advance = _advance(step, observe or _itself, actions, layout)
+            function = numba.cfunc(types.int32(types.CPointer(types.float64)))(advance)
+    except Exception as error:  # Numba's share no base class.
+        raise InputError(
+            f"The simulation cannot be compiled: {_cause(error)}\nUse only numbers, tuples, "
+            f"arrays, math, and functions that do the same. {_SLOW_WAY}"
+        ) from error
+    if "_random_state" in function.inspect_llvm():
+        raise InputError(
+            "The simulation draws random numbers that no seed would fix. Give noise=N instead: "
+            "step then gets N standard normal draws as its third argument."
+        )
+    return function
+
+
+def _itself(state: Any) -> Any:
+    return state
+
+
+def _advance(step: Any, observe: Any, actions: Space, layout: Sequence[int]) -> Any:
+    action_at, noise_at, observation_at, reward_at = layout
+    copies = _Copies()
+    step, observe = copies.of(step), copies.of(observe)
+    read_state, read_noise = _reader(0, action_at), _reader(noise_at, observation_at)
+    read_all = _reader(action_at, noise_at)
+    if actions.shape:
+        read_action = numba.njit(lambda slot: read_all(slot))
+    elif actions.kind == "choice":
+        read_action = numba.njit(lambda slot: int(slot[action_at]))
+    else:
+        read_action = numba.njit(lambda slot: slot[action_at])
+    if noise_at < observation_at:
+        call = numba.njit(lambda slot: step(read_state(slot), read_action(slot), read_noise(slot)))
+    else:
+        call = numba.njit(lambda slot: step(read_state(slot), read_action(slot)))
+    as_state, as_observation = _converter(action_at), _converter(reward_at - observation_at)
+
+    def unguarded(slot: Any) -> int:
+        following, reward, done = call(slot)
+        state = as_state(following)
+        observation = as_observation(observe(state))
+        for k in range(action_at):
+            slot[k] = state[k]
+        for k in range(reward_at - observation_at):
+            slot[observation_at + k] = observation[k]
+        slot[reward_at] = reward
+        return ENDED if done else GOING
+
+    compiled = numba.njit(unguarded)
+
+    def advance(slot: Any) -> Any:
+        try:
+            return compiled(slot)
+        except Exception:
+            return RAISED
+
+    return advance
+
+
+def _reader(start: int, stop: int) -> Any:
+    """From a slot to those of its numbers as a tuple."""
+    kind = types.UniTuple(types.float64, stop - start)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        places = (context.get_constant(types.intp, k) for k in range(start, stop))
+        found = [builder.load(builder.gep(values[0], [place])) for place in places]
+        return context.make_tuple(builder, kind, found)
+
+    return intrinsic(lambda typing, slot: (kind(slot), emit))
+
+
+def _converter(count: int) -> Any:
+    """From a tuple of any numbers, a list or an array to a tuple of so many floats."""
+    kind = types.UniTuple(types.float64, count)
+
+    def item_by_item(values: Any) -> Any:
+        if len(values) != count:
+            raise ValueError
+        return to_fixed_tuple(np.asarray(values).astype(np.float64), count)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        (given,) = signature.args
+        if isinstance(given, types.BaseTuple):
+            return context.cast(builder, values[0], given, kind)
+        return context.compile_internal(builder, item_by_item, signature, values)
+
+    return intrinsic(lambda typing, values: (kind(values), emit))
+
+
+class _Copies:
+    """Compiled copies of functions, which see compiled copies of the functions that they name."""
+
+    def __init__(self) -> None:
+        self._made: dict[object, Any] = {}
+
+    def of(self, value: Any, names: frozenset[str] = frozenset()) -> Any:
+        """`names` are the attributes that may be read, if it is a module."""
+        if isinstance(value, FunctionType) and value.__globals__ is vars(lazy):
+            value = inspect.unwrap(value)  # It was given `@compiled`.
+        if isinstance(value, FunctionType) and not _is_library(value.__globals__):
+            return self._made.get(value) or self._function(value)
+        if isinstance(value, ModuleType) and not _is_library(vars(value)):
+            return self._made.get((value, names)) or self._module(value, names)
+        return value
+
+    def _function(self, function: FunctionType) -> Any:
+        namespace, names = dict(function.__globals__), _names_in(function.__code__)
+        cells = tuple(CellType() for _ in function.__closure__ or ())
+        copy = FunctionType(function.__code__, namespace, None, function.__defaults__, cells)
+        self._made[function] = numba.njit(boundscheck=True)(copy)
+        for cell, original in zip(cells, function.__closure__ or (), strict=True):
+            cell.cell_contents = self.of(original.cell_contents, names)
+        namespace.update({x: self.of(namespace[x], names) for x in names & namespace.keys()})
+        return self._made[function]
+
+    def _module(self, module: ModuleType, names: frozenset[str]) -> ModuleType:
+        copy = self._made[module, names] = ModuleType(module.__name__)
+        vars(copy).update({x: self.of(vars(module)[x], names) for x in names & vars(module).keys()})
+        return copy
+
+
+def _is_library(namespace: dict[str, Any]) -> bool:
+    return namespace.get("__name__", "").partition(".")[0] in _LIBRARIES
+
+
+def _names_in(code: CodeType) -> frozenset[str]:
+    inner = (_names_in(x) for x in code.co_consts if isinstance(x, CodeType))
+    return frozenset(code.co_names).union(*inner)
+
+
+def _cause(error: Exception) -> str:
+    """The first of Numba's many lines that says something, and the user's line that it is about."""
+    text = re.sub(r"\x1b\[[0-9;]*m", "", str(error))
+    lines = [x.strip() for x in text.splitlines() if x.strip() and not x.startswith("Failed in")]
+    places = re.findall(r'File "(.+?)", line (\d+)', text)
+    own = [f" (in {file}, line {line})" for file, line in places if "numba" not in file]
+    cause = lines[0] if lines else type(error).__name__
+    if cause.startswith("No implementation") and len(lines) > 1:
+        cause = f"Numba has no {lines[1].removeprefix('>>> ')}"
+    return f"{cause}{own[0] if own else ''}"
+
+
+@overload(np.clip, strict=False)  # type: ignore[untyped-decorator]
+def _clip_one_number(a: Any, a_min: Any, a_max: Any) -> Any:
+    """Numba's own takes only arrays, and simulations clip numbers all the time."""
+    if all(isinstance(x, types.Number) for x in (a, a_min, a_max)):
+        return lambda a, a_min, a_max: min(max(a, a_min), a_max)
+    return None

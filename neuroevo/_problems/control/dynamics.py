@@ -1,0 +1,108 @@
+"""A simulation's step, as plain Python and compiled."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, NoReturn, TypeAlias
+
+import numpy as np
+
+from neuroevo._policy.spaces import Space
+from neuroevo._types import Floats
+from neuroevo.checks import InputError
+
+State: TypeAlias = tuple[float, ...]
+
+
+class Starts(NamedTuple):
+    """Each episode's first state, and its noise, (episodes, steps, draws)."""
+
+    states: Sequence[State]
+    noise: Floats
+
+
+def without_noise(states: Sequence[State]) -> Starts:
+    return Starts(states, np.empty((len(states), 0, 0)))
+
+
+class Layout(NamedTuple):
+    """Where the parts begin in a slot of `_kernels/episodes.py`, after the state."""
+
+    action: int
+    noise: int
+    observation: int
+    reward: int
+
+
+class Dynamics:
+    """The functions `step` and `observe` of `Simulation`, with the sizes of what they give.
+
+    Args:
+        example: Any state.
+    """
+
+    def __init__(
+        self,
+        step: Callable[..., Any],
+        observe: Callable[[State], Any] | None,
+        actions: Space,
+        example: State,
+        noise: int = 0,
+    ) -> None:
+        self.step, self.observe, self.actions, self.noise = step, observe, actions, noise
+        self.state_size = len(example)
+        self.inputs = len(numbers("observe", observe(example)) if observe else example)
+        sizes = self.state_size, actions.components, noise, self.inputs
+        self.layout = Layout(*np.cumsum(sizes).tolist())
+        self._compiled: Any = None
+
+    def observed(self, state: State) -> State:
+        return numbers("observe", self.observe(state), self.inputs) if self.observe else state
+
+    def stepped(self, state: State, action: Any, noise: Floats) -> tuple[State, float, bool]:
+        """In Python. The action may be in any form that has its components."""
+        given: Any = numbers("An action", np.ravel(action), self.actions.components)
+        if not self.actions.shape:
+            given = int(given[0]) if self.actions.kind == "choice" else given[0]
+        extra = [tuple(noise.tolist())] if self.noise else []
+        outcome = self.step(state, given, *extra)
+        if not isinstance(outcome, tuple) or len(outcome) != 3:
+            raise InputError(f"step must return (state, reward, done), not {outcome!r}.")
+        (reward, done) = numbers("step's reward and done", outcome[1:])
+        return numbers("step's state", outcome[0], self.state_size), reward, bool(done)
+
+    def slot(self, state: State) -> Floats:
+        slot = np.zeros(self.layout.reward + 1)
+        slot[: self.state_size], slot[self.layout.observation : -1] = state, self.observed(state)
+        return slot
+
+    def compiled(self) -> Any:
+        """The C function that advances a slot."""
+        if self._compiled is None:
+            from neuroevo._problems.control.compiling import compiled_step
+
+            self._compiled = compiled_step(self.step, self.observe, self.actions, self.layout)
+        return self._compiled
+
+    def raise_as_in_python(self, slot: Floats) -> NoReturn:
+        """Compiled code cannot say what it raised, so Python takes the same step again."""
+        state, action, noise, _ = np.split(slot, self.layout[:3])
+        self.observed(self.stepped(tuple(state.tolist()), action, noise)[0])
+        raise InputError(
+            f"The compiled step raised an error at the state {state} and the action {action}, "
+            "where Python raises none. Give compiled=False to run it as Python."
+        )
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_compiled": None}
+
+
+def numbers(source: str, values: Any, count: int | None = None) -> State:
+    try:
+        found = tuple(map(float, values))
+    except (TypeError, ValueError):
+        found = ()
+    if not found or len(found) != (count or len(found)):
+        wanted = f"{count} number{'s' if count > 1 else ''}" if count else "numbers"
+        raise InputError(f"{source} must give a tuple of {wanted}, not {values!r}.")
+    return found
