@@ -24,7 +24,10 @@ from neuroevo._partitions import (
     whole,
 )
 from neuroevo._problems.base import Problem
-from neuroevo._problems.control.problem import Control
+from neuroevo._problems.control.control import Control
+from neuroevo._problems.control.double_pole import DoublePole
+from neuroevo._problems.control.episodic import Episodic
+from neuroevo._problems.control.simulation import Simulation
 from neuroevo._problems.data.classification import Classification
 from neuroevo._problems.data.regression import Regression
 from neuroevo._problems.data.sequences import Sequences
@@ -49,7 +52,7 @@ from neuroevo._run.state import Scored, State
 from neuroevo._run.strategy import Strategy
 from neuroevo._types import Floats, Indices, Mask
 from neuroevo.checks import InputError
-from neuroevo.models import Model, load
+from neuroevo.models import Model, Policy, load
 
 __all__ = [
     "BlockSearch",
@@ -57,6 +60,8 @@ __all__ = [
     "Classification",
     "Control",
     "Derivatives",
+    "DoublePole",
+    "Episodic",
     "Evolvable",
     "Fitness",
     "Floats",
@@ -72,6 +77,7 @@ __all__ = [
     "Optimizer",
     "Partition",
     "PartitionLike",
+    "Policy",
     "Problem",
     "Recurrent",
     "Regression",
@@ -81,6 +87,7 @@ __all__ = [
     "Scored",
     "Scores",
     "Sequences",
+    "Simulation",
     "State",
     "Strategy",
     "StrategyLike",

@@ -2,51 +2,43 @@
 
 from __future__ import annotations
 
-import copy
-import functools
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Self
-
-import numpy as np
-from numpy.random import Generator
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
 
 from neuroevo import checks
-from neuroevo._network.calling import ends_of
+from neuroevo._kernels.lazy import can_compile
 from neuroevo._network.evolvable import Evolvable
-from neuroevo._network.network import Network
-from neuroevo._problems.base import Problem
-from neuroevo._problems.control.episodes import Environments, play
-from neuroevo._problems.scores import Scorer, Scores
-from neuroevo._problems.workers import in_parts, network_scores_in_parts
+from neuroevo._network.links import has_links
+from neuroevo._problems.control.dynamics import without_noise
+from neuroevo._problems.control.environments import Environments
+from neuroevo._problems.control.episodes import Arena, Played, Reward, Team
+from neuroevo._problems.control.episodic import SCORE, SEARCH, Episodic
+from neuroevo._problems.control.gymnasium_spaces import action_space, observation_space
+from neuroevo._problems.control.twins import twin_of
 from neuroevo._stored import stored
-from neuroevo._types import Floats, Indices
 from neuroevo.checks import InputError
-
-# Training never uses an episode whose seed is below this, so `score` sees only new ones.
-_FIRST_TRAINING_SEED = 2**24
 
 
 @stored("Control", options=("env", "episodes", "max_steps", "env_options", "n_jobs"))
-class Control(Problem):
-    """Minus the mean return of a network that maps observations to actions. Needs Gymnasium.
-
-    A discrete action is the largest output. Continuous ones are tanh outputs, stretched to the
-    action space; any other output function is clipped to it. All of a generation plays the same
-    episodes, and every generation new ones.
+class Control(Episodic):
+    """Minus the mean return in a Gymnasium environment. See `Episodic` for the actions.
 
     Args:
-        env: A Gymnasium id, or a function that makes an environment.
+        env: A Gymnasium id, or a function that makes a new environment at each call.
         episodes: Episodes in one evaluation.
         max_steps: The longest episode. By default the environment's limit, or else 10,000.
         env_options: Keywords for `gymnasium.make`, or for the function.
-        n_jobs: Processes that share a population; -1 for one on each core.
-
-    Attributes:
-        inputs, outputs: The first and last layer sizes that a network needs.
+        n_jobs: Processes that share a population, or threads on a twin; -1 for one on each core.
+        normalize: Standardise observations by all that the run has seen. The run's networks carry
+            those statistics, as their `scaling`.
+        training_options: Keywords that change `env_options` for the loss, but not for `score`.
+        training_reward: For the loss alone too: a function of a step's reward, observation, action
+            and info that gives the reward to count.
+        compiled: Whether CartPole-v1, Acrobot-v1, MountainCar-v0, MountainCarContinuous-v0 and
+            Pendulum-v1, if given no options, are searched on compiled twins. The reported loss
+            and `score` always come from Gymnasium.
     """
-
-    noisy = True
-    _loss_is_minus_return = True
 
     def __init__(
         self,
@@ -56,59 +48,66 @@ class Control(Problem):
         max_steps: int | None = None,
         env_options: Mapping[str, Any] | None = None,
         n_jobs: int = 1,
+        normalize: bool = False,
+        training_options: Mapping[str, Any] | None = None,
+        training_reward: Reward | None = None,
+        compiled: bool = True,
     ) -> None:
-        self.env, self.env_options = env, dict(env_options or {})
-        self.episodes = checks.integer("episodes", episodes, at_least=1, at_most=10_000)
+        super().__init__(episodes, normalize, compiled, n_jobs)
         if max_steps is not None:
             max_steps = checks.integer("max_steps", max_steps, at_least=1)
-        self.max_steps, self.n_jobs = max_steps, checks.jobs("n_jobs", n_jobs)
-        self._environments = Environments(env, self.env_options, max_steps)
-        self.inputs, self.outputs = self._environments.sizes
-        self._seeds = [_FIRST_TRAINING_SEED + k for k in range(self.episodes)]
+        if not (training_reward is None or callable(training_reward)):
+            raise InputError(f"training_reward must be a function, not {training_reward!r}.")
+        self.env, self.env_options, self.max_steps = env, dict(env_options or {}), max_steps
+        self._training_options = dict(training_options) if training_options else None
+        self._training_reward = training_reward
+        self._scoring = self._training = scoring = Environments(env, self.env_options, max_steps)
+        self._set_spaces(
+            observation_space(scoring.observation_space), action_space(scoring.action_space)
+        )
+        if training_options:
+            self._training = Environments(env, {**self.env_options, **training_options}, max_steps)
+            for name in ("observation_space", "action_space"):
+                if getattr(self._training, name) != getattr(scoring, name):
+                    raise InputError(f"training_options change the {name}. Use env_options.")
+        is_plain = not (self.env_options or training_options or training_reward)
+        self._twinned = compiled and is_plain and twin_of(scoring.spec) is not None
 
-    def prepare(self, network: Any) -> Any:
-        inputs, outputs = ends_of(network)
-        if (inputs, outputs) != (self.inputs, self.outputs):
-            raise InputError(
-                f"{self!r} needs {self.inputs} inputs and {self.outputs} outputs, but the network "
-                f"has {inputs} and {outputs}. Change its first and last sizes."
-            )
-        if not isinstance(network, Network) or network.output is not None:
-            return network
-        return network.replace(output=self._environments.output)
+    def environment(self, *, render: bool = False) -> Any:
+        return self._scoring.new(**{"render_mode": "rgb_array"} if render else {})
 
-    def sample(self, rng: Generator) -> Self:
-        return self._playing(rng.integers(_FIRST_TRAINING_SEED, 2**31, self.episodes).tolist())
+    def _plays_in_kernels(self, network: Evolvable) -> bool:
+        return self._twinned and self._purpose == SEARCH and has_links(network) and can_compile()
 
-    def block_scorer(self, network: Evolvable, block: Indices) -> Scorer:
-        part = functools.partial(play, self._environments, self._seeds, network, block)
+    def _play(self, team: Team) -> Played:
+        if self._plays_in_kernels(team.network):
+            return self._play_twin(team)
+        environments, reward = self._training, self._training_reward
+        if self._purpose == SCORE:
+            environments, reward = self._scoring, None
+        arena = Arena(environments.borrowed, self._seeds, environments.max_steps, reward)
+        return arena.play(team, self.n_jobs)
 
-        def score(genes: Floats) -> Scores:
-            returns, steps = zip(*in_parts(part, genes, self.n_jobs), strict=True)
-            work = {"episodes": len(genes) * len(self._seeds), "steps": sum(steps)}
-            return Scores(-np.concatenate(returns), work)
+    def _play_twin(self, team: Team) -> Played:
+        from neuroevo._problems.control.compiled import play_compiled
 
-        # A subclass that builds on this gets plain losses from a call.
-        return Scorer(score, len(block), self)
+        twin, states = twin_of(self._scoring.spec), []
+        assert twin
+        with self._scoring.borrowed() as env:
+            for seed in self._seeds:
+                env.reset(seed=seed)
+                states.append(twin.state_of(*env.unwrapped.state.tolist()))
+        options: dict[str, Any] = {"threads": self.n_jobs, "exactly": len(team.genes) == 1}
+        steps = self._scoring.max_steps
+        return play_compiled(team, twin.dynamics, without_noise(states), steps, **options)
 
-    def network_scores(self, networks: Sequence[Any]) -> Scores:
-        return network_scores_in_parts(self, networks)
+    @contextmanager
+    def _in_use(self) -> Iterator[None]:
+        with self._training.kept():
+            yield
 
-    def score(self, network: Evolvable, episodes: int = 100) -> float:
-        """The mean return over the episodes with seeds 0, 1, ..., which training never uses."""
-        count = checks.integer("episodes", episodes, at_least=1, at_most=_FIRST_TRAINING_SEED)
-        return -self._playing(list(range(count))).evaluate(network)
-
-    def action(self, network: Evolvable, observation: Any) -> Any:
-        """What the network does on seeing this, in the form that `env.step` takes."""
-        network, environments = self.prepare(network), self._environments
-        outputs = environments.outputs(network, environments.observed([observation]))
-        return environments.actions(network, outputs)[0]
-
-    def _playing(self, seeds: list[int]) -> Self:
-        other = copy.copy(self)
-        other._seeds = seeds
-        return other
+    def _made_for(self) -> tuple[Any, ...]:
+        return (self.env, self.env_options, self.max_steps) if isinstance(self.env, str) else ()
 
     def __repr__(self) -> str:
         return f"<Control {getattr(self.env, '__name__', self.env)}>"

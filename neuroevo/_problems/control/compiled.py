@@ -1,0 +1,50 @@
+"""Playing a simulation's episodes in the kernels, on threads."""
+
+from typing import Any
+
+import numpy as np
+
+from neuroevo._kernels.acting import controller_of
+from neuroevo._kernels.episodes import Tally, World, play_exactly, play_side_by_side
+from neuroevo._kernels.simd import LANES
+from neuroevo._kernels.threads import in_threads
+from neuroevo._network.links import links_of
+from neuroevo._network.scaling import as_table
+from neuroevo._policy.actions import mapping_of
+from neuroevo._problems.control.dynamics import Dynamics, Starts
+from neuroevo._problems.control.episodes import Played, Team, unplayed
+from neuroevo._types import Floats
+
+
+def play_compiled(
+    team: Team,
+    dynamics: Dynamics,
+    starts: Starts,
+    max_steps: int,
+    *,
+    threads: int,
+    exactly: bool,
+    window: int = 0,
+) -> Played:
+    """`exactly` computes the networks in float64, as their policies do; else they take float32."""
+    network: Any = team.network
+    links, layout = links_of(network), dynamics.layout
+    weights = np.tile(links.weights, (len(team.genes), 1))
+    weights[:, links.places(team.block)] = team.genes
+    scaling = as_table(team.scaling, links.n_inputs)
+    controller = controller_of(links, scaling, mapping_of(team.actions, network.output))
+    first_slots = np.array([dynamics.slot(state) for state in starts.states])
+    world = World(dynamics.compiled().address, *layout[:3], max_steps, first_slots, starts.noise)
+    played = unplayed(team, len(first_slots), (window, dynamics.state_size))
+    count = played.returns.size
+    tally = Tally._make(x.reshape(count, *x.shape[2:]) for x in played)
+    kernel, least = (play_exactly, 1) if exactly else (play_side_by_side, LANES)
+
+    def work(part: slice) -> Floats:
+        return kernel(weights, controller, world, np.arange(part.start, part.stop), tally)
+
+    size = count if threads == 1 else least * -(-count // (4 * threads * least))
+    for raised in in_threads(work, count, max(1, size), threads):
+        if len(raised):
+            dynamics.raise_as_in_python(raised)
+    return played

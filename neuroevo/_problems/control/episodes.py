@@ -1,0 +1,99 @@
+"""Who plays, what comes of it, and playing in plain Python on anything with reset and step."""
+
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from neuroevo._network.evolvable import Evolvable
+from neuroevo._network.scaling import Scaling
+from neuroevo._policy.actor import Actor
+from neuroevo._policy.spaces import Space
+from neuroevo._problems.workers import in_parts
+from neuroevo._types import Floats, Indices
+
+#: From a step's reward, observation, action and info to the reward that training counts.
+Reward: TypeAlias = Callable[[float, Any, Any, dict[str, Any]], float]
+
+
+class Team(NamedTuple):
+    """Candidates: a network with each row of `genes` in `block`, and how they see and act."""
+
+    network: Evolvable
+    block: Indices
+    genes: Floats
+    scaling: Scaling | None
+    observations: Space
+    actions: Space
+
+
+class Played(NamedTuple):
+    """Each array begins with the axes (candidates, episodes).
+
+    Attributes:
+        returns: NaN where an output was not finite.
+        moments: As `Actor` sums them.
+        last_states: (window, state) each, in no order; rows that no step reached are 0.
+    """
+
+    returns: Floats
+    lengths: Indices
+    moments: Floats
+    last_states: Floats
+
+
+def unplayed(team: Team, episodes: int, window: tuple[int, int]) -> Played:
+    games = len(team.genes), episodes
+    moments = np.zeros((*games, 2, team.observations.units))
+    return Played(np.zeros(games), np.zeros(games, np.intp), moments, np.zeros((*games, *window)))
+
+
+class Arena(NamedTuple):
+    """Where a team plays in Python, one episode after another.
+
+    Attributes:
+        borrowed: Lends an environment.
+        window: The shape of the last states to keep, from the environment's attribute `state`.
+    """
+
+    borrowed: Callable[[], AbstractContextManager[Any]]
+    seeds: Sequence[int]
+    max_steps: int
+    reward: Reward | None = None
+    window: tuple[int, int] = (0, 0)
+
+    def play(self, team: Team, n_jobs: int) -> Played:
+        without_genes = team._replace(genes=team.genes[:0])
+        parts = in_parts(lambda x: self._play(without_genes._replace(genes=x)), team.genes, n_jobs)
+        return Played(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def _play(self, team: Team) -> Played:
+        played = unplayed(team, len(self.seeds), self.window)
+        with self.borrowed() as env:
+            for member, genes in enumerate(team.genes):
+                network = team.network.with_genes(team.block, genes)
+                actor = Actor(network, team.scaling, team.observations, team.actions)
+                for episode, seed in enumerate(self.seeds):
+                    game = member, episode
+                    outcome = self._episode(env, actor, seed, played.last_states[game])
+                    played.returns[game], played.lengths[game] = outcome
+                    played.moments[game] = actor.moments
+        return played
+
+    def _episode(self, env: Any, actor: Actor, seed: int, states: Floats) -> tuple[float, int]:
+        actor.reset()
+        observation, total, window = env.reset(seed=seed)[0], 0.0, len(states)
+        for step in range(self.max_steps):
+            action = actor.act(observation)
+            if action is None:
+                return np.nan, step
+            observation, reward, terminated, truncated, info = env.step(action)
+            if self.reward:
+                reward = self.reward(reward, observation, action, info)
+            total += float(reward)
+            if window:
+                states[step % window] = env.state
+            if terminated or truncated:
+                break
+        return total, step + 1

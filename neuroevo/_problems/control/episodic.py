@@ -1,0 +1,165 @@
+"""What every problem with episodes shares."""
+
+from __future__ import annotations
+
+import copy
+from abc import abstractmethod
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from numpy.random import Generator
+
+from neuroevo import checks
+from neuroevo._network.calling import ends_of, scaling_of, with_output, with_scaling
+from neuroevo._network.evolvable import Evolvable
+from neuroevo._network.graph import Graph
+from neuroevo._network.scaling import Scaling, as_table, pooled
+from neuroevo._policy.actions import default_output
+from neuroevo._policy.policy import Policy
+from neuroevo._policy.spaces import Space
+from neuroevo._problems.control.episodes import Played, Team
+from neuroevo._problems.learning import LearningProblem
+from neuroevo._problems.scores import Scorer, Scores
+from neuroevo._problems.workers import network_scores_in_parts
+from neuroevo._types import Floats, Indices
+from neuroevo.checks import InputError
+
+# Training never uses an episode whose seed is below this, so `score` sees only new ones.
+_FIRST_TRAINING_SEED = 2**24
+#: What episodes are played for: a generation, the reported loss, or `score`.
+SEARCH, REPORT, SCORE = range(3)
+
+
+class Episodic(LearningProblem):
+    """The base of `Control` and `Simulation`: the loss is minus a network's mean return.
+
+    All of a generation plays the same episodes, and every generation new ones. A choice among
+    actions is the largest output. Numbers are tanh outputs, stretched to their range; any other
+    output function is clipped to it.
+
+    Attributes:
+        inputs, outputs: The first and last layer sizes that a network needs.
+    """
+
+    _loss_is_minus_return = True
+    _observations: Space
+    _actions: Space
+    _purpose = SEARCH
+
+    def __init__(self, episodes: int, normalize: bool, compiled: bool, n_jobs: int) -> None:
+        self.episodes = checks.integer("episodes", episodes, at_least=1, at_most=10_000)
+        self.n_jobs = checks.jobs("n_jobs", n_jobs)
+        # Private, since a subclass from release 0.1 may have members of these names.
+        self._normalize = checks.flag("normalize", normalize)
+        self._compiled = checks.flag("compiled", compiled)
+        self._seeds: Sequence[int] = range(_FIRST_TRAINING_SEED, _FIRST_TRAINING_SEED + episodes)
+
+    def _set_spaces(self, observations: Space, actions: Space) -> None:
+        self._observations, self._actions = observations, actions
+        self.inputs, self.outputs = observations.units, actions.units
+
+    @abstractmethod
+    def environment(self, *, render: bool = False) -> Any:
+        """A new environment, as `score` plays it, with Gymnasium's `reset`, `step` and `close`.
+
+        With `render`, its method of that name gives a picture, (height, width, 3).
+        """
+
+    @abstractmethod
+    def _play(self, team: Team) -> Played: ...
+
+    @abstractmethod
+    def _plays_in_kernels(self, network: Evolvable) -> bool: ...
+
+    def _made_for(self) -> tuple[Any, ...]:
+        """A policy's `env`, `env_options` and `max_steps`."""
+        return ()
+
+    def _returns(self, played: Played) -> Floats:
+        return played.returns
+
+    def prepare(self, network: Any) -> Any:
+        inputs, outputs = ends_of(network)
+        if (inputs, outputs) != (self.inputs, self.outputs):
+            raise InputError(
+                f"{self!r} needs {self.inputs} inputs and {self.outputs} outputs, but the network "
+                f"has {inputs} and {outputs}. Change its first and last sizes."
+            )
+        return with_output(network, default_output(self._actions))
+
+    def sample(self, rng: Generator) -> Self:
+        seeds = rng.integers(_FIRST_TRAINING_SEED, 2**31, self.episodes).tolist()
+        return self._playing(seeds, SEARCH)
+
+    def final_sample(self, rng: Generator) -> Self:
+        sample = self.sample(rng)
+        return sample._playing(sample._seeds, REPORT)
+
+    def _playing(self, seeds: Sequence[int], purpose: int) -> Self:
+        other = copy.copy(self)
+        other._seeds, other._purpose = seeds, purpose
+        return other
+
+    def block_scorer(self, network: Evolvable, block: Indices) -> Scorer:
+        def score(genes: Floats) -> Scores:
+            team = self._team(network, block, genes)
+            played = self._play(team)
+            work = {"episodes": played.lengths.size, "steps": int(played.lengths.sum())}
+            seen = _statistics(played, team.scaling) if self._normalize else []
+            return Scores(-self._returns(played).mean(axis=1), work, seen)
+
+        # A subclass that builds on this gets plain losses from a call.
+        return Scorer(score, len(block), self)
+
+    def _team(self, network: Evolvable, block: Indices, genes: Floats) -> Team:
+        scaling = self._scaling_for(network)
+        return Team(network, block, genes, scaling, self._observations, self._actions)
+
+    def network_scores(self, networks: Sequence[Any]) -> Scores:
+        if all(map(self._plays_in_kernels, networks)):
+            return super().network_scores(networks)
+        return network_scores_in_parts(self, networks)
+
+    @property
+    def _learns(self) -> bool:
+        return self._normalize
+
+    def _scaling_for(self, network: Evolvable) -> Scaling | None:
+        """The run's statistics, or else those that the network brings from an earlier run."""
+        return (self.learned if self._normalize else None) or scaling_of(network)
+
+    def learn(self, seen: list[Any], network: Any) -> Scaling | None:
+        known = [x for x in (self._scaling_for(network), *seen) if x is not None]
+        return pooled(known) if known else None
+
+    def _carried_by(self, network: Evolvable) -> Evolvable:
+        return with_scaling(network, self._scaling_for(network))
+
+    def score(self, network: Evolvable, episodes: int = 100) -> float:
+        """The mean return over the episodes with seeds 0, 1, ..., which training never uses."""
+        count = checks.integer("episodes", episodes, at_least=1, at_most=_FIRST_TRAINING_SEED)
+        return -self._playing(range(count), SCORE).evaluate(network)
+
+    def policy(self, network: Evolvable) -> Policy:
+        """The network as something to call, save and export, which needs this problem no more."""
+        network = self._carried_by(self.prepare(network))
+        return Policy(network, self._observations, self._actions, *self._made_for())
+
+    def action(self, network: Evolvable, observation: Any) -> Any:
+        """What a network without memory does on seeing this, in the form that `step` takes."""
+        if isinstance(network, Graph) and len(network.remembered):
+            raise InputError("This network has memory, which action would lose. Use its policy.")
+        return Episodic.policy(self, network)(observation)
+
+
+def _statistics(played: Played, scaling: Scaling | None) -> list[Scaling]:
+    """Of all the observations that were acted on, but for episodes that ran wild."""
+    with np.errstate(all="ignore"):
+        sound = np.isfinite(played.returns) & np.isfinite(played.moments).all(axis=(2, 3))
+        count = int(played.lengths[sound].sum())
+        shift, square = played.moments[sound].sum(axis=0) / count
+    if not (count and np.all(square < 1e150)):
+        return []
+    mean = as_table(scaling, len(shift))[0] + shift
+    return [Scaling(mean, np.maximum(square - shift**2, 0), count)]

@@ -1,0 +1,57 @@
+"""Gymnasium's spaces as ours."""
+
+import functools
+from typing import Any
+
+import numpy as np
+
+from neuroevo._policy.spaces import Space
+from neuroevo.checks import InputError
+
+# A limit this large stands for none. Past the second, a float64 skips whole numbers.
+_NO_LIMIT, _LARGEST_WHOLE = 1e30, 2.0**53
+
+
+def observation_space(space: Any) -> Space:
+    if not space.is_np_flattenable:
+        raise InputError(f"Observations must have a fixed size, unlike {space}.")
+    return _space(space, observed=True)
+
+
+def action_space(space: Any) -> Space:
+    return _space(space, observed=False)
+
+
+def _space(space: Any, observed: bool) -> Space:
+    from gymnasium import spaces
+
+    if isinstance(space, spaces.Tuple | spaces.Dict) and len(space):
+        keys = tuple(space.keys()) if isinstance(space, spaces.Dict) else ()
+        inner = space.values() if keys else space.spaces
+        parts = tuple(_space(part, observed) for part in inner)
+        return Space("dict" if keys else "tuple", parts=parts, keys=keys)
+    if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
+        count = space.n if isinstance(space, spaces.Discrete) else space.nvec
+        return _leaf("choice", space, space.start, np.add(space.start, count, dtype=float) - 1)
+    if isinstance(space, spaces.Box | spaces.MultiBinary) and observed:
+        return Space("number", tuple(space.shape), str(space.dtype))
+    if observed:  # Such as Text.
+        flatten = functools.partial(spaces.flatten, space)
+        return Space("number", (int(spaces.flatdim(space)),), flatten=flatten)
+    if isinstance(space, spaces.MultiBinary):
+        return _leaf("switch", space, np.zeros(space.shape), np.ones(space.shape))
+    if not isinstance(space, spaces.Box):
+        raise InputError(
+            "Actions must be Discrete, MultiDiscrete, MultiBinary, a Box, or a Tuple or Dict of "
+            f"those, not {space}. Wrap them."
+        )
+    is_whole, limits = space.dtype.kind != "f", np.array([space.low, space.high], dtype=float)
+    largest = _LARGEST_WHOLE if is_whole else min(float(np.finfo(space.dtype).max), 1e308)
+    bounded = space.is_bounded() and np.abs(limits).max() < (largest if is_whole else _NO_LIMIT)
+    low, high = limits.clip(-largest, largest)
+    return _leaf("whole" if is_whole else "number", space, low, high, bool(bounded))
+
+
+def _leaf(kind: str, space: Any, low: Any, high: Any, bounded: bool = False) -> Space:
+    lows, highs = (tuple(np.ravel(x).astype(float).tolist()) for x in (low, high))
+    return Space(kind, tuple(space.shape), str(space.dtype), lows, highs, bounded)

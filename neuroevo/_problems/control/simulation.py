@@ -1,0 +1,181 @@
+"""A user's own simulation as the problem."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+
+from neuroevo import checks
+from neuroevo._kernels.lazy import can_compile
+from neuroevo._network.evolvable import Evolvable
+from neuroevo._network.links import has_links
+from neuroevo._policy.spaces import Space
+from neuroevo._problems.control.dynamics import Dynamics, State, numbers
+from neuroevo._problems.control.episodes import Arena, Played, Team
+from neuroevo._problems.control.episodic import Episodic
+from neuroevo._problems.control.simulated import Scenario, SimulatedEnvironment
+from neuroevo._stored import stored
+from neuroevo.checks import InputError
+
+_OPTIONS = ("reset", "step", "actions", "observe", "max_steps", "noise", "episodes", "normalize")
+
+
+@stored("Simulation", options=(*_OPTIONS, "draw", "compiled", "n_jobs"))
+class Simulation(Episodic):
+    """Minus the mean return in a simulation that you write as plain scalar Python.
+
+    A state is a tuple of floats. `step` and `observe` are compiled at once, with the functions that
+    they call and the values that those read. See `Episodic` for the actions.
+
+    Args:
+        reset: From a NumPy generator to an episode's first state. It may be any Python.
+        step: From a state and an action to (the next state, the reward, whether it has ended).
+        actions: A number of choices, and the action is an int; a pair (low, high), and it is a
+            float; or a list of such pairs, and it is a tuple of floats.
+        observe: From a state to the tuple that the network sees. By default it sees the state.
+        max_steps: The longest episode.
+        noise: If not 0, `step` has a third argument: so many standard normal draws, as a tuple.
+        episodes, normalize: As for `Control`.
+        draw: For pictures: a function of matplotlib axes and a state.
+        compiled: False runs it as Python, which takes any code and is far slower.
+        n_jobs: Threads that share a population, or processes if it runs as Python.
+
+    >>> from neuroevo import Network
+    >>> def step(state, push):
+    ...     (x,) = state
+    ...     return (x + push,), -abs(x), False
+    >>> homing = Simulation(lambda rng: (2.0,), step, actions=(-1, 1), max_steps=5)
+    >>> homing.score(Network([1, 1], output="identity", weights=[-1.0, 0.0]))
+    -3.0
+    """
+
+    # The last states of each episode that `_returns` needs.
+    _window = 0
+
+    def __init__(
+        self,
+        reset: Callable[[Generator], Sequence[float]],
+        step: Callable[..., Any],
+        *,
+        actions: int | Sequence[Any],
+        observe: Callable[[Any], Sequence[float]] | None = None,
+        max_steps: int = 1000,
+        noise: int = 0,
+        episodes: int = 1,
+        normalize: bool = False,
+        draw: Callable[[Any, Any], object] | None = None,
+        compiled: bool = True,
+        n_jobs: int = 1,
+    ) -> None:
+        super().__init__(episodes, normalize, compiled, n_jobs)
+        _check_call("reset", reset, ["rng"])
+        if noise:
+            _check_call("step", step, ["state", "action", "noise"])
+        else:
+            _check_call("step", step, ["state", "action"], " For a third argument, give noise=N.")
+        if observe is not None:
+            _check_call("observe", observe, ["state"])
+        if draw is not None:
+            _check_call("draw", draw, ["ax", "state"])
+        self.reset, self.step, self.observe, self.draw = reset, step, observe, draw
+        self.actions, space = actions, _action_space(actions)
+        self.max_steps = checks.integer("max_steps", max_steps, at_least=1, at_most=10**9)
+        self.noise = checks.integer("noise", noise, at_least=0, at_most=1000)
+        example, is_drawn = _first_state(reset)
+        self._varies = is_drawn or self.noise > 0
+        self.noisy = self._varies or self._normalize
+        dynamics = self._dynamics_for(space, example)
+        self._scenario = Scenario(reset, dynamics, self.max_steps)
+        self._set_spaces(Space("number", (dynamics.inputs,)), space)
+        self._scenario.check_noise(self.episodes)
+        # One step in Python, where a mistake gets its own message.
+        trial = self.environment()
+        trial.reset(seed=0)
+        trial.step(np.clip(0.0, space.low, space.high))
+        if self._compiled and can_compile():
+            dynamics.compiled()
+
+    def _dynamics_for(self, actions: Space, example: State) -> Dynamics:
+        return Dynamics(self.step, self.observe, actions, example, self.noise)
+
+    def environment(self, *, render: bool = False) -> SimulatedEnvironment:
+        if render and self.draw is None:
+            raise InputError("Pictures of a Simulation need its argument draw.")
+        return SimulatedEnvironment(self._scenario, self.draw)
+
+    def _plays_in_kernels(self, network: Evolvable) -> bool:
+        return self._compiled and has_links(network) and can_compile()
+
+    def _play(self, team: Team) -> Played:
+        return self._play_on(self._scenario, self._seeds, team, self._window)
+
+    def _play_on(self, scenario: Scenario, seeds: Sequence[int], team: Team, window: int) -> Played:
+        if not self._plays_in_kernels(team.network):
+            lent = functools.partial(nullcontext, SimulatedEnvironment(scenario))
+            shape = window, scenario.dynamics.state_size
+            return Arena(lent, seeds, scenario.max_steps, None, shape).play(team, self.n_jobs)
+
+        from neuroevo._problems.control.compiled import play_compiled
+
+        return play_compiled(
+            team,
+            scenario.dynamics,
+            scenario.starts(seeds),
+            scenario.max_steps,
+            threads=self.n_jobs,
+            # A loss that may be reported must be the policy's own.
+            exactly=len(team.genes) == 1 or not self.noisy,
+            window=window,
+        )
+
+    def score(self, network: Evolvable, episodes: int = 100) -> float:
+        """The mean return over the episodes with seeds 0, 1, ..., which training never uses."""
+        return super().score(network, episodes if self._varies else 1)
+
+    def __repr__(self) -> str:
+        return f"<Simulation {getattr(self.step, '__name__', self.step)}>"
+
+
+def _check_call(name: str, function: Any, arguments: list[str], hint: str = "") -> None:
+    try:
+        inspect.signature(function).bind(*arguments)
+    except TypeError as error:
+        call = f"{name}({', '.join(arguments)})"
+        raise InputError(f"{name} must be a function to call as {call}: {error}.{hint}") from None
+
+
+def _first_state(reset: Callable[[Generator], Any]) -> tuple[State, bool]:
+    """One of them, and whether it was drawn."""
+    used, again, unused = (np.random.default_rng(0) for _ in range(3))
+    state = numbers("reset", reset(used))
+    if not np.isfinite(state).all() or state != numbers("reset", reset(again)):
+        raise InputError(
+            "reset must give the same finite state for the same seed. Draw only from the generator "
+            "that it is given, as in rng.uniform(-1, 1)."
+        )
+    return state, used.bit_generator.state != unused.bit_generator.state
+
+
+def _action_space(actions: object) -> Space:
+    if not np.iterable(actions):
+        count = checks.integer("actions", actions, at_least=2, at_most=1_000_000)
+        return Space("choice", (), "int64", (0.0,), (count - 1.0,))
+    try:
+        limits = np.array(actions, dtype=float)
+    except (TypeError, ValueError):
+        limits = np.empty(0)
+    if limits.ndim > 2 or limits.shape[-1:] != (2,) or not np.all(limits[..., 0] < limits[..., 1]):
+        raise InputError(
+            "actions must be a number of choices, a pair (low, high) with low below high, or a "
+            f"list of such pairs; not {actions!r}."
+        )
+    lows, highs = map(tuple, limits.reshape(-1, 2).T.clip(-1e308, 1e308).tolist())
+    return Space(
+        "number", limits.shape[:-1], "float64", lows, highs, bool(np.isfinite(limits).all())
+    )
