@@ -22,13 +22,14 @@ from neuroevo._loop.progress import Progress
 from neuroevo._loop.threads import one_blas_thread
 from neuroevo._network.evolvable import Evolvable, check_genome
 from neuroevo._problems.base import Problem
-from neuroevo._problems.learning import LearningProblem
+from neuroevo._problems.learning import learns
 from neuroevo._registry import StrategyLike, as_strategy
 from neuroevo._run.context import Run
 from neuroevo._run.result import Result
 from neuroevo._run.state import N
 from neuroevo._run.stepping import rehearse, started
 from neuroevo._run.strategy import Strategy
+from neuroevo._run.whole import WholeGenome
 from neuroevo.checks import InputError
 
 
@@ -54,7 +55,7 @@ def evolve(
         budget: The most evaluations to use. None takes the strategy's `default_budget`, or with
             `max_seconds` sets no limit.
         seed: Fixes the start weights and the search. All strategies get the same start weights
-            from the same seed.
+            from the same seed, but for ARS on a network without hidden units.
         target_loss: Stop once the loss is this low. On a noisy problem, fresh samples must
             confirm it, and they are charged.
         max_seconds: Stop after the generation in which the run's time passes this. A resumed run
@@ -87,7 +88,8 @@ def evolve(
         for_weights, for_search = np.random.default_rng(seed).spawn(2)
         began, run = time.perf_counter(), Run(_for_one_run(problem), limits.budget, for_search)
         stack.enter_context(one_blas_thread())
-        start = _weighted(prepared, for_weights)
+        stack.enter_context(problem._in_use())
+        start = _weighted(method, prepared, for_weights)
         so_far = Progress(started(method, start, run), run, seed, began)
         if saved and saved.restore(so_far, start):
             return so_far.result()
@@ -102,7 +104,7 @@ def check_run(
     """Raise the InputError that `evolve` would begin with, if any, without scoring anything."""
     method, prepared = _checked(strategy, network, problem)
     unused = Run(problem, _limits(method, budget, None, None).budget, np.random.default_rng(0))
-    rehearse(method, _weighted(prepared, np.random.default_rng(0)), unused)
+    rehearse(method, _weighted(method, prepared, np.random.default_rng(0)), unused)
 
 
 def _checked(
@@ -120,7 +122,7 @@ def _checked(
     method = as_strategy(strategy)
     if network.has_weights:
         check_genome(network)
-    if isinstance(problem, LearningProblem) and not problem.noisy:
+    if learns(problem) and not problem.noisy:
         raise InputError("A LearningProblem's losses change, so it must leave noisy set to True.")
     return method, problem.prepare(network)
 
@@ -140,16 +142,18 @@ def _limits(
 
 
 def _for_one_run(problem: Problem) -> Problem:
-    if isinstance(problem, LearningProblem):
+    if learns(problem):
         return problem.with_learned(copy.deepcopy(problem.learned))
     return problem
 
 
-def _weighted(network: Evolvable, rng: Generator) -> Evolvable:
+def _weighted(strategy: Strategy[Any], network: Evolvable, rng: Generator) -> Evolvable:
     if network.has_weights:
         return network
     start = network.initialized(rng)
     check_genome(start)
+    if isinstance(strategy, WholeGenome):
+        return strategy.preferred_start(start)
     return start
 
 

@@ -6,7 +6,7 @@ import copy
 import inspect
 from abc import ABC, abstractmethod
 from functools import partial
-from typing import Any, Self
+from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
 from numpy.random import Generator
@@ -19,12 +19,18 @@ from neuroevo._optimizer.toolbox import Toolbox
 from neuroevo._types import Floats, Indices
 from neuroevo.checks import InputError
 
+T = TypeVar("T")
 
-class _BudgetShare:
+
+class _FromTheRun(Generic[T]):
     """Not a property, so that a subclass's own attribute of the same name stays its own."""
 
-    def __get__(self, optimizer: Optimizer | None, kind: type) -> float:
-        return 0.0 if optimizer is None else optimizer._budget_share
+    def __set_name__(self, kind: type, name: str) -> None:
+        self._name = f"_{name}"
+
+    def __get__(self, optimizer: Optimizer | None, kind: type) -> T:
+        value: T = getattr(kind if optimizer is None else optimizer, self._name)
+        return value
 
 
 class Optimizer(Toolbox, ABC):
@@ -50,8 +56,10 @@ class Optimizer(Toolbox, ABC):
 
     rng: Generator
     #: In a run, the share of the budget that was spent before this generation; 0 without a budget.
-    budget_share = _BudgetShare()
-    _budget_share = 0.0
+    budget_share = _FromTheRun[float]()
+    #: In a run, whether each generation's losses come from a sample of their own.
+    on_samples = _FromTheRun[bool]()
+    _budget_share, _on_samples = 0.0, False
     _takes_rng: dict[str, tuple[Operator, bool]]
 
     def __new__(cls, *args: Any, **options: Any) -> Self:
@@ -94,6 +102,10 @@ class Optimizer(Toolbox, ABC):
 
     def rescored(self, losses: Floats) -> None:
         """Replace the losses of what `remembered` gave. It comes between `ask` and `tell`."""
+
+    def starts_from_zeros(self) -> bool:
+        """Whether it would rather start a network without hidden units from zeros than draw it."""
+        return False
 
     def history_row(self) -> dict[str, float]:
         """Numbers to join the history after each `tell`, such as {"sigma": self.sigma}."""

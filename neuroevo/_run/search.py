@@ -50,6 +50,7 @@ class BlockSearch:
         spent = run.evaluations / run.budget if run.budget else 0.0
         self.optimizer._budget_share = min(1.0, spent)
         if run.problem.noisy:
+            self.optimizer._on_samples = True
             self._step_on_sample(state, run._sampled())
         else:
             self._step_exactly(state, run, changed)

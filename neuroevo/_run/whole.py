@@ -3,7 +3,11 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+import numpy as np
+
 from neuroevo._network.evolvable import Evolvable
+from neuroevo._network.graph import Graph
+from neuroevo._network.network import Network
 from neuroevo._optimizer.base import Optimizer
 from neuroevo._partitions import blocks_of, whole
 from neuroevo._run.context import Run
@@ -28,6 +32,13 @@ class WholeGenome(Strategy[_WholeState]):
 
     def __init__(self, optimizer: Optimizer) -> None:
         self.optimizer = optimizer
+
+    def preferred_start(self, drawn: Evolvable) -> Evolvable:
+        """Zeros in place of drawn weights, if it likes. With hidden units, they are a saddle."""
+        is_built_in = isinstance(drawn, Network | Graph)
+        if self.optimizer.starts_from_zeros() and is_built_in and len(drawn.genes_by_layer()) == 1:
+            return drawn.with_genes(np.arange(drawn.n_genes), 0.0)
+        return drawn
 
     def start(self, network: Evolvable, run: Run) -> _WholeState:
         (block,) = blocks_of(network, whole)

@@ -8,10 +8,12 @@ from neuroevo_strategies.enzo.loop import ENZO
 from neuroevo_strategies.enzo.pareto import ParetoENZO
 from neuroevo_strategies.growth.cascade import CascadeCorrelation
 from neuroevo_strategies.growth.flexnet import FlexNet
+from neuroevo_strategies.optimizers.ars import ARS
 from neuroevo_strategies.optimizers.cma import CMAES, SepCMAES
 from neuroevo_strategies.optimizers.de import DE
 from neuroevo_strategies.optimizers.ga import GA
 from neuroevo_strategies.optimizers.openai_es import OpenAIES
+from neuroevo_strategies.optimizers.pgpe import PGPE
 from neuroevo_strategies.optimizers.pso import PSO
 from neuroevo_strategies.topology.prune import Prune
 from neuroevo_strategies.trainers.backprop import Backprop
@@ -19,10 +21,12 @@ from neuroevo_strategies.trainers.levenberg_marquardt import LevenbergMarquardt
 from neuroevo_strategies.trainers.rprop import Rprop
 
 __all__ = [
+    "ARS",
     "CMAES",
     "DE",
     "ENZO",
     "GA",
+    "PGPE",
     "PSO",
     "Backprop",
     "CascadeCorrelation",

@@ -7,6 +7,7 @@ we sample here instead. That reads its step size and covariance, which is why it
 from __future__ import annotations
 
 import math
+from dataclasses import dataclass
 from typing import Any
 
 import cmaes
@@ -41,6 +42,42 @@ def standard_normal(size: int, genes: int, *, rng: Generator) -> Floats:
     return normal(rng, (size, genes))
 
 
+@stored("CMAES.attempts")
+@dataclass
+class _Attempts:
+    """What restarts remember.
+
+    Attributes:
+        origin, size: The start and the population of the present attempt.
+        lowest, idle: Its lowest loss, and the generations since then.
+        level: A running mean of its generations' median losses.
+        best, best_level: Where the earlier attempt with the lowest level ended, and that level.
+    """
+
+    origin: Floats
+    size: float
+    restarts: int = 0
+    lowest: float = math.inf
+    idle: int = 0
+    level: float = math.inf
+    best: Floats | None = None
+    best_level: float = math.inf
+
+    def note(self, losses: Floats) -> None:
+        self.idle = 0 if losses.min() < self.lowest else self.idle + 1
+        self.lowest, median = (
+            min(self.lowest, float(losses.min())),
+            float(np.sort(losses)[len(losses) // 2]),
+        )
+        self.level = 0.8 * self.level + 0.2 * median if math.isfinite(self.level) else median
+
+    def end(self, mean: Floats, growth: float) -> None:
+        if self.level < self.best_level:
+            self.best, self.best_level = mean.copy(), self.level
+        self.lowest, self.idle, self.level = math.inf, 0, math.inf
+        self.size, self.restarts = self.size * growth, self.restarts + 1
+
+
 @stored("CMAES", options=("population", "sigma"))
 class CMAES(Optimizer):
     """CMA-ES with a full covariance matrix, for blocks of up to some hundred genes.
@@ -52,6 +89,14 @@ class CMAES(Optimizer):
     Args:
         population: Samples in each generation; by default 4 + 3 ln(genes).
         sigma: The first step size.
+        min_sigma: A floor on the step size, which keeps the search from settling too soon.
+        restarts: Whether to begin again from the start, when the distribution collapses or the
+            search stalls. On a noisy problem it then recommends the best attempt's mean. The
+            history gains the column "restarts".
+        patience: The generations without a lower loss that count as stalling; by default
+            10 + 30 genes / population.
+        growth: Each restart multiplies the population by this, up to 64 times the first. 2 gives
+            the IPOP-CMA-ES of Auger and Hansen (2005).
 
     Slots:
         sample(size, genes, rng): Draws with mean 0 and variance 1, which are then shaped.
@@ -66,14 +111,31 @@ class CMAES(Optimizer):
 
     # The state of a running copy: the package's object, with the quantities in `_FIELDS`.
     _model: Any
+    _attempts: _Attempts | None = None
 
     slot_names = ("sample",)
 
-    def __init__(self, population: int | None = None, *, sigma: float = 0.2) -> None:
+    def __init__(
+        self,
+        population: int | None = None,
+        *,
+        sigma: float = 0.2,
+        min_sigma: float = 0.0,
+        restarts: bool = False,
+        patience: int | None = None,
+        growth: float = 2.0,
+    ) -> None:
         if population is not None:
             population = checks.integer("population", population, at_least=4)
         self.population = population
         self.sigma = checks.number("sigma", sigma, above=0, at_most=1e6)
+        self.min_sigma = checks.number("min_sigma", min_sigma, at_least=0, at_most=self.sigma)
+        self.restarts = checks.flag("restarts", restarts)
+        if patience is not None:
+            patience = checks.integer("patience", patience, at_least=1)
+        self.patience, self.growth = patience, checks.number("growth", growth, at_least=1)
+        if not restarts and (patience is not None or growth != 2):
+            raise InputError("patience and growth are for restarts. Give restarts=True as well.")
         self.register("sample", standard_normal)
 
     def _model_for(self, genes: int, size: int) -> Any:
@@ -87,14 +149,30 @@ class CMAES(Optimizer):
 
     def setup(self, x0: Floats) -> None:
         size = self.population or 4 + math.floor(3 * math.log(len(x0)))  # Equation 48.
+        self._begin(x0, size)
+        if self.restarts:
+            self._attempts = _Attempts(x0.copy(), size)
+
+    def _begin(self, x0: Floats, size: int) -> None:
         mean = x0.astype(float).clip(-1e30, 1e30)
         self._model = self._model_for(len(x0), size)(mean, self.sigma, population_size=size, seed=0)
+
+    def _restart(self, attempts: _Attempts) -> None:
+        attempts.end(
+            self._model.mean, self.growth if attempts.restarts * math.log2(self.growth) < 6 else 1
+        )
+        try:
+            self._begin(attempts.origin, round(attempts.size))
+        except InputError:  # That population would be too large.
+            self._begin(attempts.origin, self._model.population_size)
 
     def resume(self, x0: Floats, keep: float) -> None:
         """Unless `keep` is 0, keep the covariance, and that share of the change in step size."""
         if not keep:
             return self.setup(x0)
         self._model.mean[:] = x0
+        if self._attempts:  # No earlier loss holds.
+            self._attempts = _Attempts(x0.copy(), self._attempts.size, self._attempts.restarts)
         self._model._sigma = self._model._sigma**keep * self.sigma ** (1 - keep)
         return None
 
@@ -105,7 +183,10 @@ class CMAES(Optimizer):
         steps = self._model._sigma * lengths
         floor = 1e-14 * max(1e-10, np.abs(self._model.mean).max())
         if not max(floor, 1e-7 * steps.max()) < steps.min() <= steps.max() < 1e6 * self.sigma:
-            self.setup(self._model.mean)
+            if self._attempts:
+                self._restart(self._attempts)
+            else:
+                self.setup(self._model.mean)
             return np.full(self._model.dim, self.sigma)
         return np.asarray(steps if axes is None else (axes * steps).T)
 
@@ -122,8 +203,20 @@ class CMAES(Optimizer):
         # Equations 41 to 47 move the mean, the two paths, the step size and the covariance.
         with np.errstate(over="ignore"):
             self._model.tell(list(zip(genes, losses.tolist(), strict=True)))
+        model, attempts = self._model, self._attempts
+        model._sigma = max(model._sigma, self.min_sigma)
+        if attempts:
+            attempts.note(losses)
+            if attempts.idle >= (self.patience or 10 + 30 * model.dim / model.population_size):
+                self._restart(attempts)
+
+    def history_row(self) -> dict[str, float]:
+        return {"restarts": self._attempts.restarts} if self._attempts else {}
 
     def recommend(self) -> Floats:
+        tried = self._attempts
+        if self.on_samples and tried and tried.best is not None and tried.best_level < tried.level:
+            return tried.best.copy()
         return np.array(self._model.mean)
 
     def remembered(self) -> Floats:

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator
 
-from neuroevo import Floats, InputError, Optimizer, checks
+from neuroevo import Floats, Optimizer, checks
 from neuroevo.storage import stored
 from neuroevo_strategies.optimizers.draws import normal
-from neuroevo_strategies.optimizers.population import check_size
+from neuroevo_strategies.optimizers.population import check_size, even_population
 
 __all__ = ["Moments", "OpenAIES", "adam", "centred_ranks", "mirrored_normal"]
 
@@ -86,9 +86,7 @@ class OpenAIES(Optimizer):
         decay: float = 0.0,
         annealing: float = 1.0,
     ) -> None:
-        self.population = checks.integer("population", population, at_least=2)
-        if self.population % 2:
-            raise InputError(f"population must be even, for mirrored samples, not {population}.")
+        self.population = even_population(population)
         self.sigma = checks.number("sigma", sigma, above=0)
         self.learning_rate = checks.number("learning_rate", learning_rate, above=0)
         self.decay = checks.number("decay", decay, at_least=0, at_most=1 / self.learning_rate)

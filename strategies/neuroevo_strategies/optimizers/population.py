@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from numpy.random import Generator
 
-from neuroevo import Floats, InputError, Optimizer
+from neuroevo import Floats, InputError, Optimizer, checks
 from neuroevo_strategies.optimizers.draws import uniform
 
 __all__ = ["uniform_population"]
@@ -27,6 +27,13 @@ def check_size(size: int, genes: int) -> None:
             f"A population of {size:,} with {genes:,} genes holds {size * genes:,} values; "
             f"the limit is {_MAX_VALUES:,}. Use a smaller population, or Layered."
         )
+
+
+def even_population(population: int) -> int:
+    size = checks.integer("population", population, at_least=2)
+    if size % 2:
+        raise InputError(f"population must be even, for mirrored samples, not {population}.")
+    return size
 
 
 def carried_over(fresh: Floats, old: Floats, losses: Floats, keep: float) -> Floats:

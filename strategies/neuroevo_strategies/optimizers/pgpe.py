@@ -1,0 +1,124 @@
+"""Policy gradients with parameter-based exploration, with the ClipUp step."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from neuroevo import Floats, Optimizer, checks
+from neuroevo.storage import stored
+from neuroevo_strategies.optimizers.openai_es import centred_ranks, mirrored_normal
+from neuroevo_strategies.optimizers.population import check_size, even_population
+
+__all__ = ["PGPE", "clip_up"]
+
+# The most that a deviation may change in a generation, as a share of it.
+_MAX_CHANGE = 0.2
+
+
+def clip_up(gradient: Floats, velocity: Floats, *, max_speed: float, momentum: float) -> Floats:
+    """The next velocity: a step of half `max_speed` along the gradient is added, then clipped."""
+    velocity = momentum * velocity + max_speed / 2 * gradient / (_length(gradient) or 1.0)
+    return np.asarray(velocity * (max_speed / max(max_speed, _length(velocity))))
+
+
+def _length(vector: Floats) -> float:
+    return float(np.linalg.norm(vector))
+
+
+@stored(
+    "PGPE", options=("population", "max_speed", "sigma", "sigma_rate", "momentum", "final_scale")
+)
+class PGPE(Optimizer):
+    """Follow the gradient of a Gaussian's centre, and of its deviation in each gene.
+
+    Sehnke and others (2010), doi:10.1016/j.neunet.2009.12.004, with symmetric sampling; and the
+    ClipUp of Toklu, Liskowski and Srivastava (2020), arXiv:2008.02387. It recommends its centre.
+
+    Args:
+        population: Samples in each generation; an even number.
+        max_speed: The longest move of the centre in one generation.
+        sigma: The first deviations; by default 15 `max_speed` over the root of the genes' number.
+        sigma_rate: Their learning rate.
+        momentum: The share of the last move that is kept.
+        final_scale: The moves shrink to this share as the budget is spent. The paper's is 1.
+
+    Slots:
+        sample(size, genes, rng): Standard draws, and then their negatives.
+        shape(losses): What stands for the losses in both gradients.
+        velocity(gradient, velocity): The next move, which is subtracted.
+
+    The history gains the column "sigma", the mean deviation.
+
+    >>> search = PGPE().start([1.0, -1.0], rng=0)
+    >>> for _ in range(100):
+    ...     genes = search.ask()
+    ...     search.tell(genes, (genes**2).sum(axis=1))
+    >>> bool(np.abs(search.recommend()).max() < 0.3)
+    True
+    """
+
+    # The state of a running copy; each is (genes,).
+    mean: Floats
+    deviations: Floats
+    last_move: Floats
+
+    slot_names = ("sample", "shape", "velocity")
+
+    def __init__(
+        self,
+        population: int = 32,
+        *,
+        max_speed: float = 0.15,
+        sigma: float | None = None,
+        sigma_rate: float = 0.1,
+        momentum: float = 0.9,
+        final_scale: float = 1.0,
+    ) -> None:
+        self.population = even_population(population)
+        self.max_speed = checks.number("max_speed", max_speed, above=0)
+        self.sigma = None if sigma is None else checks.number("sigma", sigma, above=0)
+        self.sigma_rate = checks.number("sigma_rate", sigma_rate, at_least=0)
+        self.momentum = checks.share("momentum", momentum)
+        self.final_scale = checks.number("final_scale", final_scale, above=0, at_most=1)
+        self.register("sample", mirrored_normal)
+        self.register("shape", centred_ranks)
+        self.register("velocity", clip_up, max_speed=self.max_speed, momentum=self.momentum)
+
+    def setup(self, x0: Floats) -> None:
+        check_size(self.population, len(x0))
+        self.mean, self.last_move = x0, np.zeros_like(x0)
+        self.deviations = np.full_like(x0, self.sigma or 15 * self.max_speed / math.sqrt(len(x0)))
+
+    def resume(self, x0: Floats, keep: float) -> None:
+        """Unless `keep` is 0, keep the deviations, and that share of the momentum."""
+        if not keep:
+            self.setup(x0)
+        self.mean, self.last_move = x0, keep * self.last_move
+
+    def ask(self) -> Floats:
+        self.check_started()
+        draws = self.sample(self.population, len(self.mean), rng=self.rng)
+        genes: Floats = self.mean + self.deviations * draws
+        return genes
+
+    def tell(self, genes: Floats, losses: Floats) -> None:
+        half, sigma = len(genes) // 2, self.deviations
+        plus, minus = self.shape(losses).astype(genes.dtype).reshape(2, half)
+        offsets, both = (genes[:half] - genes[half:]) / 2, (plus + minus) / 2
+        # A pair's difference tells of the centre, and its mean, against all pairs', of the spread.
+        self.last_move = self.velocity((plus - minus) @ offsets / (2 * half), self.last_move)
+        self.mean = self.mean - self.final_scale**self.budget_share * self.last_move
+        slope = (both - both.mean()) @ ((offsets**2 - sigma**2) / sigma) / half
+        change = np.clip(self.sigma_rate * slope, -_MAX_CHANGE * sigma, _MAX_CHANGE * sigma)
+        self.deviations = np.clip(sigma - change, 1e-12, 1e12)
+
+    def recommend(self) -> Floats:
+        return self.mean
+
+    def remembered(self) -> Floats:
+        return np.empty((0, len(self.mean)), self.mean.dtype)
+
+    def history_row(self) -> dict[str, float]:
+        return {"sigma": float(self.deviations.mean())}
