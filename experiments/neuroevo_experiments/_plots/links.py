@@ -1,0 +1,100 @@
+"""The links in a drawing of a network."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.bezier import BezierSegment
+from matplotlib.collections import PathCollection
+from matplotlib.lines import Line2D
+from matplotlib.patches import FancyArrowPatch
+from matplotlib.path import Path
+
+from neuroevo import Floats, Graph, Network
+from neuroevo_experiments._plots.style import BLUE, VERMILION
+from neuroevo_experiments._words import number
+
+_MAX_LINKS, _FEW_LINKS = 3_000, 150
+# In heights of the drawing.
+_BOWS, _CLEAR = np.array(sorted(np.linspace(-0.6, 0.6, 61), key=abs)), 0.07
+_DASHES = (0, (3, 1.5))
+
+
+def draw_links(ax: Axes, network: Network | Graph, places: Floats, units: Floats) -> int:
+    """`places` has each unit's, and `units` those of the drawn ones. It gives how many it drew."""
+    links = network.links[np.abs(network.weights[network.links]).argsort()[-_MAX_LINKS:]]
+    weights, is_few = network.weights[links], len(links) <= _FEW_LINKS
+    delayed = network.delayed[links] if isinstance(network, Graph) else np.zeros(len(links), bool)
+    ends = zip(places[network.sources[links]], places[network.targets[links]], delayed, strict=True)
+    loop = min(1, 4 / np.unique(units[:, 0], return_counts=True)[1].max())
+    paths = [
+        _delayed(a, b, loop) if late else _curve(a, _bend(a, b, units), b) for a, b, late in ends
+    ]
+    colours = [BLUE if weight >= 0 else VERMILION for weight in weights]
+    widths = _widths(np.abs(weights) / (np.abs(weights).max(initial=0) or 1), len(links))
+    lines = PathCollection(
+        paths,
+        facecolors="none",
+        edgecolors=colours,
+        linewidths=list(widths),
+        linestyles=[_DASHES if late else "solid" for late in delayed] or "solid",
+        alpha=0.85 if is_few else 0.4,
+        clip_on=False,
+    )
+    lines.set_transform(ax.transData)
+    ax.add_collection(lines, autolim=False)
+    for k in np.flatnonzero(delayed) if is_few else ():
+        tail, head = map(tuple, BezierSegment(paths[k].vertices)([0.68, 0.7]))
+        look: dict[str, Any] = {"color": colours[k], "linewidth": 0, "shrinkA": 0, "shrinkB": 0}
+        size = 9 + 3 * widths[k]
+        ax.add_patch(
+            FancyArrowPatch(
+                tail, head, mutation_scale=size, arrowstyle="-|>", clip_on=False, **look
+            )
+        )
+    return len(links)
+
+
+def link_keys(network: Network | Graph, drawn: int) -> dict[str, Line2D]:
+    largest, shares = np.abs(network.weights[network.links]).max(initial=0), np.array([1, 0.1])
+    keys = {"positive": Line2D([], [], color=BLUE), "negative": Line2D([], [], color=VERMILION)}
+    for share, width in zip(shares, _widths(shares, drawn), strict=True):
+        keys[f"weight ±{number(largest * share, 2)}"] = Line2D([], [], color="0.3", linewidth=width)
+    if isinstance(network, Graph) and network.delayed.any():
+        keys["delayed a step"] = Line2D([], [], color="0.3", linestyle=_DASHES)
+    return keys
+
+
+def _widths(shares: Floats, links: int) -> Floats:
+    """For weights as shares of the largest."""
+    return np.asarray((0.4 + 2.4 * np.sqrt(shares)) * (1 if links <= _FEW_LINKS else 0.3))
+
+
+def _curve(*points: Floats) -> Path:
+    """Bezier's, of the second or third degree."""
+    kind = Path.CURVE3 if len(points) == 3 else Path.CURVE4
+    return Path(np.array(points), [Path.MOVETO, *[kind] * (len(points) - 1)])
+
+
+def _delayed(start: Floats, end: Floats, loop: float) -> Path:
+    """A loop of that size; or a bow to the left of its way, so that opposite links part."""
+    across, up = end - start
+    if not (across or up):
+        return _curve(start, *(start + loop * np.array([[0.08, 0.15], [-0.08, 0.15]])), end)
+    aside = (
+        0.3 * np.array([-up, across]) if across else np.array([-0.3 * up - np.sign(up) * 0.04, 0])
+    )
+    return _curve(start, (start + end) / 2 + aside, end)
+
+
+def _bend(start: Floats, end: Floats, units: Floats) -> Floats:
+    """A curve's control point: the least bow with which a link clears the units that it passes."""
+    middle = (start + end) / 2
+    passed = units[(units[:, 0] > start[0] + 1e-9) & (units[:, 0] < end[0] - 1e-9)]
+    if not len(passed):
+        return middle
+    along = (passed[:, 0] - start[0]) / (end[0] - start[0])
+    bows = _BOWS[np.abs(middle[1] + _BOWS / 2 - 0.5) < 0.52]
+    heights = start[1] + along * (end[1] - start[1]) + 2 * along * (1 - along) * bows[:, None]
+    clearance = np.abs(heights - passed[:, 1]).min(axis=1)
+    return np.array([middle[0], middle[1] + bows[np.minimum(clearance, _CLEAR).argmax()]])
