@@ -55,7 +55,7 @@ def evolve(
         budget: The most evaluations to use. None takes the strategy's `default_budget`, or with
             `max_seconds` sets no limit.
         seed: Fixes the start weights and the search. All strategies get the same start weights
-            from the same seed, but for ARS on a network without hidden units.
+            from the same seed, but for ARS and PGPE on a network without hidden units.
         target_loss: Stop once the loss is this low. On a noisy problem, fresh samples must
             confirm it, and they are charged.
         max_seconds: Stop after the generation in which the run's time passes this. A resumed run

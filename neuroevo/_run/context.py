@@ -40,6 +40,8 @@ class Run(Scoring):
         """
         if self._notes.cut_short and self._notes.is_late:
             raise BudgetSpent(0)
+        if not network.mask.any():  # Pruning can leave nothing of a network without biases.
+            return State(network=network, loss=self.evaluate(network), finished=True)
         share = self.on(self.problem)
         share.budget, share._reserved = planned, reserve_for(self.problem)
         state = started(strategy, network, share)

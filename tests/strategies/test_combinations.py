@@ -11,7 +11,9 @@ from neuroevo import (
     Fitness,
     Network,
     Optimizer,
+    Recurrent,
     Regression,
+    Sequences,
     evolve,
     random_blocks,
 )
@@ -33,10 +35,11 @@ class Climber(Optimizer):
 OPTIMIZERS = {
     **{
         kind: {"kind": kind, "population": 4}
-        for kind in ("pso", "ga", "de", "cma-es", "sep-cma-es", "openai-es")
+        for kind in ("pso", "ga", "de", "cma-es", "sep-cma-es", "openai-es", "ars", "pgpe")
     },
     "ring": {"kind": "pso", "population": 4, "neighbourhood": "ring", "max_velocity": 0.1},
     "rand": {"kind": "de", "population": 4, "variant": "rand"},
+    "restarts": {"kind": "cma-es", "population": 4, "restarts": True, "patience": 2, "growth": 1},
     "own": Climber(),
 }
 SPLITS = {
@@ -55,6 +58,8 @@ PROBLEMS = {
     "batches": Classification(X, Y, "log_loss", batch_size=8),
     "fitness": Fitness(lambda network: np.nan if network.weights[1] > 0.6 else network(X).std()),
     "control": Control(CartPoleEnv, max_steps=12),
+    "sequences": Sequences(np.split(X, [3, 10, 12, 20, 31]), Y[:6]),
+    "twin": Control("CartPole-v1", max_steps=12, normalize=True),
 }
 NETWORK = Network([4, 2, 2], mask=np.arange(16) % 5 > 0)
 
@@ -65,18 +70,19 @@ NETWORK = Network([4, 2, 2], mask=np.arange(16) % 5 > 0)
 @pytest.mark.slow
 def test_it_keeps_the_budget_the_mask_and_a_true_loss_and_resumes(name, split, kind, tmp_path):
     problem, strategy = PROBLEMS[kind], SPLITS[split](OPTIMIZERS[name])
-    result = evolve(strategy, NETWORK, problem, 101, 0)
+    network = Recurrent([4, 2, 2], bias=False) if kind in ("sequences", "twin") else NETWORK
+    result = evolve(strategy, network, problem, 101, 0)
     assert 101 - 9 < result.evaluations <= 101
-    assert not result.network.weights[~NETWORK.mask].any()
+    assert not result.network.weights[~network.mask].any()
     assert result.loss == result.history["loss"][-1]
     if kind in ("classes", "numbers", "batches"):
         assert result.loss == pytest.approx(oracle.loss(result.network, problem), rel=1e-5)
-    elif kind != "control":
+    elif kind not in ("control", "twin"):
         assert result.loss == pytest.approx(problem.evaluate(result.network))
     pause = [lambda so_far: so_far.history.generations == 7]
     for _ in range(2):
         resumed = evolve(
-            strategy, NETWORK, problem, 101, 0, callbacks=pause, checkpoint=tmp_path / "c"
+            strategy, network, problem, 101, 0, callbacks=pause, checkpoint=tmp_path / "c"
         )
     assert (resumed.network, resumed.loss, resumed.counts) == (
         result.network,

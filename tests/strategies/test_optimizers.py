@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from neuroevo import Fitness, InputError, Network, check_run, evolve, make_strategy
-from neuroevo_strategies import GA, PSO, Cooperative, Layered
+from neuroevo_strategies import ARS, CMAES, GA, PGPE, PSO, Cooperative, Layered, OpenAIES, SepCMAES
 from neuroevo_strategies.optimizers.ga import blend_crossover, gaussian_mutation, tournament
 
 STOCK = [
@@ -270,3 +270,104 @@ def test_wrong_arguments_of_deaps_operators_are_explained(iris):
     ga.register("mate", tools.cxSimulatedBinaryBounded, eta=2, low=[0, 0], up=[1, 1])
     with pytest.raises(InputError, match="cxSimulatedBinaryBounded failed with the arguments"):
         evolve(ga, Network([4, 3]), iris, 100, 0)
+
+
+def test_an_ars_step_is_the_papers():
+    search = ARS(8, elite=2, sigma=0.5, learning_rate=0.3).start([1.0, 2.0, 3.0], rng=0)
+    genes, returns = search.ask(), np.array([1.0, 9, 4, 2, 3, 5, 0, 7])
+    search.tell(genes, -returns)
+    deltas = (genes[:4] - [1, 2, 3]) / 0.5
+    step = ((9 - 5) * deltas[1] + (2 - 7) * deltas[3]) * 0.3 / (2 * np.std([9, 5, 2, 7]))
+    np.testing.assert_allclose(search.recommend(), np.add([1, 2, 3], step), 1e-6)
+
+
+def test_a_pgpe_step_is_the_papers():
+    search = PGPE(4, max_speed=0.4, sigma=0.5, sigma_rate=0.1).start([0.0, 0.0], rng=0)
+    genes = search.ask()
+    search.tell(genes, np.array([1.0, 30.0, 20.0, 400.0]))
+    (one, two), rewards = genes[:2], np.array([3, 1, 2, 0]) / 3 - 0.5
+    gradient = (rewards[0] - rewards[2]) * one + (rewards[1] - rewards[3]) * two
+    np.testing.assert_allclose(search.recommend(), 0.2 * gradient / np.hypot(*gradient), 1e-6)
+    means = (rewards[:2] + rewards[2:]) / 2
+    slope = (means[0] * (one**2 - 0.25) + means[1] * (two**2 - 0.25)) / 0.5 / 2
+    np.testing.assert_allclose(search.deviations, 0.5 + 0.1 * slope, 1e-6)
+    for _ in range(20):
+        before, genes = search.recommend(), search.ask()
+        search.tell(genes, genes[:, 0])
+    assert np.hypot(*(search.recommend() - before)) == pytest.approx(0.4)
+
+
+@pytest.mark.parametrize("kind", [ARS, PGPE])
+@given(st.lists(st.floats(allow_nan=False), min_size=4, max_size=4))
+def test_no_losses_send_a_centre_astray(kind, losses):
+    search = kind(4).start([0.0, 0.0], rng=0)
+    search.tell(search.ask(), np.array(losses))
+    assert np.abs(search.recommend()).max() < 5
+    assert len(set(losses)) > 1 or not search.recommend().any()
+
+
+@pytest.mark.parametrize("kind", [ARS, PGPE])
+def test_only_a_linear_network_without_weights_starts_from_zeros(kind):
+    def start(optimizer, network):
+        seen = []
+        evolve(optimizer, network, Fitness(lambda x: seen.append(x.weights) or 0), 5, 0)
+        return seen[-1]
+
+    assert not start(kind(4), Network([3, 1])).any()
+    assert start(kind(4), Network([3, 1], weights=np.ones(4))).tolist() == [1] * 4
+    for optimizer, sizes in ((kind(4, zero_start=False), [3, 1]), (kind(4), [3, 2, 1])):
+        assert (
+            start(optimizer, Network(sizes)).tolist() == start(OpenAIES(4), Network(sizes)).tolist()
+        )
+
+
+def rastrigin(genes):
+    return (genes**2 + 10 - 10 * np.cos(2 * np.pi * genes)).sum(axis=-1)
+
+
+@pytest.mark.parametrize("kind", [CMAES, SepCMAES])
+def test_restarts_leave_the_local_minima_that_one_attempt_ends_in(kind):
+    def lowest(optimizer, seed):
+        network, problem = (
+            Network([2, 1], weights=[2, 2, 2]),
+            Fitness(lambda x: rastrigin(x.weights)),
+        )
+        return evolve(optimizer, network, problem, 12_000, seed, target_loss=0.01).loss
+
+    assert max(lowest(kind(sigma=2, restarts=True), seed) for seed in range(3)) < 0.01
+    search = kind(6, restarts=True, patience=3, growth=1.5).start([5.0, 5.0], rng=0)
+    sizes = []
+    for _ in range(9):
+        sizes.append(len(genes := search.ask()))
+        search.tell(genes, np.arange(len(genes), dtype=float))
+    assert (sizes, search.history_row()) == ([6] * 4 + [9] * 4 + [14], {"restarts": 2})
+
+
+def test_on_noise_a_restart_does_not_throw_the_result_away(tmp_path):
+    def run(budget, **options):
+        rng = np.random.default_rng(0)
+        problem = Fitness(lambda x: np.abs(x.weights - 3).sum() + rng.normal(0, 0.01), noisy=True)
+        return evolve(
+            CMAES(restarts=True, growth=1), Network([1, 1]), problem, budget, 0, **options
+        )
+
+    seen = []
+    run(1500, callbacks=[seen.append])
+    after = [x for x in seen if x.history["restarts"][-1] > 0]
+    assert after[-1].history["restarts"][-1] > 1
+    assert max(np.abs(x.network.weights - 3).max() for x in after) < 0.1
+
+
+def test_the_step_size_keeps_its_floor_and_restarts_resume(iris, tmp_path):
+    search = CMAES(sigma=1, min_sigma=0.5).start([3.0, 3.0], rng=0)
+    for _ in range(40):
+        genes = search.ask()
+        search.tell(genes, (genes**2).sum(axis=1))
+    assert search._model._sigma == 0.5
+    arguments = CMAES(min_sigma=0.1, restarts=True, patience=2), Network([4, 3]), iris, 2000, 0
+    expected, pause = evolve(*arguments), [lambda x: x.history.generations % 7 == 0]
+    while (
+        result := evolve(*arguments, callbacks=pause, checkpoint=tmp_path / "c")
+    ).status != "budget":
+        pass
+    assert (result.network, result.history["restarts"][-1] > 1) == (expected.network, True)

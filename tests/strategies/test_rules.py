@@ -1,5 +1,6 @@
 """The rules that every registered strategy keeps; docs/contributing.md lists them."""
 
+import functools
 import pickle
 import random
 from concurrent.futures import ThreadPoolExecutor
@@ -16,12 +17,15 @@ from neuroevo import (
     Fitness,
     InputError,
     Network,
+    Recurrent,
+    Sequences,
     as_strategy,
     check_run,
     evolve,
     make_strategy,
     strategy_names,
 )
+from worlds import drifting, mean_return
 
 pytestmark = pytest.mark.parametrize("name", strategy_names())
 
@@ -29,7 +33,7 @@ NETWORK = Network([4, 5, 4, 3])
 BUDGET = 1003
 # These only move weights, and need nothing but losses.
 OPTIMIZING = (
-    *("pso", "ga", "de", "cma-es", "sep-cma-es", "openai-es"),
+    *("pso", "ga", "de", "cma-es", "sep-cma-es", "openai-es", "ars", "pgpe"),
     *("layered", "gilt-pso", "gilt-ga", "cooperative"),
 )
 
@@ -142,6 +146,48 @@ def test_another_kind_of_network_runs_or_is_refused_before_any_work(name, iris):
         assert not problem.scored
 
 
+def test_a_recurrent_graph_learns_sequences_or_is_refused_before_any_work(name):
+    X = [np.random.default_rng(k).normal(size=(2 + k % 3, 1)) for k in range(20)]
+    problem, graph = Sequences(X, [x[-2, 0] for x in X]), Recurrent([1, 2, 1])
+    if name not in OPTIMIZING:
+        with pytest.raises(InputError, match=r"takes only the type Network, not Graph\. Use"):
+            check_run(name, graph, problem, BUDGET)
+        return
+    result = evolve(name, graph, problem, 3000, 0)
+    errors = [oracle.graph_run(result.network, x)[-1, 0] - x[-2, 0] for x in X]
+    assert result.loss == pytest.approx(np.mean(np.square(errors)), abs=1e-6)
+    assert result.loss < 0.5 * np.var(problem.y)
+
+
+@functools.cache
+def normalizing():
+    return drifting(normalize=True)
+
+
+def test_a_normalizing_simulation_resumes_to_a_policy_that_earns_its_score(name, tmp_path):
+    problem, strategy, network = (
+        normalizing(),
+        without_gradients(name),
+        Network([2, 2, 1], bias=False),
+    )
+    if strategy is None:
+        with pytest.raises(InputError, match=r"(no derivatives|needs rows).* Use"):
+            check_run(name, network, problem, BUDGET)
+        return
+    expected = evolve(strategy, network, problem, 600, 0)
+    pause = [lambda so_far: so_far.history.generations == 2]
+    for _ in range(2):
+        result = evolve(
+            strategy, network, problem, 600, 0, callbacks=pause, checkpoint=tmp_path / "c"
+        )
+    assert (outcome(result), result.network.scaling) == (outcome(expected), expected.learned)
+    assert not result.network.weights[result.network.sources < 0].any()
+    policy = problem.policy(result.network)
+    assert problem.score(result.network, 2) == pytest.approx(
+        mean_return(problem.environment(), policy, 2)
+    )
+
+
 @pytest.mark.parametrize("budget", [64, 400, BUDGET])
 def test_the_budget_is_counted_kept_and_used(name, iris, budget):
     problem = Watched(iris.X, iris.y)
@@ -225,6 +271,19 @@ def test_masks_and_shortcuts_are_kept_or_refused_with_an_alternative(name, iris)
         return
     result = evolve(quick(name), network, iris, BUDGET, 0)
     assert not result.network.weights[~network.mask].any()
+    assert result.loss == pytest.approx(oracle.loss(result.network, iris), abs=1e-6)
+
+
+def test_a_network_without_biases_stays_so_or_is_refused(name, iris):
+    network = Network([4, 2, 3], bias=False)
+    if name in ("backprop", "pso-bp", "cascade-correlation", "flexnet"):
+        with pytest.raises(InputError, match=r"masks?\. Use"):
+            check_run(name, network, iris, 300)
+        return
+    # Every network meets this bound, so a topology search prunes until nothing is left.
+    strategy = make_strategy(quick(name), bound=1.0) if searches(name) else name
+    result = evolve(strategy, network, iris, BUDGET, 0)
+    assert not result.network.weights[result.network.sources < 0].any()
     assert result.loss == pytest.approx(oracle.loss(result.network, iris), abs=1e-6)
 
 

@@ -7,9 +7,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from neuroevo import checks
-from neuroevo._kernels.lazy import can_compile
 from neuroevo._network.evolvable import Evolvable
-from neuroevo._network.links import has_links
 from neuroevo._problems.control.dynamics import without_noise
 from neuroevo._problems.control.environments import Environments
 from neuroevo._problems.control.episodes import Arena, Played, Reward, Team
@@ -71,13 +69,21 @@ class Control(Episodic):
                 if getattr(self._training, name) != getattr(scoring, name):
                     raise InputError(f"training_options change the {name}. Use env_options.")
         is_plain = not (self.env_options or training_options or training_reward)
-        self._twinned = compiled and is_plain and twin_of(scoring.spec) is not None
+        self._has_twin = is_plain and twin_of(scoring.spec) is not None
 
     def environment(self, *, render: bool = False) -> Any:
-        return self._scoring.new(**{"render_mode": "rgb_array"} if render else {})
+        from gymnasium import Env
+        from gymnasium.wrappers import TimeLimit
+
+        env = self._scoring.new(**{"render_mode": "rgb_array"} if render else {})
+        return TimeLimit(env, self._scoring.max_steps) if isinstance(env, Env) else env
+
+    @property
+    def is_compiled(self) -> bool:
+        return self._has_twin and super().is_compiled
 
     def _plays_in_kernels(self, network: Evolvable) -> bool:
-        return self._twinned and self._purpose == SEARCH and has_links(network) and can_compile()
+        return self._purpose == SEARCH and super()._plays_in_kernels(network)
 
     def _play(self, team: Team) -> Played:
         if self._plays_in_kernels(team.network):

@@ -11,9 +11,11 @@ import numpy as np
 from numpy.random import Generator
 
 from neuroevo import checks
+from neuroevo._kernels.lazy import can_compile
 from neuroevo._network.calling import ends_of, scaling_of, with_output, with_scaling
 from neuroevo._network.evolvable import Evolvable
 from neuroevo._network.graph import Graph
+from neuroevo._network.links import has_links
 from neuroevo._network.scaling import Scaling, as_table, pooled
 from neuroevo._policy.actions import default_output
 from neuroevo._policy.policy import Policy
@@ -69,8 +71,13 @@ class Episodic(LearningProblem):
     @abstractmethod
     def _play(self, team: Team) -> Played: ...
 
-    @abstractmethod
-    def _plays_in_kernels(self, network: Evolvable) -> bool: ...
+    @property
+    def is_compiled(self) -> bool:
+        """Whether a search's episodes are, for a `Network` or `Graph` with built-in activations."""
+        return self._compiled and can_compile()
+
+    def _plays_in_kernels(self, network: Evolvable) -> bool:
+        return self.is_compiled and has_links(network)
 
     def _made_for(self) -> tuple[Any, ...]:
         """A policy's `env`, `env_options` and `max_steps`."""

@@ -12,9 +12,7 @@ import numpy as np
 from numpy.random import Generator
 
 from neuroevo import checks
-from neuroevo._kernels.lazy import can_compile
 from neuroevo._network.evolvable import Evolvable
-from neuroevo._network.links import has_links
 from neuroevo._policy.spaces import Space
 from neuroevo._problems.control.dynamics import Dynamics, State, numbers
 from neuroevo._problems.control.episodes import Arena, Played, Team
@@ -98,7 +96,7 @@ class Simulation(Episodic):
         trial = self.environment()
         trial.reset(seed=0)
         trial.step(np.clip(0.0, space.low, space.high))
-        if self._compiled and can_compile():
+        if self.is_compiled:
             dynamics.compiled()
 
     def _dynamics_for(self, actions: Space, example: State) -> Dynamics:
@@ -108,9 +106,6 @@ class Simulation(Episodic):
         if render and self.draw is None:
             raise InputError("Pictures of a Simulation need its argument draw.")
         return SimulatedEnvironment(self._scenario, self.draw)
-
-    def _plays_in_kernels(self, network: Evolvable) -> bool:
-        return self._compiled and has_links(network) and can_compile()
 
     def _play(self, team: Team) -> Played:
         return self._play_on(self._scenario, self._seeds, team, self._window)

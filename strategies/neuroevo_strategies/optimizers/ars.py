@@ -62,9 +62,9 @@ class ARS(Optimizer):
         population: int = 16,
         *,
         elite: int | None = None,
-        sigma: float = 0.1,
+        sigma: float = 0.2,
         learning_rate: float = 0.1,
-        final_scale: float = 0.1,
+        final_scale: float = 0.2,
         zero_start: bool = True,
     ) -> None:
         self.population = even_population(population)

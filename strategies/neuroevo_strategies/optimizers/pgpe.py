@@ -15,6 +15,8 @@ __all__ = ["PGPE", "clip_up"]
 
 # The most that a deviation may change in a generation, as a share of it.
 _MAX_CHANGE = 0.2
+# The paper's rule is for large networks. It would drown a small one's weights in noise.
+_MAX_FIRST_SIGMA = 0.2
 
 
 def clip_up(gradient: Floats, velocity: Floats, *, max_speed: float, momentum: float) -> Floats:
@@ -28,7 +30,7 @@ def _length(vector: Floats) -> float:
 
 
 @stored(
-    "PGPE", options=("population", "max_speed", "sigma", "sigma_rate", "momentum", "final_scale")
+    "PGPE", options=("population", "max_speed", "sigma", "sigma_rate", "momentum", "zero_start")
 )
 class PGPE(Optimizer):
     """Follow the gradient of a Gaussian's centre, and of its deviation in each gene.
@@ -39,10 +41,11 @@ class PGPE(Optimizer):
     Args:
         population: Samples in each generation; an even number.
         max_speed: The longest move of the centre in one generation.
-        sigma: The first deviations; by default 15 `max_speed` over the root of the genes' number.
-        sigma_rate: Their learning rate.
-        momentum: The share of the last move that is kept.
-        final_scale: The moves shrink to this share as the budget is spent. The paper's is 1.
+        sigma: The first deviations; by default 15 `max_speed` over the root of the genes' number,
+            and at most 0.2.
+        sigma_rate: Their learning rate. The paper's is 0.1.
+        momentum: The share of the last move that is kept. The paper's is 0.9.
+        zero_start: Whether a network without hidden units or weights starts from zeros.
 
     Slots:
         sample(size, genes, rng): Standard draws, and then their negatives.
@@ -68,28 +71,32 @@ class PGPE(Optimizer):
 
     def __init__(
         self,
-        population: int = 32,
+        population: int = 24,
         *,
-        max_speed: float = 0.15,
+        max_speed: float = 0.3,
         sigma: float | None = None,
-        sigma_rate: float = 0.1,
-        momentum: float = 0.9,
-        final_scale: float = 1.0,
+        sigma_rate: float = 0.3,
+        momentum: float = 0.7,
+        zero_start: bool = True,
     ) -> None:
         self.population = even_population(population)
         self.max_speed = checks.number("max_speed", max_speed, above=0)
         self.sigma = None if sigma is None else checks.number("sigma", sigma, above=0)
         self.sigma_rate = checks.number("sigma_rate", sigma_rate, at_least=0)
         self.momentum = checks.share("momentum", momentum)
-        self.final_scale = checks.number("final_scale", final_scale, above=0, at_most=1)
+        self.zero_start = checks.flag("zero_start", zero_start)
         self.register("sample", mirrored_normal)
         self.register("shape", centred_ranks)
         self.register("velocity", clip_up, max_speed=self.max_speed, momentum=self.momentum)
 
+    def starts_from_zeros(self) -> bool:
+        return self.zero_start
+
     def setup(self, x0: Floats) -> None:
         check_size(self.population, len(x0))
         self.mean, self.last_move = x0, np.zeros_like(x0)
-        self.deviations = np.full_like(x0, self.sigma or 15 * self.max_speed / math.sqrt(len(x0)))
+        sigma = self.sigma or min(_MAX_FIRST_SIGMA, 15 * self.max_speed / math.sqrt(len(x0)))
+        self.deviations = np.full_like(x0, sigma)
 
     def resume(self, x0: Floats, keep: float) -> None:
         """Unless `keep` is 0, keep the deviations, and that share of the momentum."""
@@ -109,7 +116,7 @@ class PGPE(Optimizer):
         offsets, both = (genes[:half] - genes[half:]) / 2, (plus + minus) / 2
         # A pair's difference tells of the centre, and its mean, against all pairs', of the spread.
         self.last_move = self.velocity((plus - minus) @ offsets / (2 * half), self.last_move)
-        self.mean = self.mean - self.final_scale**self.budget_share * self.last_move
+        self.mean = self.mean - self.last_move
         slope = (both - both.mean()) @ ((offsets**2 - sigma**2) / sigma) / half
         change = np.clip(self.sigma_rate * slope, -_MAX_CHANGE * sigma, _MAX_CHANGE * sigma)
         self.deviations = np.clip(sigma - change, 1e-12, 1e12)
