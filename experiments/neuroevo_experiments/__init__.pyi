@@ -22,4 +22,5 @@ from ._statistics.verdict import Verdict as Verdict
 from ._study.results import StudyResults as StudyResults
 from ._study.study import Study as Study
 from ._study.study import built_in_studies as built_in_studies
+from ._tasks.recall import delayed_recall as delayed_recall
 from ._tasks.setting import Setting as Setting

@@ -38,8 +38,9 @@ def first_setting(task: Task, seeds: range, watching: Reads | None) -> Setting:
 def metric_for(spec: StudySpec, task: Task, setting: Setting) -> str:
     """The study's if it names one, and else the first of these that the task has."""
     is_own = task.spec.problem is not None
+    has_target = task.spec.target_loss is not None or setting.problem.has_success_test
     needs = {
-        "evaluations": task.spec.target_loss is None and "a target_loss",
+        "evaluations": not has_target and "a target_loss",
         "test_score": not setting.test and "a test in its Setting",
         "validation_score": not setting.validate
         and ("validate in its Setting" if is_own else "a validation_fraction"),

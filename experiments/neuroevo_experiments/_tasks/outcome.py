@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from neuroevo import Classification, InputError, Network, Result, Strategy, evolve
+from neuroevo import Classification, Graph, InputError, Network, Result, Strategy, evolve
 from neuroevo_experiments._results.record import Record, storable
 from neuroevo_experiments._tasks.task import Task
 from neuroevo_strategies import Chain, LevenbergMarquardt, Rprop
@@ -45,6 +45,7 @@ def _outcome(task: Task, strategy: Strategy[Any], seed: int) -> Record:
         callbacks=[seen.append] if spec.snapshots else [],
     )
     cpu_seconds, test = time.process_time() - began, _scoring("test", setting.test)
+    has_target = spec.target_loss is not None or setting.problem.has_success_test
     row = {
         "evaluations": int(result.evaluations),
         "train_loss": float(result.loss),
@@ -55,7 +56,7 @@ def _outcome(task: Task, strategy: Strategy[Any], seed: int) -> Record:
         "seconds": round(result.seconds, 4),
         **{name: int(count) for name, count in result.counts.items()},
         "message": result.message,
-        "solved": None if spec.target_loss is None else result.status == "target",
+        "solved": result.status == "target" if has_target else None,
         "cpu_seconds": round(cpu_seconds, 4),
     }
     history = dict(result.history)
@@ -72,7 +73,7 @@ def _scoring(name: str, function: Score | None) -> Score:
     scores: dict[object, tuple[object, float]] = {}
 
     def score(network: Any) -> float:
-        key = network if isinstance(network, Network) else id(network)
+        key = network if isinstance(network, Network | Graph) else id(network)
         if key not in scores:
             value = np.asarray(function(network) if function else math.nan)
             if value.size != 1 or value.dtype.kind not in "biuf":

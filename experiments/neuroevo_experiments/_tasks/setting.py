@@ -18,11 +18,11 @@ class Setting:
         network: A `Network` or another `Evolvable`. Without weights, the seed draws them.
         problem: What the strategies minimise.
         test: A network's score, where higher is better. It is called only after a reported run.
-            Without it, a `Control` problem gives its mean return on new episodes, and any other
+            Without it, a control problem gives its mean return on new episodes, and any other
             task is judged by its loss.
         validate: The same on other data, by which `tune` chooses. Without it, the loss decides.
         score_name: What those two measure, for the report.
-        returns: Whether the loss is minus a return, and so is drawn as one. `Control`'s always is.
+        returns: Whether the loss is minus a return, and so is drawn as one. A control problem's is.
 
     >>> from neuroevo import Fitness, Network
     >>> from neuroevo_experiments import Study

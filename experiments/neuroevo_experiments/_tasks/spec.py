@@ -25,15 +25,24 @@ FOR_TABLES = {
     "missing",
 }
 _FOR_DATA = {"loss", "batch_size", "standardize", "test_fraction", "validation_fraction", "outputs"}
-_FOR_ENV = {"episodes", "test_episodes", "max_steps", "env_options"}
-_FOR_NETWORK = {"hidden", "activation", "output", "shortcuts", "init", "init_scale"}
+_FOR_ENV = {
+    "episodes",
+    "test_episodes",
+    "max_steps",
+    "env_options",
+    "training_options",
+    "normalize",
+    "compiled",
+    "recurrent",
+}
+_FOR_NETWORK = {"hidden", "activation", "output", "shortcuts", "bias", "init", "init_scale"}
 _UNFIT = {
     "data": {*_FOR_ENV, "problem_options"},
     "env": {*_FOR_DATA, *FOR_TABLES, "problem_options"},
     "problem": {*_FOR_DATA, *FOR_TABLES, *_FOR_ENV, *_FOR_NETWORK, "budget_per_layer"},
 }
 # Their values reach the user's code, or are data, and so must stay as they are.
-_AS_GIVEN = {"task", "data", "problem_options", "env_options", "grid"}
+_AS_GIVEN = {"task", "data", "problem_options", "env_options", "training_options", "grid"}
 
 _Count = Annotated[int, Field(ge=1)]
 _Seconds = Annotated[float, Field(gt=0, le=1e8)]
@@ -90,6 +99,8 @@ class TaskSpec(_Table):
     activation: str = "tanh"
     output: str | None = None
     shortcuts: bool = False
+    recurrent: bool = False
+    bias: bool = True
     init: str = "glorot"
     init_scale: float = 1.0
     # The problem.
@@ -102,6 +113,9 @@ class TaskSpec(_Table):
     test_episodes: _Count = 100
     max_steps: _Count | None = None
     env_options: dict[str, Any] = {}
+    training_options: dict[str, Any] = {}
+    normalize: bool = False
+    compiled: bool = True
     # A table of the user's.
     target: str | int | None = None
     task: Literal["classification", "regression"] | None = None
@@ -167,7 +181,7 @@ def _check_source(key: str, value: object) -> None:
         wanted = "a data set's name, a table's path or a pair (X, y)"
     elif key == "env":
         fits = isinstance(value, str) or callable(value)
-        wanted = "a Gymnasium id, or a function that makes an environment"
+        wanted = 'a Gymnasium id, "DoublePole", or a function that makes an environment'
     else:
         fits = callable(value) or (isinstance(value, str) and ":" in value)
         wanted = 'a function from a seed to a Setting, or its name as in "my_module:my_task"'

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from neuroevo import Control, InputError, Network, checks
+from neuroevo import Episodic, InputError, Network, checks
 from neuroevo.storage import fingerprint
 from neuroevo_experiments._data.arrays import dataset_of
 from neuroevo_experiments._data.catalogue import dataset_names, load_dataset
@@ -20,6 +20,7 @@ from neuroevo_experiments._data.splits import held_out, split_of
 from neuroevo_experiments._tables.examples import examples_of
 from neuroevo_experiments._tables.options import ReadOptions
 from neuroevo_experiments._tables.table import Table
+from neuroevo_experiments._tasks.games import game_of, network_of
 from neuroevo_experiments._tasks.setting import Setting
 from neuroevo_experiments._tasks.spec import FOR_TABLES, TaskSpec
 
@@ -52,8 +53,14 @@ FIRST_DEFAULTS: dict[str, object] = {
     "env_options": {},
     "target_loss": None,
     "max_seconds": None,
+    "recurrent": False,
+    "bias": True,
+    "training_options": {},
+    "normalize": False,
+    "compiled": True,
 }
-_CODE_KEYS = ("problem", "problem_options", "env", "env_options")
+_CODE_KEYS = ("problem", "problem_options", "env", "env_options", "training_options")
+_FOR_GAMES = ("episodes", "max_steps", "training_options", "normalize", "compiled")
 _DIGESTED_DATA = ("X", "y", "input_names", "classifies", "parts")
 # The share of the training rows that tuning validates on, unless the task has its own.
 _FOR_VALIDATION = 0.25
@@ -70,7 +77,8 @@ class Task:
 
     def digested_code(self) -> list[object]:
         """Its keys that may hold the user's code, or name it."""
-        return [getattr(self.spec, key) for key in _CODE_KEYS]
+        keys = _CODE_KEYS if self.spec.training_options else _CODE_KEYS[:-1]  # It came later.
+        return [getattr(self.spec, key) for key in keys]
 
     def digest(self, of_code: str) -> str:
         """Of all that can change a run's result: not of labels, paths or the other strategies."""
@@ -133,7 +141,7 @@ def _own_setting(spec: TaskSpec, seed: int) -> Setting:
         raise InputError(
             f"{spec.source} must return Setting(network, problem), not {reprlib.repr(found)}."
         )
-    if isinstance(found.problem, Control):
+    if isinstance(found.problem, Episodic):
         if found.test is None:
             found = replace(found, test=found.problem.score, score_name="mean return")
         found = replace(found, returns=True)
@@ -143,12 +151,14 @@ def _own_setting(spec: TaskSpec, seed: int) -> Setting:
 @functools.lru_cache(maxsize=1)
 def _built_in_setting(task: Task, seed: int) -> Setting:
     spec, data = task.spec, task.data
-    options = spec.model_dump(include={"activation", "output", "shortcuts", "init", "init_scale"})
+    options = spec.model_dump(
+        include={"activation", "output", "shortcuts", "bias", "init", "init_scale"}
+    )
     if data is None:
-        game = Control(
-            spec.env, episodes=spec.episodes, max_steps=spec.max_steps, env_options=spec.env_options
-        )
-        network = game.prepare(Network([game.inputs, *spec.hidden, game.outputs], **options))
+        given = {key: x for key, x in spec if key in _FOR_GAMES and not _is_first_default(key, x)}
+        game = game_of(spec.env, spec.env_options, **given)
+        sizes = [game.inputs, *spec.hidden, game.outputs]
+        network = game.prepare(network_of(sizes, spec.recurrent, **options))
         test = functools.partial(game.score, episodes=spec.test_episodes)
         return Setting(network, game, test, score_name="mean return", returns=True)
     split = split_of(data, seed, spec.test_fraction, spec.validation_fraction, spec.standardize)
