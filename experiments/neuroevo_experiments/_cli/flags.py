@@ -1,7 +1,9 @@
 """Every subcommand's flags. This imports nothing heavy, so that --help is quick."""
 
+import json
 from argparse import ArgumentParser, ArgumentTypeError
 from collections.abc import Callable
+from typing import Any
 
 
 def add_commands(command: Callable[[str, str, str], ArgumentParser]) -> None:
@@ -11,12 +13,13 @@ def add_commands(command: Callable[[str, str, str], ArgumentParser]) -> None:
     report = command("report", "Write a study's tables, figures and report again.", "report")
     report.add_argument("folder", metavar="DIR", help="the folder of a study")
     _compare(command("compare", "Test a table of results for differences.", "compare"))
-    _train(command("train", "Train a network on a table.", "train"))
+    _train(command("train", "Train a network on a table, or a policy for a task.", "train"))
+    _play(command("play", "Let a policy play, and watch it.", "play"))
     predict = command("predict", "Write a model's answers for a table as CSV.", "predict")
     predict.add_argument("model", metavar="MODEL", help="a model.npz, or the folder that holds it")
     predict.add_argument("data", metavar="DATA", help="a table with the model's input columns")
     _reading(predict)
-    export = command("export", "Write a model as ONNX, C or Python.", "export")
+    export = command("export", "Write a model or a policy as ONNX, C or Python.", "export")
     export.add_argument("model", metavar="MODEL", help="a model.npz, or the folder that holds it")
     export.add_argument("--format", required=True, choices=("onnx", "c", "python"))
     export.add_argument("--out", required=True, metavar="FILE")
@@ -64,7 +67,7 @@ def _compare(parser: ArgumentParser) -> None:
 
 def _train(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("data", metavar="DATA", help="a .csv, .tsv, .txt, .data, .arff or .xlsx file")
+    add("data", nargs="?", metavar="DATA", help="a .csv, .tsv, .txt, .data, .arff or .xlsx file")
     add("--out", required=True, metavar="DIR", help="the folder for the model and its figures")
     add("--target", metavar="COLUMN", help="a name, or an index from 0; by default the last column")
     add(
@@ -86,6 +89,36 @@ def _train(parser: ArgumentParser) -> None:
     add("--seed", type=int, default=0, metavar="S", help="fixes the split and the training (0)")
     add("--json", action="store_true", help="print JSON")
     _reading(parser)
+    add = parser.add_argument_group("training a policy, in place of DATA").add_argument
+    _environment(add)
+    add("--training-option", **_OPTION, help="the same for training alone, as in healthy_reward=0")
+    add("--recurrent", action="store_true", help="give the hidden layers memory")
+    add("--no-bias", action="store_true", help="leave the biases out")
+    add("--no-normalize", action="store_true", help="take Gymnasium's observations as they are")
+    add(
+        "--episodes",
+        type=int,
+        metavar="N",
+        help="episodes in one evaluation (1; 8 on a compiled twin)",
+    )
+    add("--max-steps", type=int, metavar="N", help="the longest episode")
+    add("--max-seconds", type=float, metavar="S", help="stop training after this time")
+    add("--jobs", type=int, metavar="N", help="processes or threads; -1 for one on each core")
+
+
+def _play(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("model", metavar="MODEL", help="a policy's model.npz, or the folder that holds it")
+    add("--episodes", type=int, default=10, metavar="N", help="how many to play (10)")
+    add("--seed", type=int, default=0, metavar="S", help="the first episode's seed (0)")
+    add("--gif", metavar="FILE", help="film the first episode")
+    _environment(add)
+    add("--json", action="store_true", help="print JSON")
+
+
+def _environment(add: Callable[..., object]) -> None:
+    add("--env", metavar="ID", help="a Gymnasium id, DoublePole, or my_module:my_simulation")
+    add("--env-option", **_OPTION, help="a keyword for it, as in g=9.8; repeatable")
 
 
 def _reading(parser: ArgumentParser) -> None:
@@ -117,6 +150,25 @@ def _sizes(text: str) -> list[int]:
     if not all(size.strip().isdecimal() for size in text.split(",")):
         raise ArgumentTypeError(f"give whole numbers with commas, as in 20,10, not {text!r}")
     return [int(size) for size in text.split(",")]
+
+
+def _keyword(text: str) -> tuple[str, object]:
+    """The value is read as JSON where it is that, and else is text."""
+    name, equals, value = text.partition("=")
+    if not (name and equals):
+        raise ArgumentTypeError(f"give NAME=VALUE, not {text!r}")
+    try:
+        return name, json.loads(value.lower() if value in ("True", "False") else value)
+    except ValueError:
+        return name, value
+
+
+_OPTION: dict[str, Any] = {
+    "action": "append",
+    "default": [],
+    "type": _keyword,
+    "metavar": "NAME=VALUE",
+}
 
 
 def _yes_or_no(text: str) -> bool:

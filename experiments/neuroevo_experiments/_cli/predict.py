@@ -5,7 +5,7 @@ import sys
 
 import pandas as pd
 
-from neuroevo import load
+from neuroevo import InputError, Policy, load
 from neuroevo.models import folded
 from neuroevo_experiments._cli.inputs import table_at
 from neuroevo_experiments._files import csv_text
@@ -14,6 +14,8 @@ from neuroevo_experiments._tables.examples import inputs_for
 
 def run(arguments: argparse.Namespace) -> int:
     model = load(arguments.model)
+    if isinstance(model, Policy):
+        raise InputError(f"{arguments.model} is a policy. Use neuroevo play.")
     table = table_at(
         arguments.data, arguments, [column.name for column in model.columns], every_row=True
     )

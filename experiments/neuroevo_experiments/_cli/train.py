@@ -10,11 +10,27 @@ import matplotlib
 
 from neuroevo import InputError, checks, make_strategy
 from neuroevo_experiments._cli.inputs import table_at
+from neuroevo_experiments._cli.train_policy import train_policy
 from neuroevo_experiments._files import write_figure
 from neuroevo_experiments._plots.convergence import plot_convergence
 from neuroevo_experiments._plots.network import plot_network
 from neuroevo_experiments._tables.examples import examples_of
 from neuroevo_experiments._training import train
+
+# Each kind's own flags, with their values when they are not given.
+_FOR_TABLES: dict[str, object] = {
+    **dict.fromkeys(["target", "task", "test", "sep", "decimal", "header"]),
+    "drop": [],
+    "missing": [],
+    "skip_rows": 0,
+    "encoding": "utf-8",
+}
+_FOR_POLICIES: dict[str, object] = {
+    **dict.fromkeys(["episodes", "max_steps", "max_seconds", "jobs"]),
+    **dict.fromkeys(["recurrent", "no_bias", "no_normalize"], False),
+    "env_option": [],
+    "training_option": [],
+}
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -24,6 +40,9 @@ def run(arguments: argparse.Namespace) -> int:
         raise InputError(f"--out {out} is a file, or lies below one. Name a folder.")
     seed = checks.integer("--seed", arguments.seed, at_least=0, at_most=2**32 - 1)
     strategy = arguments.strategy and make_strategy(arguments.strategy)
+    _check_flags(arguments)
+    if arguments.env:
+        return train_policy(arguments, strategy, out)
     table = table_at(arguments.data, arguments, [arguments.target or ""])
     examples = examples_of(table, arguments.target, arguments.task, arguments.drop)
     test = table_at(arguments.test, arguments, table.names) if arguments.test else None
@@ -60,6 +79,15 @@ def run(arguments: argparse.Namespace) -> int:
         file=sys.stderr if arguments.json else sys.stdout,
     )
     return 0
+
+
+def _check_flags(arguments: argparse.Namespace) -> None:
+    if (arguments.data is None) == (arguments.env is None):
+        raise InputError("Give either a table, DATA, or a task, --env ID.")
+    unused, other = (_FOR_TABLES, "a table") if arguments.env else (_FOR_POLICIES, "--env")
+    for name, default in unused.items():
+        if getattr(arguments, name) != default:
+            raise InputError(f"--{name.replace('_', '-')} is only for training on {other}.")
 
 
 def _in_words(summary: dict[str, Any]) -> str:

@@ -1,0 +1,100 @@
+"""`neuroevo train --env`"""
+
+import argparse
+import functools
+import json
+import sys
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from neuroevo import Episodic, InputError, Result, StrategyLike, evolve
+from neuroevo_experiments._cli.games import named_game, own_game
+from neuroevo_experiments._files import write_figure
+from neuroevo_experiments._plots.convergence import plot_convergence
+from neuroevo_experiments._plots.network import plot_network
+from neuroevo_experiments._tasks.games import POLE, network_of
+
+_STRATEGY, _HIDDEN, _TEST_EPISODES = "ars", [16], 100
+# One episode misleads a search. On a compiled twin, more cost next to nothing.
+_CHEAP_EPISODES = 8
+
+
+def train_policy(arguments: argparse.Namespace, strategy: StrategyLike | None, out: Path) -> int:
+    game, hidden = _game(arguments), _HIDDEN if arguments.hidden is None else arguments.hidden
+    sizes = [game.inputs, *hidden, game.outputs]
+    network = network_of(sizes, arguments.recurrent, bias=not arguments.no_bias)
+    limits = {"max_seconds": arguments.max_seconds, "progress": True}
+    result = evolve(
+        strategy or _STRATEGY, network, game, arguments.budget, arguments.seed, **limits
+    )
+    if not np.isfinite(result.loss):
+        raise InputError(f"No policy had a finite return in {arguments.env}.")
+    game.policy(result.network).save(out / "model.npz")
+    label = arguments.strategy or _STRATEGY
+    write_figure(plot_convergence({label: result.history}), out / "convergence")
+    write_figure(plot_network(result.network), out / "network")
+    summary = _summary(arguments.env, game, result)
+    print(json.dumps(summary, indent=2) if arguments.json else _in_words(summary))
+    again = f" --env {arguments.env}" if ":" in arguments.env else ""
+    print(
+        f"Saved model.npz, convergence.png and network.png in {out}\n"
+        f"To watch it: neuroevo play {out}{again} --gif {out / 'play.gif'}",
+        file=sys.stderr if arguments.json else sys.stdout,
+    )
+    return 0
+
+
+def _game(arguments: argparse.Namespace) -> Episodic:
+    is_gymnasiums = arguments.env != POLE and own_game(arguments.env) is None
+    make = functools.partial(
+        named_game,
+        arguments.env,
+        dict(arguments.env_option),
+        training_options=dict(arguments.training_option),
+        normalize=True if is_gymnasiums and not arguments.no_normalize else None,
+        max_steps=arguments.max_steps,
+        n_jobs=arguments.jobs,
+    )
+    game = make(episodes=arguments.episodes)
+    if is_gymnasiums and game.is_compiled and arguments.episodes is None:
+        return make(episodes=_CHEAP_EPISODES)
+    return game
+
+
+def _summary(env: str, game: Episodic, result: Result[Any]) -> dict[str, Any]:
+    episodes = _TEST_EPISODES if game.noisy else 1
+    idle = result.network.replace(init="zeros").initialized()
+    return {
+        "env": env,
+        "test_episodes": episodes,
+        "test_score": game.score(result.network, episodes),
+        "baseline_score": game.score(idle, episodes),
+        "solved": result.status == "target" if game.has_success_test else None,
+        "evaluations": result.evaluations,
+        "steps": result.counts["steps"],
+        "weights": result.network.n_weights,
+        "topology": result.network.topology,
+        "notes": [result.message] if result.message else [],
+    }
+
+
+def _in_words(summary: dict[str, Any]) -> str:
+    count = summary["test_episodes"]
+    where = f"on average over {count} new episodes" if count > 1 else "in its one episode"
+    verdict = {
+        None: "",
+        True: "; it passed the success test",
+        False: "; it failed the success test",
+    }
+    return "\n".join(
+        [
+            *summary["notes"],
+            f"\nTask:    {summary['env']}{verdict[summary['solved']]}",
+            f"Return:  {summary['test_score']:,.1f} {where}; "
+            f"all weights at 0 give {summary['baseline_score']:,.1f}",
+            f"Work:    {summary['evaluations']:,} evaluations, {summary['steps']:,} steps",
+            f"Network: {summary['topology']}, {summary['weights']:,} links",
+        ]
+    )
