@@ -1,12 +1,12 @@
 PYTHON ?= python3
 
-.PHONY: demo test test-slow test-report test-lowest lint fixtures bench results
+.PHONY: demo test test-slow test-report test-physics test-lowest lint fixtures bench bench-control results
 
 demo: .venv-demo/installed
 	.venv-demo/bin/neuroevo study quickstart --out out/quickstart
 
 test: .venv-test/installed
-	.venv-test/bin/pytest -q -n 2 -m "not slow and not report"
+	.venv-test/bin/pytest -q -n 2 -m "not slow and not report and not physics"
 
 test-slow: .venv-test/installed
 	.venv-test/bin/pytest -q -n 2 -m slow
@@ -14,8 +14,11 @@ test-slow: .venv-test/installed
 test-report: .venv-test/installed
 	.venv-test/bin/pytest -q -n 2 --dist loadfile -m report
 
+test-physics: .venv-physics/installed
+	.venv-physics/bin/pytest -q -n 2 -m physics tests/engine/test_physics.py
+
 test-lowest: .venv-lowest/installed
-	NUMBA_CACHE_DIR=$(CURDIR)/.venv-lowest/kernels .venv-lowest/bin/pytest -q -n 2 -m "not report"
+	NUMBA_CACHE_DIR=$(CURDIR)/.venv-lowest/kernels .venv-lowest/bin/pytest -q -n 2 -m "not report and not physics"
 
 lint: .venv-test/installed
 	.venv-test/bin/ruff check .
@@ -32,14 +35,20 @@ bench: .venv-bench/installed
 	.venv-bench/bin/python experiments/benchmarks/scaling.py
 	.venv-bench/bin/python experiments/benchmarks/report.py
 
+bench-control: .venv-physics/installed .venv-gymnax/installed
+	.venv-physics/bin/python experiments/benchmarks/episodes.py
+	.venv-gymnax/bin/python experiments/benchmarks/episodes.py
+	.venv-physics/bin/python experiments/benchmarks/returns.py
+
 KEEP_gilt-paper = tables/table-*.md figures/figure-1.png
 KEEP_enzo-paper = tables/table-*.md figures/figure-1.png figures/front.png figures/network-*.png
 KEEP_optimizers = summary.csv figures/critical-difference.png
+KEEP_control = summary.csv figures/convergence.png
 
-results: results-gilt-paper results-enzo-paper results-optimizers
+results: results-gilt-paper results-enzo-paper results-optimizers results-control
 
-results-%: .venv-demo/installed
-	.venv-demo/bin/neuroevo study $* --out out/$* --jobs -1
+results-%: .venv-control/installed
+	.venv-control/bin/neuroevo study $* --out out/$* --jobs -1
 	mkdir -p experiments/results/$*
 	cd out/$* && cp $(KEEP_$*) ../../experiments/results/$*/
 
@@ -52,6 +61,9 @@ results-%: .venv-demo/installed
 
 EXTRAS_test = [test-report,lint]
 EXTRAS_bench = [bench]
+EXTRAS_control = [control]
+EXTRAS_gymnax = [bench-gymnax]
+EXTRAS_physics = [test-physics]
 
 .venv-%/installed: pyproject.toml
 	$(PYTHON) -m venv .venv-$*
