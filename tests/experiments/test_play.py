@@ -18,7 +18,7 @@ from neuroevo import Simulation
 def step(state, push):
     return (state[0] + 0.2 * push,), -abs(state[0]), False
 rover = Simulation(
-    lambda rng: (rng.uniform(-1, 1),), step, actions=(-1, 1), max_steps=6,
+    lambda rng: (rng.uniform(-1, 1),), step, actions=(-1, 1), max_steps=6, episodes=8,
     draw=lambda ax, state: ax.set_title(state),
 )
 """
@@ -42,7 +42,7 @@ def command(tmp_path, monkeypatch, capsys):
 def test_a_policy_plays_as_training_reported_and_is_filmed(command, tmp_path):
     trained = command(
         "train --env Pendulum-v1 --env-option g=2 --max-steps 12 --hidden 3 --recurrent --no-bias "
-        "--budget 120 --out run --json"
+        "--normalize --budget 120 --out run --json"
     )
     policy = load("run")
     assert (policy.network.n_genes, policy.network.scaling.count > 0) == (21, True)
@@ -65,6 +65,15 @@ def test_a_simulation_in_a_module_is_trained_and_played_by_name(command, tmp_pat
     played = command("play run --env my_rover:rover --episodes 100 --gif a.gif --json")
     assert played["mean"] == pytest.approx(trained["test_score"])
     assert "built already" in command("train --env my_rover:rover --jobs 2 --out x", status=2)
+
+
+@pytest.mark.parametrize(
+    ("flags", "expected"),
+    [("Pendulum-v1", False), ("MountainCar-v0", True), ("CartPole-v1 --no-normalize", False)],
+)
+def test_observations_are_standardised_unless_they_come_scaled(flags, expected, command):
+    summary = command(f"train --env {flags} --max-steps 2 --budget 30 --out run --json")
+    assert (summary["normalized"], summary["steps"]) == (expected, 2 * 8 * summary["evaluations"])
 
 
 def test_the_pole_is_trained_to_its_success_test(command):

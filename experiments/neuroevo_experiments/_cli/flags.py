@@ -1,7 +1,7 @@
 """Every subcommand's flags. This imports nothing heavy, so that --help is quick."""
 
 import json
-from argparse import ArgumentParser, ArgumentTypeError
+from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction
 from collections.abc import Callable
 from typing import Any
 
@@ -94,7 +94,11 @@ def _train(parser: ArgumentParser) -> None:
     add("--training-option", **_OPTION, help="the same for training alone, as in healthy_reward=0")
     add("--recurrent", action="store_true", help="give the hidden layers memory")
     add("--no-bias", action="store_true", help="leave the biases out")
-    add("--no-normalize", action="store_true", help="take Gymnasium's observations as they are")
+    add(
+        "--normalize",
+        action=BooleanOptionalAction,
+        help="standardise observations; by default unless their limits are from 1 to 100",
+    )
     add(
         "--episodes",
         type=int,

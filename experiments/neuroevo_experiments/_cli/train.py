@@ -26,8 +26,8 @@ _FOR_TABLES: dict[str, object] = {
     "encoding": "utf-8",
 }
 _FOR_POLICIES: dict[str, object] = {
-    **dict.fromkeys(["episodes", "max_steps", "max_seconds", "jobs"]),
-    **dict.fromkeys(["recurrent", "no_bias", "no_normalize"], False),
+    **dict.fromkeys(["episodes", "max_steps", "max_seconds", "jobs", "normalize"]),
+    **dict.fromkeys(["recurrent", "no_bias"], False),
     "env_option": [],
     "training_option": [],
 }

@@ -4,6 +4,7 @@ import argparse
 import functools
 import json
 import sys
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -47,20 +48,33 @@ def train_policy(arguments: argparse.Namespace, strategy: StrategyLike | None, o
 
 
 def _game(arguments: argparse.Namespace) -> Episodic:
-    is_gymnasiums = arguments.env != POLE and own_game(arguments.env) is None
     make = functools.partial(
         named_game,
         arguments.env,
         dict(arguments.env_option),
         training_options=dict(arguments.training_option),
-        normalize=True if is_gymnasiums and not arguments.no_normalize else None,
         max_steps=arguments.max_steps,
         n_jobs=arguments.jobs,
     )
-    game = make(episodes=arguments.episodes)
-    if is_gymnasiums and game.is_compiled and arguments.episodes is None:
-        return make(episodes=_CHEAP_EPISODES)
-    return game
+    normalize, episodes = arguments.normalize, arguments.episodes
+    game = make(normalize=normalize, episodes=episodes)
+    if arguments.env == POLE or own_game(arguments.env):
+        return game
+    if normalize is None:
+        normalize = not _is_scaled(game)
+    if episodes is None and game.is_compiled:
+        episodes = _CHEAP_EPISODES
+    return make(normalize=normalize, episodes=episodes)
+
+
+def _is_scaled(game: Episodic) -> bool:
+    """Whether every observation's declared limit is from 1 to 100 in size."""
+    from gymnasium.spaces import flatten_space
+
+    with closing(game.environment()) as env:
+        box = flatten_space(env.observation_space)
+    sizes = np.abs(np.array([box.low, box.high], dtype=float)).max(axis=0)
+    return bool(np.all((sizes >= 1) & (sizes <= 100)))
 
 
 def _summary(env: str, game: Episodic, result: Result[Any]) -> dict[str, Any]:
@@ -76,6 +90,7 @@ def _summary(env: str, game: Episodic, result: Result[Any]) -> dict[str, Any]:
         "steps": result.counts["steps"],
         "weights": result.network.n_weights,
         "topology": result.network.topology,
+        "normalized": result.network.scaling is not None,
         "notes": [result.message] if result.message else [],
     }
 
@@ -88,6 +103,7 @@ def _in_words(summary: dict[str, Any]) -> str:
         True: "; it passed the success test",
         False: "; it failed the success test",
     }
+    scaled = ", on standardised observations" if summary["normalized"] else ""
     return "\n".join(
         [
             *summary["notes"],
@@ -95,6 +111,6 @@ def _in_words(summary: dict[str, Any]) -> str:
             f"Return:  {summary['test_score']:,.1f} {where}; "
             f"all weights at 0 give {summary['baseline_score']:,.1f}",
             f"Work:    {summary['evaluations']:,} evaluations, {summary['steps']:,} steps",
-            f"Network: {summary['topology']}, {summary['weights']:,} links",
+            f"Network: {summary['topology']}, {summary['weights']:,} links{scaled}",
         ]
     )
