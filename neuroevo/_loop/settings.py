@@ -9,7 +9,7 @@ import numpy as np
 from neuroevo._options import option_names
 from neuroevo._problems.base import Problem
 from neuroevo._problems.learning import learns
-from neuroevo._storage.fingerprint import IGNORED, fingerprint, fingerprint_of_attributes
+from neuroevo._storage.fingerprint import IGNORED, fingerprint, fingerprints_of_attributes
 from neuroevo._stored import first_options, later_options
 
 
@@ -41,7 +41,7 @@ class Settings:
             name
             for name, digest in self._digests.items()
             if stored[name] != digest
-            and stored[name] != fingerprint_of_attributes(self._parts[name])
+            and stored[name] not in fingerprints_of_attributes(self._parts[name])
         ]
         if "held" in stored:
             own, theirs = self._held_digests, stored["held"]

@@ -24,6 +24,7 @@ from neuroevo.checks import InputError
 @stored(
     "Network",
     options=("sizes", "activation", "output", "shortcuts", "weights", "mask", "init", "init_scale"),
+    added={"bias": True, "scaling": None},
 )
 class Network(Evolvable, Configurable):
     """An immutable feed-forward network: layer sizes, one flat weight vector and a mask.

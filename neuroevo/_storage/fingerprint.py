@@ -37,18 +37,27 @@ def fingerprint(
     return _Describer(code, substitute=substitute).digest(values)
 
 
-def fingerprint_of_attributes(value: object) -> str:
-    """As in version 1 of checkpoints, which also counted attributes that no class declares."""
-    return _Describer(code=False, declared=False).digest((value,))
+def fingerprints_of_attributes(value: object) -> Iterator[str]:
+    """As in version 1 of checkpoints, which also counted attributes that no class declares.
+
+    The second keeps later options too, since a subclass's own attribute may have such a name.
+    """
+    yield _Describer(code=False, declared=False).digest((value,))
+    yield _Describer(code=False, declared=False, later=False).digest((value,))
 
 
 class _Describer:
     """Stored files hold its digests, so what it makes of a value must never change."""
 
     def __init__(
-        self, code: bool, declared: bool = True, substitute: Callable[[Any], object] | None = None
+        self,
+        code: bool,
+        declared: bool = True,
+        later: bool = True,
+        substitute: Callable[[Any], object] | None = None,
     ) -> None:
         self._code, self._declared, self._substitute = code, declared, substitute
+        self._knows_later = later
         self._open: list[int] = []
 
     def digest(self, values: tuple[object, ...]) -> str:
@@ -107,7 +116,7 @@ class _Describer:
         return self.of([type(value), self._settings(value)])
 
     def _settings(self, value: object) -> dict[str, Any]:
-        later = later_options(type(value))
+        later = later_options(type(value)) if self._knows_later else {}
         if self._declared and declaration(type(value)):
             settings = _declared_settings(value, later)
         else:

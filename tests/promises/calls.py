@@ -8,11 +8,14 @@ from deap import tools
 from neuroevo import (
     Classification,
     Control,
+    DoublePole,
     Fitness,
     Network,
     Optimizer,
     Problem,
+    Recurrent,
     Regression,
+    Sequences,
     State,
     Strategy,
     as_strategy,
@@ -53,6 +56,24 @@ class SlowSwarm(PSO):
     def ask(self):
         self.swarm.velocities *= self.brake
         return super().ask()
+
+
+class Restarting(CMAES):
+    """Its names became options of its base."""
+
+    def __init__(self, patience=3):
+        super().__init__()
+        self.patience, self.restarts, self.age = patience, 0, 0
+
+    def tell(self, genes, losses):
+        super().tell(genes, losses)
+        self.age += 1
+        if not self.age % self.patience:
+            self.restarts += 1
+            self.setup(self.recommend())
+
+    def history_row(self):
+        return {"own": self.restarts}
 
 
 @dataclass(kw_only=True)
@@ -121,11 +142,34 @@ def checkpointed_calls():
         "layered-cma-es": ((Layered(CMAES(), generations=2, epochs=5), network, classes, None), 5),
         "cooperative-own": ((Cooperative(Climber(), "by_neuron"), network, classes, 300), 9),
         "own-subclass": ((SlowSwarm(population=8), pruned, Stretched(2), 300), 5),
+        "own-restarts": ((Restarting(), network, classes, 300), 5),
         "own-strategy": ((Redraw(), network, Bowl(0.5), None), 5),
         "fitness": (("sep-cma-es", network, Fitness(spread), 300), 5),
         "batches-pso": (("pso", network, batches, 600), 5),
         "batches-openai-es": (("openai-es", network, batches, 600), 5),
         "control-ga": (("ga", Network([4, 2]), Control("CartPole-v1", max_steps=30), 200), 3),
+        "normalizing-graph": (
+            (
+                "pgpe",
+                Recurrent([4, 2, 2]),
+                Control("CartPole-v1", max_steps=30, normalize=True),
+                200,
+            ),
+            3,
+        ),
+        "sequences": (
+            (
+                "ars",
+                Recurrent([3, 2, 2]),
+                Sequences(np.split(X, [5, 9, 20, 31, 40]), LABELS[:6]),
+                300,
+            ),
+            5,
+        ),
+        "pole-restarts": (
+            (CMAES(restarts=True, patience=2), Network([3, 1], bias=False), DoublePole(False), 300),
+            9,
+        ),
         "ended": (("ga", network, classes, 110), None),
         "ended-batches": (("cma-es", network, batches, 110), None),
     }
@@ -147,6 +191,21 @@ def studies(strategies):
             "target_loss": 0.1,
             "task": [{"name": "arrays", "data": (X, LABELS), "grid": {"hidden": [[], [2]]}}],
             "strategy": {"GA": {"kind": "ga", "population": 10, "tune": {"sigma": [0.1, 1.0]}}},
+        },
+        "control-study": {
+            "seeds": 1,
+            "budget": 60,
+            "task": [
+                {
+                    "env": "Pendulum-v1",
+                    "hidden": [2],
+                    "recurrent": True,
+                    "normalize": True,
+                    "max_steps": 5,
+                },
+                {"env": "DoublePole", "hidden": [], "bias": False},
+            ],
+            "strategy": {"ARS": "ars"},
         },
         "noisy-study": {
             "seeds": 2,

@@ -6,7 +6,9 @@ import tempfile
 from importlib.metadata import version
 from pathlib import Path
 
-from neuroevo import evolve, strategy_names
+import numpy as np
+
+from neuroevo import Control, Recurrent, Sequences, evolve, strategy_names
 from neuroevo.estimators import NeuroevoClassifier, NeuroevoRegressor
 from neuroevo_experiments import Study
 from promises import calls
@@ -41,9 +43,26 @@ def record_models(folder):
         if not (folder / f"{name}.npz").exists():
             model = estimator.fit(calls.X, y).to_model()
             model.save(folder / f"{name}.npz")
-            answers = {"outputs": model.outputs(calls.X[:8]), "predict": model.predict(calls.X[:8])}
-            text = json.dumps({key: x.tolist() for key, x in answers.items()})
-            (folder / f"{name}.json").write_text(text + "\n")
+            write_answers(model, folder / f"{name}.json")
+
+
+def record_models_with_memory(folder):
+    problem = Sequences(np.split(calls.X, 6), calls.LABELS[:6])
+    if not (folder / "recurrent.npz").exists():
+        model = problem.model(evolve("ga", Recurrent([3, 2, 2]), problem, 300, 0).network)
+        model.save(folder / "recurrent.npz")
+        write_answers(model, folder / "recurrent.json")
+    if not (path := folder / "policies" / "pendulum.npz").exists():
+        game = Control("Pendulum-v1", normalize=True)
+        policy = game.policy(evolve("ars", Recurrent([3, 2, 1]), game, 100, 0).network)
+        policy.save(path)
+        actions = [policy(row).tolist() for row in calls.X[:8]]
+        path.with_suffix(".json").write_text(json.dumps(actions) + "\n")
+
+
+def write_answers(model, path):
+    answers = {"outputs": model.outputs(calls.X[:8]), "predict": model.predict(calls.X[:8])}
+    path.write_text(json.dumps({key: x.tolist() for key, x in answers.items()}) + "\n")
 
 
 def record_studies(folder):
@@ -60,3 +79,4 @@ if __name__ == "__main__":
     THIS_VERSION.mkdir(exist_ok=True)
     for record in (record_surface, record_checkpoints, record_models, record_studies):
         record(THIS_VERSION)
+    record_models_with_memory(THIS_VERSION)

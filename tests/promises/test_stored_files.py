@@ -70,6 +70,12 @@ def test_a_model_gives_the_answers_that_it_gave(file):
     assert model.predict(calls.X[:8]).tolist() == pytest.approx(answers["predict"])
 
 
+@stored("policies/*.npz")
+def test_a_policy_takes_the_actions_that_it_took(file):
+    policy, actions = load(file), json.loads(file.with_suffix(".json").read_text())
+    np.testing.assert_allclose([policy(row) for row in calls.X[:8]], actions, atol=1e-6)
+
+
 @stored("*study")
 def test_a_study_opens_whole_and_none_of_its_runs_is_redone(file, tmp_path, monkeypatch):
     folder = shutil.copytree(file, tmp_path / "study")
@@ -98,5 +104,6 @@ def test_every_format_that_is_written_has_a_stored_file(tmp_path):
 
     evolve(*calls.checkpointed_calls()["ended"][0], checkpoint=tmp_path / "run.npz")
     load(THIS_VERSION / "classifier.npz").save(tmp_path / "model.npz")
+    load(THIS_VERSION / "recurrent.npz").save(tmp_path / "recurrent.npz")
     Study(seeds=1, budget=20, task=[{"data": "iris"}], strategy={"GA": "ga"}).run(tmp_path)
     assert formats(tmp_path) == formats(THIS_VERSION)

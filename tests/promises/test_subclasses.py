@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from neuroevo import Classification, Control, Network, Problem, Run, evolve
-from promises.calls import Climber
+from promises.calls import Climber, Restarting
 
 
 def test_an_optimizer_keeps_its_own_budget_share(iris):
@@ -54,6 +54,38 @@ def test_work_that_is_added_to_a_scorer_of_the_base_class_counts(tmp_path):
         game = Counting("CartPole-v1", max_steps=3)
         result = evolve("pso", Network([4, 2]), game, 25, 0, checkpoint=tmp_path / "c")
         assert (result.counts["samples"], result.counts["steps"]) == (5.5, 75)
+
+
+def test_a_control_problem_keeps_its_own_members_and_may_be_without_noise():
+    class Own(Control):
+        noisy, learned, policy = False, 0, "mine"
+
+        def normalize(self, losses):
+            self.learned += 1
+            return losses / 3
+
+        def block_scorer(self, network, block):
+            score = super().block_scorer(network, block)
+            return lambda genes: self.normalize(score(genes))
+
+    class Shifted(Network):
+        def bias(self):
+            return self.weights[-1]
+
+    game = Own("CartPole-v1", max_steps=3)
+    result = evolve("pso", Shifted([4, 2]), game, 30, 0)
+    assert (result.loss, result.learned, game.learned) == (-1, None, 2)
+    assert game.action(result.network, np.zeros(4)) == (
+        result.network.bias() > result.network.weights[4]
+    )
+
+
+def test_cma_es_keeps_a_subclasss_own_restarts(iris):
+    result = evolve(Restarting(patience=2), Network([4, 3]), iris, 300, 0)
+    assert "restarts" not in result.history
+    assert result.history["own"].tolist() == [
+        k // 2 for k in range(1, result.history.generations + 1)
+    ]
 
 
 def test_a_tally_that_one_run_leaves_alone_is_no_setting(tmp_path):

@@ -18,7 +18,11 @@ from neuroevo._stored import stored
 from neuroevo.checks import InputError
 
 
-@stored("Control", options=("env", "episodes", "max_steps", "env_options", "n_jobs"))
+@stored(
+    "Control",
+    options=("env", "episodes", "max_steps", "env_options", "n_jobs"),
+    added={"normalize": False, "training_options": None, "training_reward": None, "compiled": True},
+)
 class Control(Episodic):
     """Minus the mean return in a Gymnasium environment. See `Episodic` for the actions.
 

@@ -96,7 +96,7 @@ def _draw(ax: Any, state: State) -> None:
 _shared_dynamics = functools.cache(Dynamics)  # So that a process compiles each once.
 
 
-@stored("DoublePole")
+@stored("DoublePole", options=("velocities",))
 class DoublePole(Simulation):
     """Balance poles of 1 m and 0.1 m on one cart, as in Stanley and Miikkulainen (2002).
 

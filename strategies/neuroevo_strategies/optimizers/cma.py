@@ -22,6 +22,7 @@ from neuroevo_strategies.optimizers.population import check_size
 __all__ = ["CMAES", "SepCMAES"]
 
 _MAX_GENES, _MAX_UPDATE_VALUES = 1_500, 100_000_000
+_MAX_DOUBLINGS = 6
 # The method's own quantities, which a checkpoint holds, and where the package keeps each. The axes
 # and their lengths are the covariance's decomposition, known only between `ask` and `tell`.
 _FIELDS = {
@@ -35,6 +36,7 @@ _FIELDS = {
     "axes": "_B",
     "lengths": "_D",
 }
+_ADDED: dict[str, Any] = {"min_sigma": 0.0, "restarts": False, "patience": None, "growth": 2.0}
 
 
 def standard_normal(size: int, genes: int, *, rng: Generator) -> Floats:
@@ -78,7 +80,7 @@ class _Attempts:
         self.size, self.restarts = self.size * growth, self.restarts + 1
 
 
-@stored("CMAES", options=("population", "sigma"))
+@stored("CMAES", options=("population", "sigma"), added=_ADDED, derived=("_used",))
 class CMAES(Optimizer):
     """CMA-ES with a full covariance matrix, for blocks of up to some hundred genes.
 
@@ -109,6 +111,11 @@ class CMAES(Optimizer):
     True
     """
 
+    min_sigma: float = 0.0
+    restarts: bool = False
+    patience: int | None = None
+    growth: float = 2.0
+    _used: frozenset[str] = frozenset()
     # The state of a running copy: the package's object, with the quantities in `_FIELDS`.
     _model: Any
     _attempts: _Attempts | None = None
@@ -129,13 +136,20 @@ class CMAES(Optimizer):
             population = checks.integer("population", population, at_least=4)
         self.population = population
         self.sigma = checks.number("sigma", sigma, above=0, at_most=1e6)
-        self.min_sigma = checks.number("min_sigma", min_sigma, at_least=0, at_most=self.sigma)
-        self.restarts = checks.flag("restarts", restarts)
-        if patience is not None:
-            patience = checks.integer("patience", patience, at_least=1)
-        self.patience, self.growth = patience, checks.number("growth", growth, at_least=1)
-        if not restarts and (patience is not None or growth != 2):
+        later = {
+            "min_sigma": checks.number("min_sigma", min_sigma, at_least=0, at_most=self.sigma),
+            "restarts": checks.flag("restarts", restarts),
+            "patience": None
+            if patience is None
+            else checks.integer("patience", patience, at_least=1),
+            "growth": checks.number("growth", growth, at_least=1),
+        }
+        used = {name: value for name, value in later.items() if value != _ADDED[name]}
+        if not restarts and used.keys() - {"min_sigma"}:
             raise InputError("patience and growth are for restarts. Give restarts=True as well.")
+        # Only where they are used, since a subclass from release 0.1 may have these names.
+        if used:
+            self.__dict__ = {**vars(self), **used, "_used": frozenset(used)}
         self.register("sample", standard_normal)
 
     def _model_for(self, genes: int, size: int) -> Any:
@@ -149,22 +163,21 @@ class CMAES(Optimizer):
 
     def setup(self, x0: Floats) -> None:
         size = self.population or 4 + math.floor(3 * math.log(len(x0)))  # Equation 48.
-        self._begin(x0, size)
-        if self.restarts:
+        self._start_model(x0, size)
+        if "restarts" in self._used:
             self._attempts = _Attempts(x0.copy(), size)
 
-    def _begin(self, x0: Floats, size: int) -> None:
+    def _start_model(self, x0: Floats, size: int) -> None:
         mean = x0.astype(float).clip(-1e30, 1e30)
         self._model = self._model_for(len(x0), size)(mean, self.sigma, population_size=size, seed=0)
 
-    def _restart(self, attempts: _Attempts) -> None:
-        attempts.end(
-            self._model.mean, self.growth if attempts.restarts * math.log2(self.growth) < 6 else 1
-        )
+    def _next_attempt(self, attempts: _Attempts) -> None:
+        may_grow = (attempts.restarts + 1) * math.log2(self.growth) <= _MAX_DOUBLINGS
+        attempts.end(self._model.mean, self.growth if may_grow else 1.0)
         try:
-            self._begin(attempts.origin, round(attempts.size))
+            self._start_model(attempts.origin, round(attempts.size))
         except InputError:  # That population would be too large.
-            self._begin(attempts.origin, self._model.population_size)
+            self._start_model(attempts.origin, self._model.population_size)
 
     def resume(self, x0: Floats, keep: float) -> None:
         """Unless `keep` is 0, keep the covariance, and that share of the change in step size."""
@@ -184,7 +197,7 @@ class CMAES(Optimizer):
         floor = 1e-14 * max(1e-10, np.abs(self._model.mean).max())
         if not max(floor, 1e-7 * steps.max()) < steps.min() <= steps.max() < 1e6 * self.sigma:
             if self._attempts:
-                self._restart(self._attempts)
+                self._next_attempt(self._attempts)
             else:
                 self.setup(self._model.mean)
             return np.full(self._model.dim, self.sigma)
@@ -204,11 +217,12 @@ class CMAES(Optimizer):
         with np.errstate(over="ignore"):
             self._model.tell(list(zip(genes, losses.tolist(), strict=True)))
         model, attempts = self._model, self._attempts
-        model._sigma = max(model._sigma, self.min_sigma)
+        if "min_sigma" in self._used:
+            model._sigma = max(model._sigma, self.min_sigma)
         if attempts:
             attempts.note(losses)
             if attempts.idle >= (self.patience or 10 + 30 * model.dim / model.population_size):
-                self._restart(attempts)
+                self._next_attempt(attempts)
 
     def history_row(self) -> dict[str, float]:
         return {"restarts": self._attempts.restarts} if self._attempts else {}
