@@ -1,0 +1,89 @@
+"""What policies earn, on seeds from 0. Their settings were chosen on seeds from 1000.
+
+    python returns.py [CASE ...]
+
+A return is the mean over 100 new episodes in Gymnasium itself, or 20 on MuJoCo. Each run has one
+core, and all cases together take about 45 minutes of one.
+"""
+
+import sys
+import time
+
+import numpy as np
+from joblib import Parallel, delayed
+
+from neuroevo import Control, DoublePole, Network, Recurrent, evolve
+from neuroevo_experiments import delayed_recall
+from neuroevo_strategies import ARS, CMAES
+
+
+def pendulum(seed):
+    began, game = time.perf_counter(), Control("Pendulum-v1", episodes=16)
+    result = evolve(ARS(32), Network([3, 16, 1]), game, 70_000, seed, max_seconds=27)
+    return {"seconds": time.perf_counter() - began, "return": game.score(result.network)}
+
+
+def mujoco(name, strategy, episodes, steps, seed, **options):
+    """It stops while one more generation and the ten last episodes would still fit the steps."""
+    game = Control(name, normalize=True, **options)
+    network = Network([game.inputs, game.outputs], output="identity", bias=False)
+    stop = [lambda so_far: so_far.counts["steps"] + 1000 * (strategy.population + 11) > steps]
+    result = evolve(strategy, network, game, episodes, seed, callbacks=stop)
+    return {"steps": result.counts["steps"], "return": game.score(result.network, 20)}
+
+
+def swimmer(seed):
+    return mujoco("Swimmer-v5", ARS(), 1000, 1_000_000, seed)
+
+
+def hopper(seed):
+    strategy = ARS(sigma=0.035, learning_rate=0.012, final_scale=0.4)
+    options = {"training_options": {"healthy_reward": 0}}
+    return mujoco("Hopper-v5", strategy, 4500, 2_000_000, seed, **options)
+
+
+def cheetah(seed):
+    strategy = ARS(32, elite=4, sigma=0.035, learning_rate=0.02, final_scale=0.3)
+    return mujoco("HalfCheetah-v5", strategy, 6500, 6_500_000, seed)
+
+
+def balanced(pole, network, seed):
+    strategy = CMAES(sigma=0.5, min_sigma=0.25, restarts=True, growth=1)
+    result = evolve(strategy, network, pole, 100_000, seed)
+    return {"solved": result.status == "target", "evaluations": result.evaluations}
+
+
+def pole(seed):
+    return balanced(DoublePole(), Network([6, 6, 1], bias=False), seed)
+
+
+def blind_pole_1(seed):
+    return balanced(DoublePole(velocities=False), Recurrent([3, 1, 1], bias=False), seed)
+
+
+def blind_pole_3(seed):
+    return balanced(DoublePole(velocities=False), Recurrent([3, 3, 1], bias=False), seed)
+
+
+def recall(seed):
+    scores = {}
+    for name, recurrent in (("with memory", True), ("without", False)):
+        task = delayed_recall(seed, recurrent=recurrent)
+        result = evolve(CMAES(sigma=0.5), task.network, task.problem, 2000, seed)
+        scores[name] = task.test(result.network)
+    return scores
+
+
+SEEDS = {pole: 50, blind_pole_1: 50, blind_pole_3: 50, recall: 10, pendulum: 9}
+SEEDS |= {swimmer: 5, hopper: 3, cheetah: 3}
+
+if __name__ == "__main__":
+    for case, seeds in SEEDS.items():
+        if case.__name__ in (sys.argv[1:] or [case.__name__]):
+            rows = Parallel(-1)(delayed(case)(seed) for seed in range(seeds))
+            print(f"{case.__name__}, {seeds} seeds")
+            for name in rows[0]:
+                values = np.array([row[name] for row in rows], dtype=float)
+                spread = f"from {values.min():,.6g} to {values.max():,.6g}"
+                middle = f"mean {values.mean():,.6g}, median {np.median(values):,.6g}"
+                print(f"  {name}: {middle}, {spread}", flush=True)
