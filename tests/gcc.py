@@ -7,11 +7,20 @@ import subprocess
 import pytest
 
 
-def built(source):
+def compiled(source, suffix, *flags):
     if not shutil.which("gcc"):
         pytest.skip("gcc is not installed")
-    library, flags = source.with_suffix(".so"), "-std=c99 -pedantic -Wall -Wextra -Werror -O2"
-    subprocess.run(
-        ["gcc", *flags.split(), "-shared", "-fPIC", source, "-o", library, "-lm"], check=True
+    target, strict = (
+        source.with_suffix(suffix).resolve(),
+        "-std=c99 -pedantic -Wall -Wextra -Werror",
     )
-    return ctypes.CDLL(library)
+    subprocess.run(["gcc", *strict.split(), "-O2", *flags, source, "-o", target, "-lm"], check=True)
+    return target
+
+
+def built(source):
+    return ctypes.CDLL(compiled(source, ".so", "-shared", "-fPIC"))
+
+
+def output_of(source):
+    return subprocess.check_output([compiled(source, ".exe")], text=True)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from gcc import output_of
 from neuroevo_experiments import Study, StudyResults
 
 ROOT = Path(__file__).parents[1]
@@ -26,6 +27,9 @@ def test_a_pages_links_exist_and_its_examples_run(page, tmp_path, monkeypatch):
         elif "[[task]]" in code:
             Path("study.toml").write_text(code)
             assert Study.load("study.toml").seeds
+    for code in re.findall(r"```c\n(.*?)```", text, re.DOTALL):  # It drives a cart to 0.
+        Path("main.c").write_text(code)
+        assert abs(float(output_of(Path("main.c")))) < 0.05
 
 
 @pytest.mark.parametrize("script", sorted(EXAMPLES.glob("own_*.py")), ids=lambda path: path.name)
