@@ -37,13 +37,13 @@ def swimmer(seed):
 
 
 def hopper(seed):
-    strategy = ARS(sigma=0.035, learning_rate=0.012, final_scale=0.4)
+    strategy = ARS(sigma=0.035, final_sigma=0.02, learning_rate=0.012, final_rate=0.004)
     options = {"training_options": {"healthy_reward": 0}}
     return mujoco("Hopper-v5", strategy, 4500, 2_000_000, seed, **options)
 
 
 def cheetah(seed):
-    strategy = ARS(32, elite=4, sigma=0.035, learning_rate=0.02, final_scale=0.3)
+    strategy = ARS(32, elite=4, sigma=0.03, final_sigma=0.03, learning_rate=0.02, final_rate=0.006)
     return mujoco("HalfCheetah-v5", strategy, 6500, 6_500_000, seed)
 
 

@@ -23,7 +23,16 @@ def scaled_differences(plus: Floats, minus: Floats, directions: Floats) -> Float
 
 
 @stored(
-    "ARS", options=("population", "elite", "sigma", "learning_rate", "final_scale", "zero_start")
+    "ARS",
+    options=(
+        "population",
+        "elite",
+        "sigma",
+        "learning_rate",
+        "final_sigma",
+        "final_rate",
+        "zero_start",
+    ),
 )
 class ARS(Optimizer):
     """Random search along mirrored directions. It suits linear policies for continuous control.
@@ -36,7 +45,8 @@ class ARS(Optimizer):
         elite: The directions that make the step, their b; by default half of them.
         sigma: The samples' standard deviation, their nu.
         learning_rate: The step size, their alpha.
-        final_scale: Those two shrink to this share as the budget is spent. The paper's is 1.
+        final_sigma, final_rate: What those two shrink to, geometrically, as the budget is spent; by
+            default a fifth. In the paper they stay as they are.
         zero_start: Whether a network without hidden units or weights starts from zeros.
 
     Slots:
@@ -64,7 +74,8 @@ class ARS(Optimizer):
         elite: int | None = None,
         sigma: float = 0.2,
         learning_rate: float = 0.1,
-        final_scale: float = 0.2,
+        final_sigma: float | None = None,
+        final_rate: float | None = None,
         zero_start: bool = True,
     ) -> None:
         self.population = even_population(population)
@@ -73,7 +84,8 @@ class ARS(Optimizer):
         self.elite = elite
         self.sigma = checks.number("sigma", sigma, above=0)
         self.learning_rate = checks.number("learning_rate", learning_rate, above=0)
-        self.final_scale = checks.number("final_scale", final_scale, above=0, at_most=1)
+        self.final_sigma = _optional("final_sigma", final_sigma)
+        self.final_rate = _optional("final_rate", final_rate)
         self.zero_start = checks.flag("zero_start", zero_start)
         self.register("sample", mirrored_normal)
         self.register("select", select_best)
@@ -86,29 +98,33 @@ class ARS(Optimizer):
         check_size(self.population, len(x0))
         self.mean = x0
 
-    @property
-    def _scale(self) -> float:
-        return float(self.final_scale**self.budget_share)
+    def _now(self, first: float, final: float | None) -> float:
+        return float(first * (final / first if final else 0.2) ** self.budget_share)
 
     def ask(self) -> Floats:
         self.check_started()
         draws = self.sample(self.population, len(self.mean), rng=self.rng)
-        genes: Floats = self.mean + self._scale * self.sigma * draws
+        genes: Floats = self.mean + self._now(self.sigma, self.final_sigma) * draws
         return genes
 
     def tell(self, genes: Floats, losses: Floats) -> None:
         half = len(genes) // 2
         plus, minus = _bounded(losses).reshape(2, half)
-        directions = (genes[:half] - genes[half:]) / (2 * self._scale * self.sigma)
+        directions = (genes[:half] - genes[half:]) / (2 * self._now(self.sigma, self.final_sigma))
         kept = self.apply_select(directions, np.minimum(plus, minus), self.elite or -(-half // 2))
         step = self.direction(plus[kept], minus[kept], directions[kept])
-        self.mean = (self.mean - self._scale * self.learning_rate * step).astype(self.mean.dtype)
+        rate = self._now(self.learning_rate, self.final_rate)
+        self.mean = (self.mean - rate * step).astype(self.mean.dtype)
 
     def recommend(self) -> Floats:
         return self.mean
 
     def remembered(self) -> Floats:
         return np.empty((0, len(self.mean)), self.mean.dtype)
+
+
+def _optional(name: str, value: float | None) -> float | None:
+    return None if value is None else checks.number(name, value, above=0)
 
 
 def _bounded(losses: Floats) -> Floats:
