@@ -1,6 +1,5 @@
 """Advancing a run, generation by generation, until something ends it."""
 
-import math
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
@@ -10,7 +9,7 @@ from neuroevo._loop.checkpoint import Checkpoint
 from neuroevo._loop.limits import Limits
 from neuroevo._loop.progress import Progress
 from neuroevo._problems.learning import learns
-from neuroevo._run.budget import BudgetSpent
+from neuroevo._run.budget import BudgetSpent, Solved
 from neuroevo._run.context import Run
 from neuroevo._run.estimates import confirmed_loss, final_loss, is_exact, loss_for_history
 from neuroevo._run.result import Result, Status
@@ -72,10 +71,19 @@ def _stepped(strategy: Strategy[Any], so_far: Progress) -> bool:
     run, notes = so_far.run, so_far.run._notes
     before, notes.cut_short = run.evaluations, False
     notes.seen.clear()
-    notes.champion = math.inf, None
+    notes.champion, extra = (np.inf, None), None
     try:
         state = so_far.state = with_finite_start(strategy, so_far.state, run)
         extra = strategy.step(state, run)
+        run._test_champion(state.loss, state.network)
+    except Solved as solved:
+        state, so_far.solved, notes.cut_short = so_far.state, True, False
+        state.network, state.loss, state.estimated = solved.network, solved.loss, run.problem.noisy
+        if run.problem.noisy:  # That loss may be luck, so it gets no row.
+            so_far.status = "target"
+            return False
+        so_far.record(solved.loss, extra)
+        return True
     except BudgetSpent as spent:
         if not run.evaluations:
             raise budget_error(strategy, run, spent.needed) from None
@@ -83,8 +91,6 @@ def _stepped(strategy: Strategy[Any], so_far: Progress) -> bool:
         notes.cut_short = True
         return False
     loss = _learn_and_estimate(state, run, before) if run.problem.noisy else state.loss
-    if run.problem.has_success_test and _is_solved(so_far) and not run.problem.noisy:
-        loss = state.loss
     if loss is None:
         so_far.status, notes.cut_short = "finished" if state.finished else "budget", True
         return False
@@ -96,18 +102,6 @@ def _stepped(strategy: Strategy[Any], so_far: Progress) -> bool:
             "Run that step() is given, or set state.finished."
         )
     return True
-
-
-def _is_solved(so_far: Progress) -> bool:
-    """Put the step's champion to the success test. If it passes, it is the run's network."""
-    state, problem = so_far.state, so_far.run.problem
-    loss, network = so_far.run._notes.champion
-    # A gradient trainer has no champion, since it scores no candidates.
-    loss, network = (state.loss, state.network) if network is None else (loss, network)
-    so_far.solved = bool(problem.is_solved_by(problem.prepare(network)))
-    if so_far.solved:
-        state.network, state.loss, state.estimated = network, loss, problem.noisy
-    return so_far.solved
 
 
 def _learn_and_estimate(state: State[Any], run: Run, before: int) -> float | None:

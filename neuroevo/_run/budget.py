@@ -18,6 +18,14 @@ class BudgetSpent(Exception):
         self.needed = needed
 
 
+class Solved(Exception):
+    """Raised once a network has passed the problem's success test. It ends the run."""
+
+    def __init__(self, loss: float, network: Any) -> None:
+        super().__init__(loss, network)
+        self.loss, self.network = loss, network
+
+
 @dataclass
 class Notes:
     """What a run and all its shares know together.
@@ -27,7 +35,7 @@ class Notes:
         deadline: The `time.perf_counter` at which the time is up.
         cut_short: Whether the present step would have done more with more budget or time.
         seen: What the present step's scores hold for the problem to learn from.
-        champion: The present step's lowest loss and its network, if there is a success test.
+        champion: The lowest loss since the last success test, and its network.
     """
 
     rehearsal: bool = False
@@ -53,6 +61,8 @@ class Account:
         self._reserved = reserve_for(problem)
         self._parent: Account | None = None
         self._notes = Notes()
+        # Whether there is a success test, and these losses are the whole run's problem's.
+        self._tests = problem.has_success_test
         # None until a candidate is scored.
         self._met_finite: bool | None = None
 

@@ -47,12 +47,14 @@ class Run(Scoring):
         state = started(strategy, network, share)
         try:
             strategy.step(state, share)
+            share._test_champion(state.loss, state.network)
             while not (state.finished or until(state, share.evaluations)):
                 if self._notes.is_late:
                     self._notes.cut_short = True
                     break
                 state = with_finite_start(strategy, state, share)
                 strategy.step(state, share)
+                share._test_champion(state.loss, state.network)
         except BudgetSpent as spent:
             if not share.evaluations:
                 raise

@@ -13,7 +13,7 @@ from neuroevo._network.network import Network
 from neuroevo._problems.base import Problem, scorer_of
 from neuroevo._problems.derivatives import Derivatives
 from neuroevo._problems.scores import LossFunction, Scores, checked
-from neuroevo._run.budget import Account
+from neuroevo._run.budget import Account, Solved
 from neuroevo._types import Floats, Indices
 
 
@@ -28,6 +28,7 @@ class Scoring(Account):
         """A run on any problem, such as some of the rows, with all or part of what remains."""
         share: Self = self._unused(problem, budget)
         share._parent, share._notes, share._reserved = self, self._notes, 0
+        share._tests = self._tests and problem is self.problem
         return share
 
     def _unused(self, problem: Problem, budget: int | None) -> Any:
@@ -36,12 +37,11 @@ class Scoring(Account):
     def scorer(self, network: Evolvable, block: Indices) -> LossFunction:
         """The problem's scorer, charging one evaluation for each candidate."""
         scores = scorer_of(self.problem, network, block).scores
-        tests = self.problem.has_success_test
 
         def charged(genes: Floats) -> Floats:
             self.charge(len(genes))
             losses = self._losses_in(scores(genes))
-            if tests and len(genes):
+            if self._tests and len(genes):
                 self._note_champion(losses, lambda best: network.with_genes(block, genes[best]))
             return losses
 
@@ -70,7 +70,7 @@ class Scoring(Account):
         run.charge(len(listed))
         scores = run.problem.network_scores([run.problem.prepare(x) for x in listed])
         losses = run._losses_in(checked(scores, len(listed), run.problem))
-        if listed and self.problem.has_success_test:
+        if listed and self._tests:
             self._note_champion(losses, listed.__getitem__)
         return losses
 
@@ -79,9 +79,23 @@ class Scoring(Account):
         if losses[best] < self._notes.champion[0]:
             self._notes.champion = float(losses[best]), network_at(best)
 
+    def _test_champion(self, loss: float, network: Evolvable) -> None:
+        """After a generation. Its state's network stands in if it scored no candidates."""
+        if not self._tests:
+            return
+        if self._notes.champion[1] is not None:
+            loss, network = self._notes.champion
+        self._notes.champion = np.inf, None
+        if self.problem.is_solved_by(self.problem.prepare(network)):
+            raise Solved(loss, network)
+
     def _sampled(self) -> Self:
         """The run for one generation."""
-        return self.on(self.problem.sample(self.rng)) if self.problem.noisy else self
+        if not self.problem.noisy:
+            return self
+        sampled = self.on(self.problem.sample(self.rng))
+        sampled._tests = self._tests
+        return sampled
 
     def _loss_of(self, network: Evolvable) -> float:
         block = np.flatnonzero(network.mask)

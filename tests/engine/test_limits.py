@@ -158,6 +158,19 @@ class Band(Fitness):
         return 0.2 < self.fn(network) < 0.3
 
 
+@pytest.mark.parametrize("strategy", ["enzo", "obs", "rprop", {"kind": "mbp", "trainer": "ga"}])
+def test_a_success_test_also_ends_a_training_within_a_generation(strategy, iris):
+    class Passing(Classification):
+        def is_solved_by(self, network):
+            return self.score(network, self.X, self.y) > 0.8
+
+    problem = Passing(iris.X, iris.y)
+    result = evolve(strategy, Network([4, 3, 3]), problem, 5000, 0)
+    assert (result.status, problem.is_solved_by(result.network)) == ("target", True)
+    assert result.evaluations < 500
+    assert result.loss == pytest.approx(iris.evaluate(result.network), abs=1e-6)
+
+
 class Wanderer(Optimizer):
     def setup(self, x0):
         self.place = x0
