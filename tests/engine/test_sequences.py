@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -101,6 +102,23 @@ def test_answers_come_in_the_form_of_y():
     assert (problem.score(total, X, y), problem.evaluate(total)) == (1, 0)
     cube = Sequences(np.ones((4, 3, 1)), np.arange(4.0))
     assert cube.predict(total, np.ones((2, 5, 1))).tolist() == [5, 5]
+
+
+def test_data_frames_and_series_count_as_their_arrays_and_keep_their_names():
+    X, _ = recall(0, 9)
+    frames, graph = (
+        [pd.DataFrame(x, columns=["a", "b"]) for x in X],
+        Recurrent([2, 2, 1]).initialized(0),
+    )
+    sums, steps = [x.sum() for x in X], [x[:, 1] for x in X]
+    problem = Sequences(pd.Series(frames, dtype=object), pd.Series(sums, dtype=object))
+    assert problem.evaluate(graph) == Sequences(X, sums).evaluate(graph)
+    by_step = Sequences(frames, [x[["b"]] for x in frames], every_step=True)
+    assert by_step.evaluate(graph) == Sequences(X, steps, every_step=True).evaluate(graph)
+    swapped = frames[0][["b", "a"]]
+    assert problem.model(graph).predict(swapped)[-1] == pytest.approx(problem.predict(graph, X)[0])
+    with pytest.raises(InputError, match=r"X\[0\] must have the columns \['a', 'b'\]"):
+        problem.predict(graph, [swapped])
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import functools
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -23,7 +23,7 @@ from neuroevo._problems.base import Problem
 from neuroevo._problems.data.classification import Classification
 from neuroevo._problems.data.reference import Loss, losses_by_calls, with_doubts_redone
 from neuroevo._problems.data.regression import Regression
-from neuroevo._problems.data.supervised import frozen_copy, read_weights
+from neuroevo._problems.data.supervised import column_names, frozen_copy, read_weights
 from neuroevo._problems.scores import LossFunction
 from neuroevo._stored import stored
 from neuroevo._types import Floats, Indices
@@ -75,11 +75,13 @@ class Sequences(Problem):
         n_jobs: int = 1,
         compiled: bool = True,
     ) -> None:
-        self.X, self.every_step = _read_sequences(X), checks.flag("every_step", every_step)
+        self.X, self._columns = _read_sequences(X, [])
+        self.every_step = checks.flag("every_step", every_step)
         self._hold(self.X)
         answers = self._flat(y, self._lengths)
         if task is None:
-            task = "regression" if np.asarray(answers).dtype.kind == "f" else "classification"
+            has_floats = np.array(np.asarray(answers).tolist()).dtype.kind == "f"
+            task = "regression" if has_floats else "classification"
         kinds: dict[str, Any] = {"classification": Classification, "regression": Regression}
         self.task = checks.choice("task", task, kinds)
         self.sample_weight = frozen_copy(read_weights(sample_weight, len(self.X)))
@@ -106,6 +108,8 @@ class Sequences(Problem):
 
     def _flat(self, y: Any, lengths: Indices) -> Any:
         """One entry for each answer."""
+        if hasattr(y, "to_numpy"):  # Cells that hold floats or arrays then count as those.
+            y = y.to_numpy() if y.to_numpy().dtype != object else y.to_numpy().tolist()
         if not isinstance(y, Collection) or len(y) != len(lengths):
             raise InputError(f"y must have an entry for each of the {len(lengths)} sequences.")
         sizes = [len(x) if np.ndim(x) else None for x in y]
@@ -118,7 +122,7 @@ class Sequences(Problem):
                 f"Sequence {k} has {lengths[k]} steps, so with every_step y[{k}] needs as many "
                 f"entries, not {sizes[k] or 'a single one'}."
             )
-        return [answer for answers in y for answer in answers]
+        return [answer for answers in y for answer in np.asarray(answers, object).tolist()]
 
     @property
     def classes(self) -> NDArray[Any]:
@@ -175,7 +179,7 @@ class Sequences(Problem):
     def _answers(self, network: Evolvable, X: Iterable[ArrayLike]) -> tuple[NDArray[Any], Indices]:
         network, (steps, lengths, answered) = (
             self.prepare(network),
-            self._joined(_read_sequences(X)),
+            self._joined(_read_sequences(X, self._columns)[0]),
         )
         if steps.shape[1] != (inputs := ends_of(network)[0]):
             raise InputError(f"A step has {steps.shape[1]} inputs, but the network has {inputs}.")
@@ -186,7 +190,8 @@ class Sequences(Problem):
     def model(self, network: Evolvable) -> Model:
         """The network with its labels, to save and export. Its rows are one sequence's steps."""
         network, labels = self.prepare(network), tuple(self.classes.tolist())
-        return Model(network, tuple(Column(f"x{k}") for k in range(self._steps.shape[1])), labels)
+        names = self._columns or [f"x{k}" for k in range(self._steps.shape[1])]
+        return Model(network, tuple(Column(str(name)) for name in names), labels)
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_tiles": {}}
@@ -208,11 +213,16 @@ def _sums(steps: Floats, lengths: Indices, answered: Indices, network: Evolvable
     return sums[answered]
 
 
-def _read_sequences(X: Iterable[ArrayLike]) -> list[Floats]:
-    if not np.iterable(X) or hasattr(X, "keys"):
+def _read_sequences(X: Iterable[ArrayLike], columns: list[Any]) -> tuple[list[Floats], list[Any]]:
+    """And their columns' names, which must be the same wherever there are any."""
+    if not np.iterable(X) or isinstance(X, Mapping) or hasattr(X, "columns"):
         raise InputError(f"X must be a list of sequences, not a {type(X).__name__}.")
     sequences: list[Floats] = []
     for k, given in enumerate(X):
+        own = column_names(given)
+        columns = columns or own
+        if own and own != columns:
+            raise InputError(f"X[{k}] must have the columns {columns}, in that order, not {own}.")
         steps = as_floats(f"X[{k}]", given)
         steps = as_rows(f"X[{k}]", steps[:, None] if steps.ndim == 1 else steps)
         if sequences and steps.shape[1] != sequences[0].shape[1]:
@@ -227,4 +237,4 @@ def _read_sequences(X: Iterable[ArrayLike]) -> list[Floats]:
         sequences.append(frozen_copy(steps))
     if not sequences:
         raise InputError("X holds no sequence.")
-    return sequences
+    return sequences, columns

@@ -69,7 +69,7 @@ class Supervised(Problem):
         self.compiled = checks.flag("compiled", compiled)
         self.X = frozen_copy(as_rows("X", X))
         self.rows = len(self.X)
-        self._columns = _column_names(X)
+        self._columns = column_names(X)
         self.y = frozen_copy(self._read_targets(y, self.rows))
         if callable(loss) and sample_weight is not None:
             raise InputError("sample_weight cannot reach your own loss; weight the rows inside it.")
@@ -217,7 +217,7 @@ class Supervised(Problem):
         return other
 
     def _outputs(self, network: Evolvable, X: ArrayLike) -> Floats:
-        if self._columns and _column_names(X) not in ([], self._columns):
+        if self._columns and column_names(X) not in ([], self._columns):
             raise InputError(f"X must have the training columns, in their order: {self._columns}.")
         network = self.prepare(network)
         if isinstance(network, Network | Graph):
@@ -250,7 +250,7 @@ class Supervised(Problem):
         return f"<{type(self).__name__}, {self.rows} x {self.X.shape[1]}, loss={self.loss!r}>"
 
 
-def _column_names(X: ArrayLike) -> list[object]:
+def column_names(X: ArrayLike) -> list[object]:
     return list(getattr(X, "columns", ()))
 
 
