@@ -25,7 +25,7 @@ def Recurrent(
 ) -> Graph:
     """Layers in which each hidden layer also reads its own values of the step before.
 
-    Elman (1990), doi:10.1207/s15516709cog1402_1. The arguments are those of `Network`. A unit's
+    Elman (1990), doi:10.1207/s15516709cog1402_1. Each argument is as for `Network`. A unit's
     genes are its weights from the layer before, then the delayed ones, then its bias.
 
     >>> Recurrent([3, 3, 1], bias=False)

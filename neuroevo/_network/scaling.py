@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from neuroevo import checks
+from neuroevo._arrays import as_floats
 from neuroevo._stored import stored
 from neuroevo._types import Floats
 from neuroevo.checks import InputError
@@ -29,7 +30,9 @@ class Scaling:
     count: int = 1
 
     def __post_init__(self) -> None:
-        mean, variance = tuple(map(float, self.mean)), tuple(map(float, self.variance))
+        mean, variance = (
+            tuple(as_floats("A Scaling", x).ravel().tolist()) for x in (self.mean, self.variance)
+        )
         is_finite = all(map(math.isfinite, mean + variance))
         if len(mean) != len(variance) or not is_finite or min(variance, default=0) < 0:
             raise InputError("A Scaling needs a finite mean and variance for each input.")

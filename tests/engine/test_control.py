@@ -96,6 +96,9 @@ ONE = gymnasium.make("CartPole-v1")
         (lambda: Echo(None, spaces.Sequence(spaces.Discrete(2))), {}, "a fixed size"),
         (Echo, {"training_options": {"actions": spaces.Discrete(3)}}, "change the action_space"),
         ("CartPole-v1", {"env_options": {"gravity": 1}}, "gravity"),
+        (lambda: gymnasium.make_vec("CartPole-v1", 2), {}, "not a vector"),
+        ("CartPole-v1", {"training_options": "g=1"}, "must be a dict"),
+        ("CartPole-v1", {"training_reward": abs}, "too many positional"),
         ("CartPole-v1", {"training_reward": 0}, "must be a function"),
     ],
 )

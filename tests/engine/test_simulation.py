@@ -1,9 +1,11 @@
 import functools
 import math
+import pickle
 import random
 import sys
 import types
 
+import cloudpickle
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -133,6 +135,26 @@ def test_helpers_compile_however_they_are_reached(monkeypatch):
     assert score() == 9
 
 
+def test_values_are_fixed_when_it_is_made_for_python_and_for_workers_too():
+    problems, gains = [], np.ones(1)
+    for gain in (1.0, 5.0):
+        step = lambda state, action: (state, gain * gains[0], False)  # noqa: B023, E731
+        problems.append(Simulation(reset, step, actions=2, max_steps=2))
+    gains[0], network = 7, Network([2, 2]).initialized(0)
+    for problem in (problems[0], cloudpickle.loads(cloudpickle.dumps(problems[0]))):
+        assert (
+            problem.score(network)
+            == mean_return(problem.environment(), problem.policy(network), 1)
+            == 2
+        )
+    assert pickle.loads(pickle.dumps(simulation("choice"))).outputs == 3
+
+
+def test_a_state_that_is_taken_for_an_array_is_explained():
+    with pytest.raises(TypeError, match="plain tuple of floats"):
+        Simulation(lambda rng: np.zeros(2), lambda s, a: (s + 0.1, 1.0, False), actions=2)
+
+
 @pytest.mark.parametrize("population", [1, 5])
 def test_an_error_in_a_compiled_step_is_the_users_own(population):
     def step(state, action):
@@ -151,7 +173,7 @@ def test_a_network_that_overflows_loses_and_teaches_nothing():
     assert scores.seen[0].count == scores.work["steps"]
 
 
-TABLE = {"gain": 1.0}
+TABLE, LIST, RNG = {"gain": 1.0}, [0.1, 0.2], np.random.default_rng(0)
 
 
 @pytest.mark.parametrize(
@@ -164,6 +186,16 @@ TABLE = {"gain": 1.0}
         ({"step": functools.partial(lambda s, a, r: (s, r, False), r=1)}, "a plain function"),
         ({"step": lambda s, a: (s, random.random() if a else 0.0, False)}, "Give noise=N"),
         ({"step": lambda s, a: (s, np.random.normal(), False)}, "Give noise=N"),
+        ({"step": lambda s, a: (s, RNG.normal(), False)}, "Give noise=N"),
+        ({"step": lambda s, a: (s, random.random(), False), "compiled": False}, "Give noise=N"),
+        ({"step": lambda s, a: (s, random.random() if s[0] > 9 else 0.0, False)}, "Give noise=N"),
+        ({"step": lambda s, a: (s, LIST[a], False)}, "variable 'LIST'"),
+        (
+            {"step": (lambda own: lambda s, a: (s, own[a], False))(LIST)},
+            "reads own, which is a list",
+        ),
+        ({"step": lambda s, a: (s, 2**-a, False)}, "other numbers than in Python"),
+        ({"reset": lambda rng: (random.Random().choice([0, 1]),)}, "only from the generator"),
         ({"step": lambda s, a: (s, 1.0)}, r"\(state, reward, done\)"),
         ({"step": lambda s, a: (s[:1], 1.0, False)}, "tuple of 2 numbers"),
         ({"step": lambda s, a, noise: (s, 1.0, False)}, r"step\(state, action\).*noise=N"),

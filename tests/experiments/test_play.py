@@ -65,6 +65,9 @@ def test_a_simulation_in_a_module_is_trained_and_played_by_name(command, tmp_pat
     played = command("play run --env my_rover:rover --episodes 100 --gif a.gif --json")
     assert played["mean"] == pytest.approx(trained["test_score"])
     assert "built already" in command("train --env my_rover:rover --jobs 2 --out x", status=2)
+    assert "is a function" in command("train --env my_rover:step --out x", status=2)
+    with pytest.raises(InputError, match="with the key problem"):
+        Study(task=[{"env": "my_rover:rover"}], strategy={"ARS": "ars"})
 
 
 @pytest.mark.parametrize(
@@ -103,7 +106,7 @@ def test_a_file_alone_never_has_a_module_imported(command, tmp_path):
         ("train --env CartPole-v1 --strategy rprop --out x", "no derivatives"),
         ("train --env DoublePole --episodes 3 --out x", "a fixed task"),
         ("train --env nowhere:thing --out x", "Cannot import"),
-        ("play p.npz --env CartPole-v1", "needs 4 inputs"),
+        ("play p.npz --env CartPole-v1", "needs 4 and 2"),
         ("play p.npz --gif p.npz", "ends in .gif"),
         ("play p.npz --episodes 0", "at least 1"),
         ("predict p.npz a.csv", "Use neuroevo play"),

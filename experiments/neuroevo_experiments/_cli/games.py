@@ -1,6 +1,7 @@
 """The control problem that a command line names."""
 
 import importlib
+import inspect
 import sys
 from collections.abc import Mapping
 from pathlib import Path
@@ -21,6 +22,8 @@ def own_game(env: str) -> Episodic | None:
         found = getattr(importlib.import_module(module), name, None)
     except (ImportError, SyntaxError, ValueError) as error:
         raise InputError(f"Cannot import the module of {env!r}: {error}.") from error
+    if inspect.isfunction(found):
+        raise InputError(f"{env} is a function. Name a Simulation itself, as in cart = {name}().")
     return found if isinstance(found, Episodic) else None
 
 

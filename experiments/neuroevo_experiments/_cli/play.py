@@ -24,7 +24,12 @@ def run(arguments: argparse.Namespace) -> int:
     episodes = checks.integer("--episodes", arguments.episodes, at_least=1, at_most=1_000_000)
     first = checks.integer("--seed", arguments.seed, at_least=0)
     game = _game(policy, arguments.env, dict(arguments.env_option))
-    game.prepare(policy.network)
+    ends = policy.network.n_inputs, policy.network.n_outputs
+    if ends != (game.inputs, game.outputs):
+        raise InputError(
+            f"The policy has {ends[0]} inputs and {ends[1]} outputs, but {game!r} needs "
+            f"{game.inputs} and {game.outputs}. Name the task that it was trained for."
+        )
     if gif:
         for driver in ("SDL_VIDEODRIVER", "SDL_AUDIODRIVER"):  # pygame needs no screen for this.
             os.environ.setdefault(driver, "dummy")

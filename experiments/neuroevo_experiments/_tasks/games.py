@@ -1,5 +1,6 @@
 """The control problem that a study or a command names, and a network for it."""
 
+import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -11,7 +12,15 @@ POLE = "DoublePole"
 def game_of(env: Any, env_options: Mapping[str, Any], **options: Any) -> Episodic:
     """`options` are `Control`'s, and hold only what the user gave."""
     if env != POLE:
-        return Control(env, env_options=env_options, **options)
+        module, _, name = str(env).partition(":")
+        try:
+            return Control(env, env_options=env_options, **options)
+        except InputError:
+            if isinstance(getattr(sys.modules.get(module), name, None), Episodic):
+                raise InputError(
+                    f"{env} is a problem, not an id. Give it in a Setting, with the key problem."
+                ) from None
+            raise
     if stray := sorted(options.keys() - {"compiled", "n_jobs"}):
         raise InputError(f"{POLE} is a fixed task, so {stray[0]} has no meaning for it.")
     for name in env_options:

@@ -1,10 +1,9 @@
 """Compiling a simulation's plain Python functions, and all of the user's that they call."""
 
-import inspect
 import re
-import sys
 from collections.abc import Callable, Sequence
-from types import CellType, CodeType, FunctionType, ModuleType
+from pathlib import Path
+from types import FunctionType
 from typing import Any
 
 import numba
@@ -14,12 +13,11 @@ from numba.extending import intrinsic, overload
 from numba.np.unsafe.ndarray import to_fixed_tuple
 
 from neuroevo._interrupts import interrupt_put_off
-from neuroevo._kernels import lazy
 from neuroevo._kernels.episodes import ENDED, GOING, RAISED
 from neuroevo._policy.spaces import Space
+from neuroevo._problems.control.copies import Copies
 from neuroevo.checks import InputError
 
-_LIBRARIES = {"numba", "numpy", "scipy", *sys.stdlib_module_names}
 _SLOW_WAY = "Or give compiled=False, which runs it as Python, some hundred times slower."
 
 
@@ -36,20 +34,16 @@ def compiled_step(
                 f"To be compiled, {name} must be a plain function, not {function!r}. A closure "
                 f"can hold its parameters. {_SLOW_WAY}"
             )
+    copies = Copies(numba.njit(boundscheck=True))
     try:
         with interrupt_put_off():
-            advance = _advance(step, observe or _itself, actions, layout)
+            advance = _advance(copies.of(step), copies.of(observe or _itself), actions, layout)
             function = numba.cfunc(types.int32(types.CPointer(types.float64)))(advance)
     except Exception as error:  # Numba's share no base class.
         raise InputError(
-            f"The simulation cannot be compiled: {_cause(error)}\nUse only numbers, tuples, "
-            f"arrays, math, and functions that do the same. {_SLOW_WAY}"
+            f"The simulation cannot be compiled: {_cause(error, copies.values)}\nUse only "
+            f"numbers, tuples, arrays, math, and functions that do likewise. {_SLOW_WAY}"
         ) from error
-    if "_random_state" in function.inspect_llvm():
-        raise InputError(
-            "The simulation draws random numbers that no seed would fix. Give noise=N instead: "
-            "step then gets N standard normal draws as its third argument."
-        )
     return function
 
 
@@ -59,8 +53,6 @@ def _itself(state: Any) -> Any:
 
 def _advance(step: Any, observe: Any, actions: Space, layout: Sequence[int]) -> Any:
     action_at, noise_at, observation_at, reward_at = layout
-    copies = _Copies()
-    step, observe = copies.of(step), copies.of(observe)
     read_state, read_noise = _reader(0, action_at), _reader(noise_at, observation_at)
     read_all = _reader(action_at, noise_at)
     if actions.shape:
@@ -127,53 +119,19 @@ def _converter(count: int) -> Any:
     return intrinsic(lambda typing, values: (kind(values), emit))
 
 
-class _Copies:
-    """Compiled copies of functions, which see compiled copies of the functions that they name."""
-
-    def __init__(self) -> None:
-        self._made: dict[object, Any] = {}
-
-    def of(self, value: Any, names: frozenset[str] = frozenset()) -> Any:
-        """`names` are the attributes that may be read, if it is a module."""
-        if isinstance(value, FunctionType) and value.__globals__ is vars(lazy):
-            value = inspect.unwrap(value)  # It was given `@compiled`.
-        if isinstance(value, FunctionType) and not _is_library(value.__globals__):
-            return self._made.get(value) or self._function(value)
-        if isinstance(value, ModuleType) and not _is_library(vars(value)):
-            return self._made.get((value, names)) or self._module(value, names)
-        return value
-
-    def _function(self, function: FunctionType) -> Any:
-        namespace, names = dict(function.__globals__), _names_in(function.__code__)
-        cells = tuple(CellType() for _ in function.__closure__ or ())
-        copy = FunctionType(function.__code__, namespace, None, function.__defaults__, cells)
-        self._made[function] = numba.njit(boundscheck=True)(copy)
-        for cell, original in zip(cells, function.__closure__ or (), strict=True):
-            cell.cell_contents = self.of(original.cell_contents, names)
-        namespace.update({x: self.of(namespace[x], names) for x in names & namespace.keys()})
-        return self._made[function]
-
-    def _module(self, module: ModuleType, names: frozenset[str]) -> ModuleType:
-        copy = self._made[module, names] = ModuleType(module.__name__)
-        vars(copy).update({x: self.of(vars(module)[x], names) for x in names & vars(module).keys()})
-        return copy
-
-
-def _is_library(namespace: dict[str, Any]) -> bool:
-    return namespace.get("__name__", "").partition(".")[0] in _LIBRARIES
-
-
-def _names_in(code: CodeType) -> frozenset[str]:
-    inner = (_names_in(x) for x in code.co_consts if isinstance(x, CodeType))
-    return frozenset(code.co_names).union(*inner)
-
-
-def _cause(error: Exception) -> str:
+def _cause(error: Exception, values: dict[str, Any]) -> str:
     """The first of Numba's many lines that says something, and the user's line that it is about."""
     text = re.sub(r"\x1b\[[0-9;]*m", "", str(error))
     lines = [x.strip() for x in text.splitlines() if x.strip() and not x.startswith("Failed in")]
     places = re.findall(r'File "(.+?)", line (\d+)', text)
-    own = [f" (in {file}, line {line})" for file, line in places if "numba" not in file]
+    own = [
+        f" (in {file}, line {line})"
+        for file, line in places
+        if "numba" not in file and not file.endswith(Path(__file__).name)
+    ]
+    for name, value in values.items() if not own else ():
+        if isinstance(value, list | set | np.random.Generator):
+            return f"it reads {name}, which is a {type(value).__name__}"
     cause = lines[0] if lines else type(error).__name__
     if cause.startswith("No implementation") and len(lines) > 1:
         cause = f"Numba has no {lines[1].removeprefix('>>> ')}"

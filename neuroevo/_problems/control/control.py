@@ -13,6 +13,7 @@ from neuroevo._problems.control.environments import Environments
 from neuroevo._problems.control.episodes import Arena, Played, Reward, Team
 from neuroevo._problems.control.episodic import SCORE, SEARCH, Episodic
 from neuroevo._problems.control.gymnasium_spaces import action_space, observation_space
+from neuroevo._problems.control.trials import check_call
 from neuroevo._problems.control.twins import twin_of
 from neuroevo._stored import stored
 from neuroevo.checks import InputError
@@ -58,17 +59,20 @@ class Control(Episodic):
         super().__init__(episodes, normalize, compiled, n_jobs)
         if max_steps is not None:
             max_steps = checks.integer("max_steps", max_steps, at_least=1)
-        if not (training_reward is None or callable(training_reward)):
-            raise InputError(f"training_reward must be a function, not {training_reward!r}.")
-        self.env, self.env_options, self.max_steps = env, dict(env_options or {}), max_steps
-        self._training_options = dict(training_options) if training_options else None
+        if training_reward is not None:
+            check_call(
+                "training_reward", training_reward, ["reward", "observation", "action", "info"]
+            )
+        self.env, self.max_steps = env, max_steps
+        self.env_options = _keywords("env_options", env_options)
+        self._training_options = _keywords("training_options", training_options) or None
         self._training_reward = training_reward
         self._scoring = self._training = scoring = Environments(env, self.env_options, max_steps)
         self._set_spaces(
             observation_space(scoring.observation_space), action_space(scoring.action_space)
         )
-        if training_options:
-            self._training = Environments(env, {**self.env_options, **training_options}, max_steps)
+        if self._training_options:
+            self._training = Environments(env, self.env_options | self._training_options, max_steps)
             for name in ("observation_space", "action_space"):
                 if getattr(self._training, name) != getattr(scoring, name):
                     raise InputError(f"training_options change the {name}. Use env_options.")
@@ -121,3 +125,10 @@ class Control(Episodic):
 
     def __repr__(self) -> str:
         return f"<Control {getattr(self.env, '__name__', self.env)}>"
+
+
+def _keywords(name: str, given: Mapping[str, Any] | None) -> dict[str, Any]:
+    try:
+        return dict(given or {})
+    except (TypeError, ValueError):
+        raise InputError(f"{name} must be a dict of keywords, not {given!r}.") from None

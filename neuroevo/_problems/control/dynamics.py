@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import pickle
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, NoReturn, TypeAlias
 
@@ -94,7 +95,12 @@ class Dynamics:
         )
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_compiled": None}
+        import cloudpickle  # The functions may be copies, which have no name to import.
+
+        return {"pickled": cloudpickle.dumps({**vars(self), "_compiled": None})}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(pickle.loads(state["pickled"]))
 
 
 def numbers(source: str, values: Any, count: int | None = None) -> State:

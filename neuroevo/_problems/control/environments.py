@@ -29,6 +29,8 @@ class Environments:
         if not isinstance(env, str) and not callable(env):
             raise InputError(f"env must be an id or a function that makes one, not {env!r}.")
         with explained(env), closing(_made(env, options)) as first:
+            if isinstance(first, gymnasium.vector.VectorEnv):
+                raise InputError("Give one environment, not a vector of them; n_jobs runs several.")
             _check_is_stateless(first)
             if callable(env):
                 _check_is_new(first, env(**options))

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from neuroevo._arrays import one_number
 from neuroevo._network.evolvable import Evolvable
 from neuroevo._network.scaling import Scaling
 from neuroevo._policy.actor import Actor
@@ -90,7 +91,9 @@ class Arena(NamedTuple):
                 return np.nan, step
             observation, reward, terminated, truncated, info = env.step(action)
             if self.reward:
-                reward = self.reward(reward, observation, action, info)
+                reward = one_number(
+                    "training_reward", self.reward(reward, observation, action, info)
+                )
             total += float(reward)
             if window:
                 states[step % window] = env.state

@@ -146,7 +146,7 @@ class Episodic(LearningProblem):
     def score(self, network: Evolvable, episodes: int = 100) -> float:
         """The mean return over the episodes with seeds 0, 1, ..., which training never uses."""
         count = checks.integer("episodes", episodes, at_least=1, at_most=_FIRST_TRAINING_SEED)
-        return -self._playing(range(count), SCORE).evaluate(network)
+        return -self._playing(range(count), SCORE).evaluate(self.prepare(network))
 
     def policy(self, network: Evolvable) -> Policy:
         """The network as something to call, save and export, which needs this problem no more."""

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import inspect
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from typing import Any
@@ -14,10 +13,12 @@ from numpy.random import Generator
 from neuroevo import checks
 from neuroevo._network.evolvable import Evolvable
 from neuroevo._policy.spaces import Space
-from neuroevo._problems.control.dynamics import Dynamics, State, numbers
+from neuroevo._problems.control.copies import Copies
+from neuroevo._problems.control.dynamics import Dynamics, State
 from neuroevo._problems.control.episodes import Arena, Played, Team
 from neuroevo._problems.control.episodic import Episodic
 from neuroevo._problems.control.simulated import Scenario, SimulatedEnvironment
+from neuroevo._problems.control.trials import check_call, check_steps, first_state
 from neuroevo._stored import stored
 from neuroevo.checks import InputError
 
@@ -41,7 +42,7 @@ class Simulation(Episodic):
         noise: If not 0, `step` has a third argument: so many standard normal draws, as a tuple.
         episodes, normalize: As for `Control`.
         draw: For pictures: a function of matplotlib axes and a state.
-        compiled: False runs it as Python, which takes any code and is far slower.
+        compiled: False runs it as Python, which takes any code that repeats, and is far slower.
         n_jobs: Threads that share a population, or processes if it runs as Python.
 
     >>> from neuroevo import Network
@@ -72,35 +73,35 @@ class Simulation(Episodic):
         n_jobs: int = 1,
     ) -> None:
         super().__init__(episodes, normalize, compiled, n_jobs)
-        _check_call("reset", reset, ["rng"])
+        check_call("reset", reset, ["rng"])
         if noise:
-            _check_call("step", step, ["state", "action", "noise"])
+            check_call("step", step, ["state", "action", "noise"])
         else:
-            _check_call("step", step, ["state", "action"], " For a third argument, give noise=N.")
+            check_call("step", step, ["state", "action"], " For a third argument, give noise=N.")
         if observe is not None:
-            _check_call("observe", observe, ["state"])
+            check_call("observe", observe, ["state"])
         if draw is not None:
-            _check_call("draw", draw, ["ax", "state"])
+            check_call("draw", draw, ["ax", "state"])
         self.reset, self.step, self.observe, self.draw = reset, step, observe, draw
         self.actions, space = actions, _action_space(actions)
         self.max_steps = checks.integer("max_steps", max_steps, at_least=1, at_most=10**9)
         self.noise = checks.integer("noise", noise, at_least=0, at_most=1000)
-        example, is_drawn = _first_state(reset)
+        example, is_drawn = first_state(reset)
         self._varies = is_drawn or self.noise > 0
         self.noisy = self._varies or self._normalize
         dynamics = self._dynamics_for(space, example)
         self._scenario = Scenario(reset, dynamics, self.max_steps)
         self._set_spaces(Space("number", (dynamics.inputs,)), space)
         self._scenario.check_noise(self.episodes)
-        # One step in Python, where a mistake gets its own message.
-        trial = self.environment()
-        trial.reset(seed=0)
-        trial.step(np.clip(0.0, space.low, space.high))
-        if self.is_compiled:
-            dynamics.compiled()
+        check_steps(self._scenario, self.is_compiled)
 
     def _dynamics_for(self, actions: Space, example: State) -> Dynamics:
-        return Dynamics(self.step, self.observe, actions, example, self.noise)
+        step, observe = self.step, self.observe
+        if (
+            self._compiled
+        ):  # Python, here and in workers, must see the values that were compiled in.
+            step, observe = map(Copies().of, (step, observe))
+        return Dynamics(step, observe, actions, example, self.noise)
 
     def environment(self, *, render: bool = False) -> SimulatedEnvironment:
         if render and self.draw is None:
@@ -135,26 +136,6 @@ class Simulation(Episodic):
 
     def __repr__(self) -> str:
         return f"<Simulation {getattr(self.step, '__name__', self.step)}>"
-
-
-def _check_call(name: str, function: Any, arguments: list[str], hint: str = "") -> None:
-    try:
-        inspect.signature(function).bind(*arguments)
-    except TypeError as error:
-        call = f"{name}({', '.join(arguments)})"
-        raise InputError(f"{name} must be a function to call as {call}: {error}.{hint}") from None
-
-
-def _first_state(reset: Callable[[Generator], Any]) -> tuple[State, bool]:
-    """One of them, and whether it was drawn."""
-    used, again, unused = (np.random.default_rng(0) for _ in range(3))
-    state = numbers("reset", reset(used))
-    if not np.isfinite(state).all() or state != numbers("reset", reset(again)):
-        raise InputError(
-            "reset must give the same finite state for the same seed. Draw only from the generator "
-            "that it is given, as in rng.uniform(-1, 1)."
-        )
-    return state, used.bit_generator.state != unused.bit_generator.state
 
 
 def _action_space(actions: object) -> Space:

@@ -1,0 +1,93 @@
+"""Trying a user's simulation as it is made, where a mistake can get a message of its own."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+
+from neuroevo._problems.control.dynamics import State, numbers
+from neuroevo._problems.control.simulated import Scenario
+from neuroevo._types import Floats
+from neuroevo.checks import InputError
+
+_TRIES = 20
+_NOISE_ADVICE = (
+    "No seed would fix its random numbers. Give noise=N instead: step then gets N standard normal "
+    "draws as its third argument."
+)
+
+
+def check_call(name: str, function: Any, arguments: list[str], hint: str = "") -> None:
+    try:
+        inspect.signature(function).bind(*arguments)
+    except TypeError as error:
+        call = f"{name}({', '.join(arguments)})"
+        raise InputError(f"{name} must be a function to call as {call}: {error}.{hint}") from None
+
+
+def first_state(reset: Callable[[Generator], Any]) -> tuple[State, bool]:
+    """One of them, and whether it was drawn."""
+    used, unused = np.random.default_rng(0), np.random.default_rng(0)
+    state = numbers("reset", reset(used))
+    again = {numbers("reset", reset(np.random.default_rng(0))) for _ in range(_TRIES)}
+    if not np.isfinite(state).all() or again != {state}:
+        raise InputError(
+            "reset must give the same finite state for the same seed. Draw only from the generator "
+            "that it is given, as in rng.uniform(-1, 1)."
+        )
+    return state, used.bit_generator.state != unused.bit_generator.state
+
+
+def check_steps(scenario: Scenario, compiled: bool) -> None:
+    """Some steps in Python must repeat, and give what the compiled step gives."""
+    dynamics, steps = scenario.dynamics, _steps(scenario)
+    if not np.array_equal(steps, _steps(scenario), equal_nan=True):
+        raise InputError(f"The same steps gave other results a second time. {_NOISE_ADVICE}")
+    if not compiled:
+        return
+    if "_random_state" in dynamics.compiled().inspect_llvm():  # On any branch.
+        raise InputError(f"The simulation draws by itself. {_NOISE_ADVICE}")
+    advance = dynamics.compiled().ctypes
+    for slot, expected in steps:
+        state, action = slot[: dynamics.state_size].tolist(), slot[dynamics.state_size]
+        advance(slot.ctypes.data_as(advance.argtypes[0]))
+        if not np.allclose(slot, expected, 1e-5, 1e-9, equal_nan=True):
+            raise InputError(
+                f"Compiled, the simulation gives other numbers than in Python, from the state "
+                f"{state} and an action of {action:g}. Whole numbers are the usual cause: "
+                "compiled, 10**-3 is 0, and they overflow at 2**63. Write floats, or give "
+                "compiled=False."
+            )
+
+
+def _steps(scenario: Scenario) -> list[tuple[Floats, Floats]]:
+    """Slots before and after steps with random actions. Only the first step must succeed."""
+    dynamics, rng = scenario.dynamics, np.random.default_rng(0)
+    state, layout, space = scenario.start(rng), dynamics.layout, dynamics.actions
+    low, high = (
+        (space.low, space.high) if space.bounded else np.clip([[-1], [1]], space.low, space.high)
+    )
+    steps = list[tuple[Floats, Floats]]()
+    for step in range(min(_TRIES, scenario.max_steps)):
+        action, noise = rng.uniform(low, high), rng.standard_normal(dynamics.noise)
+        if space.kind == "choice":
+            action = np.array([step % (space.high[0] + 1)])
+        before = dynamics.slot(state)
+        try:
+            state, reward, done = dynamics.stepped(state, action, noise)
+            after = dynamics.slot(state)
+        except Exception as error:
+            if steps:
+                break
+            if isinstance(error, AttributeError | IndexError | TypeError):
+                error.add_note(f"step gets the state as a plain tuple of floats, here {state}.")
+            raise
+        for slot in (before, after):
+            slot[layout.action : layout.observation] = *action, *noise
+        after[-1] = reward
+        steps.append((before, after))
+        if done:
+            break
+    return steps
