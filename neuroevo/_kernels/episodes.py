@@ -11,23 +11,24 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from neuroevo._kernels.acting import Controller, fill_action, standardised, take_step
+from neuroevo._kernels.acting import Controller, fill_actions, standardise, take_step
 from neuroevo._kernels.activating import activate
 from neuroevo._kernels.lazy import kernel
 from neuroevo._kernels.simd import LANES, filled, fma, load, new_vectors, store, uncounted
 from neuroevo._types import Floats, Indices
 
-#: What a simulation's step gives.
+#: A step's outcomes.
 GOING, ENDED, RAISED = range(3)
 
 
 class World(NamedTuple):
     """A simulation, and its episodes' chances.
 
-    A game has a slot: a row of its state, action, noise, observation and last reward.
+    A game has a slot: its state, action, noise, observation, last reward and outcome.
 
     Attributes:
-        step: The address of a C function that advances a slot, and leaves it as it is if it raises.
+        step: The address of a C function of slots, (slot, lanes), and a count of lanes to advance.
+            It stops at one that raises, and leaves that as it was.
         action, noise, observation: Where those begin in a slot.
         first_slots: (episodes, slot), as each episode begins.
         draws: The noise, (episodes, steps, draws).
@@ -47,7 +48,7 @@ class Tally(NamedTuple):
 
     Attributes:
         returns: (games,); NaN where an output was not finite.
-        moments: (games, 2, inputs), as `standardised` sums them.
+        moments: (games, 2, inputs), as `standardise` sums them.
         last_states: (games, window, state); the state after step t is in row t % window.
     """
 
@@ -57,25 +58,17 @@ class Tally(NamedTuple):
     last_states: Floats
 
 
-def _emit_call(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    data = context.make_array(signature.args[1])(context, builder, values[1]).data
-    kind = ir.FunctionType(ir.IntType(32), [data.type])
-    return builder.call(builder.inttoptr(values[0], kind.as_pointer()), [data])
+def _emit_call(context: Any, builder: Any, signature: Any, values: Any) -> None:
+    address, slots, count = values
+    data = context.make_array(signature.args[1])(context, builder, slots).data
+    kind = ir.FunctionType(ir.VoidType(), [data.type, count.type])
+    builder.call(builder.inttoptr(address, kind.as_pointer()), [data, count])
 
 
 # Through its address, so that these kernels are compiled and cached once for all simulations.
-_call = intrinsic(lambda typing, address, slot: (types.int32(types.intp, slot), _emit_call))
-
-
-@uncounted
-def _advance(world: World, game: int, episode: int, tally: Tally, slot: Floats) -> int:
-    step = tally.lengths[game]
-    for k in range(world.observation - world.noise):
-        slot[world.noise + k] = world.draws[episode, step, k]
-    outcome: int = _call(world.step, slot)
-    tally.returns[game] += slot[-1]
-    tally.lengths[game] = step + 1
-    return ENDED if outcome == GOING and step + 1 == world.max_steps else outcome
+_call = intrinsic(
+    lambda typing, address, slots, count: (types.none(types.intp, slots, types.intp), _emit_call)
+)
 
 
 @kernel
@@ -83,13 +76,18 @@ def play_exactly(
     weights: Floats, controller: Controller, world: World, games: Indices, tally: Tally
 ) -> Floats:
     """One game after another, as a policy plays. It gives the slot that raised, or an empty one."""
-    values = np.empty(len(controller.starts) + len(controller.remembered))
+    values = np.empty((len(controller.starts) + len(controller.remembered), 1))
+    slots, moments = (
+        np.empty((world.first_slots.shape[1], LANES)),
+        np.empty((*tally.moments.shape[1:], 1)),
+    )
     for game in games:
         member, episode = divmod(game, len(world.first_slots))
-        slot: Floats = world.first_slots[episode].copy()
-        values[:] = 0.0
-        if _play_one(weights[member], controller, world, game, tally, slot, values) == RAISED:
-            return slot
+        slots[:, 0], values[:], moments[:] = world.first_slots[episode], 0.0, 0.0
+        _play_one(weights[member], controller, world, game, tally, slots, values, moments)
+        if slots[-1, 0] == RAISED:
+            return slots[:, 0].copy()
+        tally.moments[game] = moments[:, :, 0]
     return np.empty(0)
 
 
@@ -100,26 +98,34 @@ def _play_one(
     world: World,
     game: int,
     tally: Tally,
-    slot: Floats,
+    slots: Floats,
     values: Floats,
-) -> int:
-    observation, action = slot[world.observation : -1], slot[world.action : world.noise]
-    episode, window, outcome = game % len(world.first_slots), tally.last_states.shape[1], GOING
-    while outcome == GOING:
-        if not take_step(weights, controller, observation, values, tally.moments[game], action):
+    moments: Floats,
+) -> None:
+    observation, action = slots[world.observation :], slots[world.action :]
+    draws, window = world.draws[game % len(world.first_slots)], tally.last_states.shape[1]
+    for step in range(world.max_steps):
+        if not take_step(weights, controller, observation, values, moments, action):
             tally.returns[game] = np.nan
-            return ENDED
-        outcome = _advance(world, game, episode, tally, slot)
+            return
+        for k in range(world.observation - world.noise):
+            slots[world.noise + k, 0] = draws[step, k]
+        _call(world.step, slots, 1)
+        tally.returns[game] += slots[-2, 0]
+        tally.lengths[game] += 1
         for k in range(world.action if window else 0):
-            tally.last_states[game, (tally.lengths[game] - 1) % window, k] = slot[k]
-    return outcome
+            tally.last_states[game, step % window, k] = slots[k, 0]
+        if slots[-1, 0] != GOING:
+            return
 
 
 class _Lanes(NamedTuple):
-    """A game in each lane of a vector, or -1. The network is (links or values, lanes)."""
+    """The games in play, which fill the first lanes. The last axis of each array is the lane."""
 
     games: Indices
-    episodes: Indices
+    lengths: Indices
+    returns: Floats
+    moments: Floats
     slots: Floats
     weights: Floats
     values: Floats
@@ -130,81 +136,115 @@ class _Lanes(NamedTuple):
 def play_side_by_side(
     weights: Floats, controller: Controller, world: World, games: Indices, tally: Tally
 ) -> Floats:
-    """The same with a game in each lane of a float32 vector, and no last states."""
+    """The same with a game in each lane, networks in float32, and no last states."""
     units = len(controller.activations)
     lanes = _Lanes(
-        np.full(LANES, -1),
-        np.zeros(LANES, np.intp),
-        np.empty((LANES, world.first_slots.shape[1])),
+        np.empty(LANES, np.intp),
+        np.empty(LANES, np.intp),
+        np.empty(LANES),
+        np.empty((*tally.moments.shape[1:], LANES)),
+        np.empty((world.first_slots.shape[1], LANES)),
         new_vectors(weights.shape[1], LANES),
         new_vectors(units + 1 + len(controller.remembered), LANES),
-        np.empty(controller.n_outputs),
+        np.empty((controller.n_outputs, LANES)),
     )
     lanes.weights[:], lanes.values[:], lanes.values[units] = 0.0, 0.0, 1.0
-    raised = _play_all(weights, controller, world, games, tally, lanes)
-    return np.empty(0) if raised < 0 else lanes.slots[raised]
-
-
-@uncounted
-def _play_all(
-    weights: Floats,
-    controller: Controller,
-    world: World,
-    games: Indices,
-    tally: Tally,
-    lanes: _Lanes,
-) -> int:
-    """The lane that raised, or -1."""
-    values, outputs, inputs = lanes.values, lanes.outputs, controller.scaling.shape[1]
-    units, begun, used = len(controller.activations), 0, min(LANES, len(games))
-    while True:
-        is_over = True
-        for lane in range(used):
-            if lanes.games[lane] < 0 and begun < len(games):
-                _begin(weights, world, games[begun], lanes, lane, units + 1)
-                begun += 1
-            if lanes.games[lane] >= 0:
-                is_over, moments = False, tally.moments[lanes.games[lane]]
-                observation = lanes.slots[lane, world.observation :]
-                for k in range(inputs):
-                    values[k, lane] = standardised(controller.scaling, k, observation[k], moments)
-        if is_over:
-            return -1
-        _propagate(lanes.weights, controller, inputs, values)
-        last_units = values[units - len(outputs) :]
-        for lane in range(used):
-            game, slot, outcome = lanes.games[lane], lanes.slots[lane], ENDED
-            if game < 0:
-                continue
-            for k in range(len(outputs)):
-                outputs[k] = last_units[k, lane]
-            if fill_action(outputs, controller.softmax, controller.mapping, slot[world.action :]):
-                outcome = _advance(world, game, lanes.episodes[lane], tally, slot)
-            else:
-                tally.returns[game] = np.nan
-            if outcome == RAISED:
-                return lane
-            if outcome == ENDED:
-                lanes.games[lane] = -1
+    count = begun = 0
+    while count or begun < len(games):
+        for game in games[begun : begun + LANES - count]:
+            _begin(weights, world, game, lanes, count, units + 1)
+            count, begun = count + 1, begun + 1
+        _play_until_one_ends(controller, world, lanes, count)
+        for lane in range(count):
+            if lanes.slots[-1, lane] == RAISED:
+                return lanes.slots[:, lane].copy()
+        count = _retire(world, lanes, count, tally)
+    return np.empty(0)
 
 
 @uncounted
 def _begin(weights: Floats, world: World, game: int, lanes: _Lanes, lane: int, memory: int) -> None:
     member, episode = divmod(game, len(world.first_slots))
-    lanes.games[lane], lanes.episodes[lane] = game, episode
+    lanes.games[lane], lanes.lengths[lane], lanes.returns[lane] = game, 0, 0.0
     for k in range(weights.shape[1]):
         lanes.weights[k, lane] = weights[member, k]
     for k in range(memory, len(lanes.values)):
         lanes.values[k, lane] = 0.0
-    for k in range(lanes.slots.shape[1]):
-        lanes.slots[lane, k] = world.first_slots[episode, k]
+    for k in range(len(lanes.slots)):
+        lanes.slots[k, lane] = world.first_slots[episode, k]
+    for k in range(lanes.moments.shape[1]):
+        lanes.moments[0, k, lane] = lanes.moments[1, k, lane] = 0.0
 
 
 @uncounted
-def _propagate(weights: Floats, controller: Controller, inputs: int, values: Floats) -> None:
+def _play_until_one_ends(controller: Controller, world: World, lanes: _Lanes, count: int) -> None:
+    slots, outputs, units = lanes.slots, lanes.outputs, len(controller.activations)
+    lengths, returns, rewards, outcomes = lanes.lengths, lanes.returns, slots[-2], slots[-1]
+    ended = 0
+    while not ended:
+        observations = slots[world.observation :]
+        standardise(controller.scaling, observations, count, lanes.values, lanes.moments)
+        _propagate(lanes.weights, controller, lanes.values)
+        for k in range(len(outputs)):
+            wide, narrow = outputs[k], lanes.values[units - len(outputs) + k]
+            for lane in range(count):
+                wide[lane] = narrow[lane]
+        if not fill_actions(controller, outputs, count, slots[world.action :]):
+            ended = 1
+            _spoil(lanes, count)
+            fill_actions(controller, outputs, count, slots[world.action :])
+        for k in range(world.observation - world.noise):
+            for lane in range(count):
+                episode = lanes.games[lane] % len(world.first_slots)
+                slots[world.noise + k, lane] = world.draws[episode, lengths[lane], k]
+        _call(world.step, slots, count)
+        for lane in range(count):
+            returns[lane] += rewards[lane]
+            lengths[lane] += 1
+            ended += (outcomes[lane] != GOING) | (lengths[lane] == world.max_steps)
+
+
+@uncounted
+def _spoil(lanes: _Lanes, count: int) -> None:
+    """Games with an output that is not finite have lost. Their last step takes 0 for it."""
+    for values in lanes.outputs:
+        for lane in range(count):
+            if not abs(values[lane]) < np.inf:
+                values[lane], lanes.returns[lane] = 0.0, np.nan
+
+
+@uncounted
+def _retire(world: World, lanes: _Lanes, count: int, tally: Tally) -> int:
+    """Note the games that have ended, move the last ones into their lanes, and give the count."""
+    for lane in range(count - 1, -1, -1):
+        game, length, earned = lanes.games[lane], lanes.lengths[lane], lanes.returns[lane]
+        if lanes.slots[-1, lane] == GOING and length < world.max_steps and not np.isnan(earned):
+            continue
+        tally.returns[game], tally.lengths[game], count = earned, length, count - 1
+        for k in range(lanes.moments.shape[1]):
+            tally.moments[game, 0, k] = lanes.moments[0, k, lane]
+            tally.moments[game, 1, k] = lanes.moments[1, k, lane]
+        if lane < count:
+            lanes.games[lane], lanes.lengths[lane] = lanes.games[count], lanes.lengths[count]
+            lanes.returns[lane] = lanes.returns[count]
+            for wide in (lanes.slots, lanes.moments[0], lanes.moments[1]):
+                _move(wide, count, lane)
+            for narrow in (lanes.weights, lanes.values):
+                _move(narrow, count, lane)
+    return count
+
+
+@uncounted
+def _move(rows: Floats, source: int, target: int) -> None:
+    for k in range(len(rows)):
+        rows[k, target] = rows[k, source]
+
+
+@uncounted
+def _propagate(weights: Floats, controller: Controller, values: Floats) -> None:
     starts, sources, units = controller.starts, controller.sources, len(controller.activations)
     zero = filled(load(values, units), 0.0)
-    for unit in range(inputs, units):
+    for unit in range(controller.scaling.shape[1], units):
         sums = zero
         for link in range(starts[unit], starts[unit + 1]):
             sums = fma(load(weights, link), load(values, sources[np.uintp(link)]), sums)

@@ -32,7 +32,7 @@ def mapping_of(actions: Space, output: Activation) -> Floats:
 
 
 def mapped(outputs: Floats, mapping: Floats) -> Floats:
-    """The plain version of the kernels' `fill_action`."""
+    """The plain version of the kernels' `fill_actions`."""
     first = mapping[:, OUTPUT].astype(int)
     values = mapping[:, OFFSET] + mapping[:, GAIN] * outputs[first]
     for k in np.flatnonzero(mapping[:, CHOICES]):

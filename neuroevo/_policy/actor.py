@@ -21,6 +21,7 @@ class Actor:
     """It standardises by `scaling`, whatever the network's own is.
 
     Attributes:
+        memory: All that it keeps from step to step.
         moments: Since `reset`, the sums of the inputs' distances from their means, and of the
             squares of those; (2, inputs).
     """
@@ -35,29 +36,27 @@ class Actor:
         self._mapping = mapping_of(actions, self._output)
         self._observation, self._action = np.empty(self._inputs), np.empty(len(self._mapping))
         self.moments = np.zeros((2, self._inputs))
-        self._values = np.zeros(len(network.remembered) if isinstance(network, Graph) else 0)
+        self.memory = np.zeros(len(network.remembered) if isinstance(network, Graph) else 0)
         self._kernel: Any = None
         if has_links(network) and can_compile():
             from neuroevo._kernels.acting import act, controller_of
 
             links = links_of(network)
-            self._kernel, self._values = act, np.zeros(links.n_values)
-            self._fixed = links.weights, controller_of(links, self._scaling, self._mapping)
+            self._kernel, self.memory = act, np.zeros(links.n_values)
+            arrays = self._observation, self.memory, self.moments, self._action
+            controller = controller_of(links, self._scaling, self._mapping)
+            self._arguments = links.weights, controller, *(x[..., None] for x in arrays)
 
     def reset(self) -> None:
-        self._values[:], self.moments[:] = 0.0, 0.0
+        self.memory[:], self.moments[:] = 0.0, 0.0
 
     def act(self, observation: Any) -> Any:
         """The action, or None if an output is not finite."""
         inputs = self._observations.flattened(observation)
         if len(inputs) != self._inputs:
             raise InputError(f"An observation must have {self._inputs} values, not {len(inputs)}.")
-        self._observation[:] = inputs  # One array, so that the kernel sees one type.
-        if self._kernel:
-            arrays = self._observation, self._values, self.moments, self._action
-            is_sound = self._kernel(*self._fixed, *arrays)
-        else:
-            is_sound = self._act_plainly(inputs)
+        self._observation[:] = inputs
+        is_sound = self._kernel(*self._arguments) if self._kernel else self._act_plainly(inputs)
         return self._actions.formed(self._action) if is_sound else None
 
     def _act_plainly(self, observation: Floats) -> bool:
@@ -66,9 +65,7 @@ class Actor:
             self.moments += distances, distances**2
             inputs = (distances * self._scaling[1])[None]
             if isinstance(self._network, Graph):
-                sums, (self._values[:],) = propagate_graph(
-                    self._network, inputs, self._values[None]
-                )
+                sums, (self.memory[:],) = propagate_graph(self._network, inputs, self.memory[None])
             else:
                 sums = sums_of(inputs, self._network)
             outputs = activate(self._output, sums)[0]

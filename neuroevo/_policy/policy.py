@@ -94,6 +94,16 @@ class Policy:
         with atomic_write(path) as file:
             file.write(content)
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_actor": self._actor.memory}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)  # An actor's arrays are views of each other, unlike their copies.
+        self._actor = Actor(
+            self.network, scaling_of(self.network), self._observations, self._actions
+        )
+        self._actor.memory[:] = state["_actor"]
+
     def __repr__(self) -> str:
         return f"<Policy {self.network.topology}{f' for {self.env}' if self.env else ''}>"
 

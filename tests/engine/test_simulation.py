@@ -170,7 +170,9 @@ def test_a_network_that_overflows_loses_and_teaches_nothing():
     problem, network = drifting(normalize=True), Network([2, 1], output="identity").initialized(0)
     scores = problem.scorer(network, [0]).scores(np.array([[0.0], [np.inf], [np.nan]]))
     assert (scores.losses[0] < math.inf, scores.losses[1:].tolist()) == (True, [math.inf] * 2)
-    assert scores.seen[0].count == scores.work["steps"]
+    assert (
+        scores.seen[0].count == problem.scorer(network, [0]).scores(np.zeros((1, 1))).work["steps"]
+    )
 
 
 TABLE, LIST, RNG = {"gain": 1.0}, [0.1, 0.2], np.random.default_rng(0)

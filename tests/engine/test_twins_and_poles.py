@@ -31,13 +31,11 @@ def test_a_compiled_twin_agrees_with_gymnasium_step_by_step(name):
         env.state = rng.uniform(-high if name in STATES else [-1.2, -0.07], high)
         slot, action = dynamics.slot(twin.state_of(*env.state)), env.action_space.sample()
         slot[dynamics.layout.action] = np.ravel(action)[0]
-        ended = dynamics.compiled().ctypes(
-            slot.ctypes.data_as(dynamics.compiled().ctypes.argtypes[0])
-        )
+        slot = dynamics.advanced(slot)
         observation, reward, terminated, _, _ = env.step(action)
-        np.testing.assert_allclose(slot[dynamics.layout.observation : -1], observation, 1e-6, 1e-6)
-        assert (slot[-1], ended) == (pytest.approx(reward, abs=1e-6), terminated)
-        ends += ended
+        np.testing.assert_allclose(slot[dynamics.layout.observation : -2], observation, 1e-6, 1e-6)
+        assert (slot[-2], slot[-1]) == (pytest.approx(reward, abs=1e-6), terminated)
+        ends += slot[-1]
     assert ends or name == "Pendulum-v1"
 
 

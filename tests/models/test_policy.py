@@ -1,4 +1,6 @@
+import copy
 import json
+import pickle
 import runpy
 import subprocess
 import sys
@@ -69,6 +71,13 @@ def test_the_file_and_every_export_act_alike_over_a_whole_episode(name, kind, tm
         (from_onnx,), *in_onnx = session.run(None, feed)
         for found in (from_c, from_onnx, python["act"](observation, in_python)):
             np.testing.assert_allclose(found, action, 1e-6, 1e-6)
+
+
+def test_a_copy_goes_on_from_the_same_memory_by_itself():
+    policy = Control("Pendulum-v1").policy(Recurrent([3, 2, 1]).initialized(0))
+    policy(np.ones(3))
+    copies = [copy.deepcopy(policy), pickle.loads(pickle.dumps(policy)), policy]
+    assert len({repr([x(np.full(3, k)) for k in range(3)]) for x in copies}) == 1
 
 
 def test_the_compiled_step_and_the_plain_one_agree():

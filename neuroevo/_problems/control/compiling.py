@@ -14,6 +14,7 @@ from numba.np.unsafe.ndarray import to_fixed_tuple
 
 from neuroevo._interrupts import interrupt_put_off
 from neuroevo._kernels.episodes import ENDED, GOING, RAISED
+from neuroevo._kernels.simd import LANES
 from neuroevo._policy.spaces import Space
 from neuroevo._problems.control.copies import Copies
 from neuroevo.checks import InputError
@@ -26,19 +27,25 @@ def compiled_step(
     observe: Callable[..., Any] | None,
     actions: Space,
     layout: Sequence[int],
+    checked: bool,
 ) -> Any:
-    """A C function for `World.step`, or an InputError that says what cannot be compiled."""
+    """A C function for `World.step`, or an InputError that says what cannot be compiled.
+
+    Unless it is `checked`, a division by zero or a wrong index raises nothing.
+    """
     for name, function in (("step", step), ("observe", observe or step)):
         if not isinstance(getattr(function, "py_func", function), FunctionType):
             raise InputError(
                 f"To be compiled, {name} must be a plain function, not {function!r}. A closure "
                 f"can hold its parameters. {_SLOW_WAY}"
             )
-    copies = Copies(numba.njit(boundscheck=True))
+    errors = "python" if checked else "numpy"
+    jit = numba.njit(forceinline=True, boundscheck=checked, error_model=errors)
+    copies = Copies(jit)
     try:
         with interrupt_put_off():
-            advance = _advance(copies.of(step), copies.of(observe or _itself), actions, layout)
-            function = numba.cfunc(types.int32(types.CPointer(types.float64)))(advance)
+            advance = _advance(copies.of(step), copies.of(observe or _itself), actions, layout, jit)
+            function = numba.cfunc(types.none(types.CPointer(types.float64), types.intp))(advance)
     except Exception as error:  # Numba's share no base class.
         raise InputError(
             f"The simulation cannot be compiled: {_cause(error, copies.values)}\nUse only "
@@ -51,54 +58,61 @@ def _itself(state: Any) -> Any:
     return state
 
 
-def _advance(step: Any, observe: Any, actions: Space, layout: Sequence[int]) -> Any:
+def _advance(step: Any, observe: Any, actions: Space, layout: Sequence[int], jit: Any) -> Any:
     action_at, noise_at, observation_at, reward_at = layout
     read_state, read_noise = _reader(0, action_at), _reader(noise_at, observation_at)
     read_all = _reader(action_at, noise_at)
     if actions.shape:
-        read_action = numba.njit(lambda slot: read_all(slot))
+        read_action = jit(lambda slots, lane: read_all(slots, lane))
     elif actions.kind == "choice":
-        read_action = numba.njit(lambda slot: int(slot[action_at]))
+        read_action = jit(lambda slots, lane: int(read_all(slots, lane)[0]))
     else:
-        read_action = numba.njit(lambda slot: slot[action_at])
+        read_action = jit(lambda slots, lane: read_all(slots, lane)[0])
     if noise_at < observation_at:
-        call = numba.njit(lambda slot: step(read_state(slot), read_action(slot), read_noise(slot)))
+        call = jit(lambda state, action, slots, lane: step(state, action, read_noise(slots, lane)))
     else:
-        call = numba.njit(lambda slot: step(read_state(slot), read_action(slot)))
+        call = jit(lambda state, action, slots, lane: step(state, action))
     as_state, as_observation = _converter(action_at), _converter(reward_at - observation_at)
 
-    def unguarded(slot: Any) -> int:
-        following, reward, done = call(slot)
-        state = as_state(following)
-        observation = as_observation(observe(state))
-        for k in range(action_at):
-            slot[k] = state[k]
-        for k in range(reward_at - observation_at):
-            slot[observation_at + k] = observation[k]
-        slot[reward_at] = reward
-        return ENDED if done else GOING
+    def each_lane(slots: Any, count: int) -> None:
+        # With no call or check left in a step, LLVM does this for several lanes at once.
+        for lane in range(count):
+            following, reward, done = call(
+                read_state(slots, lane), read_action(slots, lane), slots, lane
+            )
+            state = as_state(following)
+            observation = as_observation(observe(state))
+            for k in range(action_at):
+                slots[k * LANES + lane] = state[k]
+            for k in range(reward_at - observation_at):
+                slots[(observation_at + k) * LANES + lane] = observation[k]
+            slots[reward_at * LANES + lane] = reward
+            slots[(reward_at + 1) * LANES + lane] = ENDED if done else GOING
 
-    compiled = numba.njit(unguarded)
+    unguarded = jit(each_lane)
 
-    def advance(slot: Any) -> Any:
-        try:
-            return compiled(slot)
+    def advance(slots: Any, count: int) -> None:
+        for lane in range(count):
+            slots[(reward_at + 1) * LANES + lane] = RAISED
+        try:  # noqa: SIM105
+            unguarded(slots, count)
         except Exception:
-            return RAISED
+            pass
 
     return advance
 
 
 def _reader(start: int, stop: int) -> Any:
-    """From a slot to those of its numbers as a tuple."""
+    """From the slots and a lane to those of its numbers as a tuple."""
     kind = types.UniTuple(types.float64, stop - start)
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        places = (context.get_constant(types.intp, k) for k in range(start, stop))
-        found = [builder.load(builder.gep(values[0], [place])) for place in places]
+        first = builder.gep(values[0], [values[1]], inbounds=True)
+        places = (context.get_constant(types.intp, k * LANES) for k in range(start, stop))
+        found = [builder.load(builder.gep(first, [place], inbounds=True)) for place in places]
         return context.make_tuple(builder, kind, found)
 
-    return intrinsic(lambda typing, slot: (kind(slot), emit))
+    return intrinsic(lambda typing, slots, lane: (kind(slots, types.intp), emit))
 
 
 def _converter(count: int) -> Any:

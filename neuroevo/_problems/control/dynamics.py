@@ -40,6 +40,7 @@ class Dynamics:
 
     Args:
         example: Any state.
+        checked: Whether compiled code raises as Python does, which keeps it from using vectors.
     """
 
     def __init__(
@@ -49,9 +50,10 @@ class Dynamics:
         actions: Space,
         example: State,
         noise: int = 0,
+        checked: bool = True,
     ) -> None:
         self.step, self.observe, self.actions, self.noise = step, observe, actions, noise
-        self.state_size = len(example)
+        self.state_size, self._checked = len(example), checked
         self.inputs = len(numbers("observe", observe(example)) if observe else example)
         sizes = self.state_size, actions.components, noise, self.inputs
         self.layout = Layout(*np.cumsum(sizes).tolist())
@@ -73,17 +75,27 @@ class Dynamics:
         return numbers("step's state", outcome[0], self.state_size), reward, bool(done)
 
     def slot(self, state: State) -> Floats:
-        slot = np.zeros(self.layout.reward + 1)
-        slot[: self.state_size], slot[self.layout.observation : -1] = state, self.observed(state)
+        slot = np.zeros(self.layout.reward + 2)
+        slot[: self.state_size], slot[self.layout.observation : -2] = state, self.observed(state)
         return slot
 
     def compiled(self) -> Any:
-        """The C function that advances a slot."""
+        """The C function that advances slots."""
         if self._compiled is None:
             from neuroevo._problems.control.compiling import compiled_step
 
-            self._compiled = compiled_step(self.step, self.observe, self.actions, self.layout)
+            self._compiled = compiled_step(
+                self.step, self.observe, self.actions, self.layout, self._checked
+            )
         return self._compiled
+
+    def advanced(self, slot: Floats) -> Floats:
+        """The slot after the compiled step."""
+        from neuroevo._kernels.simd import LANES
+
+        slots, function = np.repeat(slot[:, None], LANES, axis=1), self.compiled().ctypes
+        function(slots.ctypes.data_as(function.argtypes[0]), LANES)
+        return slots[:, 0]
 
     def raise_as_in_python(self, slot: Floats) -> NoReturn:
         """Compiled code cannot say what it raised, so Python takes the same step again."""

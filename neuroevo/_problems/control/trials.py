@@ -49,11 +49,9 @@ def check_steps(scenario: Scenario, compiled: bool) -> None:
         return
     if "_random_state" in dynamics.compiled().inspect_llvm():  # On any branch.
         raise InputError(f"The simulation draws by itself. {_NOISE_ADVICE}")
-    advance = dynamics.compiled().ctypes
     for slot, expected in steps:
         state, action = slot[: dynamics.state_size].tolist(), slot[dynamics.state_size]
-        advance(slot.ctypes.data_as(advance.argtypes[0]))
-        if not np.allclose(slot, expected, 1e-5, 1e-9, equal_nan=True):
+        if not np.allclose(dynamics.advanced(slot), expected, 1e-5, 1e-9, equal_nan=True):
             raise InputError(
                 f"Compiled, the simulation gives other numbers than in Python, from the state "
                 f"{state} and an action of {action:g}. Whole numbers are the usual cause: "
@@ -86,7 +84,7 @@ def _steps(scenario: Scenario) -> list[tuple[Floats, Floats]]:
             raise
         for slot in (before, after):
             slot[layout.action : layout.observation] = *action, *noise
-        after[-1] = reward
+        after[-2:] = reward, done
         steps.append((before, after))
         if done:
             break

@@ -1,12 +1,15 @@
 """Gymnasium's classic tasks as simulations, each written from its equations.
 
-A state also holds the sines and cosines that both the observation and the next step need.
+A state also holds the sines and cosines that both the observation and the next step need. The
+steps call nothing that takes one number at a time, so they are compiled to vector instructions.
 """
 
 import functools
 import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from neuroevo._policy.spaces import Space
 from neuroevo._problems.control.dynamics import Dynamics, State
@@ -20,14 +23,24 @@ def _within(x: float, limit: float) -> float:
 
 def _wrapped(angle: float) -> float:
     """The same angle, from -pi to pi."""
-    return angle - math.tau * math.floor(angle * (1 / math.tau) + 0.5)
+    return angle - math.tau * float(np.floor(angle * (1 / math.tau) + 0.5))
+
+
+def _cos_sin(angle: float) -> tuple[float, float]:
+    """To 1e-11, from Taylor's series for a quarter of the angle, which is then doubled twice."""
+    x, cos, sin = _wrapped(angle) / 4, 1.0, 1.0
+    for n in (12, 10, 8, 6, 4, 2):
+        cos = 1 - x * x * (1 / (n * (n - 1))) * cos
+        sin = 1 - x * x * (1 / (n * (n + 1))) * sin
+    cos, sin = 2 * cos * cos - 1, 2 * cos * x * sin
+    return 2 * cos * cos - 1, 2 * cos * sin
 
 
 def _cart_pole(state: State, action: int) -> _Outcome:
     """Barto, Sutton and Anderson (1983), without friction, by Euler's method."""
     x, speed, angle, spin = state
     pole, total, half_length, dt = 0.1, 1.1, 0.5, 0.02
-    sin, cos, share = math.sin(angle), math.cos(angle), pole / total
+    (cos, sin), share = _cos_sin(angle), pole / total
     push = (20.0 * action - 10.0) * (1 / total) + share * half_length * spin**2 * sin
     turning = (9.8 * sin - cos * push) / (half_length * (4 / 3 - share * cos**2))
     x, angle = x + dt * speed, angle + dt * spin
@@ -37,8 +50,8 @@ def _cart_pole(state: State, action: int) -> _Outcome:
 
 
 def _pendulum_state(angle: float, spin: float) -> State:
-    angle = _wrapped(angle)
-    return math.cos(angle), math.sin(angle), spin, angle
+    cos, sin = _cos_sin(angle)
+    return cos, sin, spin, _wrapped(angle)
 
 
 def _pendulum(state: State, action: State) -> _Outcome:
@@ -51,7 +64,7 @@ def _pendulum(state: State, action: State) -> _Outcome:
 
 def _climbed(position: float, speed: float, push: float) -> State:
     """Moore's (1990) car, on the hill sin(3 x), with a wall at its left."""
-    speed = _within(speed + push - 0.0025 * math.cos(3 * position), 0.07)
+    speed = _within(speed + push - 0.0025 * _cos_sin(3 * position)[0], 0.07)
     position = min(max(position + speed, -1.2), 0.6)
     return position, max(speed, 0.0) if position == -1.2 else speed
 
@@ -68,8 +81,8 @@ def _continuous_car(state: State, action: State) -> _Outcome:
 
 
 def _acrobot_state(first: float, second: float, spin_1: float, spin_2: float) -> State:
-    sines = math.cos(first), math.sin(first), math.cos(second), math.sin(second)
-    return sines[0], sines[1], sines[2], sines[3], spin_1, spin_2, first, second
+    (cos_1, sin_1), (cos_2, sin_2) = _cos_sin(first), _cos_sin(second)
+    return cos_1, sin_1, cos_2, sin_2, spin_1, spin_2, first, second
 
 
 def _acrobot_rates(state: State, torque: float) -> State:
@@ -117,32 +130,48 @@ def _same(*state: float) -> State:
     return state
 
 
+_CHOICE, _NUMBERS = Space("choice"), Space("number", (1,))
+# By id: Gymnasium's class, and the twin's step, observation, actions, state and state's size.
+_TASKS: dict[str, Any] = {
+    "CartPole-v1": ("cartpole:CartPoleEnv", _cart_pole, None, _CHOICE, _same, 4),
+    "Pendulum-v1": (
+        "pendulum:PendulumEnv",
+        _pendulum,
+        lambda state: state[:3],
+        _NUMBERS,
+        _pendulum_state,
+        4,
+    ),
+    "MountainCar-v0": ("mountain_car:MountainCarEnv", _car, None, _CHOICE, _same, 2),
+    "MountainCarContinuous-v0": (
+        "continuous_mountain_car:Continuous_MountainCarEnv",
+        _continuous_car,
+        None,
+        _NUMBERS,
+        _same,
+        2,
+    ),
+    "Acrobot-v1": (
+        "acrobot:AcrobotEnv",
+        _acrobot,
+        lambda state: state[:6],
+        _CHOICE,
+        _acrobot_state,
+        8,
+    ),
+}
+
+
 @functools.cache
-def _twins() -> dict[tuple[str, str], Twin]:
-    """By id and class. Each is compiled once in a process."""
-    choice, numbers = Space("choice"), Space("number", (1,))
-    return {
-        ("CartPole-v1", "cartpole:CartPoleEnv"): Twin(
-            Dynamics(_cart_pole, None, choice, (0.0,) * 4), _same
-        ),
-        ("Pendulum-v1", "pendulum:PendulumEnv"): Twin(
-            Dynamics(_pendulum, lambda state: state[:3], numbers, (0.0,) * 4), _pendulum_state
-        ),
-        ("MountainCar-v0", "mountain_car:MountainCarEnv"): Twin(
-            Dynamics(_car, None, choice, (0.0,) * 2), _same
-        ),
-        ("MountainCarContinuous-v0", "continuous_mountain_car:Continuous_MountainCarEnv"): Twin(
-            Dynamics(_continuous_car, None, numbers, (0.0,) * 2), _same
-        ),
-        ("Acrobot-v1", "acrobot:AcrobotEnv"): Twin(
-            Dynamics(_acrobot, lambda state: state[:6], choice, (0.0,) * 8), _acrobot_state
-        ),
-    }
+def _twin(name: str) -> Twin:
+    """So that a process compiles each once."""
+    _, step, observe, actions, state_of, size = _TASKS[name]
+    return Twin(Dynamics(step, observe, actions, (0.0,) * size, checked=False), state_of)
 
 
 def twin_of(spec: Any) -> Twin | None:
     """None unless the id is registered as Gymnasium ships it."""
-    if spec is None or spec.kwargs or spec.additional_wrappers:
+    if spec is None or spec.id not in _TASKS or spec.kwargs or spec.additional_wrappers:
         return None
-    kind = str(spec.entry_point).removeprefix("gymnasium.envs.classic_control.")
-    return _twins().get((spec.id, kind))
+    is_stock = spec.entry_point == f"gymnasium.envs.classic_control.{_TASKS[spec.id][0]}"
+    return _twin(spec.id) if is_stock else None
