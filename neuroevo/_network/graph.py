@@ -25,7 +25,7 @@ _SHAPE = ("n_inputs", "n_outputs", "sources", "targets", "delayed", "hidden", "o
 
 
 @stored("Graph", options=(*_SHAPE, "weights", "init", "init_scale", "scaling"))
-class Graph(Evolvable, Configurable):
+class Graph(parts.Value, Evolvable, Configurable):
     """An immutable network of any wiring, with memory. `Recurrent` builds the usual one.
 
     Units are numbered in the order of their computing: inputs, hidden units, outputs. Gene k is the
@@ -209,21 +209,6 @@ class Graph(Evolvable, Configurable):
     def unpack(cls, packed: Mapping[str, Any], like: Self | None = None) -> Self:
         """The inverse of `pack`."""
         return cls(**packed)
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        for value in state.values():
-            if isinstance(value, np.ndarray):
-                value.flags.writeable = False
-        vars(self).update(state)
-
-    def __setattr__(self, name: str, value: object) -> None:
-        raise AttributeError(f"A Graph is immutable. Use graph.replace({name}=...).")
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Graph) and self._identity() == other._identity()
-
-    def __hash__(self) -> int:
-        return hash(self._identity())
 
     def _identity(self) -> tuple[object, ...]:
         genes = (self.init, self.init_scale) if self._weights is None else self._weights.tobytes()

@@ -26,7 +26,7 @@ from neuroevo.checks import InputError
     options=("sizes", "activation", "output", "shortcuts", "weights", "mask", "init", "init_scale"),
     added={"bias": True, "scaling": None},
 )
-class Network(Evolvable, Configurable):
+class Network(parts.Value, Evolvable, Configurable):
     """An immutable feed-forward network: layer sizes, one flat weight vector and a mask.
 
     Args:
@@ -234,21 +234,6 @@ class Network(Evolvable, Configurable):
         mask.setflags(write=False)
         vars(copy).update(vars(self), _weights=weights, mask=mask)
         return copy
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        for array in (state["mask"], state["_weights"]):
-            if array is not None:
-                array.flags.writeable = False
-        vars(self).update(state)
-
-    def __setattr__(self, name: str, value: object) -> None:
-        raise AttributeError(f"A Network is immutable. Use network.replace({name}=...).")
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Network) and self._identity() == other._identity()
-
-    def __hash__(self) -> int:
-        return hash(self._identity())
 
     def _identity(self) -> tuple[object, ...]:
         genes = (self.init, self.init_scale) if self._weights is None else self._weights.tobytes()

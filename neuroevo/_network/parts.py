@@ -1,6 +1,8 @@
-"""Checks and draws that `Network` and `Graph` share."""
+"""What `Network` and `Graph` share."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
@@ -67,3 +69,25 @@ def drawn_weights(init: str, scale: float, fans: Indices, rng: Generator | int |
     bounds = scale * np.sqrt(6 / fans) if init == "glorot" else np.full(len(fans), scale)
     # Rounded, so that float32 and float64 strategies start from the very same point.
     return np.random.default_rng(rng).uniform(-bounds, bounds).astype(np.float32)
+
+
+class Value(ABC):
+    """Immutable, with read-only arrays, and equal to any other with the same `_identity`."""
+
+    @abstractmethod
+    def _identity(self) -> tuple[object, ...]: ...
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        for value in state.values():
+            if isinstance(value, np.ndarray):
+                value.flags.writeable = False
+        vars(self).update(state)
+
+    def __setattr__(self, name: str, value: object) -> None:
+        raise AttributeError(f"A network is immutable. Use network.replace({name}=...).")
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Value) and self._identity() == other._identity()
+
+    def __hash__(self) -> int:
+        return hash(self._identity())
