@@ -6,6 +6,7 @@ A return is the mean over 100 new episodes in Gymnasium itself, or 20 on MuJoCo.
 core, and all cases together take about 45 minutes of one.
 """
 
+import math
 import sys
 import time
 
@@ -19,32 +20,43 @@ from neuroevo_strategies import ARS, CMAES
 
 def pendulum(seed):
     began, game = time.perf_counter(), Control("Pendulum-v1", episodes=16)
-    result = evolve(ARS(32), Network([3, 16, 1]), game, 70_000, seed, max_seconds=27)
+    result = evolve(ARS(32), Network([3, 16, 1]), game, 150_000, seed, max_seconds=27)
     return {"seconds": time.perf_counter() - began, "return": game.score(result.network)}
 
 
-def mujoco(name, strategy, episodes, steps, seed, **options):
-    """It stops while one more generation and the ten last episodes would still fit the steps."""
-    game = Control(name, normalize=True, **options)
-    network = Network([game.inputs, game.outputs], output="identity", bias=False)
+def trained(name, strategy, episodes, steps, seed, network=None, **options):
+    """It stops while one more generation and its ten last episodes would still fit the steps."""
+    game = Control(name, normalize=True, training_options=options)
+    network = network or Network([game.inputs, game.outputs], output="identity", bias=False)
     stop = [lambda so_far: so_far.counts["steps"] + 1000 * (strategy.population + 11) > steps]
-    result = evolve(strategy, network, game, episodes, seed, callbacks=stop)
-    return {"steps": result.counts["steps"], "return": game.score(result.network, 20)}
+    return evolve(strategy, network, game, episodes, seed, callbacks=stop)
+
+
+def scored(name, *runs):
+    """The last run's return, and the steps of all."""
+    steps = sum(run.counts["steps"] for run in runs)
+    return {"steps": steps, "return": Control(name).score(runs[-1].network, 20)}
 
 
 def swimmer(seed):
-    return mujoco("Swimmer-v5", ARS(), 1000, 1_000_000, seed)
+    return scored("Swimmer-v5", trained("Swimmer-v5", ARS(), 1000, math.inf, seed))
 
 
 def hopper(seed):
-    strategy = ARS(sigma=0.035, final_sigma=0.02, learning_rate=0.012, final_rate=0.004)
-    options = {"training_options": {"healthy_reward": 0}}
-    return mujoco("Hopper-v5", strategy, 4500, 2_000_000, seed, **options)
+    """One start in three stalls, so three race. The best goes on, and ends on the true reward."""
+    name, seeds = "Hopper-v5", iter(range(5 * seed, 5 * seed + 5))
+    steady = ARS(sigma=0.03, final_sigma=0.03, learning_rate=0.012, final_rate=0.012)
+    runs = [trained(name, steady, 10**6, 350_000, next(seeds), healthy_reward=0) for _ in range(3)]
+    best = min(runs, key=lambda run: run.loss).network
+    runs.append(trained(name, steady, 10**6, 550_000, next(seeds), best, healthy_reward=0))
+    left = 2_000_000 - sum(run.counts["steps"] for run in runs)
+    settling = ARS(sigma=0.02, final_sigma=0.015, learning_rate=0.006)
+    return scored(name, *runs, trained(name, settling, 600, left, next(seeds), runs[-1].network))
 
 
 def cheetah(seed):
     strategy = ARS(32, elite=4, sigma=0.03, final_sigma=0.03, learning_rate=0.02, final_rate=0.006)
-    return mujoco("HalfCheetah-v5", strategy, 6500, 6_500_000, seed)
+    return scored("HalfCheetah-v5", trained("HalfCheetah-v5", strategy, 6500, 6_500_000, seed))
 
 
 def balanced(pole, network, seed):

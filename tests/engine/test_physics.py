@@ -11,6 +11,7 @@ from PIL import Image
 
 from gcc import built
 from neuroevo import Control, InputError, Network, Recurrent, evolve, load
+from neuroevo_strategies import ARS
 from worlds import mean_return, played
 
 pytestmark = pytest.mark.physics
@@ -25,6 +26,43 @@ def test_ars_teaches_the_swimmer_with_its_defaults():
     game = Control("Swimmer-v5", normalize=True, n_jobs=2)
     network = evolve("ars", Network([8, 2], bias=False), game, 400, 0).network
     assert game.score(network, 2) > 200
+
+
+def test_ars_with_normalizing_is_the_papers_loop():
+    directions, seeds = [], []
+
+    def sample(size, genes, *, rng):
+        directions.append(rng.normal(size=(size // 2, genes)))
+        return np.vstack([directions[-1], -directions[-1]])
+
+    class Noting(Control):
+        def sample(self, rng):
+            seeds.append((drawn := super().sample(rng))._seeds[0])
+            return drawn
+
+    ars = ARS(sigma=0.03, final_sigma=0.03, learning_rate=0.01, final_rate=0.01)
+    ars.register("sample", sample)
+    linear = Network([11, 3], output="identity", bias=False)
+    found = evolve(ars, linear, Noting("Hopper-v5", normalize=True), 3 * 17 + 10, 0).network
+    env, matrix, seen, mean, deviation = gymnasium.make("Hopper-v5"), np.zeros((3, 11)), [], 0, 1
+
+    def earned(policy, seed):
+        observation, total, over = env.reset(seed=seed)[0], 0, False
+        while not over:
+            seen.append(observation)
+            action = np.clip(policy @ ((observation - mean) / deviation), -1, 1)
+            observation, reward, over, _, _ = env.step(action)
+            total += reward
+        return total
+
+    for deltas, seed in zip(np.reshape(directions, (3, 8, 3, 11)), seeds, strict=False):
+        returns = np.array([[earned(matrix + k * x, seed) for k in (0.03, -0.03)] for x in deltas])
+        earned(matrix, seed)  # The centre is played too.
+        top = np.argsort(-returns.max(axis=1))[:4]
+        step = np.tensordot(returns[top, 0] - returns[top, 1], deltas[top], 1)
+        matrix = matrix + 0.01 / (4 * returns[top].std()) * step
+        mean, deviation = np.mean(seen, axis=0), np.std(seen, axis=0)
+    np.testing.assert_allclose(found.matrices()[0][:, :-1], matrix, atol=1e-5)
 
 
 def test_the_hopper_trains_without_its_bonus_on_any_workers_and_plays_from_a_file(tmp_path):
