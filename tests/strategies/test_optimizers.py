@@ -321,6 +321,12 @@ def test_only_a_linear_network_without_weights_starts_from_zeros(kind):
         )
 
 
+@pytest.mark.parametrize("name", ["ars", "pgpe"])
+def test_it_leaves_a_plateau_that_is_wider_than_its_noise(name):
+    problem = Fitness(lambda x: -float(x.weights[0] > 2))
+    assert evolve(name, Network([1, 1], weights=[0, 0]), problem, 3000, 0).network.weights[0] > 2
+
+
 def rastrigin(genes):
     return (genes**2 + 10 - 10 * np.cos(2 * np.pi * genes)).sum(axis=-1)
 

@@ -7,7 +7,7 @@ import numpy as np
 from neuroevo import Floats, Optimizer, checks
 from neuroevo.storage import stored
 from neuroevo_strategies.optimizers.openai_es import mirrored_normal
-from neuroevo_strategies.optimizers.population import check_size, even_population
+from neuroevo_strategies.optimizers.population import check_size, even_population, widened
 from neuroevo_strategies.optimizers.pso import select_best
 
 __all__ = ["ARS", "scaled_differences"]
@@ -38,7 +38,8 @@ class ARS(Optimizer):
     """Random search along mirrored directions. It suits linear policies for continuous control.
 
     Mania, Guy and Recht (2018), arXiv:1803.07055, Algorithm 2. With a problem's `normalize=True`,
-    it is their V2-t. It recommends its centre.
+    it is their V2-t. It recommends its centre, and widens its samples while their losses are
+    equal.
 
     Args:
         population: Samples in each generation: twice the directions, their N.
@@ -64,6 +65,7 @@ class ARS(Optimizer):
 
     # The state of a running copy.
     mean: Floats
+    widening: float
 
     slot_names = ("sample", "select", "direction")
 
@@ -96,25 +98,30 @@ class ARS(Optimizer):
 
     def setup(self, x0: Floats) -> None:
         check_size(self.population, len(x0))
-        self.mean = x0
+        self.mean, self.widening = x0, 1.0
 
     def _now(self, first: float, final: float | None) -> float:
         return float(first * (final / first if final else 0.2) ** self.budget_share)
 
+    @property
+    def _noise(self) -> float:
+        return self.widening * self._now(self.sigma, self.final_sigma)
+
     def ask(self) -> Floats:
         self.check_started()
         draws = self.sample(self.population, len(self.mean), rng=self.rng)
-        genes: Floats = self.mean + self._now(self.sigma, self.final_sigma) * draws
+        genes: Floats = self.mean + self._noise * draws
         return genes
 
     def tell(self, genes: Floats, losses: Floats) -> None:
         half = len(genes) // 2
         plus, minus = _bounded(losses).reshape(2, half)
-        directions = (genes[:half] - genes[half:]) / (2 * self._now(self.sigma, self.final_sigma))
+        directions = (genes[:half] - genes[half:]) / (2 * self._noise)
         kept = self.apply_select(directions, np.minimum(plus, minus), self.elite or -(-half // 2))
         step = self.direction(plus[kept], minus[kept], directions[kept])
         rate = self._now(self.learning_rate, self.final_rate)
         self.mean = (self.mean - rate * step).astype(self.mean.dtype)
+        self.widening = widened(self.widening, losses)
 
     def recommend(self) -> Floats:
         return self.mean

@@ -9,7 +9,7 @@ import numpy as np
 from neuroevo import Floats, Optimizer, checks
 from neuroevo.storage import stored
 from neuroevo_strategies.optimizers.openai_es import centred_ranks, mirrored_normal
-from neuroevo_strategies.optimizers.population import check_size, even_population
+from neuroevo_strategies.optimizers.population import check_size, even_population, widened
 
 __all__ = ["PGPE", "clip_up"]
 
@@ -36,7 +36,8 @@ class PGPE(Optimizer):
     """Follow the gradient of a Gaussian's centre, and of its deviation in each gene.
 
     Sehnke and others (2010), doi:10.1016/j.neunet.2009.12.004, with symmetric sampling; and the
-    ClipUp of Toklu, Liskowski and Srivastava (2020), arXiv:2008.02387. It recommends its centre.
+    ClipUp of Toklu, Liskowski and Srivastava (2020), arXiv:2008.02387. It recommends its centre,
+    and widens its samples while their losses are equal.
 
     Args:
         population: Samples in each generation; an even number.
@@ -62,10 +63,11 @@ class PGPE(Optimizer):
     True
     """
 
-    # The state of a running copy; each is (genes,).
+    # The state of a running copy; each array is (genes,).
     mean: Floats
     deviations: Floats
     last_move: Floats
+    widening: float
 
     slot_names = ("sample", "shape", "velocity")
 
@@ -94,7 +96,7 @@ class PGPE(Optimizer):
 
     def setup(self, x0: Floats) -> None:
         check_size(self.population, len(x0))
-        self.mean, self.last_move = x0, np.zeros_like(x0)
+        self.mean, self.last_move, self.widening = x0, np.zeros_like(x0), 1.0
         sigma = self.sigma or min(_MAX_FIRST_SIGMA, 15 * self.max_speed / math.sqrt(len(x0)))
         self.deviations = np.full_like(x0, sigma)
 
@@ -107,19 +109,20 @@ class PGPE(Optimizer):
     def ask(self) -> Floats:
         self.check_started()
         draws = self.sample(self.population, len(self.mean), rng=self.rng)
-        genes: Floats = self.mean + self.deviations * draws
+        genes: Floats = self.mean + self.widening * self.deviations * draws
         return genes
 
     def tell(self, genes: Floats, losses: Floats) -> None:
         half, sigma = len(genes) // 2, self.deviations
         plus, minus = self.shape(losses).astype(genes.dtype).reshape(2, half)
-        offsets, both = (genes[:half] - genes[half:]) / 2, (plus + minus) / 2
+        offsets, both = (genes[:half] - genes[half:]) / (2 * self.widening), (plus + minus) / 2
         # A pair's difference tells of the centre, and its mean, against all pairs', of the spread.
         self.last_move = self.velocity((plus - minus) @ offsets / (2 * half), self.last_move)
         self.mean = self.mean - self.last_move
         slope = (both - both.mean()) @ ((offsets**2 - sigma**2) / sigma) / half
         change = np.clip(self.sigma_rate * slope, -_MAX_CHANGE * sigma, _MAX_CHANGE * sigma)
         self.deviations = np.clip(sigma - change, 1e-12, 1e12)
+        self.widening = widened(self.widening, losses)
 
     def recommend(self) -> Floats:
         return self.mean

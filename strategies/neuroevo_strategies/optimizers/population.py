@@ -36,6 +36,14 @@ def even_population(population: int) -> int:
     return size
 
 
+def widened(factor: float, losses: Floats) -> float:
+    """A factor for the noise, which grows while all losses are equal, and else falls back to 1.
+
+    Equal losses point nowhere, as when every sample of a policy takes the same actions.
+    """
+    return min(1.5 * factor, 20.0) if losses.min() == losses.max() else max(factor / 1.5, 1.0)
+
+
 def carried_over(fresh: Floats, old: Floats, losses: Floats, keep: float) -> Floats:
     """A fresh population in which a share `keep` of the places go to the best of the old one.
 
