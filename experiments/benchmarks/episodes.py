@@ -125,11 +125,11 @@ def physics(name):
         return run
 
     os.sched_setaffinity(0, {min(CORES)})
-    report(name, {"neuroevo": search(one, 43), "bare loop": bare_loop(name, start, 30_000)}, 3)
+    report(name, {"neuroevo": search(one, 43), "bare loop": bare_loop(name, start, 20_000)}, 7)
     os.sched_setaffinity(0, CORES)
     budget = 10 + 33 * (16 if name == "Hopper-v5" else 8)
     report(
-        f"{name}, equal results", {"2 workers": search(two, budget), "1": search(one, budget)}, 1
+        f"{name}, equal results", {"2 workers": search(two, budget), "1": search(one, budget)}, 3
     )
 
 
