@@ -170,7 +170,9 @@ def _attributes(value: object) -> dict[str, Any]:
     # These may keep caches and tallies, which only their names tell from their options.
     options = set(option_names(type(value))) - IGNORED
     named = {name: x for name, x in attributes.items() if name.lstrip("_") in options}
-    return named if len(named) >= len(options) else attributes
+    if len(named) >= len(options):
+        return named
+    return {**attributes, **getattr(value, "_former_attributes", {})}
 
 
 def _contents(value: object) -> object:

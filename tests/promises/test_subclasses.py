@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from neuroevo import Classification, Control, Network, Problem, Run, evolve
+from neuroevo._storage.fingerprint import _Describer, fingerprint
 from promises.calls import Climber, Restarting
 
 
@@ -78,6 +79,19 @@ def test_a_control_problem_keeps_its_own_members_and_may_be_without_noise():
     assert game.action(result.network, np.zeros(4)) == (
         result.network.bias() > result.network.weights[4]
     )
+
+
+def test_a_control_problem_that_keeps_no_arguments_is_digested_by_its_attributes_of_then():
+    class Own(Control):
+        def __init__(self, gravity, **options):
+            super().__init__("Pendulum-v1", env_options={"g": gravity}, **options)
+
+    plain = Own(3)
+    assert _Describer(code=False)._settings(plain).keys() == {
+        *("env", "env_options", "episodes", "max_steps"),
+        *("inputs", "outputs", "_environments", "_seeds"),
+    }
+    assert len({fingerprint(x) for x in (plain, Own(3), Own(4), Own(3, normalize=True))}) == 3
 
 
 def test_cma_es_keeps_a_subclasss_own_restarts(iris):

@@ -15,6 +15,7 @@ from neuroevo._problems.control.episodic import SCORE, SEARCH, Episodic
 from neuroevo._problems.control.gymnasium_spaces import action_space, observation_space
 from neuroevo._problems.control.trials import check_call
 from neuroevo._problems.control.twins import twin_of
+from neuroevo._problems.control.version_1 import former_attributes
 from neuroevo._stored import stored
 from neuroevo.checks import InputError
 
@@ -23,6 +24,7 @@ from neuroevo.checks import InputError
     "Control",
     options=("env", "episodes", "max_steps", "env_options", "n_jobs"),
     added={"normalize": False, "training_options": None, "training_reward": None, "compiled": True},
+    derived=("_scoring", "_training", "_observations", "_actions", "_has_twin"),
 )
 class Control(Episodic):
     """Minus the mean return in a Gymnasium environment. See `Episodic` for the actions.
@@ -122,6 +124,10 @@ class Control(Episodic):
 
     def _made_for(self) -> tuple[Any, ...]:
         return (self.env, self.env_options, self.max_steps) if isinstance(self.env, str) else ()
+
+    @property
+    def _former_attributes(self) -> dict[str, Any]:
+        return former_attributes(self._scoring, (self.inputs, self.outputs), self._seeds)
 
     def __repr__(self) -> str:
         return f"<Control {getattr(self.env, '__name__', self.env)}>"
