@@ -10,7 +10,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
-from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
+from matplotlib.ticker import EngFormatter, LogLocator, MaxNLocator, NullLocator
 
 from neuroevo import InputError
 from neuroevo_experiments._plots.labels import shortened
@@ -89,7 +89,8 @@ def set_log(axis: Axis, low: float, high: float) -> None:
         axis.set_major_locator(MaxNLocator(4))
     else:
         axis.set_major_locator(LogLocator(subs=(1, 3) if high < 100 * low else (1,), numticks=6))
-    axis.set_major_formatter("{x:g}")
+    # Longer numbers would run into each other.
+    axis.set_major_formatter(EngFormatter(sep="") if low >= 1 and high >= 1e6 else "{x:g}")
     axis.set_minor_locator(NullLocator())
 
 
