@@ -73,13 +73,8 @@ class Progress:
             message = "No candidate had a finite loss."
             if self.run._met_finite:
                 message = "The network's loss was not finite on fresh samples."
-        problem, network, population, front = (
-            self.run.problem,
-            state.network,
-            state.population,
-            state.front,
-        )
-        if learns(problem):
+        network, population, front = state.network, state.population, state.front
+        if learns(problem := self.run.problem):
             network, *others = map(problem._carried_by, (network, *population))
             population = tuple(others)
             front = tuple(x._replace(network=problem._carried_by(x.network)) for x in front)

@@ -54,9 +54,6 @@ class Simulation(Episodic):
     -3.0
     """
 
-    # The last states of each episode that `_returns` needs.
-    _window = 0
-
     def __init__(
         self,
         reset: Callable[[Generator], Sequence[float]],
@@ -97,9 +94,8 @@ class Simulation(Episodic):
 
     def _dynamics_for(self, actions: Space, example: State) -> Dynamics:
         step, observe = self.step, self.observe
-        if (
-            self._compiled
-        ):  # Python, here and in workers, must see the values that were compiled in.
+        # Python, here and in workers, must see the values that were compiled in.
+        if self._compiled:
             step, observe = map(Copies().of, (step, observe))
         return Dynamics(step, observe, actions, example, self.noise)
 
@@ -109,9 +105,10 @@ class Simulation(Episodic):
         return SimulatedEnvironment(self._scenario, self.draw)
 
     def _play(self, team: Team) -> Played:
-        return self._play_on(self._scenario, self._seeds, team, self._window)
+        return self._play_on(self._scenario, self._seeds, team, window=0)
 
     def _play_on(self, scenario: Scenario, seeds: Sequence[int], team: Team, window: int) -> Played:
+        """`window` is the number of each episode's last states to keep."""
         if not self._plays_in_kernels(team.network):
             lent = functools.partial(nullcontext, SimulatedEnvironment(scenario))
             shape = window, scenario.dynamics.state_size
@@ -152,6 +149,5 @@ def _action_space(actions: object) -> Space:
             f"list of such pairs; not {actions!r}."
         )
     lows, highs = map(tuple, limits.reshape(-1, 2).T.clip(-1e308, 1e308).tolist())
-    return Space(
-        "number", limits.shape[:-1], "float64", lows, highs, bool(np.isfinite(limits).all())
-    )
+    is_bounded = bool(np.isfinite(limits).all())
+    return Space("number", limits.shape[:-1], "float64", lows, highs, is_bounded)
