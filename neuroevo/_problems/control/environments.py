@@ -1,6 +1,7 @@
 """Making, lending and closing Gymnasium's environments."""
 
 import threading
+import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from typing import Any
@@ -28,6 +29,8 @@ class Environments:
             raise InputError("Control needs Gymnasium: pip install '.[control]'.") from None
         if not isinstance(env, str) and not callable(env):
             raise InputError(f"env must be an id or a function that makes one, not {env!r}.")
+        # Box2D warns of this as it is imported, and crashes Python if warnings are errors.
+        warnings.filterwarnings("ignore", r"builtin type \w+ has no __module__", DeprecationWarning)
         with explained(env), closing(_made(env, options)) as first:
             if isinstance(first, gymnasium.vector.VectorEnv):
                 raise InputError("Give one environment, not a vector of them; n_jobs runs several.")
