@@ -55,7 +55,6 @@ class Graph(parts.Value, Evolvable, Configurable):
     init: str
     init_scale: float
     scaling: Scaling | None
-    _weights: Floats | None
     _layout: wiring.Wiring
 
     def __init__(
@@ -96,17 +95,6 @@ class Graph(parts.Value, Evolvable, Configurable):
                 "_layout": layout,
             }
         )
-
-    @property
-    def has_weights(self) -> bool:
-        return self._weights is not None
-
-    @property
-    def weights(self) -> Floats:
-        """The genome, (genes,), in float64 and read-only."""
-        if self._weights is None:
-            raise InputError(parts.NO_WEIGHTS)
-        return self._weights
 
     @property
     def n_genes(self) -> int:

@@ -59,7 +59,6 @@ class Network(parts.Value, Evolvable, Configurable):
     init_scale: float
     bias: bool = True
     scaling: Scaling | None = None
-    _weights: Floats | None
     _layout: Layout
 
     def __init__(
@@ -105,17 +104,6 @@ class Network(parts.Value, Evolvable, Configurable):
             vars(self)["bias"] = False
         if scaling is not None:
             vars(self)["scaling"] = check_scaling(scaling, sizes[0])
-
-    @property
-    def has_weights(self) -> bool:
-        return self._weights is not None
-
-    @property
-    def weights(self) -> Floats:
-        """The genome, (genes,), in float64 and read-only."""
-        if self._weights is None:
-            raise InputError(parts.NO_WEIGHTS)
-        return self._weights
 
     @property
     def n_inputs(self) -> int:

@@ -16,10 +16,6 @@ from neuroevo._types import Floats, Indices
 from neuroevo.checks import InputError
 
 INITS = ("glorot", "uniform", "zeros")
-NO_WEIGHTS = (
-    "This network has no weights yet. Use the network that evolve() returns, "
-    "or draw some with network.initialized(seed)."
-)
 
 
 def checked_sizes(sizes: object) -> tuple[int, ...]:
@@ -73,6 +69,22 @@ def drawn_weights(init: str, scale: float, fans: Indices, rng: Generator | int |
 
 class Value(ABC):
     """Immutable, with read-only arrays, and equal to any other with the same `_identity`."""
+
+    _weights: Floats | None
+
+    @property
+    def has_weights(self) -> bool:
+        return self._weights is not None
+
+    @property
+    def weights(self) -> Floats:
+        """The genome, (genes,), in float64 and read-only."""
+        if self._weights is None:
+            raise InputError(
+                "This network has no weights yet. Use the network that evolve() returns, "
+                "or draw some with network.initialized(seed)."
+            )
+        return self._weights
 
     @abstractmethod
     def _identity(self) -> tuple[object, ...]: ...

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
 from typing import Any
 
 from neuroevo import checks
@@ -117,10 +117,8 @@ class Control(Episodic):
         steps = self._scoring.max_steps
         return play_compiled(team, twin.dynamics, without_noise(states), steps, **options)
 
-    @contextmanager
-    def _in_use(self) -> Iterator[None]:
-        with self._training.kept():
-            yield
+    def _in_use(self) -> AbstractContextManager[None]:
+        return self._training.kept()
 
     def _made_for(self) -> tuple[Any, ...]:
         return (self.env, self.env_options, self.max_steps) if isinstance(self.env, str) else ()
