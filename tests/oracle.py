@@ -13,6 +13,9 @@ FUNCTIONS = {
     "tanh": np.tanh,
     "logistic": special.expit,
     "relu": lambda z: np.where(z > 0, z, 0),
+    "sine": np.sin,
+    "gaussian": lambda z: np.e ** -(z**2),
+    "square": np.square,
     "softmax": lambda z: special.softmax(z, axis=1),
 }
 

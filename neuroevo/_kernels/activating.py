@@ -1,21 +1,22 @@
 """The activations and their slopes for the kernels, chosen by their codes."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from neuroevo._kernels import elementary
 from neuroevo._kernels.simd import Vector, inlined
-from neuroevo._network.activations import ACTIVATIONS
+from neuroevo._network.activations import ACTIVATIONS, IDENTITY
 
 
-def _by_code(functions: list[Callable[[Any], Any]]) -> Any:
-    """A function of a code and a sum, as a chain of ifs. Softmax gets the identity's form."""
-    identity, *others = map(inlined, functions)
+def _by_code(functions: list[Callable[[Any], Any] | None]) -> Any:
+    """A function of a code and a sum, as a chain of ifs. Softmax and None get the identity."""
+    identity: Any = inlined(cast(Any, functions[IDENTITY]))
     choose = inlined(lambda code, x: identity(x))
-    for code, function in enumerate(others, start=1):
-        choose = _either(code, function, choose)
+    for code, function in reversed(list(enumerate(functions))):
+        if function is not None:
+            choose = _either(code, inlined(function), choose)
     return choose
 
 
@@ -27,7 +28,9 @@ _value = _by_code([forms.vector_value(elementary) for forms in ACTIVATIONS.value
 #: A unit's value in float64, from its code and its sum.
 scalar_value = _by_code([forms.value for forms in ACTIVATIONS.values()])
 #: An activation's derivative, from its code and its value.
-slope = _by_code([forms.vector_slope(elementary) for forms in ACTIVATIONS.values()])
+slope = _by_code(
+    [x.vector_slope(elementary) if x.vector_slope else None for x in ACTIVATIONS.values()]
+)
 #: By code, the value of a unit that reads nothing.
 AT_ZERO = tuple(float(forms.value(np.zeros(1))[0]) for forms in ACTIVATIONS.values())
 

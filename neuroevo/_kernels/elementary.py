@@ -1,4 +1,6 @@
-"""What an activation may use on vectors. The C library's exp and tanh take one number at a time."""
+"""What an activation may use on vectors. The C library's functions take one number at a time."""
+
+import math
 
 from neuroevo._kernels.simd import (
     Vector,
@@ -15,7 +17,18 @@ from neuroevo._kernels.simd import (
     where_above,
 )
 
-__all__ = ["absolute", "exp", "filled", "log", "maximum", "minimum", "sqrt", "tanh", "where_above"]
+__all__ = [
+    "absolute",
+    "exp",
+    "filled",
+    "log",
+    "maximum",
+    "minimum",
+    "sin",
+    "sqrt",
+    "tanh",
+    "where_above",
+]
 
 
 @inlined
@@ -27,6 +40,19 @@ def exp(x: Vector) -> Vector:
     r = fma(n, -3.1946184945309415e-05, fma(n, -0.693115234375, x))
     series = fma(fma(fma(r, 1 / 720, 1 / 120), r, 1 / 24), r, 1 / 6)
     return fma(fma(fma(series, r, 1 / 2), r, 1.0), r, 1.0) * power_of_two(n)
+
+
+@inlined
+def sin(x: Vector) -> Vector:
+    """Taylor's series on [-pi/2, pi/2]. NaN beyond 1,000, where float32 has lost the phase."""
+    n = nearest(x * 0.3183098861837907)
+    # Pi in two parts, like ln 2 above.
+    r = fma(n, -9.676535897932e-4, fma(n, -3.140625, x))
+    r = r * fma(absolute(fma(nearest(n * 0.5), -2.0, n)), -2.0, 1.0)  # Minus for an odd n.
+    s = r * r
+    series = fma(fma(fma(s, -1 / 39916800, 1 / 362880), s, -1 / 5040), s, 1 / 120)
+    lost = where_above(absolute(x), 1000.0, filled(x, math.nan))
+    return fma(fma(series, s, -1 / 6) * s, r, r) + lost
 
 
 @inlined

@@ -16,7 +16,7 @@ class Forms(NamedTuple):
 
     Attributes:
         value, slope: In NumPy; the kernels also compile the value for one number. The slope is the
-            derivative, given the value.
+            derivative, given the value; None if the value does not tell it.
         vector_value, vector_slope: The same for the kernels. Each is given the operations on
             vectors, `_kernels.elementary`, and gives the function to compile.
         c, python: An expression of `s` for those exports.
@@ -24,9 +24,9 @@ class Forms(NamedTuple):
     """
 
     value: Callable[[Floats], Any]
-    slope: Callable[[Floats], Any]
+    slope: Callable[[Floats], Any] | None
     vector_value: Callable[[Any], Callable[[Any], Any]]
-    vector_slope: Callable[[Any], Callable[[Any], Any]]
+    vector_slope: Callable[[Any], Callable[[Any], Any]] | None
     c: str
     python: str
     onnx: Callable[[Callable[..., str], str], str]
@@ -70,6 +70,34 @@ ACTIVATIONS = {
         python="max(s, 0.0)",
         onnx=lambda node, s: node("Relu", s),
     ),
+    "sine": Forms(
+        value=lambda s: np.sin(s),
+        slope=None,
+        vector_value=lambda on: lambda s: on.sin(s),
+        vector_slope=None,
+        c="sin(s)",
+        python="math.sin(s)",
+        onnx=lambda node, s: node("Sin", s),
+    ),
+    "gaussian": Forms(
+        value=lambda s: np.exp(-s * s),
+        slope=None,
+        # Far out it is 0: a value near float32's least would make slow, subnormal products.
+        vector_value=lambda on: lambda s: on.where_above(40.0, s * s, on.exp(0.0 - s * s)),
+        vector_slope=None,
+        c="exp(-s * s)",
+        python="math.exp(-s * s)",
+        onnx=lambda node, s: node("Exp", node("Neg", node("Mul", s, s))),
+    ),
+    "square": Forms(
+        value=lambda s: s * s,
+        slope=None,
+        vector_value=lambda on: lambda s: s * s,
+        vector_slope=None,
+        c="s * s",
+        python="s * s",
+        onnx=lambda node, s: node("Mul", s, s),
+    ),
 }
 # The numbers that stand for them in arrays. Softmax is of all the outputs, and not of one unit.
 CODES = {name: code for code, name in enumerate([*ACTIVATIONS, "softmax"])}
@@ -79,6 +107,11 @@ IDENTITY, SOFTMAX = CODES["identity"], CODES["softmax"]
 def check_activation(name: str, activation: Activation) -> Activation:
     known = CODES if name == "output" else ACTIVATIONS
     return activation if callable(activation) else choice(name, activation, known)
+
+
+def has_slope(activation: Activation | None) -> bool:
+    """For a built-in one."""
+    return activation not in ACTIVATIONS or ACTIVATIONS[str(activation)].slope is not None
 
 
 def activate(activation: Activation | None, sums: Floats) -> Floats:

@@ -36,7 +36,7 @@ class Graph(parts.Value, Evolvable, Configurable):
     Args:
         sources, targets: (genes,). The source -1 is always 1, so its links are biases.
         delayed: (genes,), True for each delayed link. By default there is none.
-        hidden: Each hidden unit's activation: "tanh", "logistic", "relu" or "identity".
+        hidden: Each hidden unit's activation, by one of the names that `Network` takes.
         output: One of those for all the outputs, or "softmax". None lets the problem choose.
         weights, init, init_scale, scaling: As for `Network`.
 

@@ -31,8 +31,8 @@ class Network(parts.Value, Evolvable, Configurable):
 
     Args:
         sizes: Units in each layer, from the inputs to the outputs.
-        activation: Of hidden units: "tanh", "logistic", "relu", "identity", or a function on
-            (rows, units) arrays.
+        activation: Of hidden units: "tanh", "logistic", "relu" or "identity"; or, for strategies
+            without gradients, "sine", "gaussian", "square" or a function on (rows, units) arrays.
         output: The same for the outputs, or "softmax". None lets the problem choose.
         shortcuts: Whether a layer reads every earlier layer, and not only the last.
         weights: (genes,), laid out as `Layer` says. None lets the run's seed draw them.

@@ -7,6 +7,8 @@ from neuroevo._network.activations import Activation
 from neuroevo._policy.spaces import Space
 from neuroevo._types import Floats
 
+_NEVER_NEGATIVE = ("logistic", "softmax", "relu", "gaussian", "square")
+
 
 def default_output(actions: Space) -> str:
     """The output function of a network that has none of its own."""
@@ -22,7 +24,7 @@ def mapping_of(actions: Space, output: Activation) -> Floats:
             choices = int(high - low) + 1 if leaf.kind == "choice" else 0
             offset, gain = 0.0, 1.0
             if leaf.kind == "switch":  # On from the middle of the output's range.
-                offset = 0.0 if output in ("logistic", "softmax", "relu") else 0.5
+                offset = 0.0 if output in _NEVER_NEGATIVE else 0.5
             elif leaf.bounded and output == "tanh":
                 # Half a step more at each end gives every whole number an equal share.
                 offset, gain = (low + high) / 2, (high - low + (leaf.kind == "whole")) / 2

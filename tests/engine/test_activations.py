@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from scipy import optimize
 
-from neuroevo import Network, Regression
+import oracle
+from neuroevo import InputError, Network, Regression, check_run
 from neuroevo._network.activations import ACTIVATIONS
 
 pytestmark = pytest.mark.parametrize("name", ACTIVATIONS)
@@ -22,13 +23,27 @@ def test_the_kernels_agree_with_numpy(name, live):
     assert Regression(X, X[:, :2]).evaluate(network) == pytest.approx(expected, rel=1e-5)
 
 
+def test_each_value_agrees_with_the_oracle_near_and_far(name):
+    unit = Network([1, 1], output=name, weights=[1.0, 0.0])
+    for x in [*np.linspace(-12, 12, 49), 355.0, -999.0, 123456.789]:
+        expected = oracle.FUNCTIONS[name](np.array([[x]]))
+        assert unit([[x]]) == pytest.approx(expected)
+        error = Regression([[x]], expected, "mae").evaluate(unit)
+        assert error < 3e-7 * max(1, abs(expected.item()))
+
+
 @pytest.mark.parametrize("compiled", [True, False])
-def test_the_slopes_agree_with_finite_differences(name, compiled):
+def test_the_slopes_agree_with_finite_differences_or_are_refused(name, compiled):
     network = Network([3, 4, 2], name, name).initialized(0)
 
     def error(weights):
         return np.sum((network.replace(weights=weights)(X) - X[:, :2]) ** 2) / 2
 
+    if name in ("sine", "gaussian", "square"):
+        for strategy in ("rprop", "obs", "enzo", "cascade-correlation", "flexnet", "backprop"):
+            with pytest.raises(InputError, match="Use"):
+                check_run(strategy, network, Regression(X, X[:, :2], compiled=compiled))
+        return
     derivatives = Regression(X, X[:, :2], compiled=compiled).derivatives(network)
     expected = optimize.approx_fprime(network.weights, error)
     assert derivatives.gradient(network.weights)[1] == pytest.approx(expected, abs=1e-4)

@@ -14,6 +14,7 @@ from neuroevo_experiments._plots.style import new_axes
 
 _MAX_NAMES = 80
 _MARKERS = {"tanh": "o", "logistic": "s", "relu": "^", "identity": "D"}
+_MARKERS |= {"sine": "P", "gaussian": "p", "square": "v"}
 
 
 def plot_network(

@@ -58,4 +58,6 @@ def _through(activation: object, values: Floats, by_values: Floats) -> Floats:
     """From derivatives by some units' values to derivatives by their sums."""
     if activation == "softmax":
         return np.asarray(values * (by_values - (by_values * values).sum(axis=1, keepdims=True)))
-    return np.asarray(by_values * ACTIVATIONS[str(activation)].slope(values))
+    slope = ACTIVATIONS[str(activation)].slope
+    assert slope
+    return np.asarray(by_values * slope(values))

@@ -15,7 +15,7 @@ from neuroevo import checks
 from neuroevo._arrays import as_floats, as_rows
 from neuroevo._kernels.lazy import can_compile
 from neuroevo._kernels.orders import Differentiator
-from neuroevo._network.activations import activate
+from neuroevo._network.activations import activate, has_slope
 from neuroevo._network.calling import called, ends_of, output_of, scaling_of, sums_of
 from neuroevo._network.evolvable import Evolvable
 from neuroevo._network.graph import Graph
@@ -179,6 +179,9 @@ class Supervised(Problem):
         network = self.prepare(network)
         if callable(network.activation) or callable(network.output):
             raise InputError(f"Your own activation function has no known derivative. {NO_GRADIENT}")
+        for name in (network.activation, network.output):
+            if not has_slope(name):
+                raise InputError(f"The activation {name!r} has no derivatives here. {NO_GRADIENT}")
         if self.loss not in ("mse", "log_loss"):
             raise InputError(f"Only the losses mse and log_loss have derivatives. {NO_GRADIENT}")
         loss = str(self.loss)
