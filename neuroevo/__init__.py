@@ -7,7 +7,9 @@ from neuroevo._kernels.lazy import compiled
 from neuroevo._loop.evolve import check_run, evolve
 from neuroevo._network.evolvable import Evolvable
 from neuroevo._network.graph import Graph
+from neuroevo._network.graphs import Graphs
 from neuroevo._network.layout import Layer
+from neuroevo._network.links import as_graph
 from neuroevo._network.network import Network
 from neuroevo._network.recurrent import Recurrent
 from neuroevo._network.scaling import Scaling
@@ -66,6 +68,7 @@ __all__ = [
     "Fitness",
     "Floats",
     "Graph",
+    "Graphs",
     "History",
     "Indices",
     "InputError",
@@ -93,6 +96,7 @@ __all__ = [
     "StrategyLike",
     "Supervised",
     "Toolbox",
+    "as_graph",
     "as_partition",
     "as_strategy",
     "blocks_of",

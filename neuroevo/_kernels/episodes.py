@@ -1,4 +1,4 @@
-"""Whole episodes of a compiled simulation, for candidates that differ only in their weights.
+"""Whole episodes of a compiled simulation.
 
 Game g is candidate g // episodes in episode g % episodes. Its outcome does not depend on which
 games are played beside it, so neither does it on the number of threads.
@@ -14,7 +14,8 @@ from numba.extending import intrinsic
 from neuroevo._kernels.acting import Controller, fill_actions, standardise, take_step
 from neuroevo._kernels.activating import activate
 from neuroevo._kernels.lazy import kernel
-from neuroevo._kernels.simd import LANES, filled, fma, load, new_vectors, store, uncounted
+from neuroevo._kernels.simd import LANES, filled, fma, inlined, load, new_vectors, store, uncounted
+from neuroevo._network.graphs import LinkLists
 from neuroevo._types import Floats, Indices
 
 #: A step's outcomes.
@@ -76,19 +77,48 @@ def play_exactly(
     weights: Floats, controller: Controller, world: World, games: Indices, tally: Tally
 ) -> Floats:
     """One game after another, as a policy plays. It gives the slot that raised, or an empty one."""
-    values = np.empty((len(controller.starts) + len(controller.remembered), 1))
-    slots, moments = (
-        np.empty((world.first_slots.shape[1], LANES)),
-        np.empty((*tally.moments.shape[1:], 1)),
-    )
     for game in games:
-        member, episode = divmod(game, len(world.first_slots))
-        slots[:, 0], values[:], moments[:] = world.first_slots[episode], 0.0, 0.0
-        _play_one(weights[member], controller, world, game, tally, slots, values, moments)
-        if slots[-1, 0] == RAISED:
-            return slots[:, 0].copy()
-        tally.moments[game] = moments[:, :, 0]
+        raised = _play_game(weights[game // len(world.first_slots)], controller, world, game, tally)
+        if len(raised):
+            return raised
     return np.empty(0)
+
+
+@kernel
+def play_graphs(
+    lists: LinkLists, like: Controller, world: World, games: Indices, tally: Tally
+) -> Floats:
+    """The same for candidates with links of their own. `like` gives the rest of a controller."""
+    for game in games:
+        k = game // len(world.first_slots)
+        first, stop = lists.first_units[k], lists.first_units[k + 1]
+        controller = Controller(
+            like.n_outputs,
+            lists.sources,
+            lists.starts[first : stop + 1],
+            lists.activations[first:stop],
+            lists.remembered[lists.first_remembered[k] : lists.first_remembered[k + 1]],
+            like.softmax,
+            like.scaling,
+            like.mapping,
+        )
+        raised = _play_game(lists.weights, controller, world, game, tally)
+        if len(raised):
+            return raised
+    return np.empty(0)
+
+
+@inlined
+def _play_game(
+    weights: Floats, controller: Controller, world: World, game: int, tally: Tally
+) -> Floats:
+    values = np.zeros((len(controller.starts) + len(controller.remembered), 1))
+    slots = np.empty((world.first_slots.shape[1], LANES))
+    slots[:, 0] = world.first_slots[game % len(world.first_slots)]
+    moments = np.zeros((*tally.moments.shape[1:], 1))
+    _play_one(weights, controller, world, game, tally, slots, values, moments)
+    tally.moments[game] = moments[:, :, 0]
+    return slots[:, 0].copy() if slots[-1, 0] == RAISED else np.empty(0)
 
 
 @uncounted

@@ -3,14 +3,22 @@
 A table's row is a sequence of one step. `_problems/data/sequences.py` has the plain version.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from neuroevo._kernels.activating import activate
 from neuroevo._kernels.lazy import kernel
 from neuroevo._kernels.losses import LOSSES, wide_row_losses
-from neuroevo._kernels.simd import WIDE_LANES, filled, load_wide, new_vectors, store, total
+from neuroevo._kernels.simd import (
+    WIDE_LANES,
+    filled,
+    load_wide,
+    new_vectors,
+    store,
+    total,
+    uncounted,
+)
 from neuroevo._kernels.sparse import propagate_links
 from neuroevo._kernels.threads import in_threads
 from neuroevo._kernels.tiles import LARGEST_WEIGHT, TiledData
@@ -19,6 +27,9 @@ from neuroevo._network.graph import Graph
 from neuroevo._network.links import links_of
 from neuroevo._network.network import Network
 from neuroevo._types import Floats, Indices, Mask
+
+#: The sources, starts, activations and remembered units of `Links`.
+Wiring: TypeAlias = tuple[Indices, Indices, Indices, Indices]
 
 
 class TiledSequences(NamedTuple):
@@ -83,7 +94,7 @@ class SequenceScorer:
         links, self._threads = links_of(network), threads
         wiring = links.sources, links.starts, links.activations, links.remembered
         codes = CODES[str(network.output)], LOSSES[loss]
-        self._fixed = links.places(block), links.weights, *wiring, *codes, *data
+        self._fixed = links.places(block), links.weights, wiring, *codes, data
 
     def __call__(self, genes: Floats) -> Floats:
         genes, losses = np.array(genes, dtype=np.float64, order="C"), np.empty(len(genes))
@@ -103,37 +114,42 @@ def _fill_losses(
     losses: Floats,
     places: Indices,
     frozen: Floats,
-    sources: Indices,
-    starts: Indices,
-    activations: Indices,
-    remembered: Indices,
+    wiring: Wiring,
     output: int,
     loss: int,
-    inputs: Floats,
-    targets: Floats,
-    shares: Floats,
-    begins: Mask,
-    counts: Mask,
+    data: TiledSequences,
 ) -> None:
-    memory, first = len(starts), len(starts) - 1 - targets.shape[1]
-    weights, values = frozen.astype(np.float32), new_vectors(memory + len(remembered), WIDE_LANES)
-    zero = filled(load_wide(inputs, 0), 0.0)
-    store(values, memory - 1, zero + 1.0)
+    weights = frozen.astype(np.float32)
+    values = new_vectors(len(wiring[1]) + len(wiring[3]), WIDE_LANES)
     for candidate in range(len(genes)):
         for k in range(len(places)):
             weights[places[k]] = genes[candidate, k]
-        summed = 0.0 if np.all(np.abs(weights) <= LARGEST_WEIGHT) else np.nan
-        for index in range(len(inputs) if summed == 0.0 else 0):
-            if begins[index]:
-                for slot in range(len(remembered)):
-                    store(values, memory + slot, zero)
-            propagate_links(weights, sources, starts, activations, inputs, index, values, first)
-            for slot, unit in enumerate(remembered):
-                value = load_wide(values, unit)
-                if unit >= first:  # An output is still a sum.
-                    value = activate(activations[unit], value)
-                store(values, memory + slot, value)
-            if counts[index]:
-                by_row = wide_row_losses(values, first, targets, index, output, loss)
-                summed += total(by_row * load_wide(shares, index))
-        losses[candidate] = summed if summed < np.inf else np.nan
+        losses[candidate] = np.nan
+        if np.all(np.abs(weights) <= LARGEST_WEIGHT):
+            losses[candidate] = summed_loss(weights, wiring, output, loss, data, values)
+
+
+@uncounted
+def summed_loss(
+    weights: Floats, wiring: Wiring, output: int, loss: int, data: TiledSequences, values: Floats
+) -> float:
+    """One network's, or NaN. `values` has room for its units, the bias and the memory."""
+    sources, starts, activations, remembered = wiring
+    inputs, targets, shares, begins, counts = data
+    memory, first = len(starts), len(starts) - 1 - targets.shape[1]
+    zero, summed = filled(load_wide(inputs, 0), 0.0), 0.0
+    store(values, memory - 1, zero + 1.0)
+    for index in range(len(inputs)):
+        if begins[index]:
+            for slot in range(len(remembered)):
+                store(values, memory + slot, zero)
+        propagate_links(weights, sources, starts, activations, inputs, index, values, first)
+        for slot, unit in enumerate(remembered):
+            value = load_wide(values, unit)
+            if unit >= first:  # An output is still a sum.
+                value = activate(activations[unit], value)
+            store(values, memory + slot, value)
+        if counts[index]:
+            by_row = wide_row_losses(values, first, targets, index, output, loss)
+            summed += total(by_row * load_wide(shares, index))
+    return summed if summed < np.inf else np.nan

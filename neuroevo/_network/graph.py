@@ -22,6 +22,7 @@ from neuroevo._types import Floats, Indices, Mask
 from neuroevo.checks import InputError
 
 _SHAPE = ("n_inputs", "n_outputs", "sources", "targets", "delayed", "hidden", "output")
+_KEPT = ("n_inputs", "n_outputs", "output", "init", "init_scale", "scaling")
 
 
 @stored("Graph", options=(*_SHAPE, "weights", "init", "init_scale", "scaling"))
@@ -184,6 +185,13 @@ class Graph(parts.Value, Evolvable, Configurable):
         copy = object.__new__(type(self))
         copy.__setstate__({**vars(self), "_weights": weights})
         return copy
+
+    def _rewired(self, layout: wiring.Wiring, hidden: tuple[str, ...], weights: Floats) -> Graph:
+        links = {"sources": layout.sources, "targets": layout.targets, "delayed": layout.delayed}
+        other = object.__new__(Graph)
+        vars(other).update({name: getattr(self, name) for name in _KEPT}, hidden=hidden)
+        other.__setstate__({**links, "_weights": weights, "_layout": layout})
+        return other
 
     def replace(self, **changes: Any) -> Self:
         """A copy with other values for some of the constructor's arguments."""

@@ -9,6 +9,7 @@ from neuroevo._network.calling import ends_of
 from neuroevo._network.graph import Graph
 from neuroevo._network.network import Network
 from neuroevo._types import Floats, Indices
+from neuroevo.checks import InputError
 
 
 class Links(NamedTuple):
@@ -57,6 +58,32 @@ def has_links(network: object) -> bool:
     if isinstance(network, Network):
         return not (callable(network.activation) or callable(network.output))
     return isinstance(network, Graph)
+
+
+def as_graph(network: Network | Graph) -> Graph:
+    """The same function as a `Graph`, whose genes are the network's live ones, in their order.
+
+    >>> as_graph(Network([2, 3, 1], bias=False))
+    <Graph 2-3-1, 9 links, output=None>
+    """
+    if isinstance(network, Graph):
+        return network
+    if not has_links(network):
+        raise InputError(
+            "Only a Network with built-in activations, by name, can become a Graph. Use those."
+        )
+    live = network.mask
+    return Graph(
+        *ends_of(network),
+        network.sources[live],
+        network.targets[live],
+        hidden=[str(network.activation)] * sum(network.sizes[1:-1]),
+        output=None if network.output is None else str(network.output),
+        weights=network.weights[live] if network.has_weights else None,
+        init=network.init,
+        init_scale=network.init_scale,
+        scaling=network.scaling,
+    )
 
 
 def links_of(network: Network | Graph) -> Links:

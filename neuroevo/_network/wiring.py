@@ -1,9 +1,10 @@
 """Which units a graph's links join, checked, and what follows from that."""
 
 import functools
+from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from neuroevo._network.layout import MAX_GENES
 from neuroevo._types import Indices, Mask
@@ -38,7 +39,9 @@ class Wiring:
         if not np.all((flags == 0) | (flags == 1)):
             raise InputError("delayed must hold only True and False.")
         self.delayed: Mask = flags == 1
-        self._check()
+        links = self.sources, self.targets, self.delayed
+        if found := first_fault((counts[0], counts[2]), units, *links):
+            raise InputError(f"Link {found[0]}, {found[1]}.")
         self.remembered = np.unique(self.sources[self.delayed])
         self.remembered.flags.writeable = False
         self.order = np.argsort(self.targets, kind="stable")
@@ -46,22 +49,15 @@ class Wiring:
         self.reads = np.where(self.delayed, in_memory, self.sources % (units + 1))[self.order]
         self.starts = np.searchsorted(self.targets[self.order], np.arange(units + 1))
 
-    def _check(self) -> None:
-        sources, targets, now, last = self.sources, self.targets, ~self.delayed, self._n_units - 1
-        repeated = np.ones(len(sources), dtype=bool)
-        keys = 2 * (targets * (last + 2) + sources + 1) + self.delayed
-        repeated[np.unique(keys, return_index=True)[1]] = False
-        for wrong, fault in (
-            ((sources < -1) | (sources > last), f"reads no unit: they run from 0 to {last}"),
-            ((targets < self._n_inputs) | (targets > last), "must feed a hidden unit or an output"),
-            (self.delayed & (sources < 0), "is a bias, which cannot be delayed"),
-            (now & (sources >= self._first_output), "leaves an output, so it must be delayed"),
-            (now & (sources >= targets), "leads back. Delay it, or renumber the hidden units"),
-            (repeated, "is listed twice"),
-        ):
-            if wrong.any():
-                k = wrong.argmax()
-                raise InputError(f"Link {k}, from unit {sources[k]} to {targets[k]}, {fault}.")
+    @classmethod
+    def checked_before(cls, counts: tuple[int, int, int], **arrays: NDArray[Any]) -> Self:
+        """From all the attributes, as `Graphs` has worked them out."""
+        self = object.__new__(cls)
+        self._n_inputs, self._first_output = counts[0], counts[0] + counts[1]
+        self._n_units = sum(counts)
+        vars(self).update(arrays)
+        self.remembered.flags.writeable = False
+        return self
 
     @functools.cached_property
     def depths(self) -> Indices:
@@ -73,6 +69,40 @@ class Wiring:
         depths[self._first_output :] = depths.max() + 1
         depths.flags.writeable = False
         return depths[: self._n_units]
+
+
+def first_fault(
+    ends: tuple[int, int],
+    units: int | Indices,
+    sources: Indices,
+    targets: Indices,
+    delayed: Mask,
+    offsets: int | Indices = 0,
+) -> tuple[int, str] | None:
+    """A link that no graph with so many inputs, outputs and units may have, and why.
+
+    For the links of several graphs, `units` and `offsets` have a value for each link: the units of
+    its own graph, and those of all the graphs before.
+    """
+    now, span = ~delayed, int(np.max(units, initial=0)) + 1
+    keys = 2 * ((offsets + targets) * span + sources + 1) + delayed
+    ordered, repeated = np.sort(keys), np.zeros(len(keys), dtype=bool)
+    if (ordered[1:] == ordered[:-1]).any():
+        repeated[:] = True
+        repeated[np.unique(keys, return_index=True)[1]] = False
+    for wrong, fault in (
+        ((sources < -1) | (sources >= units), "reads no unit: they run from 0 to {last}"),
+        ((targets < ends[0]) | (targets >= units), "must feed a hidden unit or an output"),
+        (delayed & (sources < 0), "is a bias, which cannot be delayed"),
+        (now & (sources >= units - ends[1]), "leaves an output, so it must be delayed"),
+        (now & (sources >= targets), "leads back. Delay it, or renumber the hidden units"),
+        (repeated, "is listed twice"),
+    ):
+        if wrong.any():
+            k = int(wrong.argmax())
+            last = np.broadcast_to(units, len(keys))[k] - 1
+            return k, f"from unit {sources[k]} to {targets[k]}, {fault.format(last=last)}"
+    return None
 
 
 def _units(name: str, values: ArrayLike) -> Indices:

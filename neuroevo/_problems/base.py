@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 
 from neuroevo._network.calling import with_output
 from neuroevo._network.evolvable import Evolvable
+from neuroevo._network.graphs import Graphs, together
 from neuroevo._network.network import Network
 from neuroevo._options import Configurable
 from neuroevo._partitions import check_block
@@ -111,6 +112,18 @@ def scorer_of(problem: Problem, network: Evolvable, block: Indices) -> Scorer:
     """The problem's scorer, even if a subclass's `scorer` gives a plain function."""
     score: ScoreFunction = problem.scorer(network, block)
     return score if isinstance(score, Scorer) else Scorer(score, len(block), problem)
+
+
+def is_scored_as(kind: Any, problem: Problem) -> bool:
+    """False if a subclass scores in its own way, which no shortcut of `kind` may pass by."""
+    own = type(problem)
+    return bool(own.block_scorer is kind.block_scorer and own.scorer is kind.scorer)
+
+
+def prepared_together(networks: Sequence[Any], problem: Problem) -> Graphs | None:
+    """Them as prepared `Graphs`, if they can be that."""
+    graphs = together(networks)
+    return graphs and graphs._with_like(problem.prepare(graphs.like))
 
 
 def _scores_of(network: Evolvable, problem: Problem) -> Scores:

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.random import Generator
 
 from neuroevo._network.evolvable import Evolvable
+from neuroevo._network.graphs import Graphs
 from neuroevo._network.network import Network
 from neuroevo._problems.base import Problem, scorer_of
 from neuroevo._problems.derivatives import Derivatives
@@ -64,11 +65,15 @@ class Scoring(Account):
     def evaluate_all(self, networks: Iterable[Evolvable]) -> Floats:
         """The losses of networks that may differ in topology, for one evaluation each.
 
-        They are paid for together, and on a noisy problem they share one fresh sample.
+        They are paid for together, and on a noisy problem they share one fresh sample. `Graphs`
+        are the quickest to score.
         """
-        listed, run = list(networks), self._sampled()
+        listed, run = networks if isinstance(networks, Graphs) else list(networks), self._sampled()
         run.charge(len(listed))
-        scores = run.problem.network_scores([run.problem.prepare(x) for x in listed])
+        if isinstance(listed, Graphs):
+            scores = run.problem.network_scores(listed._with_like(run.problem.prepare(listed.like)))
+        else:
+            scores = run.problem.network_scores([run.problem.prepare(x) for x in listed])
         losses = run._losses_in(checked(scores, len(listed), run.problem))
         if listed and self._tests:
             self._note_champion(losses, listed.__getitem__)

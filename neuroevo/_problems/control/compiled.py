@@ -1,11 +1,12 @@
 """Playing a simulation's episodes in the kernels, on threads."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from neuroevo._kernels.acting import controller_of
-from neuroevo._kernels.episodes import Tally, World, play_exactly, play_side_by_side
+from neuroevo._kernels.episodes import Tally, World, play_exactly, play_graphs, play_side_by_side
 from neuroevo._kernels.simd import LANES
 from neuroevo._kernels.threads import in_threads
 from neuroevo._network.links import links_of
@@ -26,11 +27,12 @@ def play_compiled(
     exactly: bool,
     window: int = 0,
 ) -> Played:
-    """`exactly` computes the networks in float64, as their policies do; else they take float32."""
+    """`exactly` computes the networks in float64, as their policies do; else they take float32.
+
+    Graphs with links of their own cannot share the lanes, and are always played exactly.
+    """
     network: Any = team.network
     links, layout = links_of(network), dynamics.layout
-    weights = np.tile(links.weights, (len(team.genes), 1))
-    weights[:, links.places(team.block)] = team.genes
     scaling = as_table(team.scaling, links.n_inputs)
     controller = controller_of(links, scaling, mapping_of(team.actions, network.output))
     first_slots = np.array([dynamics.slot(state) for state in starts.states])
@@ -38,10 +40,17 @@ def play_compiled(
     played = unplayed(team, len(first_slots), (window, dynamics.state_size))
     count = played.returns.size
     tally = Tally._make(x.reshape(count, *x.shape[2:]) for x in played)
-    kernel, least = (play_exactly, 1) if exactly else (play_side_by_side, LANES)
+    players: Any
+    kernel: Callable[..., Floats]
+    if team.graphs is None:
+        players = np.tile(links.weights, (len(team.genes), 1))
+        players[:, links.places(team.block)] = team.genes
+        kernel, least = (play_exactly, 1) if exactly else (play_side_by_side, LANES)
+    else:
+        players, kernel, least = team.graphs._lists, play_graphs, 1
 
     def work(part: slice) -> Floats:
-        return kernel(weights, controller, world, np.arange(part.start, part.stop), tally)
+        return kernel(players, controller, world, np.arange(part.start, part.stop), tally)
 
     size = count if threads == 1 else least * -(-count // (4 * threads * least))
     for raised in in_threads(work, count, max(1, size), threads):

@@ -8,6 +8,7 @@ import numpy as np
 
 from neuroevo._arrays import one_number
 from neuroevo._network.evolvable import Evolvable
+from neuroevo._network.graphs import Graphs
 from neuroevo._network.scaling import Scaling
 from neuroevo._policy.actor import Actor
 from neuroevo._policy.spaces import Space
@@ -19,7 +20,10 @@ Reward: TypeAlias = Callable[[float, Any, Any, dict[str, Any]], float]
 
 
 class Team(NamedTuple):
-    """Candidates: a network with each row of `genes` in `block`, and how they see and act."""
+    """Candidates: a network with each row of `genes` in `block`, and how they see and act.
+
+    For the kernels alone, the candidates may be `graphs`; `genes` then has an empty row for each.
+    """
 
     network: Evolvable
     block: Indices
@@ -27,6 +31,7 @@ class Team(NamedTuple):
     scaling: Scaling | None
     observations: Space
     actions: Space
+    graphs: Graphs | None = None
 
 
 class Played(NamedTuple):

@@ -20,6 +20,7 @@ from neuroevo._network.scaling import Scaling, as_table, pooled
 from neuroevo._policy.actions import default_output
 from neuroevo._policy.policy import Policy
 from neuroevo._policy.spaces import Space
+from neuroevo._problems.base import is_scored_as, prepared_together
 from neuroevo._problems.control.episodes import Played, Team
 from neuroevo._problems.learning import LearningProblem
 from neuroevo._problems.scores import Scorer, Scores
@@ -110,20 +111,26 @@ class Episodic(LearningProblem):
 
     def block_scorer(self, network: Evolvable, block: Indices) -> Scorer:
         def score(genes: Floats) -> Scores:
-            team = self._team(network, block, genes)
-            played = self._play(team)
-            work = {"episodes": played.lengths.size, "steps": int(played.lengths.sum())}
-            seen = _statistics(played, team.scaling) if self._normalize else []
-            return Scores(-self._returns(played).mean(axis=1), work, seen)
+            return self._team_scores(self._team(network, block, genes))
 
         # A subclass that builds on this gets plain losses from a call.
         return Scorer(score, len(block), self)
+
+    def _team_scores(self, team: Team) -> Scores:
+        played = self._play(team)
+        work = {"episodes": played.lengths.size, "steps": int(played.lengths.sum())}
+        seen = _statistics(played, team.scaling) if self._normalize else []
+        return Scores(-self._returns(played).mean(axis=1), work, seen)
 
     def _team(self, network: Evolvable, block: Indices, genes: Floats) -> Team:
         scaling = self._scaling_for(network)
         return Team(network, block, genes, scaling, self._observations, self._actions)
 
     def network_scores(self, networks: Sequence[Any]) -> Scores:
+        graphs = prepared_together(networks, self) if is_scored_as(Episodic, self) else None
+        if graphs and self._plays_in_kernels(graphs.like):
+            team = self._team(graphs.like, np.empty(0, np.intp), np.empty((len(graphs), 0)))
+            return self._team_scores(team._replace(graphs=graphs))
         if all(map(self._plays_in_kernels, networks)):
             return super().network_scores(networks)
         return network_scores_in_parts(self, networks)

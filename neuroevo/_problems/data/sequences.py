@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import functools
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -19,12 +19,17 @@ from neuroevo._network.activations import activate
 from neuroevo._network.calling import ends_of, output_of, sums_of
 from neuroevo._network.evolvable import Evolvable
 from neuroevo._network.graph import Graph, propagate_graph
-from neuroevo._problems.base import Problem
+from neuroevo._problems.base import Problem, is_scored_as, prepared_together
 from neuroevo._problems.data.classification import Classification
 from neuroevo._problems.data.reference import Loss, losses_by_calls, with_doubts_redone
 from neuroevo._problems.data.regression import Regression
-from neuroevo._problems.data.supervised import column_names, frozen_copy, read_weights
-from neuroevo._problems.scores import LossFunction
+from neuroevo._problems.data.supervised import (
+    column_names,
+    frozen_copy,
+    read_weights,
+    scores_without_doubts,
+)
+from neuroevo._problems.scores import LossFunction, Scores
 from neuroevo._stored import stored
 from neuroevo._types import Floats, Indices
 from neuroevo.checks import InputError
@@ -159,12 +164,28 @@ class Sequences(Problem):
         if not table._has_kernel_for(network):
             return plain
 
-        from neuroevo._kernels.sequences import SequenceScorer, tiled_sequences
+        from neuroevo._kernels.sequences import SequenceScorer
 
-        if (key := (network.n_outputs, network.output)) not in self._tiles:
-            self._tiles[key] = tiled_sequences(self._steps, self._lengths, self._answered, *answers)
-        tuned = SequenceScorer(network, block, self._tiles[key], str(self.loss), self.n_jobs)
+        tuned = SequenceScorer(network, block, self._tiled(network), str(self.loss), self.n_jobs)
         return with_doubts_redone(tuned, plain)
+
+    def network_scores(self, networks: Sequence[Any]) -> Scores:
+        graphs = prepared_together(networks, self) if is_scored_as(Sequences, self) else None
+        if not (graphs and self._table._has_kernel_for(graphs.like)):
+            return super().network_scores(networks)
+
+        from neuroevo._kernels.graphs import graph_losses
+
+        losses = graph_losses(graphs, self._tiled(graphs.like), str(self.loss), self.n_jobs)
+        return scores_without_doubts(losses, graphs, self)
+
+    def _tiled(self, graph: Graph) -> TiledSequences:
+        from neuroevo._kernels.sequences import tiled_sequences
+
+        if (key := (graph.n_outputs, graph.output)) not in self._tiles:
+            answers = self._table.targets(graph), self._table._shares()
+            self._tiles[key] = tiled_sequences(self._steps, self._lengths, self._answered, *answers)
+        return self._tiles[key]
 
     def predict(self, network: Evolvable, X: Iterable[ArrayLike]) -> Any:
         """The network's answers for new sequences, in the form of `y`."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import functools
 from abc import abstractmethod
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
@@ -21,7 +22,7 @@ from neuroevo._network.evolvable import Evolvable
 from neuroevo._network.graph import Graph
 from neuroevo._network.links import has_links
 from neuroevo._network.network import Network
-from neuroevo._problems.base import NO_GRADIENT, Problem
+from neuroevo._problems.base import NO_GRADIENT, Problem, is_scored_as, prepared_together
 from neuroevo._problems.data.reference import (
     LABEL_LOSSES,
     Loss,
@@ -31,7 +32,7 @@ from neuroevo._problems.data.reference import (
 )
 from neuroevo._problems.data.reference_derivatives import ReferenceDifferentiator
 from neuroevo._problems.derivatives import Derivatives
-from neuroevo._problems.scores import LossFunction
+from neuroevo._problems.scores import LossFunction, Scores
 from neuroevo._stored import stored
 from neuroevo._types import Floats, Indices
 from neuroevo.checks import InputError
@@ -143,6 +144,18 @@ class Supervised(Problem):
         tuned = SequenceScorer(network, block, tiles, str(self.loss), self.n_jobs)
         return with_doubts_redone(tuned, plain)
 
+    def network_scores(self, networks: Sequence[Any]) -> Scores:
+        graphs = prepared_together(networks, self) if is_scored_as(Supervised, self) else None
+        if not (graphs and self._has_kernel_for(graphs.like)):
+            return super().network_scores(networks)
+
+        from neuroevo._kernels.graphs import graph_losses
+        from neuroevo._kernels.sequences import tiled_rows
+
+        tiles = tiled_rows(self._tiled(graphs.like, wide=True))
+        losses = graph_losses(graphs, tiles, str(self.loss), self.n_jobs)
+        return scores_without_doubts(losses, graphs, self)
+
     def _has_kernel_for(self, network: Evolvable) -> bool:
         is_built_in = not callable(self.loss) and self.loss not in LABEL_LOSSES
         return is_built_in and has_links(network) and self._compiles()
@@ -251,6 +264,13 @@ class Supervised(Problem):
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__}, {self.rows} x {self.X.shape[1]}, loss={self.loss!r}>"
+
+
+def scores_without_doubts(losses: Floats, networks: Sequence[Any], problem: Problem) -> Scores:
+    """Where a kernel gave NaN, the network is scored on its own, which falls back to float64."""
+    for k in np.flatnonzero(np.isnan(losses)).tolist():
+        losses[k] = problem.evaluate(networks[k])
+    return Scores(losses)
 
 
 def column_names(X: ArrayLike) -> list[object]:
