@@ -14,6 +14,7 @@ from neuroevo._network.network import Network
 from neuroevo._network.recurrent import Recurrent
 from neuroevo._network.scaling import Scaling
 from neuroevo._optimizer.base import Optimizer
+from neuroevo._optimizer.selection import as_selection
 from neuroevo._optimizer.toolbox import Toolbox
 from neuroevo._partitions import (
     Partition,
@@ -98,6 +99,7 @@ __all__ = [
     "Toolbox",
     "as_graph",
     "as_partition",
+    "as_selection",
     "as_strategy",
     "blocks_of",
     "by_layer",

@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 
 from neuroevo._arrays import as_floats
 from neuroevo._optimizer import stock
+from neuroevo._optimizer.selection import checked_rows
 from neuroevo._optimizer.stock import Individual, Operator
 from neuroevo._optimizer.toolbox import Toolbox
 from neuroevo._types import Floats, Indices
@@ -153,12 +154,7 @@ class Optimizer(Toolbox, ABC):
             rows = np.asarray(self.select(losses, k, rng=self.rng))
         else:
             rows = stock.select(self.select, genes, losses, k, self.rng)
-        if rows.shape != (k,) or rows.dtype.kind not in "iu":
-            raise InputError(
-                f"The select operator must choose {k} rows, but gave {rows.dtype} values of "
-                f"shape {rows.shape}."
-            )
-        return rows
+        return checked_rows(rows, k)
 
     def apply_mate(self, first: Floats, second: Floats) -> tuple[Floats, Floats]:
         """Two children for each pair of rows. Batched: `mate(first, second, rng)`."""

@@ -14,7 +14,14 @@ from neuroevo._optimizer.stock import Operator
 from neuroevo._options import Recorded, options_of
 from neuroevo.checks import InputError
 
-_MEANT = {"selection": "select", "crossover": "mate", "cx": "mate", "mutation": "mutate"}
+_MEANT = {
+    "selection": "select",
+    "crossover": "mate",
+    "cx": "mate",
+    "mutation": "mutate",
+    "speciation": "speciate",
+    "compatibility": "distance",
+}
 # Any other name may be a helper that the user's own operators call.
 _SLOTS = (
     *("populate", "select", "mate", "mutate", "evaluate", "map"),
