@@ -39,11 +39,12 @@ class NeuroevoEstimator(BaseEstimator):  # type: ignore[misc]
         strategy: A strategy, an optimizer, a name or a table with a "kind". The default is
             OpenAI-ES with weight decay on minibatches, which uses no gradients. `set_params` and
             grid searches reach its options as `strategy__population`.
-        hidden_layer_sizes: By default (32,), or (10,) for a topology search.
+        hidden_layer_sizes: By default (32,); (10,) for a topology search, and none for NEAT.
         budget: Evaluations. By default the strategy's own; for the default one, it grows with the
             data from 10,000 to 150,000.
         activation, shortcuts: As for `Network`.
-        loss: By default "log_loss" for classes, and "mse" for numbers and for a topology search.
+        loss: By default "log_loss" for classes, and "mse" for numbers and for a search
+            that has an error bound.
         batch_size: Rows for each generation of an optimizer. By default all, or 256 for the default
             strategy.
         early_stopping: Whether a first run, on four fifths of the rows, finds how long to train
@@ -122,14 +123,12 @@ class NeuroevoEstimator(BaseEstimator):  # type: ignore[misc]
             X,
             y,
             weights,
-            loss=self.loss or ("mse" if method.changes_topology else self._LOSS),
+            loss=self.loss or ("mse" if _has_error_bound(method) else self._LOSS),
             batch_size=_BATCH if self.batch_size is None and default else self.batch_size,
             n_jobs=self.n_jobs or 1,
         )
         hidden = self.hidden_layer_sizes
-        hidden = (
-            [10 if method.changes_topology else 32] if hidden is None else np.ravel(hidden).tolist()
-        )
+        hidden = _usual_layers(method) if hidden is None else np.ravel(hidden).tolist()
         network = Network([X.shape[1], *hidden, outputs], self.activation, shortcuts=self.shortcuts)
         budget = self.budget
         if budget is None and default:
@@ -150,7 +149,7 @@ class NeuroevoEstimator(BaseEstimator):  # type: ignore[misc]
         if not isinstance(seed, Integral):
             seed = None if seed is None else check_random_state(seed).randint(2**31)
         stops = self.strategy is None if self.early_stopping is None else self.early_stopping
-        if checks.flag("early_stopping", stops) and method.changes_topology:
+        if checks.flag("early_stopping", stops) and _has_error_bound(method):
             raise InputError("A topology search stops at its error bound. Drop early_stopping.")
         options: dict[str, Any] = {"seed": seed, "progress": bool(self.verbose)}
         if stops and problem.rows >= _MIN_ROWS_TO_HOLD_OUT:
@@ -177,6 +176,16 @@ class NeuroevoEstimator(BaseEstimator):  # type: ignore[misc]
         return Model(
             self.network_, tuple(columns), tuple(np.asarray(getattr(self, "classes_", ())).tolist())
         )
+
+
+def _usual_layers(method: Strategy[Any]) -> list[int]:
+    if method.grows_units:
+        return []
+    return [10] if method.changes_topology else [32]
+
+
+def _has_error_bound(method: Strategy[Any]) -> bool:
+    return method.changes_topology and not method.returns_graph
 
 
 def _standardized(values: Floats, weights: Floats) -> tuple[Floats, Any]:

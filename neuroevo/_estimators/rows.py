@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from neuroevo._network.graph import Graph
 from neuroevo._network.network import Network
 from neuroevo._types import Floats
 
@@ -18,8 +19,10 @@ def merged(X: Floats, y: NDArray[Any], weights: Floats) -> tuple[Floats, NDArray
     return rows[:, -X.shape[1] :], targets, summed
 
 
-def unscaled(network: Network, inputs: Any, outputs: Any | None) -> Network:
+def unscaled(network: Network | Graph, inputs: Any, outputs: Any | None) -> Network | Graph:
     """The same function on raw values, given the fitted StandardScalers of its two ends."""
+    if isinstance(network, Graph):
+        return _unscaled_graph(network, inputs, outputs)
     weights, sources = network.weights.copy(), network.sources
     biases = np.flatnonzero(sources < 0)
     reading = np.flatnonzero((sources >= 0) & (sources < network.sizes[0]))
@@ -31,3 +34,25 @@ def unscaled(network: Network, inputs: Any, outputs: Any | None) -> Network:
         last *= outputs.scale_[:, None]
         last[:, -1] += outputs.mean_
     return network.replace(weights=weights, mask=network.mask | (weights != 0))
+
+
+def _unscaled_graph(graph: Graph, inputs: Any, outputs: Any | None) -> Graph:
+    """A table leaves it no delayed link. A unit gains a bias if it needs one."""
+    sources, targets, weights = graph.sources, graph.targets, graph.weights.copy()
+    first_output = graph.n_inputs + len(graph.hidden)
+    biases = np.zeros(first_output + graph.n_outputs)
+    biases[targets[sources < 0]] = weights[sources < 0]
+    reading = (sources >= 0) & (sources < graph.n_inputs)
+    weights[reading] /= inputs.scale_[sources[reading]]
+    np.subtract.at(biases, targets[reading], weights[reading] * inputs.mean_[sources[reading]])
+    if outputs is not None:
+        last = targets >= first_output
+        weights[last] *= outputs.scale_[targets[last] - first_output]
+        biases[first_output:] = biases[first_output:] * outputs.scale_ + outputs.mean_
+    links, biased = graph.links, np.flatnonzero(biases)
+    return graph.replace(
+        sources=np.append(sources[links], np.full(len(biased), -1)),
+        targets=np.append(targets[links], biased),
+        weights=np.append(weights[links], biases[biased]),
+        delayed=None,
+    )

@@ -91,4 +91,5 @@ class Progress:
             front=front,
             history=History(self.columns),
             learned=self.learned,
+            census=state.census,
         )

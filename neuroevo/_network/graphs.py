@@ -119,6 +119,11 @@ class Graphs(Sequence[Graph]):
         links = self._weights[order], reads[order], starts
         return LinkLists(*links, activations, remembered, first_units, first_remembered), order
 
+    @property
+    def n_weights(self) -> Indices:
+        """Each one's links, without biases, (graphs,)."""
+        return np.diff(np.flatnonzero(self._sources >= 0).searchsorted(self._first_genes))
+
     def __len__(self) -> int:
         return len(self._n_genes)
 

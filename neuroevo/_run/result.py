@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Generic, Literal, TypeAlias
 
 from neuroevo._run.history import History
 from neuroevo._run.state import N, Scored
+from neuroevo._types import Indices
 
 Status: TypeAlias = Literal["running", "budget", "finished", "callback", "target", "time"]
 
@@ -26,9 +28,10 @@ class Result(Generic[N]):
         status: "running", or what ended the run: its "budget", the strategy having "finished",
             a "callback", the "target" (a loss, or the problem's success test), or the "time".
         message: What the strategy has to say about the outcome, if anything.
-        population: The last generation's networks, from ENZO and its variants; else empty.
+        population: The last generation's networks, from NEAT and the ENZOs; else empty.
         front: From "pareto-enzo", each network that no smaller one beats, smallest first.
         learned: What a `LearningProblem` had learned when `loss` was measured; else None.
+        census: From NEAT, rows of a generation, a species' number and its members; else None.
     """
 
     network: N
@@ -39,7 +42,8 @@ class Result(Generic[N]):
     seed: int
     status: Status
     message: str
-    population: tuple[N, ...] = field(repr=False)
+    population: Sequence[N] = field(repr=False)
     front: tuple[Scored, ...] = field(repr=False)
     history: History = field(repr=False)
     learned: Any = field(default=None, repr=False)
+    census: Indices | None = field(default=None, repr=False, compare=False)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Generic, NamedTuple
 
@@ -11,6 +12,7 @@ from typing_extensions import TypeVar
 from neuroevo._network.evolvable import Evolvable
 from neuroevo._network.network import Network
 from neuroevo._stored import stored
+from neuroevo._types import Indices
 
 N = TypeVar("N", bound=Evolvable, default=Network)
 
@@ -42,6 +44,7 @@ class State(Generic[N]):
         message: Anything that the user should know about the outcome.
         population: The networks now alive, if the strategy evolves whole networks.
         front: The best network found of each size, if the strategy keeps those.
+        census: If it has species, rows of a generation, a species' number and its members.
         cache: For what can be made again, such as a scorer. A checkpoint leaves it out.
     """
 
@@ -51,8 +54,9 @@ class State(Generic[N]):
     fresh_loss: float = math.nan
     finished: bool = False
     message: str = ""
-    population: tuple[N, ...] = ()
+    population: Sequence[N] = ()
     front: tuple[Scored, ...] = ()
+    census: Indices | None = field(default=None, repr=False, compare=False)
     cache: dict[str, Any] = field(default_factory=dict, repr=False, compare=False)
 
     def offer(self, network: N, loss: float) -> None:

@@ -20,6 +20,10 @@ class Strategy(Recorded, ABC, Generic[S]):
     default_budget: int | None = 10_000
     #: Whether the network that it returns may have other links than the one it got.
     changes_topology: bool = False
+    #: Whether it returns a `Graph`, whatever it got.
+    returns_graph: bool = False
+    #: Whether it adds the hidden units that it needs, and is best begun with none.
+    grows_units: bool = False
     #: The kinds of network that it takes. Any other is refused before work.
     network_types: tuple[type[Evolvable], ...] = (Network,)
     #: Whether to look for other start weights, and start again, while no loss has been finite.

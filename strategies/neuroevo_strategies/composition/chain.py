@@ -16,6 +16,7 @@ from neuroevo import (
     State,
     Strategy,
     StrategyLike,
+    as_graph,
     as_strategy,
     checks,
 )
@@ -43,7 +44,7 @@ class _Stages(State[Evolvable]):
     "Chain",
     options=("stages", "shares", "changes_topology"),
     added={"default_budget": None},
-    derived=("seeks_finite_start", "_depth"),
+    derived=("seeks_finite_start", "_depth", "returns_graph", "grows_units"),
 )
 class Chain(Strategy[_Stages]):
     """Strategies in turn, each starting from the last one's network, on one budget and history.
@@ -80,6 +81,8 @@ class Chain(Strategy[_Stages]):
         self.shares = tuple(checks.number("A share", share, above=0) for share in shares)
         self.changes_topology = any(stage.changes_topology for stage in self.stages)
         self.seeks_finite_start = self.stages[0].seeks_finite_start
+        self.returns_graph = any(stage.returns_graph for stage in self.stages)
+        self.grows_units = self.stages[0].grows_units
         self._depth: int = 1 + max(getattr(stage, "_depth", 0) for stage in self.stages)
         if self._depth > _MAX_DEPTH:
             raise InputError(f"Chains nest at most {_MAX_DEPTH} deep. List the stages in one.")
@@ -97,8 +100,11 @@ class Chain(Strategy[_Stages]):
             else:
                 run.check(stage, network, budget)
             left = left and left - (budget or 0)
-            if stage.changes_topology and isinstance(network, Network):
-                network = network.without(network.links[:1])  # As the next stage might get it.
+            # As the next stage might get it.
+            if stage.returns_graph and isinstance(network, Network):
+                network = as_graph(network)
+            elif stage.changes_topology and isinstance(network, Network):
+                network = network.without(network.links[:1])
 
     def _budget_of(self, index: int, left: int | None) -> int | None:
         if left is None:
@@ -131,6 +137,8 @@ class Chain(Strategy[_Stages]):
             if inner.loss < math.inf or inner.estimated:
                 for name in _SHOWN:
                     setattr(state, name, getattr(inner, name))
+            if inner.census is not None:
+                state.census = inner.census
 
     def _share(self, state: _Stages, run: Run) -> Run:
         """The running stage's part of the run."""
