@@ -21,6 +21,9 @@ FUNCTIONS = {
 
 
 def sums(network, X):
+    if isinstance(network, Graph):
+        linear = network.replace(output="identity")
+        return np.array([graph_run(linear, [row])[0] for row in np.asarray(X, dtype=float)])
     genes = iter(network.weights)
     layers = [list(np.asarray(X, dtype=float).T)]
     for width in network.sizes[1:]:
@@ -37,7 +40,7 @@ def outputs(network, X):
 def loss(network, problem):
     if isinstance(problem, Classification):
         targets = np.eye(len(set(problem.y)))[np.unique(problem.y, return_inverse=True)[1]]
-        targets = targets[:, 1:] if network.sizes[-1] == 1 else targets
+        targets = targets[:, 1:] if network.n_outputs == 1 else targets
         targets = 2 * targets - 1 if network.output == "tanh" else targets
     else:
         targets = problem.y.reshape(len(problem.y), -1)

@@ -1,0 +1,1 @@
+"""NEAT: its genomes, its operators and its loop."""

@@ -1,0 +1,106 @@
+"""From a graph to its genome, and from genomes to their graphs."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from neuroevo import Floats, Graph, Graphs
+from neuroevo.storage import stored
+from neuroevo_strategies.neat.genomes import Genomes, LinkGenes, UnitGenes
+
+__all__: list[str] = []
+
+# Of the steepness, the share that each takes: tanh(s / 2) is the logistic of s, from -1 to 1.
+_STEEPENED = {"logistic": 1.0, "softmax": 1.0, "tanh": 0.5}
+
+
+@stored("NEAT.expression")
+@dataclass(frozen=True)
+class Expression:
+    """A graph has no steepness of its own, so its weights are the genes' times their unit's gain.
+
+    Attributes:
+        founder: The network that the run began with.
+        names: The activations that units may have.
+    """
+
+    founder: Graph
+    names: tuple[str, ...]
+    steepness: float
+
+    def first_genome(self) -> Genomes:
+        """The founder's. Its units and then its links take the first innovation numbers."""
+        graph, hidden = self.founder, len(self.founder.hidden)
+        activations = np.array([self.names.index(name) for name in graph.hidden], dtype=np.intp)
+        units = UnitGenes(np.zeros(hidden, np.intp), np.arange(hidden), activations)
+        links = LinkGenes(
+            np.zeros(graph.n_genes, np.intp),
+            hidden + np.arange(graph.n_genes),
+            graph.sources.copy(),
+            graph.targets.copy(),
+            graph.delayed.copy(),
+            np.ones(graph.n_genes, dtype=bool),
+            graph.weights,
+        )
+        genome = Genomes(1, graph.n_inputs, graph.n_outputs, links, units)
+        return genome.with_links(weights=graph.weights / self._gains(genome))
+
+    def graphs(self, genomes: Genomes) -> Graphs:
+        """Of the enabled links, and of the units that reach an output through those."""
+        live = live_part(genomes)
+        return Graphs(
+            self.founder,
+            n_genes=live.n_links,
+            n_hidden=live.n_hidden,
+            sources=live.links.sources,
+            targets=live.links.targets,
+            delayed=live.links.delayed,
+            weights=live.links.weights * self._gains(live),
+            hidden=live.units.activations,
+            names=self.names,
+        )
+
+    def _gains(self, genomes: Genomes) -> Floats:
+        """For each link."""
+        names = (*self.names, self.founder.output)
+        gains = np.array([self.steepness * _STEEPENED[x] if x in _STEEPENED else 1 for x in names])
+        owners, places = genomes.links.owners, genomes.links.targets - genomes.n_inputs
+        rows = np.where(places < genomes.n_hidden[owners], genomes.first_units[owners] + places, -1)
+        return np.asarray(gains[np.append(genomes.units.activations, -1)][rows])
+
+
+@stored("NEAT.population")
+class Population(Sequence[Graph]):
+    """The genomes' graphs, which are built only if somebody looks at them."""
+
+    def __init__(self, expression: Expression, genomes: Genomes) -> None:
+        self._expression, self._genomes = expression, genomes
+
+    @functools.cached_property
+    def _graphs(self) -> Graphs:
+        return self._expression.graphs(self._genomes)
+
+    def __len__(self) -> int:
+        return len(self._genomes)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._graphs[index]
+
+    def __eq__(self, other: object) -> bool:
+        return self._graphs == other
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"_expression": self._expression, "_genomes": self._genomes}
+
+    def __repr__(self) -> str:
+        return f"<{len(self)} Graphs>"
+
+
+def live_part(genomes: Genomes) -> Genomes:
+    enabled = genomes.links.enabled
+    return genomes.without(~enabled, ~genomes.feeding_outputs(enabled))
