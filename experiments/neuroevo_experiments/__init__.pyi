@@ -24,3 +24,4 @@ from ._study.study import Study as Study
 from ._study.study import built_in_studies as built_in_studies
 from ._tasks.recall import delayed_recall as delayed_recall
 from ._tasks.setting import Setting as Setting
+from ._tasks.xor import xor as xor

@@ -8,6 +8,7 @@ from neuroevo_strategies.enzo.loop import ENZO
 from neuroevo_strategies.enzo.pareto import ParetoENZO
 from neuroevo_strategies.growth.cascade import CascadeCorrelation
 from neuroevo_strategies.growth.flexnet import FlexNet
+from neuroevo_strategies.neat.loop import NEAT
 from neuroevo_strategies.optimizers.ars import ARS
 from neuroevo_strategies.optimizers.cma import CMAES, SepCMAES
 from neuroevo_strategies.optimizers.de import DE
@@ -26,6 +27,7 @@ __all__ = [
     "DE",
     "ENZO",
     "GA",
+    "NEAT",
     "PGPE",
     "PSO",
     "Backprop",

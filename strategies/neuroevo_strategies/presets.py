@@ -3,12 +3,42 @@
 import inspect
 from typing import Any
 
-from neuroevo import make_strategy
+from neuroevo import checks, make_strategy
 from neuroevo_strategies.composition.chain import Chain
 from neuroevo_strategies.composition.layered import Layered
+from neuroevo_strategies.neat.loop import NEAT
 from neuroevo_strategies.topology.prune import Prune
 
 __all__: list[str] = []
+
+# Section 4.1 of the NEAT paper. What that leaves open is as in Stanley's own code.
+_NEAT_PAPER: dict[str, Any] = {
+    "population": 150,
+    "threshold": 3.0,
+    "coefficients": (1.0, 1.0, 0.4),
+    "unit_addition": 0.03,
+    "link_addition": 0.05,
+    "weight_mutation": 0.8,
+    "step_size": 2.5,
+    "finest": 1.0,
+    "redraw": 0.1,
+    "steepness": 4.9,
+    "crossover": 0.75,
+    "survival": 0.2,
+    "sharing": "linear",
+    "stagnation": 15,
+}
+_NEAT_PAPER_MEMORY: dict[str, Any] = {
+    "population": 1000,
+    "threshold": 4.0,
+    "coefficients": (1.0, 1.0, 3.0),
+    "unit_addition": 0.01,
+    "link_addition": 0.3,
+    "toggling": 0.1,
+    "enabling": 0.05,
+    "step_size": 1.8,
+    "survival": 0.4,
+}
 
 
 def chain(**options: Any) -> Chain:
@@ -37,6 +67,12 @@ def _gilt(kind: str, options: dict[str, Any]) -> Layered:
     own = {name: options.pop(name) for name in list(options) if name in names}
     optimizer = make_strategy(kind, **{"population": 15, **own})
     return Layered(**{"optimizer": optimizer, "generations": 17, "keep": 1.0, **options})
+
+
+def neat_paper(memory: bool = False, **options: Any) -> NEAT:
+    """NEAT as in its paper. With `memory`, as it ran there on the poles without velocities."""
+    special = _NEAT_PAPER_MEMORY if checks.flag("memory", memory) else {}
+    return NEAT(**{**_NEAT_PAPER, **special, **options})
 
 
 def mbp(**options: Any) -> Prune:

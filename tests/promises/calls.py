@@ -117,7 +117,9 @@ def spread(network):
 
 def short(name):
     """The strategy, with short trainings if it has any."""
-    if not as_strategy(name).changes_topology:
+    if name.startswith("neat"):
+        return make_strategy(name, population=30, unit_addition=0.3)
+    if not as_strategy(name).changes_topology or as_strategy(name).returns_graph:
         return make_strategy(name)
     bound = 0.001 if name in ("cascade-correlation", "flexnet") else 0.1
     return make_strategy(name, bound=bound, first_epochs=40, min_epochs=5, max_epochs=20)

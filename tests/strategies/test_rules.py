@@ -36,6 +36,8 @@ OPTIMIZING = (
     *("pso", "ga", "de", "cma-es", "sep-cma-es", "openai-es", "ars", "pgpe"),
     *("layered", "gilt-pso", "gilt-ga", "cooperative"),
 )
+# These need nothing but losses too, and return a graph of other links.
+REWIRING = ("neat", "neat-paper")
 
 
 class Watched(Classification):
@@ -60,11 +62,13 @@ def outcome(result):
 
 def searches(name):
     """Whether it looks for a topology, which takes many trainings in each step."""
-    return as_strategy(name).changes_topology
+    return as_strategy(name).changes_topology and name not in REWIRING
 
 
 def quick(name):
     """The strategy, with short trainings if it has any."""
+    if name.startswith("neat"):
+        return make_strategy(name, population=20)
     if not searches(name):
         return make_strategy(name)
     return make_strategy(name, bound=0.03, first_epochs=40, min_epochs=5, max_epochs=20)
@@ -72,7 +76,7 @@ def quick(name):
 
 @pytest.mark.slow
 def test_it_learns_classes_and_numbers(name, iris, friedman):
-    budget = 20_000 if searches(name) else 5000
+    budget = 20_000 if as_strategy(name).changes_topology else 5000
     classifier = evolve(name, NETWORK, iris, budget, 0).network
     regressor = evolve(name, Network([5, 6, 1]), friedman, budget, 0).network
     assert iris.score(classifier, iris.X, iris.y) > 0.9
@@ -85,7 +89,7 @@ def without_gradients(name):
         return make_strategy(name, trainer="ga", first_epochs=60, max_epochs=40)
     if name == "chain":
         return make_strategy(name, stages=["gilt-pso", "ga"])
-    return make_strategy(name) if name in OPTIMIZING else None
+    return quick(name) if name in OPTIMIZING + REWIRING else None
 
 
 class Spoiled(Classification):
@@ -141,7 +145,7 @@ def test_another_kind_of_network_runs_or_is_refused_before_any_work(name, iris):
         result = evolve(name, Waves(4, 2, 3), problem, 200, 0)
         assert result.loss == iris.evaluate(result.network) < iris.evaluate(problem.first)
     else:
-        with pytest.raises(InputError, match=r"takes only the type Network, not Waves\. Use"):
+        with pytest.raises(InputError, match=r"the type Network( or Graph)?, not Waves\. Use"):
             evolve(name, Waves(4, 2, 3), problem, 200, 0)
         assert not problem.scored
 
@@ -149,11 +153,11 @@ def test_another_kind_of_network_runs_or_is_refused_before_any_work(name, iris):
 def test_a_recurrent_graph_learns_sequences_or_is_refused_before_any_work(name):
     X = [np.random.default_rng(k).normal(size=(2 + k % 3, 1)) for k in range(20)]
     problem, graph = Sequences(X, [x[-2, 0] for x in X]), Recurrent([1, 2, 1])
-    if name not in OPTIMIZING:
+    if name not in OPTIMIZING + REWIRING:
         with pytest.raises(InputError, match=r"takes only the type Network, not Graph\. Use"):
             check_run(name, graph, problem, BUDGET)
         return
-    result = evolve(name, graph, problem, 3000, 0)
+    result = evolve(name, graph, problem, 15_000 if name in REWIRING else 3000, 0)
     errors = [oracle.graph_run(result.network, x)[-1, 0] - x[-2, 0] for x in X]
     assert result.loss == pytest.approx(np.mean(np.square(errors)), abs=1e-6)
     assert result.loss < 0.5 * np.var(problem.y)
@@ -223,7 +227,8 @@ def test_without_a_budget_it_takes_its_default_or_finishes(name, iris):
     if limit == np.inf or name == "levenberg-marquardt":
         assert (result.status, result.evaluations < limit) == ("finished", True)
     else:
-        assert (result.status, limit - 70 < result.evaluations <= limit) == ("budget", True)
+        unused = 150 if name.startswith("neat") else 70
+        assert (result.status, limit - unused < result.evaluations <= limit) == ("budget", True)
 
 
 def test_the_reported_loss_is_true_in_every_generation(name, iris):
@@ -270,7 +275,11 @@ def test_masks_and_shortcuts_are_kept_or_refused_with_an_alternative(name, iris)
             evolve(name, network, iris, 300, 0)
         return
     result = evolve(quick(name), network, iris, BUDGET, 0)
-    assert not result.network.weights[~network.mask].any()
+    if name in REWIRING:  # A masked link is not there at first, and NEAT may add it like any other.
+        first = evolve(quick(name), network, iris, 21, 0).network
+        assert first.n_genes <= network.mask.sum()
+    else:
+        assert not result.network.weights[~network.mask].any()
     assert result.loss == pytest.approx(oracle.loss(result.network, iris), abs=1e-6)
 
 

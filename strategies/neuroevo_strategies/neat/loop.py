@@ -1,0 +1,313 @@
+"""NEAT (Stanley and Miikkulainen, 2002): weights and topology evolve together, from few links."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from neuroevo import (
+    Floats,
+    Graph,
+    Indices,
+    InputError,
+    Network,
+    Run,
+    Strategy,
+    Toolbox,
+    as_graph,
+    as_selection,
+    checks,
+)
+from neuroevo.storage import stored
+from neuroevo_strategies.neat import alignment, mutations, reproduction, slots, starts
+from neuroevo_strategies.neat import species as speciation
+from neuroevo_strategies.neat.breeding import Breeding
+from neuroevo_strategies.neat.expression import Expression
+from neuroevo_strategies.neat.generation import Generation
+from neuroevo_strategies.neat.genomes import Genomes
+from neuroevo_strategies.neat.starts import activation_names
+
+__all__ = ["NEAT"]
+
+_MUTATIONS = (
+    *("delete_unit", "delete_link", "mutate_weights", "toggle_link", "mutate_activation"),
+    *("add_unit", "add_link"),
+)
+_BEGINNINGS = ("given", "minimal", "random")
+_OPTIONS = (
+    *("population", "species", "price", "activations", "recurrent"),
+    *("begin", "unit_addition", "link_addition", "unit_deletion", "link_deletion"),
+    *("delayed_share", "toggling", "enabling", "activation_mutation", "weight_mutation"),
+    *("spread", "step_size", "finest", "redraw", "max_weight"),
+    *("steepness", "crossover", "survival", "sharing", "threshold"),
+    *("coefficients", "normalize_from", "stagnation"),
+)
+# Where an adapted threshold begins, the species that it aims at, and how quickly it moves.
+_THRESHOLD, _SPECIES, _ADAPTATION = 3.0, 10, 0.2
+# The share of the children of two parents that is not mutated, as in Stanley's code.
+_UNMUTATED = 0.2
+
+
+@stored("NEAT", options=_OPTIONS)
+class NEAT(Strategy[Generation], Toolbox):
+    """Grow a network's links and units while its weights evolve. It returns a `Graph`.
+
+    NeuroEvolution of Augmenting Topologies: Stanley and Miikkulainen (2002),
+    doi:10.1162/106365602320169811. Begin with a network without hidden units, as in
+    `Network([4, 3])`. The preset "neat-paper" has the paper's settings.
+
+    Args:
+        population: The genomes of a generation.
+        species: The number of species to aim at, by moving the threshold. The default is 10,
+            unless a threshold is given.
+        price: What each link adds to the loss by which genomes compete. Results give the plain one.
+        activations: Those that hidden units may have. By default, the network's own.
+        recurrent: Whether new links may be delayed. By default they may on sequences, in control,
+            and if the network has such a link.
+        begin: With the "given" network; with a "minimal" one of its inputs and outputs; or with
+            "random" additions to that.
+        unit_addition, link_addition, unit_deletion, link_deletion: The chance of each, per child.
+        delayed_share: The share of the new links that is delayed, if any may be.
+        toggling, enabling: The chance that a link is switched on or off; or on.
+        activation_mutation: The chance that a unit takes another of the activations.
+        weight_mutation: The chance that a child's weights are moved.
+        spread: The first weights are moved by up to this, and a new link's lies within it.
+        step_size, finest, redraw, max_weight: See `mutate_weights`.
+        steepness: Of the logistic function. Tanh takes half of it, and the others none. It is
+            folded into the weights of the networks that come out.
+        crossover: The share of the children that has two parents.
+        survival: The share of a species that breeds.
+        sharing: Whether fitness follows a loss's "rank", or is "linear" in it.
+        threshold: The distance within which genomes are of one species; with `species`, at first.
+        coefficients, normalize_from: See `compatibility`.
+        stagnation: The generations without gain after which a species stops breeding.
+
+    Slots:
+        populate(founder, size, breeding): The first `Genomes`.
+        distance(genomes, others): An array, (genomes, others).
+        speciate(genomes, representatives, threshold, distance): Each genome's species.
+        share(losses): Each genome's fitness, of which a species gets its mean.
+        select(losses, k, rng): Parents' rows within a species. DEAP's selectors fit too.
+        mate(fitter, other, breeding): A child of each pair.
+        delete_unit, delete_link, mutate_weights, toggle_link, mutate_activation, add_unit,
+            add_link(genomes, breeding): The same number of genomes. They run in this order.
+
+    The history gains "species"; the best network's "links" and "hidden_units"; and the population's
+    "mean_links". The result has a `census` and a `population`.
+
+    >>> from neuroevo import Network, Regression, evolve
+    >>> xor = Regression([[0, 0], [0, 1], [1, 0], [1, 1]], [0, 1, 1, 0])
+    >>> grown = evolve(NEAT(), Network([2, 1]), xor, seed=0, target_loss=0.01).network
+    >>> (grown(xor.X).ravel() > 0.5).tolist()
+    [False, True, True, False]
+    """
+
+    slot_names = ("populate", "distance", "speciate", "share", "select", "mate", *_MUTATIONS)
+    network_types = (Network, Graph)
+    changes_topology = returns_graph = grows_units = True
+    default_budget = 30_000
+
+    def __init__(
+        self,
+        population: int = 150,
+        *,
+        species: int | None = None,
+        price: float = 0.0,
+        activations: Sequence[str] | None = None,
+        recurrent: bool | None = None,
+        begin: str | None = None,
+        unit_addition: float = 0.03,
+        link_addition: float = 0.05,
+        unit_deletion: float = 0.0,
+        link_deletion: float = 0.0,
+        delayed_share: float = 0.2,
+        toggling: float = 0.0,
+        enabling: float = 0.0,
+        activation_mutation: float = 0.1,
+        weight_mutation: float = 0.8,
+        spread: float = 1.0,
+        step_size: float = 2.5,
+        finest: float = 1.0,
+        redraw: float = 0.1,
+        max_weight: float = 8.0,
+        steepness: float = 4.9,
+        crossover: float = 0.75,
+        survival: float = 0.2,
+        sharing: str = "linear",
+        threshold: float | None = None,
+        coefficients: Sequence[float] = (1.0, 1.0, 0.4),
+        normalize_from: int | None = None,
+        stagnation: int = 15,
+    ) -> None:
+        self.population = checks.integer("population", population, at_least=2, at_most=1_000_000)
+        if species is not None:
+            species = checks.integer("species", species, at_least=1, at_most=self.population)
+        self.species = species
+        self.price = checks.number("price", price, at_least=0)
+        self.activations = None if activations is None else activation_names(activations)
+        self.recurrent = None if recurrent is None else checks.flag("recurrent", recurrent)
+        self.begin = None if begin is None else checks.choice("begin", begin, _BEGINNINGS)
+        self.unit_addition = checks.share("unit_addition", unit_addition)
+        self.link_addition = checks.share("link_addition", link_addition)
+        self.unit_deletion = checks.share("unit_deletion", unit_deletion)
+        self.link_deletion = checks.share("link_deletion", link_deletion)
+        self.delayed_share = checks.share("delayed_share", delayed_share)
+        self.toggling = checks.share("toggling", toggling)
+        self.enabling = checks.share("enabling", enabling)
+        self.activation_mutation = checks.share("activation_mutation", activation_mutation)
+        self.weight_mutation = checks.share("weight_mutation", weight_mutation)
+        self.spread = checks.number("spread", spread, above=0)
+        self.step_size = checks.number("step_size", step_size, above=0)
+        self.finest = checks.number("finest", finest, above=0, at_most=1)
+        self.redraw = checks.share("redraw", redraw)
+        self.max_weight = checks.number("max_weight", max_weight, above=0)
+        self.steepness = checks.number("steepness", steepness, above=0)
+        self.crossover = checks.share("crossover", crossover)
+        self.survival = checks.share("survival", survival)
+        self.sharing = checks.choice("sharing", sharing, ("rank", "linear"))
+        if threshold is not None:
+            threshold = checks.number("threshold", threshold, above=0)
+        self.threshold = threshold
+        if not isinstance(coefficients, list | tuple) or len(coefficients) != 3:
+            raise InputError(f"coefficients must list c1, c2 and c3, not {coefficients!r}.")
+        self.coefficients = tuple(
+            checks.number("A coefficient", x, at_least=0) for x in coefficients
+        )
+        if normalize_from is not None:
+            normalize_from = checks.integer("normalize_from", normalize_from, at_least=1)
+        self.normalize_from = normalize_from
+        self.stagnation = checks.integer("stagnation", stagnation, at_least=1)
+        self._register_operators()
+
+    def _register_operators(self) -> None:
+        new_links = {"delayed": self.delayed_share, "spread": self.spread}
+        if self.begin == "random":
+            self.register("populate", starts.random_start, **new_links)
+        else:
+            self.register("populate", starts.varied_copies, spread=self.spread)
+        self.register(
+            "distance",
+            alignment.compatibility,
+            coefficients=self.coefficients,
+            normalize_from=self.normalize_from,
+        )
+        self.register("speciate", speciation.first_compatible)
+        if self.sharing == "rank":
+            self.register("share", speciation.ranked_fitness, exponent=4.0)
+        else:
+            self.register("share", speciation.linear_fitness)
+        self.register("select", speciation.from_the_best, share=self.survival)
+        self.register("mate", alignment.aligned_crossover, averaging=0.4, stay_disabled=0.75)
+        self.register("delete_unit", mutations.delete_unit, rate=self.unit_deletion)
+        self.register("delete_link", mutations.delete_link, rate=self.link_deletion)
+        self.register(
+            "mutate_weights",
+            mutations.mutate_weights,
+            rate=self.weight_mutation,
+            step=self.step_size,
+            finest=self.finest,
+            redraw=self.redraw,
+            limit=self.max_weight,
+        )
+        self.register(
+            "toggle_link", mutations.toggle_link, rate=self.toggling, enabling=self.enabling
+        )
+        self.register(
+            "mutate_activation", mutations.mutate_activation, rate=self.activation_mutation
+        )
+        self.register("add_unit", mutations.add_unit, rate=self.unit_addition)
+        self.register("add_link", mutations.add_link, rate=self.link_addition, **new_links)
+
+    def register(self, alias: str, function: Callable[..., Any], *args: Any, **kwargs: Any) -> None:
+        """As in DEAP. Of DEAP's own operators, only the selectors can work on these genomes."""
+        if alias in self.slot_names and alias != "select":
+            slots.refuse_stock(alias, function)
+        super().register(alias, function, *args, **kwargs)
+
+    def start(self, network: Network | Graph, run: Run) -> Generation:
+        self.check_unchanged()
+        self.check_slots()
+        given = as_graph(network)
+        founder = given if self.begin in (None, "given") else starts.minimal(given, run.rng)
+        names = self.activations or starts.activations_of(network)
+        others = sorted(set(founder.hidden) - set(names))
+        expression = Expression(founder, (*names, *others), self.steepness)
+        first = expression.first_genome()
+        state = Generation(
+            network=founder,
+            expression=expression,
+            champions=first[[]],
+            known=np.empty(0),
+            children=first,
+            representatives=first[[]],
+            held=first,
+            threshold=math.inf if self.species == 1 else self.threshold or _THRESHOLD,
+            next_number=len(founder.hidden) + founder.n_genes,
+            recurrent=starts.is_recurrent(self.recurrent, given, run.problem),
+            n_activations=len(names),
+        )
+        if self.begin is None and founder.hidden:
+            state.message = (
+                f"NEAT began with the {len(founder.hidden)} hidden units that it was given. To "
+                'begin without any, as the paper does, give a network of none, or begin="minimal".'
+            )
+        breeding = state.breeding(run.rng)
+        populated = self.populate(first, self.population, breeding)
+        state.children = slots.genomes("populate", populated, self.population)
+        state.next_number = breeding.next_number
+        return state
+
+    def step(self, state: Generation, run: Run) -> dict[str, float]:
+        genomes, losses = state.scored(run, self.price)
+        labels = self.speciate(genomes, state.representatives, state.threshold, self._distances)
+        members = state.grouped(genomes, losses, slots.labels(labels, len(genomes)), run)
+        state.threshold = self._next_threshold(state.threshold, len(members))
+
+        lowest = losses[[rows[0] for rows in members]]
+        breeds = reproduction.fertile(state.species, state.everyone, lowest, self.stagnation)
+        fitness = slots.fitness(self.share(losses), len(genomes))
+        counts = reproduction.offspring(fitness, members, breeds)
+        kept, parents = reproduction.champions_and_parents(
+            losses, members, counts, as_selection(self.select), run.rng
+        )
+        breeding = state.breeding(run.rng)
+        state.children = self._children(genomes, losses, parents, breeding)
+        state.champions, state.known = genomes[kept], losses[kept]
+        state.next_number = breeding.next_number
+        state.generation += 1
+        is_link = genomes.links.enabled & (genomes.links.sources >= 0)
+        return {
+            "species": len(members),
+            "links": state.network.n_weights,
+            "hidden_units": len(state.network.hidden),
+            "mean_links": np.count_nonzero(is_link) / len(genomes),
+        }
+
+    def _distances(self, genomes: Genomes, others: Genomes) -> Floats:
+        return slots.distances(self.distance(genomes, others), (len(genomes), len(others)))
+
+    def _next_threshold(self, threshold: float, count: int) -> float:
+        """Raised while there are more species than the target, and lowered while fewer."""
+        target = self.species or (None if self.threshold else _SPECIES)
+        if target is None or target == 1:
+            return threshold
+        change = min(max((count / target) ** _ADAPTATION, 0.5), 2.0)
+        return float(min(max(threshold * change, 1e-6), 1e6))
+
+    def _children(
+        self, genomes: Genomes, losses: Floats, parents: Indices, breeding: Breeding
+    ) -> Genomes:
+        """Of two parents with equal losses, the smaller counts as the fitter."""
+        is_crossed = breeding.rng.random(parents.shape[1]) < self.crossover
+        standing, pairs = np.lexsort((genomes.n_links, losses)).argsort(), parents[:, is_crossed]
+        fitter, other = np.where(standing[pairs[0]] <= standing[pairs[1]], pairs, pairs[::-1])
+        crossed = self.mate(genomes[fitter], genomes[other], breeding)
+        crossed = slots.genomes("mate", crossed, len(fitter))
+        is_spared = breeding.chosen(crossed, _UNMUTATED) & (fitter != other)
+        mutants = Genomes.joined([genomes[parents[0, ~is_crossed]], crossed[~is_spared]])
+        for slot in _MUTATIONS:
+            mutants = slots.genomes(slot, getattr(self, slot)(mutants, breeding), len(mutants))
+        return Genomes.joined([crossed[is_spared], mutants])

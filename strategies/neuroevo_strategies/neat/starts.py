@@ -1,0 +1,71 @@
+"""Where NEAT begins."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.random import Generator
+
+from neuroevo import Episodic, Graph, InputError, Network, Problem, Sequences, Supervised, as_graph
+from neuroevo_strategies.neat.breeding import Breeding
+from neuroevo_strategies.neat.genomes import Genomes
+from neuroevo_strategies.neat.mutations import add_link, add_unit
+
+__all__ = ["random_start", "varied_copies"]
+
+
+def varied_copies(founder: Genomes, size: int, breeding: Breeding, *, spread: float) -> Genomes:
+    """The founder itself, and copies of it whose weights are each moved by up to `spread`."""
+    copies = founder[np.zeros(size, dtype=np.intp)]
+    owners, weights = copies.links.owners, copies.links.weights
+    moves = breeding.rng.uniform(-spread, spread, len(owners))
+    return copies.with_links(weights=weights + moves * (owners > 0))
+
+
+def random_start(
+    founder: Genomes, size: int, breeding: Breeding, *, spread: float, delayed: float
+) -> Genomes:
+    """Copies that each gain 1 to 10 units and twice as many links, as in the paper's ablation."""
+    copies, counts = varied_copies(founder, size, breeding, spread=spread), np.arange(size) % 10 + 1
+    grown = []
+    for count in np.unique(counts).tolist():
+        part = copies[counts == count]
+        for _ in range(count):
+            part = add_unit(part, breeding, rate=1.0)
+            for _ in range(2):
+                part = add_link(part, breeding, rate=1.0, delayed=delayed, spread=spread)
+        grown.append(part)
+    return Genomes.joined(grown)
+
+
+def minimal(graph: Graph, rng: Generator) -> Graph:
+    """Each input linked to each output, with biases if the graph has any."""
+    ends, has_biases = [graph.n_inputs, graph.n_outputs], bool((graph.sources < 0).any())
+    bare = Network(ends, output=graph.output, bias=has_biases, scaling=graph.scaling)
+    return as_graph(bare).initialized(rng)
+
+
+def activation_names(names: Sequence[str]) -> tuple[str, ...]:
+    """Checked, and each once."""
+    if not isinstance(names, list | tuple) or not names:
+        raise InputError(f"activations must list names, as in ['tanh', 'sine']; not {names!r}.")
+    return tuple(dict.fromkeys(Graph(1, 1, [], [], hidden=names).hidden))
+
+
+def activations_of(network: Network | Graph) -> tuple[str, ...]:
+    if isinstance(network, Network):
+        return (str(network.activation),)
+    return tuple(dict.fromkeys(network.hidden)) or ("tanh",)
+
+
+def is_recurrent(wanted: bool | None, graph: Graph, problem: Problem) -> bool:
+    """By default, wherever a delayed link could be of use."""
+    if wanted and isinstance(problem, Supervised):
+        raise InputError(
+            "A table's rows have no order, so a delayed link would only ever read 0. Leave "
+            "recurrent out, or use Sequences."
+        )
+    if wanted is None:
+        return isinstance(problem, Sequences | Episodic) or bool(graph.delayed.any())
+    return wanted

@@ -1,0 +1,222 @@
+"""NEAT's runs: its population, its options, its slots, and what becomes of its networks."""
+
+import itertools
+
+import numpy as np
+import pytest
+from deap import tools
+
+import oracle
+from neuroevo import (
+    Classification,
+    DoublePole,
+    Fitness,
+    Graph,
+    InputError,
+    Network,
+    Regression,
+    Sequences,
+    check_run,
+    evolve,
+    make_strategy,
+)
+from neuroevo.estimators import NeuroevoClassifier, NeuroevoRegressor
+from neuroevo_experiments import xor
+from neuroevo_strategies import NEAT, Chain
+
+XOR = Regression([[0, 0], [0, 1], [1, 0], [1, 1]], [0, 1, 1, 0])
+FLAT = Fitness(lambda _: 1.0)
+
+
+def generations(strategy, problem, count, network=None):
+    seen = []
+    watch = [seen.append, lambda so_far: so_far.history.generations == count]
+    evolve(strategy, network or Network([2, 1]), problem, 10**6, 0, callbacks=watch)
+    return seen
+
+
+@pytest.mark.parametrize("name", ["neat", "neat-paper"])
+def test_it_solves_the_papers_xor(name):
+    setting = xor()
+    result = evolve(name, setting.network, setting.problem, seed=0)
+    outputs = oracle.outputs(result.network, XOR.X).ravel()
+    assert (result.status, (outputs > 0.5).tolist()) == ("target", [False, True, True, False])
+    assert result.loss == pytest.approx(-((4 - np.abs(outputs - XOR.y).sum()) ** 2), abs=1e-4)
+
+
+def test_it_balances_two_poles():
+    result = evolve("neat", Network([6, 1]), DoublePole(), seed=0)
+    assert DoublePole().score(result.network) == 100_000
+
+
+@pytest.mark.parametrize(
+    ("options", "problem", "species"),
+    [
+        ({"species": 1}, XOR, 1),
+        ({"threshold": 1e-12, "weight_mutation": 1, "crossover": 0}, XOR, 25),
+        ({"threshold": 0.5, "stagnation": 1}, FLAT, None),
+        ({"stagnation": 1}, Fitness(lambda _: np.nan), None),
+    ],
+)
+def test_the_population_keeps_its_size(options, problem, species):
+    seen = generations(NEAT(25, **options), problem, 30)
+    assert [len(result.population) for result in seen] == [25] * 30
+    generation, _, members = seen[-1].census.T
+    assert np.bincount(generation, members).tolist() == [25] * 30
+    assert np.bincount(generation).tolist() == seen[-1].history["species"].tolist()
+    if species:
+        assert set(seen[-1].history["species"]) == {species}
+
+
+def test_the_smallest_population_runs():
+    assert len(generations(NEAT(2), XOR, 50)[-1].population) == 2
+
+
+@pytest.mark.parametrize("target", [3, 20])
+def test_the_number_of_species_settles_near_its_target(target):
+    counts = generations(NEAT(species=target), XOR, 100)[-1].history["species"]
+    assert np.median(counts[30:]) == pytest.approx(target, rel=0.35)
+
+
+@pytest.mark.parametrize("sharing", ["rank", "linear"])
+def test_the_scale_and_sign_of_the_losses_change_nothing(sharing):
+    def run(scale, shift):
+        def loss(graph):
+            return scale * (np.round(1024 * XOR.evaluate(graph)) + shift)
+
+        return evolve(NEAT(30, sharing=sharing), Network([2, 1]), Fitness(loss), 400, 0).network
+
+    assert run(1, 0) == run(2.0**-500, 0) == run(2.0**500, -(2.0**30))
+
+
+def test_noise_does_not_stop_it():
+    rng = np.random.default_rng(0)
+    noisy = Fitness(lambda x: abs(x([[1.0]]).item() - 3) + rng.normal(0, 0.2), noisy=True)
+    result = evolve(NEAT(40), Network([1, 1]), noisy, 2000, 0)
+    assert result.network([[1.0]]).item() == pytest.approx(3, abs=0.3)
+    assert len(result.population) == 40
+
+
+def test_it_grows_a_memory_only_if_it_may():
+    X = [np.random.default_rng(k).normal(size=(3, 1)) for k in range(30)]
+    problem = Sequences(X, [x[-2, 0] for x in X])
+    grown = evolve("neat", Network([1, 1]), problem, 6000, 0)
+    plain = evolve(NEAT(recurrent=False), Network([1, 1]), problem, 6000, 0)
+    assert grown.loss < 0.05 < 0.3 < plain.loss
+    assert not any(graph.delayed.any() for graph in plain.population)
+    with pytest.raises(InputError, match="rows have no order"):
+        check_run(NEAT(recurrent=True), Network([2, 1]), XOR)
+
+
+def test_a_price_with_deletions_gives_a_smaller_network_and_the_plain_loss(iris):
+    free = evolve("neat", Network([4, 3]), iris, 10_000, 0)
+    priced = evolve(NEAT(price=0.005, link_deletion=0.2), Network([4, 3]), iris, 10_000, 0)
+    assert priced.network.n_weights < 0.6 * free.network.n_weights
+    assert priced.loss == pytest.approx(oracle.loss(priced.network, iris), abs=1e-6)
+    assert iris.score(priced.network, iris.X, iris.y) > 0.9
+
+
+def test_units_take_the_listed_activations():
+    last = generations(NEAT(activations=["sine", "square"], unit_addition=0.5), FLAT, 3)[-1]
+    assert {name for graph in last.population for name in graph.hidden} == {"sine", "square"}
+
+
+@pytest.mark.parametrize(("begin", "hidden"), [(None, {4}), ("given", {4}), ("minimal", {0})])
+def test_where_it_begins(begin, hidden):
+    (first,) = generations(NEAT(20, begin=begin), XOR, 1, Network([2, 4, 1]))
+    assert {len(graph.hidden) for graph in first.population} == hidden
+    assert ("4 hidden units" in first.message) == (begin is None)
+
+
+def test_a_random_start_has_one_to_ten_units():
+    (first,) = generations(NEAT(20, begin="random"), XOR, 1)
+    assert {len(graph.hidden) for graph in first.population} == set(range(1, 11))
+
+
+def test_a_run_killed_in_mid_generation_resumes_to_the_same_genes(tmp_path, monkeypatch):
+    monkeypatch.setattr("neuroevo._loop.checkpoint._SECONDS", 0)
+    numbers, calls = {}, itertools.count()
+
+    class Spy(NEAT):
+        def step(self, state, run):
+            if next(calls) in (7, 19):
+                run.rng.random()
+                raise MemoryError
+            row = super().step(state, run)
+            numbers[state.generation] = state.next_number, state.children.links.innovations.tolist()
+            return row
+
+    options = {"unit_addition": 0.3, "link_addition": 0.5, "link_deletion": 0.1}
+    arguments = Spy(30, **options), Network([2, 1]), XOR, 900, 0
+    saving = {"checkpoint": tmp_path / "run"}
+    for _ in range(2):
+        with pytest.raises(MemoryError):
+            evolve(*arguments, **saving)
+    resumed, interrupted = evolve(*arguments, **saving), numbers.copy()
+    numbers.clear()
+    expected = evolve(*arguments)
+    assert interrupted == numbers
+    assert (resumed.network, resumed.population) == (expected.network, expected.population)
+    assert np.array_equal(resumed.census, expected.census)
+
+
+@pytest.mark.parametrize("slot", NEAT.slot_names)
+def test_each_slot_is_called_and_what_it_gives_is_checked(slot):
+    strategy = NEAT(20)
+    strategy.register(slot, lambda *args, rng=None: "nothing")
+    with pytest.raises(InputError, match=f"The {slot} operator must"):
+        evolve(strategy, Network([2, 1]), XOR, 100, 0)
+
+
+@pytest.mark.parametrize(
+    ("select", "options"), [("selTournament", {"tournsize": 4}), ("selBest", {})]
+)
+def test_deaps_selectors_fit(select, options):
+    strategy = NEAT()
+    strategy.register("select", getattr(tools, select), **options)
+    assert evolve(strategy, Network([2, 1]), XOR, 15_000, 0, target_loss=0.15).status == "target"
+
+
+def test_operators_that_would_do_nothing_are_refused():
+    with pytest.raises(InputError, match="Only 'select'"):
+        NEAT().register("mate", tools.cxTwoPoint)
+    with pytest.raises(InputError, match="The slot is 'speciate'"):
+        NEAT().register("speciation", print)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"population": 1},
+        {"species": 151},
+        {"activations": "tanh"},
+        {"activations": ["wave"]},
+        {"coefficients": [1, 1]},
+        {"price": -1},
+        {"memory": "yes"},
+    ],
+)
+def test_bad_options_are_refused(options):
+    with pytest.raises(InputError):
+        make_strategy("neat-paper", **options)
+
+
+def test_a_chain_refines_the_weights_and_keeps_the_census(friedman):
+    result = evolve(Chain("neat", "cma-es"), Network([5, 1]), friedman, 6000, 0)
+    handed = result.history["loss"][result.history["stage"] == 0][-1]
+    assert isinstance(result.network, Graph)
+    assert result.loss < handed
+    assert result.census[-1, 0] + 1 == np.sum(result.history["stage"] == 0)
+    with pytest.raises(InputError, match="takes only the type Network, not Graph"):
+        check_run(Chain("neat", "rprop"), Network([5, 1]), friedman)
+
+
+def test_the_estimators_give_graphs_that_take_raw_values(iris):
+    X, y = iris.X * [1, 10, 100, 1000] + 50, 1000 + 30 * iris.X[:, 3]
+    options = {"strategy": NEAT(unit_addition=0.3), "budget": 4000, "random_state": 0}
+    classifier = NeuroevoClassifier(**options).fit(X, iris.y)
+    assert Classification(X, iris.y).score(classifier.network_, X, iris.y) > 0.9
+    regressor = NeuroevoRegressor(**options).fit(X, y)
+    plain = np.mean(np.square(regressor.predict(X) - y)) / np.var(y)
+    assert plain == pytest.approx(regressor.history_["loss"][-1], rel=1e-3)
+    assert regressor.to_model().predict(X) == pytest.approx(regressor.predict(X))
