@@ -60,8 +60,8 @@ def compatibility(
     ones' weights. N is the larger genome's size if that is `normalize_from` or more, and else 1.
     """
     excess, disjoint, difference = counts = np.zeros((3, len(genomes), len(others)))
-    tables = ((x.first_links, x.links.innovations, x.links.weights) for x in (genomes, others))
-    _line_up(*tables, counts)
+    one, other = ((x.first_links, x.links.innovations, x.links.weights) for x in (genomes, others))
+    _line_up(one, other, counts)
     structure = coefficients[0] * excess + coefficients[1] * disjoint
     if normalize_from is not None:
         larger = np.maximum(genomes.n_links[:, None], others.n_links)

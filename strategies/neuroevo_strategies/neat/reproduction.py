@@ -48,7 +48,7 @@ def _allotted(shares: Floats, total: int) -> Indices:
     exact = total * shares / shares.sum()
     counts = exact.astype(np.intp)
     counts[(counts - exact).argsort(kind="stable")[: total - counts.sum()]] += 1
-    return counts
+    return np.asarray(counts)
 
 
 def champions_and_parents(
@@ -73,6 +73,6 @@ def champions_and_parents(
         if children:
             parents.append(rows[select(losses[rows], 2 * children, rng)].reshape(2, -1))
     pairs = np.concatenate(parents, axis=1)
-    is_across = rng.random(pairs.shape[1]) < _ACROSS
-    pairs[1, is_across] = rng.integers(len(losses), size=is_across.sum())
+    is_across = rng.random(len(pairs[1])) < _ACROSS
+    pairs[1, is_across] = rng.integers(len(losses), size=np.count_nonzero(is_across))
     return np.array(champions, dtype=np.intp), pairs
