@@ -121,6 +121,13 @@ def test_units_take_the_listed_activations():
     assert {name for graph in last.population for name in graph.hidden} == {"sine", "square"}
 
 
+@pytest.mark.parametrize(("exclusive", "links"), [(True, 3), (False, 4)])
+def test_an_exclusive_addition_is_a_childs_only_mutation(exclusive, links):
+    rates = {"unit_addition": 1, "link_addition": 1, "toggling": 0, "crossover": 0}
+    last = generations(NEAT(20, exclusive=exclusive, species=1, **rates), FLAT, 2)[-1]
+    assert max(graph.n_weights for graph in last.population) == links
+
+
 @pytest.mark.parametrize(("begin", "hidden"), [(None, {4}), ("given", {4}), ("minimal", {0})])
 def test_where_it_begins(begin, hidden):
     (first,) = generations(NEAT(20, begin=begin), XOR, 1, Network([2, 4, 1]))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -28,18 +28,16 @@ from neuroevo_strategies.neat.breeding import Breeding
 from neuroevo_strategies.neat.expression import Expression
 from neuroevo_strategies.neat.generation import Generation
 from neuroevo_strategies.neat.genomes import Genomes
-from neuroevo_strategies.neat.starts import activation_names
+from neuroevo_strategies.topology.activations import activation_names
 
 __all__ = ["NEAT"]
 
-_MUTATIONS = (
-    *("delete_unit", "delete_link", "mutate_weights", "toggle_link", "mutate_activation"),
-    *("add_unit", "add_link"),
-)
+_ADDITIONS = ("add_unit", "add_link")
+_CHANGES = ("delete_unit", "delete_link", "mutate_weights", "toggle_link", "mutate_activation")
 _BEGINNINGS = ("given", "minimal", "random")
 _OPTIONS = (
     *("population", "species", "price", "activations", "recurrent"),
-    *("begin", "unit_addition", "link_addition", "unit_deletion", "link_deletion"),
+    *("begin", "unit_addition", "link_addition", "unit_deletion", "link_deletion", "exclusive"),
     *("delayed_share", "toggling", "enabling", "activation_mutation", "weight_mutation"),
     *("spread", "step_size", "finest", "redraw", "max_weight"),
     *("steepness", "crossover", "survival", "sharing", "threshold"),
@@ -70,6 +68,7 @@ class NEAT(Strategy[Generation], Toolbox):
         begin: With the "given" network; with a "minimal" one of its inputs and outputs; or with
             "random" additions to that.
         unit_addition, link_addition, unit_deletion, link_deletion: The chance of each, per child.
+        exclusive: Whether a child that gains a unit or a link skips the mutations after that.
         delayed_share: The share of the new links that is delayed, if any may be.
         toggling, enabling: The chance that a link is switched on or off; or on.
         activation_mutation: The chance that a unit takes another of the activations.
@@ -92,11 +91,12 @@ class NEAT(Strategy[Generation], Toolbox):
         share(losses): Each genome's fitness, of which a species gets its mean.
         select(losses, k, rng): Parents' rows within a species. DEAP's selectors fit too.
         mate(fitter, other, breeding): A child of each pair.
-        delete_unit, delete_link, mutate_weights, toggle_link, mutate_activation, add_unit,
-            add_link(genomes, breeding): The same number of genomes. They run in this order.
+        add_unit, add_link, delete_unit, delete_link, mutate_weights, toggle_link,
+            mutate_activation(genomes, breeding): The same number of genomes. They run in this
+            order.
 
-    The history gains "species"; the best network's "links" and "hidden_units"; and the population's
-    "mean_links". The result has a `census` and a `population`.
+    The history gains "species"; the best network's "weights" and "hidden_units"; and the
+    population's "mean_weights", of enabled links. The result has a `census` and a `population`.
 
     >>> from neuroevo import Network, Regression, evolve
     >>> xor = Regression([[0, 0], [0, 1], [1, 0], [1, 1]], [0, 1, 1, 0])
@@ -105,37 +105,42 @@ class NEAT(Strategy[Generation], Toolbox):
     [False, True, True, False]
     """
 
-    slot_names = ("populate", "distance", "speciate", "share", "select", "mate", *_MUTATIONS)
+    slot_names = (
+        *("populate", "distance", "speciate", "share", "select", "mate"),
+        *_ADDITIONS,
+        *_CHANGES,
+    )
     network_types = (Network, Graph)
     changes_topology = returns_graph = grows_units = True
     default_budget = 30_000
 
     def __init__(
         self,
-        population: int = 150,
+        population: int = 80,
         *,
         species: int | None = None,
         price: float = 0.0,
         activations: Sequence[str] | None = None,
         recurrent: bool | None = None,
         begin: str | None = None,
-        unit_addition: float = 0.03,
-        link_addition: float = 0.05,
+        unit_addition: float = 0.1,
+        link_addition: float = 0.5,
         unit_deletion: float = 0.0,
         link_deletion: float = 0.0,
+        exclusive: bool = False,
         delayed_share: float = 0.2,
-        toggling: float = 0.0,
-        enabling: float = 0.0,
+        toggling: float = 0.1,
+        enabling: float = 0.05,
         activation_mutation: float = 0.1,
         weight_mutation: float = 0.8,
-        spread: float = 1.0,
-        step_size: float = 2.5,
-        finest: float = 1.0,
+        spread: float = 2.5,
+        step_size: float = 4.0,
+        finest: float = 0.03,
         redraw: float = 0.1,
         max_weight: float = 8.0,
         steepness: float = 4.9,
         crossover: float = 0.75,
-        survival: float = 0.2,
+        survival: float = 0.1,
         sharing: str = "linear",
         threshold: float | None = None,
         coefficients: Sequence[float] = (1.0, 1.0, 0.4),
@@ -154,6 +159,7 @@ class NEAT(Strategy[Generation], Toolbox):
         self.link_addition = checks.share("link_addition", link_addition)
         self.unit_deletion = checks.share("unit_deletion", unit_deletion)
         self.link_deletion = checks.share("link_deletion", link_deletion)
+        self.exclusive = checks.flag("exclusive", exclusive)
         self.delayed_share = checks.share("delayed_share", delayed_share)
         self.toggling = checks.share("toggling", toggling)
         self.enabling = checks.share("enabling", enabling)
@@ -281,9 +287,9 @@ class NEAT(Strategy[Generation], Toolbox):
         is_link = genomes.links.enabled & (genomes.links.sources >= 0)
         return {
             "species": len(members),
-            "links": state.network.n_weights,
+            "weights": state.network.n_weights,
             "hidden_units": len(state.network.hidden),
-            "mean_links": np.count_nonzero(is_link) / len(genomes),
+            "mean_weights": np.count_nonzero(is_link) / len(genomes),
         }
 
     def _distances(self, genomes: Genomes, others: Genomes) -> Floats:
@@ -308,6 +314,14 @@ class NEAT(Strategy[Generation], Toolbox):
         crossed = slots.genomes("mate", crossed, len(fitter))
         is_spared = breeding.chosen(crossed, _UNMUTATED) & (fitter != other)
         mutants = Genomes.joined([genomes[parents[0, ~is_crossed]], crossed[~is_spared]])
-        for slot in _MUTATIONS:
-            mutants = slots.genomes(slot, getattr(self, slot)(mutants, breeding), len(mutants))
-        return Genomes.joined([crossed[is_spared], mutants])
+        return Genomes.joined([crossed[is_spared], *self._mutated(mutants, breeding)])
+
+    def _mutated(self, genomes: Genomes, breeding: Breeding) -> Iterator[Genomes]:
+        for slot in (*_ADDITIONS, *_CHANGES):
+            before = genomes
+            genomes = slots.genomes(slot, getattr(self, slot)(before, breeding), len(before))
+            if slot in _ADDITIONS and self.exclusive:
+                has_grown = genomes.n_links > before.n_links
+                yield genomes[has_grown]
+                genomes = genomes[~has_grown]
+        yield genomes

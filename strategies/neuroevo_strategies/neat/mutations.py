@@ -20,7 +20,8 @@ __all__ = [
     "toggle_link",
 ]
 
-_TRIES = 20
+# As in Stanley's code: the tries at a new link, and the share of delayed ones that are loops.
+_TRIES, _LOOPS = 20, 0.5
 
 
 def mutate_weights(
@@ -83,7 +84,8 @@ def add_link(
 ) -> Genomes:
     """Join two units that no gene joins, with a weight within `spread`, if 20 tries find any.
 
-    Where the run is recurrent, the link is delayed with the chance `delayed`.
+    Where the run is recurrent, the link is delayed with the chance `delayed`. Half of
+    those lead from a unit to itself.
     """
     rng, inputs = breeding.rng, genomes.n_inputs
     owners = np.flatnonzero(breeding.chosen(genomes, rate))[:, None]
@@ -95,6 +97,7 @@ def add_link(
     targets = rng.integers(inputs, units, tries)
     lowest = np.where(is_late | (not breeding.biases), 0, -1)
     sources = rng.integers(lowest, np.where(is_late, units, first_output), tries)
+    sources = np.where(is_late & (rng.random(tries) < _LOOPS), targets, sources)
     fits = (is_late | (sources < targets)) & ~_has(genomes, owners, sources, targets, is_late)
 
     found = np.flatnonzero(fits.any(axis=1))

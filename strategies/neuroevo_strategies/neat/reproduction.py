@@ -60,14 +60,15 @@ def champions_and_parents(
 ) -> tuple[Indices, Indices]:
     """The rows that go on unchanged, and two parents' rows for each other place, (2, children).
 
-    The best species keeps its champion however small it is, or the best network would be lost.
+    A species' size is its number of places, as in Stanley's code. The best species keeps its
+    champion however small it is, or the best network would be lost.
     """
     living = np.flatnonzero(counts).tolist()
     best = min(living, key=lambda k: float(losses[members[k][0]]))
     champions, parents = [], []
     for k in living:
         rows, children = members[k], int(counts[k])
-        if len(rows) > _LARGE or k == best:
+        if children > _LARGE or k == best:
             champions.append(rows[0])
             children -= 1
         if children:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 import numpy as np
 from numpy.random import Generator
 
@@ -44,13 +42,6 @@ def minimal(graph: Graph, rng: Generator) -> Graph:
     ends, has_biases = [graph.n_inputs, graph.n_outputs], bool((graph.sources < 0).any())
     bare = Network(ends, output=graph.output, bias=has_biases, scaling=graph.scaling)
     return as_graph(bare).initialized(rng)
-
-
-def activation_names(names: Sequence[str]) -> tuple[str, ...]:
-    """Checked, and each once."""
-    if not isinstance(names, list | tuple) or not names:
-        raise InputError(f"activations must list names, as in ['tanh', 'sine']; not {names!r}.")
-    return tuple(dict.fromkeys(Graph(1, 1, [], [], hidden=names).hidden))
 
 
 def activations_of(network: Network | Graph) -> tuple[str, ...]:
