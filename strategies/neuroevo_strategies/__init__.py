@@ -16,6 +16,7 @@ from neuroevo_strategies.optimizers.ga import GA
 from neuroevo_strategies.optimizers.openai_es import OpenAIES
 from neuroevo_strategies.optimizers.pgpe import PGPE
 from neuroevo_strategies.optimizers.pso import PSO
+from neuroevo_strategies.structure.search import GILTStructure
 from neuroevo_strategies.topology.prune import Prune
 from neuroevo_strategies.trainers.backprop import Backprop
 from neuroevo_strategies.trainers.levenberg_marquardt import LevenbergMarquardt
@@ -35,6 +36,7 @@ __all__ = [
     "Chain",
     "Cooperative",
     "FlexNet",
+    "GILTStructure",
     "GuidedENZO",
     "Layered",
     "LevenbergMarquardt",

@@ -37,7 +37,7 @@ OPTIMIZING = (
     *("layered", "gilt-pso", "gilt-ga", "cooperative"),
 )
 # These need nothing but losses too, and return a graph of other links.
-REWIRING = ("neat", "neat-paper")
+REWIRING = ("neat", "neat-paper", "gilt-structure")
 
 
 class Watched(Classification):

@@ -1,0 +1,1 @@
+"""GILT on structure: links, activations and weights as one real genome."""
