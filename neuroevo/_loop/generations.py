@@ -1,6 +1,7 @@
 """Advancing a run, generation by generation, until something ends it."""
 
 from collections.abc import Callable
+from collections.abc import Mapping
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -9,6 +10,7 @@ from neuroevo._loop.checkpoint import Checkpoint
 from neuroevo._loop.limits import Limits
 from neuroevo._loop.progress import Progress
 from neuroevo._problems.learning import learns
+from neuroevo._network.graph import Graph
 from neuroevo._run.budget import BudgetSpent, Solved
 from neuroevo._run.context import Run
 from neuroevo._run.estimates import confirmed_loss, final_loss, is_exact, loss_for_history
@@ -82,7 +84,7 @@ def _stepped(strategy: Strategy[Any], so_far: Progress) -> bool:
         if run.problem.noisy:  # That loss may be luck, so it gets no row.
             so_far.status = "target"
             return False
-        so_far.record(solved.loss, extra)
+        so_far.record(solved.loss, _resized(extra or {}, solved.network))
         return True
     except BudgetSpent as spent:
         if not run.evaluations:
@@ -102,6 +104,14 @@ def _stepped(strategy: Strategy[Any], so_far: Progress) -> bool:
             "Run that step() is given, or set state.finished."
         )
     return True
+
+
+def _resized(row: Mapping[str, float], network: object) -> Mapping[str, float]:
+    """The graph that solves a task need not be the one whose size the strategy reported."""
+    if not isinstance(network, Graph):
+        return row
+    size = {"weights": network.n_weights, "hidden_units": len(network.hidden)}
+    return {name: size.get(name, value) for name, value in row.items()}
 
 
 def _learn_and_estimate(state: State[Any], run: Run, before: int) -> float | None:

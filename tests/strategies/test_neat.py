@@ -44,6 +44,18 @@ def test_it_solves_the_papers_xor(name):
     assert result.loss == pytest.approx(-((4 - np.abs(outputs - XOR.y).sum()) ** 2), abs=1e-4)
 
 
+def test_the_history_ends_with_the_size_of_the_graph_that_solved_the_task():
+    class Big(Fitness):
+        def is_solved_by(self, network):
+            return len(network.hidden) > 0
+
+    problem, strategy = Big(lambda x: x.n_genes), NEAT(10, unit_addition=1, exclusive=True)
+    result = evolve(strategy, Network([2, 1]), problem, 500, 0)
+    assert result.status == "target"
+    assert result.history["weights"][-1] == result.network.n_weights
+    assert result.history["hidden_units"][-1] == len(result.network.hidden) > 0
+
+
 def test_it_balances_two_poles():
     result = evolve("neat", Network([6, 1]), DoublePole(), seed=0)
     assert DoublePole().score(result.network) == 100_000
