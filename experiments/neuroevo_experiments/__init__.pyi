@@ -6,6 +6,8 @@ from ._plots.comparisons import plot_distributions as plot_distributions
 from ._plots.comparisons import plot_run_times as plot_run_times
 from ._plots.convergence import plot_convergence as plot_convergence
 from ._plots.convergence import plot_study_convergence as plot_study_convergence
+from ._plots.growth import plot_size as plot_size
+from ._plots.growth import plot_species as plot_species
 from ._plots.network import plot_network as plot_network
 from ._plots.profiles import plot_performance_profiles as plot_performance_profiles
 from ._plots.profiles import plot_share_solved as plot_share_solved

@@ -5,13 +5,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from neuroevo import Control, History, InputError, Network, evolve
+from neuroevo import Control, Graph, History, InputError, Network, evolve
 from neuroevo_experiments import (
     plot_convergence,
     plot_network,
     plot_performance_profiles,
     plot_run_times,
     plot_share_solved,
+    plot_size,
+    plot_species,
     plot_study_convergence,
 )
 from neuroevo_experiments._plots.labels import shortened
@@ -122,3 +124,44 @@ def test_shortcuts_pass_clear_of_units_and_the_widths_have_a_key():
     largest = np.abs(network.weights[network.links]).max()
     assert ax.get_legend().get_texts()[2].get_text() == f"weight ±{largest:#.2g}"
     assert ax.get_legend().get_lines()[2].get_linewidth() == max(ax.collections[0].get_linewidths())
+
+
+def test_a_graphs_units_show_their_activations_and_its_delays_have_arrows():
+    hidden, delayed = ["sine", "tanh"], [False, False, False, True]
+    graph = Graph(1, 1, [0, 1, 2, 3], [1, 2, 3, 1], delayed=delayed, hidden=hidden).initialized(0)
+    ax = plot_network(graph)
+    assert [x.get_text() for x in ax.get_legend().get_texts()][4:] == ["delayed a step", *hidden]
+    fills = [fill[0] for units in ax.collections[1:] for fill in units.get_facecolors()]
+    assert (sorted(fills), len(ax.patches)) == ([0.8, 0.8, 1, 1], 1)
+
+
+@pytest.fixture(scope="module")
+def grown(iris):
+    return evolve("neat", Network([4, 3]), iris, 1500, 0)
+
+
+def test_each_species_band_is_as_tall_as_it_has_members(grown):
+    bands = plot_species(grown).collections[0].get_paths()
+    generations, species, members = grown.census.T
+    assert len(bands) == len(set(species)) > 3
+    for generation in (0, 5, generations[-1]):
+        places = np.column_stack([np.full(80, generation), np.arange(80) + 0.5])
+        covered = np.array([band.contains_points(places) for band in bands])
+        assert (covered.sum(axis=0) == 1).all()
+        now = generations == generation
+        expected = dict(zip(species[now], members[now], strict=True))
+        assert covered.sum(axis=1).tolist() == [expected.get(x, 0) for x in np.unique(species)]
+
+
+def test_the_sizes_end_at_those_of_the_result(grown):
+    ends = {line.get_label(): tuple(line.get_xydata()[-1]) for line in plot_size(grown).lines}
+    assert ends["Links"] == (grown.evaluations, grown.network.n_weights)
+    assert ends["Hidden units"] == (grown.evaluations, len(grown.network.hidden))
+
+
+@pytest.mark.parametrize("plot", [plot_size, plot_species])
+def test_a_run_that_did_not_grow_is_refused(plot, iris):
+    with pytest.raises(InputError, match=r"has no (sizes|species) to draw"):
+        plot(evolve("pso", Network([4, 3]), iris, 30, 0))
+    with pytest.raises(InputError, match="not a Network"):
+        plot(Network([4, 3]))

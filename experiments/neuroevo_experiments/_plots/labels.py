@@ -16,6 +16,8 @@ _WORDS = {
     "rows": "Rows read",
     "steps": "Steps",
     "weights": "Links",
+    "hidden_units": "Hidden units",
+    "species": "Species",
     "test_score": "Test score",
     "validation_score": "Validation score",
 }

@@ -14,7 +14,7 @@ from neuroevo import Floats, Graph, Network
 from neuroevo_experiments._plots.style import BLUE, VERMILION
 from neuroevo_experiments._words import number
 
-_MAX_LINKS, _FEW_LINKS = 3_000, 150
+_MAX_LINKS, _FEW_LINKS, _MAX_ARROWS = 3_000, 60, 150
 # In heights of the drawing.
 _BOWS, _CLEAR = np.array(sorted(np.linspace(-0.6, 0.6, 61), key=abs)), 0.07
 _DASHES = (0, (3, 1.5))
@@ -23,12 +23,13 @@ _DASHES = (0, (3, 1.5))
 def draw_links(ax: Axes, network: Network | Graph, places: Floats, units: Floats) -> int:
     """`places` has each unit's, and `units` those of the drawn ones. It gives how many it drew."""
     links = network.links[np.abs(network.weights[network.links]).argsort()[-_MAX_LINKS:]]
-    weights, is_few = network.weights[links], len(links) <= _FEW_LINKS
+    weights = network.weights[links]
     delayed = network.delayed[links] if isinstance(network, Graph) else np.zeros(len(links), bool)
     ends = zip(places[network.sources[links]], places[network.targets[links]], delayed, strict=True)
-    loop = min(1, 4 / np.unique(units[:, 0], return_counts=True)[1].max())
+    heights = np.unique(units[:, 0], return_counts=True)[1]
+    room = np.minimum(1, [3 / len(heights), 4 / heights.max()])
     paths = [
-        _delayed(a, b, loop) if late else _curve(a, _bend(a, b, units), b) for a, b, late in ends
+        _delayed(a, b, room) if late else _curve(a, _bend(a, b, units), b) for a, b, late in ends
     ]
     colours = [BLUE if weight >= 0 else VERMILION for weight in weights]
     widths = _widths(np.abs(weights) / (np.abs(weights).max(initial=0) or 1), len(links))
@@ -38,12 +39,12 @@ def draw_links(ax: Axes, network: Network | Graph, places: Floats, units: Floats
         edgecolors=colours,
         linewidths=list(widths),
         linestyles=[_DASHES if late else "solid" for late in delayed] or "solid",
-        alpha=0.85 if is_few else 0.4,
+        alpha=0.2 + 0.65 * _boldness(len(links)),
         clip_on=False,
     )
     lines.set_transform(ax.transData)
     ax.add_collection(lines, autolim=False)
-    for k in np.flatnonzero(delayed) if is_few else ():
+    for k in np.flatnonzero(delayed) if delayed.sum() <= _MAX_ARROWS else ():
         tail, head = map(tuple, BezierSegment(paths[k].vertices)([0.68, 0.7]))
         look: dict[str, Any] = {"color": colours[k], "linewidth": 0, "shrinkA": 0, "shrinkB": 0}
         size = 9 + 3 * widths[k]
@@ -67,7 +68,12 @@ def link_keys(network: Network | Graph, drawn: int) -> dict[str, Line2D]:
 
 def _widths(shares: Floats, links: int) -> Floats:
     """For weights as shares of the largest."""
-    return np.asarray((0.4 + 2.4 * np.sqrt(shares)) * (1 if links <= _FEW_LINKS else 0.3))
+    return np.asarray((0.4 + 2.4 * np.sqrt(shares)) * _boldness(links))
+
+
+def _boldness(links: int) -> float:
+    """Many links are drawn thinner and paler, or they would hide each other."""
+    return float(np.clip(np.sqrt(_FEW_LINKS / max(1, links)), 0.3, 1))
 
 
 def _curve(*points: Floats) -> Path:
@@ -76,15 +82,16 @@ def _curve(*points: Floats) -> Path:
     return Path(np.array(points), [Path.MOVETO, *[kind] * (len(points) - 1)])
 
 
-def _delayed(start: Floats, end: Floats, loop: float) -> Path:
-    """A loop of that size; or a bow to the left of its way, so that opposite links part."""
+def _delayed(start: Floats, end: Floats, room: Floats) -> Path:
+    """A loop; or a bow to the left of its way, so that opposite links part.
+
+    `room` scales them across and up, where the units are close together.
+    """
     across, up = end - start
     if not (across or up):
-        return _curve(start, *(start + loop * np.array([[0.08, 0.15], [-0.08, 0.15]])), end)
-    aside = (
-        0.3 * np.array([-up, across]) if across else np.array([-0.3 * up - np.sign(up) * 0.04, 0])
-    )
-    return _curve(start, (start + end) / 2 + aside, end)
+        return _curve(start, *(start + room * [[0.08, 0.15], [-0.08, 0.15]]), end)
+    leftward = 0.3 * up if across else 0.3 * up + 0.04 * np.sign(up)
+    return _curve(start, (start + end) / 2 + [-room[0] * leftward, 0.3 * across], end)
 
 
 def _bend(start: Floats, end: Floats, units: Floats) -> Floats:

@@ -26,8 +26,8 @@ def plot_network(
 ) -> Axes:
     """Live units by layer, and links as thick as their weights are large.
 
-    Delayed links are dashed arrows. Hidden units have shapes if their activations differ. Of a very
-    large network, only the 3,000 strongest links are drawn, and the title says so.
+    Delayed links are dashed arrows. A graph's hidden units have a shape for each activation. Of a
+    very large network, only the 3,000 strongest links are drawn, and the title says so.
     """
     if not isinstance(network, Network | Graph):
         raise InputError(f"Only a Network or a Graph can be drawn, not a {type(network).__name__}.")
@@ -80,16 +80,18 @@ def _draw_units(
 ) -> dict[str, Line2D]:
     """It gives the key to their shapes."""
     markers, keys = np.full(len(places), "o"), {}
-    if isinstance(network, Graph) and len(set(network.hidden)) > 1:
+    fills = np.full(len(places), "white")
+    if isinstance(network, Graph):
+        fills[: network.n_inputs] = fills[-network.n_outputs :] = "0.8"
         markers[network.n_inputs : -network.n_outputs] = [_MARKERS[x] for x in network.hidden]
         look: dict[str, Any] = {"linestyle": "", "color": "0.2", "markerfacecolor": "white"}
-        keys = {x: Line2D([], [], marker=_MARKERS[x], **look) for x in sorted(set(network.hidden))}
+        names = {x for unit, x in enumerate(network.hidden, network.n_inputs) if live[unit]}
+        keys = {x: Line2D([], [], marker=_MARKERS[x], **look) for x in sorted(names)}
     size = float(np.clip(2400 / tallest, 6, 110))
     for marker in np.unique(markers[live]).tolist():
-        x, y = places[live & (markers == marker)].T
-        ax.scatter(
-            x, y, size, marker=marker, color="white", edgecolor="0.2", zorder=3, clip_on=False
-        )
+        own = live & (markers == marker)
+        (x, y), fill = places[own].T, fills[own].tolist()
+        ax.scatter(x, y, size, fill, marker=marker, edgecolor="0.2", zorder=3, clip_on=False)
     return keys
 
 

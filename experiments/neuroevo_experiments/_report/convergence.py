@@ -19,7 +19,7 @@ from neuroevo_experiments._words import capitalized
 
 # They say where a search is, and a median of them would mean nothing.
 _UNDRAWN = {*AXES, "loss", "return", "block", "stage", "epoch", "bound", "deleted", "restarts"}
-_UNDRAWN |= {"test_best", "test_mean", "test_worst"}
+_UNDRAWN |= {"test_best", "test_mean", "test_worst", "mean_weights", "price"}
 _MAX_OWN_COLUMNS = 4
 # All of a report's curves share so many points, which keeps its page small.
 _POINTS, _FEWEST_POINTS, _MOST_POINTS = 60_000, 30, 250

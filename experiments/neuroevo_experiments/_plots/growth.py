@@ -1,0 +1,90 @@
+"""Figures of a run that grows or shrinks its network."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import PolyCollection
+from matplotlib.ticker import MaxNLocator
+
+from neuroevo import Floats, History, Indices, InputError, Result
+from neuroevo_experiments._plots.labels import in_words
+from neuroevo_experiments._plots.style import (
+    BLUE,
+    GREEN,
+    ORANGE,
+    PURPLE,
+    SKY,
+    VERMILION,
+    new_axes,
+    tidy,
+)
+
+_COLOURS = (BLUE, ORANGE, GREEN, PURPLE, SKY, VERMILION, "0.6")
+# With more species in a generation, the lines between them would hide them.
+_MAX_OUTLINED = 40
+_SIZES = {
+    "weights": (BLUE, "-", "Links"),
+    "mean_weights": (SKY, "--", "Enabled links, population's mean"),
+    "hidden_units": (VERMILION, "-", "Hidden units"),
+}
+
+
+def plot_species(result: Result[Any], ax: Axes | None = None) -> Axes:
+    """Each species' members by generation, stacked with the oldest at the bottom."""
+    if not isinstance(result, Result):
+        raise InputError(f"Give the result of evolve, not a {type(result).__name__}.")
+    if result.census is None:
+        raise InputError("This result has no species to draw. The strategy 'neat' gives them.")
+    generations, species, members = result.census[np.lexsort(result.census.T[1::-1])].T
+    sizes = np.bincount(generations, members)
+    tops = members.cumsum() - (sizes.cumsum() - sizes)[generations]
+    by_species = species.argsort(kind="stable")
+    lives = np.split(by_species, np.flatnonzero(np.diff(species[by_species])) + 1)
+    is_outlined = np.bincount(generations).max() <= _MAX_OUTLINED
+    ax = ax or new_axes(6.0)
+    bands = PolyCollection(
+        [_band(generations[rows], tops[rows] - members[rows], tops[rows]) for rows in lives],
+        facecolors=[_COLOURS[k % len(_COLOURS)] for k in range(len(lives))],
+        edgecolors="white",
+        linewidths=0.3 if is_outlined else 0,
+    )
+    ax.add_collection(bands)
+    ax.set(xlim=(-0.5, len(sizes) - 0.5), ylim=(0, sizes.max()))
+    ax.set(xlabel="Generation", ylabel="Members")
+    living = np.count_nonzero(generations == generations[-1])
+    ax.set_title(f"{len(lives):,} species, {living:,} in the last generation", fontsize="medium")
+    for axis in (ax.xaxis, ax.yaxis):
+        axis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
+    return tidy(ax)
+
+
+def _band(generations: Indices, bottoms: Floats, tops: Floats) -> Floats:
+    """An outline in steps, so that neighbours meet exactly where a species begins or ends."""
+    x = (generations[:, None] + [-0.5, 0.5]).ravel()
+    return np.column_stack([np.append(x, x[::-1]), np.append(bottoms, tops[::-1]).repeat(2)])
+
+
+def plot_size(result: Result[Any] | History, ax: Axes | None = None) -> Axes:
+    """The best network's links and hidden units against evaluations, from a result or a history."""
+    history = result.history if isinstance(result, Result) else result
+    if not isinstance(history, History):
+        raise InputError(f"Give a result or its history, not a {type(history).__name__}.")
+    columns = {name: history[name] for name in _SIZES if name in history}
+    if not columns:
+        raise InputError(
+            "This history has no sizes to draw. A strategy that changes the topology gives them."
+        )
+    ax = ax or new_axes()
+    for name, values in columns.items():
+        colour, dash, label = _SIZES[name]
+        marker = "o" if len(values) == 1 else ""
+        spent = history["evaluations"]
+        ax.step(spent, values, where="post", color=colour, ls=dash, marker=marker, label=label)
+    ax.set(xlabel=in_words("evaluations"), ylabel="Size", xlim=(0, None), ylim=(0, None))
+    ax.xaxis.set(major_locator=MaxNLocator(5, integer=True), major_formatter="{x:,.0f}")
+    ax.yaxis.set_major_locator(MaxNLocator("auto", integer=True))
+    ax.legend(frameon=False, fontsize="small")
+    return tidy(ax)
