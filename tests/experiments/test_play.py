@@ -85,6 +85,16 @@ def test_the_pole_is_trained_to_its_success_test(command):
     assert load("run").env_options == {"velocities": True}
 
 
+@pytest.mark.parametrize("flags", ["neat", "neat --recurrent", "gilt-structure --hidden 2"])
+def test_a_grown_policy_is_saved_played_and_exported(flags, command):
+    trained = command(f"train --env CartPole-v1 --strategy {flags} --budget 400 --out run --json")
+    graph = load("run").network
+    assert (graph.n_weights, len(graph.hidden) < 5) == (trained["weights"], True)
+    assert trained["baseline_score"] < 12 < trained["test_score"]
+    assert command("play run --episodes 100 --json")["mean"] == trained["test_score"]
+    assert f"{graph.n_weights} link" in command("export run --format c --out p.c")
+
+
 def test_a_file_alone_never_has_a_module_imported(command, tmp_path):
     (tmp_path / "trap.py").write_text("open('sprung', 'w').close()")
     policy = Control("CartPole-v1").policy(Network([4, 2]).initialized(0))

@@ -7,9 +7,10 @@ import pytest
 
 import oracle
 from gcc import built
-from neuroevo import Model, Network, Recurrent, Sequences, load
+from neuroevo import Model, Network, Recurrent, Sequences, evolve, load
 from neuroevo._network.activations import ACTIVATIONS
 from neuroevo.models import Column
+from neuroevo_strategies import NEAT
 
 NASTY = '*/ #error "\\\n??/ """ \'\'\' \u2028 é {x} coding: rot13 \\'
 COLUMNS = (
@@ -72,6 +73,25 @@ def test_c_agrees_and_has_only_live_links(model, tmp_path):
         assert predict(row.ctypes, outputs.ctypes) == wanted.argmax()
         np.testing.assert_allclose(outputs, wanted, 0, 1e-9)
     assert (tmp_path / "m.c").read_text().count(" * u") <= model.network.n_weights
+
+
+@pytest.mark.parametrize("strategy", [NEAT(unit_addition=0.5, activations=list(ACTIVATIONS)), "gilt-structure"])
+def test_a_grown_network_is_saved_and_exported(strategy, iris, tmp_path):
+    graph = evolve(strategy, Network([4, 3, 3]), iris, 1000, 0).network
+    assert graph.hidden
+    Model(graph, tuple(map(Column, "abcd")), ("x", "y", "z")).save(tmp_path / "m.npz")
+    model, X = load(tmp_path / "m.npz"), iris.X[::10].astype(np.float32).astype(float)
+    assert model.network == graph
+    for format in ("c", "onnx", "python"):
+        model.export(tmp_path / f"m.{format}", format)
+    expected, from_c = oracle.outputs(graph, X), np.empty((len(X), 3))
+    c, python = built(tmp_path / "m.c"), runpy.run_path(tmp_path / "m.python")
+    for row, outputs in zip(X, from_c, strict=True):
+        c.neuroevo_predict(row.ctypes, outputs.ctypes)
+    session = onnxruntime.InferenceSession(str(tmp_path / "m.onnx"))
+    (from_onnx,) = session.run(None, {"input": X.astype(np.float32)})
+    for outputs in (from_c, from_onnx, list(map(python["outputs"], X))):
+        np.testing.assert_allclose(outputs, expected, 0, 1e-5)
 
 
 @pytest.mark.parametrize("seed", range(6))

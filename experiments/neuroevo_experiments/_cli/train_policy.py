@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from neuroevo import Episodic, InputError, Result, StrategyLike, evolve
+from neuroevo import Episodic, InputError, Result, StrategyLike, as_strategy, evolve
 from neuroevo_experiments._cli.games import named_game, own_game
 from neuroevo_experiments._files import write_figure
 from neuroevo_experiments._plots.convergence import plot_convergence
@@ -23,9 +23,11 @@ _CHEAP_EPISODES = 8
 
 
 def train_policy(arguments: argparse.Namespace, strategy: StrategyLike | None, out: Path) -> int:
-    game, hidden = _game(arguments), _HIDDEN if arguments.hidden is None else arguments.hidden
-    sizes = [game.inputs, *hidden, game.outputs]
-    network = network_of(sizes, arguments.recurrent, bias=not arguments.no_bias)
+    game, hidden, recurrent = _game(arguments), arguments.hidden, arguments.recurrent
+    if hidden is None and strategy and as_strategy(strategy).grows_units:
+        hidden, recurrent = [], False  # It grows its units, and their memory.
+    sizes = [game.inputs, *(_HIDDEN if hidden is None else hidden), game.outputs]
+    network = network_of(sizes, recurrent, bias=not arguments.no_bias)
     limits = {"max_seconds": arguments.max_seconds, "progress": True}
     result = evolve(
         strategy or _STRATEGY, network, game, arguments.budget, arguments.seed, **limits
