@@ -18,6 +18,8 @@ _NEAT_PAPER: dict[str, Any] = {
     "coefficients": (1.0, 1.0, 0.4),
     "unit_addition": 0.03,
     "link_addition": 0.05,
+    "unit_deletion": 0.0,
+    "link_deletion": 0.0,
     "delayed_share": 0.2,
     "toggling": 0.0,
     "enabling": 0.0,

@@ -68,6 +68,7 @@ class NEAT(Strategy[Generation], Toolbox):
         begin: With the "given" network; with a "minimal" one of its inputs and outputs; or with
             "random" additions to that.
         unit_addition, link_addition, unit_deletion, link_deletion: The chance of each, per child.
+            Without deletions, as in the paper, networks grow for as long as a run lasts.
         exclusive: Whether a child that gains a unit or a link skips the mutations after that.
         delayed_share: The share of the new links that is delayed, if any may be.
         toggling, enabling: The chance that a link is switched on or off; or on.
@@ -125,8 +126,8 @@ class NEAT(Strategy[Generation], Toolbox):
         begin: str | None = None,
         unit_addition: float = 0.1,
         link_addition: float = 0.5,
-        unit_deletion: float = 0.0,
-        link_deletion: float = 0.0,
+        unit_deletion: float = 0.02,
+        link_deletion: float = 0.3,
         exclusive: bool = False,
         delayed_share: float = 0.2,
         toggling: float = 0.1,
