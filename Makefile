@@ -1,6 +1,6 @@
 PYTHON ?= python3
 
-.PHONY: demo test test-slow test-report test-physics test-lowest lint fixtures bench bench-control results
+.PHONY: demo test test-slow test-report test-physics test-lowest lint fixtures bench bench-control bench-neat results
 
 demo: .venv-demo/installed
 	.venv-demo/bin/neuroevo study quickstart --out out/quickstart
@@ -40,12 +40,17 @@ bench-control: .venv-physics/installed .venv-gymnax/installed
 	.venv-gymnax/bin/python experiments/benchmarks/episodes.py
 	.venv-physics/bin/python experiments/benchmarks/returns.py
 
+bench-neat: .venv-neat/installed
+	.venv-neat/bin/python experiments/benchmarks/growing.py
+
 KEEP_gilt-paper = tables/table-*.md figures/figure-1.png
 KEEP_enzo-paper = tables/table-*.md figures/figure-1.png figures/front.png figures/network-*.png
 KEEP_optimizers = summary.csv figures/critical-difference.png
 KEEP_control = summary.csv figures/convergence.png
+KEEP_poles = tables/table-*.md figures/network-*.png
+KEEP_structure = summary.csv
 
-results: results-gilt-paper results-enzo-paper results-optimizers results-control
+results: $(addprefix results-,gilt-paper enzo-paper optimizers control poles structure)
 
 results-%: .venv-control/installed
 	.venv-control/bin/neuroevo study $* --out out/$* --jobs -1
@@ -63,6 +68,7 @@ EXTRAS_test = [test-report,lint]
 EXTRAS_bench = [bench]
 EXTRAS_control = [control]
 EXTRAS_gymnax = [bench-gymnax]
+EXTRAS_neat = [bench-neat]
 EXTRAS_physics = [test-physics]
 
 .venv-%/installed: pyproject.toml

@@ -86,6 +86,23 @@ def test_the_enzo_tables_and_figures_come_from_the_runs(tmp_path):
     assert {"figure-1", "front", "network-thyroid"} <= {x.stem for x in tmp_path.glob("figures/*")}
 
 
+@pytest.mark.slow
+def test_the_neat_tables_average_the_runs_that_solved_the_task(tmp_path):
+    task = {"name": "XOR", "problem": "neuroevo_experiments:xor", "budget": 1200}
+    strategies = {"NEAT": "neat", "No growth": {"kind": "neat", "unit_addition": 0}}
+    results = Study(paper="neat", seeds=8, task=[task], strategy=strategies).run(tmp_path)
+    solved = results.runs[results.runs["solved"].eq(True)]
+    units = [len(results.networks["XOR", "NEAT", seed].hidden) for seed in solved["seed"]]
+    table = (tmp_path / "tables/table-xor.md").read_text(encoding="utf-8")
+    assert 0 < len(solved) < 8
+    assert (
+        f"| NEAT | {8 - len(solved)} of 8 | 0% | {solved['evaluations'].mean():,.0f} | 4,755 | "
+        f"{sum(units) / len(units):.1f} | {solved['weights'].mean():.1f} |"
+    ) in table
+    assert "| No growth | 8 of 8 |" in table
+    assert {"network-xor", "size-xor"} <= {x.stem for x in tmp_path.glob("figures/*")}
+
+
 def test_the_report_shows_where_a_control_failed_and_compares_nothing(tmp_path):
     class Broken(PSO):
         def tell(self, genes, losses):

@@ -75,7 +75,9 @@ def test_c_agrees_and_has_only_live_links(model, tmp_path):
     assert (tmp_path / "m.c").read_text().count(" * u") <= model.network.n_weights
 
 
-@pytest.mark.parametrize("strategy", [NEAT(unit_addition=0.5, activations=list(ACTIVATIONS)), "gilt-structure"])
+@pytest.mark.parametrize(
+    "strategy", [NEAT(unit_addition=0.5, activations=list(ACTIVATIONS)), "gilt-structure"]
+)
 def test_a_grown_network_is_saved_and_exported(strategy, iris, tmp_path):
     graph = evolve(strategy, Network([4, 3, 3]), iris, 1000, 0).network
     assert graph.hidden

@@ -5,7 +5,14 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from neuroevo_experiments._report import enzo_paper, figures, gilt_paper, significance, tables
+from neuroevo_experiments._report import (
+    enzo_paper,
+    figures,
+    gilt_paper,
+    neat_paper,
+    significance,
+    tables,
+)
 from neuroevo_experiments._report.convergence import convergence_figures, unknown_curves
 from neuroevo_experiments._report.exhibits import Figure, Table
 from neuroevo_experiments._results.findings import Findings
@@ -16,7 +23,7 @@ from neuroevo_experiments._words import listed, several
 
 Sections = dict[str, list[Table | Figure]]
 
-_PAPERS = {"gilt": gilt_paper.exhibits, "enzo": enzo_paper.exhibits}
+_PAPERS = {"gilt": gilt_paper.exhibits, "enzo": enzo_paper.exhibits, "neat": neat_paper.exhibits}
 
 
 def sections_of(results: Findings, plan: Plan) -> Sections:

@@ -99,6 +99,8 @@ def warm_up(strategy: Strategy[Any]) -> None:
     if isinstance(strategy, Chain):
         for stage in strategy.stages:
             warm_up(stage)
+    elif strategy.returns_graph:
+        _load_kernels("neat")
     elif strategy.changes_topology or isinstance(strategy, Rprop | LevenbergMarquardt):
         _load_kernels("rprop")
     else:

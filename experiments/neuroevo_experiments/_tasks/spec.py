@@ -208,7 +208,7 @@ class StudySpec(_Table):
     timeout: _Seconds | None = None
     tune_runs: _Count = 36
     curves: list[CurveSpec] = []
-    paper: Literal["gilt", "enzo"] | None = None
+    paper: Literal["gilt", "enzo", "neat"] | None = None
     task: Annotated[list[TaskSpec], Field(min_length=1)]
     strategy: Annotated[dict[str, Any], Field(min_length=1)]
 
