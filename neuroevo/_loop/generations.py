@@ -1,7 +1,6 @@
 """Advancing a run, generation by generation, until something ends it."""
 
-from collections.abc import Callable
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -9,8 +8,8 @@ import numpy as np
 from neuroevo._loop.checkpoint import Checkpoint
 from neuroevo._loop.limits import Limits
 from neuroevo._loop.progress import Progress
-from neuroevo._problems.learning import learns
 from neuroevo._network.graph import Graph
+from neuroevo._problems.learning import learns
 from neuroevo._run.budget import BudgetSpent, Solved
 from neuroevo._run.context import Run
 from neuroevo._run.estimates import confirmed_loss, final_loss, is_exact, loss_for_history

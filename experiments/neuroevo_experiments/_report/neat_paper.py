@@ -40,8 +40,8 @@ _PUBLISHED = {
         {"NEAT": ("33,184", ""), "CMA-ES": ("6,061", "")},
         "Gomez and others (2008) give 6,929 for NEAT, 26,342 for ESP and 3,416 for CoSyNE. Here "
         "only a link marked as delayed has memory; in the NEAT paper's program a signal may also "
-        "lag on its way through the units. The paper puts the champion of the best species that has "
-        "improved to the success test; here it is each generation's best new candidate.",
+        "lag on its way through the units. The paper puts the champion of the best species that "
+        "has improved to the success test; here it is each generation's best new candidate.",
     ),
 }
 _CAPTION = (
