@@ -154,7 +154,7 @@ class Optimizer(Toolbox, ABC):
             rows = np.asarray(self.select(losses, k, rng=self.rng))
         else:
             rows = stock.select(self.select, genes, losses, k, self.rng)
-        return checked_rows(rows, k)
+        return checked_rows(rows, k, len(losses))
 
     def apply_mate(self, first: Floats, second: Floats) -> tuple[Floats, Floats]:
         """Two children for each pair of rows. Batched: `mate(first, second, rng)`."""

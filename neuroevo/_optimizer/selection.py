@@ -26,18 +26,25 @@ def as_selection(operator: Operator) -> Callable[[Floats, int, Generator], Indic
 
     def select(losses: Floats, k: int, rng: Generator) -> Indices:
         if is_batched:
-            return checked_rows(np.asarray(operator(losses, k, rng=rng)), k)
+            return checked_rows(np.asarray(operator(losses, k, rng=rng)), k, len(losses))
         rows = stock.select(operator, np.empty((len(losses), 0)), losses, k, rng)
         # Some of DEAP's choose nobody twice, however many are asked for.
-        return checked_rows(np.resize(rows, k) if len(rows) == len(losses) else rows, k)
+        return checked_rows(
+            np.resize(rows, k) if len(rows) == len(losses) else rows, k, len(losses)
+        )
 
     return select
 
 
-def checked_rows(rows: Indices, k: int) -> Indices:
+def checked_rows(rows: Indices, k: int, size: int) -> Indices:
     if rows.shape != (k,) or rows.dtype.kind not in "iu":
         raise InputError(
             f"The select operator must choose {k} rows, but gave {rows.dtype} values of "
             f"shape {rows.shape}."
+        )
+    if k and not -size <= rows.min() <= rows.max() < size:
+        raise InputError(
+            f"The select operator must choose among {size} rows, but gave {rows.min()} to "
+            f"{rows.max()}."
         )
     return rows

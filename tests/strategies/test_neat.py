@@ -14,8 +14,10 @@ from neuroevo import (
     Graph,
     InputError,
     Network,
+    Recurrent,
     Regression,
     Sequences,
+    as_graph,
     check_run,
     evolve,
     make_strategy,
@@ -54,6 +56,54 @@ def test_the_history_ends_with_the_size_of_the_graph_that_solved_the_task():
     assert result.status == "target"
     assert result.history["weights"][-1] == result.network.n_weights
     assert result.history["hidden_units"][-1] == len(result.network.hidden) > 0
+
+
+def test_an_output_keeps_its_bias_for_a_later_search_to_move():
+    x = np.linspace(-1, 1, 9)[:, None]
+    first = evolve(NEAT(price=0.001, toggling=0.5), Network([1, 1]), Regression(x, x), 1000, 0)
+    assert all(-1 in graph.sources for graph in first.population)
+    later = evolve("neat", first.network, Regression(x, x + 5), 4000, 0)
+    assert (later.loss < 0.1, later.message) == (True, "")
+
+
+def test_a_log_loss_is_learnt_on_sequences():
+    X = [np.random.default_rng(k).normal(size=(3 + k % 9, 1)) for k in range(60)]
+    problem = Sequences(X, y := [x.sum() > 0 for x in X], "log_loss")
+    assert problem.score(evolve("neat", Network([1, 2]), problem, 4000, 0).network, X, y) > 0.9
+
+
+def test_one_lucky_sample_does_not_displace_the_given_network(friedman):
+    given = as_graph(evolve("rprop", Network([5, 1]), friedman, 100, 0).network)
+    noisy = Regression(friedman.X, friedman.y, batch_size=1)
+    for seed in range(5):
+        kept = evolve(NEAT(40), given, noisy, 50, seed).network
+        assert kept.weights == pytest.approx(given.weights)
+
+
+def test_no_delayed_link_grows_on_a_table():
+    result = evolve(NEAT(begin="minimal"), Recurrent([2, 2, 1]), XOR, 1000, 0)
+    assert not any(graph.delayed.any() for graph in result.population)
+
+
+def test_a_chain_ends_where_no_weight_is_left():
+    chain = Chain(NEAT(price=10), "cma-es")
+    result = evolve(chain, Network([2, 1], bias=False), XOR, 2000, 0)
+    assert (result.network.n_genes, result.loss, result.status) == (0, 0.5, "finished")
+    assert "no weight" in result.message
+
+
+@pytest.mark.parametrize(
+    ("slot", "operator", "words"),
+    [
+        ("select", lambda losses, k, rng: np.full(k, len(losses)), "must choose among"),
+        ("mutate_weights", lambda genomes, _: genomes.with_links(weights=0.0), "a value for each"),
+    ],
+)
+def test_an_operators_slip_is_named(slot, operator, words):
+    neat = NEAT()
+    neat.register(slot, operator)
+    with pytest.raises(InputError, match=words):
+        evolve(neat, Network([2, 1]), XOR, 200, 0)
 
 
 def test_it_balances_two_poles():

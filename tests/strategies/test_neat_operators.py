@@ -89,7 +89,7 @@ def test_a_gene_that_only_the_weaker_parent_has_off_is_off_three_times_in_four()
 
 
 def test_a_new_unit_takes_its_links_place_and_equal_splits_share_their_numbers():
-    founder = Expression(Graph(1, 1, [0], [1], weights=[0.7], output="identity"), NAMES, 4.9)
+    founder = Expression(Graph(1, 1, [0], [1], weights=[0.7], output="relu"), NAMES, 4.9)
     this_generation, pair = breeding(), founder.first_genome()[[0, 0]]
     grown = mutations.add_unit(pair, this_generation, rate=1)
     rows = [(0, 0, 2, False, 0.7), (101, 0, 1, True, 1.0), (102, 1, 2, True, 0.7)]
@@ -153,7 +153,10 @@ def test_a_genomes_graph_computes_its_enabled_genes_with_the_papers_steepness(ca
         links, units = genomes[[k]].links, genomes[[k]].units
         hidden = [NAMES[x] for x in units.activations]
         functions = [None] * genomes.n_inputs + hidden + [graph.output] * genomes.n_outputs
-        gains = [{"logistic": 4.9, "tanh": 2.45}.get(functions[x], 1) for x in links.targets]
+        if graph.output == "identity":
+            functions[-genomes.n_outputs :] = ["damped"] * genomes.n_outputs
+        known = {"logistic": 4.9, "tanh": 2.45, "damped": 0.2}
+        gains = [known.get(functions[x], 1) for x in links.targets]
         whole = Graph(
             *(genomes.n_inputs, genomes.n_outputs, links.sources, links.targets),
             delayed=links.delayed,

@@ -114,6 +114,11 @@ class Chain(Strategy[_Stages]):
     def step(self, state: _Stages, run: Run) -> dict[str, float]:
         while True:
             stage, last = state.stage, state.stage == len(self.stages) - 1
+            is_bare = stage > 0 and state.inner is None and not state.network.mask.any()
+            if is_bare and not self.stages[stage].grows_units:
+                state.message = "A stage left the network no weight, so the chain ended there."
+                state.finished = True
+                return {"stage": stage - 1}
             try:
                 extra = self._step_stage(state, run)
             except BudgetSpent:

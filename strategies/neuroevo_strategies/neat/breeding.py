@@ -22,6 +22,7 @@ class Breeding:
         recurrent, biases: Whether new links may be delayed, and whether they may be biases.
         n_activations: Units may take the first so many of the run's activations.
         next_number: The first innovation number that the run has not used.
+        free_outputs: Whether the weights into the outputs may pass any limit.
     """
 
     rng: Generator
@@ -29,6 +30,7 @@ class Breeding:
     biases: bool
     n_activations: int
     next_number: int
+    free_outputs: bool = False
     _numbers: dict[Hashable, int] = field(default_factory=dict, repr=False)
 
     def innovations(self, mutations: Iterable[Hashable], count: int = 1) -> Indices:

@@ -16,7 +16,9 @@ from neuroevo_strategies.neat.genomes import Genomes, LinkGenes, UnitGenes
 __all__: list[str] = []
 
 # Of the steepness, the share that each takes: tanh(s / 2) is the logistic of s, from -1 to 1.
-_STEEPENED = {"logistic": 1.0, "softmax": 1.0, "tanh": 0.5}
+_STEEPENED = {"logistic": 1.0, "tanh": 0.5}
+# These outputs bound no loss, so the steps that suit other units would be too large for them.
+_OUTPUT_GAINS = {"softmax": 0.4, "identity": 0.2}
 
 
 @stored("NEAT.expression")
@@ -32,6 +34,10 @@ class Expression:
     founder: Graph
     names: tuple[str, ...]
     steepness: float
+
+    @property
+    def has_damped_outputs(self) -> bool:
+        return self.founder.output in _OUTPUT_GAINS
 
     def first_genome(self) -> Genomes:
         """The founder's. Its units and then its links take the first innovation numbers."""
@@ -68,7 +74,10 @@ class Expression:
     def _gains(self, genomes: Genomes) -> Floats:
         """For each link."""
         names = (*self.names, self.founder.output)
-        gains = np.array([self.steepness * _STEEPENED[x] if x in _STEEPENED else 1 for x in names])
+        gains = np.array(
+            [self.steepness * _STEEPENED[x] if x in _STEEPENED else 1.0 for x in names]
+        )
+        gains[-1] = _OUTPUT_GAINS.get(str(self.founder.output), gains[-1])
         owners, places = genomes.links.owners, genomes.links.targets - genomes.n_inputs
         rows = np.where(places < genomes.n_hidden[owners], genomes.first_units[owners] + places, -1)
         return np.asarray(gains[np.append(genomes.units.activations, -1)][rows])
@@ -102,5 +111,8 @@ class Population(Sequence[Graph]):
 
 
 def live_part(genomes: Genomes) -> Genomes:
-    enabled = genomes.links.enabled
-    return genomes.without(~enabled, ~genomes.feeding_outputs(enabled))
+    """An output's disabled bias stays, as 0, so that a later search can still move it."""
+    links = genomes.links
+    is_kept = links.enabled | (genomes.into_outputs & (links.sources < 0))
+    zeroed = genomes.with_links(weights=np.where(links.enabled, links.weights, 0.0))
+    return zeroed.without(~is_kept, ~genomes.feeding_outputs(links.enabled))

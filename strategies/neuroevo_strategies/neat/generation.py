@@ -51,9 +51,9 @@ class Generation(State[Graph]):
     rival: Genomes | None = None
 
     def breeding(self, rng: Generator) -> Breeding:
-        sources = self.expression.founder.sources
-        biases = bool((sources < 0).any()) or not len(sources)
-        return Breeding(rng, self.recurrent, biases, self.n_activations, self.next_number)
+        biases = bool((self.expression.founder.sources < 0).any())
+        free = self.expression.has_damped_outputs
+        return Breeding(rng, self.recurrent, biases, self.n_activations, self.next_number, free)
 
     def scored(self, run: Run, price: float) -> tuple[Genomes, Floats]:
         """The whole population, and its losses. It also brings `network` up to date."""
@@ -83,7 +83,7 @@ class Generation(State[Graph]):
         losses = run.evaluate_all(graphs)
         priced = losses + price * graphs.n_weights
         best = int(priced.argmin())
-        challenger = best if self.rival is None or priced[held] == math.inf else held + 1
+        challenger = best if priced[held] == math.inf else len(entered) - 1
         if priced[challenger] < priced[held]:
             self.held, self.network = entered[[challenger]], graphs[challenger]
         self.rival = entered[[best]]

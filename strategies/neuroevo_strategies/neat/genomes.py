@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from neuroevo import Floats, Indices, Mask
+from neuroevo import Floats, Indices, InputError, Mask
 from neuroevo.storage import stored
 
 __all__ = ["Genomes", "LinkGenes", "UnitGenes"]
@@ -87,6 +87,11 @@ class Genomes:
     def n_hidden(self) -> Indices:
         return self.first_units[1:] - self.first_units[:-1]
 
+    @property
+    def into_outputs(self) -> Mask:
+        """For each link, whether its target is an output."""
+        return self.links.targets >= self.n_inputs + self.n_hidden[self.links.owners]
+
     def __getitem__(self, rows: ArrayLike) -> Genomes:
         given = np.asarray(rows)
         chosen = np.arange(self.size)[given].reshape(-1) if given.size else np.empty(0, np.intp)
@@ -106,6 +111,12 @@ class Genomes:
 
     def with_links(self, **columns: Any) -> Genomes:
         """A copy with other values in some columns, as in `with_links(weights=...)`."""
+        for name, values in columns.items():
+            if np.shape(values) != self.links.owners.shape:
+                raise InputError(
+                    f"{name} needs a value for each of the {len(self.links.owners):,} link genes, "
+                    f"but has the shape {np.shape(values)}."
+                )
         return replace(self, links=self.links._replace(**columns))
 
     def with_new_links(self, new: LinkGenes) -> Genomes:

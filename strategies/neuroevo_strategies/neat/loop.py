@@ -62,7 +62,8 @@ class NEAT(Strategy[Generation], Toolbox):
         species: The number of species to aim at, by moving the threshold. The default is 10,
             unless a threshold is given.
         price: What each link adds to the loss by which genomes compete. Results give the plain one.
-        activations: Those that hidden units may have. By default, the network's own.
+        activations: Those that hidden units may have. By default the network's own, or tanh for
+            a graph without hidden units.
         recurrent: Whether new links may be delayed. By default they may on sequences, in control,
             and if the network has such a link.
         begin: With the "given" network; with a "minimal" one of its inputs and outputs; or with
@@ -76,8 +77,9 @@ class NEAT(Strategy[Generation], Toolbox):
         weight_mutation: The chance that a child's weights are moved.
         spread: The first weights are moved by up to this, and a new link's lies within it.
         step_size, finest, redraw, max_weight: See `mutate_weights`.
-        steepness: Of the logistic function. Tanh takes half of it, and the others none. It is
-            folded into the weights of the networks that come out.
+        steepness: Of the logistic function. The options above are for genes, and a graph's weight
+            is its gene times this; or half of it into tanh, 0.4 into a softmax output, 0.2 into an
+            identity output, and 1 into any other unit.
         crossover: The share of the children that has two parents.
         survival: The share of a species that breeds.
         sharing: Whether fitness follows a loss's "rank", or is "linear" in it.
@@ -152,7 +154,7 @@ class NEAT(Strategy[Generation], Toolbox):
         if species is not None:
             species = checks.integer("species", species, at_least=1, at_most=self.population)
         self.species = species
-        self.price = checks.number("price", price, at_least=0)
+        self.price = checks.number("price", price, at_least=0, at_most=1e300)
         self.activations = None if activations is None else activation_names(activations)
         self.recurrent = None if recurrent is None else checks.flag("recurrent", recurrent)
         self.begin = None if begin is None else checks.choice("begin", begin, _BEGINNINGS)
@@ -166,19 +168,19 @@ class NEAT(Strategy[Generation], Toolbox):
         self.enabling = checks.share("enabling", enabling)
         self.activation_mutation = checks.share("activation_mutation", activation_mutation)
         self.weight_mutation = checks.share("weight_mutation", weight_mutation)
-        self.spread = checks.number("spread", spread, above=0)
-        self.step_size = checks.number("step_size", step_size, above=0)
+        self.spread = checks.number("spread", spread, above=0, at_most=1e6)
+        self.step_size = checks.number("step_size", step_size, above=0, at_most=1e6)
         self.finest = checks.number("finest", finest, above=0, at_most=1)
         self.redraw = checks.share("redraw", redraw)
         self.max_weight = checks.number("max_weight", max_weight, above=0)
-        self.steepness = checks.number("steepness", steepness, above=0)
+        self.steepness = checks.number("steepness", steepness, above=0, at_most=1e6)
         self.crossover = checks.share("crossover", crossover)
         self.survival = checks.share("survival", survival)
         self.sharing = checks.choice("sharing", sharing, ("rank", "linear"))
         if threshold is not None:
             threshold = checks.number("threshold", threshold, above=0)
         self.threshold = threshold
-        if not isinstance(coefficients, list | tuple) or len(coefficients) != 3:
+        if not isinstance(coefficients, list | tuple | np.ndarray) or len(coefficients) != 3:
             raise InputError(f"coefficients must list c1, c2 and c3, not {coefficients!r}.")
         self.coefficients = tuple(
             checks.number("A coefficient", x, at_least=0) for x in coefficients
@@ -256,7 +258,7 @@ class NEAT(Strategy[Generation], Toolbox):
             recurrent=starts.is_recurrent(self.recurrent, given, run.problem),
             n_activations=len(names),
         )
-        if self.begin is None and founder.hidden:
+        if self.begin is None and isinstance(network, Network) and founder.hidden:
             state.message = (
                 f"NEAT began with the {len(founder.hidden)} hidden units that it was given. To "
                 'begin without any, as the paper does, give a network of none, or begin="minimal".'

@@ -37,12 +37,15 @@ def mutate_weights(
     """Move each weight by up to a step; or, with the chance `redraw`, draw it anew within `step`.
 
     Each genome draws a scale for the step and that chance, from `finest` to 1, evenly in its
-    logarithm. A weight stays within `limit`, or within its own size if that is more.
+    logarithm. A weight stays within `limit`, or within its own size if that is more; but one
+    into an identity or softmax output is free.
     """
     rng, owners, weights = breeding.rng, genomes.links.owners, genomes.links.weights
     scales = (finest ** rng.random(len(genomes)) * breeding.chosen(genomes, rate))[owners]
     draws, is_new = rng.uniform(-step, step, len(owners)), rng.random(len(owners)) < redraw * scales
     moved, bounds = np.where(is_new, draws, weights + scales * draws), np.abs(weights).clip(limit)
+    if breeding.free_outputs:
+        bounds[genomes.into_outputs] = np.inf
     return genomes.with_links(weights=np.minimum(np.maximum(moved, -bounds), bounds))
 
 

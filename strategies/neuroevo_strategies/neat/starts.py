@@ -57,6 +57,6 @@ def is_recurrent(wanted: bool | None, graph: Graph, problem: Problem) -> bool:
             "A table's rows have no order, so a delayed link would only ever read 0. Leave "
             "recurrent out, or use Sequences."
         )
-    if wanted is None:
-        return isinstance(problem, Sequences | Episodic) or bool(graph.delayed.any())
-    return wanted
+    if wanted is not None or isinstance(problem, Supervised):
+        return bool(wanted)
+    return isinstance(problem, Sequences | Episodic) or bool(graph.delayed.any())

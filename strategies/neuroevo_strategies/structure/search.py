@@ -78,7 +78,8 @@ class GILTStructure(Strategy[_Designs]):
             one. It rises from 0 over the first half of the budget. By default it is 0.2% of how
             far the loss lies below that of a network without links, so it suits any scale.
         activations: Those that hidden units may have. By default they are the network's own, and
-            tanh, relu, sine, gaussian, square and identity.
+            tanh, relu, sine, gaussian, square and identity. A unit that has none of them begins
+            with the first, so list a trained network's own to go on from it.
 
     The history gains "weights", "hidden_units", "price", "epoch" and "block".
 
@@ -108,7 +109,9 @@ class GILTStructure(Strategy[_Designs]):
         checked = Layered(optimizer, partition, generations=generations, keep=keep, order=order)
         self.optimizer, self.partition = checked.optimizer, checked.partition
         self.generations, self.keep, self.order = checked.generations, checked.keep, checked.order
-        self.price = None if price is None else checks.number("price", price, at_least=0)
+        if price is not None:
+            price = checks.number("price", price, at_least=0, at_most=1e300)
+        self.price = price
         self.activations = None if activations is None else activation_names(activations)
 
     def _layered(self) -> Layered:
