@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
+from matplotlib.colors import to_rgba_array
 from matplotlib.ticker import MaxNLocator
 
 from neuroevo import Floats, History, Indices, InputError, Result
@@ -22,7 +23,9 @@ from neuroevo_experiments._plots.style import (
     tidy,
 )
 
-_COLOURS = (BLUE, ORANGE, GREEN, PURPLE, SKY, VERMILION, "0.6")
+_HUES = to_rgba_array([BLUE, ORANGE, GREEN, PURPLE, SKY, VERMILION, "0.6"])[:, :3]
+# Plain, pale and dark. With few colours, neighbours would often share one.
+_COLOURS = np.concatenate([_HUES, 0.55 + 0.45 * _HUES, 0.65 * _HUES])
 # With more species in a generation, the lines between them would hide them.
 _MAX_OUTLINED = 40
 _SIZES = {
@@ -33,7 +36,10 @@ _SIZES = {
 
 
 def plot_species(result: Result[Any], ax: Axes | None = None) -> Axes:
-    """Each species' members by generation, stacked with the oldest at the bottom."""
+    """Each species' members by generation, stacked with the oldest at the bottom.
+
+    Of a chain, it shows the last stage that had species.
+    """
     if not isinstance(result, Result):
         raise InputError(f"Give the result of evolve, not a {type(result).__name__}.")
     if result.census is None:
@@ -47,7 +53,7 @@ def plot_species(result: Result[Any], ax: Axes | None = None) -> Axes:
     ax = ax or new_axes(6.0)
     bands = PolyCollection(
         [_band(generations[rows], tops[rows] - members[rows], tops[rows]) for rows in lives],
-        facecolors=[_COLOURS[k % len(_COLOURS)] for k in range(len(lives))],
+        facecolors=_COLOURS[np.arange(len(lives)) % len(_COLOURS)],
         edgecolors="white",
         linewidths=0.3 if is_outlined else 0,
     )

@@ -11,6 +11,7 @@ from neuroevo import Floats, Graph, Indices, InputError, Mask, Network
 from neuroevo_experiments._plots.labels import shortened
 from neuroevo_experiments._plots.links import draw_links, link_keys
 from neuroevo_experiments._plots.style import new_axes
+from neuroevo_experiments._words import several
 
 _MAX_NAMES = 80
 _MARKERS = {"tanh": "o", "logistic": "s", "relu": "^", "identity": "D"}
@@ -50,12 +51,15 @@ def plot_network(
             units = np.flatnonzero(depths == depths[side])
             _label(ax, names, len(units), columns[side] - units[0], side)
     cut = f" (the strongest {drawn:,} drawn)" if drawn < network.n_weights else ""
-    ax.set_title(f"{network.topology}, {network.n_weights:,} links{cut}", fontsize="medium")
+    ax.set_title(
+        f"{network.topology}, {several(network.n_weights, 'link')}{cut}", fontsize="medium"
+    )
     ax.set(xlim=(-0.03, 1.03), ylim=(-0.04, 1.04))
     ax.set_axis_off()
     where: dict[str, Any] = {"loc": "upper center", "bbox_to_anchor": (0.5, 0)}
-    ncols = -(-len(keys) // 2) if len(keys) < 7 else -(-len(keys) // 3)
-    ax.legend(keys.values(), keys, ncols=ncols, frameon=False, fontsize="small", **where)
+    if drawn:
+        ncols = -(-len(keys) // 2) if len(keys) < 7 else -(-len(keys) // 3)
+        ax.legend(keys.values(), keys, ncols=ncols, frameon=False, fontsize="small", **where)
     return ax
 
 
