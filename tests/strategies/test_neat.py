@@ -97,6 +97,7 @@ def test_a_chain_ends_where_no_weight_is_left():
     [
         ("select", lambda losses, k, rng: np.full(k, len(losses)), "must choose among"),
         ("mutate_weights", lambda genomes, _: genomes.with_links(weights=0.0), "a value for each"),
+        ("toggle_link", lambda x, _: x.with_links(sources=x.links.sources + 10**9), "not have"),
     ],
 )
 def test_an_operators_slip_is_named(slot, operator, words):

@@ -115,4 +115,4 @@ def live_part(genomes: Genomes) -> Genomes:
     links = genomes.links
     is_kept = links.enabled | (genomes.into_outputs & (links.sources < 0))
     zeroed = genomes.with_links(weights=np.where(links.enabled, links.weights, 0.0))
-    return zeroed.without(~is_kept, ~genomes.feeding_outputs(links.enabled))
+    return zeroed.without(~is_kept, ~zeroed.feeding_outputs(links.enabled))

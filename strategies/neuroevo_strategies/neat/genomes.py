@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from neuroevo import Floats, Indices, InputError, Mask
+from neuroevo import Floats, Indices, InputError, Mask, compiled
 from neuroevo.storage import stored
 
 __all__ = ["Genomes", "LinkGenes", "UnitGenes"]
@@ -130,7 +130,7 @@ class Genomes:
         kept = taken(self.units, np.flatnonzero(~units))
         if not units.any():
             return replace(self, links=taken(self.links, np.flatnonzero(~links)))
-        places = self._places()
+        places = self._places
         is_gone = np.zeros(places.count, dtype=bool)
         is_gone[places.hidden[units]] = True
         gone_before = is_gone.cumsum()
@@ -144,18 +144,19 @@ class Genomes:
 
     def feeding_outputs(self, through: Mask) -> Mask:
         """For each hidden unit, whether a path of those links leads from it to an output."""
-        places = self._places()
+        places = self._places
         reached = np.ones(places.count, dtype=bool)
         reached[places.hidden] = False
-        return _spread(reached, places.targets[through], places.sources[through])[places.hidden]
+        return _spread(reached, places.targets, places.sources, through)[places.hidden]
 
     def fed_by_inputs(self, through: Mask) -> Mask:
         """For each hidden unit, whether such a path leads to it from an input or an output."""
-        places, through = self._places(), through & (self.links.sources >= 0)
+        places, through = self._places, through & (self.links.sources >= 0)
         reached = np.ones(places.count, dtype=bool)
         reached[places.hidden] = False
-        return _spread(reached, places.sources[through], places.targets[through])[places.hidden]
+        return _spread(reached, places.sources, places.targets, through)[places.hidden]
 
+    @functools.cached_property
     def _places(self) -> _Places:
         ends = 1 + self.n_inputs + self.n_outputs
         firsts = self.first_units + ends * np.arange(self.size + 1) + 1
@@ -184,14 +185,20 @@ class _Places(NamedTuple):
     hidden: Indices
 
 
-def _spread(reached: Mask, starts: Indices, ends: Indices) -> Mask:
-    """With every place that the steps from `starts` to `ends` lead to."""
-    while len(ends):
-        is_open = ~reached[ends]
-        starts, ends = starts[is_open], ends[is_open]
-        if not len(newly := ends[reached[starts]]):
-            break
-        reached[newly] = True
+@compiled
+def _spread(reached: Mask, starts: Indices, ends: Indices, through: Mask) -> Mask:
+    """With every place that those of the steps from `starts` to `ends` lead to."""
+    if not len(starts) == len(ends) == len(through):
+        raise InputError("The links' columns, and any mask of them, must be of one length.")
+    for k in range(len(ends)):
+        if not (0 <= starts[k] < len(reached) and 0 <= ends[k] < len(reached)):
+            raise InputError("A link joins a unit that its genome does not have.")
+    has_grown = True
+    while has_grown:
+        has_grown = False
+        for k in range(len(ends)):
+            if through[k] and reached[starts[k]] and not reached[ends[k]]:
+                reached[ends[k]] = has_grown = True
     return reached
 
 
@@ -204,7 +211,18 @@ def stacked(tables: Sequence[_Table]) -> _Table:
 
 
 def _of_owners(table: _Table, firsts: Indices, chosen: Indices) -> _Table:
-    counts = firsts[chosen + 1] - firsts[chosen]
-    owners = np.arange(len(chosen)).repeat(counts)
-    rows = np.arange(len(owners)) + (firsts[chosen] - counts.cumsum() + counts)[owners]
-    return type(table)(*[owners, *(column.take(rows) for column in table[1:])])
+    owners, rows = _rows_of(firsts, chosen)
+    return type(table)(*[owners, *[column.take(rows) for column in table[1:]]])
+
+
+@compiled
+def _rows_of(firsts: Indices, chosen: Indices) -> tuple[Indices, Indices]:
+    """The chosen genomes' rows, and for each its genome's place among the chosen."""
+    count = 0
+    for genome in chosen:
+        count += firsts[genome + 1] - firsts[genome]
+    owners, rows, at = np.empty(count, np.intp), np.empty(count, np.intp), 0
+    for place, genome in enumerate(chosen):
+        for row in range(firsts[genome], firsts[genome + 1]):
+            owners[at], rows[at], at = place, row, at + 1
+    return owners, rows

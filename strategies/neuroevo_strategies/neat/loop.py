@@ -279,8 +279,10 @@ class NEAT(Strategy[Generation], Toolbox):
         breeds = reproduction.fertile(state.species, state.everyone, lowest, self.stagnation)
         fitness = slots.fitness(self.share(losses), len(genomes))
         counts = reproduction.offspring(fitness, members, breeds)
+        if "select" not in state.cache:
+            state.cache["select"] = as_selection(self.select)
         kept, parents = reproduction.champions_and_parents(
-            losses, members, counts, as_selection(self.select), run.rng
+            losses, members, counts, state.cache["select"], run.rng
         )
         breeding = state.breeding(run.rng)
         state.children = self._children(genomes, losses, parents, breeding)

@@ -175,6 +175,8 @@ def delete_unit(genomes: Genomes, breeding: Breeding, *, rate: float) -> Genomes
     if not rate:
         return genomes
     owners, chosen = genomes.units.owners, breeding.chosen(genomes, rate)
+    if not chosen[owners].any():
+        return genomes
     gone = np.zeros(len(owners), dtype=bool)
     gone[breeding.one_each(owners, chosen[owners])] = True
     left = genomes.without(np.zeros(len(genomes.links.owners), dtype=bool), gone)
