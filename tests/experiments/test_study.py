@@ -68,7 +68,7 @@ def test_test_rows_influence_no_strategy(monkeypatch):
     def train():
         strategies = {name: name for name in strategy_names()}
         task = {"data": "diabetes", "hidden": [2]}
-        return Study(seeds=1, budget=100, task=[task], strategy=strategies).run().runs
+        return Study(seeds=1, budget=160, task=[task], strategy=strategies).run().runs
 
     def spoiled(data, seed, *options, split_of=tasks.split_of):
         numbered = replace(data, y=np.arange(len(data.y)))
