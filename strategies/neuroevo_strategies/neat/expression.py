@@ -79,7 +79,7 @@ class Expression:
         )
         gains[-1] = _OUTPUT_GAINS.get(str(self.founder.output), gains[-1])
         owners, places = genomes.links.owners, genomes.links.targets - genomes.n_inputs
-        rows = np.where(places < genomes.n_hidden[owners], genomes.first_units[owners] + places, -1)
+        rows = np.where(genomes.into_outputs, -1, genomes.first_units[owners] + places)
         return np.asarray(gains[np.append(genomes.units.activations, -1)][rows])
 
 

@@ -153,11 +153,14 @@ class GILTStructure(Strategy[_Designs]):
         turns, limit = state.turns, run.budget and run.evaluations + run.remaining - _EXTRA
         share = run.on(Priced(run.problem, state.price), limit)
         share.evaluations = run.evaluations
+        if "layered" not in state.cache:
+            state.cache["layered"] = self._layered()
+        layered: Layered = state.cache["layered"]
         for search in turns.searches:
             search.pause()  # Its scorer holds the last share.
         try:
             if len(turns.searches) > 1:
-                return self._layered().step(turns, share)
+                return layered.step(turns, share)
             row = turns.searches[0].step(turns, share, changed=repriced)
         except BudgetSpent as spent:
             raise BudgetSpent(spent.needed + _EXTRA) from None
