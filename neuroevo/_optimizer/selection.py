@@ -42,7 +42,8 @@ def checked_rows(rows: Indices, k: int, size: int) -> Indices:
             f"The select operator must choose {k} rows, but gave {rows.dtype} values of "
             f"shape {rows.shape}."
         )
-    if k and not -size <= rows.min() <= rows.max() < size:
+    listed = rows.tolist()  # For a swarm's one leader, NumPy's min and max cost far more.
+    if k and not -size <= min(listed) <= max(listed) < size:
         raise InputError(
             f"The select operator must choose among {size} rows, but gave {rows.min()} to "
             f"{rows.max()}."
