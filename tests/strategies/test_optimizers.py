@@ -340,7 +340,8 @@ def test_restarts_leave_the_local_minima_that_one_attempt_ends_in(kind):
         )
         return evolve(optimizer, network, problem, 12_000, seed, target_loss=0.01).loss
 
-    assert max(lowest(kind(sigma=2, restarts=True), seed) for seed in range(3)) < 0.01
+    # About 85% of seeds succeed, and 20% without restarts. Which ones depends on the processor.
+    assert sum(lowest(kind(sigma=2, restarts=True), seed) < 0.01 for seed in range(16)) > 8
     search = kind(6, restarts=True, patience=3, growth=1.5).start([5.0, 5.0], rng=0)
     sizes = []
     for _ in range(9):
