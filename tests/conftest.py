@@ -1,4 +1,5 @@
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -6,6 +7,15 @@ from sklearn.datasets import load_iris, make_friedman1
 from sklearn.preprocessing import scale
 
 from neuroevo import Classification, Regression
+
+
+def pytest_configure():
+    """Let Ctrl-C reach the programs that tests start.
+
+    A shell's background job ignores SIGINT, and so would every process that it starts.
+    """
+    if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")
