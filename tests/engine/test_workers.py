@@ -89,7 +89,6 @@ print(twice(2))
 
 
 def output_of(script, **env):
-    script = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)" + script
     done = subprocess.run(
         [sys.executable, "-c", script],
         env=os.environ | env,
