@@ -8,12 +8,10 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from neuroevo import checks
 from neuroevo._files.archive import read_archive, write_archive
-from neuroevo._files.atomic import atomic_write
-from neuroevo._files.networks import check_is_data, is_first_layout, pack_network, unpack_network
-from neuroevo._model import as_c, as_onnx, as_python
+from neuroevo._files.networks import is_first_layout, pack_network, unpack_network
 from neuroevo._model.columns import Column
+from neuroevo._model.export import write_export
 from neuroevo._model.predictor import Predictor
 from neuroevo._policy.policy import unpack_policy
 
@@ -44,13 +42,21 @@ class Model(Predictor):
         }
         write_archive(path, "model", 1 if is_first_layout(layout) else 2, header, arrays)
 
-    def export(self, path: str | PathLike[str], format: str) -> None:
-        """Write the model as "onnx", as one "c" file, or as one "python" file."""
-        writers = {"onnx": as_onnx.render, "c": as_c.render, "python": as_python.render}
-        check_is_data(self.network, "exported")
-        content = writers[checks.choice("format", format, writers)](self)
-        with atomic_write(path) as file:
-            file.write(content)
+    def export(
+        self,
+        path: str | PathLike[str],
+        format: str,
+        *,
+        name: str | None = None,
+        float32: bool = False,
+    ) -> None:
+        """Write the model as "onnx", as one "c" file, or as one "python" file.
+
+        Args:
+            name: What the names in a C file begin with; by default "neuroevo".
+            float32: Whether to use single precision throughout.
+        """
+        write_export(self, path, format, name, float32)
 
 
 def load(path: str | PathLike[str]) -> Any:

@@ -23,6 +23,8 @@ def add_commands(command: Callable[[str, str, str], ArgumentParser]) -> None:
     export.add_argument("model", metavar="MODEL", help="a model.npz, or the folder that holds it")
     export.add_argument("--format", required=True, choices=("onnx", "c", "python"))
     export.add_argument("--out", required=True, metavar="FILE")
+    export.add_argument("--name", metavar="PREFIX", help="what C's names begin with (neuroevo)")
+    export.add_argument("--float32", action="store_true", help="use single precision throughout")
 
 
 def _study(parser: ArgumentParser) -> None:
@@ -53,6 +55,9 @@ def _compare(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("data", metavar="TABLE.csv", help="a row for each task: labels, then each method's result")
     add("--control", required=True, metavar="NAME", help="the method to compare the others with")
+    add("--methods", metavar="A,B,C", help="the methods to rank; by default all")
+    add("--long", metavar="METHOD,TASK,VALUE", help="these columns hold one result in each row")
+    add("--transpose", action="store_true", help="the methods are the rows")
     add("--lower-is-better", action="store_true", help="the results are errors or costs")
     add(
         "--se",
@@ -139,6 +144,7 @@ def _reading(parser: ArgumentParser) -> None:
         help="whether the first row holds names",
     )
     add("--encoding", default="utf-8", help="such as cp1252 or utf-16 (utf-8)")
+    add("--sheet", metavar="NAME", help="a workbook's sheet; by default the first visible one")
     add(
         "--missing",
         action="append",
