@@ -39,6 +39,7 @@ class Column:
         kind: "number", for one input, (value - mean) / scale, where `fill` stands for a missing
             value; "category", for one input of 0 or 1 for each of `categories`; or "unused".
         categories: As `folded` gives them, so "" is a missing value. Any other value gives all 0.
+        unit: What the number means, such as "mm" or "days since 1970-01-01".
     """
 
     name: str
@@ -47,13 +48,14 @@ class Column:
     mean: float = 0.0
     scale: float = 1.0
     categories: tuple[str, ...] = ()
+    unit: str = ""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "categories", tuple(self.categories))
         numbers = (self.fill, self.mean, self.scale)
         if (
             self.kind not in ("number", "category", "unused")
-            or not all(isinstance(text, str) for text in (self.name, *self.categories))
+            or not all(isinstance(text, str) for text in (self.name, self.unit, *self.categories))
             or not (all(map(math.isfinite, numbers)) and self.scale > 0)
         ):
             raise InputError(f"The column {self.name!r} has a wrong kind, name or scale.")

@@ -15,6 +15,8 @@ from neuroevo._model.export import write_export
 from neuroevo._model.predictor import Predictor
 from neuroevo._policy.policy import unpack_policy
 
+_FIRST_FIELDS = {"name", "kind", "fill", "mean", "scale", "categories"}
+
 
 @dataclass(frozen=True)
 class Model(Predictor):
@@ -35,12 +37,10 @@ class Model(Predictor):
     def save(self, path: str | PathLike[str]) -> None:
         """Write a file that `load` reads."""
         layout, arrays = pack_network(self.network)
-        header = {
-            **vars(self),
-            "network": layout,
-            "columns": list(map(dataclasses.asdict, self.columns)),
-        }
-        write_archive(path, "model", 1 if is_first_layout(layout) else 2, header, arrays)
+        columns = list(map(_packed, self.columns))
+        first = is_first_layout(layout) and all(set(x) == _FIRST_FIELDS for x in columns)
+        header = {**vars(self), "network": layout, "columns": columns}
+        write_archive(path, "model", 1 if first else 2, header, arrays)
 
     def export(
         self,
@@ -57,6 +57,12 @@ class Model(Predictor):
             float32: Whether to use single precision throughout.
         """
         write_export(self, path, format, name, float32)
+
+
+def _packed(column: Column) -> dict[str, Any]:
+    """Its fields, less those that version 1 lacks while they are empty."""
+    fields = dataclasses.asdict(column)
+    return {name: value for name, value in fields.items() if value or name in _FIRST_FIELDS}
 
 
 def load(path: str | PathLike[str]) -> Any:
