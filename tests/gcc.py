@@ -6,20 +6,19 @@ import subprocess
 
 import pytest
 
+STRICT = "-std=c99 -pedantic -Wall -Wextra -Wconversion -Wdouble-promotion -Wshadow -Werror"
+
 
 def compiled(source, suffix, *flags):
     if not shutil.which("gcc"):
         pytest.skip("gcc is not installed")
-    target, strict = (
-        source.with_suffix(suffix).resolve(),
-        "-std=c99 -pedantic -Wall -Wextra -Werror",
-    )
-    subprocess.run(["gcc", *strict.split(), "-O2", *flags, source, "-o", target, "-lm"], check=True)
+    target = source.with_suffix(suffix).resolve()
+    subprocess.run(["gcc", *STRICT.split(), "-O2", *flags, source, "-o", target, "-lm"], check=True)
     return target
 
 
-def built(source):
-    return ctypes.CDLL(compiled(source, ".so", "-shared", "-fPIC"))
+def built(source, *flags):
+    return ctypes.CDLL(compiled(source, ".so", "-shared", "-fPIC", *flags))
 
 
 def output_of(source):

@@ -33,6 +33,10 @@ class Program(NamedTuple):
     memory: list[tuple[int, int]]
     read: set[int]
 
+    @property
+    def sums(self) -> list[Sum]:
+        return self.hidden + self.outputs
+
 
 def live_program(network: Network | Graph) -> Program:
     links, names = links_of(network), list(CODES)

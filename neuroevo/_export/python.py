@@ -18,8 +18,10 @@ def _network(units, memory):
     values = [units[unit] for unit, _, _, _ in _OUTPUTS]
 '''
 _SOFTMAX = """\
-    values = [math.exp(value - max(values)) for value in values]
-    values = [value / sum(values) for value in values]
+    most = max(values)
+    values = [math.exp(value - most) for value in values]
+    total = sum(values)
+    values = [value / total for value in values]
 """
 
 
@@ -29,7 +31,7 @@ def comment(lines: list[str]) -> str:
 
 
 def network_source(program: Program) -> str:
-    used = sorted({one.activation for one in program.hidden + program.outputs})
+    used = sorted({one.activation for one in program.sums})
     lines = [
         "# (unit, function, bias, [(weight, source unit), ...])",
         listed("_HIDDEN", program.hidden),

@@ -1,41 +1,86 @@
 """A model as one C99 file."""
 
+import numpy as np
+
 from neuroevo._export import c
-from neuroevo._export.program import live_program, title
-from neuroevo._model.inputs import description, live_inputs
+from neuroevo._export.options import Options
+from neuroevo._export.program import Program, live_program, title
+from neuroevo._model.inputs import description, live_inputs, stand_in
 from neuroevo._model.predictor import Predictor
 
+_NUMBERS = """\
+    for (size_t k = 0; k < {count}; k++) {{
+        const $real *x = input + columns[k];
+        u[k] = ((${{name}}_is_missing(x) ? fills[k] : *x) - means[k]) * gains[k];
+    }}"""
+_CATEGORIES = """\
+    for (size_t k = 0; k < {count}; k++) {{
+        const $real *x = input + coded_columns[k];
+        const int is_on = ${{name}}_is_missing(x) ? if_missing[k] : *x == ($real)codes[k];
+        u[{first} + k] = ($real)is_on;
+    }}"""
+_BEST = """\
+    size_t best = 0;
+    for (size_t k = 1; k < $outputs; k++) if (output[k] > output[best]) best = k;"""
+_TARGET = "    for (size_t k = 0; k < $outputs; k++) output[k] = output[k] * target[0] + target[1];"
 
-def render(model: Predictor) -> bytes:
-    program = live_program(model.network)
+
+def tables_of(model: Predictor, program: Program) -> c.Tables:
+    """All the constants of the file. In `u`, the numbers come before the categories."""
     inputs = live_inputs(model, program)
-    memory = "neuroevo_memory *memory, " if program.memory else ""
-    signature = f"int neuroevo_predict({memory}const double *input, double *output)"
-    usage = ["neuroevo_predict fills `output`, and returns the place of its largest value."]
-    if program.memory:
-        usage.append("Call it for each step of a sequence, and neuroevo_reset before the first.")
-    lines = [
-        c.comment([title(model.network), "", *usage, *description(model)]),
-        "#include <math.h>\n",
-        f"#define NEUROEVO_INPUTS {len(model.used_columns)}",
-        f"#define NEUROEVO_OUTPUTS {len(program.outputs)}\n",
-        *([c.memory_type(program)] if program.memory else []),
-        f"{signature};\n\n{signature}\n{{",
-        "    int k, best = 0;",
+    numbers = [one for one in inputs if one.code is None]
+    coded = [one for one in inputs if one.code is not None]
+    target = [] if model.classes else [model.target_scale, model.target_mean]
+    return {
+        "columns": c.whole([one.place for one in numbers]),
+        "fills": np.array([one.column.fill for one in numbers], dtype=float),
+        "means": np.array([one.column.mean for one in numbers], dtype=float),
+        "gains": np.array([1 / one.column.scale for one in numbers], dtype=float),
+        "coded_columns": c.whole([one.place for one in coded]),
+        "codes": c.whole([one.code for one in inputs if one.code is not None]),
+        "if_missing": c.whole([one.code == stand_in(one.column) for one in coded]),
+        **c.network_tables(program, [one.unit for one in numbers + coded]),
+        "target": np.array(target, dtype=float),
+    }
+
+
+def render(model: Predictor, options: Options) -> bytes:
+    program, name = live_program(model.network), options.name
+    usage = [f"{name}_predict fills `output`, and returns the place of its largest value."]
+    declarations = [
+        f"#define ${{NAME}}_INPUTS {len(model.used_columns)}",
+        "#define ${NAME}_OUTPUTS $outputs\n",
     ]
-    if not inputs:
-        lines.append("    (void)input;")
-    for unit, place, category in inputs:
-        column, x = model.used_columns[place], f"input[{place}]"
-        fill, mean, scale = map(float, (column.fill, column.mean, column.scale))
-        number = f"((isnan({x}) ? {fill!r} : {x}) - ({mean!r})) / {scale!r}"
-        value = number if category is None else f"{x} == {category}"
-        lines.append(f"    const double u{unit} = {value};")
-    lines += c.statements(program)
-    lines.append(
-        "    for (k = 1; k < NEUROEVO_OUTPUTS; k++) if (output[k] > output[best]) best = k;"
-    )
+    definitions, memory = [], ""
+    if program.memory:
+        usage.append(f"Call it for each step of a sequence, and {name}_reset before the first.")
+        declarations.append(c.MEMORY_TYPE)
+        definitions.append(c.RESET)
+        memory = "${name}_memory *memory, "
+    signature = f"int ${{name}}_predict({memory}const $real *input, $real *output)"
+    tables = tables_of(model, program)
+    numbers, coded = len(tables["columns"]), len(tables["codes"])
+    if numbers or coded:
+        definitions.append(c.bit_test("is_missing", options.float32, or_infinite=False))
+    definitions += [
+        f"{signature}\n{{",
+        *c.declared(tables, options.float32),
+        c.units_array(program, numbers + coded),
+        *_inputs(numbers, coded),
+        *c.statements(program, numbers + coded),
+        _BEST,
+    ]
     if not model.classes:
-        scaled = f"output[k] * {model.target_scale!r} + ({model.target_mean!r})"
-        lines.append(f"    for (k = 0; k < NEUROEVO_OUTPUTS; k++) output[k] = {scaled};")
-    return "\n".join([*lines, "    return best;\n}\n"]).encode("ascii")
+        definitions.append(_TARGET)
+    definitions.append("    return (int)best;\n}")
+    about = [title(model.network), "", *usage, *description(model, program)]
+    return c.source(about, [*declarations, f"{signature};"], definitions, program, options)
+
+
+def _inputs(numbers: int, coded: int) -> list[str]:
+    lines = []
+    if numbers:
+        lines.append(_NUMBERS.format(count=numbers))
+    if coded:
+        lines.append(_CATEGORIES.format(count=coded, first=numbers))
+    return lines or ["    (void)input;"]

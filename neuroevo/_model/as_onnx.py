@@ -21,4 +21,4 @@ def render(model: Predictor) -> bytes:
     outputs, memory = network_nodes(node, program, inputs, len(units))
     scaled = node("Add", node("Mul", outputs, float(model.target_scale)), float(model.target_mean))
     node.output("output", len(program.outputs), scaled)
-    return node.serialised(description(model) + add_memory_output(node, program, memory))
+    return node.serialised(description(model, program) + add_memory_output(node, program, memory))

@@ -49,14 +49,18 @@ def render(model: Predictor) -> bytes:
     program, columns = live_program(model.network), model.used_columns
     inputs = live_inputs(model, program)
     numbers = [
-        (unit, k, *map(float, (columns[k].fill, columns[k].mean, columns[k].scale)))
-        for unit, k, category in inputs
-        if category is None
+        (unit, place, float(column.fill), float(column.mean), float(column.scale))
+        for unit, place, column, code in inputs
+        if code is None
     ]
-    categories = [(u, k, columns[k].categories[c]) for u, k, c in inputs if c is not None]
+    categories = [
+        (unit, place, column.categories[code])
+        for unit, place, column, code in inputs
+        if code is not None
+    ]
     scaled = f"[value * {model.target_scale!r} + {model.target_mean!r} for value in values]"
     lines = [
-        python.comment([title(model.network), "", *description(model, coded=False)]),
+        python.comment([title(model.network), "", *description(model, program, coded=False)]),
         "\nimport math\nimport unicodedata\n",
         f"COLUMNS = {[column.name for column in columns]!a}",
         f"CLASSES = {list(model.classes)!a}",

@@ -2,7 +2,7 @@
 
 from os import PathLike
 
-from neuroevo import checks
+from neuroevo._export.options import options_of
 from neuroevo._files.atomic import atomic_write
 from neuroevo._files.networks import check_is_data
 from neuroevo._model import as_c, as_onnx, as_python
@@ -12,8 +12,13 @@ from neuroevo._model.predictor import Predictor
 def write_export(
     model: Predictor, path: str | PathLike[str], format: str, name: str | None, float32: bool
 ) -> None:
-    writers = {"onnx": as_onnx.render, "c": as_c.render, "python": as_python.render}
+    options = options_of(format, name, float32)
     check_is_data(model.network, "exported")
-    content = writers[checks.choice("format", format, writers)](model)
+    if format == "c":
+        content = as_c.render(model, options)
+    elif format == "onnx":
+        content = as_onnx.render(model)
+    else:
+        content = as_python.render(model)
     with atomic_write(path) as file:
         file.write(content)

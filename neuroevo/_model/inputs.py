@@ -3,43 +3,52 @@
 from typing import NamedTuple
 
 from neuroevo._export.program import Program, quoted
+from neuroevo._model.columns import Column
 from neuroevo._model.predictor import Predictor
 
 
 class Input(NamedTuple):
-    """A live input unit, which reads place `column` of a row; `category` is None for a number."""
+    """An input unit, which reads a row at `place`. `code` is its category's, or None."""
 
     unit: int
-    column: int
-    category: int | None
+    place: int
+    column: Column
+    code: int | None
 
 
 def live_inputs(model: Predictor, program: Program) -> list[Input]:
-    places = [
-        (place, k if column.kind == "category" else None)
+    every = [
+        (place, column, k if column.kind == "category" else None)
         for place, column in enumerate(model.used_columns)
         for k in range(len(column.input_names))
     ]
-    return [Input(unit, *place) for unit, place in enumerate(places) if unit in program.read]
+    return [Input(unit, *one) for unit, one in enumerate(every) if unit in program.read]
 
 
-def description(model: Predictor, coded: bool = True) -> list[str]:
+def stand_in(column: Column) -> float:
+    """The number or the code that a NaN counts as."""
+    if column.kind != "category":
+        return float(column.fill)
+    return column.categories.index("") if "" in column.categories else -1
+
+
+def description(model: Predictor, program: Program, coded: bool = True) -> list[str]:
     """Lines that say what the inputs and outputs are, with categories as codes or as text."""
     lines = ["Inputs, in order. Give raw values: the scaling is included."]
-    live = model.live_columns
+    live = {one.place for one in live_inputs(model, program)}
     for place, column in enumerate(model.used_columns):
-        meaning = "a number, or NaN if missing"
-        if column.kind == "category" and not coded:
-            meaning = f"text in any case; known are {quoted([x for x in column.categories if x])}"
-        elif column.kind == "category":
-            codes = (
-                f"{k} = {quoted(x) if x else 'missing'}" for k, x in enumerate(column.categories)
-            )
-            meaning = f"a code: {', '.join(codes)}, -1 = any other"
-        if column not in live:
-            meaning += " (not read)"
-        lines.append(f"  {place}: {quoted(column.name)}, {meaning}")
+        note = "" if place in live else " (not read)"
+        lines.append(f"  {place}: {quoted(column.name)}, {_meaning(column, coded)}{note}")
     if not model.classes:
         return [*lines, f"Outputs: the predicted {quoted(model.target)}, in its own units."]
     lines.append(f"Outputs, in order: the probability that {quoted(model.target)} is")
     return lines + [f"  {k}: {quoted(label)}" for k, label in enumerate(model.classes)]
+
+
+def _meaning(column: Column, coded: bool) -> str:
+    if column.kind != "category":
+        return "a number, or NaN if missing"
+    if not coded:
+        return f"text in any case; known are {quoted([x for x in column.categories if x])}"
+    codes = (f"{k} = {quoted(x) if x else 'missing'}" for k, x in enumerate(column.categories))
+    return f"a code: {', '.join(codes)}, -1 = any other"

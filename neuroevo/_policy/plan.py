@@ -3,7 +3,9 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from neuroevo._export.precision import LARGEST_FLOAT32
 from neuroevo._export.program import Program, live_program, quoted, title
+from neuroevo._kernels.mapping import HIGH, LOW
 from neuroevo._network.graph import Graph
 from neuroevo._network.network import Network
 from neuroevo._network.scaling import as_table
@@ -33,13 +35,14 @@ class Plan(NamedTuple):
     description: list[str]
 
 
-def plan_of(network: Network | Graph, observations: Space, actions: Space) -> Plan:
+def plan_of(network: Network | Graph, observations: Space, actions: Space, float32: bool) -> Plan:
     scaling = as_table(network.scaling, observations.units).T.tolist()
+    mapping = mapping_of(actions, network.output or "identity")
+    if float32:  # An action without limits has the largest of its own type as those.
+        mapping[:, [LOW, HIGH]] = mapping[:, [LOW, HIGH]].clip(-LARGEST_FLOAT32, LARGEST_FLOAT32)
     components = [
         Component(int(output), int(choices), offset, gain, bool(rounded), low, high)
-        for output, choices, offset, gain, rounded, low, high in mapping_of(
-            actions, network.output or "identity"
-        ).tolist()
+        for output, choices, offset, gain, rounded, low, high in mapping.tolist()
     ]
     description = [
         title(network),

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from neuroevo import checks
+from neuroevo._export.options import options_of
 from neuroevo._files.archive import Arrays, write_archive
 from neuroevo._files.atomic import atomic_write
 from neuroevo._files.networks import check_is_data, pack_network, unpack_network
@@ -85,12 +86,29 @@ class Policy:
         policy = {name: space.plain() for name, space in spaces.items()} | made_for
         write_archive(path, "model", 2, {"network": layout, "policy": policy}, arrays)
 
-    def export(self, path: str | PathLike[str], format: str) -> None:
-        """Write it as one "c" file, as "onnx", or as one "python" file. Each describes its use."""
-        writers = {"onnx": as_onnx.render, "c": as_c.render, "python": as_python.render}
+    def export(
+        self,
+        path: str | PathLike[str],
+        format: str,
+        *,
+        name: str | None = None,
+        float32: bool = False,
+    ) -> None:
+        """Write it as one "c" file, as "onnx", or as one "python" file. Each describes its use.
+
+        Args:
+            name: What the names in a C file begin with; by default "neuroevo".
+            float32: Whether C or ONNX uses single precision throughout.
+        """
+        options = options_of(format, name, float32)
         check_is_data(self.network, "exported")
-        plan = plan_of(self.network, self._observations, self._actions)
-        content = writers[checks.choice("format", format, writers)](plan)
+        plan = plan_of(self.network, self._observations, self._actions, options.float32)
+        if format == "c":
+            content = as_c.render(plan, options)
+        elif format == "onnx":
+            content = as_onnx.render(plan)
+        else:
+            content = as_python.render(plan)
         with atomic_write(path) as file:
             file.write(content)
 

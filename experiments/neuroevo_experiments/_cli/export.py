@@ -11,7 +11,7 @@ def run(arguments: argparse.Namespace) -> int:
     source = Path(arguments.model).resolve()
     if out.is_dir() or out.resolve() in (source, source / "model.npz"):
         raise InputError(f"--out {out} is a folder or the model itself. Name a new file.")
-    model.export(out, arguments.format)
+    model.export(out, arguments.format, name=arguments.name, float32=arguments.float32)
     print(
         f"Wrote {out}: {model.network.n_weights:,} links. It describes its own inputs and outputs."
     )
