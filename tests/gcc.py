@@ -21,5 +21,5 @@ def built(source, *flags):
     return ctypes.CDLL(compiled(source, ".so", "-shared", "-fPIC", *flags))
 
 
-def output_of(source):
-    return subprocess.check_output([compiled(source, ".exe")], text=True)
+def output_of(source, *flags):
+    return subprocess.check_output([compiled(source, ".exe", *flags)], text=True)

@@ -13,6 +13,11 @@ _NUMBERS = """\
         const $real *x = input + columns[k];
         u[k] = ((${{name}}_is_missing(x) ? fills[k] : *x) - means[k]) * gains[k];
     }}"""
+_MARKERS = """\
+    for (size_t j = 0; j < {count}; j++) {{
+        const size_t k = marked[j];
+        if (input[columns[k]] == markers[j]) u[k] = (fills[k] - means[k]) * gains[k];
+    }}"""
 _CATEGORIES = """\
     for (size_t k = 0; k < {count}; k++) {{
         const $real *x = input + coded_columns[k];
@@ -31,11 +36,14 @@ def tables_of(model: Predictor, program: Program) -> c.Tables:
     numbers = [one for one in inputs if one.code is None]
     coded = [one for one in inputs if one.code is not None]
     target = [] if model.classes else [model.target_scale, model.target_mean]
+    markers = [(k, x) for k, one in enumerate(numbers) for x in one.column.notation.missing_numbers]
     return {
         "columns": c.whole([one.place for one in numbers]),
         "fills": np.array([one.column.fill for one in numbers], dtype=float),
         "means": np.array([one.column.mean for one in numbers], dtype=float),
         "gains": np.array([1 / one.column.scale for one in numbers], dtype=float),
+        "marked": c.whole([k for k, _ in markers]),
+        "markers": np.array([marker for _, marker in markers], dtype=float),
         "coded_columns": c.whole([one.place for one in coded]),
         "codes": c.whole([one.code for one in inputs if one.code is not None]),
         "if_missing": c.whole([one.code == stand_in(one.column) for one in coded]),
@@ -66,7 +74,7 @@ def render(model: Predictor, options: Options) -> bytes:
         f"{signature}\n{{",
         *c.declared(tables, options.float32),
         c.units_array(program, numbers + coded),
-        *_inputs(numbers, coded),
+        *_inputs(numbers, len(tables["markers"]), coded),
         *c.statements(program, numbers + coded),
         _BEST,
     ]
@@ -77,10 +85,12 @@ def render(model: Predictor, options: Options) -> bytes:
     return c.source(about, [*declarations, f"{signature};"], definitions, program, options)
 
 
-def _inputs(numbers: int, coded: int) -> list[str]:
+def _inputs(numbers: int, markers: int, coded: int) -> list[str]:
     lines = []
     if numbers:
         lines.append(_NUMBERS.format(count=numbers))
+    if markers:
+        lines.append(_MARKERS.format(count=markers))
     if coded:
         lines.append(_CATEGORIES.format(count=coded, first=numbers))
     return lines or ["    (void)input;"]

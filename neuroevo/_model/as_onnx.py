@@ -1,24 +1,42 @@
-"""A model as an ONNX graph. It takes float32 rows, and computes and answers in float64."""
+"""A model as an ONNX graph. It takes float32 rows, whatever it computes and answers in."""
+
+import itertools
 
 import numpy as np
 
 from neuroevo._export.onnx import Builder, add_memory_output, network_nodes
+from neuroevo._export.precision import as_reals
 from neuroevo._export.program import live_program
-from neuroevo._model.inputs import description
+from neuroevo._model.inputs import Input, all_inputs, description, live_inputs, stand_in
 from neuroevo._model.predictor import Predictor
 
 
-def render(model: Predictor) -> bytes:
-    node, program, columns = Builder(), live_program(model.network), model.used_columns
-    units = [(k, c, code) for k, c in enumerate(columns) for code in range(len(c.input_names))]
-    fill, mean, scale = np.array([(c.fill, c.mean, c.scale) for _, c, _ in units], dtype=float).T
-    raw = node.columns(node.input("input", len(columns), np.float32), [k for k, _, _ in units])
-    filled = node("Where", node("IsNaN", raw), fill, node.widened(raw))
-    numbers = node("Div", node("Sub", filled, mean), scale)
-    matches = node("Equal", raw, np.array([code for _, _, code in units], dtype=np.float32))
-    coded = np.array([column.kind == "category" for _, column, _ in units])
-    inputs = node("Where", coded, node.widened(matches), numbers)
-    outputs, memory = network_nodes(node, program, inputs, len(units))
+def render(model: Predictor, float32: bool) -> bytes:
+    node, program = Builder(float32), live_program(model.network)
+    # A network of constants reads any one input, for its number of rows.
+    inputs = live_inputs(model, program) or all_inputs(model)[:1]
+    numbers = [one for one in inputs if one.code is None]
+    coded = [one for one in inputs if one.code is not None]
+    rows, parts = node.input("input", len(model.used_columns), float32=True), []
+    if numbers:
+        means, scales = np.array([(x.column.mean, x.column.scale) for x in numbers], float).T
+        parts.append(node("Div", node("Sub", _filled(node, rows, numbers), means), scales))
+    if coded:
+        codes = np.array([one.code for one in coded], float)
+        parts.append(node.reals(node("Equal", _filled(node, rows, coded), codes)))
+    units = [one.unit for one in numbers + coded]
+    outputs, memory = network_nodes(node, program, node("Concat", *parts, axis=1), units)
     scaled = node("Add", node("Mul", outputs, float(model.target_scale)), float(model.target_mean))
     node.output("output", len(program.outputs), scaled)
     return node.serialised(description(model, program) + add_memory_output(node, program, memory))
+
+
+def _filled(node: Builder, rows: str, inputs: list[Input]) -> str:
+    raw = node.columns(rows, [one.place for one in inputs])
+    stand_ins = np.array([stand_in(one.column) for one in inputs], float)
+    filled = node("Where", node("Equal", raw, raw), raw, stand_ins)  # OpenCV 4 has no IsNaN.
+    markers = [() if x.code is not None else x.column.notation.missing_numbers for x in inputs]
+    for one_each in itertools.zip_longest(*markers, fillvalue=np.nan):
+        rounded = as_reals(one_each, float32=True)  # As the rows are.
+        filled = node("Where", node("Equal", raw, rounded), stand_ins, filled)
+    return filled

@@ -2,17 +2,22 @@
 
 from neuroevo._export import python
 from neuroevo._export.program import live_program, title
-from neuroevo._model.columns import MISSING
+from neuroevo._model.columns import Column
 from neuroevo._model.inputs import description, live_inputs
+from neuroevo._model.notation import MISSING, folded
 from neuroevo._model.predictor import Predictor
 
 _CODE = '''
 
-def _folded(value):
+_NARROW = {{code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}}
+
+
+def _folded(value, markers):
     if isinstance(value, float) and value.is_integer():
         value = int(value)
-    text = " ".join(unicodedata.normalize("NFC", str(value)).casefold().split())
-    return "" if value is None or text in _MISSING else text
+    text = unicodedata.normalize("NFC", str(value).translate(_NARROW))
+    text = " ".join(text.casefold().split())
+    return "" if value is None or text in _MISSING or text in markers else text
 
 
 def outputs({parameters}):
@@ -23,10 +28,11 @@ def outputs({parameters}):
         row = dict(zip(COLUMNS, row))
     units = {{}}
     for unit, column, fill, mean, scale in _NUMBERS:
-        value = row[COLUMNS[column]]
-        units[unit] = ((float(value) if _folded(value) else fill) - mean) / scale
+        value, markers = row[COLUMNS[column]], _MARKERS.get(column, ())
+        missing = not _folded(value, markers) or float(value) in markers
+        units[unit] = ((fill if missing else float(value)) - mean) / scale
     for unit, column, category in _CATEGORIES:
-        units[unit] = float(_folded(row[COLUMNS[column]]) == category)
+        units[unit] = float(_folded(row[COLUMNS[column]], _MARKERS.get(column, ())) == category)
     values = _network(units, {memory})
     return {answer}
 
@@ -45,6 +51,12 @@ def new_memory():
 '''
 
 
+def _category(column: Column, code: int) -> str:
+    """Release 0.1 stored full-width letters as they were."""
+    stored = column.categories[code]
+    return stored if folded(stored) in column.categories else folded(stored)
+
+
 def render(model: Predictor) -> bytes:
     program, columns = live_program(model.network), model.used_columns
     inputs = live_inputs(model, program)
@@ -54,10 +66,15 @@ def render(model: Predictor) -> bytes:
         if code is None
     ]
     categories = [
-        (unit, place, column.categories[code])
+        (unit, place, _category(column, code))
         for unit, place, column, code in inputs
         if code is not None
     ]
+    markers = {
+        place: [*map(folded, column.notation.missing), *column.notation.missing_numbers]
+        for _, place, column, _ in inputs
+        if column.notation.missing
+    }
     scaled = f"[value * {model.target_scale!r} + {model.target_mean!r} for value in values]"
     lines = [
         python.comment([title(model.network), "", *description(model, program, coded=False)]),
@@ -65,6 +82,7 @@ def render(model: Predictor) -> bytes:
         f"COLUMNS = {[column.name for column in columns]!a}",
         f"CLASSES = {list(model.classes)!a}",
         f"_MISSING = {sorted(MISSING)!a}",
+        f"_MARKERS = {markers!a}",
         "# (unit, column, value if missing, mean, scale) and (unit, column, category)",
         python.listed("_NUMBERS", numbers),
         python.listed("_CATEGORIES", categories),

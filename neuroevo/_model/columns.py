@@ -3,32 +3,18 @@
 from __future__ import annotations
 
 import math
-import unicodedata
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from neuroevo._model.notation import Notation, as_float, folded
 from neuroevo._types import Floats
 from neuroevo.checks import InputError
 
 MAX_CATEGORIES = 40
-MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "<na>", "null", "?"})
-
-
-def folded(value: object) -> str:
-    """What names and categories are matched by: text without its case and padding.
-
-    A missing value gives "", and a whole number has no decimals.
-
-    >>> folded("  New  YORK "), folded(None), folded("N/A"), folded(3.0)
-    ('new york', '', '', '3')
-    """
-    if isinstance(value, float | np.floating) and value.is_integer():
-        value = int(value)
-    text = " ".join(unicodedata.normalize("NFC", str(value)).casefold().split())
-    return "" if value is None or text in MISSING else text
+_PLAIN = Notation()
 
 
 @dataclass(frozen=True)
@@ -39,7 +25,7 @@ class Column:
         kind: "number", for one input, (value - mean) / scale, where `fill` stands for a missing
             value; "category", for one input of 0 or 1 for each of `categories`; or "unused".
         categories: As `folded` gives them, so "" is a missing value. Any other value gives all 0.
-        unit: What the number means, such as "mm" or "days since 1970-01-01".
+        notation: How the training table wrote it. New values are read the same way.
     """
 
     name: str
@@ -48,17 +34,18 @@ class Column:
     mean: float = 0.0
     scale: float = 1.0
     categories: tuple[str, ...] = ()
-    unit: str = ""
+    notation: Notation = _PLAIN
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "categories", tuple(self.categories))
         numbers = (self.fill, self.mean, self.scale)
         if (
             self.kind not in ("number", "category", "unused")
-            or not all(isinstance(text, str) for text in (self.name, self.unit, *self.categories))
+            or not all(isinstance(text, str) for text in (self.name, *self.categories))
+            or not isinstance(self.notation, Notation)
             or not (all(map(math.isfinite, numbers)) and self.scale > 0)
         ):
-            raise InputError(f"The column {self.name!r} has a wrong kind, name or scale.")
+            raise InputError(f"The column {self.name!r} has a wrong kind, name, scale or notation.")
 
     @classmethod
     def fit(cls, name: str, values: NDArray[Any]) -> Column:
@@ -97,16 +84,28 @@ class Column:
     def codes(self, values: NDArray[Any]) -> Floats:
         """Raw values as numbers, (rows,): NaN if missing, and for a category its place or -1."""
         if self.kind == "category":
-            places = {category: k for k, category in enumerate(self.categories)}
-            return np.array([places.get(folded(value), -1) for value in values], dtype=float)
-        try:
-            if values.dtype.kind not in "fiub":
-                values = np.array([float(value) if folded(value) else np.nan for value in values])
-        except (TypeError, ValueError) as error:
-            raise InputError(f"The column {self.name!r} must hold numbers: {error}.") from None
+            places = {folded(category): k for k, category in enumerate(self.categories)}
+            places |= {category: k for k, category in enumerate(self.categories)}
+            return np.array([places.get(self.notation.text(x), -1) for x in values], dtype=float)
+        if values.dtype.kind not in "fiub":
+            values = np.array([self._number(value) for value in values])
+        if self.notation.missing_numbers:  # In their own type, as float32 rounds -999.9.
+            markers = np.array(self.notation.missing_numbers, np.result_type(values, np.float32))
+            values = np.where(np.isin(values, markers), np.nan, values)
         if np.isinf(values).any():
             raise InputError(f"The column {self.name!r} has an infinite value. Fix or clear it.")
         return values.astype(float)
+
+    def _number(self, value: object) -> float:
+        notation, number = self.notation, self.notation.number(value)
+        if not (notation.decimal or notation.unit or notation.dates) and isinstance(value, str):
+            # With no decimal mark to go by, "1,000" is unclear.
+            number = number if number and math.isnan(number) else as_float(value)
+        if number is None:
+            kind = "dates" if notation.dates else "numbers"
+            unit = f" in {notation.unit}" if notation.unit else ""
+            raise InputError(f"The column {self.name!r} must hold {kind}{unit}, not {value!r}.")
+        return number
 
     def inputs(self, values: NDArray[Any]) -> Floats:
         """The network's inputs, (rows, inputs), for raw values, (rows,)."""

@@ -16,13 +16,17 @@ class Input(NamedTuple):
     code: int | None
 
 
-def live_inputs(model: Predictor, program: Program) -> list[Input]:
+def all_inputs(model: Predictor) -> list[Input]:
     every = [
         (place, column, k if column.kind == "category" else None)
         for place, column in enumerate(model.used_columns)
         for k in range(len(column.input_names))
     ]
-    return [Input(unit, *one) for unit, one in enumerate(every) if unit in program.read]
+    return [Input(unit, *one) for unit, one in enumerate(every)]
+
+
+def live_inputs(model: Predictor, program: Program) -> list[Input]:
+    return [one for one in all_inputs(model) if one.unit in program.read]
 
 
 def stand_in(column: Column) -> float:
@@ -47,7 +51,11 @@ def description(model: Predictor, program: Program, coded: bool = True) -> list[
 
 def _meaning(column: Column, coded: bool) -> str:
     if column.kind != "category":
-        return "a number, or NaN if missing"
+        notation = column.notation
+        unit = f" in {quoted(notation.unit)}" if notation.unit else ""
+        number = "days since 1970-01-01" if notation.dates else f"a number{unit}"
+        markers = "".join(f" or {marker:.12g}" for marker in notation.missing_numbers)
+        return f"{number}, or NaN{markers} if missing"
     if not coded:
         return f"text in any case; known are {quoted([x for x in column.categories if x])}"
     codes = (f"{k} = {quoted(x) if x else 'missing'}" for k, x in enumerate(column.categories))

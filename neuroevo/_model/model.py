@@ -12,10 +12,9 @@ from neuroevo._files.archive import read_archive, write_archive
 from neuroevo._files.networks import is_first_layout, pack_network, unpack_network
 from neuroevo._model.columns import Column
 from neuroevo._model.export import write_export
+from neuroevo._model.notation import Notation
 from neuroevo._model.predictor import Predictor
 from neuroevo._policy.policy import unpack_policy
-
-_FIRST_FIELDS = {"name", "kind", "fill", "mean", "scale", "categories"}
 
 
 @dataclass(frozen=True)
@@ -38,7 +37,7 @@ class Model(Predictor):
         """Write a file that `load` reads."""
         layout, arrays = pack_network(self.network)
         columns = list(map(_packed, self.columns))
-        first = is_first_layout(layout) and all(set(x) == _FIRST_FIELDS for x in columns)
+        first = is_first_layout(layout) and not any("notation" in x for x in columns)
         header = {**vars(self), "network": layout, "columns": columns}
         write_archive(path, "model", 1 if first else 2, header, arrays)
 
@@ -60,9 +59,16 @@ class Model(Predictor):
 
 
 def _packed(column: Column) -> dict[str, Any]:
-    """Its fields, less those that version 1 lacks while they are empty."""
+    """Version 1 has no notation, so a plain one is left out."""
     fields = dataclasses.asdict(column)
-    return {name: value for name, value in fields.items() if value or name in _FIRST_FIELDS}
+    if column.notation == Notation():
+        del fields["notation"]
+    return fields
+
+
+def _unpacked(fields: dict[str, Any]) -> Column:
+    notation = Notation(**fields.pop("notation", {}))
+    return Column(**fields, notation=notation)
 
 
 def load(path: str | PathLike[str]) -> Any:
@@ -73,7 +79,7 @@ def load(path: str | PathLike[str]) -> Any:
             return unpack_policy(header, arrays)
         return Model(
             unpack_network(header["network"], arrays),
-            tuple(Column(**column) for column in header["columns"]),
+            tuple(map(_unpacked, header["columns"])),
             tuple(header["classes"]),
             str(header["target"]),
             float(header["target_mean"]),

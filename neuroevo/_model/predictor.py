@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from neuroevo._model.columns import Column, folded
+from neuroevo._model.columns import Column
+from neuroevo._model.notation import folded
 from neuroevo._network.calling import ends_of
 from neuroevo._network.graph import Graph
 from neuroevo._network.network import Network
@@ -92,7 +93,7 @@ class Predictor:
         return outputs[:, 0] if outputs.shape[1] == 1 else outputs
 
     def _raw(self, X: Any) -> tuple[int, dict[Column, NDArray[Any]]]:
-        live = self.live_columns
+        live = dict.fromkeys(self.live_columns)
         if hasattr(X, "keys") and any(isinstance(name, str) for name in X.keys()):  # noqa: SIM118
             X = dict(X.items())
             names = {folded(name): name for name in X}

@@ -106,7 +106,7 @@ class Policy:
         if format == "c":
             content = as_c.render(plan, options)
         elif format == "onnx":
-            content = as_onnx.render(plan)
+            content = as_onnx.render(plan, options.float32)
         else:
             content = as_python.render(plan)
         with atomic_write(path) as file:

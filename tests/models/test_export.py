@@ -1,15 +1,16 @@
 import runpy
 
+import cv2
 import numpy as np
 import onnx
 import onnxruntime
 import pytest
 
 import oracle
-from gcc import built
-from neuroevo import Model, Network, Recurrent, Sequences, evolve, load
+from gcc import built, output_of
+from neuroevo import InputError, Model, Network, Recurrent, Sequences, evolve, load
 from neuroevo._network.activations import ACTIVATIONS
-from neuroevo.models import Column
+from neuroevo.models import Column, Notation
 from neuroevo_strategies import NEAT
 
 NASTY = '*/ #error "\\\n??/ """ \'\'\' \u2028 é {x} coding: rot13 \\'
@@ -53,6 +54,73 @@ def test_onnx_agrees(model, tmp_path):
     onnx.checker.check_model(path, full_check=True)
     (outputs,) = onnxruntime.InferenceSession(path).run(None, {"input": CODED.astype(np.float32)})
     np.testing.assert_allclose(outputs, model.outputs(ROWS), 0, 1e-6)
+
+
+@pytest.mark.parametrize("float32", [False, True])
+def test_onnx_agrees_in_opencv(model, float32, tmp_path):
+    model.export(path := str(tmp_path / "m.onnx"), "onnx", float32=float32)
+    net = cv2.dnn.readNetFromONNX(path)
+    net.setInput(CODED.astype(np.float32))
+    np.testing.assert_allclose(net.forward(), model.outputs(ROWS), 1e-5, 1e-4)
+
+
+@pytest.mark.parametrize(("float32", "flag"), [(True, "-Ofast"), (False, "-Ofast"), (True, "-Os")])
+def test_c_knows_missing_values_under_any_optimisation(float32, flag, tmp_path):
+    model = Model(NETWORKS["dense"].initialized(0), COLUMNS, ("a", "b", "c"))
+    model.export(tmp_path / "m.c", "c", name="pump_2", float32=float32)
+    program = '#include "m.c"\n#include <stdio.h>\n#include <stdlib.h>\nint main(void) {\n'
+    real = "float" if float32 else "double"
+    for row in CODED:
+        values = ", ".join(f'({real})atof("{x}")' for x in row)
+        program += (
+            f"{{ {real} in[] = {{{values}}}, out[PUMP_2_OUTPUTS]; pump_2_predict(in, out);\n"
+            'printf("%f ", (double)out[0]); }\n'
+        )
+    (tmp_path / "main.c").write_text(program + "return 0; }\n")
+    found = np.array(output_of(tmp_path / "main.c", flag).split(), float)
+    np.testing.assert_allclose(found, model.outputs(ROWS)[:, 0], 0, 1e-4)
+    assert not float32 or "double" not in (tmp_path / "m.c").read_text()
+
+
+def test_two_models_link_into_one_program(tmp_path):
+    for name, weight in (("left", 2.0), ("right", 3.0)):
+        model = Model(Network([1, 1], weights=[weight, 0.0]), (Column("x"),))
+        model.export(tmp_path / f"{name}.c", "c", name=name)
+    (tmp_path / "main.c").write_text(
+        '#define LEFT_HEADER_ONLY\n#include "left.c"\n#include "right.c"\n#include <stdio.h>\n'
+        "int main(void) { double x = 5, a, b; left_predict(&x, &a); right_predict(&x, &b);\n"
+        'printf("%g %g", a, b); return 0; }\n'
+    )
+    assert output_of(tmp_path / "main.c", tmp_path / "left.c") == "10 15"
+    for name in ("2fast", "_own", "a-b", "é", ""):
+        with pytest.raises(InputError, match="cannot begin a name in C"):
+            model.export(tmp_path / "bad.c", "c", name=name)
+
+
+def test_every_export_knows_the_tables_missing_markers(tmp_path):
+    notation = Notation(".", ("-999.9", "-1", "unknown"))
+    columns = (Column("a", fill=2.0, notation=notation), Column("b", fill=4.0))
+    Model(Network([2, 1], weights=[1.0, 10.0, 0.0]), columns).save(tmp_path / "m.npz")
+    model, rows = load(tmp_path / "m.npz"), np.array([[-999.9, 1], [-1, -1], [3, np.nan]])
+    for format in ("c", "onnx", "python"):
+        model.export(tmp_path / f"m.{format}", format)
+    c, python = built(tmp_path / "m.c"), runpy.run_path(tmp_path / "m.python")["predict"]
+    from_c = np.empty((3, 1))
+    for row, outputs in zip(rows, from_c, strict=True):
+        c.neuroevo_predict(row.ctypes, outputs.ctypes)
+    session = onnxruntime.InferenceSession(str(tmp_path / "m.onnx"))
+    (from_onnx,) = session.run(None, {"input": rows.astype(np.float32)})
+    own = model.predict(rows), model.predict(rows.astype(np.float32))
+    for found in (*own, from_c, from_onnx, list(map(python, rows))):
+        assert np.ravel(found).tolist() == [12, -8, 43]
+    assert python(["Unknown", 1]) == model.predict([["Unknown", 1]])[0] == 12
+
+
+@pytest.mark.parametrize("options", [{"format": "onnx"}, {"format": "c", "float32": True}])
+def test_a_timestamp_in_float32_gets_a_warning(options, tmp_path):
+    model = Model(Network([1, 1], weights=[1.0, 0.0]), (Column("at", mean=1.7e9, scale=35.0),))
+    with pytest.warns(UserWarning, match=r"cannot tell the values of \['at'\] apart"):
+        model.export(tmp_path / "m", **options)
 
 
 def test_python_agrees(model, tmp_path):
