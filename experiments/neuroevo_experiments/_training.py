@@ -34,7 +34,7 @@ def train(examples: Examples, test: Table | None, seed: int, **options: Any) -> 
     if test is None:
         kept, held = held_out(np.arange(len(y)), 0.25, seed, y if classifies else None)
         inputs, y, test_inputs, test_y = inputs.iloc[kept], y[kept], inputs.iloc[held], y[held]
-    columns, notes = fit_columns(inputs)
+    columns, notes = fit_columns(inputs, examples.notations)
     if test is not None:
         test_inputs, test_y = _test_rows(test, examples, columns)
     X, mean, scale = encoded(columns, inputs), 0.0, 1.0
@@ -71,7 +71,8 @@ def _test_rows(table: Table, examples: Examples, columns: Any) -> tuple[pd.DataF
     inputs = inputs_for(columns, [x for x in columns if x.kind != "unused"], table)
     with table.blamed():
         name = table.column("target column", examples.target)
-        values = table.text(name) if examples.y.dtype.kind == "U" else table.numbers(name)
+        like = examples.notations[examples.target]
+        values = table.text(name) if examples.y.dtype.kind == "U" else table.numbers(name, like)
         known = values[values.notna() & (values != "")]
         if len(known) < 2:
             raise InputError(f"It needs at least two rows with a value of {name!r}.")

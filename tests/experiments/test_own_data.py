@@ -108,3 +108,37 @@ def test_a_published_table_serves_as_a_task(shared_data, file, target, score):
     task = {"data": shared_data / "wild" / file, "target": target, "hidden": [4]}
     runs = Study(seeds=2, budget=100, task=[task], strategy={"Rprop": "rprop"}).run().runs
     assert runs["test_score"].mean() > score
+
+
+def trained_on(frame, tmp_path, capsys, *flags, **saving):
+    frame.to_csv(tmp_path / "t.csv", index=False, **saving)
+    linear = ["--strategy", "levenberg-marquardt", "--hidden", "0", "--task", "regression"]
+    assert run(capsys, "train", tmp_path / "t.csv", *linear, "--out", tmp_path, *flags)[0] == 0
+
+    def answer(text):
+        (tmp_path / "new.csv").write_text(text)
+        status, out, err = run(capsys, "predict", tmp_path, tmp_path / "new.csv")
+        return err if status else float(out.split()[1])
+
+    return answer
+
+
+def test_predict_reads_new_rows_as_the_training_table_was_written(tmp_path, capsys):
+    rng = np.random.default_rng(0)
+    weight, depth, day = (
+        rng.integers(1000, 5000, 200),
+        rng.normal(size=200),
+        rng.integers(13, 29, 200),
+    )
+    frame = pd.DataFrame(
+        {
+            "weight": [f"{x:,} g".replace(",", ".") for x in weight],
+            "depth": np.where(np.arange(200) % 9, depth, -9999),
+            "day": [f"{x}/02/2021" for x in day],
+            "price": weight + 100 * day,
+        }
+    )
+    answer = trained_on(frame, tmp_path, capsys, "--missing", "-9999", sep=";", decimal=",")
+    assert answer("weight,depth,day\n4.200,-9999,03/02/2021\n") == pytest.approx(4500, abs=20)
+    assert answer("weight,depth,day\n4200.5 g,0.5,2021-02-03\n") == pytest.approx(4500, abs=20)
+    assert "holds numbers in g, but row 1 has '4 kg'" in answer("weight,depth,day\n4 kg,0,\n")

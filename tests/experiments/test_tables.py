@@ -1,3 +1,7 @@
+import signal
+import threading
+
+import duckdb  # noqa: F401  Loaded before the timer of Ctrl-C starts.
 import numpy as np
 import pandas as pd
 import pytest
@@ -5,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from neuroevo import InputError
+from neuroevo_experiments._tables import cells
 from neuroevo_experiments._tables.examples import examples_of, fit_columns
 from neuroevo_experiments._tables.options import ReadOptions
 from neuroevo_experiments._tables.table import Table
@@ -165,3 +170,133 @@ def test_a_table_past_the_limit_is_refused_unread(tmp_path):
         file.truncate(10**9 + 1)
     with pytest.raises(InputError, match="the limit is"):
         read(tmp_path, None)
+
+
+def test_a_row_of_units_and_names_of_rows_as_r_writes_them(tmp_path):
+    found = read(tmp_path, HEAD + "mm,1/s,,\n" + "".join(LINES))
+    assert_clean(found)
+    assert (found.notations["size"].unit, found.notations["count"].unit) == ("mm", "1/s")
+    for sep in (",", " ", "\t"):
+        text = FRAME.rename(index=str).to_csv(sep=sep, index_label=False, quoting=2, na_rep="NA")
+        found = read(tmp_path, text, "t.txt")
+        assert found.inputs.columns.tolist() == ["column 0", "size", "count", "colour"]
+        assert found.inputs["size"].tolist() == FRAME["size"].tolist()
+
+
+def test_a_first_row_of_data_is_not_taken_for_units(tmp_path):
+    with pytest.raises(InputError, match="row 1 has 'low'"):
+        read(tmp_path, HEAD + "low,few,red,no\n" + "".join(LINES))
+
+
+@pytest.mark.parametrize("form", ["{} mm", "{}mm", "{} °C", "{} m/s²"])
+@pytest.mark.parametrize("decimal", ".,")
+def test_amounts_with_one_unit_are_numbers(tmp_path, form, decimal):
+    sizes = [form.format(x).replace(".", decimal) for x in FRAME["size"]]
+    frame = FRAME.assign(size=sizes, count=FRAME["count"].astype("Int64"))
+    for header in (True, False):
+        assert_clean(read(tmp_path, frame.to_csv(index=False, sep=";", header=header)))
+
+
+def test_mixed_units_are_named(tmp_path):
+    sizes = [f"{x} {'cm' if k % 3 else 'mm'}" for k, x in enumerate(FRAME["size"])]
+    found = read(tmp_path, FRAME.assign(size=sizes).to_csv(index=False))
+    assert "size is read as text, since it mixes units: cm and mm." in found.notes
+
+
+def test_doses_as_a_target_stay_labels(tmp_path):
+    doses = ["5 mg", "10 mg", "20 mg", "5 mg"] * 10
+    assert read(tmp_path, FRAME.assign(label=doses).to_csv(index=False)).y.tolist() == doses
+
+
+def test_full_width_letters_and_digits_are_the_plain_ones(tmp_path):
+    wide = {code: code + 0xFEE0 for code in range(0x21, 0x7F) if chr(code) != ","}
+    lines = [line.translate(wide) if k % 7 == 3 else line for k, line in enumerate(LINES)]
+    assert_clean(read(tmp_path, HEAD.translate(wide) + "".join(lines), target="label"))
+
+
+@pytest.mark.parametrize("form", ["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%y %H:%M", "%d %b %Y", "%d.%m.%Y"])
+def test_repeated_dates_become_days(tmp_path, form):
+    days = pd.Series(pd.date_range("2021-01-10", periods=10).repeat(4))
+    found = read(tmp_path, FRAME.assign(size=days.dt.strftime(form)).to_csv(index=False))
+    assert found.inputs["size"].tolist() == (days - pd.Timestamp(0)).dt.days.tolist()
+
+
+@pytest.mark.parametrize(
+    ("days", "reason"),
+    [
+        (pd.date_range("2021-01-02", periods=10).repeat(4), "day and month could be swapped"),
+        (pd.date_range("2021-01-02", periods=40), "mostly differ"),
+    ],
+)
+def test_other_dates_are_left_out_with_the_reason(tmp_path, days, reason):
+    found = read(tmp_path, FRAME.assign(size=days.strftime("%d/%m/%Y")).to_csv(index=False))
+    columns, notes = fit_columns(found.inputs)
+    assert columns[0].kind == "unused"
+    assert reason in notes[0]
+
+
+def test_a_likely_marker_is_named_and_matches_as_a_number(tmp_path):
+    text = CLEAN + "-9999.0,1,red,no\n"
+    assert "give --missing -9999" in read(tmp_path, text).notes[-1]
+    assert np.isnan(read(tmp_path, text, missing=["-9999"]).inputs["size"].iloc[-1])
+    assert "--missing" not in read(tmp_path, CLEAN + "1,99,red,no\n").notes[-1]
+
+
+ARFF = """% A comment
+@RELATION homes
+@attribute 'living rooms' numeric
+@attribute tenure{loué,'for free',"it's, mine"}
+@DATA
+1.5,loué
+2, 'for free' % Another
+3,"it's, mine"
+4,'it\\'s, mine'
+"""
+
+
+def test_arff_with_accents_and_late_quotes(tmp_path):
+    found = read(tmp_path, ARFF, "t.arff")
+    assert found.inputs["living rooms"].tolist() == [1.5, 2, 3, 4]
+    assert found.y.tolist() == ["loué", "for free", "it's, mine", "it's, mine"]
+
+
+@pytest.mark.parametrize(
+    ("row", "words"),
+    [("1,loué,7", "has 3 values for 2"), ("{0 1}", "is a sparse"), ("1,'x", "has a stray quote")],
+)
+def test_a_bad_arff_row_is_refused(tmp_path, row, words):
+    with pytest.raises(InputError, match=f"Line 10 {words}"):
+        read(tmp_path, ARFF + row, "t.arff")
+
+
+def test_the_first_visible_sheet_with_values_is_read_and_named(tmp_path):
+    with pd.ExcelWriter(tmp_path / "t.xlsx") as book:
+        FRAME[::-1].to_excel(book, sheet_name="Old", index=False)
+        pd.DataFrame().to_excel(book, sheet_name="Blank")
+        FRAME.to_excel(book, sheet_name="Data", index=False)
+        pd.DataFrame({"Read me": ["Hello"]}).to_excel(book, sheet_name="About", index=False)
+        book.sheets["Old"].sheet_state, book.book.active = "hidden", 2
+    found = read(tmp_path, None, "t.xlsx")
+    assert_clean(found)
+    assert "the sheet 'Data'" in found.notes[1]
+    assert read(tmp_path, None, "t.xlsx", sheet="old").y.tolist() == FRAME["label"][::-1].tolist()
+    for sheet, words in [("Dta", "Did you mean 'Data'"), ("About", "'About'; --sheet.*'Data'")]:
+        with pytest.raises(InputError, match=words):
+            read(tmp_path, None, "t.xlsx", sheet=sheet)
+
+
+@pytest.mark.parametrize("cell", ["XFD1048576", "A1048576", "XFD500"])
+def test_a_stray_cell_far_away_is_named(tmp_path, cell):
+    with pd.ExcelWriter(tmp_path / "t.xlsx") as book:
+        FRAME.to_excel(book, sheet_name="Data", index=False)
+        book.sheets["Data"][cell] = "x"
+    with pytest.raises(InputError, match=f"{cell[-3:]} with only .* stray cell"):
+        read(tmp_path, None, "t.xlsx")
+
+
+def test_ctrl_c_inside_duckdb_is_a_keyboard_interrupt(tmp_path, monkeypatch):
+    monkeypatch.setattr(cells, "_SNIFF", "SELECT count(*), ? FROM range(10000000000000){}")
+    timer = threading.Timer(1.0, signal.raise_signal, [signal.SIGINT])
+    timer.start()
+    with pytest.raises(KeyboardInterrupt):
+        read(tmp_path, CLEAN)

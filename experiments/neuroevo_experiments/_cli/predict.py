@@ -6,7 +6,6 @@ import sys
 import pandas as pd
 
 from neuroevo import InputError, Policy, load
-from neuroevo.models import folded
 from neuroevo_experiments._cli.inputs import table_at
 from neuroevo_experiments._files import csv_text
 from neuroevo_experiments._tables.examples import inputs_for
@@ -16,15 +15,14 @@ def run(arguments: argparse.Namespace) -> int:
     model = load(arguments.model)
     if isinstance(model, Policy):
         raise InputError(f"{arguments.model} is a policy. Use neuroevo play.")
-    table = table_at(
-        arguments.data, arguments, [column.name for column in model.columns], every_row=True
-    )
+    names, usual = [column.name for column in model.columns], model.columns[0].notation
+    table = table_at(arguments.data, arguments, names, every_row=True, usual=usual)
     for note in table.notes:
         print(note, file=sys.stderr)
     inputs = inputs_for(model.columns, model.live_columns, table)
     for column in model.live_columns:
         if column.kind == "category":
-            unseen = (~inputs[column.name].map(folded).isin(column.categories)).sum()
+            unseen = (column.codes(inputs[column.name].to_numpy()) < 0).sum()
             if unseen:
                 print(
                     f"{column.name}: {unseen} row(s) have none of the trained categories.",

@@ -19,7 +19,7 @@ from neuroevo_experiments._training import train
 
 # Each kind's own flags, with their values when they are not given.
 _FOR_TABLES: dict[str, object] = {
-    **dict.fromkeys(["target", "task", "test", "sep", "decimal", "header"]),
+    **dict.fromkeys(["target", "task", "test", "sep", "decimal", "header", "sheet"]),
     "drop": [],
     "missing": [],
     "skip_rows": 0,
@@ -45,7 +45,11 @@ def run(arguments: argparse.Namespace) -> int:
         return train_policy(arguments, strategy, out)
     table = table_at(arguments.data, arguments, [arguments.target or ""])
     examples = examples_of(table, arguments.target, arguments.task, arguments.drop)
-    test = table_at(arguments.test, arguments, table.names) if arguments.test else None
+    test = (
+        table_at(arguments.test, arguments, table.names, usual=table.plain)
+        if arguments.test
+        else None
+    )
     options = {
         "strategy": strategy,
         "hidden_layer_sizes": arguments.hidden,

@@ -1,38 +1,45 @@
 """A file's cells as text, read by the library that suits its extension."""
 
 import io
+import re
 import tempfile
-import warnings
-import zipfile
 from pathlib import Path
 
 import pandas as pd
 
 from neuroevo import InputError
+from neuroevo_experiments._tables.arff import arff_cells
+from neuroevo_experiments._tables.limits import check_size, check_width
 from neuroevo_experiments._tables.options import ReadOptions
+from neuroevo_experiments._tables.workbook import workbook_cells
 
-MAX_BYTES, MAX_COLUMNS = 1_000_000_000, 20_000
 _SNIFF = """SELECT Delimiter, len(Columns)
 FROM sniff_csv(?, all_varchar=true, null_padding=true, quote='"', comment='', parallel=false{})"""
 # No row is skipped, and only padding is null.
 _READ = """FROM read_csv(?, delim=?, columns=?, auto_detect=false, header=false, quote='"',
 escape='"', null_padding=true, nullstr=chr(1), parallel=false)"""
+_QUOTED_NAMES = re.compile(r'"[^"\n]*"([,;])"')
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " "}
 
 
 def read_cells(path: Path, options: ReadOptions) -> pd.DataFrame:
     """Every cell as text, with any header as a row. A row that ends early is filled up with NaN.
 
-    Its `attrs` may have "sep", the separator, and "nominal", the places of declared categories.
+    Its `attrs` may have "sep", the separator; "nominal", the places of declared categories; and
+    "sheets", a workbook's, of which the first was read.
     """
     suffix, sep = path.suffix.lower(), _SEPARATORS.get(options.sep or "", options.sep)
-    _check_size(path.stat().st_size)
+    check_size(path.stat().st_size)
+    if options.sheet is not None and suffix != ".xlsx":
+        raise InputError("--sheet is only for an .xlsx workbook. Leave it out.")
     if suffix == ".xlsx":
-        cells = _excel(path, options)
+        cells = workbook_cells(path, options)
     elif suffix == ".arff":
-        cells = _arff(_text(path, options))
+        cells = arff_cells(_text(path, options))
     elif sep == " " or (suffix in (".data", ".dat", ".txt") and not sep):
-        cells = _spaced(_text(path, options))
+        text = _text(path, options)
+        quoted = not sep and _QUOTED_NAMES.match(text)
+        cells = _delimited(text, quoted[1]) if quoted else _spaced(text)
     elif suffix in (".csv", ".tsv", ".tab") or sep:
         cells = _delimited(_text(path, options), sep or (None if suffix == ".csv" else "\t"))
     else:
@@ -40,19 +47,9 @@ def read_cells(path: Path, options: ReadOptions) -> pd.DataFrame:
             "Its extension does not say how to read it. Save it as .csv, .tsv, "
             ".txt, .data, .arff or .xlsx, or give --sep."
         )
-    _check_width(cells.shape[1])
+    check_width(cells.shape[1])
     cells.columns = range(cells.shape[1])
     return cells.astype(object)
-
-
-def _check_size(size: int) -> None:
-    if size > MAX_BYTES:
-        raise InputError(f"It holds {size:,} bytes; the limit is {MAX_BYTES:,}. Use a sample.")
-
-
-def _check_width(columns: int) -> None:
-    if columns > MAX_COLUMNS:
-        raise InputError(f"It has {columns:,} columns; the limit is {MAX_COLUMNS:,}.")
 
 
 def _text(path: Path, options: ReadOptions) -> str:
@@ -82,11 +79,14 @@ def _delimited(text: str, sep: str | None) -> pd.DataFrame:
             given = [sep] if sep else []
             sniff = _SNIFF.format(", delim=?" if given else "")
             ((sep, width),) = database.execute(sniff, [str(copy), *given]).fetchall()
-            _check_width(width)
+            check_width(width)
             # Spare columns let a row with too many cells through, to be named in the error.
             columns = {f"c{k}": "VARCHAR" for k in range(width + 8)}
             cells = database.execute(_READ, [str(copy), sep, columns]).df()
-        except duckdb.Error:
+        except (duckdb.Error, RuntimeError) as error:
+            if "interrupted" in str(error).lower():  # DuckDB's own form of Ctrl-C.
+                database.interrupt()  # Else closing waits for the query.
+                raise KeyboardInterrupt from None
             raise InputError(
                 "Its rows cannot be split into columns. Look for a stray quote, or give --sep or "
                 "--skip-rows."
@@ -109,7 +109,7 @@ def _check_quotes(cells: pd.DataFrame, sep: str) -> None:
 
 
 def _spaced(text: str) -> pd.DataFrame:
-    _check_width(width := max(len(line.split()) for line in text.split("\n")))
+    check_width(width := max(len(line.split()) for line in text.split("\n")))
     try:
         options = {"sep": r"\s+", "names": range(width), "dtype": str, "na_filter": False}
         cells = pd.read_csv(io.StringIO(text), **options)
@@ -120,37 +120,4 @@ def _spaced(text: str) -> pd.DataFrame:
         ) from None
     cells = cells.mask(cells == "").dropna(axis=1, how="all")
     _check_quotes(cells, " ")
-    return cells
-
-
-def _excel(path: Path, options: ReadOptions) -> pd.DataFrame:
-    try:
-        with zipfile.ZipFile(path) as archive:
-            unpacked = sum(member.file_size for member in archive.infolist())
-        _check_size(unpacked)
-        with warnings.catch_warnings(action="ignore"):  # Of styles and other things not read.
-            cells = pd.read_excel(
-                path, header=None, dtype=object, na_filter=False, skiprows=options.skip_rows
-            )
-    except InputError:
-        raise
-    except (zipfile.BadZipFile, ValueError, KeyError, SyntaxError) as error:
-        raise InputError(f"It is not a readable Excel workbook ({error}).") from None
-    # Real numbers get the same mark as those stored as text. An error, such as #N/A, is missing.
-    mark = options.decimal or "."
-    return cells.map(lambda x: str(x).replace(".", mark) if isinstance(x, float) else str(x))
-
-
-def _arff(text: str) -> pd.DataFrame:
-    from scipy.io import arff
-
-    try:
-        rows, meta = arff.loadarff(io.StringIO(text))
-    except (OSError, ValueError, NotImplementedError, StopIteration, IndexError) as error:
-        raise InputError(
-            f"SciPy cannot read it as ARFF ({str(error) or 'it ends early'}). Save it as CSV."
-        ) from None
-    columns = {name: [name, *rows[name].astype(str).tolist()] for name in meta.names()}
-    cells = pd.DataFrame(columns)
-    cells.attrs["nominal"] = [k for k, kind in enumerate(meta.types()) if kind == "nominal"]
     return cells

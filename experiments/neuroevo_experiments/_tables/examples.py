@@ -1,7 +1,8 @@
 """A table as inputs and a target, and the columns that are fit to learn from."""
 
+import dataclasses
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,8 +11,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from neuroevo import Floats, InputError, checks
-from neuroevo.models import Column, folded
+from neuroevo.models import Column, Notation, folded
+from neuroevo_experiments._tables.measures import date_formats, units_of
+from neuroevo_experiments._tables.numbers import likely_marker
 from neuroevo_experiments._tables.table import Table
+from neuroevo_experiments._words import listed
 
 TASKS = ("classification", "regression")
 MAX_CLASSES, MAX_INPUT_VALUES = 1_000, 250_000_000
@@ -29,6 +33,7 @@ class Examples:
     target: str
     classifies: bool
     notes: list[str]
+    notations: dict[str, Notation]
 
 
 def examples_of(
@@ -46,13 +51,15 @@ def examples_of(
         if known.empty:
             raise InputError(f"The target column {name!r} has no values. Choose another --target.")
         whole = known.dtype != object and bool(np.all((known % 1 == 0) & (known.abs() < 2**53)))
+        dressed = table.is_labels(name)  # As "10 mg" is, though it is a number.
         worded = known.dtype == object or name in table.nominal
+        worded |= dressed and known.nunique() <= MAX_FEW_VALUES
         classifies = (
             task == TASKS[0] if task else worded or (whole and known.nunique() <= MAX_FEW_VALUES)
         )
         if classifies:
             # Labels such as 007 and 1.10 stay as they were typed.
-            plain = whole and not table.cells[name].str.match(r"0\d").any()
+            plain = whole and not dressed and not table.cells[name].str.match(r"0\d").any()
             known = known.astype(int) if plain else table.text(name)[known.index]
             check_classes(name, known)
         elif known.nunique() < 2:
@@ -67,9 +74,31 @@ def examples_of(
         notes.append(f"Left out {len(values) - len(known):,} row(s) without a target.")
     if classifies and len(lone := known.drop_duplicates(keep=False)):
         notes.append(f"Labels in one row only, perhaps mistyped: {lone.tolist()[:10]}.")
-    return Examples(
-        pd.DataFrame(inputs, known.index), np.array(known.tolist()), name, classifies, notes
-    )
+    notations = {x: table.notation(x) for x in (*inputs, name)}
+    notes += _notes_on_numbers(inputs if classifies else {**inputs, name: known}, notations)
+    frame, y = pd.DataFrame(inputs, known.index), np.array(known.tolist())
+    return Examples(frame, y, name, classifies, notes, notations)
+
+
+def _notes_on_numbers(
+    columns: Mapping[str, pd.Series], notations: Mapping[str, Notation]
+) -> list[str]:
+    notes, suspects = [], dict[float, list[str]]()
+    if dates := [name for name in columns if notations[name].dates]:
+        notes.append(f"Read as dates, in days since 1970: {listed(dates)}.")
+    if units := [f"{x} ({notations[x].unit})" for x in columns if notations[x].unit]:
+        notes.append(f"Read as numbers with a unit: {listed(units)}.")
+    for name, values in columns.items():
+        if values.dtype.kind == "f":
+            if (marker := likely_marker(values.to_numpy())) is not None:
+                suspects.setdefault(marker, []).append(name)
+        elif 1 < len(mixed := units_of(values.unique().tolist())) <= 3 and values.nunique() > 10:
+            notes.append(f"{name} is read as text, since it mixes units: {listed(mixed)}.")
+    return notes + [
+        f"{marker:.12g} is taken as a number in {listed(names)}, far from all the others. If it "
+        f"stands for no value, give --missing {marker:.12g}"
+        for marker, names in suspects.items()
+    ]
 
 
 def check_classes(name: str, labels: pd.Series) -> None:
@@ -84,13 +113,18 @@ def check_classes(name: str, labels: pd.Series) -> None:
         )
 
 
-def fit_columns(inputs: pd.DataFrame) -> tuple[tuple[Column, ...], list[str]]:
+def fit_columns(
+    inputs: pd.DataFrame, notations: Mapping[str, Notation] | None = None
+) -> tuple[tuple[Column, ...], list[str]]:
     """The preprocessing that these training rows call for, and notes that describe it."""
     columns, left_out = [], dict[str, list[str]]()
     for name, values in inputs.items():
         if reason := _unfit(name, values, alone=inputs.shape[1] == 1):
             left_out.setdefault(reason, []).append(name)
-        columns.append(Column(name, "unused") if reason else Column.fit(name, values.to_numpy()))
+        column = Column(name, "unused") if reason else Column.fit(name, values.to_numpy())
+        columns.append(
+            dataclasses.replace(column, notation=notations[name]) if notations else column
+        )
     notes = [f"Left out as {reason}: {', '.join(names)}." for reason, names in left_out.items()]
     if all(column.kind == "unused" for column in columns):
         raise InputError(" ".join(["No column is left to learn from.", *notes]))
@@ -108,6 +142,11 @@ def _unfit(name: str, values: pd.Series, alone: bool) -> str | None:
         distinct, present = keys[keys != ""].nunique(), (keys != "").sum()
         if keys.nunique() < 2:
             return "constant"
+        if ways := date_formats(keys.unique().tolist()):
+            if len(ways) > 1:
+                return "dates whose day and month could be swapped (write them as 2021-02-01)"
+            if 2 * distinct > present:
+                return "dates that mostly differ"
         return (
             "free text or IDs" if distinct > max(0.5 * present, min(20, 0.9 * present), 2) else None
         )
@@ -136,7 +175,8 @@ def inputs_for(columns: Sequence[Column], needed: Sequence[Column], table: Table
     with table.blamed():
         found = {column: table.find(column.name) for column in needed}
         if not table.has_header and len(table.names) == len(columns):
-            found = {column: table.names[columns.index(column)] for column in needed}
+            by_place = dict(zip(columns, table.names, strict=True))
+            found = {column: by_place[column] for column in needed}
         if absent := [column.name for column, name in found.items() if name is None]:
             message = f"It lacks the column(s) {absent}."
             if not table.has_header:
@@ -145,7 +185,9 @@ def inputs_for(columns: Sequence[Column], needed: Sequence[Column], table: Table
                 message += " If its columns were split wrongly, give --sep."
             raise InputError(message)
         values = {
-            column.name: (table.numbers if column.kind == "number" else table.text)(str(name))
+            column.name: table.numbers(str(name), column.notation)
+            if column.kind == "number"
+            else table.text(str(name))
             for column, name in found.items()
         }
     return pd.DataFrame(values, table.cells.index)

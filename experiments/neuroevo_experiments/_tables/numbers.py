@@ -1,77 +1,89 @@
 """Telling numbers from text, cell by cell."""
 
+import math
+import re
+from collections.abc import Iterable
+
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
-from neuroevo import Floats, InputError
-from neuroevo.models import folded
+from neuroevo import Floats, InputError, Mask
+from neuroevo.models import Notation
 
-# Among numbers these also mean "missing". Among text they may be categories.
-_NO_NUMBER = ("none", "-", "--", "\u2013", "\u2014", ".")
-_EXPONENT = r"(?:[eE][+-]?\d+)?"
-_EITHER = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"
-
-
-def _pattern(decimal: str) -> str:
-    groups = "[, ']" if decimal == "." else "[. ']"
-    whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:{groups}\d{{3}})+)"
-    return rf"[+-]?(?:(?:{whole}(?:[{decimal}]\d*)?|[{decimal}]\d+){_EXPONENT}|(?i:inf|infinity))"
+_POINT, _COMMA = Notation("."), Notation(",")
+_PLAIN = {".": re.compile(r"-?\d+(?:\.\d+)?"), ",": re.compile(r"-?\d+")}
+_SURE_POINT = re.compile(r"-?(?:0\.\d+|\d+\.(?:\d\d?|\d{4,}))")
+_MARK = re.compile("[.,\uff0e\uff0c]")
+_NINES = re.compile(r"-99+(?:\.9*)?|999+(?:\.9*)?")
 
 
-def _bare(cells: pd.Series) -> pd.Series:
-    """Without currency signs and accountants' brackets, and with a plain minus."""
-    signed = cells.str.replace("\u2212", "-").str.replace(r"^\((.*)\)$", r"-\1", regex=True)
-    return signed.str.replace(r"^([+-]?)[$€£¥] ?| ?[$€£¥]$", r"\1", regex=True)
+def is_number(cell: str) -> bool:
+    """With either decimal mark."""
+    if _PLAIN["."].fullmatch(cell):
+        return True
+    readings = (notation.number(cell) for notation in (_POINT, _COMMA))
+    return any(x is not None and not math.isnan(x) for x in readings)
+
+
+def is_gap(cell: str) -> bool:
+    """Whether a cell among numbers stands for no value."""
+    return not cell[-1:].isdigit() and math.isnan(_POINT.number(cell) or 0.0)
 
 
 def looks_numeric(cells: pd.Series) -> pd.Series:
-    """Whether each cell is a number, with either decimal mark."""
-    return _bare(cells).str.fullmatch(f"(?:{_pattern('.')}|{_pattern(',')}) ?%?").astype(bool)
+    return pd.Series([is_number(cell) for cell in cells.tolist()], cells.index, dtype=bool)
 
 
-def is_missing(cells: pd.Series) -> pd.Series:
-    """Whether each cell of a column of numbers stands for no value."""
-    return cells.isin([cell for cell in cells.unique() if folded(cell) in ("", *_NO_NUMBER)])
+def decimal_mark(cells: Iterable[str], continental: bool, usual: str = "") -> str:
+    """The mark that a table's numbers use, or "" if they have none.
 
-
-def decimal_mark(cells: pd.Series, continental: bool) -> str:
-    """The mark that a table's numbers use, if they leave no doubt.
-
-    `continental` files, with semicolons, may mean a thousand by "1.000".
+    `usual` settles any doubt. `continental` files, with semicolons, may mean a thousand by "1.000".
     """
-    # One plain number with a dot speaks for all of them, which saves time.
-    dotted = cells.str.fullmatch(r"-?(?:0\.\d+|\d+\.(?:\d\d?|\d{4,}))").astype(bool)
-    cells = pd.concat([cells[dotted][:1], cells[~dotted]])
-    marked = _bare(cells[cells.str.contains("[.,]")]).str.rstrip(" %")
-    doubtful = marked[marked.str.fullmatch(_EITHER)]
-    sure = marked.drop(doubtful.index)
-    dots, commas = (sure[sure.str.fullmatch(_pattern(mark))] for mark in ".,")
-    if bool(len(dots)) != bool(len(commas)):
-        return "." if len(dots) else ","
-    both = [*dots[:1], *commas[:1]] or doubtful[continental | doubtful.str.contains(",")][
-        :1
-    ].tolist()
-    if not both:
+    sure: dict[str, str] = {}
+    doubtful = []
+    for cell in cells:
+        if _SURE_POINT.fullmatch(cell):
+            sure.setdefault(".", cell)
+        elif _MARK.search(cell):
+            marks = [x.decimal for x in (_POINT, _COMMA) if x.number(cell) is not None]
+            if len(marks) == 1:
+                sure.setdefault(marks[0], cell)
+            elif marks and not is_gap(cell):
+                doubtful.append(cell)
+    if len(sure) == 1:
+        return next(iter(sure))
+    if not sure and (usual or not doubtful):
+        return usual
+    unclear = [sure[x] for x in ".," if sure] or [x for x in doubtful if continental or "," in x]
+    if not unclear:
         return "."
+    examples = " and ".join(map(repr, unclear[: max(1, len(sure))]))
     raise InputError(
-        f"With numbers like {' and '.join(map(repr, both))}, the decimal mark is unclear. "
+        f"With numbers like {examples}, the decimal mark is unclear. "
         "Give --decimal . or --decimal ,"
     )
 
 
-def parsed(cells: pd.Series, decimal: str) -> pd.Series:
-    """Floats, with NaN for every cell that is no number. "12%" is 0.12."""
-    codes, distinct = pd.factorize(cells)
-    texts = pd.Series(distinct, dtype=object)
-    simple = texts.str.fullmatch(r"-?\d+(?:\.\d+)?" if decimal == "." else r"-?\d+").astype(bool)
-    values = texts.where(simple, "nan").to_numpy(dtype=float)
-    values[~simple] = _dressed(texts[~simple], decimal)
-    return pd.Series(values[codes], cells.index)
+def parsed(cells: ArrayLike, notation: Notation) -> tuple[Floats, Mask]:
+    """Floats, with NaN for each cell that is no number; and which of those are not missing."""
+    codes, distinct = pd.factorize(np.asarray(cells))
+    plain = _PLAIN[notation.decimal or "."].fullmatch
+    numbers = [
+        float(cell) if plain(cell) and not notation.dates else notation.number(cell)
+        for cell in distinct
+    ]
+    values = np.array(numbers, dtype=float)
+    values[np.isin(values, notation.missing_numbers)] = np.nan
+    return values[codes], np.array([x is None for x in numbers], dtype=bool)[codes]
 
 
-def _dressed(texts: pd.Series, decimal: str) -> Floats:
-    bare = _bare(texts)
-    sound = bare.str.fullmatch(f"{_pattern(decimal)} ?%?").astype(bool)
-    plain = bare.str.replace("[, '%]" if decimal == "." else "[. '%]", "", regex=True)
-    numbers = plain.str.replace(",", ".").where(sound, "nan").to_numpy(dtype=float)
-    return np.asarray(np.where(bare.str.endswith("%"), numbers / 100, numbers))
+def likely_marker(values: Floats) -> float | None:
+    """A value such as -9999 that lies further from the others than they do from each other."""
+    distinct = np.unique(values[~np.isnan(values)])
+    if len(distinct) < 3:
+        return None
+    for end, rest in ((distinct[0], distinct[1:]), (distinct[-1], distinct[:-1])):
+        if _NINES.fullmatch(f"{end:.12g}") and np.abs(rest - end).min() > np.ptp(rest):
+            return float(end)
+    return None

@@ -16,6 +16,7 @@ class ReadOptions:
     header: bool | None = None
     encoding: str = "utf-8"
     missing: Sequence[str] = ()
+    sheet: str | None = None
 
     def __post_init__(self) -> None:
         checks.integer("--skip-rows", self.skip_rows, at_least=0)

@@ -1,5 +1,6 @@
 """A table: its header found, its cells tidied, and its columns typed on demand."""
 
+import dataclasses
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from os import PathLike
@@ -9,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from neuroevo import InputError, checks
-from neuroevo.models import folded
-from neuroevo_experiments._tables import numbers
+from neuroevo.models import Notation, folded
+from neuroevo_experiments._tables import measures, numbers
 from neuroevo_experiments._tables.cells import read_cells
 from neuroevo_experiments._tables.options import ReadOptions
 from neuroevo_experiments._tables.shape import (
@@ -18,8 +19,10 @@ from neuroevo_experiments._tables.shape import (
     body_of,
     check_separator,
     has_header,
+    is_units_row,
     without_empty_edges,
 )
+from neuroevo_experiments._words import listed
 
 
 class Table:
@@ -28,10 +31,14 @@ class Table:
     Args:
         expected: Names that a header would have. One in the first row settles that it is one.
         every_row: Keep rows with no values, as answers must line up with the rows.
+        usual: The training table's notation, for its missing markers and for a decimal mark that
+            this file leaves in doubt.
 
     Attributes:
         names: The header's, or "column 0", "column 1" and so on.
         nominal: The columns that the file declares to be categories.
+        plain: The notation of a column without a unit or dates.
+        units: By column, from any row of units below the header.
         notes: What the user should know of how it was read.
     """
 
@@ -42,29 +49,41 @@ class Table:
         expected: Collection[str] = (),
         *,
         every_row: bool = False,
+        usual: Notation | None = None,
     ) -> None:
         self.path, self.notes = Path(path), list[str]()
-        self._splits: dict[str, tuple[pd.Series, pd.Series]] = {}
+        self.units, self._sheets = dict[str, str](), list[str]()
+        self._splits: dict[tuple[str, Notation], tuple[pd.Series, pd.Series]] = {}
+        usual = usual or Notation()
         with self.blamed():
             raw, suffix = read_cells(self.path, options), self.path.suffix.lower()
-            if not options.sep and suffix not in (".xlsx", ".arff"):
-                check_separator(raw)
+            about, raw.attrs = raw.attrs, {}
+            self._sheets = about.get("sheets", [])
+            if len(self._sheets) > 1:
+                self.notes.append(self._sheet_note())
+            typed = suffix in (".xlsx", ".arff")
+            if not options.sep and not typed:
+                check_separator(raw, delimited="sep" in about)
             header = True if suffix == ".arff" else options.header
+            missing = tuple(dict.fromkeys([*usual.missing, *options.missing]))
             cells = self._below_header(body_of(raw), header, expected, every_row)
-            self.nominal = {self.names[k] for k in raw.attrs.get("nominal", ())}
-            distinct = pd.Series(pd.unique(cells.to_numpy().ravel()), dtype=object)
-            words = {word.casefold() for word in options.missing}
-            self.cells = cells.mask(cells.isin([x for x in distinct if x.casefold() in words]), "")
-            continental = raw.attrs.get("sep") == ";"
-            self._decimal = options.decimal or numbers.decimal_mark(distinct, continental)
-        if self._decimal == ",":
+            self.nominal = {self.names[k] for k in about.get("nominal", ())}
+            self.cells, distinct = _without(cells, missing)
+            bare = (_without_unit(cell) for cell in distinct)
+            decimal = options.decimal or numbers.decimal_mark(
+                bare, about.get("sep") == ";", "" if typed else usual.decimal
+            )
+        self.plain = Notation(decimal, missing)
+        if decimal == ",":
             self.notes.append("Numbers have a decimal comma.")
 
     def _below_header(
         self, body: Body, header: bool | None, expected: Collection[str], every_row: bool
     ) -> pd.DataFrame:
-        cells, titles, gaps = body
-        self.has_header = has_header(cells, expected) if header is None else header
+        cells, titles, gaps, row_names = body
+        self.has_header = (row_names or has_header(cells, expected)) if header is None else header
+        if row_names:
+            self.notes.append("The header is one cell short, so the first column names the rows.")
         if every_row and not self.has_header:
             cells = pd.concat([titles, cells])
         else:
@@ -75,9 +94,15 @@ class Table:
             self.notes.append("The first row is data, not a header.")
         first = cells.iloc[0] if self.has_header else [""] * cells.shape[1]
         self.names = [name or f"column {k}" for k, name in enumerate(first)]
-        if (twice := pd.Series(self.names).map(str.casefold).duplicated()).any():
+        self._by_key = {_key(name): name for name in self.names}
+        if (twice := pd.Series(self.names).map(_key).duplicated()).any():
             name = self.names[twice.argmax()]
             raise InputError(f"Two columns are named {name!r}. Rename one, or give --header no.")
+        if self.has_header and is_units_row(cells[1:]):
+            units = zip(self.names, cells.iloc[1], strict=True)
+            self.units = {name: unit for name, unit in units if not numbers.is_gap(unit)}
+            self.notes.append(f"The second row holds units: {listed([*self.units.values()])}.")
+            cells = cells.drop(cells.index[1])
         if every_row:
             inner = gaps.loc[cells.index[0] : cells.index[-1], cells.columns]
             if last := int((gaps.index > cells.index[-1]).sum()):
@@ -95,12 +120,17 @@ class Table:
             yield
         except (InputError, OSError) as error:
             cause = f"{error.strerror}." if isinstance(error, OSError) else error
+            if len(self._sheets) > 1:
+                cause = f"{cause} {self._sheet_note()}"
             raise InputError(f"{self.path}: {cause}") from None
 
+    def _sheet_note(self) -> str:
+        read, *others = self._sheets
+        return f"This is the sheet {read!r}; --sheet chooses among the others, {others}."
+
     def find(self, name: str) -> str | None:
-        """The column of this name, whatever its case and padding."""
-        wanted = " ".join(name.split()).casefold()
-        return next((x for x in self.names if x.casefold() == wanted), None)
+        """The column of this name, whatever its case, width and padding."""
+        return self._by_key.get(_key(name))
 
     def column(self, what: str, name: str | int) -> str:
         """The column of this name, or else with this index from 0."""
@@ -121,16 +151,43 @@ class Table:
         usual = {folded(text): text for text in spellings.index[::-1]} | {"": ""}
         return self.cells[name].map({x: usual[folded(x)] for x in spellings.index}).astype(object)
 
-    def numbers(self, name: str) -> pd.Series:
-        """Floats, NaN where missing. A word or an infinite value is refused."""
-        values, words = self._split(name)
-        if len(words):
+    def notation(self, name: str) -> Notation:
+        """How a column is written, with any unit or format of dates that its cells share."""
+        if name in self.units:
+            return dataclasses.replace(self.plain, unit=self.units[name])
+        if name in self.nominal or self._split(name, self.plain)[1].empty:
+            return self.plain
+        distinct = self.cells[name].unique().tolist()
+        if len(units := measures.units_of(distinct)) == 1:
+            return dataclasses.replace(self.plain, unit=units[0])
+        # Dates that mostly differ name their rows, and new rows lie beyond them all.
+        if (
+            2 * len(distinct) <= len(self.cells)
+            and len(ways := measures.date_formats(distinct)) == 1
+        ):
+            return dataclasses.replace(self.plain, dates=ways[0])
+        return self.plain
+
+    def numbers(self, name: str, like: Notation | None = None) -> pd.Series:
+        """Floats, NaN where missing. A word or an infinite value is refused.
+
+        `like` gives the unit and the dates' format, in place of the column's own.
+        """
+        like = like or self.notation(name)
+        if like.unit and folded(self.units.get(name, like.unit)) != folded(like.unit):
             raise InputError(
-                f"The column {name!r} holds numbers, but row {words.index[0]} has "
+                f"The column {name!r} is in {self.units[name]!r}, but was in {like.unit!r} for "
+                "training. Convert it."
+            )
+        values, words = self._split(name, like)
+        if len(words):
+            kind = "dates" if like.dates else "numbers" + (like.unit and f" in {like.unit}")
+            raise InputError(
+                f"The column {name!r} holds {kind}, but row {words.index[0]} has "
                 f"{words.iloc[0]!r} ({len(words)} such in all). Fix it, give --missing "
                 f"{words.iloc[0]!r} to treat it as missing, or --drop the column."
             )
-        if np.isinf(values).any() or values.abs().max() > 1e150:
+        if (np.abs(values.to_numpy()) > 1e150).any():
             row = values.abs().idxmax()
             raise InputError(
                 f"The column {name!r} has an infinite or enormous value, "
@@ -140,21 +197,41 @@ class Table:
 
     def values(self, name: str) -> pd.Series:
         """`numbers` if the column is numbers, or numbers with a few strays; else `text`."""
-        values, words = self._split(name)
+        notation = self.notation(name)
+        values, words = self._split(name, notation)
         count = values.count()
         few = len(words) <= max(1, 0.05 * count) and count >= 3 * len(words)
         placeholders = values.nunique() > 10 and (words.nunique() <= 5 or count >= 5 * len(words))
-        return self.numbers(name) if count and (few or placeholders) else self.text(name)
+        return self.numbers(name, notation) if count and (few or placeholders) else self.text(name)
 
     def is_labels(self, name: str) -> bool:
-        """Whether the column is mostly words."""
-        values, words = self._split(name)
+        """Whether the column is mostly words, or numbers with a unit, or dates."""
+        values, words = self._split(name, self.plain)
         return bool(len(words) > values.count())
 
-    def _split(self, name: str) -> tuple[pd.Series, pd.Series]:
+    def _split(self, name: str, like: Notation) -> tuple[pd.Series, pd.Series]:
         """A column's numbers, and its cells that are neither numbers nor missing."""
-        if name not in self._splits:
-            values = numbers.parsed(self.cells[name], self._decimal)
-            others = self.cells[name][values.isna()]
-            self._splits[name] = values, others[~numbers.is_missing(others)]
-        return self._splits[name]
+        notation = dataclasses.replace(self.plain, unit=like.unit, dates=like.dates)
+        if (name, notation) not in self._splits:
+            cells = self.cells[name]
+            values, words = numbers.parsed(cells, notation)
+            self._splits[name, notation] = pd.Series(values, cells.index), cells[words]
+        return self._splits[name, notation]
+
+
+def _key(name: str) -> str:
+    return folded(name) or name.strip().casefold()
+
+
+def _without(cells: pd.DataFrame, words: Collection[str]) -> tuple[pd.DataFrame, list[str]]:
+    """The cells with "" for these words, and their distinct values."""
+    codes, distinct = pd.factorize(cells.to_numpy().ravel())
+    if keys := set(map(_key, words)):
+        distinct = np.array(["" if _key(cell) in keys else cell for cell in distinct], object)
+    cleared = distinct[codes].reshape(cells.shape)
+    return pd.DataFrame(cleared, cells.index, cells.columns, dtype=object), distinct.tolist()
+
+
+def _without_unit(cell: str) -> str:
+    found = None if cell[-1:].isdecimal() else measures.amount(cell)
+    return found[0] if found else cell

@@ -23,6 +23,7 @@ FOR_TABLES = {
     "header",
     "encoding",
     "missing",
+    "sheet",
 }
 _FOR_DATA = {"loss", "batch_size", "standardize", "test_fraction", "validation_fraction", "outputs"}
 _FOR_ENV = {
@@ -126,6 +127,7 @@ class TaskSpec(_Table):
     header: bool | None = None
     encoding: str = "utf-8"
     missing: list[str] = []
+    sheet: str | None = None
     # The runs.
     budget: _Count | None = None
     budget_per_layer: _Count | None = None

@@ -1,0 +1,85 @@
+"""One sheet of an Excel workbook."""
+
+import contextlib
+import warnings
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from neuroevo import InputError, checks
+from neuroevo_experiments._tables.limits import check_size
+from neuroevo_experiments._tables.options import ReadOptions
+
+# A sheet may span this many cells, or this many for each that has a value.
+_ANY_SPAN, _SPAN_PER_VALUE = 1_000_000, 100
+
+
+def workbook_cells(path: Path, options: ReadOptions) -> pd.DataFrame:
+    """As for `read_cells`: the sheet asked for, or the first visible one with a value."""
+    import openpyxl
+
+    try:
+        with zipfile.ZipFile(path) as archive:
+            check_size(sum(member.file_size for member in archive.infolist()))
+        with (
+            warnings.catch_warnings(action="ignore"),  # Of styles and other things not read.
+            path.open("rb") as file,
+            contextlib.closing(openpyxl.load_workbook(file, True, data_only=True)) as book,
+        ):
+            names = [sheet.title for sheet in book.worksheets]
+            for sheet in _candidates(book.worksheets, options.sheet):
+                if rows := _rows(sheet, options):
+                    break
+            else:
+                hint = f" Give --sheet, one of {names}." if len(names) > 1 else ""
+                raise InputError(f"{'That sheet' if options.sheet else 'It'} is empty.{hint}")
+    except InputError:
+        raise
+    except (zipfile.BadZipFile, ValueError, KeyError, SyntaxError) as error:
+        raise InputError(f"It is not a readable Excel workbook ({error}).") from None
+    places = range(min(rows), max(rows) + 1)
+    cells = pd.DataFrame([rows.get(place, []) for place in places], dtype=object).fillna("")
+    cells.attrs["sheets"] = [sheet.title, *(name for name in names if name != sheet.title)]
+    return cells
+
+
+def _candidates(sheets: list[Any], wanted: str | None) -> list[Any]:
+    if wanted is None:
+        return [sheet for sheet in sheets if sheet.sheet_state == "visible"]
+    named = [x for x in sheets if x.title.strip().casefold() == wanted.strip().casefold()]
+    if not named:
+        raise InputError(checks.unknown("sheet", wanted, [sheet.title for sheet in sheets]))
+    return named
+
+
+def _rows(sheet: Any, options: ReadOptions) -> dict[int, list[str]]:
+    """Those that have a value, by number, each up to its last."""
+    from openpyxl.cell.cell import ERROR_CODES
+    from openpyxl.utils import get_column_letter
+
+    sheet.reset_dimensions()  # The stated ones may be wrong, and would pad every row.
+    rows, width, count = {}, 0, 0
+    for number, row in enumerate(sheet.iter_rows(values_only=True), 1):
+        filled = [k for k, value in enumerate(row) if value is not None and value != ""]
+        if not filled or number <= options.skip_rows:
+            continue
+        width, count = max(width, filled[-1] + 1), count + len(filled)
+        if number * width > max(_ANY_SPAN, _SPAN_PER_VALUE * count):
+            raise InputError(
+                f"The sheet {sheet.title!r} reaches to {get_column_letter(width)}{number} with "
+                f"only {count:,} values. Delete the stray cell far from the table."
+            )
+        rows[number] = [
+            "" if value is None or value in ERROR_CODES else _text(value, options.decimal or ".")
+            for value in row[: filled[-1] + 1]
+        ]
+    return rows
+
+
+def _text(value: object, mark: str) -> str:
+    """Real numbers get the same mark as those stored as text."""
+    if not isinstance(value, float):
+        return str(value)
+    return str(int(value)) if value.is_integer() else str(value).replace(".", mark)
