@@ -3,42 +3,53 @@
 import argparse
 import json
 import math
+import sys
 
+import numpy as np
 import pandas as pd
 
 from neuroevo import InputError
 from neuroevo_experiments._cli.inputs import table_at
 from neuroevo_experiments._statistics.ranks import Comparison, compare, too_few
-from neuroevo_experiments._tables.table import Table
+from neuroevo_experiments._tables.results import Results
 
 
 def run(arguments: argparse.Namespace) -> int:
     arguments.header = arguments.header is not False
     table = table_at(arguments.data, arguments, ())
     with table.blamed():
-        results, control = _results(table), table.column("control", arguments.control)
-        if reason := too_few(*results.shape):
+        methods, long = _names(arguments.methods), _names(arguments.long)
+        results = Results(table, arguments.control, methods, long, arguments.transpose)
+        frame, control = results.frame, results.control
+        for note in table.notes + results.notes:
+            print(note, file=sys.stderr if arguments.json else sys.stdout)
+        if reason := too_few(*frame.shape):
             empty = {"aligned_friedman": None, "posthoc": None, "note": reason}
             print(json.dumps(empty) if arguments.json else reason)
             return 0
+        _check_complete(frame)
         options = {name: getattr(arguments, name) for name in ("lower_is_better", "se", "alpha")}
-        found = compare(results, control, **options)
+        found = compare(frame, control, **options)
     print(
         _as_json(found, control)
         if arguments.json
-        else _in_words(found, control, len(results), arguments)
+        else _in_words(found, control, len(frame), arguments)
     )
     return 0
 
 
-def _results(table: Table) -> pd.DataFrame:
-    # A first column without a name is a row number, as pandas and R write one.
-    labels = int(table.has_header and table.names[0] == "column 0")
-    while labels < len(table.names) and table.is_labels(table.names[labels]):
-        labels += 1
-    if labels == len(table.names):
-        raise InputError("It has no column of numbers. If they hide in one column, give --sep.")
-    return pd.DataFrame({name: table.numbers(name) for name in table.names[labels:]})
+def _names(flag: str | None) -> list[str]:
+    return [name.strip() for name in flag.split(",")] if flag else []
+
+
+def _check_complete(frame: pd.DataFrame) -> None:
+    for row, column in np.argwhere(~np.isfinite(frame.to_numpy(float)))[:1]:
+        task = frame.index[row]
+        place = f"the task {task!r}" if isinstance(task, str) else f"row {task}"
+        raise InputError(
+            f"{frame.columns[column]!r} has no result in {place}. Every method needs a finite one "
+            "for every task: fill it in, delete the task, or choose others with --methods."
+        )
 
 
 def _as_json(found: Comparison, control: str) -> str:
