@@ -51,7 +51,7 @@ from neuroevo._run.context import Run
 from neuroevo._run.history import History
 from neuroevo._run.result import Result
 from neuroevo._run.search import BlockSearch
-from neuroevo._run.state import Scored, State
+from neuroevo._run.state import Rung, Scored, State
 from neuroevo._run.strategy import Strategy
 from neuroevo._types import Floats, Indices, Mask
 from neuroevo.checks import InputError
@@ -87,6 +87,7 @@ __all__ = [
     "Regression",
     "Result",
     "Run",
+    "Rung",
     "Scaling",
     "Scored",
     "Scores",

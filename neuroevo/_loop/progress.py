@@ -91,5 +91,6 @@ class Progress:
             front=front,
             history=History(self.columns),
             learned=self.learned,
+            curve=state.curve,
             census=state.census,
         )

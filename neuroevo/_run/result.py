@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, Generic, Literal, TypeAlias
 
 from neuroevo._run.history import History
-from neuroevo._run.state import N, Scored
+from neuroevo._run.state import N, Rung, Scored
 from neuroevo._types import Indices
 
 Status: TypeAlias = Literal["running", "budget", "finished", "callback", "target", "time"]
@@ -29,7 +29,9 @@ class Result(Generic[N]):
             a "callback", the "target" (a loss, or the problem's success test), or the "time".
         message: What the strategy has to say about the outcome, if anything.
         population: The last generation's networks, from NEAT and the ENZOs; else empty.
-        front: From "pareto-enzo", each network that no smaller one beats, smallest first.
+        front: From "pareto-enzo" and "shrink", each network that no smaller one beats, smallest
+            first.
+        curve: From "shrink", each size's network and held-out score, smallest first; else empty.
         learned: What a `LearningProblem` had learned when `loss` was measured; else None.
         census: From NEAT, rows of a generation, a species' number and its members; else None.
     """
@@ -46,4 +48,5 @@ class Result(Generic[N]):
     front: tuple[Scored, ...] = field(repr=False)
     history: History = field(repr=False)
     learned: Any = field(default=None, repr=False)
+    curve: tuple[Rung, ...] = field(default=(), repr=False, compare=False)
     census: Indices | None = field(default=None, repr=False, compare=False)

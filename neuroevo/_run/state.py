@@ -25,6 +25,19 @@ class Scored(NamedTuple):
     loss: float
 
 
+@stored("Rung")
+class Rung(NamedTuple):
+    """A network of one size, and its loss.
+
+    Attributes:
+        score: The accuracy or R² of its size on held-out rows, or NaN if none were held out.
+    """
+
+    network: Network
+    loss: float
+    score: float
+
+
 @stored("State")
 @dataclass(kw_only=True)
 class State(Generic[N]):
@@ -44,6 +57,7 @@ class State(Generic[N]):
         message: Anything that the user should know about the outcome.
         population: The networks now alive, if the strategy evolves whole networks.
         front: The best network found of each size, if the strategy keeps those.
+        curve: A network of each size with its held-out score, if the strategy keeps those.
         census: If it has species, rows of a generation, a species' number and its members.
         cache: For what can be made again, such as a scorer. A checkpoint leaves it out.
     """
@@ -56,6 +70,7 @@ class State(Generic[N]):
     message: str = ""
     population: Sequence[N] = ()
     front: tuple[Scored, ...] = ()
+    curve: tuple[Rung, ...] = ()
     census: Indices | None = field(default=None, repr=False, compare=False)
     cache: dict[str, Any] = field(default_factory=dict, repr=False, compare=False)
 

@@ -16,6 +16,7 @@ from neuroevo_strategies.optimizers.ga import GA
 from neuroevo_strategies.optimizers.openai_es import OpenAIES
 from neuroevo_strategies.optimizers.pgpe import PGPE
 from neuroevo_strategies.optimizers.pso import PSO
+from neuroevo_strategies.shrink.ladder import Shrink
 from neuroevo_strategies.structure.search import GILTStructure
 from neuroevo_strategies.topology.prune import Prune
 from neuroevo_strategies.trainers.backprop import Backprop
@@ -45,4 +46,5 @@ __all__ = [
     "Prune",
     "Rprop",
     "SepCMAES",
+    "Shrink",
 ]

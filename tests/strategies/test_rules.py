@@ -61,14 +61,16 @@ def outcome(result):
 
 
 def searches(name):
-    """Whether it looks for a topology, which takes many trainings in each step."""
-    return as_strategy(name).changes_topology and name not in REWIRING
+    """Whether it looks for a topology within an error bound, with many trainings in each step."""
+    return as_strategy(name).changes_topology and name not in (*REWIRING, "shrink")
 
 
 def quick(name):
     """The strategy, with short trainings if it has any."""
     if name.startswith("neat"):
         return make_strategy(name, population=20)
+    if name == "shrink":
+        return make_strategy(name, folds=2, first_epochs=40, epochs=3)
     if not searches(name):
         return make_strategy(name)
     return make_strategy(name, bound=0.03, first_epochs=40, min_epochs=5, max_epochs=20)
@@ -198,7 +200,9 @@ def test_the_budget_is_counted_kept_and_used(name, iris, budget):
     result = evolve(quick(name), NETWORK, problem, budget, 0)
     spent = result.history["evaluations"]
     assert spent[-1] == result.evaluations <= budget
-    assert result.counts["rows"] == result.evaluations * 150
+    held_out = name == "shrink" and budget > 64
+    assert result.counts["rows"] <= result.evaluations * 150
+    assert (result.counts["rows"] < result.evaluations * 150) == held_out
     if result.counts["gradients"] or result.counts["curvatures"]:
         assert problem.scored <= result.evaluations >= result.counts["gradients"]
     else:

@@ -144,6 +144,7 @@ class Chain(Strategy[_Stages]):
                     setattr(state, name, getattr(inner, name))
             if inner.census is not None:
                 state.census = inner.census
+            state.curve = inner.curve or state.curve
 
     def _share(self, state: _Stages, run: Run) -> Run:
         """The running stage's part of the run."""

@@ -1,0 +1,255 @@
+"""`Shrink`"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from neuroevo import (
+    Classification,
+    Floats,
+    Indices,
+    InputError,
+    Network,
+    Run,
+    Rung,
+    Scored,
+    State,
+    Strategy,
+    Supervised,
+    checks,
+)
+from neuroevo.storage import stored
+from neuroevo_strategies.shrink import held_out, links
+from neuroevo_strategies.shrink.fitting import Fit, Fitter
+from neuroevo_strategies.topology.base import needs_rows
+
+__all__ = ["Shrink"]
+
+_KEPT, _TOLERANCE = 0.8, 0.005
+_LEAST_ROWS = 2 * held_out.PARTS
+# No table is taken to be less noisy than this share of its targets' variance.
+_LEAST_NOISE = 0.01
+
+
+@stored("Shrink.state")
+@dataclass(kw_only=True)
+class _Descent(State):
+    """The first descent of the ladder is on all the rows. Each later one holds a fold out.
+
+    Attributes:
+        sizes: The most links of each rung, largest first.
+        held: The rows that each later descent holds out.
+        descent, rung: What the next step trains.
+        last: The network, the loss and the objective of the last step.
+        found: The first descent's networks.
+        errors: On the held rows, (folds, rungs).
+    """
+
+    reference: Network
+    sizes: list[int]
+    held: list[Indices]
+    errors: Floats
+    descent: int = 0
+    rung: int = 0
+    last: tuple[Network, float, float] | None = None
+    found: list[Scored] = field(default_factory=list)
+
+
+@stored(
+    "Shrink",
+    options=(
+        *("max_weights", "tolerance", "folds", "penalty", "decay", "regrowth"),
+        *("first_epochs", "epochs"),
+    ),
+)
+class Shrink(Strategy[_Descent]):
+    """The best network within a number of links, or the smallest that is nearly the best.
+
+    It trains the network with an L1 penalty, and goes down a ladder of sizes, a fifth fewer links
+    at each rung. There it deletes the least salient links and retrains. Then it tries others in
+    their place, and keeps the change if the penalised error falls. The same descent without a
+    fifth of the rows gives each rung a held-out accuracy or R², which `Result.curve` has.
+
+    Give it shortcuts, so that linear models are in reach, and "log_loss" for classes.
+
+    Args:
+        max_weights: The most links. Biases do not count.
+        tolerance: The smallest network is chosen whose held-out score is this near the best one
+            within `max_weights`. By default 0 with `max_weights`, and 0.005 without.
+        folds: Descents that hold a fifth out; each five deal the rows afresh. By default from 15
+            for a small table to 1 for a large one, and at most 5 with `max_weights` alone. With 0,
+            the largest rung within `max_weights` is chosen.
+        penalty, decay: The weights of |w| and of w^2 / 2 for each link, beside the summed error.
+        regrowth: The links to try at each rung, as a share of its size.
+        first_epochs, epochs: The training of the whole network, and after each change.
+
+    The history gains "weights".
+    """
+
+    default_budget = None
+    changes_topology = True
+
+    def __init__(
+        self,
+        max_weights: int | None = None,
+        *,
+        tolerance: float | None = None,
+        folds: int | None = None,
+        penalty: float = 1.5,
+        decay: float = 0.5,
+        regrowth: float = 0.3,
+        first_epochs: int = 200,
+        epochs: int = 30,
+    ) -> None:
+        if max_weights is not None:
+            max_weights = checks.integer("max_weights", max_weights, at_least=0)
+        if tolerance is not None:
+            tolerance = checks.number("tolerance", tolerance, at_least=0, at_most=1)
+        if folds is not None:
+            folds = checks.integer("folds", folds, at_least=0, at_most=1000)
+        if folds == 0 and (max_weights is None or tolerance is not None):
+            raise InputError(
+                "With folds=0 nothing is held out. Give max_weights, and no tolerance."
+            )
+        self.max_weights, self.tolerance, self.folds = max_weights, tolerance, folds
+        self.penalty = checks.number("penalty", penalty, at_least=0)
+        self.decay = checks.number("decay", decay, at_least=0)
+        self.regrowth = checks.number("regrowth", regrowth, at_least=0)
+        self.first_epochs = checks.integer("first_epochs", first_epochs, at_least=1)
+        self.epochs = checks.integer("epochs", epochs, at_least=1)
+
+    @property
+    def _limit(self) -> float:
+        return math.inf if self.max_weights is None else self.max_weights
+
+    def start(self, network: Network, run: Run) -> _Descent:
+        run.derivatives(network)
+        problem, reference = needs_rows(run, "shrink"), links.with_one_live_output(network)
+        sizes = _sizes(reference.n_weights, self._least(reference, problem), self._limit)
+        rows, folds = int(np.count_nonzero(problem.sample_weight)), self.folds
+        if folds is None:
+            only_a_limit = self.max_weights is not None and self.tolerance is None
+            folds = held_out.usual_folds(rows, deals=1 if only_a_limit else 3)
+        held = held_out.dealt(problem, folds, run.rng) if rows >= _LEAST_ROWS else []
+        return _Descent(
+            network=links.largest_links(reference, int(min(self._limit, sizes[0]))),
+            reference=reference,
+            sizes=sizes,
+            held=held,
+            errors=np.zeros((len(held), len(sizes))),
+        )
+
+    def _least(self, network: Network, problem: Supervised) -> int:
+        """The fewest links with which every answer can be given. A lower limit is refused."""
+        if isinstance(problem, Classification):
+            classes = len(problem.classes)
+            least, aim = classes - 1, f"tell {classes} classes apart"
+        else:
+            least, aim = network.n_outputs, "connect every output to an input"
+        least += 0 if network.shortcuts else len(network.sizes) - 2
+        if self._limit < least:
+            raise InputError(
+                f"A limit of {self.max_weights} links is too low: it takes at least {least} to "
+                f"{aim}. Raise it to {least} or more."
+            )
+        return least
+
+    def step(self, state: _Descent, run: Run) -> dict[str, float]:
+        problem = needs_rows(run, "shrink")
+        held = state.held[state.descent - 1] if state.descent else None
+        if state.rung == 0 or "fitter" not in state.cache:
+            state.cache["fitter"] = self._fitter(state.reference, problem, held, run)
+        fit = self._fit(state, state.cache["fitter"])
+        if held is not None:
+            errors = held_out.errors(fit.network, problem, held, run)
+            state.errors[state.descent - 1, state.rung] = errors
+        else:
+            if fit.network.n_weights > self._limit:  # In case the run is stopped here.
+                stand_in = links.largest_links(fit.network, int(self._limit))
+                state.offer(stand_in, run.evaluate(stand_in))
+            state.found.append(Scored(fit.network, fit.loss))
+        state.last, state.rung = (*fit,), (state.rung + 1) % len(state.sizes)
+        state.descent += state.rung == 0
+        state.finished = state.descent > len(state.held)
+        if held is None or state.rung == 0:
+            self._choose(state, problem)
+        return {"weights": state.network.n_weights}
+
+    def _fitter(
+        self, network: Network, problem: Supervised, held: Indices | None, run: Run
+    ) -> Fitter:
+        least_noise = None
+        if problem.loss == "mse":
+            targets, weights = problem.targets(network), problem.sample_weight
+            deviations = targets - np.average(targets, 0, weights)
+            least_noise = _LEAST_NOISE * (float(np.average(deviations**2, 0, weights).mean()) or 1)
+        if held is not None:
+            run = run.on(problem.subset(np.delete(np.arange(problem.rows), held)))
+        return Fitter(run, self.penalty, self.decay, least_noise)
+
+    def _fit(self, state: _Descent, fitter: Fitter) -> Fit:
+        if state.rung == 0 or state.last is None:
+            if state.descent:
+                return fitter.fit(state.reference, self.first_epochs)
+            epochs = min(self.first_epochs, fitter.run.remaining - 1)  # A small budget gets a fit.
+            return fitter.fit(state.reference, max(1, epochs))
+        size = state.sizes[state.rung]
+        fit = fitter.fit(links.cut(Fit(*state.last), size, fitter), self.epochs)
+        if not self.regrowth:
+            return fit
+        more = size + max(2, int(self.regrowth * size))
+        grown = fitter.fit(links.regrown(fit, state.reference, more, fitter), self.epochs)
+        other = fitter.fit(links.cut(grown, size, fitter), self.epochs)
+        return other if other.objective < fit.objective else fit
+
+    def _choose(self, state: _Descent, problem: Supervised) -> None:
+        """From the rungs and the folds that are done."""
+        done = max(0, state.descent - 1)
+        scores = np.full(len(state.sizes), math.nan)
+        if done:
+            scale = sum(held_out.error_scale(problem, held) for held in state.held[:done])
+            scores = 1 - state.errors[:done].sum(axis=0) / (scale or 1.0)
+        rungs = [Rung(*x, float(score)) for x, score in zip(state.found, scores, strict=False)]
+        # Dead units take links with them, so two rungs may have one size.
+        by_size = {x.network.n_weights: x for x in rungs if x.loss < math.inf}
+        state.curve = tuple(by_size[size] for size in sorted(by_size))
+        state.front = _front(state.curve)
+        state.message = self._message(state, done)
+        if allowed := [x for x in state.curve if x.network.n_weights <= self._limit]:
+            tolerance = self.tolerance
+            if tolerance is None:
+                tolerance = _TOLERANCE if self.max_weights is None else 0.0
+            enough = max(x.score for x in allowed) - tolerance
+            chosen = next((x for x in allowed if x.score >= enough), allowed[-1])
+            state.network, state.loss = chosen.network, chosen.loss
+
+    def _message(self, state: _Descent, done: int) -> str:
+        if not state.finished:
+            reached = f"after {done} of {len(state.held)} folds" if done else "before any fold"
+            return f"The search for the best size was stopped {reached}. Give it a larger budget."
+        if not done and self.folds != 0:
+            return f"With under {_LEAST_ROWS} rows none is held out, so the size was not chosen."
+        return ""
+
+
+def _sizes(most: int, least: int, limit: float) -> list[int]:
+    """
+    >>> _sizes(20, 6, 10)
+    [20, 16, 12, 10, 8, 6]
+    """
+    sizes = [most]
+    while sizes[-1] > least:
+        size = max(least, int(_KEPT * sizes[-1]))
+        sizes.append(int(limit) if size < limit < sizes[-1] else size)
+    return sizes
+
+
+def _front(curve: tuple[Rung, ...]) -> tuple[Scored, ...]:
+    front: list[Scored] = []
+    for rung in curve:
+        if not front or rung.loss < front[-1].loss:
+            front.append(Scored(rung.network, rung.loss))
+    return tuple(front)
