@@ -30,8 +30,8 @@ class NeuroevoClassifier(ClassifierMixin, NeuroevoEstimator):  # type: ignore[mi
 
     >>> from sklearn.datasets import load_iris
     >>> X, y = load_iris(return_X_y=True)
-    >>> tiny = NeuroevoClassifier("enzo", (8,), random_state=0).fit(X, y)
-    >>> tiny.network_.n_weights < 20, tiny.score(X, y) > 0.9
+    >>> tiny = NeuroevoClassifier(max_weights=5, random_state=0).fit(X, y)
+    >>> tiny.network_.n_weights <= 5, tiny.score(X, y) > 0.9
     (True, True)
     """
 
@@ -42,9 +42,11 @@ class NeuroevoClassifier(ClassifierMixin, NeuroevoEstimator):  # type: ignore[mi
         strategy: StrategyLike | None = None,
         hidden_layer_sizes: Any = None,
         *,
+        max_weights: int | None = None,
+        tolerance: float | None = None,
         budget: int | None = None,
         activation: Any = "tanh",
-        shortcuts: bool = False,
+        shortcuts: bool | None = None,
         loss: Any = None,
         batch_size: int | None = None,
         early_stopping: bool | None = None,
@@ -57,6 +59,8 @@ class NeuroevoClassifier(ClassifierMixin, NeuroevoEstimator):  # type: ignore[mi
         super().__init__(
             strategy,
             hidden_layer_sizes,
+            max_weights=max_weights,
+            tolerance=tolerance,
             budget=budget,
             activation=activation,
             shortcuts=shortcuts,

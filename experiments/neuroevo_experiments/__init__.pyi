@@ -11,6 +11,7 @@ from ._plots.growth import plot_species as plot_species
 from ._plots.network import plot_network as plot_network
 from ._plots.profiles import plot_performance_profiles as plot_performance_profiles
 from ._plots.profiles import plot_share_solved as plot_share_solved
+from ._plots.topology import plot_curve as plot_curve
 from ._plots.topology import plot_front as plot_front
 from ._statistics.aggregates import interquartile_mean as interquartile_mean
 from ._statistics.aggregates import performance_profile as performance_profile

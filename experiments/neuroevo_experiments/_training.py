@@ -1,16 +1,20 @@
 """From a user's examples to a model and its test score."""
 
 import dataclasses
+import warnings
+from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.dummy import DummyClassifier, DummyRegressor
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LogisticRegression, RidgeCV
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.preprocessing import StandardScaler
 
-from neuroevo import History, InputError, Model
+from neuroevo import Floats, History, InputError, Model, Rung, checks
 from neuroevo.estimators import NeuroevoClassifier, NeuroevoRegressor
 from neuroevo.models import folded
 from neuroevo_experiments._data.splits import held_out
@@ -20,15 +24,29 @@ from neuroevo_experiments._tables.table import Table
 
 @dataclass(frozen=True)
 class Training:
+    """The scores are on the test rows.
+
+    Attributes:
+        baseline_score: Of always giving the commonest class, or the mean.
+        linear_score, linear_weights: Of a logistic or ridge regression on all the inputs.
+        recalls: For each class, how many of its test rows were found, and how many it has.
+    """
+
     model: Model
     history: History
+    curve: tuple[Rung, ...]
     test_rows: int
     test_score: float
     baseline_score: float
+    linear_score: float
+    linear_weights: int
+    recalls: list[tuple[Any, int, int]]
     notes: list[str]
 
 
-def train(examples: Examples, test: Table | None, seed: int, **options: Any) -> Training:
+def train(
+    examples: Examples, test: Table | None, seed: int, class_weight: Any = None, **options: Any
+) -> Training:
     """Fit the preprocessing and an estimator with these options on the training rows alone."""
     inputs, y, classifies = examples.inputs, examples.y, examples.classifies
     if test is None:
@@ -40,8 +58,11 @@ def train(examples: Examples, test: Table | None, seed: int, **options: Any) -> 
     X, mean, scale = encoded(columns, inputs), 0.0, 1.0
     options |= {"standardize": False, "random_state": seed}
     if classifies:
-        estimator = NeuroevoClassifier(**options).fit(X, y)
+        class_weight = _by_label(class_weight, y)
+        estimator = NeuroevoClassifier(class_weight=class_weight, **options).fit(X, y)
     else:
+        if class_weight is not None:
+            raise InputError(f"--class-weight is for classes, but {examples.target!r} is a number.")
         scaler = StandardScaler().fit(y[:, None])
         mean, scale = float(scaler.mean_[0]), float(scaler.scale_[0])
         estimator = NeuroevoRegressor(**options).fit(X, (y - mean) / scale)
@@ -53,12 +74,48 @@ def train(examples: Examples, test: Table | None, seed: int, **options: Any) -> 
     }
     model = dataclasses.replace(estimator.to_model(), **changes)
     trivial = (DummyClassifier() if classifies else DummyRegressor()).fit(X, y).predict(test_y)
-    scores = [
-        _score(test_y, answers, classifies) for answers in (model.predict(test_inputs), trivial)
-    ]
+    linear, answers = _linear(X, y, classifies, class_weight), model.predict(test_inputs)
     if estimator.message_:
         notes.append(estimator.message_)
-    return Training(model, estimator.history_, len(test_y), scores[0], scores[1], notes)
+    return Training(
+        model=model,
+        history=estimator.history_,
+        curve=estimator.curve_,
+        test_rows=len(test_y),
+        test_score=_score(test_y, answers, classifies),
+        baseline_score=_score(test_y, trivial, classifies),
+        linear_score=_score(test_y, linear.predict(encoded(columns, test_inputs)), classifies),
+        linear_weights=linear.coef_.size,
+        recalls=_recalls(model.classes, test_y, answers),
+        notes=notes,
+    )
+
+
+def _by_label(class_weight: Any, y: Any) -> Any:
+    """With the labels as the table has them, in place of how they were typed."""
+    if not isinstance(class_weight, dict):
+        return class_weight
+    labels = {folded(label): label for label in np.unique(y).tolist()}
+    for typed in class_weight:
+        if folded(typed) not in labels:
+            raise InputError(checks.unknown("class", typed, list(map(str, labels.values()))))
+    given = {labels[folded(typed)]: weight for typed, weight in class_weight.items()}
+    return dict.fromkeys(labels.values(), 1.0) | given
+
+
+def _linear(X: Floats, y: Any, classifies: bool, class_weight: Any) -> Any:
+    if not classifies:
+        return RidgeCV().fit(X, y)
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        return LogisticRegression(max_iter=300, class_weight=class_weight).fit(X, y)
+
+
+def _recalls(classes: tuple[Any, ...], truth: Any, answers: Any) -> list[tuple[Any, int, int]]:
+    if not classes:
+        return []
+    true, given = list(map(folded, truth)), map(folded, answers)
+    rows, found = Counter(true), Counter(x for x, y in zip(true, given, strict=True) if x == y)
+    return [(label, found[folded(label)], rows[folded(label)]) for label in classes]
 
 
 def _score(truth: Any, answers: Any, classifies: bool) -> float:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from numbers import Integral
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -18,6 +18,7 @@ from neuroevo._estimators.stopping import EarlyStop
 from neuroevo._loop.evolve import evolve
 from neuroevo._model.columns import Column
 from neuroevo._model.model import Model
+from neuroevo._network.graph import Graph
 from neuroevo._network.network import Network
 from neuroevo._optimizer.base import Optimizer
 from neuroevo._options import options_of
@@ -39,10 +40,12 @@ class NeuroevoEstimator(BaseEstimator):  # type: ignore[misc]
         strategy: A strategy, an optimizer, a name or a table with a "kind". The default is
             OpenAI-ES with weight decay on minibatches, which uses no gradients. `set_params` and
             grid searches reach its options as `strategy__population`.
-        hidden_layer_sizes: By default (32,); (10,) for a topology search, and none for NEAT.
+        hidden_layer_sizes: By default (32,); (10,) for a search that has an error bound, and none
+            for NEAT.
+        max_weights, tolerance: As for `Shrink`, which either makes the default strategy.
         budget: Evaluations. By default the strategy's own; for the default one, it grows with the
             data from 10,000 to 150,000.
-        activation, shortcuts: As for `Network`.
+        activation, shortcuts: As for `Network`. By default only `Shrink` gets shortcuts.
         loss: By default "log_loss" for classes, and "mse" for numbers and for a search
             that has an error bound.
         batch_size: Rows for each generation of an optimizer. By default all, or 256 for the default
@@ -56,21 +59,28 @@ class NeuroevoEstimator(BaseEstimator):  # type: ignore[misc]
 
     Attributes:
         network_: The trained network. It takes raw inputs and gives raw targets.
+        curve_: From `Shrink`, a `Rung` for each size, smallest first; else empty. The networks
+            are raw, as `network_` is.
         history_: The last run's history.
         message_: What the strategy had to say, if anything.
         n_iter_: The evaluations of the last run.
     """
 
     _LOSS: ClassVar[str]
+    # For an estimator that release 0.1 pickled.
+    max_weights: int | None = None
+    tolerance: float | None = None
 
     def __init__(
         self,
         strategy: StrategyLike | None = None,
         hidden_layer_sizes: Any = None,
         *,
+        max_weights: int | None = None,
+        tolerance: float | None = None,
         budget: int | None = None,
         activation: Any = "tanh",
-        shortcuts: bool = False,
+        shortcuts: bool | None = None,
         loss: Any = None,
         batch_size: int | None = None,
         early_stopping: bool | None = None,
@@ -81,6 +91,8 @@ class NeuroevoEstimator(BaseEstimator):  # type: ignore[misc]
     ) -> None:
         self.strategy = strategy
         self.hidden_layer_sizes = hidden_layer_sizes
+        self.max_weights = max_weights
+        self.tolerance = tolerance
         self.budget = budget
         self.activation = activation
         self.shortcuts = shortcuts
@@ -109,8 +121,22 @@ class NeuroevoEstimator(BaseEstimator):  # type: ignore[misc]
     def _problem(self, X: Floats, y: NDArray[Any], weights: Floats, **options: Any) -> Supervised:
         raise NotImplementedError
 
+    def _method(self) -> tuple[Strategy[Any], bool]:
+        """The strategy, and whether it is the default one."""
+        given = {"max_weights": self.max_weights, "tolerance": self.tolerance}
+        sizing = {name: value for name, value in given.items() if value is not None}
+        if not sizing:
+            return as_strategy(self.strategy or _DEFAULT), self.strategy is None
+        method = as_strategy(self.strategy or "shrink")
+        if not _takes_a_size(method):
+            raise InputError(
+                f"{next(iter(sizing))} is for the strategy 'shrink', not for "
+                f"{type(method).__name__}. Leave one of them out."
+            )
+        return make_strategy(method, **sizing), False
+
     def _fit(self, X: Floats, y: NDArray[Any], weights: Floats, outputs: int) -> Self:
-        default, method = self.strategy is None, as_strategy(self.strategy or _DEFAULT)
+        method, default = self._method()
         # A user's own loss knows no weights, so for that repeated rows stay.
         X, y, weights = (X, y, weights) if callable(self.loss) else merged(X, y, weights)
         self._medians = np.median(X, axis=0).tolist()
@@ -129,12 +155,20 @@ class NeuroevoEstimator(BaseEstimator):  # type: ignore[misc]
         )
         hidden = self.hidden_layer_sizes
         hidden = _usual_layers(method) if hidden is None else np.ravel(hidden).tolist()
-        network = Network([X.shape[1], *hidden, outputs], self.activation, shortcuts=self.shortcuts)
+        shortcuts = _takes_a_size(method) if self.shortcuts is None else self.shortcuts
+        network = Network([X.shape[1], *hidden, outputs], self.activation, shortcuts=shortcuts)
         budget = self.budget
         if budget is None and default:
             budget = int(np.clip(150 * len(X), 10_000, 150_000))
-        result = self._trained(method, network, problem, budget)
-        self.network_ = unscaled(result.network, *scalers) if self.standardize else result.network
+        result = self._trained(method, network, problem, budget, default)
+
+        def raw(trained: Network) -> Network | Graph:
+            return unscaled(trained, *scalers) if self.standardize else trained
+
+        self.network_ = raw(result.network)
+        self.curve_ = tuple(
+            rung._replace(network=cast(Network, raw(rung.network))) for rung in result.curve
+        )
         self.history_, self.message_, self.n_iter_ = (
             result.history,
             result.message,
@@ -143,14 +177,21 @@ class NeuroevoEstimator(BaseEstimator):  # type: ignore[misc]
         return self
 
     def _trained(
-        self, method: Strategy[Any], network: Network, problem: Supervised, budget: int | None
+        self,
+        method: Strategy[Any],
+        network: Network,
+        problem: Supervised,
+        budget: int | None,
+        default: bool,
     ) -> Result:
         seed = self.random_state
         if not isinstance(seed, Integral):
             seed = None if seed is None else check_random_state(seed).randint(2**31)
-        stops = self.strategy is None if self.early_stopping is None else self.early_stopping
+        stops = default if self.early_stopping is None else self.early_stopping
         if checks.flag("early_stopping", stops) and _has_error_bound(method):
             raise InputError("A topology search stops at its error bound. Drop early_stopping.")
+        if stops and _takes_a_size(method):
+            raise InputError("'shrink' holds rows out by itself. Drop early_stopping.")
         options: dict[str, Any] = {"seed": seed, "progress": bool(self.verbose)}
         if stops and problem.rows >= _MIN_ROWS_TO_HOLD_OUT:
             # Merged rows are sorted by target, so one of each five is a stratified sample.
@@ -181,11 +222,15 @@ class NeuroevoEstimator(BaseEstimator):  # type: ignore[misc]
 def _usual_layers(method: Strategy[Any]) -> list[int]:
     if method.grows_units:
         return []
-    return [10] if method.changes_topology else [32]
+    return [10] if method.changes_topology and not _takes_a_size(method) else [32]
 
 
 def _has_error_bound(method: Strategy[Any]) -> bool:
-    return method.changes_topology and not method.returns_graph
+    return method.changes_topology and not method.returns_graph and not _takes_a_size(method)
+
+
+def _takes_a_size(method: Strategy[Any]) -> bool:
+    return {"max_weights", "tolerance"} <= options_of(method).keys()
 
 
 def _standardized(values: Floats, weights: Floats) -> tuple[Floats, Any]:

@@ -142,3 +142,31 @@ def test_predict_reads_new_rows_as_the_training_table_was_written(tmp_path, caps
     assert answer("weight,depth,day\n4.200,-9999,03/02/2021\n") == pytest.approx(4500, abs=20)
     assert answer("weight,depth,day\n4200.5 g,0.5,2021-02-03\n") == pytest.approx(4500, abs=20)
     assert "holds numbers in g, but row 1 has '4 kg'" in answer("weight,depth,day\n4 kg,0,\n")
+
+
+def test_a_size_limit_gives_a_curve_costs_and_the_unneeded_inputs(tmp_path, capsys):
+    FRAME.to_csv(tmp_path / "t.csv", index=False)
+    train = ["train", tmp_path / "t.csv", "--hidden", "4", "--out", tmp_path, "--max-weights"]
+    found = json.loads(run(capsys, *train, 3, "--json")[1])
+    assert found["weights"] == load(tmp_path).network.n_weights <= 3
+    assert min(found["test_score"], found["linear_score"]) > 0.85
+    assert sorted(found["inputs"] + found["unneeded_inputs"]) == sorted(FRAME.columns[:-1])
+    assert "soil" in found["unneeded_inputs"]
+    assert found["curve"][0]["weights"] <= 2 < 30 < found["curve"][-1]["weights"]
+    assert found["weights"] < found["multiplications"] < found["bytes"]
+    assert (tmp_path / "curve.png").stat().st_size
+    assert "at least 2 to tell 3 classes apart" in run(capsys, *train, 1)[2]
+    assert "is for the strategy 'shrink'" in run(capsys, *train, 3, "--strategy", "pso")[2]
+
+
+def test_a_missed_rare_class_shows_and_a_class_weight_finds_it(tmp_path, capsys):
+    rng = np.random.default_rng(0)
+    fault = rng.random(2000) < 0.04
+    frame = pd.DataFrame({"a": rng.normal(1.0 * fault), "fault": np.where(fault, "Yes", "No")})
+    frame.to_csv(tmp_path / "t.csv", index=False)
+    train = ["train", tmp_path / "t.csv", "--hidden", "0", "--max-weights", "1", "--out", tmp_path]
+    assert "A rare class is mostly missed: 'Yes'" in run(capsys, *train)[1]
+    for weight in ("balanced", "yes=25"):
+        found = json.loads(run(capsys, *train, "--class-weight", weight, "--json")[1])
+        assert [x["class"] for x in found["recalls"] if x["recall"] > 0.5] == ["No", "Yes"]
+    assert "Did you mean 'Yes'" in run(capsys, *train, "--class-weight", "Yess=2")[2]

@@ -1,6 +1,7 @@
 """Every subcommand's flags. This imports nothing heavy, so that --help is quick."""
 
 import json
+import math
 from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction
 from collections.abc import Callable
 from typing import Any
@@ -88,7 +89,20 @@ def _train(parser: ArgumentParser) -> None:
         metavar="COLUMN",
         help="leave a column out; repeatable",
     )
-    add("--strategy", metavar="NAME", help="see 'neuroevo list'; enzo gives a very small network")
+    add("--max-weights", type=int, metavar="N", help="find the best network within N links")
+    add(
+        "--tolerance",
+        type=float,
+        metavar="T",
+        help="find the smallest whose held-out score is within T of the best, as in 0.01",
+    )
+    add(
+        "--class-weight",
+        type=_class_weight,
+        metavar="balanced|LABEL=W,...",
+        help="make some classes count for more, such as a rare one",
+    )
+    add("--strategy", metavar="NAME", help="see 'neuroevo list'; shrink gives a very small network")
     add("--hidden", type=_sizes, metavar="20,10", help="hidden layer sizes; 0 for none")
     add("--budget", type=int, metavar="N", help="evaluations")
     add("--seed", type=int, default=0, metavar="S", help="fixes the split and the training (0)")
@@ -160,6 +174,19 @@ def _sizes(text: str) -> list[int]:
     if not all(size.strip().isdecimal() for size in text.split(",")):
         raise ArgumentTypeError(f"give whole numbers with commas, as in 20,10, not {text!r}")
     return [int(size) for size in text.split(",")]
+
+
+def _class_weight(text: str) -> str | dict[str, float]:
+    if text == "balanced":
+        return text
+    try:
+        pairs = (pair.rsplit("=", 1) for pair in text.split(","))
+        weights = {label: float(weight) for label, weight in pairs}
+    except ValueError:
+        weights = {}
+    if not weights or not all(0 < weight < math.inf for weight in weights.values()):
+        raise ArgumentTypeError(f"give balanced, or weights above 0 as in yes=5,no=1; not {text!r}")
+    return weights
 
 
 def _keyword(text: str) -> tuple[str, object]:

@@ -4,22 +4,24 @@ import argparse
 import json
 import sys
 from pathlib import Path
-from typing import Any
 
 import matplotlib
 
 from neuroevo import InputError, checks, make_strategy
 from neuroevo_experiments._cli.inputs import table_at
+from neuroevo_experiments._cli.summary import in_words, summary_of
 from neuroevo_experiments._cli.train_policy import train_policy
 from neuroevo_experiments._files import write_figure
 from neuroevo_experiments._plots.convergence import plot_convergence
 from neuroevo_experiments._plots.network import plot_network
+from neuroevo_experiments._plots.topology import plot_curve
 from neuroevo_experiments._tables.examples import examples_of
 from neuroevo_experiments._training import train
 
 # Each kind's own flags, with their values when they are not given.
 _FOR_TABLES: dict[str, object] = {
     **dict.fromkeys(["target", "task", "test", "sep", "decimal", "header", "sheet"]),
+    **dict.fromkeys(["max_weights", "tolerance", "class_weight"]),
     "drop": [],
     "missing": [],
     "skip_rows": 0,
@@ -53,34 +55,27 @@ def run(arguments: argparse.Namespace) -> int:
     options = {
         "strategy": strategy,
         "hidden_layer_sizes": arguments.hidden,
-        "budget": arguments.budget,
+        **{
+            x: getattr(arguments, x) for x in ("budget", "max_weights", "tolerance", "class_weight")
+        },
     }
     training = train(examples, test, seed, verbose=True, **options)
     model, network = training.model, training.model.network
     model.save(out / "model.npz")
-    label = arguments.strategy or "openai-es"
+    label = arguments.strategy or ("shrink" if training.curve else "openai-es")
     write_figure(plot_convergence({label: training.history}), out / "convergence")
     outputs = model.classes or [model.target]
     write_figure(
         plot_network(network, input_names=model.input_names, output_names=outputs), out / "network"
     )
-    summary = {
-        "rows": len(examples.y),
-        "task": "classification" if examples.classifies else "regression",
-        "target": examples.target,
-        "classes": model.classes,
-        "test_rows": training.test_rows,
-        "test_score": training.test_score,
-        "baseline_score": training.baseline_score,
-        "weights": network.n_weights,
-        "topology": network.topology,
-        "inputs": [column.name for column in model.live_columns],
-        "notes": examples.notes + training.notes,
-    }
-    print(json.dumps(summary, indent=2) if arguments.json else _in_words(summary))
+    summary, saved = summary_of(examples, training), "model.npz, convergence.png"
+    if summary["curve"]:
+        score = "accuracy" if examples.classifies else "R²"
+        write_figure(plot_curve(training.curve, chosen=network, score=score), out / "curve")
+        saved += ", curve.png"
+    print(json.dumps(summary, indent=2) if arguments.json else in_words(summary))
     print(
-        f"Saved model.npz, convergence.png and network.png in {out}",
-        file=sys.stderr if arguments.json else sys.stdout,
+        f"Saved {saved} and network.png in {out}", file=sys.stderr if arguments.json else sys.stdout
     )
     return 0
 
@@ -92,19 +87,3 @@ def _check_flags(arguments: argparse.Namespace) -> None:
     for name, default in unused.items():
         if getattr(arguments, name) != default:
             raise InputError(f"--{name.replace('_', '-')} is only for training on {other}.")
-
-
-def _in_words(summary: dict[str, Any]) -> str:
-    classes = summary["classes"]
-    score, trivial = ("accuracy", "the commonest class") if classes else ("R2", "the training mean")
-    task = f"{len(classes)} classes" if classes else "a number"
-    return "\n".join(
-        [
-            *summary["notes"],
-            f"\nTarget:  {summary['target']}, as {task}",
-            f"Test:    {score} {summary['test_score']:.3f} on {summary['test_rows']:,} rows; "
-            f"always answering {trivial} gives {summary['baseline_score']:.3f}",
-            f"Network: {summary['topology']}, {summary['weights']:,} links",
-            f"Inputs:  {', '.join(summary['inputs']) or 'none'}",
-        ]
-    )

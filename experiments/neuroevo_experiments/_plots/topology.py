@@ -8,8 +8,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import NullFormatter, ScalarFormatter
 
-from neuroevo import Floats, History, InputError, Scored
+from neuroevo import Floats, Graph, History, InputError, Network, Rung, Scored
 from neuroevo_experiments._plots.style import BLUE, GREEN, VERMILION, new_axes, tidy
+from neuroevo_experiments._words import several
 
 
 def plot_front(front: Sequence[Scored] | Floats, ax: Axes | None = None) -> Axes:
@@ -23,16 +24,40 @@ def plot_front(front: Sequence[Scored] | Floats, ax: Axes | None = None) -> Axes
     )
     ax = ax or new_axes()
     ax.step(points[:, 0], points[:, 1], ".-", where="post", color=BLUE)
-    ax.set(
-        xlabel="Links", ylabel="Training loss", xscale="symlog" if points[:, 0].min() < 1 else "log"
-    )
-    ax.set_xticks(
-        [x for x in (1, 3, 10, 30, 100, 300, 1000, 3000) if points[0, 0] <= x <= points[-1, 0]]
-        or points[:, 0]
-    )
-    ax.xaxis.set(major_formatter=ScalarFormatter(), minor_formatter=NullFormatter())
+    ax.set(ylabel="Training loss")
+    _links_axis(ax, points[:, 0])
     ax.set_ylim(bottom=min(0, points[:, 1].min()))
     return tidy(ax)
+
+
+def plot_curve(
+    curve: Sequence[Rung],
+    ax: Axes | None = None,
+    *,
+    chosen: Network | Graph | None = None,
+    score: str = "score",
+) -> Axes:
+    """Held-out score against links, for a result's `curve`, with a ring at the `chosen` network."""
+    points = np.array([(x.network.n_weights, x.score) for x in curve if not np.isnan(x.score)])
+    if not len(points):
+        raise InputError("There is no curve to draw. The strategy 'shrink' gives one, with folds.")
+    ax = ax or new_axes()
+    ax.plot(*points.T, ".-", color=BLUE)
+    if chosen is not None:
+        ring = points[points[:, 0] == chosen.n_weights]
+        label = f"Chosen: {several(chosen.n_weights, 'link')}"
+        ax.plot(*ring.T, "o", color=VERMILION, fillstyle="none", markersize=11, label=label)
+        ax.legend(loc="lower right")
+    ax.set(ylabel=f"Held-out {score}")
+    _links_axis(ax, points[:, 0])
+    return tidy(ax)
+
+
+def _links_axis(ax: Axes, links: Floats) -> None:
+    ax.set(xlabel="Links", xscale="symlog" if links.min() < 1 else "log")
+    ticks = (1, 3, 10, 30, 100, 300, 1000, 3000, 10_000, 100_000)
+    ax.set_xticks([x for x in ticks if links[0] <= x <= links[-1]] or links)
+    ax.xaxis.set(major_formatter=ScalarFormatter(), minor_formatter=NullFormatter())
 
 
 def plot_pruning_phases(history: History, ax: Axes) -> Axes:
