@@ -130,8 +130,7 @@ class NeuroevoEstimator(BaseEstimator):  # type: ignore[misc]
         method = as_strategy(self.strategy or "shrink")
         if not _takes_a_size(method):
             raise InputError(
-                f"{next(iter(sizing))} is for the strategy 'shrink', not for "
-                f"{type(method).__name__}. Leave one of them out."
+                f"{next(iter(sizing))} is for the strategy 'shrink'. Leave it out, or name no other."
             )
         return make_strategy(method, **sizing), False
 

@@ -17,7 +17,16 @@ from neuroevo_strategies import GA, Layered
 X, Y = datasets.load_iris(return_X_y=True)
 
 
-@parametrize_with_checks([NeuroevoClassifier(), NeuroevoRegressor(), NeuroevoClassifier("rprop")])
+QUICK_SHRINK = {"kind": "shrink", "folds": 1, "first_epochs": 60, "epochs": 10}
+
+
+@parametrize_with_checks(
+    [
+        *(NeuroevoClassifier(), NeuroevoRegressor(), NeuroevoClassifier("rprop")),
+        NeuroevoClassifier(QUICK_SHRINK, (4,), max_weights=12),
+        NeuroevoRegressor(QUICK_SHRINK, (4,), max_weights=12),
+    ]
+)
 @pytest.mark.slow
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
@@ -46,6 +55,15 @@ def test_weights_equal_repeated_rows(strategy):
     weighted = clone(estimator).fit(X, Y, sample_weight=weights).predict_proba(X)
     repeated = estimator.fit(X.repeat(weights, axis=0)[::-1], Y.repeat(weights)[::-1])
     np.testing.assert_allclose(repeated.predict_proba(X), weighted, atol=1e-7)
+
+
+def test_a_size_limit_gives_a_curve_of_networks_for_raw_rows():
+    raw = 100 * X + 1000
+    fitted = NeuroevoClassifier(None, (4,), max_weights=4, random_state=0).fit(raw, Y)
+    assert fitted.network_ in [x.network for x in fitted.curve_ if x.network.n_weights <= 4]
+    assert np.mean(fitted.curve_[-1].network(raw).argmax(axis=1) == Y) > 0.9
+    with pytest.raises(InputError, match="tolerance is for the strategy 'shrink'"):
+        NeuroevoClassifier("pso", tolerance=0.01).fit(X, Y)
 
 
 def test_the_scales_of_inputs_and_targets_do_not_matter():

@@ -101,6 +101,18 @@ def test_the_choice_follows_the_curve_and_the_tolerance():
     assert [x.score for x in result.curve[:3]] == pytest.approx([0.66, 0.92, 0.96], abs=0.06)
 
 
+def test_a_limit_alone_is_used_unless_a_smaller_network_is_clearly_better():
+    rng, network = np.random.default_rng(1), Network([40, 1])
+    inputs = rng.normal(size=(70, 40))
+    every, first = inputs.sum(axis=1) / 6, inputs[:, 0] + rng.normal(0, 0.5, 70)
+    strategy = Shrink(40, penalty=0.01, decay=0.01)
+    sizes = [
+        evolve(strategy, network, Regression(inputs, y), seed=0).network.n_weights
+        for y in (every, first)
+    ]
+    assert sizes[0] == 40 > 10 > sizes[1]
+
+
 def test_the_curve_is_of_rows_that_training_never_saw():
     noise = Classification(X[:120], RNG.integers(2, size=120), "log_loss")
     result = evolve(Shrink(folds=5, penalty=0), Network([8, 16, 2]), noise, seed=0)

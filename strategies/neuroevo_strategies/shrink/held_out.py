@@ -50,5 +50,13 @@ def error_scale(problem: Supervised, held: Indices) -> float:
     return float(weights[held] @ _squares(problem.y[held] - np.average(problem.y, 0, weights)))
 
 
+def standard_error(problem: Supervised, score: float) -> float:
+    """Of an accuracy, or of an R² with Gaussian errors, on as many rows as the problem has."""
+    rows = np.count_nonzero(problem.sample_weight)
+    if isinstance(problem, Classification):
+        return math.sqrt(max(0.0, score * (1 - score)) / rows)
+    return (1 - score) * math.sqrt(2 / rows)
+
+
 def _squares(differences: Floats) -> Floats:
     return np.asarray(np.square(differences).reshape(len(differences), -1).sum(axis=1))

@@ -76,9 +76,10 @@ class Shrink(Strategy[_Descent]):
     Give it shortcuts, so that linear models are in reach, and "log_loss" for classes.
 
     Args:
-        max_weights: The most links. Biases do not count.
-        tolerance: The smallest network is chosen whose held-out score is this near the best one
-            within `max_weights`. By default 0 with `max_weights`, and 0.005 without.
+        max_weights: The most links. Biases do not count. Alone, it chooses the largest rung within
+            it, unless a smaller one's held-out score is better by over a standard error.
+        tolerance: The smallest rung is chosen whose held-out score is this near the best one within
+            any `max_weights`. With neither option it is 0.005.
         folds: Descents that hold a fifth out; each five deal the rows afresh. By default from 15
             for a small table to 1 for a large one, and at most 5 with `max_weights` alone. With 0,
             the largest rung within `max_weights` is chosen.
@@ -98,8 +99,8 @@ class Shrink(Strategy[_Descent]):
         *,
         tolerance: float | None = None,
         folds: int | None = None,
-        penalty: float = 1.5,
-        decay: float = 0.5,
+        penalty: float = 1.0,
+        decay: float = 0.75,
         regrowth: float = 0.3,
         first_epochs: int = 200,
         epochs: int = 30,
@@ -125,14 +126,17 @@ class Shrink(Strategy[_Descent]):
     def _limit(self) -> float:
         return math.inf if self.max_weights is None else self.max_weights
 
+    @property
+    def _only_a_limit(self) -> bool:
+        return self.max_weights is not None and self.tolerance is None
+
     def start(self, network: Network, run: Run) -> _Descent:
         run.derivatives(network)
         problem, reference = needs_rows(run, "shrink"), links.with_one_live_output(network)
         sizes = _sizes(reference.n_weights, self._least(reference, problem), self._limit)
         rows, folds = int(np.count_nonzero(problem.sample_weight)), self.folds
         if folds is None:
-            only_a_limit = self.max_weights is not None and self.tolerance is None
-            folds = held_out.usual_folds(rows, deals=1 if only_a_limit else 3)
+            folds = held_out.usual_folds(rows, deals=1 if self._only_a_limit else 3)
         held = held_out.dealt(problem, folds, run.rng) if rows >= _LEAST_ROWS else []
         return _Descent(
             network=links.largest_links(reference, int(min(self._limit, sizes[0]))),
@@ -219,12 +223,16 @@ class Shrink(Strategy[_Descent]):
         state.front = _front(state.curve)
         state.message = self._message(state, done)
         if allowed := [x for x in state.curve if x.network.n_weights <= self._limit]:
-            tolerance = self.tolerance
-            if tolerance is None:
-                tolerance = _TOLERANCE if self.max_weights is None else 0.0
-            enough = max(x.score for x in allowed) - tolerance
-            chosen = next((x for x in allowed if x.score >= enough), allowed[-1])
-            state.network, state.loss = chosen.network, chosen.loss
+            state.network, state.loss, _ = self._chosen(allowed, problem) if done else allowed[-1]
+
+    def _chosen(self, allowed: list[Rung], problem: Supervised) -> Rung:
+        best = max(rung.score for rung in allowed)
+        if self._only_a_limit:
+            # On unseen rows, the best of several noisy scores does worse than the largest rung.
+            enough, allowed = best - held_out.standard_error(problem, best), allowed[::-1]
+        else:
+            enough = best - (_TOLERANCE if self.tolerance is None else self.tolerance)
+        return next((rung for rung in allowed if rung.score >= enough), allowed[0])
 
     def _message(self, state: _Descent, done: int) -> str:
         if not state.finished:
