@@ -130,7 +130,7 @@ class NeuroevoEstimator(BaseEstimator):  # type: ignore[misc]
         method = as_strategy(self.strategy or "shrink")
         if not _takes_a_size(method):
             raise InputError(
-                f"{next(iter(sizing))} is for the strategy 'shrink'. Leave it out, or name no other."
+                f"{next(iter(sizing))} is for the strategy 'shrink'. Name that one, or none."
             )
         return make_strategy(method, **sizing), False
 

@@ -70,7 +70,7 @@ def quick(name):
     if name.startswith("neat"):
         return make_strategy(name, population=20)
     if name == "shrink":
-        return make_strategy(name, folds=2, first_epochs=40, epochs=3)
+        return make_strategy(name, folds=2, population=2, first_epochs=40, epochs=2)
     if not searches(name):
         return make_strategy(name)
     return make_strategy(name, bound=0.03, first_epochs=40, min_epochs=5, max_epochs=20)

@@ -24,7 +24,7 @@ def test_the_penalised_fit_is_scikit_learns_elastic_net():
     y = X[:, 0] - 0.5 * X[:, 1] + RNG.logistic(size=400) > 0
     problem = Classification(X, y, "log_loss")
     start = problem.prepare(Network([8, 1], init="zeros").initialized(0))
-    found = Fitter(run_on(problem), 6.0, 2.0, None).fit(start, 500).network.weights
+    found = Fitter(run_on(problem), 6.0, 2.0, 0.1, None).fit(start, 500).network.weights
     needed = {"penalty": "elasticnet"} if LogisticRegression().l1_ratio is None else {}
     peer = LogisticRegression(C=1 / 8, l1_ratio=0.75, solver="saga", tol=1e-8, **needed).fit(X, y)
     np.testing.assert_allclose(found, [*peer.coef_[0], *peer.intercept_], atol=0.02)
@@ -48,7 +48,7 @@ def test_surgeries_on_a_quadratic_are_backward_elimination(seed, count):
 def test_regrowth_brings_back_the_missing_input():
     problem = Regression(X, X[:, 0] + X[:, 5])
     full = problem.prepare(Network([8, 1], init="zeros").initialized(0))
-    fitter = Fitter(run_on(problem), 1.5, 0.5, 0.01)
+    fitter = Fitter(run_on(problem), 1.5, 0.5, 0.1, 0.01)
     lame = fitter.fit(full.without(np.arange(1, 8)), 50)
     assert links.regrown(lame, full, 2, fitter).links.tolist() == [0, 5]
 
@@ -130,6 +130,17 @@ def test_held_out_scores_are_scikit_learns_with_weights():
         errors = held_out.errors(network, problem, rows, run_on(problem))
         expected = metric(problem.y, problem.predict(network, X), sample_weight=weights)
         assert 1 - errors / held_out.error_scale(problem, rows) == pytest.approx(expected)
+
+
+def test_a_population_gets_stuck_less_often():
+    problem = Classification(X, X[:, 0] * X[:, 1] > 0, "log_loss")
+
+    def mean_loss(population):
+        strategy = Shrink(8, folds=0, population=population, regrowth=0, **QUICK)
+        runs = (evolve(strategy, Network([8, 4, 1]), problem, seed=seed) for seed in range(6))
+        return np.mean([result.loss for result in runs])
+
+    assert mean_loss(5) < mean_loss(1)
 
 
 def test_without_folds_or_rows_for_them_the_limit_is_the_size(iris):

@@ -6,15 +6,40 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neuroevo import Network, Run
+from neuroevo import Floats, Mask, Network, Run, compiled
+from neuroevo.storage import stored
 
 __all__: list[str] = []
 
-_LEARNING_RATE, _MOMENTUM, _MEMORY = 0.1, 0.9, 0.99
+_MOMENTUM, _MEMORY = 0.9, 0.99
 # The penalty's gradient is w / (|w| + _ROUNDING), which has no jump at zero.
 _ROUNDING = 0.01
 
 
+@compiled
+def adam_move(
+    genes: Floats,
+    slopes: Floats,
+    is_link: Mask,
+    moments: Floats,
+    penalty: float,
+    decay: float,
+    rate: float,
+) -> float:
+    """One move, in place, with `moments` of shape (2, genes). It gives the old genes' penalties."""
+    penalties = 0.0
+    for k in range(len(genes)):
+        gene, slope = genes[k], slopes[k]
+        if is_link[k]:
+            penalties += penalty * abs(gene) + decay * gene * gene / 2
+            slope += penalty * gene / (abs(gene) + _ROUNDING) + decay * gene
+        moments[0, k] += (1 - _MOMENTUM) * (slope - moments[0, k])
+        moments[1, k] += (1 - _MEMORY) * (slope * slope - moments[1, k])
+        genes[k] -= rate * moments[0, k] / (math.sqrt(moments[1, k]) + 1e-9)
+    return penalties
+
+
+@stored("Shrink.fit")
 class Fit(NamedTuple):
     """A network, its loss, and the penalised error by which two of one size are compared."""
 
@@ -38,6 +63,7 @@ class Fitter:
     run: Run
     penalty: float
     decay: float
+    learning_rate: float
     least_noise: float | None
 
     def error_weight(self, loss: float) -> float:
@@ -54,19 +80,18 @@ class Fitter:
         """The best of these epochs. The steps fade out over the last third."""
         derivatives = self.run.derivatives(network)
         genes, is_link = network.weights[derivatives.block], network.sources[derivatives.block] >= 0
-        penalty, decay = self.penalty * is_link, self.decay * is_link
-        mean, square = np.zeros_like(genes), np.zeros_like(genes)
-        best, best_loss, lowest = genes, math.inf, math.inf
+        moments, best, best_loss, lowest = (
+            np.zeros((2, len(genes))),
+            genes.copy(),
+            math.inf,
+            math.inf,
+        )
         for epoch in range(1, epochs + 1):
-            loss, slope = derivatives.gradient(genes)
-            sizes, pull = np.abs(genes), decay * genes
-            objective = derivatives.scale * self._error(loss) + penalty @ sizes + pull @ genes / 2
-            if objective < lowest:
-                best, best_loss, lowest = genes, loss, float(objective)
-            slope = self.error_weight(loss) * slope + pull + penalty * genes / (sizes + _ROUNDING)
-            mean += (1 - _MOMENTUM) * (slope - mean)
-            square += (1 - _MEMORY) * (slope * slope - square)
-            rate = _LEARNING_RATE * min(1.0, 3 * (epochs - epoch + 1) / epochs)
+            loss, slopes = derivatives.gradient(scored := genes.copy())
+            slopes *= self.error_weight(loss)
+            rate = self.learning_rate * min(1.0, 3 * (epochs - epoch + 1) / epochs)
             rate *= math.sqrt(1 - _MEMORY**epoch) / (1 - _MOMENTUM**epoch)
-            genes = genes - rate * mean / (np.sqrt(square) + 1e-9)
+            penalties = adam_move(genes, slopes, is_link, moments, self.penalty, self.decay, rate)
+            if (objective := derivatives.scale * self._error(loss) + penalties) < lowest:
+                best, best_loss, lowest = scored, loss, float(objective)
         return Fit(network.with_genes(derivatives.block, best), best_loss, lowest)

@@ -28,7 +28,7 @@ from neuroevo_strategies.topology.base import needs_rows
 
 __all__ = ["Shrink"]
 
-_KEPT, _TOLERANCE = 0.8, 0.005
+_TOLERANCE = 0.005
 _LEAST_ROWS = 2 * held_out.PARTS
 # No table is taken to be less noisy than this share of its targets' variance.
 _LEAST_NOISE = 0.01
@@ -43,7 +43,7 @@ class _Descent(State):
         sizes: The most links of each rung, largest first.
         held: The rows that each later descent holds out.
         descent, rung: What the next step trains.
-        last: The network, the loss and the objective of the last step.
+        members: The population after the last step.
         found: The first descent's networks.
         errors: On the held rows, (folds, rungs).
     """
@@ -54,21 +54,21 @@ class _Descent(State):
     errors: Floats
     descent: int = 0
     rung: int = 0
-    last: tuple[Network, float, float] | None = None
-    found: list[Scored] = field(default_factory=list)
+    members: list[Fit] = field(default_factory=list)
+    found: list[Fit] = field(default_factory=list)
 
 
 @stored(
     "Shrink",
     options=(
         *("max_weights", "tolerance", "folds", "penalty", "decay", "regrowth"),
-        *("first_epochs", "epochs"),
+        *("population", "keep", "learning_rate", "first_epochs", "epochs"),
     ),
 )
 class Shrink(Strategy[_Descent]):
     """The best network within a number of links, or the smallest that is nearly the best.
 
-    It trains the network with an L1 penalty, and goes down a ladder of sizes, a fifth fewer links
+    It trains the network with an L1 penalty, and goes down a ladder of sizes, with fewer links
     at each rung. There it deletes the least salient links and retrains. Then it tries others in
     their place, and keeps the change if the penalised error falls. The same descent without a
     fifth of the rows gives each rung a held-out accuracy or R², which `Result.curve` has.
@@ -76,15 +76,19 @@ class Shrink(Strategy[_Descent]):
     Give it shortcuts, so that linear models are in reach, and "log_loss" for classes.
 
     Args:
-        max_weights: The most links. Biases do not count. Alone, it chooses the largest rung within
-            it, unless a smaller one's held-out score is better by over a standard error.
+        max_weights: The most links. Biases do not count. Alone, it chooses the rung with the lowest
+            penalised error, of those within it that score within a standard error of the best.
         tolerance: The smallest rung is chosen whose held-out score is this near the best one within
             any `max_weights`. With neither option it is 0.005.
         folds: Descents that hold a fifth out; each five deal the rows afresh. By default from 15
             for a small table to 1 for a large one, and at most 5 with `max_weights` alone. With 0,
-            the largest rung within `max_weights` is chosen.
+            the penalised error alone chooses within `max_weights`.
         penalty, decay: The weights of |w| and of w^2 / 2 for each link, beside the summed error.
         regrowth: The links to try at each rung, as a share of its size.
+        population: Networks that descend side by side, from other start weights. At each rung the
+            one with the lowest penalised error counts. A fold has just one, so the curve errs low.
+        keep: The share of a rung's links that the next one has.
+        learning_rate: Adam's. It suits standardised inputs and targets.
         first_epochs, epochs: The training of the whole network, and after each change.
 
     The history gains "weights".
@@ -102,6 +106,9 @@ class Shrink(Strategy[_Descent]):
         penalty: float = 1.0,
         decay: float = 0.75,
         regrowth: float = 0.3,
+        population: int = 3,
+        keep: float = 0.8,
+        learning_rate: float = 0.1,
         first_epochs: int = 200,
         epochs: int = 30,
     ) -> None:
@@ -119,6 +126,9 @@ class Shrink(Strategy[_Descent]):
         self.penalty = checks.number("penalty", penalty, at_least=0)
         self.decay = checks.number("decay", decay, at_least=0)
         self.regrowth = checks.number("regrowth", regrowth, at_least=0)
+        self.population = checks.integer("population", population, at_least=1)
+        self.keep = checks.number("keep", keep, above=0, at_most=1)
+        self.learning_rate = checks.number("learning_rate", learning_rate, above=0)
         self.first_epochs = checks.integer("first_epochs", first_epochs, at_least=1)
         self.epochs = checks.integer("epochs", epochs, at_least=1)
 
@@ -133,7 +143,7 @@ class Shrink(Strategy[_Descent]):
     def start(self, network: Network, run: Run) -> _Descent:
         run.derivatives(network)
         problem, reference = needs_rows(run, "shrink"), links.with_one_live_output(network)
-        sizes = _sizes(reference.n_weights, self._least(reference, problem), self._limit)
+        sizes = _sizes(reference.n_weights, self._least(reference, problem), self._limit, self.keep)
         rows, folds = int(np.count_nonzero(problem.sample_weight)), self.folds
         if folds is None:
             folds = held_out.usual_folds(rows, deals=1 if self._only_a_limit else 3)
@@ -166,7 +176,8 @@ class Shrink(Strategy[_Descent]):
         held = state.held[state.descent - 1] if state.descent else None
         if state.rung == 0 or "fitter" not in state.cache:
             state.cache["fitter"] = self._fitter(state.reference, problem, held, run)
-        fit = self._fit(state, state.cache["fitter"])
+        members = self._members(state, state.cache["fitter"])
+        fit = min(members, key=lambda member: member.objective)
         if held is not None:
             errors = held_out.errors(fit.network, problem, held, run)
             state.errors[state.descent - 1, state.rung] = errors
@@ -174,8 +185,8 @@ class Shrink(Strategy[_Descent]):
             if fit.network.n_weights > self._limit:  # In case the run is stopped here.
                 stand_in = links.largest_links(fit.network, int(self._limit))
                 state.offer(stand_in, run.evaluate(stand_in))
-            state.found.append(Scored(fit.network, fit.loss))
-        state.last, state.rung = (*fit,), (state.rung + 1) % len(state.sizes)
+            state.found.append(fit)
+        state.members, state.rung = members, (state.rung + 1) % len(state.sizes)
         state.descent += state.rung == 0
         state.finished = state.descent > len(state.held)
         if held is None or state.rung == 0:
@@ -192,20 +203,27 @@ class Shrink(Strategy[_Descent]):
             least_noise = _LEAST_NOISE * (float(np.average(deviations**2, 0, weights).mean()) or 1)
         if held is not None:
             run = run.on(problem.subset(np.delete(np.arange(problem.rows), held)))
-        return Fitter(run, self.penalty, self.decay, least_noise)
+        return Fitter(run, self.penalty, self.decay, self.learning_rate, least_noise)
 
-    def _fit(self, state: _Descent, fitter: Fitter) -> Fit:
-        if state.rung == 0 or state.last is None:
-            if state.descent:
-                return fitter.fit(state.reference, self.first_epochs)
-            epochs = min(self.first_epochs, fitter.run.remaining - 1)  # A small budget gets a fit.
-            return fitter.fit(state.reference, max(1, epochs))
-        size = state.sizes[state.rung]
-        fit = fitter.fit(links.cut(Fit(*state.last), size, fitter), self.epochs)
+    def _members(self, state: _Descent, fitter: Fitter) -> list[Fit]:
+        reference, run = state.reference, fitter.run
+        if state.rung:
+            size = state.sizes[state.rung]
+            return [self._lowered(fit, size, reference, fitter) for fit in state.members]
+        if state.descent:
+            return [fitter.fit(reference, self.first_epochs)]
+        # Even a small budget gets one rung.
+        count = max(1, min(self.population, (run.remaining - 1) // self.first_epochs))
+        epochs = max(1, min(self.first_epochs, run.remaining - 1))
+        others = [reference.initialized(run.rng) for _ in range(count - 1)]
+        return [fitter.fit(network, epochs) for network in (reference, *others)]
+
+    def _lowered(self, above: Fit, size: int, reference: Network, fitter: Fitter) -> Fit:
+        fit = fitter.fit(links.cut(above, size, fitter), self.epochs)
         if not self.regrowth:
             return fit
         more = size + max(2, int(self.regrowth * size))
-        grown = fitter.fit(links.regrown(fit, state.reference, more, fitter), self.epochs)
+        grown = fitter.fit(links.regrown(fit, reference, more, fitter), self.epochs)
         other = fitter.fit(links.cut(grown, size, fitter), self.epochs)
         return other if other.objective < fit.objective else fit
 
@@ -216,41 +234,46 @@ class Shrink(Strategy[_Descent]):
         if done:
             scale = sum(held_out.error_scale(problem, held) for held in state.held[:done])
             scores = 1 - state.errors[:done].sum(axis=0) / (scale or 1.0)
-        rungs = [Rung(*x, float(score)) for x, score in zip(state.found, scores, strict=False)]
+        rungs = [
+            Rung(x.network, x.loss, float(score))
+            for x, score in zip(state.found, scores, strict=False)
+        ]
         # Dead units take links with them, so two rungs may have one size.
         by_size = {x.network.n_weights: x for x in rungs if x.loss < math.inf}
         state.curve = tuple(by_size[size] for size in sorted(by_size))
         state.front = _front(state.curve)
         state.message = self._message(state, done)
         if allowed := [x for x in state.curve if x.network.n_weights <= self._limit]:
-            state.network, state.loss, _ = self._chosen(allowed, problem) if done else allowed[-1]
+            state.network, state.loss, _ = self._chosen(allowed, state.found, problem)
 
-    def _chosen(self, allowed: list[Rung], problem: Supervised) -> Rung:
+    def _chosen(self, allowed: list[Rung], found: list[Fit], problem: Supervised) -> Rung:
         best = max(rung.score for rung in allowed)
-        if self._only_a_limit:
-            # On unseen rows, the best of several noisy scores does worse than the largest rung.
-            enough, allowed = best - held_out.standard_error(problem, best), allowed[::-1]
-        else:
+        if not (self._only_a_limit or math.isnan(best)):
             enough = best - (_TOLERANCE if self.tolerance is None else self.tolerance)
-        return next((rung for rung in allowed if rung.score >= enough), allowed[0])
+            return next(rung for rung in allowed if rung.score >= enough)
+        # The best of several noisy scores is a worse guide to unseen rows than the training is.
+        enough = best - held_out.standard_error(problem, best)
+        objectives = {fit.network.n_weights: fit.objective for fit in found if fit.loss < math.inf}
+        near = [rung for rung in allowed if not rung.score < enough]
+        return min(near, key=lambda rung: objectives[rung.network.n_weights])
 
     def _message(self, state: _Descent, done: int) -> str:
         if not state.finished:
             reached = f"after {done} of {len(state.held)} folds" if done else "before any fold"
             return f"The search for the best size was stopped {reached}. Give it a larger budget."
         if not done and self.folds != 0:
-            return f"With under {_LEAST_ROWS} rows none is held out, so the size was not chosen."
+            return f"With under {_LEAST_ROWS} rows none is held out, so the size is untested."
         return ""
 
 
-def _sizes(most: int, least: int, limit: float) -> list[int]:
+def _sizes(most: int, least: int, limit: float, keep: float) -> list[int]:
     """
-    >>> _sizes(20, 6, 10)
+    >>> _sizes(20, 6, 10, 0.8)
     [20, 16, 12, 10, 8, 6]
     """
     sizes = [most]
     while sizes[-1] > least:
-        size = max(least, int(_KEPT * sizes[-1]))
+        size = max(least, min(sizes[-1] - 1, int(keep * sizes[-1])))
         sizes.append(int(limit) if size < limit < sizes[-1] else size)
     return sizes
 

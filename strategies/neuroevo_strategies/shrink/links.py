@@ -10,7 +10,7 @@ __all__: list[str] = []
 
 # Past this many genes the full curvature costs more than the training, and gains little.
 _MOST_FOR_OBS = 150
-# Added to the curvature, so that a flat direction promises no more than a short step gives.
+# Times the penalty, these join the curvature, so that a flat direction promises no free move.
 _CUT_DAMPING, _GROWTH_DAMPING = 2.0, 10.0
 
 
@@ -29,9 +29,15 @@ def cut(fit: Fit, size: int, fitter: Fitter) -> Network:
     else:
         matrix = weight * curvature
         # The slight excess keeps the matrix regular in spite of float32 rounding.
-        np.fill_diagonal(matrix, matrix.diagonal() * (1 + 1e-5) + fitter.decay + _CUT_DAMPING)
+        np.fill_diagonal(
+            matrix, matrix.diagonal() * (1 + 1e-5) + _damping(fitter, _CUT_DAMPING) + fitter.decay
+        )
         genes, gone = surgeries(genes, np.linalg.inv(matrix), is_link, count)
     return cleaned(network.with_genes(block, genes).without(block[gone]))
+
+
+def _damping(fitter: Fitter, factor: float) -> float:
+    return factor * max(fitter.penalty, 1e-4)
 
 
 def surgeries(genes: Floats, inverse: Floats, is_link: Mask, count: int) -> tuple[Floats, Indices]:
@@ -55,7 +61,7 @@ def regrown(fit: Fit, reference: Network, size: int, fitter: Fitter) -> Network:
     wider = with_links(network, absent, 0.0)
     derivatives, weight = fitter.run.derivatives(wider), fitter.error_weight(fit.loss)
     slopes, curvature = derivatives.curvature(wider.weights[wider.mask], diagonal=True)
-    gains = (slopes**2 / (weight * curvature + _GROWTH_DAMPING))[
+    gains = (slopes**2 / (weight * curvature + _damping(fitter, _GROWTH_DAMPING)))[
         derivatives.block.searchsorted(absent)
     ]
     return wider.without(absent[(-gains).argsort(kind="stable")[size - network.n_weights :]])
