@@ -1,6 +1,6 @@
 PYTHON ?= python3
 
-.PHONY: demo test test-slow test-report test-physics test-lowest lint fixtures bench bench-control bench-neat results
+.PHONY: demo test test-slow test-report test-physics test-lowest lint fixtures bench bench-control bench-neat bench-shrink results
 
 demo: .venv-demo/installed
 	.venv-demo/bin/neuroevo study quickstart --out out/quickstart
@@ -40,17 +40,25 @@ bench-control: .venv-physics/installed .venv-gymnax/installed
 	.venv-gymnax/bin/python experiments/benchmarks/episodes.py
 	.venv-physics/bin/python experiments/benchmarks/returns.py
 
+bench-shrink: .venv-bench/installed
+	mkdir -p out/tables
+	cd out/tables && apt-get download r-cran-mlbench r-cran-kernlab weka
+	cd out/tables && for package in *.deb; do dpkg -x $$package .; done
+	.venv-bench/bin/python experiments/benchmarks/shrinking.py out/tables $(TABLES)
+	.venv-bench/bin/python experiments/benchmarks/exports.py
+
 bench-neat: .venv-neat/installed
 	.venv-neat/bin/python experiments/benchmarks/growing.py
 
 KEEP_gilt-paper = tables/table-*.md figures/figure-1.png
 KEEP_enzo-paper = tables/table-*.md figures/figure-1.png figures/front.png figures/network-*.png
+KEEP_enzo-sizes = summary.csv
 KEEP_optimizers = summary.csv figures/critical-difference.png
 KEEP_control = summary.csv figures/convergence.png
 KEEP_poles = tables/table-*.md figures/network-*.png
 KEEP_structure = summary.csv
 
-results: $(addprefix results-,gilt-paper enzo-paper optimizers control poles structure)
+results: $(addprefix results-,gilt-paper enzo-paper enzo-sizes optimizers control poles structure)
 
 results-%: .venv-control/installed
 	.venv-control/bin/neuroevo study $* --out out/$* --jobs -1

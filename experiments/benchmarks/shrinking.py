@@ -139,7 +139,9 @@ if __name__ == "__main__":
     names = [*(TUNING if arguments.tuning else REPORTED), *arguments.more]
     seeds = np.arange(SPLITS) + 1000 * arguments.tuning
     jobs = (delayed(one_split)(x, arguments.root, int(seed)) for x in names for seed in seeds)
-    means = pd.DataFrame(Parallel(-1, verbose=5)(jobs)).groupby(["task", "table"], sort=False).mean()
+    means = (
+        pd.DataFrame(Parallel(-1, verbose=5)(jobs)).groupby(["task", "table"], sort=False).mean()
+    )
     for task, rows in means.groupby("task", sort=False):
         rows = rows.droplevel("task")
         rows.loc["mean"] = rows.mean()

@@ -17,7 +17,7 @@ from neuroevo_strategies import GA, Layered
 X, Y = datasets.load_iris(return_X_y=True)
 
 
-QUICK_SHRINK = {"kind": "shrink", "folds": 1, "first_epochs": 60, "epochs": 10}
+QUICK_SHRINK = {"kind": "shrink", "folds": 1, "generations": 2, "first_epochs": 60, "epochs": 10}
 
 
 @parametrize_with_checks(

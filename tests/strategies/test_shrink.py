@@ -10,6 +10,8 @@ from neuroevo import Classification, InputError, Network, Regression, Run, check
 from neuroevo_strategies import Shrink
 from neuroevo_strategies.shrink import held_out, links
 from neuroevo_strategies.shrink.fitting import Fitter
+from neuroevo_strategies.shrink.generations import evolved
+from neuroevo_strategies.topology.surgery import cleaned
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(400, 8))
@@ -63,7 +65,7 @@ def test_two_softmax_outputs_need_the_links_of_one():
 @settings(max_examples=20)
 @given(st.integers(3, 60), st.booleans(), st.none() | st.integers(2, 900), st.integers(0, 99))
 def test_the_limit_is_never_passed_wherever_the_run_ends(iris, limit, shortcuts, budget, seed):
-    seen, strategy = [], Shrink(limit, folds=1, **QUICK)
+    seen, strategy = [], Shrink(limit, folds=1, generations=4, **QUICK)
     network = Network([4, 6, 3], shortcuts=shortcuts)
     seen.append(evolve(strategy, network, iris, budget, seed, callbacks=[seen.append]))
     assert max(result.network.n_weights for result in seen) <= limit
@@ -136,11 +138,22 @@ def test_a_population_gets_stuck_less_often():
     problem = Classification(X, X[:, 0] * X[:, 1] > 0, "log_loss")
 
     def mean_loss(population):
-        strategy = Shrink(8, folds=0, population=population, regrowth=0, **QUICK)
+        strategy = Shrink(8, folds=0, population=population, generations=0, regrowth=0, **QUICK)
         runs = (evolve(strategy, Network([8, 4, 1]), problem, seed=seed) for seed in range(6))
         return np.mean([result.loss for result in runs])
 
     assert mean_loss(5) < mean_loss(1)
+
+
+def test_generations_bring_back_a_unit_that_the_descent_lost():
+    problem = Regression(X, np.tanh(3 * X[:, 0]) + np.tanh(3 * X[:, 1]))
+    full = problem.prepare(Network([8, 4, 1], shortcuts=True).initialized(0))
+    fitter = Fitter(run_on(problem), 0.1, 0.1, 0.1, 0.01)
+    line = fitter.fit(cleaned(full.without(np.flatnonzero(full.sources >= 8))), 100)
+    line = fitter.fit(links.cut(line, 4, fitter), 50)
+    (best,) = evolved([line], full, 4, fitter, 40, 60)
+    assert best.network.topology == "2-2-1"
+    assert best.loss < line.loss / 10
 
 
 def test_without_folds_or_rows_for_them_the_limit_is_the_size(iris):

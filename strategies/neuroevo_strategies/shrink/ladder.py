@@ -24,6 +24,7 @@ from neuroevo import (
 from neuroevo.storage import stored
 from neuroevo_strategies.shrink import held_out, links
 from neuroevo_strategies.shrink.fitting import Fit, Fitter
+from neuroevo_strategies.shrink.generations import evolved
 from neuroevo_strategies.topology.base import needs_rows
 
 __all__ = ["Shrink"]
@@ -62,7 +63,7 @@ class _Descent(State):
     "Shrink",
     options=(
         *("max_weights", "tolerance", "folds", "penalty", "decay", "regrowth"),
-        *("population", "keep", "learning_rate", "first_epochs", "epochs"),
+        *("population", "generations", "keep", "learning_rate", "first_epochs", "epochs"),
     ),
 )
 class Shrink(Strategy[_Descent]):
@@ -87,9 +88,11 @@ class Shrink(Strategy[_Descent]):
         regrowth: The links to try at each rung, as a share of its size.
         population: Networks that descend side by side, from other start weights. At each rung the
             one with the lowest penalised error counts. A fold has just one, so the curve errs low.
+        generations: Children that the population has at `max_weights`, with new links or a unit.
         keep: The share of a rung's links that the next one has.
         learning_rate: Adam's. It suits standardised inputs and targets.
-        first_epochs, epochs: The training of the whole network, and after each change.
+        first_epochs: The training of the whole network, and the last one at `max_weights`.
+        epochs: The training after each change.
 
     The history gains "weights".
     """
@@ -107,6 +110,7 @@ class Shrink(Strategy[_Descent]):
         decay: float = 0.75,
         regrowth: float = 0.3,
         population: int = 3,
+        generations: int = 40,
         keep: float = 0.8,
         learning_rate: float = 0.1,
         first_epochs: int = 200,
@@ -127,6 +131,7 @@ class Shrink(Strategy[_Descent]):
         self.decay = checks.number("decay", decay, at_least=0)
         self.regrowth = checks.number("regrowth", regrowth, at_least=0)
         self.population = checks.integer("population", population, at_least=1)
+        self.generations = checks.integer("generations", generations, at_least=0)
         self.keep = checks.number("keep", keep, above=0, at_most=1)
         self.learning_rate = checks.number("learning_rate", learning_rate, above=0)
         self.first_epochs = checks.integer("first_epochs", first_epochs, at_least=1)
@@ -209,7 +214,11 @@ class Shrink(Strategy[_Descent]):
         reference, run = state.reference, fitter.run
         if state.rung:
             size = state.sizes[state.rung]
-            return [self._lowered(fit, size, reference, fitter) for fit in state.members]
+            members = [self._lowered(fit, size, reference, fitter) for fit in state.members]
+            if state.descent or size != self.max_weights:
+                return members
+            best, *rest = evolved(members, reference, size, fitter, self.generations, self.epochs)
+            return [fitter.fit(best.network, self.first_epochs), *rest]
         if state.descent:
             return [fitter.fit(reference, self.first_epochs)]
         # Even a small budget gets one rung.
