@@ -46,7 +46,7 @@ class NeuroevoClassifier(ClassifierMixin, NeuroevoEstimator):  # type: ignore[mi
         tolerance: float | None = None,
         budget: int | None = None,
         activation: Any = "tanh",
-        shortcuts: bool | None = None,
+        shortcuts: bool = False,
         loss: Any = None,
         batch_size: int | None = None,
         early_stopping: bool | None = None,

@@ -1,7 +1,7 @@
 """The public tables of the shrink benchmark, as arrays.
 
 They come with scikit-learn and with Debian's r-cran-mlbench, r-cran-kernlab and weka. Nearly all
-are from the UCI Machine Learning Repository. The defaults of `shrink` were chosen on TUNING alone.
+are from the UCI Machine Learning Repository. No default of `shrink` was chosen on REPORTED.
 """
 
 import functools

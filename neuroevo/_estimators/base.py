@@ -45,7 +45,7 @@ class NeuroevoEstimator(BaseEstimator):  # type: ignore[misc]
         max_weights, tolerance: As for `Shrink`, which either makes the default strategy.
         budget: Evaluations. By default the strategy's own; for the default one, it grows with the
             data from 10,000 to 150,000.
-        activation, shortcuts: As for `Network`. By default only `Shrink` gets shortcuts.
+        activation, shortcuts: As for `Network`. `Shrink` always gets shortcuts.
         loss: By default "log_loss" for classes, and "mse" for numbers and for a search
             that has an error bound.
         batch_size: Rows for each generation of an optimizer. By default all, or 256 for the default
@@ -80,7 +80,7 @@ class NeuroevoEstimator(BaseEstimator):  # type: ignore[misc]
         tolerance: float | None = None,
         budget: int | None = None,
         activation: Any = "tanh",
-        shortcuts: bool | None = None,
+        shortcuts: bool = False,
         loss: Any = None,
         batch_size: int | None = None,
         early_stopping: bool | None = None,
@@ -154,7 +154,7 @@ class NeuroevoEstimator(BaseEstimator):  # type: ignore[misc]
         )
         hidden = self.hidden_layer_sizes
         hidden = _usual_layers(method) if hidden is None else np.ravel(hidden).tolist()
-        shortcuts = _takes_a_size(method) if self.shortcuts is None else self.shortcuts
+        shortcuts = self.shortcuts or _takes_a_size(method)
         network = Network([X.shape[1], *hidden, outputs], self.activation, shortcuts=shortcuts)
         budget = self.budget
         if budget is None and default:

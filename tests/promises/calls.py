@@ -119,6 +119,8 @@ def short(name):
     """The strategy, with short trainings if it has any."""
     if name.startswith("neat"):
         return make_strategy(name, population=30, unit_addition=0.3)
+    if name == "shrink":
+        return make_strategy(name, max_weights=6, folds=2, generations=2, first_epochs=20, epochs=3)
     if not as_strategy(name).changes_topology or as_strategy(name).returns_graph:
         return make_strategy(name)
     bound = 0.001 if name in ("cascade-correlation", "flexnet") else 0.1

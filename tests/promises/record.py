@@ -8,8 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
-from neuroevo import Control, Recurrent, Sequences, evolve, strategy_names
+from neuroevo import Control, Model, Network, Recurrent, Sequences, evolve, strategy_names
 from neuroevo.estimators import NeuroevoClassifier, NeuroevoRegressor
+from neuroevo.models import Column, Notation
 from neuroevo_experiments import Study
 from promises import calls
 from promises.surface import surface
@@ -44,6 +45,12 @@ def record_models(folder):
             model = estimator.fit(calls.X, y).to_model()
             model.save(folder / f"{name}.npz")
             write_answers(model, folder / f"{name}.json")
+    if not (folder / "notation.npz").exists():
+        notation = Notation(",", (f"{calls.X[0, 0]:.20f}".replace(".", ","),), "mm")
+        columns = tuple(Column(name, fill=9.0, notation=notation) for name in "abc")
+        model = Model(Network([3, 1], weights=[1.0, 2.0, 3.0, 4.0]), columns)
+        model.save(folder / "notation.npz")
+        write_answers(model, folder / "notation.json")
 
 
 def record_models_with_memory(folder):

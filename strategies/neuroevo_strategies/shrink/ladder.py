@@ -269,7 +269,7 @@ class Shrink(Strategy[_Descent]):
     def _message(self, state: _Descent, done: int) -> str:
         if not state.finished:
             reached = f"after {done} of {len(state.held)} folds" if done else "before any fold"
-            return f"The search for the best size was stopped {reached}. Give it a larger budget."
+            return f"The search for the best size was stopped {reached}. Let it run for longer."
         if not done and self.folds != 0:
             return f"With under {_LEAST_ROWS} rows none is held out, so the size is untested."
         return ""
