@@ -134,6 +134,13 @@ def test_held_out_scores_are_scikit_learns_with_weights():
         assert 1 - errors / held_out.error_scale(problem, rows) == pytest.approx(expected)
 
 
+def test_the_standard_error_of_a_weighted_accuracy_is_the_simulated_one():
+    weights = np.where(np.arange(400) < 10, 39.0, 1.0)
+    problem = Classification(X, X[:, 0] > 0, sample_weight=weights)
+    scores = np.average(np.random.default_rng(0).random((2000, 400)) < 0.7, 1, weights)
+    assert held_out.standard_error(problem, 0.7) == pytest.approx(scores.std(), rel=0.1)
+
+
 def test_a_population_gets_stuck_less_often():
     problem = Classification(X, X[:, 0] * X[:, 1] > 0, "log_loss")
 

@@ -50,17 +50,17 @@ def _notes_on_classes(training: Training) -> list[str]:
         for label, found, rows in training.recalls
         if 2 * found < rows and 2 * rows * len(training.recalls) < training.test_rows
     ]
-    advice = "--class-weight makes it count for more."
+    advice = "A higher --class-weight makes it count for more."
     return [f"A rare class is mostly missed: {listed(missed)}. {advice}"] if missed else []
 
 
-def in_words(summary: dict[str, Any]) -> str:
+def in_words(summary: dict[str, Any], curve_score: str) -> str:
     classes = summary["classes"]
     score, trivial = ("accuracy", "the commonest class") if classes else ("R2", "the training mean")
     task = f"{len(classes)} classes" if classes else "a number"
     lines = [
         *summary["notes"],
-        *_curve(summary, score),
+        *_curve(summary, curve_score),
         f"\nTarget:  {summary['target']}, as {task}",
         f"Test:    {score} {summary['test_score']:.3f} on {summary['test_rows']:,} rows; "
         f"always answering {trivial} gives {summary['baseline_score']:.3f}",

@@ -69,11 +69,11 @@ def run(arguments: argparse.Namespace) -> int:
         plot_network(network, input_names=model.input_names, output_names=outputs), out / "network"
     )
     summary, saved = summary_of(examples, training), "model.npz, convergence.png"
+    score = "weighted " * bool(arguments.class_weight) + ("accuracy" if model.classes else "R2")
     if summary["curve"]:
-        score = "accuracy" if examples.classifies else "R²"
         write_figure(plot_curve(training.curve, chosen=network, score=score), out / "curve")
         saved += ", curve.png"
-    print(json.dumps(summary, indent=2) if arguments.json else in_words(summary))
+    print(json.dumps(summary, indent=2) if arguments.json else in_words(summary, score))
     print(
         f"Saved {saved} and network.png in {out}", file=sys.stderr if arguments.json else sys.stdout
     )

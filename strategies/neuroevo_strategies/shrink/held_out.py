@@ -51,8 +51,11 @@ def error_scale(problem: Supervised, held: Indices) -> float:
 
 
 def standard_error(problem: Supervised, score: float) -> float:
-    """Of an accuracy, or of an R² with Gaussian errors, on as many rows as the problem has."""
-    rows = np.count_nonzero(problem.sample_weight)
+    """Of an accuracy, or of an R² with Gaussian errors, on the problem's rows.
+
+    A few heavy rows count as few rows do: this takes Kish's effective sample size.
+    """
+    rows = float(problem.sample_weight.sum() ** 2 / np.square(problem.sample_weight).sum())
     if isinstance(problem, Classification):
         return math.sqrt(max(0.0, score * (1 - score)) / rows)
     return (1 - score) * math.sqrt(2 / rows)
