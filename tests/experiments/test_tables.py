@@ -197,6 +197,16 @@ def test_amounts_with_one_unit_are_numbers(tmp_path, form, decimal):
         assert_clean(read(tmp_path, frame.to_csv(index=False, sep=";", header=header)))
 
 
+def test_a_first_row_of_missing_markers_is_not_taken_for_units(tmp_path):
+    found = read(tmp_path, HEAD + "lost,lost,,maybe\n" + "".join(LINES), missing=["lost"])
+    assert (len(found.y), found.notations["size"].unit) == (41, "")
+
+
+def test_a_label_with_a_point_leaves_the_decimal_comma_clear(tmp_path):
+    found = read(tmp_path, "a;b\n1,5;2.0L\n2,5;1.6L\n")
+    assert (found.inputs["a"].tolist(), found.y.tolist()) == ([1.5, 2.5], ["2.0L", "1.6L"])
+
+
 def test_mixed_units_are_named(tmp_path):
     sizes = [f"{x} {'cm' if k % 3 else 'mm'}" for k, x in enumerate(FRAME["size"])]
     found = read(tmp_path, FRAME.assign(size=sizes).to_csv(index=False))

@@ -35,6 +35,13 @@ def looks_numeric(cells: pd.Series) -> pd.Series:
     return pd.Series([is_number(cell) for cell in cells.tolist()], cells.index, dtype=bool)
 
 
+def shows_mark(cell: str) -> bool:
+    """Whether it is a number with one decimal mark, and none with the other."""
+    return bool(_MARK.search(cell)) and (_POINT.number(cell) is None) != (
+        _COMMA.number(cell) is None
+    )
+
+
 def decimal_mark(cells: Iterable[str], continental: bool, usual: str = "") -> str:
     """The mark that a table's numbers use, or "" if they have none.
 

@@ -86,7 +86,7 @@ def is_units_row(cells: pd.DataFrame) -> bool:
     if len(cells) < 2 or any(map(_is_measured, cells.iloc[0])):
         return False
     units = 0
-    for top, *below in cells.to_numpy()[: _ROWS_TO_JUDGE + 1].T:
+    for top, *below in cells.to_numpy().T:
         present = [cell for cell in below if not is_gap(cell)]
         if is_gap(top) or not present:
             continue

@@ -24,6 +24,8 @@ from neuroevo_experiments._tables.shape import (
 )
 from neuroevo_experiments._words import listed
 
+_ROWS_FOR_UNITS = 2000
+
 
 class Table:
     """Rows of a file, numbered from 1 below the header.
@@ -66,19 +68,23 @@ class Table:
                 check_separator(raw, delimited="sep" in about)
             header = True if suffix == ".arff" else options.header
             missing = tuple(dict.fromkeys([*usual.missing, *options.missing]))
-            cells = self._below_header(body_of(raw), header, expected, every_row)
+            cells = self._below_header(body_of(raw), header, expected, every_row, missing)
             self.nominal = {self.names[k] for k in about.get("nominal", ())}
             self.cells, distinct = _without(cells, missing)
-            bare = (_without_unit(cell) for cell in distinct)
             decimal = options.decimal or numbers.decimal_mark(
-                bare, about.get("sep") == ";", "" if typed else usual.decimal
+                _numbers_in(distinct), about.get("sep") == ";", "" if typed else usual.decimal
             )
         self.plain = Notation(decimal, missing)
         if decimal == ",":
             self.notes.append("Numbers have a decimal comma.")
 
     def _below_header(
-        self, body: Body, header: bool | None, expected: Collection[str], every_row: bool
+        self,
+        body: Body,
+        header: bool | None,
+        expected: Collection[str],
+        every_row: bool,
+        missing: Collection[str],
     ) -> pd.DataFrame:
         cells, titles, gaps, row_names = body
         self.has_header = (row_names or has_header(cells, expected)) if header is None else header
@@ -98,7 +104,7 @@ class Table:
         if (twice := pd.Series(self.names).map(_key).duplicated()).any():
             name = self.names[twice.argmax()]
             raise InputError(f"Two columns are named {name!r}. Rename one, or give --header no.")
-        if self.has_header and is_units_row(cells[1:]):
+        if self.has_header and is_units_row(_without(cells[1:_ROWS_FOR_UNITS], missing)[0]):
             units = zip(self.names, cells.iloc[1], strict=True)
             self.units = {name: unit for name, unit in units if not numbers.is_gap(unit)}
             self.notes.append(f"The second row holds units: {listed([*self.units.values()])}.")
@@ -232,6 +238,9 @@ def _without(cells: pd.DataFrame, words: Collection[str]) -> tuple[pd.DataFrame,
     return pd.DataFrame(cleared, cells.index, cells.columns, dtype=object), distinct.tolist()
 
 
-def _without_unit(cell: str) -> str:
-    found = None if cell[-1:].isdecimal() else measures.amount(cell)
-    return found[0] if found else cell
+def _numbers_in(cells: list[str]) -> list[str]:
+    """What shows the decimal mark. Amounts count last, since one such as "2.0L" may be a label."""
+    if any(numbers.shows_mark(cell) for cell in cells):
+        return cells
+    amounts = (measures.amount(cell) for cell in cells if not cell[-1:].isdecimal())
+    return cells + [found[0] for found in amounts if found]
