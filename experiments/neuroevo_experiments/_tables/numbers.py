@@ -35,11 +35,13 @@ def looks_numeric(cells: pd.Series) -> pd.Series:
     return pd.Series([is_number(cell) for cell in cells.tolist()], cells.index, dtype=bool)
 
 
-def shows_mark(cell: str) -> bool:
-    """Whether it is a number with one decimal mark, and none with the other."""
-    return bool(_MARK.search(cell)) and (_POINT.number(cell) is None) != (
-        _COMMA.number(cell) is None
-    )
+def marks_of(cell: str) -> list[str]:
+    """The decimal marks with which it is a number. Empty if it has neither a point nor a comma."""
+    if _SURE_POINT.fullmatch(cell):
+        return ["."]
+    if not _MARK.search(cell):
+        return []
+    return [x.decimal for x in (_POINT, _COMMA) if x.number(cell) is not None]
 
 
 def decimal_mark(cells: Iterable[str], continental: bool, usual: str = "") -> str:
@@ -50,14 +52,11 @@ def decimal_mark(cells: Iterable[str], continental: bool, usual: str = "") -> st
     sure: dict[str, str] = {}
     doubtful = []
     for cell in cells:
-        if _SURE_POINT.fullmatch(cell):
-            sure.setdefault(".", cell)
-        elif _MARK.search(cell):
-            marks = [x.decimal for x in (_POINT, _COMMA) if x.number(cell) is not None]
-            if len(marks) == 1:
-                sure.setdefault(marks[0], cell)
-            elif marks and not is_gap(cell):
-                doubtful.append(cell)
+        marks = marks_of(cell)
+        if len(marks) == 1:
+            sure.setdefault(marks[0], cell)
+        elif marks and not is_gap(cell):
+            doubtful.append(cell)
     if len(sure) == 1:
         return next(iter(sure))
     if not sure and (usual or not doubtful):

@@ -56,6 +56,7 @@ class Table:
         self.path, self.notes = Path(path), list[str]()
         self.units, self._sheets = dict[str, str](), list[str]()
         self._splits: dict[tuple[str, Notation], tuple[pd.Series, pd.Series]] = {}
+        self._notations: dict[str, Notation] = {}
         usual = usual or Notation()
         with self.blamed():
             raw, suffix = read_cells(self.path, options), self.path.suffix.lower()
@@ -159,6 +160,11 @@ class Table:
 
     def notation(self, name: str) -> Notation:
         """How a column is written, with any unit or format of dates that its cells share."""
+        if name not in self._notations:
+            self._notations[name] = self._found_notation(name)
+        return self._notations[name]
+
+    def _found_notation(self, name: str) -> Notation:
         if name in self.units:
             return dataclasses.replace(self.plain, unit=self.units[name])
         if name in self.nominal or self._split(name, self.plain)[1].empty:
@@ -240,7 +246,7 @@ def _without(cells: pd.DataFrame, words: Collection[str]) -> tuple[pd.DataFrame,
 
 def _numbers_in(cells: list[str]) -> list[str]:
     """What shows the decimal mark. Amounts count last, since one such as "2.0L" may be a label."""
-    if any(numbers.shows_mark(cell) for cell in cells):
+    if any(len(numbers.marks_of(cell)) == 1 for cell in cells):
         return cells
     amounts = (measures.amount(cell) for cell in cells if not cell[-1:].isdecimal())
     return cells + [found[0] for found in amounts if found]

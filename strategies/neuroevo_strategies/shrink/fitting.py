@@ -80,12 +80,8 @@ class Fitter:
         """The best of these epochs. The steps fade out over the last third."""
         derivatives = self.run.derivatives(network)
         genes, is_link = network.weights[derivatives.block], network.sources[derivatives.block] >= 0
-        moments, best, best_loss, lowest = (
-            np.zeros((2, len(genes))),
-            genes.copy(),
-            math.inf,
-            math.inf,
-        )
+        moments = np.zeros((2, len(genes)))
+        best, best_loss, lowest = genes.copy(), math.inf, math.inf
         for epoch in range(1, epochs + 1):
             loss, slopes = derivatives.gradient(scored := genes.copy())
             slopes *= self.error_weight(loss)
