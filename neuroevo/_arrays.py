@@ -1,10 +1,17 @@
 """Turning what users pass into checked arrays."""
 
+from typing import Any
+
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from neuroevo._types import Floats
 from neuroevo.checks import InputError
+
+
+def off_device(values: Any) -> Any:
+    """A PyTorch tensor as an array, wherever it is; anything else as it is."""
+    return values.numpy(force=True) if hasattr(values, "requires_grad") else values
 
 
 def as_floats(name: str, values: ArrayLike) -> Floats:
@@ -12,7 +19,7 @@ def as_floats(name: str, values: ArrayLike) -> Floats:
     if hasattr(values, "toarray"):
         raise InputError(f"{name} is a sparse matrix. Pass {name}.toarray().")
     try:
-        array = np.asarray(values)
+        array = np.asarray(off_device(values))
         if array.dtype.kind in "cmM":
             raise TypeError(f"it holds {array.dtype} values")
         return array if array.dtype == np.float32 else array.astype(np.float64, copy=False)
@@ -25,10 +32,22 @@ def as_floats(name: str, values: ArrayLike) -> Floats:
 
 def one_number(source: str, returned: object) -> float:
     """What a user's function returned, as a float."""
-    value = np.asarray(returned)
+    value = np.asarray(off_device(returned))
     if value.size != 1 or value.dtype.kind not in "fiub":
         raise InputError(f"{source} must return one number, not {returned!r}.")
     return float(value.item())
+
+
+def as_examples(name: str, values: ArrayLike) -> NDArray[Any]:
+    """Finite rows of any shape. Whole numbers keep their type, unless they are a table."""
+    if isinstance(given := getattr(values, "ndim", None), int) and given > 2:
+        array = np.asarray(off_device(values))
+        if array.dtype.kind in "iub" and array.size:
+            return array
+    array = as_floats(name, values)
+    is_shaped = array.ndim > 2 and array.size
+    as_rows(name, array.reshape(len(array), -1) if is_shaped else array)
+    return array
 
 
 def as_rows(name: str, values: ArrayLike) -> Floats:

@@ -11,6 +11,7 @@ from neuroevo._network.graph import Graph
 from neuroevo._network.links import has_links
 from neuroevo._network.network import Network
 from neuroevo._network.scaling import Scaling
+from neuroevo._network.tensors import TensorNetwork
 from neuroevo._stored import later_options
 from neuroevo.checks import InputError
 
@@ -23,7 +24,9 @@ def check_is_data(network: object, done: str) -> None:
     """Refuse a network that takes the user's code to run."""
     if not isinstance(network, Network | Graph):
         kind = type(network).__name__
-        raise InputError(f"Only a Network or a Graph can be {done}, not a {kind}.")
+        is_module = isinstance(network, TensorNetwork)
+        hint = " Give its module() to PyTorch's own tools." if is_module else ""
+        raise InputError(f"Only a Network or a Graph can be {done}, not a {kind}.{hint}")
     if not has_links(network):
         raise InputError(f"A network with your own activation function cannot be {done}.")
 

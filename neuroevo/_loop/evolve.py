@@ -21,6 +21,7 @@ from neuroevo._loop.limits import Limits
 from neuroevo._loop.progress import Progress
 from neuroevo._loop.threads import one_blas_thread
 from neuroevo._network.evolvable import Evolvable, check_genome
+from neuroevo._network.tensors import TensorNetwork
 from neuroevo._problems.base import Problem
 from neuroevo._problems.learning import learns
 from neuroevo._registry import StrategyLike, as_strategy
@@ -89,6 +90,8 @@ def evolve(
         began, run = time.perf_counter(), Run(_for_one_run(problem), limits.budget, for_search)
         stack.enter_context(one_blas_thread())
         stack.enter_context(problem._in_use())
+        if isinstance(prepared, TensorNetwork):
+            stack.enter_context(prepared._in_use())
         start = _weighted(method, prepared, for_weights)
         so_far = Progress(started(method, start, run), run, seed, began)
         if saved and saved.restore(so_far, start):

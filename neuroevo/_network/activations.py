@@ -21,6 +21,7 @@ class Forms(NamedTuple):
             vectors, `_kernels.elementary`, and gives the function to compile.
         c, python: An expression of `s` for those exports.
         onnx: Builds the nodes, with `node(operator, *inputs)`.
+        torch: The value of a tensor of sums.
     """
 
     value: Callable[[Floats], Any]
@@ -30,6 +31,7 @@ class Forms(NamedTuple):
     c: str
     python: str
     onnx: Callable[[Callable[..., str], str], str]
+    torch: Callable[[Any], Any]
 
 
 ACTIVATIONS = {
@@ -41,6 +43,7 @@ ACTIVATIONS = {
         c="s",
         python="s",
         onnx=lambda node, s: node("Identity", s),
+        torch=lambda s: s,
     ),
     "tanh": Forms(
         value=lambda s: np.tanh(s),
@@ -50,6 +53,7 @@ ACTIVATIONS = {
         c="tanh(s)",
         python="math.tanh(s)",
         onnx=lambda node, s: node("Tanh", s),
+        torch=lambda s: s.tanh(),
     ),
     # The exports go through tanh, which cannot overflow.
     "logistic": Forms(
@@ -60,6 +64,7 @@ ACTIVATIONS = {
         c="0.5 + 0.5 * tanh(0.5 * s)",
         python="0.5 + 0.5 * math.tanh(0.5 * s)",
         onnx=lambda node, s: node("Add", node("Mul", node("Tanh", node("Mul", s, 0.5)), 0.5), 0.5),
+        torch=lambda s: s.sigmoid(),
     ),
     "relu": Forms(
         value=lambda s: np.maximum(s, 0.0),
@@ -69,6 +74,7 @@ ACTIVATIONS = {
         c="s > 0 ? s : 0",
         python="max(s, 0.0)",
         onnx=lambda node, s: node("Relu", s),
+        torch=lambda s: s.relu(),
     ),
     "sine": Forms(
         value=lambda s: np.sin(s),
@@ -78,6 +84,7 @@ ACTIVATIONS = {
         c="sin(s)",
         python="math.sin(s)",
         onnx=lambda node, s: node("Sin", s),
+        torch=lambda s: s.sin(),
     ),
     "gaussian": Forms(
         value=lambda s: np.exp(-s * s),
@@ -88,6 +95,7 @@ ACTIVATIONS = {
         c="exp(-s * s)",
         python="math.exp(-s * s)",
         onnx=lambda node, s: node("Exp", node("Neg", node("Mul", s, s))),
+        torch=lambda s: (-s * s).exp(),
     ),
     "square": Forms(
         value=lambda s: s * s,
@@ -97,6 +105,7 @@ ACTIVATIONS = {
         c="s * s",
         python="s * s",
         onnx=lambda node, s: node("Mul", s, s),
+        torch=lambda s: s * s,
     ),
 }
 # The numbers that stand for them in arrays. Softmax is of all the outputs, and not of one unit.

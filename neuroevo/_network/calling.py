@@ -10,6 +10,7 @@ from neuroevo._network.evolvable import Evolvable
 from neuroevo._network.graph import Graph, propagate_graph
 from neuroevo._network.network import Network, propagate
 from neuroevo._network.scaling import Scaling
+from neuroevo._network.tensors import TensorNetwork
 from neuroevo._types import Floats
 from neuroevo.checks import InputError
 
@@ -35,7 +36,14 @@ def with_output(network: Any, output: str) -> Any:
 
 def output_of(network: Evolvable, otherwise: str) -> Activation:
     """Its output function, if it has one."""
-    return (network.output if isinstance(network, Network | Graph) else None) or otherwise
+    own = network.output if isinstance(network, Network | Graph | TensorNetwork) else None
+    return own or otherwise
+
+
+def has_memory(network: Evolvable) -> bool:
+    if isinstance(network, TensorNetwork):
+        return network.recurrent
+    return isinstance(network, Graph) and len(network.remembered) > 0
 
 
 def scaling_of(network: Evolvable) -> Scaling | None:
@@ -46,7 +54,7 @@ def scaling_of(network: Evolvable) -> Scaling | None:
 
 
 def with_scaling(network: Evolvable, scaling: Scaling | None) -> Evolvable:
-    """A copy that carries it. Only a control problem applies it for a user's kind of network."""
+    """A copy that carries it. For any other kind than those two, only control applies it."""
     if scaling == scaling_of(network):
         return network
     if isinstance(network, Network | Graph):
@@ -65,6 +73,8 @@ def sums_of(inputs: Floats, network: Evolvable) -> Floats:
         values = np.empty((len(inputs), sum(network.sizes)))
         values[:, : network.sizes[0]] = inputs
         return propagate(network, values)
+    if isinstance(network, TensorNetwork):
+        return network._step(inputs, None)[0]
     return called(network, inputs)
 
 

@@ -11,6 +11,7 @@ from neuroevo._network.evolvable import Evolvable
 from neuroevo._network.graph import Graph, propagate_graph
 from neuroevo._network.links import has_links, links_of
 from neuroevo._network.scaling import Scaling, as_table
+from neuroevo._network.tensors import TensorNetwork
 from neuroevo._policy.actions import default_output, mapped, mapping_of
 from neuroevo._policy.spaces import Space
 from neuroevo._types import Floats
@@ -21,7 +22,7 @@ class Actor:
     """It standardises by `scaling`, whatever the network's own is.
 
     Attributes:
-        memory: All that it keeps from step to step.
+        memory, state: All that it keeps from step to step. The second is a module's.
         moments: Since `reset`, the sums of the inputs' distances from their means, and of the
             squares of those; (2, inputs).
     """
@@ -37,6 +38,7 @@ class Actor:
         self._observation, self._action = np.empty(self._inputs), np.empty(len(self._mapping))
         self.moments = np.zeros((2, self._inputs))
         self.memory = np.zeros(len(network.remembered) if isinstance(network, Graph) else 0)
+        self.state: Any = None
         self._kernel: Any = None
         if has_links(network) and can_compile():
             from neuroevo._kernels.acting import act, controller_of
@@ -48,7 +50,7 @@ class Actor:
             self._arguments = links.weights, controller, *(x[..., None] for x in arrays)
 
     def reset(self) -> None:
-        self.memory[:], self.moments[:] = 0.0, 0.0
+        self.memory[:], self.moments[:], self.state = 0.0, 0.0, None
 
     def act(self, observation: Any) -> Any:
         """The action, or None if an output is not finite."""
@@ -66,6 +68,8 @@ class Actor:
             inputs = (distances * self._scaling[1])[None]
             if isinstance(self._network, Graph):
                 sums, (self.memory[:],) = propagate_graph(self._network, inputs, self.memory[None])
+            elif isinstance(self._network, TensorNetwork):
+                sums, self.state = self._network._step(inputs, self.state)
             else:
                 sums = sums_of(inputs, self._network)
             outputs = activate(self._output, sums)[0]

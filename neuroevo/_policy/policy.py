@@ -113,14 +113,14 @@ class Policy:
             file.write(content)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_actor": self._actor.memory}
+        return {**vars(self), "_actor": (self._actor.memory, self._actor.state)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)  # An actor's arrays are views of each other, unlike their copies.
         self._actor = Actor(
             self.network, scaling_of(self.network), self._observations, self._actions
         )
-        self._actor.memory[:] = state["_actor"]
+        self._actor.memory[:], self._actor.state = state["_actor"]
 
     def __repr__(self) -> str:
         return f"<Policy {self.network.topology}{f' for {self.env}' if self.env else ''}>"

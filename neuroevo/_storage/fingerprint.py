@@ -12,6 +12,7 @@ import numpy as np
 from neuroevo._network.evolvable import Evolvable
 from neuroevo._network.graph import Graph
 from neuroevo._network.network import Network
+from neuroevo._network.tensors import TensorNetwork
 from neuroevo._optimizer.toolbox import Toolbox
 from neuroevo._options import option_names
 from neuroevo._problems.base import Problem
@@ -116,6 +117,8 @@ class _Describer:
         return self.of([type(value), self._settings(value)])
 
     def _settings(self, value: object) -> dict[str, Any]:
+        if isinstance(value, TensorNetwork):
+            return {**value._settings(), "weights": value.weights}
         later = later_options(type(value)) if self._knows_later else {}
         if self._declared and declaration(type(value)):
             settings = _declared_settings(value, later)

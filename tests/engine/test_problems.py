@@ -74,3 +74,12 @@ def test_changing_the_callers_array_does_not_change_the_problem():
 def test_bad_data_is_explained(make, words):
     with pytest.raises(InputError, match=words):
         make()
+
+
+def test_rows_of_more_axes_are_checked_and_refused_for_a_network():
+    images = np.ones((4, 2, 3))
+    with pytest.raises(InputError, match=r"shape \(4, 2, 3\).*X.reshape\(len\(X\), -1\)"):
+        Classification(images, [0, 1, 0, 1]).evaluate(Network([6, 2]).initialized(0))
+    images[2, 1, 0] = np.nan
+    with pytest.raises(InputError, match="NaN at row 2"):
+        Classification(images, [0, 1, 0, 1])

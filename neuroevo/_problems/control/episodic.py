@@ -12,11 +12,18 @@ from numpy.random import Generator
 
 from neuroevo import checks
 from neuroevo._kernels.lazy import can_compile
-from neuroevo._network.calling import ends_of, scaling_of, with_output, with_scaling
+from neuroevo._network.calling import (
+    ends_of,
+    has_memory,
+    output_of,
+    scaling_of,
+    with_output,
+    with_scaling,
+)
 from neuroevo._network.evolvable import Evolvable
-from neuroevo._network.graph import Graph
 from neuroevo._network.links import has_links
 from neuroevo._network.scaling import Scaling, as_table, pooled
+from neuroevo._network.tensors import TensorNetwork
 from neuroevo._policy.actions import default_output
 from neuroevo._policy.policy import Policy
 from neuroevo._policy.spaces import Space
@@ -88,6 +95,8 @@ class Episodic(LearningProblem):
         return played.returns
 
     def prepare(self, network: Any) -> Any:
+        if isinstance(network, TensorNetwork):
+            network = self._fitted(network)
         inputs, outputs = ends_of(network)
         if (inputs, outputs) != (self.inputs, self.outputs):
             raise InputError(
@@ -95,6 +104,18 @@ class Episodic(LearningProblem):
                 f"has {inputs} and {outputs}. Change its first and last sizes."
             )
         return with_output(network, default_output(self._actions))
+
+    def _fitted(self, network: TensorNetwork) -> TensorNetwork:
+        """An array of numbers keeps its shape, such as an image's; all else is flat."""
+        space = self._observations
+        if len(space.shape) < 2 or space.kind == "choice" or space.flatten:
+            return network._fitted(np.zeros((1, self.inputs)))
+        try:
+            return network._fitted(np.zeros((1, *space.shape)))
+        except InputError as error:
+            raise InputError(
+                f"{error} An observation keeps its shape; nn.Flatten() makes a row of it."
+            ) from error
 
     def sample(self, rng: Generator) -> Self:
         seeds = rng.integers(_FIRST_TRAINING_SEED, 2**31, self.episodes).tolist()
@@ -124,6 +145,11 @@ class Episodic(LearningProblem):
 
     def _team(self, network: Evolvable, block: Indices, genes: Floats) -> Team:
         scaling = self._scaling_for(network)
+        # What is reported of a module is always played by the module itself.
+        if isinstance(network, TensorNetwork) and self._purpose == SEARCH and self._compiled:
+            output = str(output_of(network, default_output(self._actions)))
+            if layered := network._as_layered():
+                network, block = with_output(layered[0], output), layered[1][block]
         return Team(network, block, genes, scaling, self._observations, self._actions)
 
     def network_scores(self, networks: Sequence[Any]) -> Scores:
@@ -162,7 +188,7 @@ class Episodic(LearningProblem):
 
     def action(self, network: Evolvable, observation: Any) -> Any:
         """What a network without memory does on seeing this, in the form that `step` takes."""
-        if isinstance(network, Graph) and len(network.remembered):
+        if has_memory(network):
             raise InputError("This network has memory, which action would lose. Use its policy.")
         return Episodic.policy(self, network)(observation)
 

@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from neuroevo._arrays import off_device
 from neuroevo._network.calling import output_of, with_output
 from neuroevo._network.evolvable import Evolvable
-from neuroevo._network.graph import Graph
-from neuroevo._network.network import Network
 from neuroevo._problems.data.supervised import Supervised, check_rows
 from neuroevo._stored import stored
 from neuroevo._types import Floats
@@ -23,7 +22,7 @@ class Classification(Supervised):
 
     The network has one softmax output for each of `classes`, which is `numpy.unique(y)`. With
     two classes it may instead have a single logistic output, for the second. Targets are 0 and 1,
-    or -1 and 1 for tanh outputs.
+    or -1 and 1 for tanh outputs. For a `TorchNetwork`, a row of `X` may have any shape.
 
     Args:
         loss: "mse", the mean over rows and outputs; "log_loss"; "accuracy" or "f1" (the mean over
@@ -65,14 +64,13 @@ class Classification(Supervised):
                 f"The network has {outputs} outputs, but y has {classes} classes. "
                 f"Make the last layer size {classes}."
             )
-        if not isinstance(network, Network | Graph) or network.output is None:
-            return with_output(network, self._output_for(network))
-        if self.loss == "log_loss" and network.output not in ("softmax", "logistic"):
+        output = self._output_of(network)
+        if self.loss == "log_loss" and output not in ("softmax", "logistic"):
             raise InputError(
-                f"log_loss needs probabilities, which {network.output!r} outputs are not. "
+                f"log_loss needs probabilities, which {output!r} outputs are not. "
                 "Use softmax or logistic outputs, or loss='mse'."
             )
-        return network
+        return with_output(network, self._output_for(network))
 
     def _output_for(self, network: Evolvable) -> str:
         return "softmax" if network.n_outputs > 1 else "logistic"
@@ -105,6 +103,7 @@ def _off(network: Evolvable) -> float:
 
 
 def _read_labels(y: ArrayLike, rows: int) -> NDArray[Any]:
+    y = off_device(y)
     # As objects, since NumPy would turn a NaN in a list of text labels into the label "nan".
     given = np.asarray(y, dtype=None if hasattr(y, "dtype") else object)
     if given.ndim == 0 or given.shape[1:] not in ((), (1,)):

@@ -48,7 +48,7 @@ class ReferenceScorer:
                 if np.isfinite(network.weights).all():
                     sums = propagate(network, self._values, self._first)
                     if np.isfinite(sums).all():
-                        losses[index] = _loss_of(
+                        losses[index] = loss_of(
                             sums, network.output, self._targets, self._shares, self._loss
                         )
         return losses
@@ -69,7 +69,7 @@ def losses_by_calls(
         for index in np.flatnonzero(np.isfinite(genes).all(axis=1)):
             sums = sums_of(network.with_genes(block, genes[index]))
             if np.isfinite(sums).all():
-                losses[index] = _loss_of(sums, output, targets, shares, loss)
+                losses[index] = loss_of(sums, output, targets, shares, loss)
     return losses
 
 
@@ -85,7 +85,7 @@ def with_doubts_redone(tuned: LossFunction, plain: LossFunction) -> LossFunction
     return score
 
 
-def _loss_of(
+def loss_of(
     sums: Floats, output: Activation | None, targets: Floats, shares: Floats, loss: Loss
 ) -> float:
     if callable(loss):

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from neuroevo._arrays import as_floats, as_rows
+from neuroevo._arrays import as_examples, as_floats
 from neuroevo._network.calling import with_output
 from neuroevo._network.evolvable import Evolvable
 from neuroevo._problems.data.supervised import Supervised, check_rows
@@ -21,7 +21,8 @@ class Regression(Supervised):
     """Targets `y`, (rows,) or (rows, outputs), from inputs `X`, (rows, inputs).
 
     Neither is scaled, and search steps are sized for values near 1, so standardise both first.
-    Outputs are linear unless the network says otherwise.
+    Outputs are linear unless the network says otherwise. A row of `y` may have any shape, and for a
+    `TorchNetwork` so may a row of `X`.
 
     Args:
         loss: "mse" or "mae", as means over rows and outputs; or a function of the targets and the
@@ -40,7 +41,8 @@ class Regression(Supervised):
 
     def _read_targets(self, y: ArrayLike, rows: int) -> Floats:
         targets = as_floats("y", y)
-        check_rows("y", len(as_rows("y", targets[:, None] if targets.ndim == 1 else targets)), rows)
+        checked = as_examples("y", targets[:, None] if targets.ndim == 1 else targets)
+        check_rows("y", len(checked), rows)
         return targets
 
     def _with_output(self, network: Evolvable) -> Any:
@@ -69,4 +71,7 @@ class Regression(Supervised):
 
         if not np.isfinite(answers).all():
             return -np.inf
-        return float(r2_score(self._read_targets(y, len(answers)), answers))
+        rows = len(answers)
+        return float(
+            r2_score(self._read_targets(y, rows).reshape(rows, -1), answers.reshape(rows, -1))
+        )

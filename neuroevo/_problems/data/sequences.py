@@ -16,9 +16,10 @@ from neuroevo._arrays import as_floats, as_rows
 from neuroevo._model.columns import Column
 from neuroevo._model.model import Model
 from neuroevo._network.activations import activate
-from neuroevo._network.calling import ends_of, output_of, sums_of
+from neuroevo._network.calling import ends_of, has_memory, sums_of
 from neuroevo._network.evolvable import Evolvable
 from neuroevo._network.graph import Graph, propagate_graph
+from neuroevo._network.tensors import TensorNetwork
 from neuroevo._problems.base import Problem, is_scored_as, prepared_together
 from neuroevo._problems.data.classification import Classification
 from neuroevo._problems.data.reference import Loss, losses_by_calls, with_doubts_redone
@@ -154,12 +155,12 @@ class Sequences(Problem):
 
     def block_scorer(self, network: Any, block: Indices) -> LossFunction:
         table = self._table
-        if not isinstance(network, Graph) or not len(network.remembered):
+        if not has_memory(network):
             return table.block_scorer(network, block)
         answers = table.targets(network), table._shares()
         sums = functools.partial(_sums, self._steps, self._lengths, self._answered)
         plain = functools.partial(
-            losses_by_calls, network, block, sums, network.output, answers, self.loss
+            losses_by_calls, network, block, sums, table._output_of(network), answers, self.loss
         )
         if not table._has_kernel_for(network):
             return plain
@@ -204,7 +205,7 @@ class Sequences(Problem):
         )
         if steps.shape[1] != (inputs := ends_of(network)[0]):
             raise InputError(f"A step has {steps.shape[1]} inputs, but the network has {inputs}.")
-        function = output_of(network, self._table._output_for(network))
+        function = self._table._output_of(network)
         outputs = activate(function, _sums(steps, lengths, answered, network))
         return self._table._answers(network, outputs), lengths
 
@@ -223,6 +224,8 @@ class Sequences(Problem):
 
 def _sums(steps: Floats, lengths: Indices, answered: Indices, network: Evolvable) -> Floats:
     """The outputs' sums at the answered steps, in plain NumPy."""
+    if isinstance(network, TensorNetwork) and network.recurrent:
+        return _stepped_together(steps, lengths, network)[answered]
     if not isinstance(network, Graph):
         return sums_of(steps[answered], network)
     order = np.argsort(-lengths, kind="stable")
@@ -232,6 +235,17 @@ def _sums(steps: Floats, lengths: Indices, answered: Indices, network: Evolvable
         rows = firsts[: np.count_nonzero(lengths > step)] + step
         sums[rows], memory = propagate_graph(network, steps[rows], memory[: len(rows)])
     return sums[answered]
+
+
+def _stepped_together(steps: Floats, lengths: Indices, network: TensorNetwork) -> Floats:
+    """Its memory cannot be cut by rows, so a sequence that has ended repeats its last step."""
+    firsts, sums = lengths.cumsum() - lengths, np.empty((len(steps), network.n_outputs))
+    memory = None
+    for step in range(lengths.max()):
+        rows, going = firsts + np.minimum(step, lengths - 1), lengths > step
+        outputs, memory = network._step(steps[rows], memory)
+        sums[rows[going]] = outputs[going]
+    return sums
 
 
 def _read_sequences(X: Iterable[ArrayLike], columns: list[Any]) -> tuple[list[Floats], list[Any]]:

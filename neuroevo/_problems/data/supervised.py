@@ -13,15 +13,16 @@ from numpy.random import Generator
 from numpy.typing import ArrayLike, NDArray
 
 from neuroevo import checks
-from neuroevo._arrays import as_floats, as_rows
+from neuroevo._arrays import as_examples, as_floats, as_rows
 from neuroevo._kernels.lazy import can_compile
 from neuroevo._kernels.orders import Differentiator
-from neuroevo._network.activations import activate, has_slope
+from neuroevo._network.activations import Activation, activate, has_slope
 from neuroevo._network.calling import called, ends_of, output_of, scaling_of, sums_of
 from neuroevo._network.evolvable import Evolvable
 from neuroevo._network.graph import Graph
 from neuroevo._network.links import has_links
 from neuroevo._network.network import Network
+from neuroevo._network.tensors import TensorNetwork
 from neuroevo._problems.base import NO_GRADIENT, Problem, is_scored_as, prepared_together
 from neuroevo._problems.data.reference import (
     LABEL_LOSSES,
@@ -31,6 +32,7 @@ from neuroevo._problems.data.reference import (
     with_doubts_redone,
 )
 from neuroevo._problems.data.reference_derivatives import ReferenceDifferentiator
+from neuroevo._problems.data.tensors import Draw, tensor_scorer
 from neuroevo._problems.derivatives import Derivatives
 from neuroevo._problems.scores import LossFunction, Scores
 from neuroevo._stored import stored
@@ -54,6 +56,7 @@ class Supervised(Problem):
     y: NDArray[Any]
     final_evaluations = 1
     _final_is_exact = True
+    _draw: Draw | None = None  # If it is a minibatch.
 
     def __init__(
         self,
@@ -68,7 +71,7 @@ class Supervised(Problem):
     ) -> None:
         self.loss = loss if callable(loss) else checks.choice("loss", loss, self._LOSSES)
         self.compiled = checks.flag("compiled", compiled)
-        self.X = frozen_copy(as_rows("X", X))
+        self.X = frozen_copy(as_examples("X", X))
         self.rows = len(self.X)
         self._columns = column_names(X)
         self.y = frozen_copy(self._read_targets(y, self.rows))
@@ -82,14 +85,18 @@ class Supervised(Problem):
 
     def _note_rows(self) -> None:
         self.rows = len(self.X)
-        self._tiles: dict[tuple[object, ...], TiledData] = {}
+        self._tiles: dict[tuple[object, ...], Any] = {}  # The data as each scorer reads it.
         self._counted = np.flatnonzero(self.sample_weight) if self.batch_size else np.empty(0, int)
         self.noisy = len(self._counted) > (self.batch_size or 0)
 
     def sample(self, rng: Generator) -> Self:
         if not self.noisy:
             return self
-        return self.subset(np.atleast_1d(rng.choice(self._counted, self.batch_size, replace=False)))
+        rows = np.atleast_1d(rng.choice(self._counted, self.batch_size, replace=False))
+        batch = self.subset(rows)
+        if type(self).subset is Supervised.subset:  # A subclass's may change the rows.
+            batch._draw = Draw(self, rows, (batch.X, batch.y, batch.sample_weight))
+        return batch
 
     def final_sample(self, rng: Generator) -> Self:
         return self
@@ -113,8 +120,14 @@ class Supervised(Problem):
         """Accuracy or R² on any rows. Higher is better."""
 
     def prepare(self, network: Any) -> Any:
-        inputs, _ = ends_of(network)
-        if inputs != self.X.shape[1]:
+        if isinstance(network, TensorNetwork):
+            network = network._fitted(self.X)
+        elif self.X.ndim > 2:
+            raise InputError(
+                f"X has the shape {self.X.shape}, but only a TorchNetwork takes more than a table "
+                "of shape (rows, columns). Use X.reshape(len(X), -1)."
+            )
+        elif (inputs := ends_of(network)[0]) != self.X.shape[1]:
             raise InputError(
                 f"The network has {inputs} inputs, but X has {self.X.shape[1]} columns. "
                 f"Make the first layer size {self.X.shape[1]}."
@@ -129,10 +142,9 @@ class Supervised(Problem):
     def block_scorer(self, network: Evolvable, block: Indices) -> LossFunction:
         if isinstance(network, Network):
             return self._layered_scorer(network, block)
-        output, sums = (
-            output_of(network, self._output_for(network)),
-            functools.partial(sums_of, self.X),
-        )
+        if isinstance(network, TensorNetwork):
+            return tensor_scorer(self, network, block)
+        output, sums = self._output_of(network), functools.partial(sums_of, self.X)
         answers = self.targets(network), self._shares()
         plain = functools.partial(losses_by_calls, network, block, sums, output, answers, self.loss)
         if not (isinstance(network, Graph) and self._has_kernel_for(network)):
@@ -222,7 +234,7 @@ class Supervised(Problem):
 
     def with_inputs(self, X: ArrayLike) -> Self:
         """The same targets, to be predicted from other inputs."""
-        inputs = as_rows("X", X)
+        inputs = as_examples("X", X)
         check_rows("y", self.rows, len(inputs))
         return self._with(X=inputs)
 
@@ -238,7 +250,14 @@ class Supervised(Problem):
         network = self.prepare(network)
         if isinstance(network, Network | Graph):
             return network(X)
-        return activate(self._output_for(network), called(network, as_rows("X", X)))
+        read = as_examples if isinstance(network, TensorNetwork) else as_rows
+        rows = read("X", X)
+        if isinstance(network, TensorNetwork) and rows.shape[1:] != self.X.shape[1:]:
+            raise InputError(f"X has rows of shape {rows.shape[1:]}, not {self.X.shape[1:]}.")
+        return activate(self._output_of(network), called(network, rows))
+
+    def _output_of(self, network: Evolvable) -> Activation:
+        return output_of(network, self._output_for(network))
 
     def _output_for(self, network: Evolvable) -> str:
         """The output function of a network that has none of its own."""
@@ -257,13 +276,17 @@ class Supervised(Problem):
         key = (ends_of(network)[1], network.output, wide)
         if key not in self._tiles:
             self._tiles[key] = TiledData(self.X, self.targets(network), self._shares(), wide)
-        return self._tiles[key]
+        tiles: TiledData = self._tiles[key]
+        return tiles
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_tiles": {}}
+        state = {**vars(self), "_tiles": {}}
+        state.pop("_draw", None)
+        return state
 
     def __repr__(self) -> str:
-        return f"<{type(self).__name__}, {self.rows} x {self.X.shape[1]}, loss={self.loss!r}>"
+        shape = " x ".join(map(str, self.X.shape))
+        return f"<{type(self).__name__}, {shape}, loss={self.loss!r}>"
 
 
 def scores_without_doubts(losses: Floats, networks: Sequence[Any], problem: Problem) -> Scores:

@@ -1,0 +1,74 @@
+"""What problems and the loop know of a network that computes on tensors, without importing any."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from typing import Any, NamedTuple, Protocol, Self
+
+from numpy.typing import NDArray
+
+from neuroevo._network.evolvable import Evolvable
+from neuroevo._network.network import Network
+from neuroevo._types import Floats, Indices
+
+
+class Examples(NamedTuple):
+    """A problem's data: (rows, ...), (rows, outputs) and (rows,); and its output function."""
+
+    inputs: NDArray[Any]
+    targets: Floats
+    weights: Floats
+    output: str
+
+
+class HeldExamples(Protocol):
+    """`Examples` where a network computes."""
+
+    def serves(self, network: Any) -> bool: ...
+
+    def scorer(
+        self,
+        network: Any,
+        block: Indices,
+        rows: Indices | None,
+        loss: str | Callable[[Floats], float],
+        threads: int,
+    ) -> Callable[[Floats], Floats]:
+        """For those rows, or all. A function as the loss gets a candidate's raw outputs."""
+
+
+class TensorNetwork(Evolvable):
+    """It learns its `n_inputs` and `n_outputs` from a problem, whose rows may have any shape.
+
+    Attributes:
+        output: The function that problems apply to its outputs, or None to let them choose.
+        recurrent: Whether it has a memory from step to step.
+    """
+
+    output: str | None
+    recurrent: bool
+
+    @abstractmethod
+    def _fitted(self, rows: NDArray[Any]) -> Self:
+        """A copy that takes rows like these, or an InputError."""
+
+    @abstractmethod
+    def _step(self, rows: NDArray[Any], memory: Any) -> tuple[Floats, Any]:
+        """The outputs, (rows, outputs), and the next memory, which is None at first."""
+
+    @abstractmethod
+    def _held(self, examples: Examples) -> HeldExamples: ...
+
+    @abstractmethod
+    def _as_layered(self) -> tuple[Network, Indices] | None:
+        """The same function for the compiled kernels, and each gene's place in that; or None."""
+
+    @abstractmethod
+    def _settings(self) -> dict[str, Any]:
+        """What a digest counts beside the genes."""
+
+    @abstractmethod
+    def _in_use(self) -> AbstractContextManager[None]:
+        """A run is within this."""
