@@ -1,0 +1,1 @@
+"""PyTorch modules as networks. Nothing outside this package imports PyTorch."""
