@@ -1,0 +1,84 @@
+"""Forms of two operations that give the same values faster on a CPU."""
+
+import functools
+import math
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+from torch.overrides import TorchFunctionMode
+
+_WIDEST = 4
+
+
+class FasterOperations(TorchFunctionMode):  # type: ignore[misc]
+    """Within it, attention also keeps off PyTorch's fused path, which cannot be batched."""
+
+    def __init__(self, batched: bool = False) -> None:
+        super().__init__()
+        self._forms = _BATCHED if batched else _ALWAYS
+
+    def __torch_function__(
+        self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        kwargs = kwargs or {}
+        if func in self._forms and (result := self._forms[func](*args, **kwargs)) is not None:
+            return result
+        return func(*args, **kwargs)
+
+
+def _linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor | None:
+    """With the rows last in memory, all the candidates' first products are one large one."""
+    if not (input.is_cpu and input.ndim == weight.ndim == 2):
+        return None
+    sums = weight @ input.T
+    return sums.T if bias is None else (sums + bias[..., None]).T
+
+
+def _pooled(
+    axes: int,
+    input: Tensor,
+    kernel_size: Any,
+    stride: Any = None,
+    padding: Any = 0,
+    dilation: Any = 1,
+    ceil_mode: bool = False,
+    return_indices: bool = False,
+) -> Tensor | None:
+    """The maximum of shifted slices, axis by axis.
+
+    PyTorch's own also finds each maximum's place, for gradients, one value at a time. In a small
+    convolutional network that takes longer than all the rest.
+    """
+    sizes, steps, pads, gaps = (
+        _for_each_axis(x, axes) for x in (kernel_size, stride or kernel_size, padding, dilation)
+    )
+    is_plain = input.is_cpu and input.is_floating_point() and input.ndim == axes + 2
+    if ceil_mode or return_indices or set(gaps) != {1} or not is_plain:
+        return None
+    if {len(sizes), len(steps), len(pads)} != {axes}:
+        return None
+    for length, size, pad in zip(input.shape[2:], sizes, pads, strict=True):
+        if not (max(2, 2 * pad) <= size <= min(_WIDEST, length)):
+            return None
+    x = input
+    if any(pads):
+        x = functional.pad(x, [pad for pad in reversed(pads) for _ in range(2)], value=-math.inf)
+    for axis, (size, step) in enumerate(zip(sizes, steps, strict=True), 2):
+        x = functools.reduce(torch.maximum, x.unfold(axis, size, step).unbind(-1))
+    return x
+
+
+def _for_each_axis(given: Any, axes: int) -> list[int]:
+    values = list(given) if isinstance(given, list | tuple) else [given]
+    return values * axes if len(values) == 1 else values
+
+
+# A form that gives None leaves the case to PyTorch.
+_ALWAYS: dict[object, Callable[..., Tensor | None]] = {
+    functional.max_pool2d: functools.partial(_pooled, 2),
+    functional.max_pool3d: functools.partial(_pooled, 3),
+}
+_BATCHED = {**_ALWAYS, functional.linear: _linear}
