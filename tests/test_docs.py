@@ -1,5 +1,3 @@
-import importlib
-import pkgutil
 import re
 import runpy
 from pathlib import Path
@@ -8,10 +6,12 @@ import pytest
 
 from gcc import output_of
 from neuroevo_experiments import Study, StudyResults
+from promises.surface import public_objects
 
 ROOT = Path(__file__).parents[1]
 EXAMPLES = ROOT / "experiments/examples"
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+NEEDING_TORCH = "torch.md"
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -19,6 +19,8 @@ def test_a_pages_links_exist_and_its_examples_run(page, tmp_path, monkeypatch):
     text = page.read_text(encoding="utf-8")
     for target in re.findall(r"\]\((?!http)([^)#]+)", text):
         assert (page.parent / target).exists(), target
+    if page.name == NEEDING_TORCH:  # tests/modules runs its examples.
+        return
     monkeypatch.chdir(tmp_path)
     names = {"__name__": "example"}
     for language, code in re.findall(r"```(python|toml)\n(.*?)```", text, re.DOTALL):
@@ -55,9 +57,5 @@ def test_the_example_study_finds_its_optimizer():
 
 def test_the_reference_lists_every_public_name():
     text = (ROOT / "docs/reference.md").read_text(encoding="utf-8")
-    for package in ("neuroevo", "neuroevo_strategies", "neuroevo_experiments"):
-        top = importlib.import_module(package)
-        found = pkgutil.walk_packages(top.__path__, f"{package}.")
-        for module in [package, *(x.name for x in found if "._" not in x.name)]:
-            for name in getattr(importlib.import_module(module), "__all__", ()):
-                assert f"`{name}`" in text, f"{module}.{name}"
+    for name, _ in public_objects():
+        assert f"`{name.rpartition('.')[2]}`" in text, name

@@ -127,3 +127,16 @@ def test_scikit_learns_settings_change_nothing(setting):
     with sklearn.config_context(**setting):
         changed = results()
     assert changed == results()
+
+
+@pytest.mark.slow
+def test_without_pytorch_its_module_names_the_extra(tmp_path):
+    script = """
+import sys
+sys.modules["torch"] = None
+try:
+    import neuroevo.torch
+except ImportError as error:
+    print(error)
+"""
+    assert "pip install '.[torch]'" in output_of(script, tmp_path)

@@ -21,8 +21,12 @@ THIS_VERSION = FIXTURES / version("neuroevo-toolkit").partition(".dev")[0]
 
 def record_surface(folder):
     """The one file that is rewritten, for as long as its version is not released."""
-    lines = (f"{json.dumps(name)}: {json.dumps(x)}" for name, x in sorted(surface().items()))
-    (folder / "surface.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
+    write_entries(surface(), folder / "surface.json")
+
+
+def write_entries(entries, path):
+    lines = (f"{json.dumps(name)}: {json.dumps(x)}" for name, x in sorted(entries.items()))
+    path.write_text("{\n" + ",\n".join(lines) + "\n}\n")
 
 
 def record_checkpoints(folder):

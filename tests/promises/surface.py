@@ -17,26 +17,38 @@ _POSITIONAL = ("POSITIONAL_ONLY", "POSITIONAL_OR_KEYWORD")
 _VARIADIC = ("VAR_POSITIONAL", "VAR_KEYWORD")
 
 
-def public_objects():
-    """Each public name, in full, with what it stands for."""
+def public_modules():
+    """All but `neuroevo.torch`, which has its own files and tests."""
     for package in PACKAGES:
         found = pkgutil.walk_packages(importlib.import_module(package).__path__, f"{package}.")
-        for name in [package, *(x.name for x in found if "._" not in x.name)]:
-            module = importlib.import_module(name)
-            for public in getattr(module, "__all__", ()):
-                yield f"{name}.{public}", getattr(module, public)
+        yield package
+        yield from (x.name for x in found if "._" not in x.name and x.name != "neuroevo.torch")
 
 
-def surface():
-    """An entry for each name, member, registered name, flag and key of a study file."""
+def public_objects(modules=None):
+    """Each public name, in full, with what it stands for."""
+    for name in modules or public_modules():
+        module = importlib.import_module(name)
+        for public in getattr(module, "__all__", ()):
+            yield f"{name}.{public}", getattr(module, public)
+
+
+def names_in(modules=None):
+    """An entry for each name and member."""
     entries = {}
-    for name, value in public_objects():
+    for name, value in public_objects(modules):
         if inspect.isfunction(value):
             entries[name] = {"parameters": parameters(value)}
         elif inspect.isclass(value) and _is_ours(value):
             entries |= _class_entries(name, value)
         else:
             entries[name] = {}
+    return entries
+
+
+def surface():
+    """The same, and an entry for each registered name, flag and key of a study file."""
+    entries = names_in()
     for name in strategy_names():
         factory = strategy_factory(name)
         listed = _constructor(factory) if inspect.isclass(factory) else parameters(factory)

@@ -1,0 +1,216 @@
+"""Any PyTorch module as a network."""
+
+from __future__ import annotations
+
+import functools
+import math
+from contextlib import AbstractContextManager
+from typing import Any, Self
+
+import numpy as np
+import torch
+from numpy.random import Generator
+from numpy.typing import ArrayLike, NDArray
+from torch import Tensor, nn
+
+from neuroevo import checks
+from neuroevo._arrays import as_examples
+from neuroevo._network import parts
+from neuroevo._network.activations import CODES
+from neuroevo._network.calling import scaling_of
+from neuroevo._network.network import Network
+from neuroevo._network.scaling import Scaling
+from neuroevo._network.tensors import Examples, HeldExamples, TensorNetwork
+from neuroevo._options import Configurable
+from neuroevo._stored import stored
+from neuroevo._torch import genome
+from neuroevo._torch.examples import DeviceExamples
+from neuroevo._torch.layered import twin_of
+from neuroevo._torch.machine import checked_device, with_threads
+from neuroevo._torch.skeleton import Skeleton, check_module
+from neuroevo._torch.trials import as_inputs, ends_for
+from neuroevo._types import Floats, Indices
+from neuroevo.checks import InputError
+
+
+@stored("TorchNetwork")
+class TorchNetwork(parts.Value, TensorNetwork, Configurable):
+    """An immutable copy of a `torch.nn.Module`, in evaluation mode.
+
+    Its genes are the parameters that require gradients, in the order of `module.parameters()`, and
+    a run starts from their values. A layer is a submodule's own parameters, and a unit a row or an
+    output channel of those.
+
+    Args:
+        module: For data and control it takes one tensor and gives one, each with the rows first.
+        device: Where it computes, such as "cuda". By default, where its parameters are.
+        output: The function that problems apply to the module's outputs, by a name that `Network`
+            takes. None lets them choose: softmax for classes, and tanh for bounded actions. Give
+            "identity" if the module ends in such a function itself.
+        recurrent: Whether it has a memory, for control and `Sequences`. It is then called as
+            `outputs, state = module(inputs, state)`, with None as the first state.
+        threads: PyTorch's during a run; -1 for one on each core. Their number can change the last
+            bits.
+
+    >>> from neuroevo import Regression, evolve
+    >>> line = Regression([[0.0], [1.0]], [1.0, 3.0])
+    >>> best = evolve("cma-es", TorchNetwork(nn.Linear(1, 1)), line, 1000, seed=0).network
+    >>> round(best.module().weight.item(), 3)
+    2.0
+    """
+
+    threads: int
+    _skeleton: Skeleton
+    _row_shape: tuple[int, ...] | None = None
+
+    def __init__(
+        self,
+        module: nn.Module,
+        device: str | torch.device | None = None,
+        *,
+        output: str | None = None,
+        recurrent: bool = False,
+        threads: int = 1,
+    ) -> None:
+        check_module(module)
+        options = {
+            "output": None if output is None else checks.choice("output", output, CODES),
+            "recurrent": checks.flag("recurrent", recurrent),
+            "threads": checks.jobs("threads", threads),
+        }
+        place = checked_device(next(module.parameters()).device if device is None else device)
+        skeleton = Skeleton(module, place, bool(recurrent))
+        weights, mask = skeleton.weights_of(module), genome.mask_of(skeleton.slots)
+        self.__setstate__({**options, "_skeleton": skeleton, "_weights": weights, "mask": mask})
+
+    @property
+    def device(self) -> torch.device:
+        return self._skeleton.device
+
+    @property
+    def scaling(self) -> Scaling | None:
+        """From a run with `normalize=True`. A policy applies it; a call and `module` do not."""
+        return scaling_of(self)
+
+    @property
+    def topology(self) -> str:
+        """Its class, and the genes of each layer, as in "Sequential 80-1168-650"."""
+        sizes = [len(layer) for layer in self.genes_by_layer()]
+        shown = "-".join(map(str, sizes)) if len(sizes) <= 8 else f"of {len(sizes)} layers"
+        return f"{type(self._skeleton.module).__name__} {shown}"
+
+    def module(self) -> nn.Module:
+        """A copy of the module with these weights, on the device and in evaluation mode.
+
+        Its frozen part takes no memory of its own until it is written to.
+        """
+        return self._skeleton.built(self.weights)
+
+    def __call__(self, X: Any, *args: Any, **keywords: Any) -> Any:
+        """What the module gives, without gradients and without the `output` function.
+
+        Tensors go to it as they are, with any other arguments. An array or a list, (rows, ...), is
+        converted to the type that it takes, and gives a float64 array, (rows, outputs).
+        """
+        is_array = isinstance(X, np.ndarray | list) or hasattr(X, "to_numpy")
+        if is_array and not (args or keywords):
+            return self._call_on(as_examples("X", X), None)[0]
+        with self._skeleton.borrowed() as stages:
+            return stages.call(self._values, X, *args, **keywords)
+
+    def with_genes(self, block: Indices, genes: ArrayLike) -> Self:
+        """A copy in which the genes at the indices `block` have new values."""
+        weights = self.weights.copy()
+        with np.errstate(over="ignore"):
+            weights[block] = genes
+        return self._with(_weights=weights)
+
+    def initialized(self, rng: Generator | int | None = None) -> Self:
+        """A copy whose genes are drawn afresh, by each layer's own `reset_parameters`.
+
+        A parameter of a layer without that method keeps its values.
+        """
+        module = self.module()
+        owners = {id(slot.owner): slot.owner.cpu() for slot in genome.slots_of(module)}
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(int(np.random.default_rng(rng).integers(2**63)))
+            for owner in reversed(owners.values()):  # Submodules first, as in a constructor.
+                for name in ("reset_parameters", "_reset_parameters"):
+                    if hasattr(owner, name):
+                        getattr(owner, name)()
+        drawn = self._skeleton.weights_of(module)
+        return self._with(_weights=np.where(self.mask, drawn, self.weights))
+
+    def genes_by_layer(self) -> list[Indices]:
+        """Each submodule's own genes, in the order in which the submodules were assigned."""
+        return genome.by_layer(self._skeleton.slots)
+
+    def genes_by_unit(self) -> list[Indices]:
+        """The genes of each row or output channel, with its bias."""
+        return genome.by_unit(self._skeleton.slots)
+
+    @functools.cached_property
+    def _values(self) -> list[Tensor]:
+        return self._skeleton.values(self.weights)
+
+    def _with(self, **changes: object) -> Self:
+        other = object.__new__(type(self))
+        other.__setstate__({**self.__getstate__(), **changes})
+        return other
+
+    def _fitted(self, rows: NDArray[Any]) -> Self:
+        if rows.shape[1:] == self._row_shape:
+            return self
+        ends = ends_for(self._skeleton, rows)
+        if not ends.is_steady:
+            raise InputError(
+                "The module gives other outputs for the same inputs, even in evaluation mode. If "
+                "it draws random numbers, draw them only while self.training. If it keeps a state, "
+                "return that, and give recurrent=True."
+            )
+        shape = rows.shape[1:]
+        return self._with(_row_shape=shape, n_inputs=math.prod(shape), n_outputs=ends.outputs)
+
+    def _step(self, rows: NDArray[Any], memory: Any) -> tuple[Floats, Any]:
+        assert self._row_shape is not None
+        return self._call_on(rows.reshape(len(rows), *self._row_shape), memory)
+
+    def _call_on(self, rows: NDArray[Any], memory: Any) -> tuple[Floats, Any]:
+        inputs = as_inputs(rows, ends_for(self._skeleton, rows).takes, self.device)
+        if self.recurrent:
+            outputs, memory = self(inputs, memory)
+        else:
+            outputs = self(inputs)
+        return outputs.to("cpu", torch.float64, copy=True).numpy().reshape(len(rows), -1), memory
+
+    def _held(self, examples: Examples) -> HeldExamples:
+        return DeviceExamples(self._skeleton, self.output, examples)
+
+    def _as_layered(self) -> tuple[Network, Indices] | None:
+        twin = twin_of(self._skeleton)
+        if twin is None or self._row_shape != twin.network.sizes[:1]:
+            return None
+        return twin.network.with_genes(twin.places, self.weights), twin.places
+
+    def _settings(self) -> dict[str, Any]:
+        return {
+            "module": self._skeleton.description,
+            "output": self.output,
+            "recurrent": self.recurrent,
+            "scaling": self.scaling,
+        }
+
+    def _in_use(self) -> AbstractContextManager[None]:
+        return with_threads(self.threads)
+
+    def _identity(self) -> tuple[object, ...]:
+        return *self._settings().values(), self.weights.tobytes()
+
+    def __setattr__(self, name: str, value: object) -> None:
+        raise AttributeError(f"A network is immutable. Make another to change its {name}.")
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_values"}
+
+    def __repr__(self) -> str:
+        return f"<TorchNetwork {self.topology}, {self.n_genes} genes, on {self.device}>"

@@ -1,0 +1,29 @@
+"""The same as `record`, for what needs PyTorch."""
+
+import numpy as np
+import torch
+
+import zoo
+from neuroevo import Classification, evolve
+from neuroevo.torch import TorchNetwork
+from promises.record import THIS_VERSION, write_entries
+from promises.surface import names_in
+
+STOPPED_AT = 3
+
+
+def checkpointed_call():
+    """Its numbers come from NumPy, whose generator does not change between releases."""
+    module, X = zoo.made("frozen convolution")
+    rng = np.random.default_rng(0)
+    for parameter in module.parameters():
+        parameter.data.copy_(torch.tensor(rng.uniform(-0.3, 0.3, parameter.shape)))
+    return "gilt-pso", TorchNetwork(module), Classification(X, zoo.LABELS, "log_loss"), 300, 0
+
+
+if __name__ == "__main__":
+    (THIS_VERSION / "torch").mkdir(exist_ok=True)
+    write_entries(names_in(["neuroevo.torch"]), THIS_VERSION / "torch/surface.json")
+    if not (path := THIS_VERSION / "torch/checkpoint.npz").exists():
+        stop = [lambda so_far: so_far.history.generations == STOPPED_AT]
+        evolve(*checkpointed_call(), callbacks=stop, checkpoint=path)
