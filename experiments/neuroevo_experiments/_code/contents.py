@@ -90,7 +90,11 @@ def shown_whole(value: Any) -> object:
     """The value, or a stand-in for one that holds more than a fingerprint would see."""
     if isinstance(value, np.ma.MaskedArray):
         return [value.data, np.ma.getmaskarray(value)]
-    if hasattr(value, "__dlpack__") and not isinstance(value, np.ndarray):  # A tensor.
+    if hasattr(value, "__dlpack__") and hasattr(value, "requires_grad"):  # PyTorch's, maybe large.
+        plain = value.detach().to("cpu", copy=True)
+        held = plain if plain.element_size() > 2 else plain.float()  # NumPy has no bfloat16.
+        return [held.numpy(), str(value.dtype), value.requires_grad]
+    if hasattr(value, "__dlpack__") and not isinstance(value, np.ndarray):  # Another tensor.
         return value.tolist()
     if isinstance(value, defaultdict):
         return [value.default_factory, dict(value)]

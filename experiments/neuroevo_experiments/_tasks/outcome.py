@@ -75,7 +75,9 @@ def _scoring(name: str, function: Score | None) -> Score:
     def score(network: Any) -> float:
         key = network if isinstance(network, Network | Graph) else id(network)
         if key not in scores:
-            value = np.asarray(function(network) if function else math.nan)
+            given = function(network) if function else math.nan
+            # A tensor may track gradients, or be on a GPU.
+            value = np.asarray(given.tolist() if hasattr(given, "tolist") else given)
             if value.size != 1 or value.dtype.kind not in "biuf":
                 raise InputError(f"A Setting's {name} must give one number, not {value}.")
             scores[key] = network, float(value.item())

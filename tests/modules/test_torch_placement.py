@@ -1,0 +1,96 @@
+"""Where tensors go, without a GPU.
+
+PyTorch's meta device stands in for one. It computes shapes and no values, so what is read back from
+it is made up. Like a GPU, the stand-in refuses to mix its tensors with the host's.
+"""
+
+import numpy as np
+import pytest
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
+
+import zoo
+from neuroevo import Classification, Control, by_layer, by_neuron, evolve
+from neuroevo._torch import network as network_file
+from neuroevo.torch import TorchNetwork
+
+_COPIES = [getattr(torch.ops.aten, name).default for name in ("lift_fresh", "detach", "_to_copy")]
+
+
+class StandIn(TorchDispatchMode):
+    def __init__(self):
+        super().__init__()
+        self.fetched, self.on_host = [], []
+
+    @classmethod
+    def _should_skip_dynamo(cls):
+        return False
+
+    def __torch_dispatch__(self, func, types, args=(), kwargs=None):
+        kwargs = kwargs or {}
+        tensors = [x for x in tree_leaves((args, kwargs)) if isinstance(x, torch.Tensor)]
+        places = {x.device.type for x in tensors if x.ndim}
+        if func is torch.ops.aten._to_copy.default and args[0].is_meta:
+            if kwargs.get("device") == torch.device("cpu"):
+                self.fetched.append(args[0].numel())
+                return torch.ones(args[0].shape, dtype=kwargs.get("dtype") or args[0].dtype)
+        else:
+            assert len(places) < 2, f"{func} mixes devices"
+        if places == {"cpu"} and func not in _COPIES:
+            self.on_host.append(func)
+        return func(*args, **kwargs)
+
+
+@pytest.fixture
+def device(monkeypatch):
+    """With a list of the sizes of the arrays that were sent to it."""
+    stand_in, make = StandIn(), torch.tensor
+    stand_in.sent = []
+
+    def tensor(values, **options):
+        if options.get("device") == torch.device("meta"):
+            stand_in.sent.append(np.size(values))
+        return make(values, **options)
+
+    monkeypatch.setattr(network_file, "checked_device", torch.device)
+    monkeypatch.setattr(torch, "tensor", tensor)
+    return stand_in
+
+
+@pytest.mark.parametrize("loss", ["mse", "log_loss", "accuracy", "f1"])
+@pytest.mark.parametrize(
+    "kind",
+    ["perceptron", "frozen convolution", "gru", "batch normalisation", "embedding and transformer"],
+)
+def test_a_generation_sends_only_genes_and_row_numbers_and_fetches_only_losses(kind, loss, device):
+    module, X = zoo.made(kind)
+    network, rng = TorchNetwork(module, "meta"), np.random.default_rng(0)
+    problem = Classification(X, zoo.LABELS, loss, batch_size=9)
+    for block in (by_layer(network)[-1], by_neuron(network)[1]):
+        for _ in range(2):  # The first one sends the data, and tries the module.
+            device.sent.clear(), device.fetched.clear(), device.on_host.clear()
+            with device:
+                problem.sample(rng).scorer(network, block)(np.zeros((5, len(block))))
+        assert sum(device.sent) <= 9 + 6 * len(block) + network.n_genes
+        assert X[:9].size not in device.sent
+        assert (device.fetched, device.on_host) == ([5], [])
+
+
+def test_runs_policies_and_the_returned_module_keep_to_the_device(device):
+    module, X = zoo.made("batch normalisation")
+    own = Classification(X, zoo.LABELS, lambda targets, outputs: np.abs(targets - outputs).max())
+    counter = TorchNetwork(zoo.Counter(3, 1), "meta", recurrent=True)
+    with device:
+        best = evolve("gilt-pso", TorchNetwork(module, "meta"), own, 60, 0).network
+        assert own.predict(best, X).shape == (zoo.ROWS,)
+        assert evolve("pso", counter, Control("Pendulum-v1", max_steps=2), 30, 0).counts["steps"]
+    assert {x.device.type for x in best.module().state_dict().values()} == {"meta"}
+    assert {x.device.type for x in module.state_dict().values()} == {"cpu"}
+
+
+def test_the_stand_in_notices_a_tensor_that_was_left_behind(device):
+    left = torch.ones(3)
+    network = TorchNetwork(zoo.Around(lambda x, f: f(x) + left, zoo.perceptron()), "meta")
+    with device, pytest.raises(AssertionError, match="mixes devices"):
+        network(torch.ones(2, 4, device="meta"))

@@ -1,0 +1,70 @@
+"""Modules in studies."""
+
+import subprocess
+import sys
+
+import pytest
+
+import zoo
+from neuroevo import Classification
+from neuroevo.torch import TorchNetwork
+from neuroevo_experiments import Setting, Study, StudyResults
+
+
+def images(seed):
+    module, X = zoo.made("frozen convolution", seed)
+    problem = Classification(X, zoo.LABELS, "log_loss")
+    return Setting(TorchNetwork(module), problem, lambda best: -best.module()[-1].bias.norm())
+
+
+def test_a_study_gives_the_same_runs_in_workers_and_its_modules_back(tmp_path):
+    strategies = {"whole": "pgpe", "by layer": "gilt-pso"}
+    study = Study(seeds=2, budget=150, task=[{"problem": images}], strategy=strategies)
+    here, there = study.run(isolate=False), study.run(tmp_path, jobs=2)
+    assert here.runs["train_loss"].tolist() == there.runs["train_loss"].tolist()
+    assert set(there.runs["topology"]) == {"Sequential 52-51"}
+    best = there.networks["images", "by layer", 1]
+    loss = zoo.cross_entropy(best.module(), zoo.made("frozen convolution", 1)[1])
+    assert loss == pytest.approx(there.runs["train_loss"].iloc[-1], rel=1e-5)
+    stored = StudyResults.load(tmp_path).networks["images", "by layer", 1]
+    assert stored.weights.tolist() == best.weights.tolist()
+    assert "by layer" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+_SCRIPT = """
+import torch
+from torch import nn
+from neuroevo import Regression
+from neuroevo.torch import TorchNetwork
+from neuroevo_experiments import Setting, Study
+
+class Doubled(nn.Module):
+    def forward(self, x):
+        return 2 * x
+
+torch.manual_seed(0)
+BODY = nn.Sequential(nn.Linear(1, 3).requires_grad_(False), Doubled(), nn.Linear(3, 1))
+KEPT = {kept}
+
+def task(seed):
+    network = KEPT if isinstance(KEPT, TorchNetwork) else TorchNetwork(KEPT)
+    return Setting(network, Regression([[0.0], [1.0]], [1.0, 2.0]))
+
+study = Study(seeds=1, budget=30, task=[dict(problem=task)], strategy=dict(a="pso"))
+study.run("out", isolate=False)
+"""
+
+
+@pytest.mark.parametrize("kept", ["BODY", "TorchNetwork(BODY)"])
+def test_a_run_is_redone_when_a_module_that_it_refers_to_changes(kept, tmp_path):
+    def run(text):
+        (tmp_path / "mine.py").write_text(text)
+        subprocess.run([sys.executable, "mine.py"], cwd=tmp_path, check=True)
+        return {x: x.stat().st_mtime_ns for x in (tmp_path / "out/runs").iterdir()}
+
+    text = _SCRIPT.format(kept=kept)
+    seen = [run(text), run(f"# A comment.\n{text}")]
+    assert seen[0] == seen[1]
+    for old, new in (("2 * x", "3 * x"), ("grad_(False)", "grad_(True)")):
+        seen.append(run(text := text.replace(old, new)))
+        assert seen[-1] != seen[-2]
