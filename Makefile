@@ -1,6 +1,6 @@
 PYTHON ?= python3
 
-.PHONY: demo test test-slow test-report test-physics test-lowest lint fixtures bench bench-control bench-neat bench-shrink results
+.PHONY: demo test test-slow test-report test-physics test-torch test-lowest lint fixtures bench bench-control bench-neat bench-shrink bench-torch results
 
 demo: .venv-demo/installed
 	.venv-demo/bin/neuroevo study quickstart --out out/quickstart
@@ -17,6 +17,9 @@ test-report: .venv-test/installed
 test-physics: .venv-physics/installed
 	.venv-physics/bin/pytest -q -n 2 -m physics tests/engine/test_physics.py
 
+test-torch: .venv-torch/installed
+	.venv-torch/bin/pytest -q -n 2 tests/modules neuroevo/_torch
+
 test-lowest: .venv-lowest/installed
 	NUMBA_CACHE_DIR=$(CURDIR)/.venv-lowest/kernels .venv-lowest/bin/pytest -q -n 2 -m "not report and not physics"
 
@@ -26,8 +29,9 @@ lint: .venv-test/installed
 	.venv-test/bin/mypy --strict
 	.venv-test/bin/lint-imports
 
-fixtures: .venv-test/installed
+fixtures: .venv-test/installed .venv-torch/installed
 	cd tests && ../.venv-test/bin/python -m promises.record
+	cd tests && ../.venv-torch/bin/python -m promises.record_torch
 
 bench: .venv-bench/installed
 	.venv-bench/bin/python experiments/benchmarks/peers.py
@@ -49,6 +53,9 @@ bench-shrink: .venv-bench/installed
 
 bench-neat: .venv-neat/installed
 	.venv-neat/bin/python experiments/benchmarks/growing.py
+
+bench-torch: .venv-evotorch/installed
+	.venv-evotorch/bin/python experiments/benchmarks/modules.py
 
 KEEP_gilt-paper = tables/table-*.md figures/figure-1.png
 KEEP_enzo-paper = tables/table-*.md figures/figure-1.png figures/front.png figures/network-*.png
@@ -75,9 +82,11 @@ results-%: .venv-control/installed
 EXTRAS_test = [test-report,lint]
 EXTRAS_bench = [bench]
 EXTRAS_control = [control]
+EXTRAS_evotorch = [bench-torch]
 EXTRAS_gymnax = [bench-gymnax]
 EXTRAS_neat = [bench-neat]
 EXTRAS_physics = [test-physics]
+EXTRAS_torch = [test-torch]
 
 .venv-%/installed: pyproject.toml
 	$(PYTHON) -m venv .venv-$*
