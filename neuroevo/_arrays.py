@@ -1,5 +1,6 @@
 """Turning what users pass into checked arrays."""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,13 @@ from neuroevo.checks import InputError
 
 
 def off_device(values: Any) -> Any:
-    """A PyTorch tensor as an array, wherever it is; anything else as it is."""
-    return values.numpy(force=True) if hasattr(values, "requires_grad") else values
+    """A PyTorch tensor or a list of them as arrays, wherever they are; all else as it is."""
+    if isinstance(values, list | tuple) and values and hasattr(values[0], "requires_grad"):
+        return [np.asarray(off_device(item))[()] for item in values]
+    if not hasattr(values, "requires_grad"):
+        return values
+    is_narrow = values.is_floating_point() and values.element_size() < 4  # NumPy has no bfloat16.
+    return (values.float() if is_narrow else values).numpy(force=True)
 
 
 def as_floats(name: str, values: ArrayLike) -> Floats:
@@ -39,10 +45,10 @@ def one_number(source: str, returned: object) -> float:
 
 
 def as_examples(name: str, values: ArrayLike) -> NDArray[Any]:
-    """Finite rows of any shape. Whole numbers keep their type, unless they are a table."""
-    if isinstance(given := getattr(values, "ndim", None), int) and given > 2:
-        array = np.asarray(off_device(values))
-        if array.dtype.kind in "iub" and array.size:
+    """Finite rows of any shape. Whole numbers and truth values keep their type."""
+    with suppress(ValueError):  # `as_floats` says what is wrong.
+        array = np.asarray(values := off_device(values))
+        if array.dtype.kind in "iub" and array.size and array.ndim > 1:
             return array
     array = as_floats(name, values)
     is_shaped = array.ndim > 2 and array.size

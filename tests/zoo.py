@@ -20,6 +20,64 @@ class Around(nn.Module):
     def forward(self, x):
         return self.function(x, *self.parts)
 
+    def watch(self, *_):
+        """A hook."""
+
+
+class Enclosing(nn.Module):
+    """Its functions hold the module itself."""
+
+    def __init__(self):
+        super().__init__()
+        self.first, self.norm, self.head = nn.Linear(4, 5), nn.BatchNorm1d(5), nn.Linear(5, CLASSES)
+        self.steps = [lambda x: self.norm(self.first(x))]
+        self.last, self.seen = lambda x, head=self.head: head(x), {}
+        self.first.register_forward_hook(lambda _, __, sums: self.seen.update(sums=sums))
+
+    def forward(self, x):
+        return self.last(self.steps[0](x) + self.seen.pop("sums"))
+
+
+class Caching(nn.Linear):
+    kept = None
+
+    def forward(self, x):
+        if self.kept is None:
+            self.kept = self.weight.tanh()
+        return x @ self.kept.T + self.bias
+
+
+class Listing(nn.Linear):
+    def __init__(self):
+        super().__init__(4, CLASSES)
+        self.listed = [self.weight]
+
+    def forward(self, x):
+        return x @ self.listed[0].T + self.bias
+
+
+class Merging(nn.Linear):
+    """As a low-rank adapter does, it adds its change to a frozen weight on leaving training."""
+
+    def __init__(self):
+        super().__init__(4, CLASSES)
+        self.weight.requires_grad_(False)
+        self.change = nn.Parameter(torch.zeros(CLASSES, 4))
+
+    def train(self, mode=True):  # It returns nothing, as many do.
+        if mode != self.training:
+            self.weight.data += -self.change.data if mode else self.change.data
+        super().train(mode)
+
+
+def padded():
+    def forward(x, table, encoder, head):
+        ignored = torch.arange(5, device=x.device) > x[:, :1]
+        return head(encoder(table(x), src_key_padding_mask=ignored).mean(1))
+
+    encoder = nn.TransformerEncoder(nn.TransformerEncoderLayer(4, 2, 6, batch_first=True), 1)
+    return Around(forward, nn.Embedding(7, 4), encoder, nn.Linear(4, CLASSES))
+
 
 class Counter(nn.Module):
     """A recurrent module, as control and Sequences call one."""
@@ -128,6 +186,11 @@ _KINDS = {
     "branching": (branching, _TABLE),
     "in place": (in_place, _TABLE),
     "pruned": (pruned, _TABLE),
+    "enclosing": (Enclosing, _TABLE),
+    "caching": (lambda: nn.Sequential(nn.Linear(4, 4), Caching(4, CLASSES)), _TABLE),
+    "listing": (Listing, _TABLE),
+    "merging": (Merging, _TABLE),
+    "padded": (padded, "tokens"),
 }
 KINDS = list(_KINDS)
 
@@ -145,8 +208,7 @@ def outputs(module, X):
     """By plain PyTorch, on the CPU."""
     like, inputs = next(module.parameters()), torch.tensor(X)
     inputs = inputs.to(like.dtype) if inputs.is_floating_point() else inputs
-    with torch.no_grad():
-        return module(inputs.to(like.device)).cpu()
+    return module(inputs.to(like.device)).detach().cpu()
 
 
 def cross_entropy(module, X, y=LABELS):
@@ -157,4 +219,5 @@ def loaded(module, genes):
     """The module itself, in evaluation mode, with these values in its trainable parameters."""
     trainable = [x for x in module.parameters() if x.requires_grad]
     nn.utils.vector_to_parameters(torch.tensor(genes, dtype=trainable[0].dtype), trainable)
-    return module.eval()
+    module.eval()
+    return module

@@ -20,7 +20,7 @@ from neuroevo._loop.generations import Callback, advance
 from neuroevo._loop.limits import Limits
 from neuroevo._loop.progress import Progress
 from neuroevo._loop.threads import one_blas_thread
-from neuroevo._network.evolvable import Evolvable, check_genome
+from neuroevo._network.evolvable import Evolvable, check_genome, check_is_wrapped
 from neuroevo._network.tensors import TensorNetwork
 from neuroevo._problems.base import Problem
 from neuroevo._problems.learning import learns
@@ -113,6 +113,7 @@ def check_run(
 def _checked(
     strategy: StrategyLike, network: Evolvable, problem: Problem
 ) -> tuple[Strategy[Any], Evolvable]:
+    check_is_wrapped(network)
     for name, value, kind, words in (
         ("network", network, Evolvable, "a Network or another Evolvable"),
         ("problem", problem, Problem, "a Problem"),

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from neuroevo._network.activations import Activation
-from neuroevo._network.evolvable import Evolvable
+from neuroevo._network.evolvable import Evolvable, check_is_wrapped
 from neuroevo._network.graph import Graph, propagate_graph
 from neuroevo._network.network import Network, propagate
 from neuroevo._network.scaling import Scaling
@@ -19,6 +19,7 @@ def ends_of(network: object) -> tuple[int, int]:
     """Its numbers of inputs and outputs."""
     if isinstance(network, Network):
         return network.sizes[0], network.sizes[-1]
+    check_is_wrapped(network)
     kind = type(network).__name__
     if not isinstance(network, Evolvable):
         raise InputError(f"Give a Network, such as result.network, not a {kind}.")

@@ -121,6 +121,11 @@ class Evolvable(ABC):
         return f"<{type(self).__name__}>"
 
 
+def check_is_wrapped(given: object) -> None:
+    if hasattr(given, "named_parameters") and not isinstance(given, Evolvable):
+        raise InputError("Wrap a PyTorch module first: neuroevo.torch.TorchNetwork(module).")
+
+
 def check_kind(user: object, network: object, kinds: tuple[type, ...], advice: str) -> None:
     """Refuse a network that a strategy or problem does not declare."""
     if not isinstance(network, kinds):

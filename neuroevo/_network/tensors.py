@@ -49,6 +49,7 @@ class TensorNetwork(Evolvable):
 
     output: str | None
     recurrent: bool
+    _output_shape: tuple[int, ...]  # Of a row, once it is fitted.
 
     @abstractmethod
     def _fitted(self, rows: NDArray[Any]) -> Self:
@@ -56,7 +57,7 @@ class TensorNetwork(Evolvable):
 
     @abstractmethod
     def _step(self, rows: NDArray[Any], memory: Any) -> tuple[Floats, Any]:
-        """The outputs, (rows, outputs), and the next memory, which is None at first."""
+        """The sums before the output function, (rows, outputs); and the next memory."""
 
     @abstractmethod
     def _held(self, examples: Examples) -> HeldExamples: ...

@@ -12,16 +12,14 @@ from torch import Tensor
 
 from neuroevo._network.tensors import Examples
 from neuroevo._torch.losses import Answers, labels_of, losses_of
-from neuroevo._torch.operations import FasterOperations
-from neuroevo._torch.population import PopulationScorer, largest_tensor
-from neuroevo._torch.sizes import growth_of
+from neuroevo._torch.population import PopulationScorer
 from neuroevo._torch.skeleton import Skeleton
-from neuroevo._torch.trials import as_inputs, ends_for, is_close
+from neuroevo._torch.survey import survey_of
+from neuroevo._torch.trials import as_inputs, ends_for
 from neuroevo._types import Floats, Indices
 
 # Past this many bytes, what comes before a block is computed again in each generation.
 _MAX_KEPT = 128_000_000
-_FEW, _MORE = 3, 7
 
 
 class DeviceExamples:
@@ -34,9 +32,7 @@ class DeviceExamples:
         targets = as_inputs(examples.targets.T, dtype, device)
         weights = as_inputs(examples.weights / examples.weights.max(), dtype, device)
         self._answers = Answers(targets, labels_of(targets, examples.output), weights)
-        with skeleton.borrowed() as stages:
-            self._uses = [set(names.values()) for names in stages.uses]
-        self._row_bytes, self._slab = self._surveyed(inputs)
+        self._survey = survey_of(skeleton, inputs)
         # What no gene can change is computed once, for all the rows.
         self._start = self._cut_before(set(range(len(skeleton.slots))), 0, len(inputs))
         self._inputs = self._advanced(inputs, 0, self._start, [])
@@ -56,7 +52,7 @@ class DeviceExamples:
         if rows is not None:
             chosen = torch.tensor(rows, device=skeleton.device)
             inputs, answers = inputs[chosen], answers.of_rows(chosen)
-        score = PopulationScorer(skeleton, network._values, block)
+        score = PopulationScorer(skeleton, network._values, block, self._survey.rebuilds)
         start = self._cut_before(score.slots, self._start, len(inputs))
         inputs = self._advanced(inputs, self._start, start, network._values)
         judge: Callable[[Tensor], Tensor]
@@ -64,49 +60,21 @@ class DeviceExamples:
             judge = functools.partial(_own_losses, loss)
         else:
             judge = functools.partial(losses_of, answers=answers, output=self._output, loss=loss)
-        return functools.partial(score, start, inputs.split(self._slab), judge, threads)
+        return functools.partial(score, start, inputs.split(self._survey.slab), judge, threads)
 
     def _cut_before(self, slots: set[int], start: int, rows: int) -> int:
         """The last stage from `start` on whose inputs can be kept while these slots change."""
-        first = next((k for k, used in enumerate(self._uses) if used & slots), start)
-        fitting = [k for k, size in self._row_bytes.items() if rows * size <= _MAX_KEPT]
+        first = next((k for k, used in enumerate(self._survey.uses) if used & slots), start)
+        fitting = [k for k, size in self._survey.row_bytes.items() if rows * size <= _MAX_KEPT]
         return max((k for k in fitting if start <= k <= first), default=start)
 
     def _advanced(self, inputs: Tensor, start: int, stop: int, values: list[Tensor]) -> Tensor:
         if start == stop:
             return inputs
-        with self._skeleton.borrowed() as stages, FasterOperations():
-            parts = [
-                stages.between(start, stop, values, x.clone()) for x in inputs.split(self._slab)
-            ]
+        slabs = inputs.split(self._survey.slab)
+        with self._skeleton.borrowed() as stages:
+            parts = [stages.between(start, stop, values, slab.clone()) for slab in slabs]
         return parts[0] if len(parts) == 1 else torch.cat(parts)
-
-    def _surveyed(self, inputs: Tensor) -> tuple[dict[int, int], int]:
-        """A row's bytes before each stage where rows still stand apart; and the rows in one call.
-
-        A module may mix its rows, as batch normalisation does without running statistics. It then
-        gets them all at once. The trial's genes are shaken, since zeros would hide that.
-        """
-        skeleton, rng = self._skeleton, np.random.default_rng(0)
-        spread = np.linspace(0, len(inputs) - 1, _MORE).astype(int)
-        sample = inputs[torch.tensor(spread, device=skeleton.device)]
-        shifts = skeleton.values(rng.uniform(0, 0.02, skeleton.slots[-1].genes.stop))
-        values = [x.parameter.detach() + y for x, y in zip(skeleton.slots, shifts, strict=True)]
-        row_bytes, few, more = {}, sample[-_FEW:].clone(), sample.clone()
-        with skeleton.borrowed() as stages, FasterOperations():
-            for k in range(1, len(stages) + 1):
-                few, more = (stages.between(k - 1, k, values, x) for x in (few, more))
-                has_rows = isinstance(more, Tensor) and more.shape[:1] == (_MORE,)
-                if has_rows and is_close(few, more[-_FEW:]):
-                    row_bytes[k] = more.nbytes // _MORE
-            if len(stages) not in row_bytes:
-                return row_bytes, len(inputs)
-            growth = growth_of(
-                lambda rows: stages.between(0, len(stages), values, sample[:rows].clone()),
-                _FEW,
-                _MORE,
-            )
-        return row_bytes, max(1, largest_tensor(skeleton.device) // growth.each)
 
 
 def _own_losses(loss: Callable[[Floats], float], outputs: Tensor) -> Tensor:

@@ -37,6 +37,8 @@ def _perceptron(skeleton: Skeleton) -> tuple[list[nn.Linear], str] | None:
     stages, parameters = list(stages_of(skeleton.module)), list(skeleton.module.parameters())
     if skeleton.recurrent or any(map(has_hooks, stages)):
         return None
+    if skeleton.ending:
+        stages.pop()
     if not all(x.is_cpu and x.dtype == torch.float32 for x in parameters):
         return None
     stages = [stage for stage in stages if type(stage) not in (nn.Dropout, nn.Identity)]

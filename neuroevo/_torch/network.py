@@ -28,6 +28,7 @@ from neuroevo._torch.examples import DeviceExamples
 from neuroevo._torch.layered import twin_of
 from neuroevo._torch.machine import checked_device, with_threads
 from neuroevo._torch.skeleton import Skeleton, check_module
+from neuroevo._torch.stages import Stages, ending_of
 from neuroevo._torch.trials import as_inputs, ends_for
 from neuroevo._types import Floats, Indices
 from neuroevo.checks import InputError
@@ -45,8 +46,9 @@ class TorchNetwork(parts.Value, TensorNetwork, Configurable):
         module: For data and control it takes one tensor and gives one, each with the rows first.
         device: Where it computes, such as "cuda". By default, where its parameters are.
         output: The function that problems apply to the module's outputs, by a name that `Network`
-            takes. None lets them choose: softmax for classes, and tanh for bounded actions. Give
-            "identity" if the module ends in such a function itself.
+            takes. None lets them choose: softmax for classes, and tanh for bounded actions. A
+            `Sequential` that ends in a softmax, sigmoid or tanh has chosen. For any other module
+            that ends in one, give "identity".
         recurrent: Whether it has a memory, for control and `Sequences`. It is then called as
             `outputs, state = module(inputs, state)`, with None as the first state.
         threads: PyTorch's during a run; -1 for one on each core. Their number can change the last
@@ -73,13 +75,14 @@ class TorchNetwork(parts.Value, TensorNetwork, Configurable):
         threads: int = 1,
     ) -> None:
         check_module(module)
+        ending = ending_of(module) if output is None and not recurrent else None
         options = {
-            "output": None if output is None else checks.choice("output", output, CODES),
+            "output": ending if output is None else checks.choice("output", output, CODES),
             "recurrent": checks.flag("recurrent", recurrent),
             "threads": checks.jobs("threads", threads),
         }
         place = checked_device(next(module.parameters()).device if device is None else device)
-        skeleton = Skeleton(module, place, bool(recurrent))
+        skeleton = Skeleton(module, place, bool(recurrent), ending)
         weights, mask = skeleton.weights_of(module), genome.mask_of(skeleton.slots)
         self.__setstate__({**options, "_skeleton": skeleton, "_weights": weights, "mask": mask})
 
@@ -104,19 +107,19 @@ class TorchNetwork(parts.Value, TensorNetwork, Configurable):
 
         Its frozen part takes no memory of its own until it is written to.
         """
-        return self._skeleton.built(self.weights)
+        return self._skeleton.built(self._values).module
 
-    def __call__(self, X: Any, *args: Any, **keywords: Any) -> Any:
-        """What the module gives, without gradients and without the `output` function.
+    def __call__(self, *args: Any, **keywords: Any) -> Any:
+        """What the module gives for these arguments, without gradients.
 
-        Tensors go to it as they are, with any other arguments. An array or a list, (rows, ...), is
-        converted to the type that it takes, and gives a float64 array, (rows, outputs).
+        One array or list of numbers, (rows, ...), is converted to the type that the module takes,
+        and gives a float64 array, (rows, outputs).
         """
-        is_array = isinstance(X, np.ndarray | list) or hasattr(X, "to_numpy")
-        if is_array and not (args or keywords):
-            return self._call_on(as_examples("X", X), None)[0]
-        with self._skeleton.borrowed() as stages:
-            return stages.call(self._values, X, *args, **keywords)
+        if len(args) != 1 or keywords or not _is_array(args[0]):
+            with torch.no_grad():
+                return self._stages.module(*args, **keywords)
+        inputs = self._as_inputs(as_examples("X", args[0]))
+        return _as_array(self(inputs, None)[0] if self.recurrent else self(inputs))
 
     def with_genes(self, block: Indices, genes: ArrayLike) -> Self:
         """A copy in which the genes at the indices `block` have new values."""
@@ -128,7 +131,7 @@ class TorchNetwork(parts.Value, TensorNetwork, Configurable):
     def initialized(self, rng: Generator | int | None = None) -> Self:
         """A copy whose genes are drawn afresh, by each layer's own `reset_parameters`.
 
-        A parameter of a layer without that method keeps its values.
+        A parameter that no such method draws keeps its values, as does a reparametrized weight.
         """
         module = self.module()
         owners = {id(slot.owner): slot.owner.cpu() for slot in genome.slots_of(module)}
@@ -153,14 +156,17 @@ class TorchNetwork(parts.Value, TensorNetwork, Configurable):
     def _values(self) -> list[Tensor]:
         return self._skeleton.values(self.weights)
 
+    @functools.cached_property
+    def _stages(self) -> Stages:
+        """Its own copy, so that nothing that a module keeps passes from candidate to candidate."""
+        return self._skeleton.built(self._values)
+
     def _with(self, **changes: object) -> Self:
         other = object.__new__(type(self))
         other.__setstate__({**self.__getstate__(), **changes})
         return other
 
     def _fitted(self, rows: NDArray[Any]) -> Self:
-        if rows.shape[1:] == self._row_shape:
-            return self
         ends = ends_for(self._skeleton, rows)
         if not ends.is_steady:
             raise InputError(
@@ -168,20 +174,20 @@ class TorchNetwork(parts.Value, TensorNetwork, Configurable):
                 "it draws random numbers, draw them only while self.training. If it keeps a state, "
                 "return that, and give recurrent=True."
             )
-        shape = rows.shape[1:]
-        return self._with(_row_shape=shape, n_inputs=math.prod(shape), n_outputs=ends.outputs)
+        if rows.shape[1:] == self._row_shape:
+            return self
+        sizes = {"n_inputs": math.prod(rows.shape[1:]), "n_outputs": math.prod(ends.gives)}
+        return self._with(_row_shape=rows.shape[1:], _output_shape=ends.gives, **sizes)
 
     def _step(self, rows: NDArray[Any], memory: Any) -> tuple[Floats, Any]:
         assert self._row_shape is not None
-        return self._call_on(rows.reshape(len(rows), *self._row_shape), memory)
+        inputs = self._as_inputs(rows.reshape(len(rows), *self._row_shape))
+        given = self._stages.plainly(inputs, memory)
+        sums, memory = given if self.recurrent else (given, None)
+        return _as_array(sums), memory
 
-    def _call_on(self, rows: NDArray[Any], memory: Any) -> tuple[Floats, Any]:
-        inputs = as_inputs(rows, ends_for(self._skeleton, rows).takes, self.device)
-        if self.recurrent:
-            outputs, memory = self(inputs, memory)
-        else:
-            outputs = self(inputs)
-        return outputs.to("cpu", torch.float64, copy=True).numpy().reshape(len(rows), -1), memory
+    def _as_inputs(self, rows: NDArray[Any]) -> Tensor:
+        return as_inputs(rows, ends_for(self._skeleton, rows).takes, self.device)
 
     def _held(self, examples: Examples) -> HeldExamples:
         return DeviceExamples(self._skeleton, self.output, examples)
@@ -195,7 +201,7 @@ class TorchNetwork(parts.Value, TensorNetwork, Configurable):
     def _settings(self) -> dict[str, Any]:
         return {
             "module": self._skeleton.description,
-            "output": self.output,
+            "output": [self.output, self._skeleton.ending],
             "recurrent": self.recurrent,
             "scaling": self.scaling,
         }
@@ -204,13 +210,27 @@ class TorchNetwork(parts.Value, TensorNetwork, Configurable):
         return with_threads(self.threads)
 
     def _identity(self) -> tuple[object, ...]:
-        return *self._settings().values(), self.weights.tobytes()
+        options = self.output, self._skeleton.ending, self.recurrent, self.scaling
+        return self._skeleton.digest, *options, self.weights.tobytes()
 
     def __setattr__(self, name: str, value: object) -> None:
         raise AttributeError(f"A network is immutable. Make another to change its {name}.")
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_values"}
+        return {
+            name: value for name, value in vars(self).items() if name not in ("_values", "_stages")
+        }
 
     def __repr__(self) -> str:
         return f"<TorchNetwork {self.topology}, {self.n_genes} genes, on {self.device}>"
+
+
+def _is_array(given: object) -> bool:
+    if isinstance(given, list):
+        return not any(isinstance(item, Tensor) for item in given)
+    return isinstance(given, np.ndarray) or hasattr(given, "to_numpy")
+
+
+def _as_array(outputs: Tensor) -> Floats:
+    rows: Floats = outputs.detach().to("cpu", torch.float64, copy=True).numpy()
+    return rows.reshape(len(rows), -1)

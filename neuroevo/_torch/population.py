@@ -15,19 +15,14 @@ import torch
 from torch import Tensor
 from torch.func import vmap
 
-from neuroevo._torch.operations import FasterOperations
-from neuroevo._torch.sizes import growth_of
+from neuroevo._torch.sizes import growth_of, largest_tensor
 from neuroevo._torch.skeleton import Skeleton
 from neuroevo._types import Floats, Indices
 
-# The bytes of a chunk's largest tensor. A CPU is quickest while they fit its cache.
-_IN_CACHE, _ON_CPU, _ON_GPU = 4_000_000, 16_000_000, 256_000_000
-# A chunk grows past the cache until the work that it shares is about this small a part.
+# A CPU is quickest while a chunk's largest tensor has no more bytes than this.
+_IN_CACHE = 4_000_000
+# A chunk grows past that until the work that it shares is about this small a part.
 _SHARED_PART = 4
-
-
-def largest_tensor(device: torch.device) -> int:
-    return _ON_CPU if device.type == "cpu" else _ON_GPU
 
 
 class _Piece(NamedTuple):
@@ -45,8 +40,10 @@ class PopulationScorer:
         slots: Those that the block touches.
     """
 
-    def __init__(self, skeleton: Skeleton, values: list[Tensor], block: Indices) -> None:
-        self._skeleton, self._values = skeleton, values
+    def __init__(
+        self, skeleton: Skeleton, values: list[Tensor], block: Indices, rebuilds: bool
+    ) -> None:
+        self._skeleton, self._values, self._rebuilds = skeleton, values, rebuilds
         self._order = None if np.all(block[:-1] < block[1:]) else np.argsort(block)
         block = block if self._order is None else block[self._order]
         self._pieces = []
@@ -86,7 +83,8 @@ class PopulationScorer:
         with warnings.catch_warnings():
             # PyTorch then loops over that one operation, which is the best that can be done.
             warnings.filterwarnings("ignore", "There is a performance drop", UserWarning)
-            size = 1 if len(sound) == 1 else self._chunk_size(start, slabs, population)
+            is_alone = len(sound) == 1 or self._rebuilds
+            size = 1 if is_alone else self._chunk_size(start, slabs, population)
             chunks = population.tensor_split(-(-len(sound) // size))
 
             def work(chunk: Tensor) -> Tensor:
@@ -104,14 +102,14 @@ class PopulationScorer:
     def _outputs(self, start: int, inputs: Tensor, chunk: Tensor) -> Tensor:
         """(candidates, rows, outputs). A lone candidate gets a plain call."""
         batched = [self._parameters(piece, chunk) for piece in self._pieces]
-        with self._skeleton.borrowed() as stages, FasterOperations(len(chunk) > 1):
+        with self._skeleton.borrowed(self._rebuilds) as stages:
 
             def forward(*own: Tensor) -> Tensor:
                 values = self._values.copy()
                 for piece, value in zip(self._pieces, own, strict=True):
                     values[piece.slot] = value
                 # A module may write to its inputs.
-                outputs = stages.between(start, len(stages), values, inputs.clone())
+                outputs = stages.between(start, len(stages), values, inputs.clone(), len(chunk) > 1)
                 return outputs.reshape(len(inputs), -1)
 
             if len(chunk) == 1:
@@ -128,7 +126,7 @@ class PopulationScorer:
 
     def _chunk_size(self, start: int, slabs: Sequence[Tensor], population: Tensor) -> int:
         rows, known = sum(map(len, slabs)), self._skeleton.known
-        key = "chunk", tuple(sorted(self.slots)), start, slabs[0].shape, rows
+        key = "chunk", tuple(sorted(self.slots)), start, slabs[0].shape, slabs[0].dtype, rows
         if key not in known:
             known[key] = self._measured_size(start, slabs[0], rows, population[:1])
         return int(known[key])

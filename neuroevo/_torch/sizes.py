@@ -4,8 +4,16 @@ from collections import Counter
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import torch
 from torch import Tensor
 from torch.utils._python_dispatch import TorchDispatchMode
+
+# The bytes that one tensor may take. A computation holds a few of them at a time.
+_ON_CPU, _ON_GPU = 16_000_000, 256_000_000
+
+
+def largest_tensor(device: torch.device) -> int:
+    return _ON_CPU if device.type == "cpu" else _ON_GPU
 
 
 class Growth(NamedTuple):
@@ -21,7 +29,7 @@ class Growth(NamedTuple):
 
 
 def growth_of(work: Callable[[int], object], few: int, more: int) -> Growth:
-    """From `work(items)` at two counts. It goes by shapes alone, so that runs repeat exactly."""
+    """From `work(items)` at two counts."""
     with _Sizes() as small:
         work(few)
     with _Sizes() as large:

@@ -1,8 +1,7 @@
 """All of a module but the values of its genes. Every network of a run shares one."""
 
 import functools
-import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -10,14 +9,13 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from neuroevo._torch.copies import copied, tensors_in, until_written
+from neuroevo._storage.fingerprint import fingerprint
+from neuroevo._torch.copies import copied, until_written
+from neuroevo._torch.description import description_of
 from neuroevo._torch.genome import slots_of
-from neuroevo._torch.stages import Stages
+from neuroevo._torch.stages import Rebuilding, Stages
 from neuroevo._types import Floats
 from neuroevo.checks import InputError
-
-_HASHED_AT_ONCE = 1_000_000
-_OF_EVERY_MODULE = set(vars(nn.Module()))
 
 
 def check_module(module: object) -> None:
@@ -48,21 +46,29 @@ class Skeleton:
     """It holds the one real copy of the user's module, which is never run or changed.
 
     Attributes:
+        ending: The output function that the module ends in, which problems then apply for it.
         known: What trying the module has shown, by any key. It is not pickled.
     """
 
-    def __init__(self, module: nn.Module, device: torch.device, recurrent: bool) -> None:
+    def __init__(
+        self, module: nn.Module, device: torch.device, recurrent: bool, ending: str | None
+    ) -> None:
         try:
-            self.module = copied(module, lambda x: x.detach().to(device, copy=True)).eval()
+            self.module = copied(module, lambda x: x.detach().to(device, copy=True))
         except (RuntimeError, TypeError) as error:
             raise InputError(
                 f"The module cannot be copied ({error}). Make copy.deepcopy work on it."
             ) from error
-        self.device, self.recurrent, self.slots = device, recurrent, slots_of(self.module)
+        for part in self.module.modules():
+            if isinstance(part, nn.TransformerEncoder):
+                # With them, padded steps are 0 only if there is no batching and no gradient.
+                part.use_nested_tensor = False
+        self.device, self.recurrent, self.ending = device, recurrent, ending
+        self.slots = slots_of(self.module)
+        self.first_values = [slot.parameter.detach() for slot in self.slots]
         self.dtype = next(x.dtype for x in self.module.parameters() if x.is_floating_point())
-        self.forms = [(slot.parameter.shape, slot.parameter.dtype) for slot in self.slots]
         # Half precision would lose small steps, so its genes are single too.
-        is_double = any(dtype == torch.float64 for _, dtype in self.forms)
+        is_double = any(x.dtype == torch.float64 for x in self.first_values)
         self.gene_type = np.float64 if is_double else np.float32
         self.__setstate__({})
 
@@ -74,40 +80,33 @@ class Skeleton:
     def values(self, weights: Floats) -> list[Tensor]:
         """A tensor on the device for each slot."""
         flat = torch.tensor(weights, device=self.device)
-        pairs = zip(self.slots, self.forms, strict=True)
-        return [flat[slot.genes].view(shape).to(dtype) for slot, (shape, dtype) in pairs]
+        pairs = zip(self.slots, self.first_values, strict=True)
+        return [flat[slot.genes].view(like.shape).to(like.dtype) for slot, like in pairs]
 
-    def built(self, weights: Floats) -> nn.Module:
-        """An independent module with these genes."""
-        pairs = zip(self.slots, self.values(weights), strict=True)
-        own = {id(slot.parameter): value.clone() for slot, value in pairs}
-        return copied(self.module, lambda x: own[id(x)] if id(x) in own else until_written(x))
-
-    def new_stages(self) -> Stages:
-        return Stages(copied(self.module, until_written), self.recurrent)
+    def built(self, values: Sequence[Tensor]) -> Stages:
+        """An independent copy with these values in its slots, in evaluation mode."""
+        own = {id(slot.parameter): x.clone() for slot, x in zip(self.slots, values, strict=True)}
+        module = copied(self.module, lambda x: own[id(x)] if id(x) in own else until_written(x))
+        module.eval()  # Only now, since a layer may then fold its parameters together.
+        return Stages(module, self.recurrent, self.ending)
 
     @contextmanager
-    def borrowed(self) -> Iterator[Stages]:
+    def borrowed(self, rebuilding: bool = False) -> Iterator[Stages]:
+        """A working copy, for `Stages.between`."""
         try:
             stages = self._idle.pop()
         except IndexError:
-            stages = self.new_stages()
-        yield stages
+            stages = self.built(self.first_values)
+        yield Rebuilding(self.built, stages) if rebuilding else stages
         self._idle.append(stages)
 
     @functools.cached_property
-    def description(self) -> tuple[Any, ...]:
-        """Its classes, settings and fixed values. Stored files hold a digest of this."""
-        evolving, names = {id(slot.parameter) for slot in self.slots}, dict[int, str]()
-        parts = []
-        for path, part in self.module.named_modules(remove_duplicate=False):
-            tensors = []
-            for name, tensor in tensors_in(part):
-                first = names.setdefault(id(tensor), f"{path}.{name}")
-                values = "genes" if id(tensor) in evolving else _digest(tensor)
-                tensors.append((name, first, str(tensor.dtype), tuple(tensor.shape), values))
-            parts.append((path, type(part), _options_of(part), tuple(tensors)))
-        return tuple(parts)
+    def description(self) -> list[Any]:
+        return description_of(self.module)
+
+    @functools.cached_property
+    def digest(self) -> str:
+        return fingerprint(self.description)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: x for name, x in vars(self).items() if name not in ("_idle", "known")}
@@ -116,27 +115,3 @@ class Skeleton:
         vars(self).update(state)
         self._idle: list[Stages] = []
         self.known: dict[object, Any] = {}
-
-
-def _digest(tensor: Tensor) -> str:
-    digest = hashlib.sha256()
-    for part in tensor.detach().to_dense().reshape(-1).split(_HASHED_AT_ONCE):
-        digest.update(part.to("cpu", copy=True).view(torch.uint8).numpy())
-    return digest.hexdigest()
-
-
-def _options_of(part: nn.Module) -> tuple[tuple[str, object], ...]:
-    """Its plain attributes and functions. Of PyTorch's own, those that it declares constant."""
-    names = set(vars(part)) - _OF_EVERY_MODULE
-    if type(part).__module__.startswith("torch."):
-        names &= {*getattr(part, "__constants__", ()), "num_heads", "activation"}
-    found = ((name, _plain(vars(part)[name])) for name in sorted(names))
-    hooks = (*part._forward_pre_hooks.values(), *part._forward_hooks.values())
-    return (*found, ("hooks", _plain(hooks)))
-
-
-def _plain(value: object) -> object:
-    if isinstance(value, list | tuple):
-        return tuple(map(_plain, value))
-    is_plain = isinstance(value, int | float | str | None) or hasattr(value, "__qualname__")
-    return value if is_plain else type(value)

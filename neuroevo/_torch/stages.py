@@ -1,6 +1,7 @@
-"""A working copy of a module, as the stages that it runs one after another."""
+"""A copy of a module, as the stages that it runs one after another."""
 
-from collections.abc import Iterator, Sequence
+import functools
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import torch
@@ -8,6 +9,9 @@ from torch import Tensor, nn
 from torch.func import functional_call
 
 from neuroevo._torch.genome import slots_of
+from neuroevo._torch.operations import FasterOperations
+
+_ENDINGS = {nn.Softmax: "softmax", nn.Sigmoid: "logistic", nn.Tanh: "tanh"}
 
 
 def has_hooks(part: nn.Module) -> bool:
@@ -24,17 +28,29 @@ def stages_of(module: nn.Module) -> Iterator[nn.Module]:
         yield module
 
 
+def ending_of(module: nn.Module) -> str | None:
+    """The output function that its last stage is, if any."""
+    *_, last = stages_of(module)
+    if has_hooks(last) or getattr(last, "dim", None) not in (None, 1, -1):
+        return None
+    return _ENDINGS.get(type(last))
+
+
 class Stages:
-    """For one thread at a time, since `functional_call` swaps parameters while it runs.
+    """They give the sums that an output function takes, and so leave out an `ending`."""
 
-    Attributes:
-        uses: For each stage, the slot of each evolving parameter, by its name there.
-    """
+    def __init__(self, module: nn.Module, recurrent: bool, ending: str | None) -> None:
+        self.module, self._recurrent = module, recurrent
+        self._stages = list(stages_of(module))[: -1 if ending else None]
 
-    def __init__(self, module: nn.Module, recurrent: bool) -> None:
-        self._stages, self._recurrent = list(stages_of(module)), recurrent
-        numbers = {id(slot.parameter): k for k, slot in enumerate(slots_of(module))}
-        self.uses = [
+    def __len__(self) -> int:
+        return len(self._stages)
+
+    @functools.cached_property
+    def uses(self) -> list[dict[str, int]]:
+        """For each stage, the slot of each evolving parameter, by its name there."""
+        numbers = {id(slot.parameter): k for k, slot in enumerate(slots_of(self.module))}
+        return [
             {
                 name: numbers[id(parameter)]
                 for path, part in stage.named_modules()
@@ -44,30 +60,41 @@ class Stages:
             for stage in self._stages
         ]
 
-    def __len__(self) -> int:
-        return len(self._stages)
-
-    def call(self, values: Sequence[Tensor], *args: Any, **keywords: Any) -> Any:
-        """What the module gives for these arguments, with `values` in its slots."""
+    def plainly(self, x: Any, memory: Any = None) -> Any:
+        """With its own parameters. A recurrent module gives its next memory too."""
         with torch.no_grad():
-            result = self._call_stage(0, values, args, keywords)
-        return self.between(1, len(self), values, result)
-
-    def between(self, start: int, stop: int, values: Sequence[Tensor], x: Any) -> Any:
-        """The same for some of the stages, and with an empty memory."""
-        with torch.no_grad():
-            for stage in range(start, stop):
-                if self._recurrent:
-                    x = self._call_stage(stage, values, (x, None), {})[0]
-                else:
-                    x = self._call_stage(stage, values, (x,), {})
+            for stage in self._stages:
+                x = stage(x, memory) if self._recurrent else stage(x)
         return x
 
-    def _call_stage(
-        self, stage: int, values: Sequence[Tensor], args: tuple[Any, ...], keywords: dict[str, Any]
+    def between(
+        self, start: int, stop: int, values: Sequence[Tensor], x: Any, batched: bool = False
     ) -> Any:
-        module, own = self._stages[stage], {name: values[k] for name, k in self.uses[stage].items()}
-        if not own:
-            return module(*args, **keywords)
-        # Every name of a shared parameter is in `own`, so PyTorch need not look for them.
-        return functional_call(module, own, args, keywords, tie_weights=False)
+        """Some of the stages, with `values` in their slots and an empty memory.
+
+        One thread at a time may call it, since `functional_call` swaps parameters while it runs.
+        """
+        parts = list(zip(self._stages, self.uses, strict=True))[start:stop]
+        with torch.no_grad(), FasterOperations(batched):
+            for stage, uses in parts:
+                given = (x, None) if self._recurrent else (x,)
+                # Every name of a shared parameter is here, so PyTorch need not look for them.
+                own = {name: values[slot] for name, slot in uses.items()}
+                x = functional_call(stage, own, given, tie_weights=False) if own else stage(*given)
+                x = x[0] if self._recurrent else x
+        return x
+
+
+class Rebuilding(Stages):
+    """One stage, which is built anew for each call. It is slow, and right for any module."""
+
+    def __init__(self, build: Callable[[Sequence[Tensor]], Stages], like: Stages) -> None:
+        super().__init__(like.module, like._recurrent, None)
+        self._stages, self._build = [like.module], build
+
+    def between(
+        self, start: int, stop: int, values: Sequence[Tensor], x: Any, batched: bool = False
+    ) -> Any:
+        assert not batched
+        given = self._build(values).plainly(x)
+        return given[0] if self._recurrent else given

@@ -15,21 +15,21 @@ _ROWS = 3
 
 
 class Ends(NamedTuple):
-    """For rows of one shape.
+    """For rows of one shape and type.
 
     Attributes:
-        takes: The type of its inputs: the module's own, or int64, as for an embedding.
-        outputs: The numbers that it gives for a row.
+        takes: The type of its inputs.
+        gives: The shape of a row of outputs.
         is_steady: Whether the same inputs always give the same outputs.
     """
 
     takes: torch.dtype
-    outputs: int
+    gives: tuple[int, ...]
     is_steady: bool
 
 
 def ends_for(skeleton: Skeleton, rows: NDArray[Any]) -> Ends:
-    key = "ends", rows.shape[1:]
+    key = "ends", rows.shape[1:], rows.dtype
     if key not in skeleton.known:
         with torch.random.fork_rng(devices=[]):
             skeleton.known[key] = _tried(skeleton, rows[np.arange(_ROWS) % len(rows)])
@@ -56,31 +56,41 @@ def _is_whole(rows: NDArray[Any]) -> bool:
     return rows.dtype.kind != "f" or not np.any(rows % 1)
 
 
+def _types_for(skeleton: Skeleton, rows: NDArray[Any]) -> list[torch.dtype]:
+    """Whole numbers as they came, if that works; then the module's floats; then as for tokens."""
+    given = [] if rows.dtype.kind == "f" else [torch.from_numpy(rows).dtype]
+    tokens = [torch.int64] if _is_whole(rows) else []
+    return list(dict.fromkeys([*given, skeleton.dtype, *tokens]))
+
+
 def _tried(skeleton: Skeleton, rows: NDArray[Any]) -> Ends:
-    stages, errors = skeleton.new_stages(), []
-    values = [slot.parameter.detach().clone() for slot in skeleton.slots]
-    for dtype in (skeleton.dtype, torch.int64) if _is_whole(rows) else (skeleton.dtype,):
-        inputs, chance = as_inputs(rows, dtype, skeleton.device), torch.get_rng_state()
+    errors = {}
+    for dtype in _types_for(skeleton, rows):
+        stages, inputs = (
+            skeleton.built(skeleton.first_values),
+            as_inputs(rows, dtype, skeleton.device),
+        )
+        chance = torch.get_rng_state()
         try:
-            given = stages.call(values, inputs.clone(), *[None] if skeleton.recurrent else [])
+            given = stages.plainly(inputs.clone())
         except Exception as error:  # The user's code may raise anything.
-            errors.append(error)
+            errors[dtype] = error
             continue
-        outputs = _outputs_in(given, skeleton.recurrent)
-        again = stages.between(0, len(stages), values, inputs.clone())
+        outputs = _outputs_in(given, skeleton).clone()
+        again = _outputs_in(stages.plainly(inputs.clone()), skeleton)
         is_steady = torch.equal(chance, torch.get_rng_state()) and is_close(outputs, again)
         if skeleton.recurrent and is_steady:
-            _check_steps_rows_apart(stages, values, inputs, outputs)
-        return Ends(dtype, outputs.numel() // _ROWS, is_steady)
-    causes = "; or, as whole numbers, ".join(f"{type(x).__name__}: {x}" for x in errors)
+            _check_steps_rows_apart(stages, inputs, outputs)
+        return Ends(dtype, tuple(outputs.shape[1:]), is_steady)
+    causes = "".join(f"\n  as {dtype}, {type(x).__name__}: {x}" for dtype, x in errors.items())
     raise InputError(
         f"The module cannot take inputs of shape (rows, {', '.join(map(str, rows.shape[1:]))}). "
-        f"On {_ROWS} rows it raised {causes}"
-    ) from errors[0]
+        f"On {_ROWS} rows it raised:{causes}"
+    ) from errors[skeleton.dtype]
 
 
-def _outputs_in(given: Any, recurrent: bool) -> Tensor:
-    if recurrent:
+def _outputs_in(given: Any, skeleton: Skeleton) -> Tensor:
+    if skeleton.recurrent:
         if not isinstance(given, tuple | list) or len(given) != 2:
             raise InputError("With recurrent=True, the module must return (outputs, state).")
         given = given[0]
@@ -94,13 +104,13 @@ def _outputs_in(given: Any, recurrent: bool) -> Tensor:
             f"For {_ROWS} rows the module gave the shape {tuple(given.shape)}. The first axis of "
             "its inputs and outputs must be the rows, as with batch_first=True."
         )
+    if skeleton.ending == "softmax" and given.ndim != 2:
+        raise InputError("The module ends in a softmax over part of a row. Give output='identity'.")
     return given
 
 
-def _check_steps_rows_apart(
-    stages: Stages, values: list[Tensor], inputs: Tensor, outputs: Tensor
-) -> None:
-    alone = stages.between(0, len(stages), values, inputs[-1:].clone())
+def _check_steps_rows_apart(stages: Stages, inputs: Tensor, outputs: Tensor) -> None:
+    alone, _ = stages.plainly(inputs[-1:].clone())
     if not is_close(outputs[-1:], alone):
         raise InputError(
             "A recurrent module gets one step of several sequences, (rows, inputs), but this one "

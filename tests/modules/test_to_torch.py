@@ -72,7 +72,7 @@ def test_a_grown_graph_is_saved_and_evolved_further_as_a_module(iris):
     module = to_torch(grown.network)
     torch.save(module.state_dict(), file := io.BytesIO())
     module.load_state_dict(torch.load(io.BytesIO(file.getvalue())))
-    network = TorchNetwork(module, output="identity")
+    network = TorchNetwork(module)
     assert iris.evaluate(network) == pytest.approx(grown.loss, rel=1e-4)
     assert evolve("cma-es", network, iris, 1000, 0).loss < grown.loss
 

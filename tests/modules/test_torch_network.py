@@ -111,6 +111,8 @@ def test_a_call_takes_arrays_or_whatever_the_module_does():
     given, weights = TorchNetwork(layer)(x, x, x, need_weights=False)
     torch.testing.assert_close(given, layer(x, x, x)[0])
     assert (weights, given.requires_grad) == (None, False)
+    adding = TorchNetwork(zoo.Around(lambda pair, f: f(pair[0]) + pair[1], nn.PReLU()))
+    assert adding([x, x[0]]).tolist() == adding(x=[x, x[0]]).tolist() == (x + x[0]).tolist()
     layer = nn.Linear(2, 1)
     found = TorchNetwork(layer)([[1, 2]])
     assert (found.dtype, found.item()) == (np.float64, layer(torch.tensor([1.0, 2.0])).item())
@@ -183,7 +185,7 @@ def around(function):
 @pytest.mark.parametrize(
     ("module", "options", "words"),
     [
-        (nn.Linear(5, 3), {}, r"shape \(rows, 4\).*cannot be multiplied"),
+        (nn.Linear(5, 3), {}, r"(?s)shape \(rows, 4\).*cannot be multiplied"),
         (nn.Linear(4, 2), {}, "2 outputs, but y has 3 classes"),
         (nn.LSTM(4, 3), {}, "one tensor, not a tuple"),
         (around(lambda x, layer: layer(x).sum()), {}, "first axis"),
@@ -192,12 +194,19 @@ def around(function):
         (nn.GRU(4, 3), {"recurrent": True}, "mixes the rows"),
         (nn.GRUCell(4, 3), {"recurrent": True}, r"return \(outputs, state\)"),
         (nn.Sequential(nn.Linear(4, 3)), {"recurrent": True}, "positional"),
-        (nn.Linear(4, 3), {"output": "identity"}, "needs probabilities"),
+        (nn.Linear(4, 3), {"output": "identity"}, "computed from logits"),
     ],
 )
 def test_a_module_that_does_not_fit_the_problem_is_refused(module, options, words, iris):
     with pytest.raises(InputError, match=words):
         Classification(iris.X, iris.y, "log_loss").prepare(TorchNetwork(module, **options))
+
+
+def test_a_bare_module_is_told_of_its_wrapper(iris):
+    with pytest.raises(InputError, match=r"TorchNetwork\(module\)"):
+        evolve("pso", zoo.perceptron(), iris)
+    with pytest.raises(InputError, match=r"TorchNetwork\(module\)"):
+        iris.predict(zoo.perceptron(), iris.X)
 
 
 def test_weights_that_are_not_finite_are_refused():

@@ -1,11 +1,13 @@
 """A module under every strategy and problem, and in checkpoints."""
 
+import logging
 import pickle
 import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from types import SimpleNamespace
 
 import gymnasium
 import numpy as np
@@ -170,13 +172,19 @@ def test_a_perceptrons_compiled_episodes_are_the_modules_own(output):
     assert game.score(network, 2) == pytest.approx(worlds.mean_return(game.environment(), plain, 2))
 
 
+def test_a_last_tanh_is_stretched_to_the_actions_range():
+    game, module = Control("Pendulum-v1"), nn.Sequential(nn.Linear(3, 1), nn.Tanh())
+    expected = 2 * module(torch.ones(3)).item()
+    assert game.policy(TorchNetwork(module))(np.ones(3)).item() == pytest.approx(expected, abs=1e-6)
+
+
 def test_a_convolution_sees_an_observation_as_the_image_that_it_is():
     game = Control(lambda: worlds.Echo(observations=spaces.Box(0, 255, (2, 6, 6), np.uint8)))
     torch.manual_seed(0)
     module = nn.Sequential(nn.Conv2d(2, 2, 6), nn.Flatten())
     plain = Plain(module, lambda outputs: int(outputs.argmax()))
     assert game.score(TorchNetwork(module), 4) == worlds.mean_return(game.environment(), plain, 4)
-    with pytest.raises(InputError, match=r"\(rows, 2, 6, 6\).*nn.Flatten"):
+    with pytest.raises(InputError, match=r"(?s)\(rows, 2, 6, 6\).*nn.Flatten"):
         game.prepare(TorchNetwork(nn.Linear(72, 2)))
 
 
@@ -268,6 +276,10 @@ def scaled(module, factor):
         lambda m: m.double(),
         lambda m: scaled(m, 2),
         lambda m: setattr(m[1], "function", torch.sin),
+        lambda m: scaled(m, np.float32(2)),
+        lambda m: setattr(m[1].settings, "depth", 3),
+        lambda m: m[1].settings.rates.update(first=np.ones(2)),
+        lambda m: m[1].settings.tables[0].add_(1),
         lambda m: m.insert(1, nn.ReLU()),
     ],
 )
@@ -277,6 +289,9 @@ def test_a_checkpoint_of_another_module_is_refused(change, tmp_path):
         frozen = nn.Linear(4, 3).requires_grad_(False)
         module = nn.Sequential(frozen, zoo.Around(torch.cos), nn.BatchNorm1d(3), nn.Linear(3, 1))
         scaled(module, 1)
+        held = {"rates": {"first": np.zeros(2)}, "tables": [torch.ones(1)], "owner": module}
+        module[1].settings = SimpleNamespace(depth=2, log=logging.getLogger(), **held)
+        module[3].register_forward_hook(module[1].watch)
         return module
 
     def run(module):

@@ -11,7 +11,8 @@ from torch.nn import functional
 
 import zoo
 from neuroevo import Classification, InputError, Regression, by_layer, by_neuron, evolve
-from neuroevo._torch import examples, population
+from neuroevo._torch import examples
+from neuroevo._torch import sizes as sizes_file
 from neuroevo._torch.operations import FasterOperations
 from neuroevo.torch import TorchNetwork
 from neuroevo_strategies import PSO, Layered
@@ -44,7 +45,11 @@ def test_the_reported_loss_is_the_returned_modules(kind, device, batch_size):
         tolerance = 1e-12 if kind == "float64" else 1e-5
         found = zoo.cross_entropy(result.network.module(), X)
         assert result.loss == pytest.approx(found, rel=tolerance)
-        assert batch_size or found < zoo.cross_entropy(module.eval(), X)
+        assert problem.evaluate(result.network) == pytest.approx(found, rel=tolerance)
+        np.testing.assert_allclose(
+            result.network(X), zoo.outputs(result.network.module(), X), atol=1e-5
+        )
+        assert batch_size or found < zoo.cross_entropy(TorchNetwork(module).module(), X)
 
 
 @each_kind
@@ -67,7 +72,7 @@ def test_each_candidates_loss_is_plain_pytorchs_for_any_block(kind):
 @pytest.mark.parametrize("kind", ["frozen convolution", "lstm", "batch statistics", "in place"])
 @pytest.mark.parametrize("room", [1, 3000])
 def test_little_memory_and_more_threads_change_no_loss(kind, room, monkeypatch):
-    monkeypatch.setattr(population, "_ON_CPU", room)
+    monkeypatch.setattr(sizes_file, "_ON_CPU", room)
     monkeypatch.setattr(examples, "_MAX_KEPT", room)
     module, X = zoo.made(kind)
     network = TorchNetwork(module)
@@ -225,11 +230,62 @@ def test_images_of_bytes_and_labels_of_text_are_taken():
         problem.predict(TorchNetwork(module), images.reshape(6, 4))
 
 
+@pytest.mark.parametrize(
+    ("values", "function"),
+    [
+        (np.array([[2**30 + 1], [2**30 + 2]]), lambda x: (x.long() % 4).float()),
+        (np.array([[True], [False]]), lambda x: (~x).float()),
+        (np.array([[3], [200]], np.uint8), lambda x: x if x.is_floating_point() else x / 255),
+    ],
+)
+def test_whole_numbers_reach_a_module_as_they_came_if_it_takes_them(values, function):
+    module = nn.Sequential(zoo.Around(function), nn.Linear(1, 1))
+    problem, expected = Regression(values, [0.0, 0.0]), zoo.outputs(module, values)[:, 0]
+    assert problem.evaluate(TorchNetwork(module)) == pytest.approx(expected.square().mean().item())
+    np.testing.assert_allclose(problem.predict(TorchNetwork(module), values), expected)
+
+
+def test_whole_numbers_that_a_subclass_has_scaled_stay_scaled():
+    problem, module = (
+        Regression([[1], [3]], [0.0, 0.0]),
+        zoo.Around(lambda x, f: f(x * 1.0), nn.PReLU()),
+    )
+    problem.X = problem.X / 2
+    assert problem.evaluate(TorchNetwork(module)) == (0.5**2 + 1.5**2) / 2
+
+
+def test_lists_of_tensors_and_narrow_floats_are_data_too():
+    X, y = torch.rand(4, 2, 2).bfloat16(), torch.tensor([0, 1, 1, 0])
+    for data in ((X, y), (list(X.float().requires_grad_()), list(y))):
+        problem = Classification(*data)
+        assert (problem.X.tolist(), problem.y.tolist()) == (X.tolist(), y.tolist())
+
+
+@pytest.mark.parametrize("compiled", [True, False])
+def test_a_last_softmax_or_sigmoid_is_not_applied_twice(compiled):
+    X, y = np.random.default_rng(0).normal(size=(9, 4)), np.arange(9) % 2
+    for ending in ((nn.Linear(4, 2), nn.Softmax(1)), (nn.Linear(4, 1), nn.Sigmoid())):
+        problem = Classification(X, y, "log_loss", compiled=compiled)
+        result = evolve("pso", TorchNetwork(nn.Sequential(*ending)), problem, 60, 0)
+        chances = zoo.outputs(result.network.module(), X)[:, -1]
+        assert result.loss == pytest.approx(metrics.log_loss(y, chances), rel=1e-4)
+        assert problem.predict(result.network, X).tolist() == (chances > 0.5).tolist()
+        np.testing.assert_allclose(result.network(X)[:, -1], chances)
+
+
+def test_targets_with_their_axes_in_another_order_are_refused():
+    problem = Regression(np.ones((2, 2, 4, 4)), np.ones((2, 4, 4, 3)))
+    with pytest.raises(InputError, match=r"\(3, 4, 4\), but y's are \(4, 4, 3\)"):
+        problem.prepare(TorchNetwork(nn.Conv2d(2, 3, 1)))
+
+
 def test_tokens_with_fractions_and_pytorchs_own_losses_are_refused():
     module, X = zoo.made("embedding and transformer")
     problem, network = Classification(X, zoo.LABELS), TorchNetwork(module)
-    with pytest.raises(InputError, match="whole numbers"):
+    with pytest.raises(InputError, match="as torch.float32, RuntimeError"):
         problem.predict(network, X + 0.5)
+    with pytest.raises(InputError, match="whole numbers"):
+        Classification(np.r_[X[:-1], X[-1:] + 0.5], zoo.LABELS).evaluate(TorchNetwork(module))
     for loss in (nn.CrossEntropyLoss(), functional.cross_entropy):
         with pytest.raises(InputError, match="give loss='log_loss'"):
             evolve("pso", network, Classification(X, zoo.LABELS, loss))

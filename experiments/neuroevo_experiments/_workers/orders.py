@@ -132,7 +132,7 @@ class Packer:
     def _packed(self, value: object) -> bytes:
         try:
             return pickled(value, self._by_value)
-        except (TypeError, ValueError, AttributeError, pickle.PicklingError) as error:
+        except (TypeError, ValueError, AttributeError, RuntimeError, pickle.PicklingError) as error:
             what = f"the task {value.spec.source}" if isinstance(value, Task) else repr(value)
             raise InputError(
                 f"Cannot send {what} to workers ({error}). Use one job, and no timeout."

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from neuroevo._arrays import off_device
 from neuroevo._network.calling import output_of, with_output
 from neuroevo._network.evolvable import Evolvable
+from neuroevo._network.tensors import TensorNetwork
 from neuroevo._problems.data.supervised import Supervised, check_rows
 from neuroevo._stored import stored
 from neuroevo._types import Floats
@@ -66,6 +67,11 @@ class Classification(Supervised):
             )
         output = self._output_of(network)
         if self.loss == "log_loss" and output not in ("softmax", "logistic"):
+            if isinstance(network, TensorNetwork):
+                raise InputError(
+                    f"log_loss is computed from logits, not from {output!r} outputs. Let the "
+                    "module end before any such function, and leave output unset."
+                )
             raise InputError(
                 f"log_loss needs probabilities, which {output!r} outputs are not. "
                 "Use softmax or logistic outputs, or loss='mse'."

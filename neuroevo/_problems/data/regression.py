@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from neuroevo._arrays import as_examples, as_floats
 from neuroevo._network.calling import with_output
 from neuroevo._network.evolvable import Evolvable
+from neuroevo._network.tensors import TensorNetwork
 from neuroevo._problems.data.supervised import Supervised, check_rows
 from neuroevo._stored import stored
 from neuroevo._types import Floats
@@ -52,6 +53,8 @@ class Regression(Supervised):
                 f"The network has {network.n_outputs} outputs, but y has {columns} column(s). "
                 f"Make the last layer size {columns}."
             )
+        if isinstance(network, TensorNetwork):
+            _check_axes(network._output_shape, self.y.shape[1:])
         return with_output(network, self._output_for(network))
 
     def targets(self, network: Evolvable) -> Floats:
@@ -75,3 +78,10 @@ class Regression(Supervised):
         return float(
             r2_score(self._read_targets(y, rows).reshape(rows, -1), answers.reshape(rows, -1))
         )
+
+
+def _check_axes(given: tuple[int, ...], wanted: tuple[int, ...]) -> None:
+    """A flat row pairs with any, in C's order. Two of other shapes would pair wrongly."""
+    one, other = ([size for size in shape if size > 1] for shape in (given, wanted))
+    if min(len(one), len(other)) > 1 and one != other:
+        raise InputError(f"The module gives rows of shape {given}, but y's are {wanted}.")

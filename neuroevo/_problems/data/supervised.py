@@ -44,7 +44,9 @@ if TYPE_CHECKING:
 
 
 @stored(
-    "Supervised", options=("X", "y", "loss", "sample_weight", "batch_size", "n_jobs", "compiled")
+    "Supervised",
+    options=("X", "y", "loss", "sample_weight", "batch_size", "n_jobs", "compiled"),
+    derived=("_whole_type",),
 )
 class Supervised(Problem):
     """A problem with rows of inputs and targets. It keeps read-only copies of `X` and `y`.
@@ -56,6 +58,7 @@ class Supervised(Problem):
     y: NDArray[Any]
     final_evaluations = 1
     _final_is_exact = True
+    _whole_type: str | None = None  # That of a table which came as whole numbers, for a module.
     _draw: Draw | None = None  # If it is a minibatch.
 
     def __init__(
@@ -71,7 +74,8 @@ class Supervised(Problem):
     ) -> None:
         self.loss = loss if callable(loss) else checks.choice("loss", loss, self._LOSSES)
         self.compiled = checks.flag("compiled", compiled)
-        self.X = frozen_copy(as_examples("X", X))
+        inputs, self._whole_type = _read_inputs(X)
+        self.X = frozen_copy(inputs)
         self.rows = len(self.X)
         self._columns = column_names(X)
         self.y = frozen_copy(self._read_targets(y, self.rows))
@@ -121,8 +125,8 @@ class Supervised(Problem):
 
     def prepare(self, network: Any) -> Any:
         if isinstance(network, TensorNetwork):
-            network = network._fitted(self.X)
-        elif self.X.ndim > 2:
+            network = network._fitted(self._as_given(3))
+        elif self.X.ndim > 2 and isinstance(network, Evolvable):
             raise InputError(
                 f"X has the shape {self.X.shape}, but only a TorchNetwork takes more than a table "
                 "of shape (rows, columns). Use X.reshape(len(X), -1)."
@@ -234,9 +238,19 @@ class Supervised(Problem):
 
     def with_inputs(self, X: ArrayLike) -> Self:
         """The same targets, to be predicted from other inputs."""
-        inputs = as_examples("X", X)
+        inputs, whole_type = _read_inputs(X)
         check_rows("y", self.rows, len(inputs))
-        return self._with(X=inputs)
+        other = self._with(X=inputs)
+        other._whole_type = whole_type
+        return other
+
+    def _as_given(self, rows: int | None = None) -> NDArray[Any]:
+        """The first rows of `X`, or all, in the type that they came in."""
+        inputs = self.X[:rows]
+        if self._whole_type is None:
+            return inputs
+        whole = inputs.astype(self._whole_type)
+        return whole if np.array_equal(whole, inputs) else inputs  # A subclass may have scaled it.
 
     def _with(self, **arrays: NDArray[Any]) -> Self:
         other = copy.copy(self)
@@ -250,11 +264,12 @@ class Supervised(Problem):
         network = self.prepare(network)
         if isinstance(network, Network | Graph):
             return network(X)
-        read = as_examples if isinstance(network, TensorNetwork) else as_rows
-        rows = read("X", X)
-        if isinstance(network, TensorNetwork) and rows.shape[1:] != self.X.shape[1:]:
+        if not isinstance(network, TensorNetwork):
+            return activate(self._output_of(network), called(network, as_rows("X", X)))
+        rows = as_examples("X", X)
+        if rows.shape[1:] != self.X.shape[1:]:
             raise InputError(f"X has rows of shape {rows.shape[1:]}, not {self.X.shape[1:]}.")
-        return activate(self._output_of(network), called(network, rows))
+        return activate(self._output_of(network), sums_of(rows, network))
 
     def _output_of(self, network: Evolvable) -> Activation:
         return output_of(network, self._output_for(network))
@@ -294,6 +309,14 @@ def scores_without_doubts(losses: Floats, networks: Sequence[Any], problem: Prob
     for k in np.flatnonzero(np.isnan(losses)).tolist():
         losses[k] = problem.evaluate(networks[k])
     return Scores(losses)
+
+
+def _read_inputs(X: ArrayLike) -> tuple[NDArray[Any], str | None]:
+    """A table always becomes floats. If it held none, also the type that it had."""
+    inputs = as_examples("X", X)
+    if inputs.ndim > 2 or inputs.dtype.kind == "f":
+        return inputs, None
+    return inputs.astype(np.float64), inputs.dtype.name
 
 
 def column_names(X: ArrayLike) -> list[object]:

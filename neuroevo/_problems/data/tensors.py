@@ -47,7 +47,7 @@ def _held(problem: Any, network: TensorNetwork) -> HeldExamples:
     held: HeldExamples | None = problem._tiles.get(_KEY)
     if not (held and held.serves(network)):
         targets, output = problem.targets(network), problem._output_of(network)
-        examples = Examples(problem.X, targets, problem.sample_weight, output)
+        examples = Examples(problem._as_given(), targets, problem.sample_weight, output)
         held = problem._tiles[_KEY] = network._held(examples)
     return held
 
