@@ -90,7 +90,8 @@ class Configurable:
     """Suggests the nearest option for a mistyped one, in subclasses too."""
 
     def __new__(cls, *args: Any, **options: Any) -> Self:
-        _check_names(cls, options)
+        if options:  # A copy, as of a problem for each generation, has none.
+            _check_names(cls, options)
         return super().__new__(cls)
 
     def __repr__(self) -> str:

@@ -103,8 +103,10 @@ class KernelScorer:
 
 def _runs(places: Indices) -> Indices:
     """Neighbouring genes are copied whole: (start in the block, start in the genome, length)."""
-    starts = np.flatnonzero(np.diff(places, prepend=-2) != 1)
-    return np.column_stack([starts, places[starts], np.diff(starts, append=len(places))])
+    is_edge = np.ones(len(places) + 1, dtype=bool)
+    is_edge[1:-1] = places[1:] != places[:-1] + 1
+    edges = np.flatnonzero(is_edge)
+    return np.column_stack([edges[:-1], places[edges[:-1]], edges[1:] - edges[:-1]])
 
 
 def _dense_plan(

@@ -63,8 +63,8 @@ class TensorNetwork(Evolvable):
     def _held(self, examples: Examples) -> HeldExamples: ...
 
     @abstractmethod
-    def _as_layered(self) -> tuple[Network, Indices] | None:
-        """The same function for the compiled kernels, and each gene's place in that; or None."""
+    def _as_layered(self, output: str) -> tuple[Network, Indices] | None:
+        """A twin for the compiled kernels, with that output, and each gene's place in it."""
 
     @abstractmethod
     def _settings(self) -> dict[str, Any]:

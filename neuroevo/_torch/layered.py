@@ -24,11 +24,11 @@ class Twin(NamedTuple):
     places: Indices
 
 
-def twin_of(skeleton: Skeleton) -> Twin | None:
-    if "twin" not in skeleton.known:
+def twin_of(skeleton: Skeleton, output: str) -> Twin | None:
+    if (key := ("twin", output)) not in skeleton.known:
         found = _perceptron(skeleton)
-        skeleton.known["twin"] = found and _twin(skeleton, *found)
-    twin: Twin | None = skeleton.known["twin"]
+        skeleton.known[key] = found and _twin(skeleton, *found, output)
+    twin: Twin | None = skeleton.known[key]
     return twin
 
 
@@ -54,9 +54,9 @@ def _perceptron(skeleton: Skeleton) -> tuple[list[nn.Linear], str] | None:
     return layers, min(between, default="identity")
 
 
-def _twin(skeleton: Skeleton, layers: list[nn.Linear], activation: str) -> Twin:
+def _twin(skeleton: Skeleton, layers: list[nn.Linear], activation: str, output: str) -> Twin:
     sizes = [layers[0].weight.shape[1], *(len(layer.weight) for layer in layers)]
-    network = Network(sizes, activation)
+    network = Network(sizes, activation, output)
     weights, places = np.zeros(network.n_genes), {}
     for layer, own in zip(layers, network.layers, strict=True):
         matrix = np.r_[own.genes].reshape(own.width, -1)

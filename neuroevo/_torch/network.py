@@ -192,8 +192,8 @@ class TorchNetwork(parts.Value, TensorNetwork, Configurable):
     def _held(self, examples: Examples) -> HeldExamples:
         return DeviceExamples(self._skeleton, self.output, examples)
 
-    def _as_layered(self) -> tuple[Network, Indices] | None:
-        twin = twin_of(self._skeleton)
+    def _as_layered(self, output: str) -> tuple[Network, Indices] | None:
+        twin = twin_of(self._skeleton, output)
         if twin is None or self._row_shape != twin.network.sizes[:1]:
             return None
         return twin.network.with_genes(twin.places, self.weights), twin.places

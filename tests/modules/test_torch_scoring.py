@@ -282,7 +282,7 @@ def test_targets_with_their_axes_in_another_order_are_refused():
 def test_tokens_with_fractions_and_pytorchs_own_losses_are_refused():
     module, X = zoo.made("embedding and transformer")
     problem, network = Classification(X, zoo.LABELS), TorchNetwork(module)
-    with pytest.raises(InputError, match="as torch.float32, RuntimeError"):
+    with pytest.raises(InputError, match=r"as torch.float32, RuntimeError"):
         problem.predict(network, X + 0.5)
     with pytest.raises(InputError, match="whole numbers"):
         Classification(np.r_[X[:-1], X[-1:] + 0.5], zoo.LABELS).evaluate(TorchNetwork(module))

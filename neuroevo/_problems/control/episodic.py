@@ -148,8 +148,8 @@ class Episodic(LearningProblem):
         # What is reported of a module is always played by the module itself.
         if isinstance(network, TensorNetwork) and self._purpose == SEARCH and self._compiled:
             output = str(output_of(network, default_output(self._actions)))
-            if layered := network._as_layered():
-                network, block = with_output(layered[0], output), layered[1][block]
+            if layered := network._as_layered(output):
+                network, block = layered[0], layered[1][block]
         return Team(network, block, genes, scaling, self._observations, self._actions)
 
     def network_scores(self, networks: Sequence[Any]) -> Scores:

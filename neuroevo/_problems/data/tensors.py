@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
-from neuroevo._network.calling import with_output
 from neuroevo._network.tensors import Examples, HeldExamples, TensorNetwork
 from neuroevo._problems.data.reference import loss_of
 from neuroevo._problems.scores import LossFunction
@@ -27,10 +26,10 @@ class Draw(NamedTuple):
 def tensor_scorer(problem: Any, network: TensorNetwork, block: Indices) -> LossFunction:
     """`problem` is a `Supervised`."""
     output, loss = problem._output_of(network), problem.loss
-    if layered := network._as_layered():
+    if layered := network._as_layered(output):
         twin, places = layered
         if problem._has_kernel_for(twin):
-            score: LossFunction = problem._layered_scorer(with_output(twin, output), places[block])
+            score: LossFunction = problem._layered_scorer(twin, places[block])
             return score
     if callable(loss):
         _check_takes_arrays(loss)
