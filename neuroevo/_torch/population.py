@@ -85,18 +85,21 @@ class PopulationScorer:
             warnings.filterwarnings("ignore", "There is a performance drop", UserWarning)
             is_alone = len(sound) == 1 or self._rebuilds
             size = 1 if is_alone else self._chunk_size(start, slabs, population)
-            chunks = population.tensor_split(-(-len(sound) // size))
+            count = -(-len(sound) // size)
+            # Made first: small tensors that outlive a chunk would fragment the heap.
+            found = torch.empty(len(sound), dtype=torch.float64, device=population.device)
 
-            def work(chunk: Tensor) -> Tensor:
+            def work(chunk: Tensor, into: Tensor) -> None:
                 parts = [self._outputs(start, slab, chunk) for slab in slabs]
-                return judge(parts[0] if len(parts) == 1 else torch.cat(parts, 1))
+                into.copy_(judge(parts[0] if len(parts) == 1 else torch.cat(parts, 1)))
 
-            if threads == 1 or len(chunks) == 1:
-                found = list(map(work, chunks))
+            shares = population.tensor_split(count), found.tensor_split(count)
+            if threads == 1 or count == 1:
+                list(map(work, *shares))
             else:
                 with ThreadPoolExecutor(threads) as pool:
-                    found = list(pool.map(work, chunks))
-        losses[sound] = torch.cat(found).cpu().numpy()
+                    list(pool.map(work, *shares))
+        losses[sound] = found.cpu().numpy()
         return losses
 
     def _outputs(self, start: int, inputs: Tensor, chunk: Tensor) -> Tensor:

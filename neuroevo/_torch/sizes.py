@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.utils._python_dispatch import TorchDispatchMode
 
 # The bytes that one tensor may take. A computation holds a few of them at a time.
-_ON_CPU, _ON_GPU = 16_000_000, 256_000_000
+_ON_CPU, _ON_GPU = 8_000_000, 256_000_000
 
 
 def largest_tensor(device: torch.device) -> int:
