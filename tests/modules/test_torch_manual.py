@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import neuroevo.torch
 from neuroevo_experiments import Study
 
 ROOT = Path(__file__).parents[2]
@@ -17,6 +18,11 @@ def test_the_pages_examples_run(tmp_path, monkeypatch):
     for code in re.findall(r"```python\n(.*?)```", text, re.DOTALL):
         exec(code, names)
     assert names["accuracy"] > 0.5
+
+
+def test_the_reference_lists_the_public_names():
+    text = (ROOT / "docs/reference.md").read_text(encoding="utf-8")
+    assert [name for name in neuroevo.torch.__all__ if f"`{name}`" not in text] == []
 
 
 def test_the_cnn_of_the_example_learns_both_ways():

@@ -1,7 +1,6 @@
 """Modules in studies."""
 
-import subprocess
-import sys
+import runpy
 
 import pytest
 
@@ -56,10 +55,12 @@ study.run("out", isolate=False)
 
 
 @pytest.mark.parametrize("kept", ["BODY", "TorchNetwork(BODY)"])
-def test_a_run_is_redone_when_a_module_that_it_refers_to_changes(kept, tmp_path):
+def test_a_run_is_redone_when_a_module_that_it_refers_to_changes(kept, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
     def run(text):
         (tmp_path / "mine.py").write_text(text)
-        subprocess.run([sys.executable, "mine.py"], cwd=tmp_path, check=True)
+        runpy.run_path("mine.py", run_name="__main__")
         return {x: x.stat().st_mtime_ns for x in (tmp_path / "out/runs").iterdir()}
 
     text = _SCRIPT.format(kept=kept)
