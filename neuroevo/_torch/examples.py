@@ -71,10 +71,16 @@ class DeviceExamples:
     def _advanced(self, inputs: Tensor, start: int, stop: int, values: list[Tensor]) -> Tensor:
         if start == stop:
             return inputs
-        slabs = inputs.split(self._survey.slab)
+        size, kept = self._survey.slab, None
         with self._skeleton.borrowed() as stages:
-            parts = [stages.between(start, stop, values, slab.clone()) for slab in slabs]
-        return parts[0] if len(parts) == 1 else torch.cat(parts)
+            for first in range(0, len(inputs), size):
+                part = stages.between(start, stop, values, inputs[first : first + size].clone())
+                if len(part) == len(inputs):
+                    return part
+                if kept is None:  # Joining the parts at the end would hold them twice.
+                    kept = part.new_empty(len(inputs), *part.shape[1:])
+                kept[first : first + size] = part
+        return kept
 
 
 def _own_losses(loss: Callable[[Floats], float], outputs: Tensor) -> Tensor:

@@ -11,7 +11,8 @@ from neuroevo._arrays import as_examples, as_floats
 from neuroevo._network.calling import with_output
 from neuroevo._network.evolvable import Evolvable
 from neuroevo._network.tensors import TensorNetwork
-from neuroevo._problems.data.supervised import Supervised, check_rows
+from neuroevo._problems.data.rows import check_rows
+from neuroevo._problems.data.supervised import Supervised
 from neuroevo._stored import stored
 from neuroevo._types import Floats
 from neuroevo.checks import InputError

@@ -24,12 +24,8 @@ from neuroevo._problems.base import Problem, is_scored_as, prepared_together
 from neuroevo._problems.data.classification import Classification
 from neuroevo._problems.data.reference import Loss, losses_by_calls, with_doubts_redone
 from neuroevo._problems.data.regression import Regression
-from neuroevo._problems.data.supervised import (
-    column_names,
-    frozen_copy,
-    read_weights,
-    scores_without_doubts,
-)
+from neuroevo._problems.data.rows import column_names, frozen_copy, read_weights
+from neuroevo._problems.data.supervised import scores_without_doubts
 from neuroevo._problems.scores import LossFunction, Scores
 from neuroevo._stored import stored
 from neuroevo._types import Floats, Indices

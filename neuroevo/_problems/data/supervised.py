@@ -13,7 +13,7 @@ from numpy.random import Generator
 from numpy.typing import ArrayLike, NDArray
 
 from neuroevo import checks
-from neuroevo._arrays import as_examples, as_floats, as_rows
+from neuroevo._arrays import as_examples, as_rows
 from neuroevo._kernels.lazy import can_compile
 from neuroevo._kernels.orders import Differentiator
 from neuroevo._network.activations import Activation, activate, has_slope
@@ -32,6 +32,13 @@ from neuroevo._problems.data.reference import (
     with_doubts_redone,
 )
 from neuroevo._problems.data.reference_derivatives import ReferenceDifferentiator
+from neuroevo._problems.data.rows import (
+    check_rows,
+    column_names,
+    frozen_copy,
+    read_inputs,
+    read_weights,
+)
 from neuroevo._problems.data.tensors import Draw, tensor_scorer
 from neuroevo._problems.derivatives import Derivatives
 from neuroevo._problems.scores import LossFunction, Scores
@@ -74,7 +81,7 @@ class Supervised(Problem):
     ) -> None:
         self.loss = loss if callable(loss) else checks.choice("loss", loss, self._LOSSES)
         self.compiled = checks.flag("compiled", compiled)
-        inputs, self._whole_type = _read_inputs(X)
+        inputs, self._whole_type = read_inputs(X)
         self.X = frozen_copy(inputs)
         self.rows = len(self.X)
         self._columns = column_names(X)
@@ -238,7 +245,7 @@ class Supervised(Problem):
 
     def with_inputs(self, X: ArrayLike) -> Self:
         """The same targets, to be predicted from other inputs."""
-        inputs, whole_type = _read_inputs(X)
+        inputs, whole_type = read_inputs(X)
         check_rows("y", self.rows, len(inputs))
         other = self._with(X=inputs)
         other._whole_type = whole_type
@@ -309,37 +316,3 @@ def scores_without_doubts(losses: Floats, networks: Sequence[Any], problem: Prob
     for k in np.flatnonzero(np.isnan(losses)).tolist():
         losses[k] = problem.evaluate(networks[k])
     return Scores(losses)
-
-
-def _read_inputs(X: ArrayLike) -> tuple[NDArray[Any], str | None]:
-    """A table always becomes floats. If it held none, also the type that it had."""
-    inputs = as_examples("X", X)
-    if inputs.ndim > 2 or inputs.dtype.kind == "f":
-        return inputs, None
-    return inputs.astype(np.float64), inputs.dtype.name
-
-
-def column_names(X: ArrayLike) -> list[object]:
-    return list(getattr(X, "columns", ()))
-
-
-def check_rows(name: str, found: int, rows: int) -> None:
-    if found != rows:
-        raise InputError(f"X has {rows} rows, but {name} has {found}. They must match.")
-
-
-def read_weights(sample_weight: ArrayLike | None, rows: int) -> Floats:
-    if sample_weight is None:
-        return np.ones(rows)
-    weights = as_floats("sample_weight", sample_weight).astype(np.float64)
-    if weights.shape != (rows,):
-        raise InputError(f"sample_weight must have shape ({rows},), not {weights.shape}.")
-    if not (np.all(weights >= 0) and 0 < weights.sum() < np.inf):
-        raise InputError("sample_weight must be finite, not negative, and not all zero.")
-    return weights
-
-
-def frozen_copy(array: NDArray[Any]) -> NDArray[Any]:
-    frozen = array.view() if array.nbytes > 100_000_000 else np.array(array, order="C")
-    frozen.flags.writeable = False
-    return frozen
