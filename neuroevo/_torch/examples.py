@@ -88,4 +88,4 @@ def _own_losses(loss: Callable[[Floats], float], outputs: Tensor) -> Tensor:
     by_candidate = outputs.to("cpu", torch.float64).numpy()
     with np.errstate(all="ignore"):
         losses = [np.inf if np.isnan(sums).any() else loss(sums) for sums in by_candidate]
-    return torch.from_numpy(np.array(losses))
+    return torch.tensor(np.array(losses), device=outputs.device)
