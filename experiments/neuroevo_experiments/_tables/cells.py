@@ -72,8 +72,10 @@ def _text(path: Path, options: ReadOptions) -> str:
 def _delimited(text: str, sep: str | None) -> pd.DataFrame:
     import duckdb
 
+    # Were a query on another thread, Ctrl-C would wait for its end. These are serial anyway.
+    serial = {"threads": 1}
     # DuckDB would read a name such as "data[1].csv" as a pattern, and it knows few encodings.
-    with tempfile.TemporaryDirectory() as folder, duckdb.connect() as database:
+    with tempfile.TemporaryDirectory() as folder, duckdb.connect(config=serial) as database:
         (copy := Path(folder, "table.csv")).write_text(text, "utf-8", newline="\n")
         try:
             given = [sep] if sep else []
