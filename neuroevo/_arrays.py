@@ -10,11 +10,16 @@ from neuroevo._types import Floats
 from neuroevo.checks import InputError
 
 
+def _is_tensor(value: object) -> bool:
+    """By its class, since a frame has an attribute for each of its columns."""
+    return hasattr(type(value), "requires_grad")
+
+
 def off_device(values: Any) -> Any:
     """A PyTorch tensor or a list of them as arrays, wherever they are; all else as it is."""
-    if isinstance(values, list | tuple) and values and hasattr(values[0], "requires_grad"):
+    if isinstance(values, list | tuple) and values and _is_tensor(values[0]):
         return [np.asarray(off_device(item))[()] for item in values]
-    if not hasattr(values, "requires_grad"):
+    if not _is_tensor(values):
         return values
     is_narrow = values.is_floating_point() and values.element_size() < 4  # NumPy has no bfloat16.
     return (values.float() if is_narrow else values).numpy(force=True)

@@ -83,3 +83,8 @@ def test_rows_of_more_axes_are_checked_and_refused_for_a_network():
     images[2, 1, 0] = np.nan
     with pytest.raises(InputError, match="NaN at row 2"):
         Classification(images, [0, 1, 0, 1])
+
+
+def test_a_frame_is_no_tensor_whatever_its_columns_are_called():
+    frame = pd.DataFrame({"requires_grad": [0.0, 1.0]})
+    assert Classification(frame, [0, 1]).X.tolist() == [[0.0], [1.0]]
