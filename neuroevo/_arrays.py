@@ -55,6 +55,8 @@ def as_examples(name: str, values: ArrayLike) -> NDArray[Any]:
         array = np.asarray(values := off_device(values))
         if array.dtype.kind in "iub" and array.size and array.ndim > 1:
             return array
+        if array.dtype.kind == "f":  # A long list or a frame is converted only once.
+            values = array
     array = as_floats(name, values)
     is_shaped = array.ndim > 2 and array.size
     as_rows(name, array.reshape(len(array), -1) if is_shaped else array)

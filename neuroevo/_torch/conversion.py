@@ -5,6 +5,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from neuroevo._network.calling import has_memory
 from neuroevo._network.graph import Graph
 from neuroevo._network.links import as_graph, has_links
 from neuroevo._network.network import Network
@@ -29,7 +30,7 @@ def to_torch(network: Network | Graph, *, dtype: torch.dtype = torch.float32) ->
         raise InputError(f"to_torch takes a Network or a Graph, not {network!r}.{hint}")
     if not has_links(network):
         raise InputError("to_torch cannot convert your own activation function. Use a built-in.")
-    if isinstance(network, Graph) and len(network.remembered):
+    if has_memory(network):
         raise InputError("to_torch takes no Graph with delayed links. Export its model as ONNX.")
     if not (isinstance(dtype, torch.dtype) and dtype.is_floating_point):
         raise InputError(f"dtype must be a float type, such as torch.float64, not {dtype!r}.")

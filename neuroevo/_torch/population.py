@@ -97,6 +97,7 @@ class PopulationScorer:
             if threads == 1 or count == 1:
                 list(map(work, *shares))
             else:
+                # Not `in_threads`: a thread that lives on keeps PyTorch's first count of threads.
                 with ThreadPoolExecutor(threads) as pool:
                     list(pool.map(work, *shares))
         losses[sound] = found.cpu().numpy()

@@ -66,11 +66,8 @@ def _types_for(skeleton: Skeleton, rows: NDArray[Any]) -> list[torch.dtype]:
 def _tried(skeleton: Skeleton, rows: NDArray[Any]) -> Ends:
     errors = {}
     for dtype in _types_for(skeleton, rows):
-        stages, inputs = (
-            skeleton.built(skeleton.first_values),
-            as_inputs(rows, dtype, skeleton.device),
-        )
-        chance = torch.get_rng_state()
+        stages = skeleton.built(skeleton.first_values)
+        inputs, chance = as_inputs(rows, dtype, skeleton.device), torch.get_rng_state()
         try:
             given = stages.plainly(inputs.clone())
         except Exception as error:  # The user's code may raise anything.

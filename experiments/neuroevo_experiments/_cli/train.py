@@ -69,7 +69,9 @@ def run(arguments: argparse.Namespace) -> int:
         plot_network(network, input_names=model.input_names, output_names=outputs), out / "network"
     )
     summary, saved = summary_of(examples, training), "model.npz, convergence.png"
-    score = "weighted " * bool(arguments.class_weight) + ("accuracy" if model.classes else "R2")
+    score = "accuracy" if model.classes else "R2"
+    if arguments.class_weight:
+        score = f"weighted {score}"
     if summary["curve"]:
         write_figure(plot_curve(training.curve, chosen=network, score=score), out / "curve")
         saved += ", curve.png"
