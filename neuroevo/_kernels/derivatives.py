@@ -72,7 +72,7 @@ def _differentiate(
         weights[gene] = genes[gene]
     units, n_inputs, width = len(starts) - 1, inputs.shape[1], targets.shape[1]
     first = units - width
-    values = new_values(starts)
+    values = new_values(starts, weights)
     deltas = new_vectors(units, WIDE_LANES)
     columns = new_vectors(len(genes) if order > GRADIENT else 0, WIDE_LANES)
     present = np.empty(len(columns), dtype=np.intp)

@@ -32,9 +32,9 @@ def plan_of(network: Network) -> Indices:
 
 
 @inlined
-def new_tile(plan: Indices) -> Floats:
+def new_tile(plan: Indices, weights: Floats) -> Floats:
     # Three spare units take what a layer's last group writes past its end.
-    tile: Floats = new_vectors(plan[-1, UNIT] + plan[-1, WIDTH] + 3, LANES)
+    tile: Floats = new_vectors(plan[-1, UNIT] + plan[-1, WIDTH] + 3, LANES, weights.dtype)
     return tile
 
 
@@ -56,8 +56,9 @@ def propagate(
                 weight = broadcast(weights, gene + unit * (fan_in + 1) + only)
                 store(tile, first + unit, fma(weight, x, load(sums, index * width + unit)))
         code = plan[layer, ACTIVATION]
-        for unit in range(first, first + width):
-            store(tile, unit, activate(code, load(tile, unit)))
+        if code != IDENTITY:
+            for unit in range(first, first + width):
+                store(tile, unit, activate(code, load(tile, unit)))
 
 
 @inlined
@@ -108,11 +109,11 @@ def _weigh_group(
 @kernel
 def frozen_units(weights: Floats, plan: Indices, inputs: Floats, source: int) -> Floats:
     """The values of the units from `source` to the plan's end, (tiles, units, lanes)."""
-    tile = new_tile(plan)
+    tile = new_tile(plan, weights)
     count = plan[-1, UNIT] + plan[-1, WIDTH] - source
-    frozen: Floats = new_vectors(len(inputs) * count, LANES).reshape(len(inputs), count, LANES)
+    frozen: Floats = new_vectors(len(inputs) * count, LANES, weights.dtype)
     for index in range(len(inputs)):
         propagate(weights, plan, inputs, inputs, index, tile)
         for k in range(count):
             store(frozen, index * count + k, load(tile, source + k))
-    return frozen
+    return frozen.reshape(len(inputs), count, LANES)

@@ -1,6 +1,7 @@
-"""A population's losses in float32. `_problems/data/reference.py` is the plain version."""
+"""A population's losses in float32 or float64. `_problems/data/reference.py` is the plain form."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -18,19 +19,20 @@ from neuroevo._kernels.forward import (
 from neuroevo._kernels.losses import LOSSES
 from neuroevo._kernels.population import add_dense_losses, add_sparse_losses
 from neuroevo._kernels.sparse import frozen_values
-from neuroevo._kernels.threads import in_threads
-from neuroevo._kernels.tiles import LARGEST_WEIGHT, TiledData
+from neuroevo._kernels.threads import in_dwindling_parts
+from neuroevo._kernels.tiles import CHUNK_ROWS, LARGEST_WEIGHT, TiledData, reordered
 from neuroevo._network.activations import CODES, IDENTITY
 from neuroevo._network.links import links_of
 from neuroevo._network.network import Network
 from neuroevo._types import Floats, Indices
 
-# All candidates are scored on so many rows before the next ones, while those are in the cache.
-_CHUNK_ROWS = 2048
 # Past this many cached values (256 MB), the frozen layers are computed for each candidate.
 _MAX_CACHED = 64_000_000
 # Below this many multiplications, handing work to a thread costs more than it saves.
 _MIN_THREADED = 10_000_000
+# No optimizer's float32 genes pass this, and the float64 functions are cut off to suit it.
+_LARGEST_DOUBLE = 1e39
+_NO_MARKS, _OWN_ORDER = np.empty(0), np.empty(0, np.intp)
 
 
 def is_sparse(network: Network) -> bool:
@@ -43,62 +45,113 @@ class KernelScorer:
 
     Args:
         first: The first layer that the block touches.
-        data: In wide tiles if the network `is_sparse`.
+        data: In wide tiles if the network `is_sparse`. Its precision is that of all the work.
+
+    Attributes:
+        trusted: Whether the frozen weights are small enough for that precision.
+        tiles: If so, the arrays that each candidate reads, each (tiles, columns, lanes).
+        row_cost: And about how many multiplications one row takes.
     """
 
     def __init__(
         self, network: Network, block: Indices, first: int, data: TiledData, loss: str, threads: int
     ) -> None:
+        self._real = real = data.inputs.dtype
+        largest = LARGEST_WEIGHT if real == np.float32 else _LARGEST_DOUBLE
         frozen = network.weights.copy()
         frozen[block] = 0.0
-        self._trusted = bool(np.all(np.abs(frozen) <= LARGEST_WEIGHT))
-        if not self._trusted:
+        self.trusted = bool(np.abs(frozen).max() <= largest)
+        if not self.trusted:
             return
-        weights, rows = frozen.astype(np.float32), data.shares.size
-        codes = CODES[str(network.output)], LOSSES[loss]
-        self._add: Callable[..., int]
+        weights, rows = frozen.astype(real), data.rows
+        self._add: Callable[..., tuple[int, int]]
         if is_sparse(network):
             weights, known = weights[network.mask], network.layers[first].units.start
             listed = links_of(network)
-            links = listed.sources, listed.starts, listed.activations
+            wiring: Any = listed.sources, listed.starts, listed.activations
             cached = first and rows * known <= _MAX_CACHED
-            inputs = frozen_values(weights, *links, data.inputs, known) if cached else data.inputs
-            places = listed.places(block)
-            self._add, fixed = add_sparse_losses, [_runs(places), weights, *links, *codes]
-            tiles = [inputs, data.targets, data.shares]
+            inputs = data.inputs
+            if cached:
+                sources, starts, activations = wiring
+                inputs = frozen_values(weights, sources, starts, activations, inputs, known)
+            self._add, places = add_sparse_losses, listed.places(block)
+            self.tiles = [inputs, data.targets, data.shares]
+            links = 2 * (len(weights) - int(listed.starts[inputs.shape[1]]))
+            units = len(listed.starts) - inputs.shape[1]
         else:
             plan, inputs, sums = _dense_plan(network, block, first, weights, data)
-            self._add, fixed = add_dense_losses, [_runs(block), weights, plan, *codes]
-            tiles = [inputs, data.targets, data.shares, sums]
-        step = _CHUNK_ROWS // inputs.shape[2]
-        self._chunks = [
-            (*fixed, *(array[start : start + step] for array in tiles))
-            for start in range(0, len(inputs), step)
-        ]
-        self._threads, self._products = threads, rows * len(weights)
+            self._add, places, wiring = add_dense_losses, block, (plan,)
+            self.tiles = [inputs, data.targets, data.shares, sums]
+            links = sum(x[WIDTH] * (x[FAN_IN] if x[ONLY] < 0 else 1) for x in plan.tolist())
+            units = plan[:, WIDTH].sum()
+        self.row_cost = int(links + 10 * units + 150)
+        codes = CODES[str(network.output)], LOSSES[loss]
+        self._fixed = rows, largest, _runs(places), weights, *codes, *wiring
+        self._threads, self._products = threads, rows * self.row_cost
+        self._unwatched = np.empty(0, real)
+        self._read_in(None)
 
-    def __call__(self, genes: Floats) -> tuple[Floats, int]:
-        """The losses, (population,), and how many are NaN, as float32 cannot vouch for them."""
+    def __call__(
+        self,
+        genes: Floats,
+        marks: Floats = _NO_MARKS,
+        order: Indices | None = None,
+        hardness: Floats | None = None,
+    ) -> tuple[Floats, int, int]:
+        """The losses, (population,), how many are NaN, and the rows saved by stopping early.
+
+        `population.py` describes the arguments. The order of the rows changes no finite loss.
+        """
         losses = np.zeros(len(genes))
-        if not self._trusted:
-            return losses + np.nan, len(genes)
-        if genes.dtype != np.float32 or not genes.flags.carray:
+        if not self.trusted:
+            return losses + np.nan, len(genes), 0
+        if genes.dtype != self._real or not genes.flags.carray:
             with np.errstate(over="ignore"):
-                genes = np.array(genes, dtype=np.float32, order="C")
-        if self._threads == 1 or len(genes) * self._products < _MIN_THREADED:
-            return losses, self._fill(genes, losses)
-        # One thread sums all of a candidate's rows, so their number cannot change a loss.
-        size = max(1, len(genes) // (8 * self._threads))
+                genes = np.array(genes, dtype=self._real, order="C")
+        if order is not self._order:
+            self._read_in(order)
+        if hardness is None:
+            hardness = self._unwatched
+        if self._threads > 1 and len(genes) * self._products >= _MIN_THREADED:
+            return losses, *self._fill_in_threads(genes, losses, marks, hardness)
+        doubtful, saved = self._fill(genes, losses, marks, hardness)
+        return losses, doubtful, saved
 
-        def work(part: slice) -> int:
-            return self._fill(genes[part], losses[part])
+    def _read_in(self, order: Indices | None) -> None:
+        """Moved rows are one chunk, since a loss is put together from all of their terms."""
+        self._order, tiles = order, self.tiles
+        if order is not None:
+            self._chunks = [(order, 0, *(reordered(x, order) for x in tiles), *self._fixed)]
+            return
+        step = CHUNK_ROWS // tiles[0].shape[2]
+        self._chunks = [
+            (_OWN_ORDER, start, *(x[start : start + step] for x in tiles), *self._fixed)
+            for start in range(0, len(tiles[0]), step)
+        ]
 
-        return losses, sum(in_threads(work, len(genes), size, self._threads))
-
-    def _fill(self, genes: Floats, losses: Floats) -> int:
+    def _fill(
+        self, genes: Floats, losses: Floats, marks: Floats, hardness: Floats
+    ) -> tuple[int, int]:
+        saved = 0
         for chunk in self._chunks:
-            doubtful = self._add(genes, losses, *chunk)
-        return doubtful
+            doubtful, more = self._add(genes, losses, marks, hardness, *chunk)
+            saved += more
+        return doubtful, saved
+
+    def _fill_in_threads(
+        self, genes: Floats, losses: Floats, marks: Floats, hardness: Floats
+    ) -> tuple[int, int]:
+        """One thread sums all of a candidate's rows, so their number cannot change a loss."""
+
+        def work(part: slice) -> tuple[int, int, Floats]:
+            seen = hardness.copy()
+            return *self._fill(genes[part], losses[part], marks[part], seen), seen
+
+        least = _MIN_THREADED // (4 * self._products)
+        parts = in_dwindling_parts(work, len(genes), least, self._threads)
+        doubtful, saved, seen = zip(*parts, strict=True)
+        np.maximum.reduce(seen, out=hardness)
+        return sum(doubtful), sum(saved)
 
 
 def _runs(places: Indices) -> Indices:
@@ -113,17 +166,18 @@ def _dense_plan(
     network: Network, block: Indices, first: int, weights: Floats, data: TiledData
 ) -> tuple[Indices, Floats, Floats]:
     """What is left to compute for each candidate, its cached inputs, and any cached sums."""
-    plan, inputs, rows = plan_of(network), data.inputs, data.shares.size
+    plan, inputs, rows = plan_of(network), data.inputs, data.rows
+    no_sums = np.empty((len(inputs), 0, inputs.shape[2]), inputs.dtype)
     if rows * plan[first, FAN_IN] > _MAX_CACHED and first:
-        return plan, inputs, inputs
+        return plan, inputs, no_sums
     if first:
         inputs = frozen_units(weights, plan[:first], inputs, plan[first, SOURCE])
     plan, stride = plan[first:], plan[first, FAN_IN] + 1
     if network.shortcuts or len(plan) == 1 or plan[0, WIDTH] == 1 or not len(block):
-        return plan, inputs, inputs
+        return plan, inputs, no_sums
     unit, last = (np.array([block.min(), block.max()]) - plan[0, GENE]) // stride
     if unit != last or rows * (stride + plan[1, WIDTH]) > _MAX_CACHED:
-        return plan, inputs, inputs
+        return plan, inputs, no_sums
     # The block is one hidden unit's. Cache what the other units add to the next layer's sums.
     others, head = weights.copy(), plan[:2].copy()
     others[network.layers[first + 1].genes].reshape(plan[1, WIDTH], -1)[:, unit] = 0.0

@@ -1,4 +1,4 @@
-"""Vectors of float32 lanes as Numba types, with the operations that the kernels need.
+"""Vectors of float32 or float64 lanes as Numba types, with the operations that the kernels need.
 
 Numba vectorises only an innermost loop, so it cannot keep a layer's running sums in registers.
 An explicit vector can, and LLVM maps it to whatever the processor has. No operation here assumes
@@ -25,7 +25,7 @@ LANES, WIDE_LANES = (32 if _AVX512 else 16), 64
 Vector: TypeAlias = Any
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
-_FLOAT, _INTEGER = ir.FloatType(), ir.IntType(32)
+_INTEGER = ir.IntType(32)
 _INLINED = {
     "forceinline": True,
     "no_cpython_wrapper": True,
@@ -48,35 +48,41 @@ def uncounted(function: _Function) -> _Function:
 
 
 @inlined
-def new_vectors(count: int, lanes: int) -> Any:
+def new_vectors(count: int, lanes: int, real: Any = np.float32) -> Any:
     """An empty (count, lanes) array that starts a cache line, so that no load straddles two."""
-    memory = np.empty(count * lanes + 16, dtype=np.float32)
-    start = -np.intp(memory.ctypes.data) % 64 // 4
+    memory = np.empty(count * lanes + 16, dtype=real)
+    start = -np.intp(memory.ctypes.data) % 64 // memory.itemsize
     return memory[start : start + count * lanes].reshape(count, lanes)
 
 
 class _VectorType(types.Type):  # type: ignore[misc]
-    def __init__(self, lanes: int) -> None:
-        self.lanes = lanes
-        super().__init__(f"float32x{lanes}")
+    def __init__(self, real: Any, lanes: int) -> None:
+        self.real, self.lanes = real, lanes
+        super().__init__(f"{real}x{lanes}")
 
 
-register_model(_VectorType)(
-    lambda manager, kind: models.PrimitiveModel(manager, kind, ir.VectorType(_FLOAT, kind.lanes))
-)
+@register_model(_VectorType)  # type: ignore[untyped-decorator]
+def _model(manager: Any, kind: _VectorType) -> Any:
+    real = manager.lookup(kind.real).get_value_type()
+    return models.PrimitiveModel(manager, kind, ir.VectorType(real, kind.lanes))
+
+
+def _bits(vector: Any) -> int:
+    return 64 if isinstance(vector.type.element, ir.DoubleType) else 32
 
 
 def _vector_among(*kinds: Any) -> Any:
     return next((kind for kind in kinds if isinstance(kind, _VectorType)), None)
 
 
-def _integers(values: Iterable[int]) -> Any:
+def _integers(values: Iterable[int], bits: int = 32) -> Any:
     listed = list(values)
-    return ir.VectorType(_INTEGER, len(listed))(listed)
+    return ir.VectorType(ir.IntType(bits), len(listed))(listed)
 
 
 def _spread(builder: Any, scalar: Any, lanes: int) -> Any:
-    first = builder.insert_element(ir.VectorType(_FLOAT, lanes)(ir.Undefined), scalar, _INTEGER(0))
+    empty = ir.VectorType(scalar.type, lanes)(ir.Undefined)
+    first = builder.insert_element(empty, scalar, _INTEGER(0))
     return builder.shuffle_vector(first, first, _integers([0] * lanes))
 
 
@@ -84,11 +90,11 @@ def _lanewise(emit: Callable[..., Any]) -> Callable[..., Any]:
     """Code for `emit(builder, *vectors)`, in which a number stands for itself in every lane."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        lanes = signature.return_type.lanes
+        real, lanes = signature.return_type.real, signature.return_type.lanes
         vectors = [
             value
             if isinstance(kind, _VectorType)
-            else _spread(builder, context.cast(builder, value, kind, types.float32), lanes)
+            else _spread(builder, context.cast(builder, value, kind, real), lanes)
             for kind, value in zip(signature.args, values, strict=True)
         ]
         return emit(builder, *vectors)
@@ -102,7 +108,7 @@ def _llvm(name: str) -> Callable[..., Any]:
         function = cgutils.get_or_insert_function(
             builder.module,
             ir.FunctionType(floats, [floats] * len(vectors)),
-            f"llvm.{name}.v{floats.count}f32",
+            f"llvm.{name}.v{floats.count}f{_bits(vectors[0])}",
         )
         return builder.call(function, vectors)
 
@@ -128,7 +134,9 @@ def _define_operator(python: Callable[..., Any], emit: Callable[..., Any]) -> No
 
 
 def _emit_power_of_two(builder: Any, exponent: Any) -> Any:
-    bias, shift = (_integers([value] * exponent.type.count) for value in (127, 23))
+    bits = _bits(exponent)
+    layout = (127, 23) if bits == 32 else (1023, 52)
+    bias, shift = (_integers([value] * exponent.type.count, bits) for value in layout)
     biased = builder.add(builder.fptosi(exponent, bias.type), bias)
     return builder.bitcast(builder.shl(biased, shift), exponent.type)
 
@@ -141,8 +149,9 @@ _define_operator(operator.truediv, ir.IRBuilder.fdiv)
 absolute = _unary(_llvm("fabs"))
 nearest = _unary(_llvm("rint"))
 sqrt = _unary(_llvm("sqrt"))
-log = _unary(_llvm("log"))
-# For whole exponents from -126 to 127.
+# These two call the C library for each lane.
+log, library_sin = _unary(_llvm("log")), _unary(_llvm("sin"))
+# For whole exponents from -126 to 127; in float64, from -1022 to 1023.
 power_of_two = _unary(_emit_power_of_two)
 # Both give their second argument when the first is NaN.
 maximum = _binary(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
@@ -169,7 +178,8 @@ def _emit_load(context: Any, builder: Any, signature: Any, values: Any) -> Any:
 
 
 def _emit_broadcast(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    scalar = builder.load(_pointer(context, builder, signature, values, _FLOAT))
+    real = context.get_value_type(signature.return_type.real)
+    scalar = builder.load(_pointer(context, builder, signature, values, real))
     return _spread(builder, scalar, signature.return_type.lanes)
 
 
@@ -182,17 +192,28 @@ def _emit_total(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     while half := vector.type.count // 2:
         low, high = (_integers(range(start, start + half)) for start in (0, half))
         vector = builder.fadd(*(builder.shuffle_vector(vector, vector, x) for x in (low, high)))
-    return builder.fpext(builder.extract_element(vector, _INTEGER(0)), ir.DoubleType())
+    summed = builder.extract_element(vector, _INTEGER(0))
+    return context.cast(builder, summed, signature.args[0].real, types.float64)
+
+
+def _emit_is_double(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    return context.get_constant(types.boolean, _bits(values[0]) == 64)
 
 
 def _reader(lanes: int, emit: Callable[..., Any]) -> Any:
-    return intrinsic(lambda typing, array, at: (_VectorType(lanes)(array, types.intp), emit))
+    return intrinsic(
+        lambda typing, array, at: (_VectorType(array.dtype, lanes)(array, types.intp), emit)
+    )
 
 
-# These take contiguous float32 arrays of any shape, and check no bounds. Loads and stores count
-# in vectors; `broadcast` counts in numbers and gives that number in every lane.
+# These take contiguous arrays of any shape, and check no bounds. Loads and stores count in
+# vectors; `broadcast` counts in numbers and gives that number in every lane.
 load, load_wide = _reader(LANES, _emit_load), _reader(WIDE_LANES, _emit_load)
 broadcast = _reader(LANES, _emit_broadcast)
+# A vector like `x`.
+load_like = intrinsic(lambda typing, array, at, x: (x(array, types.intp, x), _emit_load))
 store = intrinsic(lambda typing, array, at, x: (types.none(array, types.intp, x), _emit_store))
 # The sum of the lanes, in a fixed order.
 total = intrinsic(lambda typing, x: (types.float64(x), _emit_total))
+# A constant, so the compiler keeps only one side of an `if`.
+is_double = intrinsic(lambda typing, x: (types.boolean(x), _emit_is_double))

@@ -12,8 +12,8 @@ from neuroevo._types import Floats, Indices
 
 
 @inlined
-def new_values(starts: Indices) -> Floats:
-    values: Floats = new_vectors(len(starts), WIDE_LANES)
+def new_values(starts: Indices, weights: Floats) -> Floats:
+    values: Floats = new_vectors(len(starts), WIDE_LANES, weights.dtype)
     store(values, len(starts) - 1, filled(load_wide(values, 0), 1.0))
     return values
 
@@ -55,8 +55,8 @@ def frozen_values(
     count: int,
 ) -> Floats:
     """The values of the first `count` units, (tiles, count, lanes)."""
-    values = new_values(starts)
-    frozen = np.empty((len(inputs), count, WIDE_LANES), dtype=np.float32)
+    values = new_values(starts, weights)
+    frozen = np.empty((len(inputs), count, WIDE_LANES), dtype=weights.dtype)
     for index in range(len(inputs)):
         propagate_links(
             weights, sources, starts[: count + 1], activations, inputs, index, values, count

@@ -89,8 +89,7 @@ ACTIVATIONS = {
     "gaussian": Forms(
         value=lambda s: np.exp(-s * s),
         slope=None,
-        # Far out it is 0: a value near float32's least would make slow, subnormal products.
-        vector_value=lambda on: lambda s: on.where_above(40.0, s * s, on.exp(0.0 - s * s)),
+        vector_value=lambda on: lambda s: on.fading_exp(s * s),
         vector_slope=None,
         c="exp(-s * s)",
         python="math.exp(-s * s)",

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import copy
 import inspect
+import math
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, Generic, Self, TypeVar
 
@@ -13,6 +15,7 @@ from numpy.random import Generator
 from numpy.typing import ArrayLike
 
 from neuroevo._arrays import as_floats
+from neuroevo._kernels.threads import in_threads
 from neuroevo._optimizer import stock
 from neuroevo._optimizer.selection import checked_rows
 from neuroevo._optimizer.stock import Individual, Operator
@@ -21,6 +24,9 @@ from neuroevo._types import Floats, Indices
 from neuroevo.checks import InputError
 
 T = TypeVar("T")
+
+# Below this many genes in a population, handing work to a thread costs more than it saves.
+_MIN_THREADED = 250_000
 
 
 class _FromTheRun(Generic[T]):
@@ -60,7 +66,7 @@ class Optimizer(Toolbox, ABC):
     budget_share = _FromTheRun[float]()
     #: In a run, whether each generation's losses come from a sample of their own.
     on_samples = _FromTheRun[bool]()
-    _budget_share, _on_samples = 0.0, False
+    _budget_share, _on_samples, _run_threads = 0.0, False, 1
     _takes_rng: dict[str, tuple[Operator, bool]]
 
     def __new__(cls, *args: Any, **options: Any) -> Self:
@@ -103,6 +109,27 @@ class Optimizer(Toolbox, ABC):
 
     def rescored(self, losses: Floats) -> None:
         """Replace the losses of what `remembered` gave. It comes between `ask` and `tell`."""
+
+    def losses_to_beat(self) -> Floats | None:
+        """For each candidate that was just asked for, the loss above which `tell` ignores it.
+
+        Scoring may then stop at that mark, and `tell` hears infinity. A subclass with a `tell` of
+        its own gets every true loss, unless it writes this method too.
+        """
+        return None
+
+    def in_threads(self, work: Callable[..., None], shape: Sequence[int], *arguments: Any) -> None:
+        """Call `work(start, stop, *arguments)` on ranges that cover the rows of that shape.
+
+        In a run, a large population is shared among the problem's `n_jobs` threads. So `work`
+        should be `compiled`, and write only to its own rows.
+        """
+        rows, threads = shape[0], self._run_threads
+        if threads == 1 or math.prod(shape) < _MIN_THREADED:
+            work(0, rows, *arguments)
+        else:
+            size = -(-rows // threads)
+            in_threads(lambda part: work(part.start, part.stop, *arguments), rows, size, threads)
 
     def starts_from_zeros(self) -> bool:
         """Whether it would rather start a network without hidden units from zeros than draw it."""
@@ -175,6 +202,16 @@ class Optimizer(Toolbox, ABC):
         if self._takes_rng.get(slot, (None,))[0] is not operator:
             self._takes_rng[slot] = operator, "rng" in inspect.signature(operator).parameters
         return self._takes_rng[slot][1]
+
+
+def ignores_losers(optimizer: Optimizer) -> bool:
+    """Whether it has a `losses_to_beat` that was written with its present `tell` in view."""
+    for members in (vars(optimizer), *map(vars, type(optimizer).__mro__)):
+        if "losses_to_beat" in members:
+            return members["losses_to_beat"] is not Optimizer.losses_to_beat
+        if "tell" in members:
+            return False
+    return False
 
 
 def _like(given: Floats, returned: ArrayLike, slot: str) -> Floats:

@@ -96,6 +96,10 @@ class Problem(Configurable, ABC):
         """Whether `is_solved_by` is overridden."""
         return type(self).is_solved_by is not Problem.is_solved_by
 
+    def _thread_count(self) -> int:
+        """The threads that it scores on, which an optimizer may use between generations."""
+        return 1
+
     def _in_use(self) -> AbstractContextManager[None]:
         """A run is within this, so that what it opens stays open for it, and no longer."""
         return nullcontext()

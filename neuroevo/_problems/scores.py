@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from neuroevo._problems.early_stopping import StopsEarly
 from neuroevo._types import Floats
 from neuroevo.checks import InputError
 
@@ -44,6 +45,12 @@ class Scorer:
         self._tally: Counter[str] | None = getattr(function, "work", None)
         self._genes, self._problem = genes, problem
         self.work: Counter[str] = Counter()
+
+    @property
+    def _early(self) -> StopsEarly | None:
+        """Its function, if that can stop early and nothing else reads the losses."""
+        is_plain = type(self) is Scorer and self._tally is None
+        return self._function if is_plain and isinstance(self._function, StopsEarly) else None
 
     def scores(self, genes: Floats) -> Floats | Scores:
         """Checked, and as `Scores` only if there is more than the losses."""

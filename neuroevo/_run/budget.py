@@ -78,8 +78,11 @@ class Account:
         """Pay for work before doing it. If the budget cannot, the run ends here."""
         if evaluations > self.remaining or self._notes.rehearsal:
             raise BudgetSpent(evaluations)
-        counts.setdefault("rows", evaluations * self.problem.rows)
-        self._count(evaluations, counts)
+        if counts or self._parent is not None:
+            self._count(evaluations, {"rows": evaluations * self.problem.rows, **counts})
+        else:  # The same, for the commonest call.
+            self.evaluations += evaluations
+            self.counts["rows"] += evaluations * self.problem.rows
 
     def _count(self, evaluations: int, counts: Mapping[str, int]) -> None:
         if self._parent is not None:
@@ -87,6 +90,11 @@ class Account:
         self.evaluations += evaluations
         for name, count in counts.items():
             self.counts[name] = self.counts.get(name, 0) + count
+
+    def _refund_rows(self, unread: int) -> None:
+        self.counts["rows"] -= unread
+        if self._parent is not None:
+            self._parent._refund_rows(unread)
 
     def _note_finite(self, finite: bool) -> None:
         self._met_finite = finite or bool(self._met_finite)

@@ -13,6 +13,7 @@ from neuroevo._network.graphs import Graphs
 from neuroevo._network.network import Network
 from neuroevo._problems.base import Problem, scorer_of
 from neuroevo._problems.derivatives import Derivatives
+from neuroevo._problems.early_stopping import RowOrder
 from neuroevo._problems.scores import LossFunction, Scores, checked
 from neuroevo._run.budget import Account, Solved
 from neuroevo._types import Floats, Indices
@@ -37,16 +38,7 @@ class Scoring(Account):
 
     def scorer(self, network: Evolvable, block: Indices) -> LossFunction:
         """The problem's scorer, charging one evaluation for each candidate."""
-        scores = scorer_of(self.problem, network, block).scores
-
-        def charged(genes: Floats) -> Floats:
-            self.charge(len(genes))
-            losses = self._losses_in(scores(genes))
-            if self._tests and len(genes):
-                self._note_champion(losses, lambda best: network.with_genes(block, genes[best]))
-            return losses
-
-        return charged
+        return PaidScorer(self, network, block)
 
     def derivatives(self, network: Network) -> Derivatives:
         """The problem's derivatives, charging for each use."""
@@ -114,3 +106,33 @@ class Scoring(Account):
         if not self._met_finite:
             self._note_finite(bool((losses < np.inf).any()))
         return losses
+
+
+class PaidScorer:
+    """A problem's scorer for one block, at a run's expense."""
+
+    def __init__(self, run: Scoring, network: Evolvable, block: Indices) -> None:
+        self._run, self._network, self._block = run, network, block
+        scorer = scorer_of(run.problem, network, block)
+        self._scores = scorer.scores
+        # A success test is for each generation's best, which may be one that has lost.
+        self._early = None if run._tests else scorer._early
+
+    def __call__(self, genes: Floats) -> Floats:
+        run, network, block = self._run, self._network, self._block
+        run.charge(len(genes))
+        losses = run._losses_in(self._scores(genes))
+        if run._tests and len(genes):
+            run._note_champion(losses, lambda best: network.with_genes(block, genes[best]))
+        return losses
+
+    def up_to(self, genes: Floats, marks: Floats, rows: RowOrder) -> Floats:
+        """The same for checked genes, but a loss above its mark may be infinite instead."""
+        if self._early is None:
+            return self(genes)
+        run = self._run
+        run.charge(len(genes))
+        losses, saved = self._early.up_to(genes, marks, rows)
+        if run.problem.rows:  # One that only passes on a table's scorer may count none.
+            run._refund_rows(saved)
+        return losses if run._met_finite else run._losses_in(losses)

@@ -10,16 +10,20 @@ from typing import Any
 import numpy as np
 
 from neuroevo._network.evolvable import Evolvable
-from neuroevo._optimizer.base import Optimizer
+from neuroevo._optimizer.base import Optimizer, ignores_losers
 from neuroevo._optimizer.per_gene import fit_to_block
+from neuroevo._problems.early_stopping import RowOrder
 from neuroevo._problems.scores import LossFunction
 from neuroevo._run.context import Run
 from neuroevo._run.duel import Duel, best_of
 from neuroevo._run.history import OWN_COLUMNS
+from neuroevo._run.scoring import PaidScorer
 from neuroevo._run.state import State
 from neuroevo._stored import stored
 from neuroevo._types import Floats, Indices
 from neuroevo.checks import InputError
+
+_DOUBLE = np.dtype(np.float64)
 
 
 @stored("BlockSearch")
@@ -27,6 +31,7 @@ class BlockSearch:
     """A running copy of an optimizer that moves one block while the other genes stay frozen."""
 
     _rival: Floats | None = None  # See `Duel`.
+    _row_order: RowOrder | None = None  # Only while candidates may be stopped early.
 
     def __init__(self, optimizer: Optimizer, network: Evolvable, block: Indices, run: Run) -> None:
         optimizer.check_slots()
@@ -48,7 +53,7 @@ class BlockSearch:
                 optimizer remembers is then scored again, as it always is on a noisy problem.
         """
         spent = run.evaluations / run.budget if run.budget else 0.0
-        self.optimizer._budget_share = min(1.0, spent)
+        self.optimizer._budget_share = spent if spent < 1 else 1.0
         if run.problem.noisy:
             self.optimizer._on_samples = True
             self._step_on_sample(state, run._sampled())
@@ -59,14 +64,16 @@ class BlockSearch:
 
     def _step_exactly(self, state: State[Any], run: Run, changed: bool) -> None:
         if changed or self._score is None:
-            self._score = run.scorer(state.network, self.block)
+            self._prepare(state.network, run, changed)
         scored = genes = self._checked("ask", self.optimizer.ask(), at_least=1)
         if changed:
             old, by_shift = self._memories(state.network.weights[self.block])
             scored = np.concatenate([genes, old])
         if (centre := self.optimizer.recommend()) is not None:
             scored = self._with_centre(scored, centre, run)
-        losses = self._score(scored)
+        marks = self._marks(len(genes), state.loss) if scored is genes and self._row_order else None
+        score: Any = self._score
+        losses = score(scored) if marks is None else score.up_to(genes, marks, self._row_order)
         best = losses.argmin()
         if (lowest := float(losses[best])) < state.loss:
             state.network, state.loss = state.network.with_genes(self.block, scored[best]), lowest
@@ -74,6 +81,32 @@ class BlockSearch:
         if changed:
             self._bring_up_to_date(losses[len(genes) : len(genes) + len(old)], by_shift)
         self._tell(genes, losses, lowest)
+
+    def _prepare(self, network: Evolvable, run: Run, changed: bool) -> None:
+        if changed:
+            self.pause()
+        self._score = run.scorer(network, self.block)
+        if (threads := run.problem._thread_count()) != self.optimizer._run_threads:
+            self.optimizer._run_threads = threads
+        if isinstance(self._score, PaidScorer) and ignores_losers(self.optimizer):
+            self._row_order = self._row_order or RowOrder()
+        elif self._row_order:
+            self._row_order = None
+
+    def _marks(self, count: int, lowest: float) -> Floats | None:
+        """The losses above which neither the optimizer nor the state has a use for a candidate."""
+        to_beat = self.optimizer.losses_to_beat()
+        if to_beat is None or self._shift:
+            return None
+        marks = np.ascontiguousarray(to_beat, _DOUBLE)
+        if marks.shape != (count,):
+            raise InputError(
+                f"{type(self.optimizer).__name__}.losses_to_beat() must return a loss for each "
+                f"of the {count} candidates, not an array of shape {marks.shape}."
+            )
+        if marks[marks.argmin()] >= lowest:
+            return marks
+        return np.fmin(np.maximum(marks, lowest), np.inf)
 
     def _step_on_sample(self, state: State[Any], sample: Run) -> None:
         score, held = sample.scorer(state.network, self.block), state.network.weights[self.block]
@@ -128,8 +161,9 @@ class BlockSearch:
             self.optimizer.rescored(losses)
 
     def _tell(self, genes: Floats, losses: Floats, lowest: float) -> None:
-        self._lowest_told = min(self._lowest_told, lowest + self._shift)
-        own = losses[: len(genes)]
+        if lowest + self._shift < self._lowest_told:
+            self._lowest_told = lowest + self._shift
+        own = losses if len(losses) == len(genes) else losses[: len(genes)]
         self.optimizer.tell(genes, own + self._shift if self._shift else own)
 
     def _checked(self, method: str, returned: Floats, at_least: int) -> Floats:
@@ -156,10 +190,13 @@ class BlockSearch:
     def pause(self) -> None:
         """Drop what was cached of the other genes."""
         self._score = None
+        if self._row_order:
+            self._row_order.forget()
 
     def resume(self, network: Evolvable, keep: float) -> None:
         """Go on in a network whose other genes have changed. See `Optimizer.resume`."""
-        self._score, self._shift, self._lowest_told = None, 0.0, math.inf
+        self.pause()
+        self._shift, self._lowest_told = 0.0, math.inf
         self.optimizer.resume(self._genes_of(network), keep)
 
     def __getstate__(self) -> dict[str, Any]:

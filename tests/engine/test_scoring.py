@@ -77,6 +77,28 @@ def test_huge_weights_give_an_infinite_or_a_correct_loss(case, size, count):
             assert loss == pytest.approx(expected, rel=1e-4, abs=1e-4)
 
 
+@given(oracle.cases(), st.sampled_from([2e4, 1e9, 1e30]))
+def test_a_diverged_candidate_stays_in_a_kernel_and_is_scored_as_in_float64(case, size):
+    network, problem, rng = case
+    (block,) = whole(network)
+    genes = np.tile(network.weights[block], (3, 1))
+    genes[:, rng.integers(len(block))] = size, -size, np.inf
+    expected = true_losses(network, problem, block, genes[:2])
+    if np.isfinite(expected).all() and "sine" not in (network.activation, network.output):
+        with pytest.MonkeyPatch.context() as patch:
+            patch.delattr(supervised, "ReferenceScorer")
+            losses = problem.scorer(network, block)(genes)
+        assert losses == pytest.approx([*expected, np.inf], rel=1e-6, abs=1e-9)
+
+
+@pytest.mark.parametrize("output", ["tanh", "logistic", "gaussian", "sine"])
+def test_the_float64_activations_have_all_their_digits(output):
+    network = Network([2, 1], output=output, weights=[0, 1e5, 0])
+    x = np.r_[np.linspace(-17, 17, 2001), np.geomspace(1e-30, 10, 500)]
+    losses = Regression([[1.0, 0.0]], [0.0], "mae").scorer(network, [0])(x[:, None])
+    np.testing.assert_allclose(losses, np.abs(oracle.FUNCTIONS[output](x)), rtol=1e-13)
+
+
 def test_cancelling_huge_weights_do_not_hide_an_error():
     # In float32, 1 + 1e10 - 1e10 is 0: a perfect fit.
     network = Network([2, 1], weights=[1e10, -1e10, 1.0])

@@ -1,7 +1,7 @@
 """A population's losses in plain float64 NumPy.
 
 The kernels are tested against this. It also serves a user's own activations and losses, and any
-candidate that float32 cannot score.
+candidate that the kernels cannot score.
 """
 
 from collections.abc import Callable
@@ -21,17 +21,19 @@ Loss: TypeAlias = str | Callable[[Floats, Floats], float]
 LABEL_LOSSES = ("accuracy", "f1")
 
 
+def first_layer(network: Network, block: Indices) -> int:
+    """The first that the block touches."""
+    start = int(block.min(initial=network.n_genes - 1))
+    return sum(layer.genes.stop <= start for layer in network.layers)
+
+
 class ReferenceScorer:
-    """Scores values for one block, from the cached units of the layers before layer `first`."""
+    """Scores values for one block, from the cached units of the layers before it."""
 
     def __init__(
-        self,
-        network: Network,
-        block: Indices,
-        first: int,
-        data: tuple[Floats, Floats, Floats],
-        loss: Loss,
+        self, network: Network, block: Indices, data: tuple[Floats, Floats, Floats], loss: Loss
     ) -> None:
+        first = first_layer(network, block)
         self._network, self._block, self._first, self._loss = network, block, first, loss
         inputs, self._targets, self._shares = data
         self._values = np.empty((len(inputs), sum(network.sizes[:-1])))

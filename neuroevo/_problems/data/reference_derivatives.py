@@ -16,7 +16,7 @@ class ReferenceDifferentiator:
         self._network, self._loss = network, loss
         self._block = np.flatnonzero(network.mask)
         self._inputs, self._targets, self._shares = data
-        self._score = ReferenceScorer(network, self._block, 0, data, loss)
+        self._score = ReferenceScorer(network, self._block, data, loss)
 
     def __call__(self, genes: Floats, order: int) -> tuple[float, Floats, Floats]:
         loss = float(self._score(genes[None])[0])

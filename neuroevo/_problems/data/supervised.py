@@ -184,30 +184,16 @@ class Supervised(Problem):
         return is_built_in and has_links(network) and self._compiles()
 
     def _layered_scorer(self, network: Network, block: Indices) -> LossFunction:
-        start = block.min(initial=network.n_genes - 1)
-        first = sum(layer.genes.stop <= start for layer in network.layers)
-
-        @functools.cache
-        def reference() -> LossFunction:
-            data = (self.X, self.targets(network), self._shares())
-            return ReferenceScorer(network, block, first, data, self.loss)
-
         if not self._has_kernel_for(network):
-            return reference()
+            return self._reference_scorer(network, block)
 
-        from neuroevo._kernels.scoring import KernelScorer, is_sparse
+        from neuroevo._problems.data.layered import LayeredScorer
 
-        tiles = self._tiled(network, wide=is_sparse(network))
-        tuned = KernelScorer(network, block, first, tiles, str(self.loss), self.n_jobs)
+        return LayeredScorer(self, network, block)
 
-        def score(genes: Floats) -> Floats:
-            losses, doubtful = tuned(genes)
-            if doubtful:
-                again = np.isnan(losses)
-                losses[again] = reference()(genes[again])
-            return losses
-
-        return score
+    def _reference_scorer(self, network: Network, block: Indices) -> ReferenceScorer:
+        data = (self.X, self.targets(network), self._shares())
+        return ReferenceScorer(network, block, data, self.loss)
 
     def derivatives(self, network: Network) -> Derivatives:
         if not isinstance(network, Network):
@@ -285,6 +271,9 @@ class Supervised(Problem):
         """The output function of a network that has none of its own."""
         return "identity"
 
+    def _thread_count(self) -> int:
+        return self.n_jobs
+
     def _compiles(self) -> bool:
         return self.compiled and can_compile()
 
@@ -292,12 +281,12 @@ class Supervised(Problem):
         shares: Floats = self.sample_weight / self.sample_weight.sum()
         return shares
 
-    def _tiled(self, network: Network | Graph, wide: bool) -> TiledData:
+    def _tiled(self, network: Network | Graph, wide: bool, real: type = np.float32) -> TiledData:
         from neuroevo._kernels.tiles import TiledData
 
-        key = (ends_of(network)[1], network.output, wide)
+        key = (ends_of(network)[1], network.output, wide, real)
         if key not in self._tiles:
-            self._tiles[key] = TiledData(self.X, self.targets(network), self._shares(), wide)
+            self._tiles[key] = TiledData(self.X, self.targets(network), self._shares(), wide, real)
         tiles: TiledData = self._tiles[key]
         return tiles
 

@@ -19,18 +19,27 @@ LEVELS = 2**16
 
 def levels(rng: Generator, shape: tuple[int, ...]) -> NDArray[np.uint16]:
     """Whole numbers below `LEVELS`. One word from the generator seeds them all."""
-    size = math.prod(shape)
-    words = np.empty((size + 3) // 4, dtype=np.uint64)
-    _split_mix(rng.bit_generator.random_raw() >> 1, words)
+    words = np.empty((math.prod(shape) + 3) // 4, dtype=np.uint64)
+    fill_levels(seed_of_levels(rng), 0, words)
     return np.ndarray(shape, np.uint16, words)
 
 
+def seed_of_levels(rng: Generator) -> int:
+    return rng.bit_generator.random_raw() >> 1
+
+
 @compiled
-def _split_mix(seed: int, words: NDArray[np.uint64]) -> None:
-    """SplitMix64 (Steele, Lea and Flood). No word depends on the last, so the loop vectorises."""
+def fill_levels(seed: int, first: int, words: NDArray[np.uint64]) -> None:
+    """That seed's `levels`, four to a word, from the word that holds number `first` on.
+
+    This is SplitMix64 (Steele, Lea and Flood). No word depends on the last, so the loop vectorises,
+    and a thread can begin anywhere.
+    """
+    step = np.uint64(0x9E3779B97F4A7C15)
+    state = np.uint64(seed) + np.uint64(first // 4) * step
     for k in range(len(words)):
-        z = np.uint64(seed) + np.uint64(k + 1) * np.uint64(0x9E3779B97F4A7C15)
-        z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+        state += step
+        z = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
         z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
         words[k] = z ^ (z >> np.uint64(31))
 

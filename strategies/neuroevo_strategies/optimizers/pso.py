@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,11 +10,13 @@ from numpy.random import Generator
 
 from neuroevo import Floats, Indices, InputError, Optimizer, checks
 from neuroevo.storage import stored
-from neuroevo_strategies.optimizers.draws import LEVELS, levels
+from neuroevo_strategies.optimizers.draws import LEVELS, levels, seed_of_levels
 from neuroevo_strategies.optimizers.population import carried_over, uniform_population
-from neuroevo_strategies.optimizers.swarm_kernels import accelerate, keep_better, move
+from neuroevo_strategies.optimizers.swarm_kernels import fly, keep_better, move
 
 __all__ = ["PSO", "Swarm", "inertia_velocity", "ring_leaders", "select_best"]
+
+_SINGLE = np.dtype(np.float32)
 
 
 @stored("Swarm")
@@ -48,14 +51,24 @@ def inertia_velocity(
     `leader` has one row for the swarm, or one for each particle.
     """
     x, leaders = swarm.positions, leader.reshape(-1, swarm.positions.shape[1])
-    pulls = levels(rng, (2, *x.shape))
     if x.dtype == np.float32:  # As in a run.
-        new, v, own = np.empty_like(x), swarm.velocities, swarm.personal_bests
-        accelerate(new, x, v, own, leaders, pulls, inertia, cognitive, social)
+        new, v, own = np.empty(x.shape, x.dtype), swarm.velocities, swarm.personal_bests
+        coefficients = inertia, cognitive, social, math.inf
+        fly(
+            0,
+            len(x),
+            np.empty_like(new),
+            new,
+            x,
+            v,
+            own,
+            leaders,
+            seed_of_levels(rng),
+            *coefficients,
+        )
         return new
-    return plain_velocity(
-        swarm, np.resize(leaders, x.shape), pulls / LEVELS, inertia, cognitive, social
-    )
+    pulls = levels(rng, (2, *x.shape)) / LEVELS
+    return plain_velocity(swarm, np.resize(leaders, x.shape), pulls, inertia, cognitive, social)
 
 
 @np.errstate(over="ignore", invalid="ignore")
@@ -160,24 +173,60 @@ class PSO(Optimizer):
     def ask(self) -> Floats:
         self.check_started()
         swarm = self.swarm
-        if self._scored:
-            count = self.population if self.neighbourhood == "ring" else 1
-            rows = self.apply_select(swarm.personal_bests, swarm.personal_losses, count)
-            leader = swarm.personal_bests.take(rows, axis=0)
-            velocities = self.velocity(swarm, leader, rng=self.rng)
-            if self.max_velocity:
-                velocities = velocities.clip(-self.max_velocity, self.max_velocity)
-            if velocities.shape != swarm.positions.shape:
-                shapes = f"{swarm.positions.shape}, not {velocities.shape}"
-                raise InputError(f"The velocity operator must return the shape {shapes}.")
-            moved = np.empty_like(swarm.positions)
-            move(moved, swarm.positions, velocities)
-            swarm.positions, swarm.velocities = moved, velocities
-            if hasattr(self, "mate"):
-                swarm.positions, _ = self.apply_mate(swarm.positions, swarm.personal_bests.copy())
-            if hasattr(self, "mutate"):
-                swarm.positions = self.apply_mutate(swarm.positions)
+        if not self._scored:
+            return swarm.positions
+        is_stock = getattr(self.velocity, "func", None) is inertia_velocity
+        if is_stock and swarm.positions.dtype == _SINGLE:
+            self._fly(swarm, self._leaders(swarm), self.velocity.keywords)
+        else:
+            self._move(swarm, self.velocity(swarm, self._leaders(swarm).copy(), rng=self.rng))
+        if hasattr(self, "mate"):
+            swarm.positions, _ = self.apply_mate(swarm.positions, swarm.personal_bests.copy())
+        if hasattr(self, "mutate"):
+            swarm.positions = self.apply_mutate(swarm.positions)
         return swarm.positions
+
+    def _leaders(self, swarm: Swarm) -> Floats:
+        count = self.population if self.neighbourhood == "ring" else 1
+        is_stock = getattr(self.select, "func", None) is select_best
+        if is_stock and count == 1 and type(self).apply_select is Optimizer.apply_select:
+            return swarm.personal_bests[swarm.personal_losses.argmin(), None]
+        rows = self.apply_select(swarm.personal_bests, swarm.personal_losses, count)
+        return swarm.personal_bests.take(rows, axis=0)
+
+    def _move(self, swarm: Swarm, velocities: Floats) -> None:
+        if self.max_velocity:
+            velocities = velocities.clip(-self.max_velocity, self.max_velocity)
+        if velocities.shape != swarm.positions.shape:
+            shapes = f"{swarm.positions.shape}, not {velocities.shape}"
+            raise InputError(f"The velocity operator must return the shape {shapes}.")
+        moved = np.empty_like(swarm.positions)
+        move(moved, swarm.positions, velocities)
+        swarm.positions, swarm.velocities = moved, velocities
+
+    def _fly(self, swarm: Swarm, leaders: Floats, options: dict[str, float]) -> None:
+        """`_move` by `inertia_velocity` with those options, to the same bits in one pass."""
+        shape = swarm.positions.shape
+        positions, velocities = np.empty(shape, _SINGLE), np.empty(shape, _SINGLE)
+        self.in_threads(
+            fly,
+            shape,
+            positions,
+            velocities,
+            swarm.positions,
+            swarm.velocities,
+            swarm.personal_bests,
+            leaders,
+            seed_of_levels(self.rng),
+            options["inertia"],
+            options["cognitive"],
+            options["social"],
+            self.max_velocity or math.inf,
+        )
+        swarm.positions, swarm.velocities = positions, velocities
+
+    def losses_to_beat(self) -> Floats:
+        return self.swarm.personal_losses
 
     def remembered(self) -> Floats:
         return self.swarm.personal_bests[: self.population * self._scored]
