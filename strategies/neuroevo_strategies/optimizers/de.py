@@ -5,9 +5,10 @@ from __future__ import annotations
 import numpy as np
 from numpy.random import Generator
 
-from neuroevo import Floats, Indices, checks
+from neuroevo import Floats, Indices, Optimizer, checks
 from neuroevo.storage import stored
-from neuroevo_strategies.optimizers.draws import LEVELS, levels
+from neuroevo_strategies.optimizers.de_kernel import fill_trials
+from neuroevo_strategies.optimizers.draws import LEVELS, levels, seed_of_levels
 from neuroevo_strategies.optimizers.population import Breeder, uniform_population
 
 __all__ = ["DE", "binomial_crossover", "current_to_best_1", "rand_1"]
@@ -96,10 +97,36 @@ class DE(Breeder):
         self.check_started()
         if not self._scored:
             return self.members.copy()
-        with np.errstate(over="ignore", invalid="ignore"):
-            donors = self.donors(self.members, self.losses, rng=self.rng)
-            trials, _ = self.apply_mate(self.members.copy(), donors)
+        if self._has_stock_operators():
+            trials = self._stock_trials()
+        else:
+            with np.errstate(over="ignore", invalid="ignore"):
+                donors = self.donors(self.members, self.losses, rng=self.rng)
+                trials, _ = self.apply_mate(self.members.copy(), donors)
         return self.apply_mutate(trials) if hasattr(self, "mutate") else trials
+
+    def _has_stock_operators(self) -> bool:
+        return (
+            getattr(self.donors, "func", None) in (rand_1, current_to_best_1)
+            and type(self.donors.keywords.get("weight")) is float  # NumPy's would widen the sums.
+            and getattr(self.mate, "func", None) is binomial_crossover
+            and type(self).apply_mate is Optimizer.apply_mate
+            and self.members.dtype == np.float32
+        )
+
+    def _stock_trials(self) -> Floats:
+        """What the two operators give, to the same bits in one pass."""
+        (size, genes), rng = self.members.shape, self.rng
+        others = _others(size, 3 if self.donors.func is rand_1 else 2, rng)
+        donating = others, self.losses.argmin(), self.donors.keywords["weight"]
+        seed, level = seed_of_levels(rng), round(self.mate.keywords["rate"] * LEVELS)
+        crossing = seed, level, rng.integers(genes, size=size)
+        trials = np.empty((size, genes), np.float32)
+        self.in_threads(fill_trials, trials.shape, trials, self.members, *donating, *crossing)
+        return trials
+
+    def losses_to_beat(self) -> Floats:
+        return self.losses
 
     def remembered(self) -> Floats:
         return self.members[: self.population * self._scored]
