@@ -8,7 +8,7 @@ import itertools
 import sys
 
 import numpy as np
-from workloads import INERTIA, PULL, SPREAD, WORKLOADS
+from workloads import INERTIA, PULL, SPREAD, WORKLOADS, race
 
 
 def layers(sizes):
@@ -129,8 +129,11 @@ def jax_loss(workload, X, y, rows_last):
     return jax.vmap(loss)
 
 
-def with_evosax(workload, X, y, rows_last=True):
-    """The whole run is one compiled scan. `rows_last` is the layout of the activations."""
+def evosax_scan(workload, X, y, rows_last):
+    """A run as one compiled scan, which gives the best loss after each generation.
+
+    `rows_last` is the layout of the activations.
+    """
     import jax
     import jax.numpy as jnp
     from evosax.algorithms import PSO
@@ -143,17 +146,31 @@ def with_evosax(workload, X, y, rows_last=True):
 
     def generation(state, key):
         positions, state = swarm.ask(key, state, params)
-        return swarm.tell(key, positions, loss(positions), state, params)[0], None
+        state, _ = swarm.tell(key, positions, loss(positions), state, params)
+        return state, state.best_fitness
 
     @jax.jit
     def whole_run(key, start):
-        state = swarm.init(key, start, loss(start), params)
+        first = loss(start)
+        state = swarm.init(key, start, first, params)
         keys = jax.random.split(key, workload.generations - 1)
-        return jax.lax.scan(generation, state, keys)[0].best_fitness
+        return jnp.append(first.min(), jax.lax.scan(generation, state, keys)[1])
 
-    return lambda seed: float(
+    return lambda seed: np.asarray(
         whole_run(jax.random.key(seed), first_positions(workload, seed).astype(np.float32))
     )
+
+
+def evosax_histories(workload, X, y):
+    """`evosax_scan` in the faster of the two layouts."""
+    layouts = {last: evosax_scan(workload, X, y, last) for last in (False, True)}
+    seconds, _ = race(layouts, 5)
+    return layouts[min(layouts, key=lambda last: min(seconds[last]))]
+
+
+def with_evosax(workload, X, y):
+    run = evosax_scan(workload, X, y, rows_last=True)
+    return lambda seed: run(seed)[-1]
 
 
 CONTENDERS = {

@@ -12,7 +12,7 @@ from statistics import median
 os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})  # Before any library starts its threads.
 
 import numpy as np
-from contenders import CONTENDERS, first_positions, jax_loss, numpy_loss, with_evosax
+from contenders import CONTENDERS, evosax_histories, first_positions, jax_loss, numpy_loss
 from workloads import WORKLOADS, race, ratio, show_blas
 
 from neuroevo import Classification, Network
@@ -31,10 +31,8 @@ def compare(workload):
     X, y = workload.arrays()
     check_same_loss(workload, X, y)
     runs = {name: contender(workload, X, y) for name, contender in CONTENDERS.items()}
-    # evosax gets the faster of the two layouts.
-    layouts = {last: with_evosax(workload, X, y, last) for last in (False, True)}
-    trial = race(layouts, 3)[0]
-    runs["evosax"] = layouts[min(layouts, key=lambda last: median(trial[last]))]
+    fastest = evosax_histories(workload, X, y)
+    runs["evosax"] = lambda seed: fastest(seed)[-1]
     seconds, losses = race(runs)
     np.savez("data.npz", X=X, y=y)
 
