@@ -19,7 +19,7 @@ from neuroevo._kernels.forward import (
 from neuroevo._kernels.losses import LOSSES
 from neuroevo._kernels.population import add_dense_losses, add_sparse_losses
 from neuroevo._kernels.sparse import frozen_values
-from neuroevo._kernels.threads import in_dwindling_parts
+from neuroevo._kernels.threads import in_own_ranges
 from neuroevo._kernels.tiles import CHUNK_ROWS, LARGEST_WEIGHT, TiledData, reordered
 from neuroevo._network.activations import CODES, IDENTITY
 from neuroevo._network.links import links_of
@@ -29,7 +29,7 @@ from neuroevo._types import Floats, Indices
 # Past this many cached values (256 MB), the frozen layers are computed for each candidate.
 _MAX_CACHED = 64_000_000
 # Below this many multiplications, handing work to a thread costs more than it saves.
-_MIN_THREADED = 10_000_000
+_MIN_THREADED = 25_000_000
 # No optimizer's float32 genes pass this, and the float64 functions are cut off to suit it.
 _LARGEST_DOUBLE = 1e39
 _NO_MARKS, _OWN_ORDER = np.empty(0), np.empty(0, np.intp)
@@ -87,7 +87,8 @@ class KernelScorer:
         self.row_cost = int(links + 10 * units + 150)
         codes = CODES[str(network.output)], LOSSES[loss]
         self._fixed = rows, largest, _runs(places), weights, *codes, *wiring
-        self._threads, self._products = threads, rows * self.row_cost
+        # What a candidate took in the last call, which only decides on threads.
+        self._threads, self._rows, self._products = threads, rows, float(rows * self.row_cost)
         self._unwatched = np.empty(0, real)
         self._read_in(None)
 
@@ -112,9 +113,14 @@ class KernelScorer:
             self._read_in(order)
         if hardness is None:
             hardness = self._unwatched
-        if self._threads > 1 and len(genes) * self._products >= _MIN_THREADED:
-            return losses, *self._fill_in_threads(genes, losses, marks, hardness)
-        doubtful, saved = self._fill(genes, losses, marks, hardness)
+        if self._threads == 1 or len(genes) < 2:
+            doubtful, saved = self._fill(genes, losses, marks, hardness)
+        else:
+            fill = (
+                self._fill if len(genes) * self._products < _MIN_THREADED else self._fill_in_threads
+            )
+            doubtful, saved = fill(genes, losses, marks, hardness)
+            self._products = (self._rows - saved / len(genes)) * self.row_cost
         return losses, doubtful, saved
 
     def _read_in(self, order: Indices | None) -> None:
@@ -147,8 +153,8 @@ class KernelScorer:
             seen = hardness.copy()
             return *self._fill(genes[part], losses[part], marks[part], seen), seen
 
-        least = _MIN_THREADED // (4 * self._products)
-        parts = in_dwindling_parts(work, len(genes), least, self._threads)
+        least = int(_MIN_THREADED / 2 / self._products)
+        parts = in_own_ranges(work, len(genes), least, self._threads)
         doubtful, saved, seen = zip(*parts, strict=True)
         np.maximum.reduce(seen, out=hardness)
         return sum(doubtful), sum(saved)

@@ -2,6 +2,7 @@
 
 import functools
 import os
+from collections import deque
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
@@ -12,28 +13,49 @@ T = TypeVar("T")
 def in_threads(work: Callable[[slice], T], count: int, size: int, threads: int) -> list[T]:
     """`work` on slices of that size, which the threads take as they come. Results have no order."""
     parts = [slice(start, min(start + size, count)) for start in range(0, count, size)]
-    return _shared_out(work, parts, threads)
-
-
-def in_dwindling_parts(work: Callable[[slice], T], count: int, least: int, threads: int) -> list[T]:
-    """The same for work of uneven length. Ever smaller slices let the threads end together."""
-    parts, start = [], 0
-    while start < count:
-        stop = start + max(1, least, (count - start) // (2 * threads))
-        parts.append(slice(start, min(stop, count)))
-        start = stop
-    return _shared_out(work, parts, threads)
-
-
-def _shared_out(work: Callable[[slice], T], parts: list[slice], threads: int) -> list[T]:
     left = iter(parts)
+    return _on_each(lambda _: [work(part) for part in left], min(threads, len(parts)), threads)
 
-    def take() -> list[T]:
-        return [work(part) for part in left]
 
-    helpers = min(threads, len(parts)) - 1
-    others = [_pool(threads - 1, os.getpid()).submit(take) for _ in range(helpers)]
-    return take() + [result for other in others for result in other.result()]
+def in_own_ranges(work: Callable[[slice], T], count: int, least: int, threads: int) -> list[T]:
+    """The same for a population that is worked on again and again, in slices of `least` or more.
+
+    Each thread begins with a range of its own, which its cache may still hold, and then helps the
+    others. Ever smaller slices let all end together.
+    """
+    used = max(1, min(threads, count))
+    ranges = [_halved(count * k // used, count * (k + 1) // used, least) for k in range(used)]
+
+    def take(thread: int) -> list[T]:
+        results = []
+        for pop in (ranges[thread].popleft, *(other.pop for other in ranges)):
+            while part := _next_part(pop):
+                results.append(work(part))
+        return results
+
+    return _on_each(take, used, threads)
+
+
+def _halved(start: int, stop: int, least: int) -> deque[slice]:
+    parts = deque[slice]()
+    while start < stop:
+        half = (stop - start) // 2
+        end = start + half if half >= max(1, least) else stop
+        parts.append(slice(start, end))
+        start = end
+    return parts
+
+
+def _next_part(pop: Callable[[], slice]) -> slice | None:
+    try:
+        return pop()
+    except IndexError:
+        return None
+
+
+def _on_each(take: Callable[[int], list[T]], used: int, threads: int) -> list[T]:
+    others = [_pool(threads - 1, os.getpid()).submit(take, k) for k in range(1, used)]
+    return take(0) + [result for other in others for result in other.result()]
 
 
 @functools.cache

@@ -15,7 +15,7 @@ from numpy.random import Generator
 from numpy.typing import ArrayLike
 
 from neuroevo._arrays import as_floats
-from neuroevo._kernels.threads import in_threads
+from neuroevo._kernels.threads import in_own_ranges
 from neuroevo._optimizer import stock
 from neuroevo._optimizer.selection import checked_rows
 from neuroevo._optimizer.stock import Individual, Operator
@@ -26,7 +26,7 @@ from neuroevo.checks import InputError
 T = TypeVar("T")
 
 # Below this many genes in a population, handing work to a thread costs more than it saves.
-_MIN_THREADED = 250_000
+_MIN_THREADED = 500_000
 
 
 class _FromTheRun(Generic[T]):
@@ -128,8 +128,7 @@ class Optimizer(Toolbox, ABC):
         if threads == 1 or math.prod(shape) < _MIN_THREADED:
             work(0, rows, *arguments)
         else:
-            size = -(-rows // threads)
-            in_threads(lambda part: work(part.start, part.stop, *arguments), rows, size, threads)
+            in_own_ranges(lambda part: work(part.start, part.stop, *arguments), rows, rows, threads)
 
     def starts_from_zeros(self) -> bool:
         """Whether it would rather start a network without hidden units from zeros than draw it."""

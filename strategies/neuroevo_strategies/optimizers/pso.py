@@ -207,7 +207,9 @@ class PSO(Optimizer):
     def _fly(self, swarm: Swarm, leaders: Floats, options: dict[str, float]) -> None:
         """`_move` by `inertia_velocity` with those options, to the same bits in one pass."""
         shape = swarm.positions.shape
-        positions, velocities = np.empty(shape, _SINGLE), np.empty(shape, _SINGLE)
+        # Freed as two arrays, the memory would go back to the system in every generation.
+        both = np.empty((2, *shape), _SINGLE)
+        positions, velocities = both[0], both[1]
         self.in_threads(
             fly,
             shape,
