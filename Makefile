@@ -1,6 +1,7 @@
 PYTHON ?= python3
 
-.PHONY: demo test test-slow test-report test-physics test-torch test-lowest lint fixtures bench bench-control bench-neat bench-shrink bench-torch results
+.PHONY: demo test test-slow test-report test-physics test-torch test-lowest lint fixtures results
+.PHONY: bench bench-tables bench-control bench-neat bench-torch bench-returns bench-shrink
 
 demo: .venv-demo/installed
 	.venv-demo/bin/neuroevo study quickstart --out out/quickstart
@@ -33,7 +34,12 @@ fixtures: .venv-test/installed .venv-torch/installed
 	cd tests && ../.venv-test/bin/python -m promises.record
 	cd tests && ../.venv-torch/bin/python -m promises.record_torch
 
-bench: .venv-bench/installed
+# One after another, since each needs a quiet machine.
+bench:
+	$(MAKE) -j 1 bench-tables bench-control bench-neat bench-torch
+
+bench-tables: .venv-bench/installed
+	.venv-bench/bin/python experiments/benchmarks/stopping.py
 	.venv-bench/bin/python experiments/benchmarks/peers.py
 	.venv-bench/bin/python experiments/benchmarks/inside.py
 	.venv-bench/bin/python experiments/benchmarks/scaling.py
@@ -42,6 +48,8 @@ bench: .venv-bench/installed
 bench-control: .venv-physics/installed .venv-gymnax/installed
 	.venv-physics/bin/python experiments/benchmarks/episodes.py
 	.venv-gymnax/bin/python experiments/benchmarks/episodes.py
+
+bench-returns: .venv-physics/installed
 	.venv-physics/bin/python experiments/benchmarks/returns.py
 
 bench-shrink: .venv-bench/installed

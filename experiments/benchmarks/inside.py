@@ -1,14 +1,15 @@
 """neuroevo against itself: partitions, pruning, threads, the kernel, and the cost of variation."""
 
 import time
+from concurrent.futures import ThreadPoolExecutor
 from statistics import median
 
 import numpy as np
 from threadpoolctl import threadpool_limits
-from workloads import CANCER, DIGITS, race, ratio, show_blas
+from workloads import CANCER, DIGITS, IRIS, WINE, race, ratio, show_blas
 
 from neuroevo import Classification, Network, by_neuron, evolve, make_strategy
-from neuroevo_strategies import PSO, Layered
+from neuroevo_strategies import DE, PSO, Layered
 
 PROBLEM = Classification(*CANCER.arrays())
 NETWORK = PROBLEM.prepare(Network(CANCER.sizes)).initialized(0)
@@ -49,12 +50,39 @@ def kernel():
     show(f"The kernel against sgemm at {median(sgemm):.0f} GFLOP/s", ratio(ours, sgemm))
 
 
+def tanh():
+    """What the kernel saves with the identity in its place."""
+    genes = np.tile(NETWORK.weights.astype(np.float32), (1500, 1))
+    networks = {name: NETWORK.replace(activation=name) for name in ("tanh", "identity")}
+    scorers = {k: PROBLEM.scorer(x, np.arange(x.n_genes)) for k, x in networks.items()}
+    seconds, _ = race({name: lambda _, score=x: score(genes) for name, x in scorers.items()})
+    saved = np.subtract(seconds["tanh"], seconds["identity"])
+    show("The share of tanh in the kernel's time", ratio(saved, seconds["tanh"]))
+
+
+def diverging():
+    """With an inertia of 1, weights pass 10,000 within a hundred generations."""
+    for workload in (IRIS, WINE):
+        network, problem = Network(workload.sizes), Classification(*workload.arrays())
+        seconds, _ = race({x: runner(PSO(inertia=x), 6000, network, problem) for x in (0.73, 1.0)})
+        title = f"Time of a diverging swarm against a steady one, {workload.data}"
+        show(title, ratio(seconds[1.0], seconds[0.73]))
+
+
 def threads():
+    """Two separate runs at once show what the machine's two cores can give at that moment."""
     network, (X, y) = Network(DIGITS.sizes), DIGITS.arrays()
     problems = {n: Classification(X, y, n_jobs=n) for n in (1, 2)}
-    seconds, results = race({n: runner(PSO(128), 2560, network, x) for n, x in problems.items()})
-    assert [x.network for x in results[1]] == [x.network for x in results[2]]
-    show("Two threads against one, Digits, same networks", ratio(seconds[1], seconds[2]))
+    for strategy in (PSO(128), DE(128)):
+        runs = {n: runner(strategy, 2560, network, x) for n, x in problems.items()}
+        with ThreadPoolExecutor(2) as pool:
+            runs["both"] = lambda seed, run=runs[1], pool=pool: list(pool.map(run, [seed] * 2))
+            seconds, results = race(runs, 21)
+        for one, two in zip(results[1], results[2], strict=True):
+            assert (one.network, one.counts) == (two.network, two.counts)
+        name = type(strategy).__name__
+        show(f"Two threads against one, {name} on Digits", ratio(seconds[1], seconds[2]))
+        show("Two such runs side by side", ratio(np.multiply(seconds[1], 2), seconds["both"]))
 
 
 def variation():
@@ -78,5 +106,5 @@ if __name__ == "__main__":
     show_blas()
     print("| case | ratio (range) |\n| --- | --- |")
     with threadpool_limits(1):
-        for benchmark in (partitions, pruned, kernel, threads, variation):
+        for benchmark in (partitions, pruned, kernel, tanh, diverging, threads, variation):
             benchmark()

@@ -10,8 +10,8 @@ import numpy as np
 from contenders import evosax_histories
 from workloads import CANCER, WORKLOADS, race, ratio
 
-from neuroevo import Classification, Network, evolve, make_strategy
-from neuroevo_strategies import DE, PSO
+from neuroevo import Classification, Network, evolve
+from neuroevo_strategies import DE, PSO, Layered
 
 
 class FullPSO(PSO):
@@ -28,12 +28,9 @@ def cases():
     """A title, a workload, and the same strategy with and without stopping."""
     for workload in WORKLOADS.values():
         yield workload.title, workload, PSO(workload.population), FullPSO(workload.population)
-    yield (
-        "GILT-PSO, breast_cancer",
-        CANCER,
-        "gilt-pso",
-        make_strategy("gilt-pso", optimizer=FullPSO()),
-    )
+    yield "GILT-PSO, breast_cancer", CANCER, "gilt-pso", Layered(FullPSO(), keep=1)
+    long = CANCER._replace(generations=8 * CANCER.generations)
+    yield "GILT-PSO, 16 epochs", long, "gilt-pso", Layered(FullPSO(), keep=1)
     yield "DE, breast_cancer", CANCER, DE(), FullDE()
 
 

@@ -87,6 +87,7 @@ def evolve(
             seed = saved.seed
         seed = secrets.randbits(32) if seed is None else seed
         for_weights, for_search = np.random.default_rng(seed).spawn(2)
+        _keep_freed_memory()
         began, run = time.perf_counter(), Run(_for_one_run(problem), limits.budget, for_search)
         stack.enter_context(one_blas_thread())
         stack.enter_context(problem._in_use())
@@ -143,6 +144,15 @@ def _limits(
         None if target is None else checks.number("target_loss", target),
         None if seconds is None else checks.number("max_seconds", seconds, above=0),
     )
+
+
+@functools.cache
+def _keep_freed_memory() -> None:
+    """Else glibc hands each generation's arrays back to the system, which can double a run's time.
+
+    It keeps twice the largest block that was ever freed; see M_MMAP_THRESHOLD in mallopt(3).
+    """
+    np.empty(16_000_000, np.uint8)
 
 
 def _for_one_run(problem: Problem) -> Problem:

@@ -55,7 +55,14 @@ def uniform(rng: Generator, shape: tuple[int, ...], low: float = 0.0, high: floa
 
 def normal(rng: Generator, shape: tuple[int, ...]) -> Floats:
     """Standard normal float32 numbers, which end at 4.3 deviations."""
-    return _look_up(_quantiles(), levels(rng, shape).reshape(-1)).reshape(shape)
+    values = np.empty(shape, np.float32)
+    fill_normal(rng, values)
+    return values
+
+
+def fill_normal(rng: Generator, values: Floats) -> None:
+    """The same in a contiguous array."""
+    _look_up(_quantiles(), levels(rng, (values.size,)), values.reshape(-1))
 
 
 @functools.cache
@@ -65,8 +72,6 @@ def _quantiles() -> Floats:
 
 
 @compiled
-def _look_up(table: Floats, places: NDArray[np.uint16]) -> Floats:
-    values = np.empty(len(places), dtype=np.float32)
+def _look_up(table: Floats, places: NDArray[np.uint16], values: Floats) -> None:
     for k in range(len(places)):
         values[k] = table[places[k]]
-    return values

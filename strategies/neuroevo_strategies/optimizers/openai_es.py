@@ -9,7 +9,7 @@ from numpy.random import Generator
 
 from neuroevo import Floats, Optimizer, checks
 from neuroevo.storage import stored
-from neuroevo_strategies.optimizers.draws import normal
+from neuroevo_strategies.optimizers.draws import fill_normal
 from neuroevo_strategies.optimizers.population import check_size, even_population
 
 __all__ = ["Moments", "OpenAIES", "adam", "centred_ranks", "mirrored_normal"]
@@ -27,8 +27,10 @@ class Moments:
 
 def mirrored_normal(size: int, genes: int, *, rng: Generator) -> Floats:
     """Standard normal draws, then their negatives; (size, genes)."""
-    half = normal(rng, (size // 2, genes))
-    return np.concatenate([half, -half])
+    draws = np.empty((2, size // 2, genes), np.float32)
+    fill_normal(rng, draws[0])
+    np.negative(draws[0], out=draws[1])
+    return draws.reshape(-1, genes)
 
 
 def centred_ranks(losses: Floats) -> Floats:
