@@ -10,7 +10,7 @@ from neuroevo_strategies.optimizers.draws import LEVELS, fill_levels
 
 __all__: list[str] = []
 
-_LOOP = 2048
+_LOOP = 8192
 
 
 @compiled
