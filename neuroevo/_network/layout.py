@@ -26,10 +26,12 @@ class Layer:
 
     @property
     def width(self) -> int:
+        """Its units."""
         return int(self.units.stop - self.units.start)
 
     @property
     def fan_in(self) -> int:
+        """The units that each of them reads."""
         return int(self.sources.stop - self.sources.start)
 
 

@@ -107,10 +107,12 @@ class Network(parts.Value, Evolvable, Configurable):
 
     @property
     def n_inputs(self) -> int:
+        """The first size."""
         return self.sizes[0]
 
     @property
     def n_outputs(self) -> int:
+        """The last size."""
         return self.sizes[-1]
 
     @property

@@ -1,13 +1,17 @@
 """Reading and keeping a problem's rows."""
 
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from neuroevo._arrays import as_examples, as_floats
+from neuroevo._arrays import as_examples, as_floats, as_rows
 from neuroevo._types import Floats
 from neuroevo.checks import InputError
+
+# Of steps times columns, for the longest sequence: the kernel pads it to a whole tile of them.
+_MAX_VALUES = 5_000_000
 
 
 def read_inputs(X: ArrayLike) -> tuple[NDArray[Any], str | None]:
@@ -42,3 +46,30 @@ def frozen_copy(array: NDArray[Any]) -> NDArray[Any]:
     frozen = array.view() if array.nbytes > 100_000_000 else np.array(array, order="C")
     frozen.flags.writeable = False
     return frozen
+
+
+def read_sequences(X: Iterable[ArrayLike], columns: list[Any]) -> tuple[list[Floats], list[Any]]:
+    """And their columns' names, which must be the same wherever there are any."""
+    if not np.iterable(X) or isinstance(X, Mapping) or hasattr(X, "columns"):
+        raise InputError(f"X must be a list of sequences, not a {type(X).__name__}.")
+    sequences: list[Floats] = []
+    for k, given in enumerate(X):
+        own = column_names(given)
+        columns = columns or own
+        if own and own != columns:
+            raise InputError(f"X[{k}] must have the columns {columns}, in that order, not {own}.")
+        steps = as_floats(f"X[{k}]", given)
+        steps = as_rows(f"X[{k}]", steps[:, None] if steps.ndim == 1 else steps)
+        if sequences and steps.shape[1] != sequences[0].shape[1]:
+            raise InputError(
+                f"X[{k}] has {steps.shape[1]} inputs in a step, but X[0] has "
+                f"{sequences[0].shape[1]}. Each sequence must be (steps, inputs)."
+            )
+        if steps.size > _MAX_VALUES:
+            raise InputError(
+                f"X[{k}] holds {steps.size:,} values; the limit is {_MAX_VALUES:,}. Cut it up."
+            )
+        sequences.append(frozen_copy(steps))
+    if not sequences:
+        raise InputError("X holds no sequence.")
+    return sequences, columns

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import functools
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -12,19 +12,18 @@ from numpy.random import Generator
 from numpy.typing import ArrayLike, NDArray
 
 from neuroevo import checks
-from neuroevo._arrays import as_floats, as_rows
 from neuroevo._model.columns import Column
 from neuroevo._model.model import Model
 from neuroevo._network.activations import activate
-from neuroevo._network.calling import ends_of, has_memory, sums_of
+from neuroevo._network.calling import ends_of, has_memory
 from neuroevo._network.evolvable import Evolvable
-from neuroevo._network.graph import Graph, propagate_graph
-from neuroevo._network.tensors import TensorNetwork
+from neuroevo._network.graph import Graph
 from neuroevo._problems.base import Problem, is_scored_as, prepared_together
 from neuroevo._problems.data.classification import Classification
 from neuroevo._problems.data.reference import Loss, losses_by_calls, with_doubts_redone
+from neuroevo._problems.data.reference_sequences import sums_along
 from neuroevo._problems.data.regression import Regression
-from neuroevo._problems.data.rows import column_names, frozen_copy, read_weights
+from neuroevo._problems.data.rows import frozen_copy, read_sequences, read_weights
 from neuroevo._problems.data.supervised import scores_without_doubts
 from neuroevo._problems.scores import LossFunction, Scores
 from neuroevo._stored import stored
@@ -34,8 +33,6 @@ from neuroevo.checks import InputError
 if TYPE_CHECKING:
     from neuroevo._kernels.sequences import TiledSequences
 
-# Of steps times columns, for the longest sequence: the kernel pads it to a whole tile of them.
-_MAX_VALUES = 5_000_000
 _OPTIONS = ("X", "y", "loss", "task", "every_step", "sample_weight", "batch_size", "compiled")
 
 
@@ -77,7 +74,7 @@ class Sequences(Problem):
         n_jobs: int = 1,
         compiled: bool = True,
     ) -> None:
-        self.X, self._columns = _read_sequences(X, [])
+        self.X, self._columns = read_sequences(X, [])
         self.every_step = checks.flag("every_step", every_step)
         self._hold(self.X)
         answers = self._flat(y, self._lengths)
@@ -154,7 +151,7 @@ class Sequences(Problem):
         if not has_memory(network):
             return table.block_scorer(network, block)
         answers = table.targets(network), table._shares()
-        sums = functools.partial(_sums, self._steps, self._lengths, self._answered)
+        sums = functools.partial(sums_along, self._steps, self._lengths, self._answered)
         plain = functools.partial(
             losses_by_calls, network, block, sums, table._output_of(network), answers, self.loss
         )
@@ -197,12 +194,12 @@ class Sequences(Problem):
     def _answers(self, network: Evolvable, X: Iterable[ArrayLike]) -> tuple[NDArray[Any], Indices]:
         network, (steps, lengths, answered) = (
             self.prepare(network),
-            self._joined(_read_sequences(X, self._columns)[0]),
+            self._joined(read_sequences(X, self._columns)[0]),
         )
         if steps.shape[1] != (inputs := ends_of(network)[0]):
             raise InputError(f"A step has {steps.shape[1]} inputs, but the network has {inputs}.")
         function = self._table._output_of(network)
-        outputs = activate(function, _sums(steps, lengths, answered, network))
+        outputs = activate(function, sums_along(steps, lengths, answered, network))
         return self._table._answers(network, outputs), lengths
 
     def model(self, network: Evolvable) -> Model:
@@ -216,56 +213,3 @@ class Sequences(Problem):
 
     def __repr__(self) -> str:
         return f"<Sequences, {len(self.X)} of up to {self._lengths.max()} steps, {self.task}>"
-
-
-def _sums(steps: Floats, lengths: Indices, answered: Indices, network: Evolvable) -> Floats:
-    """The outputs' sums at the answered steps, in plain NumPy."""
-    if isinstance(network, TensorNetwork) and network.recurrent:
-        return _stepped_together(steps, lengths, network)[answered]
-    if not isinstance(network, Graph):
-        return sums_of(steps[answered], network)
-    order = np.argsort(-lengths, kind="stable")
-    firsts, sums = (lengths.cumsum() - lengths)[order], np.empty((len(steps), network.n_outputs))
-    memory: Floats = np.zeros((len(lengths), len(network.remembered)))
-    for step in range(lengths.max()):
-        rows = firsts[: np.count_nonzero(lengths > step)] + step
-        sums[rows], memory = propagate_graph(network, steps[rows], memory[: len(rows)])
-    return sums[answered]
-
-
-def _stepped_together(steps: Floats, lengths: Indices, network: TensorNetwork) -> Floats:
-    """Its memory cannot be cut by rows, so a sequence that has ended repeats its last step."""
-    firsts, sums = lengths.cumsum() - lengths, np.empty((len(steps), network.n_outputs))
-    memory = None
-    for step in range(lengths.max()):
-        rows, going = firsts + np.minimum(step, lengths - 1), lengths > step
-        outputs, memory = network._step(steps[rows], memory)
-        sums[rows[going]] = outputs[going]
-    return sums
-
-
-def _read_sequences(X: Iterable[ArrayLike], columns: list[Any]) -> tuple[list[Floats], list[Any]]:
-    """And their columns' names, which must be the same wherever there are any."""
-    if not np.iterable(X) or isinstance(X, Mapping) or hasattr(X, "columns"):
-        raise InputError(f"X must be a list of sequences, not a {type(X).__name__}.")
-    sequences: list[Floats] = []
-    for k, given in enumerate(X):
-        own = column_names(given)
-        columns = columns or own
-        if own and own != columns:
-            raise InputError(f"X[{k}] must have the columns {columns}, in that order, not {own}.")
-        steps = as_floats(f"X[{k}]", given)
-        steps = as_rows(f"X[{k}]", steps[:, None] if steps.ndim == 1 else steps)
-        if sequences and steps.shape[1] != sequences[0].shape[1]:
-            raise InputError(
-                f"X[{k}] has {steps.shape[1]} inputs in a step, but X[0] has "
-                f"{sequences[0].shape[1]}. Each sequence must be (steps, inputs)."
-            )
-        if steps.size > _MAX_VALUES:
-            raise InputError(
-                f"X[{k}] holds {steps.size:,} values; the limit is {_MAX_VALUES:,}. Cut it up."
-            )
-        sequences.append(frozen_copy(steps))
-    if not sequences:
-        raise InputError("X holds no sequence.")
-    return sequences, columns

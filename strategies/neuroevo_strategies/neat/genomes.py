@@ -85,6 +85,7 @@ class Genomes:
 
     @property
     def n_hidden(self) -> Indices:
+        """Each genome's hidden units."""
         return self.first_units[1:] - self.first_units[:-1]
 
     @property

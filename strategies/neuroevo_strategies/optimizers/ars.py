@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
-from neuroevo import Floats, Optimizer, checks
+from neuroevo import Floats, checks
 from neuroevo.storage import stored
 from neuroevo_strategies.optimizers.openai_es import mirrored_normal
-from neuroevo_strategies.optimizers.population import check_size, even_population, widened
+from neuroevo_strategies.optimizers.population import Sampler, check_size, even_population, widened
 from neuroevo_strategies.optimizers.pso import select_best
 
 __all__ = ["ARS", "scaled_differences"]
@@ -34,7 +34,7 @@ def scaled_differences(plus: Floats, minus: Floats, directions: Floats) -> Float
         "zero_start",
     ),
 )
-class ARS(Optimizer):
+class ARS(Sampler):
     """Random search along mirrored directions. It suits linear policies for continuous control.
 
     Mania, Guy and Recht (2018), arXiv:1803.07055, Algorithm 2. With a problem's `normalize=True`,
@@ -64,7 +64,6 @@ class ARS(Optimizer):
     """
 
     # The state of a running copy.
-    mean: Floats
     widening: float
 
     slot_names = ("sample", "select", "direction")
@@ -122,12 +121,6 @@ class ARS(Optimizer):
         rate = self._now(self.learning_rate, self.final_rate)
         self.mean = (self.mean - rate * step).astype(self.mean.dtype)
         self.widening = widened(self.widening, losses)
-
-    def recommend(self) -> Floats:
-        return self.mean
-
-    def remembered(self) -> Floats:
-        return np.empty((0, len(self.mean)), self.mean.dtype)
 
 
 def _optional(name: str, value: float | None) -> float | None:

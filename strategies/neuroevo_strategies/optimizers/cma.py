@@ -7,7 +7,6 @@ we sample here instead. That reads its step size and covariance, which is why it
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
 from typing import Any
 
 import cmaes
@@ -18,6 +17,7 @@ from neuroevo import Floats, InputError, Optimizer, checks
 from neuroevo.storage import stored
 from neuroevo_strategies.optimizers.draws import normal
 from neuroevo_strategies.optimizers.population import check_size
+from neuroevo_strategies.optimizers.restarts import Attempts
 
 __all__ = ["CMAES", "SepCMAES"]
 
@@ -42,42 +42,6 @@ _ADDED: dict[str, Any] = {"min_sigma": 0.0, "restarts": False, "patience": None,
 def standard_normal(size: int, genes: int, *, rng: Generator) -> Floats:
     """Independent draws, (size, genes)."""
     return normal(rng, (size, genes))
-
-
-@stored("CMAES.attempts")
-@dataclass
-class _Attempts:
-    """What restarts remember.
-
-    Attributes:
-        origin, size: The start and the population of the present attempt.
-        lowest, idle: Its lowest loss, and the generations since then.
-        level: A running mean of its generations' median losses.
-        best, best_level: Where the earlier attempt with the lowest level ended, and that level.
-    """
-
-    origin: Floats
-    size: float
-    restarts: int = 0
-    lowest: float = math.inf
-    idle: int = 0
-    level: float = math.inf
-    best: Floats | None = None
-    best_level: float = math.inf
-
-    def note(self, losses: Floats) -> None:
-        self.idle = 0 if losses.min() < self.lowest else self.idle + 1
-        self.lowest, median = (
-            min(self.lowest, float(losses.min())),
-            float(np.sort(losses)[len(losses) // 2]),
-        )
-        self.level = 0.8 * self.level + 0.2 * median if math.isfinite(self.level) else median
-
-    def end(self, mean: Floats, growth: float) -> None:
-        if self.level < self.best_level:
-            self.best, self.best_level = mean.copy(), self.level
-        self.lowest, self.idle, self.level = math.inf, 0, math.inf
-        self.size, self.restarts = self.size * growth, self.restarts + 1
 
 
 @stored("CMAES", options=("population", "sigma"), added=_ADDED, derived=("_used",))
@@ -118,7 +82,7 @@ class CMAES(Optimizer):
     _used: frozenset[str] = frozenset()
     # The state of a running copy: the package's object, with the quantities in `_FIELDS`.
     _model: Any
-    _attempts: _Attempts | None = None
+    _attempts: Attempts | None = None
 
     slot_names = ("sample",)
 
@@ -165,13 +129,13 @@ class CMAES(Optimizer):
         size = self.population or 4 + math.floor(3 * math.log(len(x0)))  # Equation 48.
         self._start_model(x0, size)
         if "restarts" in self._used:
-            self._attempts = _Attempts(x0.copy(), size)
+            self._attempts = Attempts(x0.copy(), size)
 
     def _start_model(self, x0: Floats, size: int) -> None:
         mean = x0.astype(float).clip(-1e30, 1e30)
         self._model = self._model_for(len(x0), size)(mean, self.sigma, population_size=size, seed=0)
 
-    def _next_attempt(self, attempts: _Attempts) -> None:
+    def _next_attempt(self, attempts: Attempts) -> None:
         may_grow = (attempts.restarts + 1) * math.log2(self.growth) <= _MAX_DOUBLINGS
         attempts.end(self._model.mean, self.growth if may_grow else 1.0)
         try:
@@ -185,7 +149,7 @@ class CMAES(Optimizer):
             return self.setup(x0)
         self._model.mean[:] = x0
         if self._attempts:  # No earlier loss holds.
-            self._attempts = _Attempts(x0.copy(), self._attempts.size, self._attempts.restarts)
+            self._attempts = Attempts(x0.copy(), self._attempts.size, self._attempts.restarts)
         self._model._sigma = self._model._sigma**keep * self.sigma ** (1 - keep)
         return None
 

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator
 
-from neuroevo import Floats, Optimizer, checks
+from neuroevo import Floats, checks
 from neuroevo.storage import stored
 from neuroevo_strategies.optimizers.draws import fill_normal
-from neuroevo_strategies.optimizers.population import check_size, even_population
+from neuroevo_strategies.optimizers.population import Sampler, check_size, even_population
 
 __all__ = ["Moments", "OpenAIES", "adam", "centred_ranks", "mirrored_normal"]
 
@@ -51,7 +51,7 @@ def adam(gradient: Floats, moments: Moments, *, beta1: float, beta2: float) -> F
 
 
 @stored("OpenAIES", options=("population", "sigma", "learning_rate", "decay", "annealing"))
-class OpenAIES(Optimizer):
+class OpenAIES(Sampler):
     """Descend a gradient that is estimated from random changes. It suits large, noisy problems.
 
     Salimans and others (2017), arXiv:1703.03864, Algorithm 1. It recommends its mean.
@@ -73,7 +73,6 @@ class OpenAIES(Optimizer):
     """
 
     # The state of a running copy. `scale` is the product of the annealing so far.
-    mean: Floats
     moments: Moments
     scale: float
 
@@ -122,9 +121,3 @@ class OpenAIES(Optimizer):
         step = self.direction(gradient, self.moments) + self.decay * self.mean
         self.mean = self.mean - self.scale * self.learning_rate * step
         self.scale = max(self.scale * self.annealing, 1e-6)
-
-    def recommend(self) -> Floats:
-        return self.mean
-
-    def remembered(self) -> Floats:
-        return np.empty((0, len(self.mean)), self.mean.dtype)

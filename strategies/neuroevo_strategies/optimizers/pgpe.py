@@ -6,10 +6,10 @@ import math
 
 import numpy as np
 
-from neuroevo import Floats, Optimizer, checks
+from neuroevo import Floats, checks
 from neuroevo.storage import stored
 from neuroevo_strategies.optimizers.openai_es import centred_ranks, mirrored_normal
-from neuroevo_strategies.optimizers.population import check_size, even_population, widened
+from neuroevo_strategies.optimizers.population import Sampler, check_size, even_population, widened
 
 __all__ = ["PGPE", "clip_up"]
 
@@ -32,7 +32,7 @@ def _length(vector: Floats) -> float:
 @stored(
     "PGPE", options=("population", "max_speed", "sigma", "sigma_rate", "momentum", "zero_start")
 )
-class PGPE(Optimizer):
+class PGPE(Sampler):
     """Follow the gradient of a Gaussian's centre, and of its deviation in each gene.
 
     Sehnke and others (2010), doi:10.1016/j.neunet.2009.12.004, with symmetric sampling; and the
@@ -64,7 +64,6 @@ class PGPE(Optimizer):
     """
 
     # The state of a running copy; each array is (genes,).
-    mean: Floats
     deviations: Floats
     last_move: Floats
     widening: float
@@ -123,12 +122,6 @@ class PGPE(Optimizer):
         change = np.clip(self.sigma_rate * slope, -_MAX_CHANGE * sigma, _MAX_CHANGE * sigma)
         self.deviations = np.clip(sigma - change, 1e-12, 1e12)
         self.widening = widened(self.widening, losses)
-
-    def recommend(self) -> Floats:
-        return self.mean
-
-    def remembered(self) -> Floats:
-        return np.empty((0, len(self.mean)), self.mean.dtype)
 
     def history_row(self) -> dict[str, float]:
         return {"sigma": float(self.deviations.mean())}

@@ -74,3 +74,15 @@ class Breeder(Optimizer):
         self.members = members
         self.losses = np.full(len(members), np.inf)
         self._scored = False
+
+
+class Sampler(Optimizer):
+    """An optimizer that samples around its `mean`, (genes,), and remembers no loss."""
+
+    mean: Floats
+
+    def recommend(self) -> Floats:
+        return self.mean
+
+    def remembered(self) -> Floats:
+        return np.empty((0, len(self.mean)), self.mean.dtype)

@@ -1,4 +1,4 @@
-"""`Shrink`"""
+"""A ladder of ever smaller networks, and the choice of one rung."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ from neuroevo_strategies.shrink.fitting import Fit, Fitter
 from neuroevo_strategies.shrink.generations import evolved
 from neuroevo_strategies.topology.base import needs_rows
 
-__all__ = ["Shrink"]
+__all__: list[str] = []
 
 _TOLERANCE = 0.005
 _LEAST_ROWS = 2 * held_out.PARTS

@@ -28,7 +28,7 @@ from neuroevo_strategies.structure.cleaning import cleaned
 from neuroevo_strategies.structure.priced import Priced
 from neuroevo_strategies.topology.activations import activation_names
 
-__all__ = ["GILTStructure"]
+__all__: list[str] = []
 
 _ACTIVATIONS = ("tanh", "relu", "sine", "gaussian", "square", "identity")
 # Without a price, a link costs this share of what the links have gained over having none.

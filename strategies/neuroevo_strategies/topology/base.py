@@ -117,6 +117,7 @@ class TopologySearch(Strategy[S]):
         return kind(network=network, reference=network, bound=bound)
 
     def search(self, state: S, run: Run) -> Search:
+        """What the operators train and judge networks with."""
         return Search(self, run, run, state.reference, state.bound)
 
     def step(self, state: S, run: Run) -> dict[str, float]:

@@ -70,6 +70,7 @@ class Search:
 
     @property
     def rng(self) -> Generator:
+        """The run's generator."""
         return self.run.rng
 
     @property
@@ -115,6 +116,7 @@ class Search:
         )
 
     def meets_bound(self, network: Network, loss: float) -> bool:
+        """Whether the loss is within the bound, and the accuracy meets any `min_accuracy`."""
         problem, accuracy = self.run.problem, self.options.min_accuracy
         if not loss <= self.bound or accuracy is None:
             return loss <= self.bound
