@@ -1,6 +1,6 @@
 PYTHON ?= python3
 
-.PHONY: demo test test-slow test-report test-physics test-torch test-lowest lint fixtures results
+.PHONY: demo docs test test-slow test-report test-physics test-torch test-lowest lint fixtures results
 .PHONY: bench bench-tables bench-control bench-neat bench-torch bench-returns bench-shrink
 
 demo: .venv-demo/installed
@@ -29,6 +29,11 @@ lint: .venv-test/installed
 	.venv-test/bin/ruff format --check .
 	.venv-test/bin/mypy --strict
 	.venv-test/bin/lint-imports
+
+docs: .venv-docs/installed
+	rm -rf out/docs
+	.venv-docs/bin/sphinx-build -M html docs out/docs --fail-on-warning --quiet
+	@echo "See out/docs/html/index.html."
 
 fixtures: .venv-test/installed .venv-torch/installed
 	cd tests && ../.venv-test/bin/python -m promises.record
@@ -90,6 +95,7 @@ results-%: .venv-control/installed
 EXTRAS_test = [test-report,lint]
 EXTRAS_bench = [bench]
 EXTRAS_control = [control]
+EXTRAS_docs = [docs]
 EXTRAS_evotorch = [bench-torch]
 EXTRAS_gymnax = [bench-gymnax]
 EXTRAS_neat = [bench-neat]

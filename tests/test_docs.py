@@ -35,9 +35,11 @@ def test_a_pages_links_exist_and_its_examples_run(page, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("script", sorted(EXAMPLES.glob("own_*.py")), ids=lambda path: path.name)
-def test_an_example_learns_its_task(script, capsys):
+def test_an_example_learns_its_task(script, capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     runpy.run_path(script, run_name="__main__")
     assert float(capsys.readouterr().out.removeprefix("loss")) < 0.03
+    assert Path(f"{script.stem}.png").exists()
 
 
 @pytest.mark.slow
@@ -59,3 +61,12 @@ def test_the_reference_lists_every_public_name():
     text = (ROOT / "docs/reference.md").read_text(encoding="utf-8")
     for name, _ in public_objects():
         assert f"`{name.rpartition('.')[2]}`" in text, name
+
+
+def test_the_site_has_every_public_name_and_every_example():
+    pages = "".join(page.read_text(encoding="utf-8") for page in ROOT.glob("docs/api/*.rst"))
+    modules = set(re.findall(r"automodule:: (\S+)", pages))
+    shown = {id(value) for _, value in public_objects(modules - {"neuroevo.torch"})}
+    assert [name for name, value in public_objects() if id(value) not in shown] == []
+    gallery = (ROOT / "docs/gallery.md").read_text(encoding="utf-8")
+    assert [script.name for script in EXAMPLES.glob("*.py") if script.name not in gallery] == []

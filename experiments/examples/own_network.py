@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import matplotlib.pyplot as plt
 import numpy as np
 
 from neuroevo import Evolvable, Regression, evolve
@@ -30,3 +31,7 @@ x = np.linspace(-3, 3, 50)[:, None]
 start = Bumps(np.r_[np.linspace(-3, 3, 4), np.zeros(4)])
 result = evolve(Layered("cma-es"), start, Regression(x, np.sin(x)), budget=2000, seed=0)
 print(f"loss {result.loss:.4f}")
+
+plt.plot(x, np.sin(x), ".", x, result.network(x))
+plt.legend(["sin x", "Four bumps"])
+plt.savefig("own_network.png")

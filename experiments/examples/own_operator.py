@@ -3,7 +3,7 @@
 from deap import tools
 
 from neuroevo import Network, evolve
-from neuroevo_experiments import load_split
+from neuroevo_experiments import load_split, plot_convergence
 from neuroevo_strategies import GA
 
 
@@ -18,3 +18,4 @@ ga.register("mate", tools.cxTwoPoint)
 
 result = evolve(ga, Network([4, 6, 3]), load_split("iris").problem(), budget=3000, seed=0)
 print(f"loss {result.loss:.4f}")
+plot_convergence({"GA, Cauchy mutation": result.history}).figure.savefig("own_operator.png")

@@ -3,7 +3,7 @@
 import numpy as np
 
 from neuroevo import Network, Optimizer, evolve
-from neuroevo_experiments import load_split
+from neuroevo_experiments import load_split, plot_convergence
 from neuroevo_strategies import Layered
 
 
@@ -30,3 +30,4 @@ if __name__ == "__main__":
     problem = load_split("wine").problem()
     result = evolve(Layered(HillClimber()), Network([13, 8, 3]), problem, budget=3000, seed=0)
     print(f"loss {result.loss:.4f}")
+    plot_convergence({"Climber, by layer": result.history}).figure.savefig("own_optimizer.png")

@@ -3,7 +3,7 @@
 import numpy as np
 
 from neuroevo import Network, evolve
-from neuroevo_experiments import load_split
+from neuroevo_experiments import load_split, plot_convergence
 from neuroevo_strategies import Layered
 
 
@@ -15,3 +15,4 @@ def by_source(network):
 strategy = Layered("cma-es", by_source, generations=10, order="random")
 result = evolve(strategy, Network([4, 6, 3]), load_split("iris").problem(), budget=3000, seed=0)
 print(f"loss {result.loss:.4f}")
+plot_convergence({"CMA-ES, by source": result.history}).figure.savefig("own_partition.png")

@@ -1,5 +1,6 @@
 """A problem of your own: fit a sine on points that are drawn afresh for each generation."""
 
+import matplotlib.pyplot as plt
 import numpy as np
 
 from neuroevo import Network, Problem, Regression, evolve
@@ -22,3 +23,8 @@ class Sine(Problem):
 
 result = evolve("openai-es", Network([1, 8, 1]), Sine(), budget=10_000, seed=0)
 print(f"loss {result.loss:.4f}")
+
+x = np.linspace(-3, 3, 50)[:, None]
+plt.plot(x, np.sin(x), ".", x, result.network(x))
+plt.legend(["sin x", "The network"])
+plt.savefig("own_problem.png")

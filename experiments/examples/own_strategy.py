@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from neuroevo import Network, State, Strategy, evolve
-from neuroevo_experiments import load_split
+from neuroevo_experiments import load_split, plot_convergence
 from neuroevo_strategies import Rprop
 
 
@@ -30,3 +30,4 @@ class MultiStart(Strategy):
 
 result = evolve(MultiStart(), Network([4, 6, 3]), load_split("iris").problem(), seed=0)
 print(f"loss {result.loss:.4f}")
+plot_convergence({"Five starts": result.history}).figure.savefig("own_strategy.png")

@@ -1,5 +1,6 @@
 """Train a module by gradients, then evolve its last layer for F1, which has none."""
 
+import matplotlib.pyplot as plt
 import torch
 from sklearn.datasets import make_classification
 from sklearn.metrics import f1_score
@@ -49,5 +50,10 @@ def f1_scores(seed):
 
 
 if __name__ == "__main__":
-    for name, score in f1_scores(seed=0).items():
+    scores = f1_scores(seed=0)
+    for name, score in scores.items():
         print(f"test F1 {score:.3f}  {name}")
+    _, ax = plt.subplots(figsize=(6.4, 2), layout="constrained")
+    ax.bar_label(ax.barh(list(scores), list(scores.values())), fmt="%.3f", padding=3)
+    ax.set(xlabel="Test F1, the mean over classes", xlim=(0, 1))
+    plt.savefig("torch_last_layer.png")

@@ -3,7 +3,7 @@
 import numpy as np
 
 from neuroevo import Fitness, Network, Optimizer
-from neuroevo_experiments import Setting, Study
+from neuroevo_experiments import Setting, Study, plot_study_convergence
 
 
 class Climber(Optimizer):
@@ -35,4 +35,6 @@ strategies = {"Climber": {"kind": Climber, "tune": sigmas}, "GA": {"kind": "ga",
 strategies["CMA-ES"] = {"kind": "cma-es", "tune": sigmas}
 strategies["PSO"] = {"kind": "pso", "tune": {"inertia": [0.4, 0.6, 0.73], "population": [15, 40]}}
 study = Study(seeds=12, budget=2000, tune_runs=24, task=[{"problem": wave}], strategy=strategies)
-print(*study.run("out", jobs=2, progress=True).verdict.headline, "See out/report.html.")
+results = study.run("out", jobs=2, progress=True)
+print(*results.verdict.headline, "See out/report.html.")
+plot_study_convergence(results.histories)[0].figure.savefig("tuned_study.png")

@@ -84,7 +84,7 @@ class Shrink(Strategy[_Descent]):
         folds: Descents that hold a fifth out; each five deal the rows afresh. By default from 15
             for a small table to 1 for a large one, and at most 5 with `max_weights` alone. With 0,
             the penalised error alone chooses within `max_weights`.
-        penalty, decay: The weights of |w| and of w^2 / 2 for each link, beside the summed error.
+        penalty, decay: The weights of abs(w) and of w^2 / 2 for each link, beside the summed error.
         regrowth: The links to try at each rung, as a share of its size.
         population: Networks that descend side by side, from other start weights. At each rung the
             one with the lowest penalised error counts. A fold has just one, so the curve errs low.

@@ -68,9 +68,9 @@ class GILTStructure(Strategy[_Designs]):
 
     Custode and others (2020), doi:10.1007/978-3-030-43722-0_33, propose it in their last section.
     The encoding is this project's. All is one real vector, so any optimizer and partition serves.
-    A link's gene g gives the weight 2 sign(g) max(|g| - 0.5, 0). A hidden unit has a gene for each
-    activation, and takes the largest. The result keeps only the units and links that matter to its
-    outputs, and has no link that the given network lacks.
+    A link's gene g gives the weight 2 sign(g) max(abs(g) - 0.5, 0). A hidden unit has a gene for
+    each activation, and takes the largest. The result keeps only the units and links that matter to
+    its outputs, and has no link that the given network lacks.
 
     Args:
         optimizer, partition, generations, keep, order: As for `Layered`.
