@@ -131,6 +131,7 @@ def checkpointed_calls():
     """By name: the arguments of `evolve` up to the budget, and the generation to stop at."""
     network, classes = Network([3, 4, 2]), Classification(X, LABELS)
     batches = Classification(X, LABELS, "log_loss", batch_size=16)
+    many_rows = Classification(np.tile(X, (4, 1)), np.tile(LABELS, 4))
     stock = GA()
     stock.register("mate", tools.cxTwoPoint)
     pruned = Network([3, 2, 1], "relu", shortcuts=True, mask=np.arange(14) % 5 > 0)
@@ -148,6 +149,7 @@ def checkpointed_calls():
         "own-subclass": ((SlowSwarm(population=8), pruned, Stretched(2), 300), 5),
         "own-restarts": ((Restarting(), network, classes, 300), 5),
         "own-strategy": ((Redraw(), network, Bowl(0.5), None), 5),
+        "sorted-rows": (("pso", Network([3, 20, 20, 2]), many_rows, 600), 9),
         "fitness": (("sep-cma-es", network, Fitness(spread), 300), 5),
         "batches-pso": (("pso", network, batches, 600), 5),
         "batches-openai-es": (("openai-es", network, batches, 600), 5),
