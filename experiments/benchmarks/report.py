@@ -2,7 +2,7 @@
 
 python experiments/benchmarks/report.py [FOLDER]
 
-The runs take some minutes, and are kept in the folder. Only the report is timed.
+The runs take about a minute, and are kept in the folder. Only the report is timed.
 """
 
 import subprocess
@@ -20,7 +20,8 @@ if __name__ == "__main__":
     tasks = [{"data": name, "grid": {"hidden": [[3], [8]]}} for name in DATA]
     sizes = {"population": [10, 14, 20, 30, 40]}
     strategies = {name: {"kind": name, "grid": sizes} for name in OPTIMIZERS}
-    Study(seeds=30, budget=1500, task=tasks, strategy=strategies).run(out, jobs=-1, progress=True)
+    study = Study(seeds=30, budget=1500, task=tasks, strategy=strategies)
+    study.run(out, jobs=-1, progress=sys.stderr.isatty())
     began = time.perf_counter()
     command = [sys.executable, "-m", "neuroevo_experiments", "report", out]
     subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
