@@ -3,6 +3,10 @@
 import logging
 from importlib import metadata
 from pathlib import Path
+from typing import Any
+
+from sphinx.application import Sphinx
+from sphinx.util import inspect
 
 ROOT = Path(__file__).parents[1]
 
@@ -14,6 +18,7 @@ extensions = [
     "sphinx.ext.napoleon",
 ]
 html_theme, html_title, html_show_copyright = "furo", "neuroevo", False
+html_static_path, html_css_files = ["static"], ["tables.css"]
 myst_heading_anchors = 3
 smartquotes = False  # It would turn the "--" of a flag into a dash.
 
@@ -33,3 +38,19 @@ plot_html_show_formats = plot_html_show_source_link = False
 # The theme turns all logging on, and a report's PDF figures would then fill the screen.
 logging.getLogger("fontTools").setLevel(logging.WARNING)
 Path(plot_working_directory).mkdir(parents=True, exist_ok=True)
+
+
+def signature_of_init(
+    app: Sphinx, what: str, name: str, obj: Any, options: Any, signature: str | None, returns: Any
+) -> tuple[str, None] | None:
+    """Show a class's own arguments. Sphinx prefers the `__new__` that checks their names."""
+    if what != "class" or signature != "(*args, **options)":
+        return None
+    if obj.__init__ is object.__init__:
+        return "()", None
+    own = inspect.signature(obj.__init__, bound_method=True)
+    return inspect.stringify_signature(own, show_annotation=False), None
+
+
+def setup(app: Sphinx) -> None:
+    app.connect("autodoc-process-signature", signature_of_init)
