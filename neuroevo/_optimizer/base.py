@@ -68,6 +68,11 @@ class Optimizer(Toolbox, ABC):
     on_samples = _FromTheRun[bool]()
     _budget_share, _on_samples, _run_threads = 0.0, False, 1
     _takes_rng: dict[str, tuple[Operator, bool]]
+    _written_tell: object
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        cls._written_tell = vars(cls).get("tell")  # To notice one that is patched in later.
 
     def __new__(cls, *args: Any, **options: Any) -> Self:
         self = super().__new__(cls, *args, **options)
@@ -206,6 +211,8 @@ class Optimizer(Toolbox, ABC):
 def ignores_losers(optimizer: Optimizer) -> bool:
     """Whether it has a `losses_to_beat` that was written with its present `tell` in view."""
     for members in (vars(optimizer), *map(vars, type(optimizer).__mro__)):
+        if "_written_tell" in members and members.get("tell") is not members["_written_tell"]:
+            return False
         if "losses_to_beat" in members:
             return members["losses_to_beat"] is not Optimizer.losses_to_beat
         if "tell" in members:

@@ -63,6 +63,8 @@ class Toolbox(Recorded, base.Toolbox):  # type: ignore[misc]
     def decorate(self, alias: str, *decorators: Callable[[Operator], Operator]) -> None:
         """As in DEAP. The operator keeps its signature, so a batched one stays batched."""
         plain = getattr(self, alias)
+        if not hasattr(plain, "func"):
+            raise InputError(f"{alias!r} was not registered, so it cannot be decorated.")
         function = plain.func
         for decorator in decorators:
             function = decorator(function)
