@@ -19,7 +19,7 @@ test-physics: .venv-physics/installed
 	.venv-physics/bin/pytest -q -n 2 -m physics tests/engine/test_physics.py
 
 test-torch: .venv-torch/installed
-	.venv-torch/bin/pytest -q -n 2 tests/modules neuroevo/_torch
+	.venv-torch/bin/pytest -q -n 2 tests/modules neuroevo/torch
 
 test-lowest: .venv-lowest/installed
 	NUMBA_CACHE_DIR=$(CURDIR)/.venv-lowest/kernels .venv-lowest/bin/pytest -q -n 2 -m "not report and not physics"

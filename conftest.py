@@ -10,7 +10,7 @@ from hypothesis import HealthCheck, settings
 
 # `make test-torch` runs these, and only it installs PyTorch.
 if not find_spec("torch"):
-    collect_ignore = ["neuroevo/torch.py", "neuroevo/_torch", "tests/modules", "tests/zoo.py"]
+    collect_ignore = ["neuroevo/torch", "tests/modules", "tests/zoo.py"]
     collect_ignore += ["tests/promises/record_torch.py"]
 # On Python 3.11, Dask's profiler can deadlock a worker, in `sys._current_frames`.
 os.environ["DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED"] = "False"

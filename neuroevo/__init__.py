@@ -3,20 +3,17 @@
 The algorithms themselves are in `neuroevo_strategies`.
 """
 
-from neuroevo._kernels.lazy import compiled
-from neuroevo._loop.evolve import check_run, evolve
-from neuroevo._network.evolvable import Evolvable
-from neuroevo._network.graph import Graph
-from neuroevo._network.graphs import Graphs
-from neuroevo._network.layout import Layer
-from neuroevo._network.links import as_graph
-from neuroevo._network.network import Network
-from neuroevo._network.recurrent import Recurrent
-from neuroevo._network.scaling import Scaling
-from neuroevo._optimizer.base import Optimizer
-from neuroevo._optimizer.selection import as_selection
-from neuroevo._optimizer.toolbox import Toolbox
-from neuroevo._partitions import (
+from neuroevo.base.types import Floats, Indices, Mask
+from neuroevo.checks import InputError
+from neuroevo.kernels.lazy import compiled
+from neuroevo.models import Model, Policy, load
+from neuroevo.networks.evolvable import Evolvable
+from neuroevo.networks.graph import Graph
+from neuroevo.networks.graphs import Graphs
+from neuroevo.networks.layout import Layer
+from neuroevo.networks.links import as_graph
+from neuroevo.networks.network import Network
+from neuroevo.networks.partitions import (
     Partition,
     PartitionLike,
     as_partition,
@@ -26,36 +23,40 @@ from neuroevo._partitions import (
     random_blocks,
     whole,
 )
-from neuroevo._problems.base import Problem
-from neuroevo._problems.control.control import Control
-from neuroevo._problems.control.double_pole import DoublePole
-from neuroevo._problems.control.episodic import Episodic
-from neuroevo._problems.control.simulation import Simulation
-from neuroevo._problems.data.classification import Classification
-from neuroevo._problems.data.regression import Regression
-from neuroevo._problems.data.sequences import Sequences
-from neuroevo._problems.data.supervised import Supervised
-from neuroevo._problems.derivatives import Derivatives
-from neuroevo._problems.fitness import Fitness
-from neuroevo._problems.learning import LearningProblem
-from neuroevo._problems.scores import Scores
-from neuroevo._registry import (
+from neuroevo.networks.recurrent import Recurrent
+from neuroevo.networks.scaling import Scaling
+from neuroevo.optimizers.base import Optimizer
+from neuroevo.optimizers.selection import as_selection
+from neuroevo.optimizers.toolbox import Toolbox
+from neuroevo.problems.base import Problem
+from neuroevo.problems.control.control import Control
+from neuroevo.problems.control.double_pole import DoublePole
+from neuroevo.problems.control.episodic import Episodic
+from neuroevo.problems.control.simulation import Simulation
+from neuroevo.problems.data.classification import Classification
+from neuroevo.problems.data.regression import Regression
+from neuroevo.problems.data.sequences import Sequences
+from neuroevo.problems.data.supervised import Supervised
+from neuroevo.problems.derivatives import Derivatives
+from neuroevo.problems.fitness import Fitness
+from neuroevo.problems.learning import LearningProblem
+from neuroevo.problems.replay import replay_difference, replay_losses
+from neuroevo.problems.scores import Scores
+from neuroevo.run.budget import BudgetSpent
+from neuroevo.run.evolve import check_run, evolve
+from neuroevo.run.history import History
+from neuroevo.run.registry import (
     StrategyLike,
     as_strategy,
     make_strategy,
     strategy_factory,
     strategy_names,
 )
-from neuroevo._run.budget import BudgetSpent
-from neuroevo._run.context import Run
-from neuroevo._run.history import History
-from neuroevo._run.result import Result
-from neuroevo._run.search import BlockSearch
-from neuroevo._run.state import Rung, Scored, State
-from neuroevo._run.strategy import Strategy
-from neuroevo._types import Floats, Indices, Mask
-from neuroevo.checks import InputError
-from neuroevo.models import Model, Policy, load
+from neuroevo.run.result import Result
+from neuroevo.run.run import Run
+from neuroevo.run.search import BlockSearch
+from neuroevo.run.state import Rung, Scored, State
+from neuroevo.run.strategy import Strategy
 
 __all__ = [
     "BlockSearch",
@@ -111,6 +112,8 @@ __all__ = [
     "load",
     "make_strategy",
     "random_blocks",
+    "replay_difference",
+    "replay_losses",
     "strategy_factory",
     "strategy_names",
     "whole",

@@ -27,8 +27,7 @@ from neuroevo import (
     Simulation,
     evolve,
 )
-from neuroevo._loop import checkpoint, generations
-from neuroevo._run import scoring
+from neuroevo.run import checkpoint, generations, scoring
 
 TRIALS = 200
 CHECKS = [
@@ -37,9 +36,9 @@ CHECKS = [
     (checkpoint, "renewed"),
     (scoring, "is_steady"),
     (Simulation, "_replay_if_due"),
-    (Simulation, "_audit"),
+    (Simulation, "audit_result"),
     (Control, "_copies_play_alike"),
-    (Control, "_audit"),
+    (Control, "audit_result"),
 ]
 
 

@@ -6,7 +6,7 @@ from scipy import optimize
 
 import oracle
 from neuroevo import InputError, Network, Regression, check_run
-from neuroevo._network.activations import ACTIVATIONS
+from neuroevo.networks.activations import ACTIVATIONS
 
 pytestmark = pytest.mark.parametrize("name", ACTIVATIONS)
 

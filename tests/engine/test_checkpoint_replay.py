@@ -8,8 +8,17 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from neuroevo import Fitness, InputError, Network, Regression, Simulation, evolve
-from neuroevo.storage import read_archive, replay_difference, replay_losses, write_archive
+from neuroevo import (
+    Fitness,
+    InputError,
+    Network,
+    Regression,
+    Simulation,
+    evolve,
+    replay_difference,
+    replay_losses,
+)
+from neuroevo.storage import read_archive, write_archive
 from promises import calls
 from promises.record import FIXTURES
 

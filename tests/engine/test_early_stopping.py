@@ -20,8 +20,8 @@ from neuroevo import (
     evolve,
     whole,
 )
-from neuroevo._kernels.simd import LANES
-from neuroevo._problems.early_stopping import RowOrder, Table
+from neuroevo.kernels.simd import LANES
+from neuroevo.problems.early_stopping import RowOrder, Table
 from neuroevo_strategies import DE, PSO, Chain, Cooperative, Layered
 
 X, Y = load_breast_cancer(return_X_y=True)
@@ -126,7 +126,7 @@ def test_every_generation_has_the_same_survivors_for_far_fewer_rows(kind):
 
 
 def test_a_table_too_large_to_sort_stops_in_its_own_order(monkeypatch):
-    monkeypatch.setattr("neuroevo._problems.data.layered._MAX_SORTED", 0)
+    monkeypatch.setattr("neuroevo.problems.data.layered._MAX_SORTED", 0)
     problem = Classification(np.tile(X, (9, 1)), np.tile(Y, 9))
     early, full = (evolve(x, NETWORK, problem, 900, 0) for x in (PSO(), listening(PSO, [])))
     assert outcome(early) == outcome(full)
@@ -228,8 +228,8 @@ def test_marks_of_the_wrong_number_are_refused():
 
 @pytest.mark.parametrize("strategy", [PSO(40), DE(40), Layered(PSO(40))], ids=repr)
 def test_neither_threads_nor_pauses_change_the_rows_that_are_read(strategy, tmp_path, monkeypatch):
-    monkeypatch.setattr("neuroevo._kernels.scoring._MIN_THREADED", 0)
-    monkeypatch.setattr("neuroevo._optimizer.base._MIN_THREADED", 0)
+    monkeypatch.setattr("neuroevo.kernels.scoring._MIN_THREADED", 0)
+    monkeypatch.setattr("neuroevo.optimizers.base._MIN_THREADED", 0)
     expected = evolve(strategy, NETWORK, Classification(X, Y), 2400, 0)
     pause = [lambda so_far: so_far.history.generations in (1, 7, 17, 29, 44)]
     for _ in range(6):

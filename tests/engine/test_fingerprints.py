@@ -106,5 +106,5 @@ def test_a_substitute_counts_in_a_values_place():
 
 def test_a_library_of_another_environment_counts_by_name(monkeypatch):
     expected = fingerprint(lambda x: np.ravel(x), np.ravel, code=True)
-    monkeypatch.setattr("neuroevo._storage.own_code._INSTALLED", (sysconfig.get_path("stdlib"),))
+    monkeypatch.setattr("neuroevo.storage.own_code._INSTALLED", (sysconfig.get_path("stdlib"),))
     assert fingerprint(lambda x: np.ravel(x), np.ravel, code=True) == expected

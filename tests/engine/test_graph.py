@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 import oracle
 from neuroevo import Graph, InputError, Network, Recurrent, Scaling, by_layer, by_neuron
-from neuroevo._network.scaling import pooled
+from neuroevo.networks.scaling import pooled
 from neuroevo.storage import fingerprint, pack_network, unpack_network
 
 SEEDS = st.integers(0, 2**16).map(np.random.default_rng)

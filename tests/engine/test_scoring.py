@@ -15,7 +15,7 @@ from neuroevo import (
     by_neuron,
     whole,
 )
-from neuroevo._problems.data import supervised
+from neuroevo.problems.data import supervised
 
 
 def true_losses(network, problem, block, genes):
@@ -172,5 +172,5 @@ def test_threads_and_a_full_cache_change_no_bit_on_many_rows(density, monkeypatc
     losses = one.scorer(network, block)(genes)
     assert losses[:3] == pytest.approx(true_losses(network, one, block, genes[:3]), rel=1e-5)
     np.testing.assert_array_equal(three.scorer(network, block)(genes), losses)
-    monkeypatch.setattr("neuroevo._kernels.scoring._MAX_CACHED", 0)
+    monkeypatch.setattr("neuroevo.kernels.scoring._MAX_CACHED", 0)
     np.testing.assert_array_equal(one.scorer(network, block)(genes), losses)

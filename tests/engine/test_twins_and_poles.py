@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from neuroevo import Control, DoublePole, Network, Recurrent, evolve
-from neuroevo._problems.control.double_pole import rates
-from neuroevo._problems.control.twins import twin_of
+from neuroevo.problems.control.double_pole import rates
+from neuroevo.problems.control.twins import twin_of
 from neuroevo_strategies import CMAES
 from worlds import played
 

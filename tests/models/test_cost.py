@@ -8,8 +8,8 @@ import pytest
 
 from gcc import compiled
 from neuroevo import InputError, Model, Network, Recurrent
-from neuroevo._model.cost import cost
 from neuroevo.models import Column
+from neuroevo.models.data.cost import cost
 
 COLUMNS = (Column("a", mean=2.0), Column("b", "category", categories=("", "x")), Column("c"))
 PRUNED = Network([4, 6, 2], "tanh", "softmax", shortcuts=True)

@@ -11,8 +11,8 @@ import pytest
 import oracle
 from gcc import built, output_of
 from neuroevo import DoublePole, InputError, Model, Network, Recurrent, Sequences, evolve, load
-from neuroevo._network.activations import ACTIVATIONS
 from neuroevo.models import Column, Notation
+from neuroevo.networks.activations import ACTIVATIONS
 from neuroevo_strategies import NEAT
 
 NASTY = '*/ #error "\\\n??/ """ \'\'\' \u2028 é {x} coding: rot13 \\'

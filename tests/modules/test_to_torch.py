@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from torch import nn
 
 from neuroevo import Graph, InputError, Network, Recurrent, Scaling, evolve
-from neuroevo._network.activations import ACTIVATIONS
+from neuroevo.networks.activations import ACTIVATIONS
 from neuroevo.torch import TorchNetwork, to_torch
 
 hidden = st.sampled_from(list(ACTIVATIONS))

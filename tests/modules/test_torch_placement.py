@@ -13,9 +13,9 @@ from torch.utils._pytree import tree_leaves
 
 import zoo
 from neuroevo import Classification, Control, InputError, by_layer, by_neuron, evolve
-from neuroevo._torch import network as network_file
-from neuroevo._torch.machine import full_precision
 from neuroevo.torch import TorchNetwork
+from neuroevo.torch import network as network_file
+from neuroevo.torch.machine import full_precision
 
 _COPIES = [getattr(torch.ops.aten, name).default for name in ("lift_fresh", "detach", "_to_copy")]
 

@@ -11,10 +11,9 @@ from torch.nn import functional
 
 import zoo
 from neuroevo import Classification, InputError, Regression, by_layer, by_neuron, evolve
-from neuroevo._torch import examples
-from neuroevo._torch import sizes as sizes_file
-from neuroevo._torch.operations import FasterOperations
-from neuroevo.torch import TorchNetwork
+from neuroevo.torch import TorchNetwork, examples
+from neuroevo.torch import sizes as sizes_file
+from neuroevo.torch.operations import FasterOperations
 from neuroevo_strategies import PSO, Layered
 
 each_kind = pytest.mark.parametrize("kind", zoo.KINDS)

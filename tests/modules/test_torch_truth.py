@@ -14,9 +14,9 @@ from torch.nn.utils import parametrizations
 
 import zoo
 from neuroevo import Classification, Fitness, InputError, Sequences, evolve
-from neuroevo._torch import hooks as hooks_file
-from neuroevo._torch import sizes as sizes_file
 from neuroevo.torch import TorchNetwork
+from neuroevo.torch import hooks as hooks_file
+from neuroevo.torch import sizes as sizes_file
 from neuroevo_strategies import PSO, Cooperative, Layered
 
 X = np.random.default_rng(0).normal(size=(zoo.ROWS, 4))

@@ -16,10 +16,10 @@ import pytest
 import neuroevo
 import neuroevo_strategies
 from neuroevo import InputError, Network, Problem, evolve, make_strategy, strategy_names
-from neuroevo._options import option_defaults
-from neuroevo._storage.version_1 import TAGS
-from neuroevo._stored import declaration, declarations, first_options, tagged
+from neuroevo.base.options import option_defaults
+from neuroevo.base.tags import declaration, declarations, first_options, tagged
 from neuroevo.storage import fingerprint, read_archive, stored
+from neuroevo.storage.migrations import TAGS
 from neuroevo_experiments import Study, StudyResults
 from neuroevo_experiments._tasks import spec, task
 from neuroevo_strategies import PSO
@@ -28,8 +28,8 @@ from promises.record import FIXTURES, THIS_VERSION
 
 # For each file: the signature's last line, and a line of the constructor's body.
 NEW_OPTION = {
-    "neuroevo/_network/network.py": ("init_scale: float = 1.0,", '"shortcuts": bool(shortcuts),'),
-    "neuroevo/_problems/data/supervised.py": ("compiled: bool = True,", "self._note_rows()"),
+    "neuroevo/networks/network.py": ("init_scale: float = 1.0,", '"shortcuts": bool(shortcuts),'),
+    "neuroevo/problems/data/supervised.py": ("compiled: bool = True,", "self._note_rows()"),
     "neuroevo_strategies/optimizers/pso.py": (
         "max_velocity: float | None = None,",
         "self.max_velocity = max_velocity",

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from neuroevo import Classification, Control, Network, Problem, Run, evolve
-from neuroevo._storage.fingerprint import _Describer, fingerprint
+from neuroevo.storage.fingerprint import _Describer, fingerprint
 from promises.calls import Climber, Restarting
 
 

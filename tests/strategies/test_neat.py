@@ -204,7 +204,7 @@ def test_a_random_start_has_one_to_ten_units():
 
 
 def test_a_run_killed_in_mid_generation_resumes_to_the_same_genes(tmp_path, monkeypatch):
-    monkeypatch.setattr("neuroevo._loop.checkpoint._SECONDS", 0)
+    monkeypatch.setattr("neuroevo.run.checkpoints.file._SECONDS", 0)
     numbers, calls = {}, itertools.count()
 
     class Spy(NEAT):

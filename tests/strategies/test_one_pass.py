@@ -39,7 +39,7 @@ def asked(optimizer, genes, threads=1):
 @given(OPTIMIZERS, st.sampled_from([1, 3, 27, 701, 2500]), st.integers(1, 3))
 def test_one_pass_on_any_threads_has_the_bits_of_the_operators(optimizer, genes, threads):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("neuroevo._optimizer.base._MIN_THREADED", 0)
+        patch.setattr("neuroevo.optimizers.base._MIN_THREADED", 0)
         found = asked(optimizer, genes, threads)
     for slot in {"select", "velocity", "donors"} & set(optimizer.slot_names):
         optimizer.decorate(slot, lambda plain: lambda *x, **options: plain(*x, **options))

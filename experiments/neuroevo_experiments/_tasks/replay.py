@@ -9,8 +9,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from neuroevo import Evolvable, Fitness, LearningProblem, Result, Strategy
-from neuroevo.storage import replay_difference, replay_losses, scaling_of, with_scaling
+from neuroevo import (
+    Evolvable,
+    Fitness,
+    LearningProblem,
+    Result,
+    Strategy,
+    replay_difference,
+    replay_losses,
+)
+from neuroevo.storage import scaling_of, with_scaling
 from neuroevo_experiments._results.record import (
     Genome,
     Record,

@@ -19,7 +19,7 @@ class Priced(Problem):
     def __init__(self, problem: Problem, price: float) -> None:
         self.problem, self.price = problem, price
         self.rows, self.noisy = problem.rows, problem.noisy
-        self._may_be_chaotic = problem._may_be_chaotic
+        self.may_be_chaotic = problem.may_be_chaotic
 
     def prepare(self, network: Blueprint) -> Blueprint:
         return network

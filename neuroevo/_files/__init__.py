@@ -1,1 +1,0 @@
-"""The container that every stored file shares, and networks within it."""

@@ -1,1 +1,0 @@
-"""The one loop that runs every strategy, with its limits and checkpoints."""

@@ -1,1 +1,0 @@
-"""Files that hold arrays and JSON, never a pickle, and are written whole or not at all."""

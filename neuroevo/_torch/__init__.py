@@ -1,1 +1,0 @@
-"""PyTorch modules as networks. Nothing outside this package imports PyTorch."""

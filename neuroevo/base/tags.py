@@ -1,0 +1,92 @@
+"""What files and digests know of a class, so that it can move, be renamed and gain options."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, NamedTuple, TypeVar
+
+from neuroevo.base.options import option_defaults
+from neuroevo.checks import InputError
+
+_Class = TypeVar("_Class", bound=type)
+
+
+class Declaration(NamedTuple):
+    tag: str
+    options: tuple[str, ...]
+    added: Mapping[str, Any]
+    derived: tuple[str, ...]
+
+
+_classes: dict[str, type] = {}
+
+
+def stored(
+    tag: str,
+    *,
+    options: Iterable[str] = (),
+    added: Mapping[str, Any] | None = None,
+    derived: Iterable[str] = (),
+) -> Callable[[_Class], _Class]:
+    """A decorator for a strategy, problem or network, or for a class that holds a run's state.
+
+    Without it, a class is known by its module and name, and its digest reads every attribute. A
+    subclass adds to what its bases declare.
+
+    Args:
+        tag: Stands for the class in files and digests, for good. Begin it with your package's name;
+            or, for a class that already has files, give the class's name.
+        options: The attributes that its digest has always held. Never change this list.
+        added: Each later option, with the value that gives the earlier behaviour. A digest leaves
+            it out while it has that value, whatever its default becomes, and older files get that
+            value. An option in neither list is taken to have been added with its present default.
+        derived: Later attributes that are no options, for the digests of subclasses to leave out.
+
+    >>> from neuroevo import Optimizer
+    >>> @stored("mine.Climber", options=["step"], added={"momentum": 0.0})
+    ... class Climber(Optimizer):
+    ...     def __init__(self, step=0.1, momentum=0.5):
+    ...         self.step, self.momentum = step, momentum
+    """
+
+    def declare(kind: _Class) -> _Class:
+        # A module may be loaded again, also under another name, as a script is by its workers.
+        if ":" in tag or _classes.get(tag, kind).__qualname__ != kind.__qualname__:
+            raise InputError(f"The tag {tag!r} is taken, or has a colon. Choose another.")
+        _classes[tag] = kind
+        declared = Declaration(tag, tuple(options), dict(added or {}), tuple(derived))
+        kind._stored_as = declared  # type: ignore[attr-defined]
+        return kind
+
+    return declare
+
+
+def declaration(kind: type) -> Declaration | None:
+    """The class's own, and not a base's."""
+    found: Declaration | None = vars(kind).get("_stored_as")
+    return found
+
+
+def declarations(kind: type) -> dict[type, Declaration]:
+    """Those of the class and its bases, the most basic first."""
+    return {base: found for base in reversed(kind.__mro__) if (found := declaration(base))}
+
+
+def first_options(kind: type) -> set[str]:
+    return {name for found in declarations(kind).values() for name in found.options}
+
+
+def later_options(kind: type) -> dict[str, Any]:
+    """Each option that was added, with the value that files without it stand for."""
+    first, later = first_options(kind), dict[str, Any]()
+    for base, found in declarations(kind).items():
+        later = {**option_defaults(base), **later, **found.added}
+    return {name: value for name, value in later.items() if name not in first}
+
+
+def name_of(kind: type) -> str:
+    """Its tag, or else its module and name with a colon between them."""
+    found = declaration(kind)
+    return found.tag if found else f"{kind.__module__}:{kind.__qualname__}"
+
+
+def tagged(tag: str) -> type:
+    return _classes[tag]

@@ -1,0 +1,249 @@
+"""What the classifier and the regressor share."""
+
+from __future__ import annotations
+
+from numbers import Integral
+from typing import Any, ClassVar, Self, cast
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from neuroevo import checks
+from neuroevo.base.arrays import off_device
+from neuroevo.base.options import options_of
+from neuroevo.base.types import Floats
+from neuroevo.checks import InputError
+from neuroevo.estimators.rows import Scales, merged, standardized, unscaled
+from neuroevo.estimators.stopping import EarlyStop
+from neuroevo.models.data.columns import Column
+from neuroevo.models.data.model import Model
+from neuroevo.networks.graph import Graph
+from neuroevo.networks.network import Network
+from neuroevo.optimizers.base import Optimizer
+from neuroevo.problems.data.supervised import Supervised
+from neuroevo.run.evolve import evolve
+from neuroevo.run.registry import StrategyLike, as_strategy, make_strategy
+from neuroevo.run.result import Result
+from neuroevo.run.strategy import Strategy
+
+_DEFAULT = {"kind": "openai-es", "population": 64, "learning_rate": 0.01, "decay": 0.1}
+_BATCH, _MIN_ROWS_TO_HOLD_OUT = 256, 40
+
+
+class NeuroevoEstimator(BaseEstimator):  # type: ignore[misc]
+    """The options of both estimators.
+
+    Args:
+        strategy: A strategy, an optimizer, a name or a table with a "kind". The default is
+            OpenAI-ES with weight decay on minibatches, which uses no gradients. `set_params` and
+            grid searches reach its options as `strategy__population`.
+        hidden_layer_sizes: By default (32,); (10,) for a search that has an error bound, and none
+            for NEAT.
+        max_weights, tolerance: As for `Shrink`, which either makes the default strategy.
+        budget: Evaluations. By default the strategy's own; for the default one, it grows with the
+            data from 10,000 to 150,000.
+        activation, shortcuts: As for `Network`. `Shrink` always gets shortcuts.
+        loss: By default "log_loss" for classes, and "mse" for numbers and for a search
+            that has an error bound.
+        batch_size: Rows for each generation of an optimizer. By default all, or 256 for the default
+            strategy.
+        early_stopping: Whether a first run, on four fifths of the rows, finds how long to train
+            before the loss on the other fifth rises. Each of the two runs has the budget. By
+            default only for the default strategy. It needs 40 distinct rows.
+        standardize: Whether to train on standardised inputs and numeric targets.
+        n_jobs: Threads that score a population. They do not change the result.
+        verbose: Whether to show progress.
+
+    Attributes:
+        network_: The trained network. It takes raw inputs and gives raw targets.
+        curve_: From `Shrink`, a `Rung` for each size, smallest first; else empty. The networks
+            are raw, as `network_` is.
+        history_: The last run's history.
+        message_: What the strategy had to say, if anything.
+        n_iter_: The evaluations of the last run.
+    """
+
+    _LOSS: ClassVar[str]
+    # For an estimator that release 0.1 pickled.
+    max_weights: int | None = None
+    tolerance: float | None = None
+    _scales: tuple[Scales, Scales | None] | None = None
+
+    def __init__(
+        self,
+        strategy: StrategyLike | None = None,
+        hidden_layer_sizes: Any = None,
+        *,
+        max_weights: int | None = None,
+        tolerance: float | None = None,
+        budget: int | None = None,
+        activation: Any = "tanh",
+        shortcuts: bool = False,
+        loss: Any = None,
+        batch_size: int | None = None,
+        early_stopping: bool | None = None,
+        standardize: bool = True,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        verbose: bool = False,
+    ) -> None:
+        self.strategy = strategy
+        self.hidden_layer_sizes = hidden_layer_sizes
+        self.max_weights = max_weights
+        self.tolerance = tolerance
+        self.budget = budget
+        self.activation = activation
+        self.shortcuts = shortcuts
+        self.loss = loss
+        self.batch_size = batch_size
+        self.early_stopping = early_stopping
+        self.standardize = standardize
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        own: dict[str, Any] = super().get_params(deep)
+        return {**own, **_nested("strategy", self.strategy)} if deep else own
+
+    def set_params(self, **params: Any) -> Self:
+        prefixed = [name for name in params if name.startswith("strategy__")]
+        options = {name.removeprefix("strategy__"): params.pop(name) for name in prefixed}
+        super().set_params(**params)
+        if options and self.strategy is None:
+            raise InputError("Name a strategy, such as 'openai-es', before you set its options.")
+        if options and self.strategy is not None:
+            self.strategy = make_strategy(self.strategy, **options)
+        return self
+
+    def _problem(self, X: Floats, y: NDArray[Any], weights: Floats, **options: Any) -> Supervised:
+        raise NotImplementedError
+
+    def _method(self) -> tuple[Strategy[Any], bool]:
+        """The strategy, and whether it is the default one."""
+        given = {"max_weights": self.max_weights, "tolerance": self.tolerance}
+        sizing = {name: value for name, value in given.items() if value is not None}
+        if not sizing:
+            return as_strategy(self.strategy or _DEFAULT), self.strategy is None
+        method = as_strategy(self.strategy or "shrink")
+        if not _takes_a_size(method):
+            raise InputError(
+                f"{next(iter(sizing))} is for the strategy 'shrink'. Name that one, or none."
+            )
+        return make_strategy(method, **sizing), False
+
+    def _fit(self, X: Floats, y: NDArray[Any], weights: Floats, outputs: int) -> Self:
+        method, default = self._method()
+        # A user's own loss knows no weights, so for that repeated rows stay.
+        X, y, weights = (X, y, weights) if callable(self.loss) else merged(X, y, weights)
+        self._medians = np.median(X, axis=0).tolist()
+        self._scales = None
+        if self.standardize:
+            X, of_inputs = standardized(X, weights, are_inputs=True)
+            of_targets = None
+            if y.dtype.kind == "f":
+                y, of_targets = standardized(y, weights, are_inputs=False)
+            self._scales = of_inputs, of_targets
+        problem = self._problem(
+            X,
+            y,
+            weights,
+            loss=self.loss or ("mse" if _has_error_bound(method) else self._LOSS),
+            batch_size=_BATCH if self.batch_size is None and default else self.batch_size,
+            n_jobs=self.n_jobs or 1,
+        )
+        hidden = self.hidden_layer_sizes
+        hidden = _usual_layers(method) if hidden is None else np.ravel(hidden).tolist()
+        shortcuts = self.shortcuts or _takes_a_size(method)
+        network = Network([X.shape[1], *hidden, outputs], self.activation, shortcuts=shortcuts)
+        budget = self.budget
+        if budget is None and default:
+            budget = int(np.clip(150 * len(X), 10_000, 150_000))
+        result = self._trained(method, network, problem, budget, default)
+
+        def raw(trained: Network) -> Network | Graph:
+            return unscaled(trained, *self._scales) if self._scales else trained
+
+        self.network_ = raw(result.network)
+        self.curve_ = tuple(
+            rung._replace(network=cast(Network, raw(rung.network))) for rung in result.curve
+        )
+        self.history_, self.message_, self.n_iter_ = (
+            result.history,
+            result.message,
+            result.evaluations,
+        )
+        return self
+
+    def _trained(
+        self,
+        method: Strategy[Any],
+        network: Network,
+        problem: Supervised,
+        budget: int | None,
+        default: bool,
+    ) -> Result:
+        seed = self.random_state
+        if not isinstance(seed, Integral):
+            seed = None if seed is None else check_random_state(seed).randint(2**31)
+        stops = default if self.early_stopping is None else self.early_stopping
+        if checks.flag("early_stopping", stops) and _has_error_bound(method):
+            raise InputError("A topology search stops at its error bound. Drop early_stopping.")
+        if stops and _takes_a_size(method):
+            raise InputError("'shrink' holds rows out by itself. Drop early_stopping.")
+        options: dict[str, Any] = {"seed": seed, "progress": bool(self.verbose)}
+        if stops and problem.rows >= _MIN_ROWS_TO_HOLD_OUT:
+            # Merged rows are sorted by target, so one of each five is a stratified sample.
+            starts = np.arange(0, problem.rows - 4, 5)
+            held = starts + np.random.default_rng(options["seed"]).integers(5, size=len(starts))
+            stop = EarlyStop(problem.subset(held))
+            rest = problem.subset(np.delete(np.arange(problem.rows), held))
+            options["seed"] = evolve(
+                method, network, rest, budget, callbacks=[stop], **options
+            ).seed
+            options["callbacks"] = [lambda so_far: so_far.evaluations >= 1.25 * stop.best_at]
+        return evolve(method, network, problem, budget, **options)
+
+    def _outputs(self, X: ArrayLike) -> Floats:
+        check_is_fitted(self)
+        return self.network_(validate_data(self, off_device(X), reset=False, dtype=np.float64))
+
+    def to_model(self) -> Model:
+        """The fitted network as a `Model`, to save without pickle or to export."""
+        check_is_fitted(self)
+        names = getattr(self, "feature_names_in_", [f"x{k}" for k in range(self.n_features_in_)])
+        network, scales = self.network_, Scales(np.zeros(len(names)), np.ones(len(names)))
+        if self._scales:  # The columns do the scaling, and so tell an export how far they vary.
+            scales = self._scales[0]
+            network = unscaled(network, scales.inverse, None)
+        columns = tuple(
+            Column(str(name), fill=fill, mean=float(mean), scale=float(scale))
+            for name, fill, mean, scale in zip(names, self._medians, *scales, strict=True)
+        )
+        return Model(network, columns, tuple(np.asarray(getattr(self, "classes_", ())).tolist()))
+
+
+def _usual_layers(method: Strategy[Any]) -> list[int]:
+    if method.grows_units:
+        return []
+    return [10] if method.changes_topology and not _takes_a_size(method) else [32]
+
+
+def _has_error_bound(method: Strategy[Any]) -> bool:
+    return method.changes_topology and not method.returns_graph and not _takes_a_size(method)
+
+
+def _takes_a_size(method: Strategy[Any]) -> bool:
+    return {"max_weights", "tolerance"} <= options_of(method).keys()
+
+
+def _nested(prefix: str, strategy: object) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    if isinstance(strategy, Strategy | Optimizer):
+        for name, value in options_of(strategy).items():
+            found[f"{prefix}__{name}"] = value
+            found.update(_nested(f"{prefix}__{name}", value))
+    return found

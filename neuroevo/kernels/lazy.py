@@ -1,0 +1,113 @@
+"""Compiling a function with Numba on its first call, so that importing it costs nothing."""
+
+import functools
+import hashlib
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from types import CodeType, FunctionType
+from typing import Any, TypeVar, cast
+
+import numpy as np
+
+from neuroevo.base.interrupts import interrupt_put_off
+from neuroevo.networks import activations
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+def can_compile() -> bool:
+    """False under NUMBA_DISABLE_JIT. The kernels' vectors exist only in compiled code."""
+    import numba
+
+    return not numba.config.DISABLE_JIT
+
+
+def kernel(function: _Function) -> _Function:
+    """Numba's compiled form. The project's own are cached, if any cache folder is writable."""
+    import numba
+
+    if not can_compile():
+        return np.errstate(all="ignore")(function)
+    options, linked = {"nogil": True, "error_model": "numpy"}, _with_callees(function)
+    dispatcher: Any = numba.njit(**options)(linked)
+    # Numba freezes the values and functions that it meets, and a user's may come from any file.
+    if function.__module__.partition(".")[0] in ("neuroevo", "neuroevo_strategies"):
+        with suppress(RuntimeError):
+            dispatcher = numba.njit(cache=True, **options)(_named_by_sources(linked))
+    # LLVM calls back into Python as it compiles, and drops a KeyboardInterrupt raised there.
+    dispatcher.compile = interrupt_put_off()(dispatcher.compile)
+    return cast(_Function, dispatcher)
+
+
+def _with_callees(function: Any) -> Any:
+    """It, or a copy in which the `compiled` functions that it names are Numba's own."""
+    used: dict[str, Any] = {
+        name: function.__globals__.get(name) for name in _names_in(function.__code__)
+    }
+    callees = {
+        name: kernel(value.__wrapped__)
+        for name, value in used.items()
+        if _is_compiled(value) and value.__wrapped__ is not function
+    }
+    return _copy(function, function.__globals__ | callees) if callees else function
+
+
+def _names_in(code: CodeType) -> set[str]:
+    inner = (_names_in(x) for x in code.co_consts if isinstance(x, CodeType))
+    return set(code.co_names).union(*inner)
+
+
+def _is_compiled(value: object) -> bool:
+    return isinstance(value, FunctionType) and value.__code__ in compiled.__code__.co_consts
+
+
+def _copy(function: Any, names: dict[str, Any]) -> Any:
+    return FunctionType(function.__code__, names, None, function.__defaults__, function.__closure__)
+
+
+def _named_by_sources(function: Any) -> Any:
+    """A copy whose name, and so its file in Numba's cache, follows all the code that it may use.
+
+    Numba itself watches only the function's own file, and an upgrade leaves its cache in place.
+    """
+    folder = Path(function.__code__.co_filename).parent
+    copy = _copy(function, function.__globals__)
+    copy.__qualname__ = f"{function.__qualname__}_{_digest_of_sources(folder)}"
+    return copy
+
+
+def _digest_of_sources(folder: Path) -> str:
+    files = sorted(folder.glob("*.py"))
+    if folder == Path(__file__).parent:
+        files.append(Path(activations.__file__))
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:12]
+
+
+class _Lazy:
+    """It reaches another process as the plain function."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._function = function
+
+    @functools.cached_property
+    def kernel(self) -> Callable[..., Any]:
+        return kernel(self._function)
+
+    def __reduce__(self) -> tuple[type, tuple[object]]:
+        return _Lazy, (self._function,)
+
+
+def compiled(function: _Function) -> _Function:
+    """A decorator for a loop over arrays that Numba can compile. Indices are not checked.
+
+    It may call another such function of its module. Your own is compiled once in each process, so
+    that no edit can leave it stale.
+    """
+    lazy = _Lazy(function)
+
+    @functools.wraps(function)
+    def call(*arguments: Any, **keywords: Any) -> Any:
+        return lazy.kernel(*arguments, **keywords)
+
+    return cast(_Function, call)

@@ -1,0 +1,150 @@
+"""A policy, and its file."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from os import PathLike
+from typing import Any
+
+import numpy as np
+
+from neuroevo import checks
+from neuroevo.checks import InputError
+from neuroevo.models.control import as_c, as_onnx, as_python
+from neuroevo.models.control.actor import Actor
+from neuroevo.models.control.plan import check_precision, plan_of
+from neuroevo.models.control.spaces import Space
+from neuroevo.models.export.options import options_of
+from neuroevo.models.export.target import check_target
+from neuroevo.networks.calling import ends_of, scaling_of
+from neuroevo.storage.archive import Arrays, write_archive
+from neuroevo.storage.atomic import atomic_write
+from neuroevo.storage.networks import check_is_data, pack_network, unpack_network
+
+
+class Policy:
+    """A network with its observations' statistics, its actions' meaning and its memory.
+
+    `problem.policy(network)` and `load` give one. Call `reset` before each episode.
+
+    Attributes:
+        network: With the statistics as its `scaling`, if it has any.
+        env, env_options, max_steps: What it was made for, as far as a file can say; else None.
+
+    >>> from neuroevo import DoublePole, Network
+    >>> policy = DoublePole().policy(Network([6, 1], weights=[0, 0, 0, 0, 0, 0, 100]))
+    >>> policy.reset()
+    >>> policy([0, 0, 0.1, 0, 0, 0])
+    array([10.])
+    """
+
+    # One real observation, around which a float32 export is tried if there are no statistics.
+    _usual: list[float] | None = None
+
+    def __init__(
+        self,
+        network: Any,
+        observations: Space,
+        actions: Space,
+        env: str | None = None,
+        env_options: Mapping[str, Any] | None = None,
+        max_steps: int | None = None,
+    ) -> None:
+        if ends_of(network) != (observations.units, actions.units):
+            raise InputError(f"{network!r} does not fit these observations and actions.")
+        if not np.isfinite(network.weights).all():
+            raise InputError("A policy's weights must be finite.")
+        self.network, self._observations, self._actions = network, observations, actions
+        self.env, self.env_options, self.max_steps = env, dict(env_options or {}), max_steps
+        self._actor = Actor(network, scaling_of(network), observations, actions)
+
+    def reset(self) -> None:
+        """Empty the memory."""
+        self._actor.reset()
+
+    def __call__(self, observation: Any) -> Any:
+        """The action for one observation, as the environment's `step` takes it."""
+        try:
+            if not np.isfinite(self._observations.flattened(observation)).all():
+                raise ValueError("it is not finite.")  # Before it can spoil the memory.
+            action = self._actor.act(observation)
+        except (TypeError, ValueError, LookupError) as error:
+            hint = ""
+            if isinstance(observation, tuple) and any(isinstance(x, dict) for x in observation):
+                hint = " An environment's reset gives a pair; pass its first item."
+            raise InputError(f"Cannot act on {observation!r}: {error}{hint}") from error
+        if action is None:
+            raise InputError(f"The network's outputs are not finite after seeing {observation!r}.")
+        return action
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write a file that `load` reads, with no need of the problem or of Gymnasium."""
+        layout, arrays = pack_network(self.network)
+        made_for = {name: getattr(self, name) for name in ("env", "env_options", "max_steps")}
+        try:
+            json.dumps(made_for)
+        except TypeError:  # The id alone would name another environment.
+            made_for = {}
+        spaces = {"observations": self._observations, "actions": self._actions}
+        policy = {name: space.plain() for name, space in spaces.items()} | made_for
+        header = {"network": layout, "policy": policy, "usual": self._usual}
+        write_archive(path, "model", 2, header, arrays)
+
+    def export(
+        self,
+        path: str | PathLike[str],
+        format: str,
+        *,
+        name: str | None = None,
+        float32: bool = False,
+        force: bool = False,
+    ) -> None:
+        """Write it as one "c" file, as "onnx", or as one "python" file. Each describes its use.
+
+        Args:
+            name: What the names in a C file begin with; by default "neuroevo".
+            float32: Whether C or ONNX uses single precision throughout. It is refused if that
+                would change the actions.
+            force: Whether to replace a file that is not an export.
+        """
+        options = options_of(format, name, float32)
+        check_is_data(self.network, "exported")
+        check_target(path, force)
+        plan = plan_of(self.network, self._observations, self._actions, options.float32)
+        if options.float32:
+            check_precision(plan, None if self.network.scaling else self._usual)
+        if format == "c":
+            content = as_c.render(plan, options)
+        elif format == "onnx":
+            content = as_onnx.render(plan, options.float32)
+        else:
+            content = as_python.render(plan)
+        with atomic_write(path) as file:
+            file.write(content)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_actor": (self._actor.memory, self._actor.state)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)  # An actor's arrays are views of each other, unlike their copies.
+        self._actor = Actor(
+            self.network, scaling_of(self.network), self._observations, self._actions
+        )
+        self._actor.memory[:], self._actor.state = state["_actor"]
+
+    def __repr__(self) -> str:
+        return f"<Policy {self.network.topology}{f' for {self.env}' if self.env else ''}>"
+
+
+def unpack_policy(header: Mapping[str, Any], arrays: Arrays) -> Policy:
+    stored = checks.nested("The policy", dict(header["policy"]))
+    observations, actions = (Space.from_plain(stored.pop(x)) for x in ("observations", "actions"))
+    if any(len(leaf.low) != leaf.components for leaf in actions.leaves()):
+        raise ValueError("an action has no limits")
+    if not isinstance(stored.get("env"), str | None):
+        raise ValueError("the environment's id is not a text")
+    policy = Policy(unpack_network(header["network"], arrays), observations, actions, **stored)
+    if header.get("usual"):
+        policy._usual = np.array(header["usual"], float).reshape(observations.units).tolist()
+    return policy

@@ -1,0 +1,115 @@
+"""How a table's raw columns become a network's inputs."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from neuroevo.base.types import Floats
+from neuroevo.checks import InputError
+from neuroevo.models.data.notation import Notation, as_float, folded
+
+MAX_CATEGORIES = 40
+_PLAIN = Notation()
+
+
+@dataclass(frozen=True)
+class Column:
+    """One column of the raw table.
+
+    Attributes:
+        kind: "number", for one input, (value - mean) / scale, where `fill` stands for a missing
+            value; "category", for one input of 0 or 1 for each of `categories`; or "unused".
+        categories: As `folded` gives them, so "" is a missing value. Any other value gives all 0.
+        notation: How the training table wrote it. New values are read the same way.
+    """
+
+    name: str
+    kind: str = "number"
+    fill: float = 0.0
+    mean: float = 0.0
+    scale: float = 1.0
+    categories: tuple[str, ...] = ()
+    notation: Notation = _PLAIN
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "categories", tuple(self.categories))
+        numbers = (self.fill, self.mean, self.scale)
+        if (
+            self.kind not in ("number", "category", "unused")
+            or not all(isinstance(text, str) for text in (self.name, *self.categories))
+            or not isinstance(self.notation, Notation)
+            or not (all(map(math.isfinite, numbers)) and self.scale > 0)
+        ):
+            raise InputError(f"The column {self.name!r} has a wrong kind, name, scale or notation.")
+
+    @classmethod
+    def fit(cls, name: str, values: NDArray[Any]) -> Column:
+        """Learn a column from training rows: numbers if they have a numeric type, else categories.
+
+        Missing numbers get the median. Only the 40 commonest categories get an input.
+        """
+        from sklearn.impute import SimpleImputer
+        from sklearn.preprocessing import OneHotEncoder, StandardScaler
+
+        if values.dtype.kind in "fiu":
+            imputer = SimpleImputer(strategy="median", keep_empty_features=True)
+            imputer.set_output(transform="default")
+            scaler = StandardScaler().fit(imputer.fit_transform(values[:, None].astype(float)))
+            fill, mean, scale = (
+                float(x[0]) for x in (imputer.statistics_, scaler.mean_, scaler.scale_)
+            )
+            return cls(name, "number", fill, mean, scale)
+        keys = np.array([[folded(value)] for value in values], dtype=object)
+        encoder = OneHotEncoder(max_categories=MAX_CATEGORIES + 1).fit(keys)
+        rare = encoder.infrequent_categories_[0]
+        dropped = set(() if rare is None else rare)
+        return cls(
+            name,
+            "category",
+            categories=tuple(x for x in encoder.categories_[0] if x not in dropped),
+        )
+
+    @property
+    def input_names(self) -> list[str]:
+        """A name for each of the network's inputs that this column gives."""
+        if self.kind == "category":
+            return [f"{self.name} = {category or '(missing)'}" for category in self.categories]
+        return [self.name] if self.kind == "number" else []
+
+    def codes(self, values: NDArray[Any]) -> Floats:
+        """Raw values as numbers, (rows,): NaN if missing, and for a category its place or -1."""
+        if self.kind == "category":
+            places = {folded(category): k for k, category in enumerate(self.categories)}
+            places |= {category: k for k, category in enumerate(self.categories)}
+            return np.array([places.get(self.notation.text(x), -1) for x in values], dtype=float)
+        if values.dtype.kind not in "fiub":
+            values = np.array([self._number(value) for value in values])
+        if self.notation.missing_numbers:  # In their own type, as float32 rounds -999.9.
+            markers = np.array(self.notation.missing_numbers, np.result_type(values, np.float32))
+            values = np.where(np.isin(values, markers), np.nan, values)
+        if np.isinf(values).any():
+            raise InputError(f"The column {self.name!r} has an infinite value. Fix or clear it.")
+        return values.astype(float)
+
+    def _number(self, value: object) -> float:
+        notation, number = self.notation, self.notation.number(value)
+        if not (notation.decimal or notation.unit or notation.dates) and isinstance(value, str):
+            # With no decimal mark to go by, "1,000" is unclear.
+            number = number if number and math.isnan(number) else as_float(value)
+        if number is None:
+            kind = "dates" if notation.dates else "numbers"
+            unit = f" in {notation.unit}" if notation.unit else ""
+            raise InputError(f"The column {self.name!r} must hold {kind}{unit}, not {value!r}.")
+        return number
+
+    def inputs(self, values: NDArray[Any]) -> Floats:
+        """The network's inputs, (rows, inputs), for raw values, (rows,)."""
+        codes = self.codes(values)[:, None]
+        if self.kind == "category":
+            return np.asarray(codes == np.arange(len(self.categories)), dtype=float)
+        return (np.where(np.isnan(codes), self.fill, codes) - self.mean) / self.scale

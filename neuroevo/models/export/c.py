@@ -1,0 +1,203 @@
+"""A network in C99: constant tables, and the loops that read them.
+
+The tables are local to their function, so two files share no name but those with their prefixes.
+"""
+
+import re
+import zlib
+from collections.abc import Sequence
+from string import Template
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from neuroevo.models.export.options import Options
+from neuroevo.models.export.precision import as_reals
+from neuroevo.models.export.program import Program
+from neuroevo.networks.activations import ACTIVATIONS
+
+# By their names in C. Whole numbers are unsigned, and the rest are float64 until they are written.
+Tables: TypeAlias = dict[str, NDArray[Any]]
+
+_FILE = """\
+#include <float.h>
+#include <math.h>
+#include <stdint.h>
+#include <string.h>
+
+#ifndef ${NAME}_DECLARED_$digest
+#define ${NAME}_DECLARED_$digest
+
+$declarations
+
+#endif
+
+/* Define this to include the file as a header, and compile it by itself as well. */
+#if !defined(${NAME}_HEADER_ONLY) && !defined(${NAME}_DEFINED_$digest)
+#define ${NAME}_DEFINED_$digest
+
+$definitions
+
+#endif
+"""
+
+MEMORY_TYPE = """\
+typedef struct {
+    $real values[$memory];
+} ${name}_memory;
+
+void ${name}_reset(${name}_memory *memory);"""
+
+RESET = """\
+void ${name}_reset(${name}_memory *memory)
+{
+    for (size_t k = 0; k < $memory; k++) memory->values[k] = 0;
+}
+"""
+
+# The shift drops the sign. What is left of a NaN is above what is left of an infinity.
+_BITS = """\
+    uint{width}_t bits;
+    memcpy(&bits, value, sizeof bits);
+    return bits << 1 {comparison} {infinity}u;"""
+
+_SOFTMAX = """\
+    $real most = output[0], total = 0;
+    for (size_t k = 1; k < $outputs; k++) if (output[k] > most) most = output[k];
+    for (size_t k = 0; k < $outputs; k++) total += output[k] = exp$f(output[k] - most);
+    for (size_t k = 0; k < $outputs; k++) output[k] /= total;"""
+
+
+def source(
+    description: list[str],
+    declarations: list[str],
+    definitions: list[str],
+    program: Program,
+    options: Options,
+) -> bytes:
+    """The whole file. Its code, but not its description, may use the $ words that are set here."""
+    words = {
+        "name": options.name,
+        "NAME": options.name.upper(),
+        "real": "float" if options.float32 else "double",
+        "f": "f" if options.float32 else "",
+        "outputs": len(program.outputs),
+        "memory": max(1, len(program.memory)),  # C has no empty arrays.
+    }
+    parts = {"declarations": "\n".join(declarations), "definitions": "\n".join(definitions)}
+    # With the name alone in the guards, a second model of that name would be skipped in silence.
+    digest = f"{zlib.crc32(repr((words, parts)).encode()):08X}"
+    code = Template(Template(_FILE).safe_substitute(parts)).substitute(words, digest=digest)
+    first, *others = description
+    comment = [f"/* {first}", *(f" * {line}".rstrip() for line in others), " */"]
+    return "\n".join([*comment, code]).encode("ascii")
+
+
+def bit_test(name: str, float32: bool, *, or_infinite: bool) -> str:
+    """A function that tells whether a value is NaN."""
+    comparison = ">=" if or_infinite else ">"
+    body = single = _BITS.format(width=32, comparison=comparison, infinity="0xff000000")
+    if not float32:  # On some microcontrollers, a double is a float.
+        double = _BITS.format(width=64, comparison=comparison, infinity="0xffe0000000000000")
+        body = f"#if DBL_MANT_DIG > 24\n{double}\n#else\n{single}\n#endif"
+    return (
+        "/* By its bits: under -ffast-math, a compiler may take all values to be finite. */\n"
+        f"static int ${{name}}_{name}(const $real *value)\n{{\n{body}\n}}\n"
+    )
+
+
+def whole(values: Sequence[int]) -> NDArray[Any]:
+    """In the smallest type that holds them."""
+    return np.array(values, dtype=np.min_scalar_type(int(max(values, default=0))))
+
+
+def declared(tables: Tables, float32: bool) -> list[str]:
+    """Those that are not empty."""
+    lines = []
+    for name, values in tables.items():
+        if not len(values):
+            continue
+        if values.dtype.kind == "u":
+            kind, texts, width = f"{values.dtype}_t", list(map(str, values.tolist())), 12
+        elif float32:
+            shortest = map(np.format_float_scientific, as_reals(values, float32))
+            kind, texts, width = "float", [f"{float(text)!r}f" for text in shortest], 6
+        else:
+            kind, texts, width = "double", list(map(repr, values.tolist())), 4
+        start = f"    static const {kind} {name}[{len(texts)}] = {{"
+        rows = [", ".join(texts[k : k + width]) for k in range(0, len(texts), width)]
+        if len(rows) == 1:
+            lines.append(f"{start}{rows[0]}}};")
+        else:
+            lines += [start, *(f"        {row}," for row in rows), "    };"]
+    return lines
+
+
+def network_tables(program: Program, inputs: list[int]) -> Tables:
+    """For an array `u` of these input units, the memory, the hidden units and the outputs."""
+    sums, functions = program.sums, _functions(program)
+    order = [*inputs, *(unit for unit, _ in program.memory), *(one.unit for one in sums)]
+    places = {unit: place for place, unit in enumerate(order)}
+    tables = {
+        "biases": np.array([one.bias for one in sums]),
+        "weights": np.array([weight for one in sums for weight, _ in one.terms]),
+        "sources": whole([places[unit] for one in sums for _, unit in one.terms]),
+        "kept": whole([places[kept] for _, kept in program.memory]),
+    }
+    if len(tables["weights"]):
+        tables["fan_ins"] = whole([len(one.terms) for one in sums])
+    if len(functions) > 1:
+        tables["functions"] = whole([functions.index(one.activation) for one in sums])
+    return tables
+
+
+def units_array(program: Program, n_inputs: int) -> str:
+    size = n_inputs + len(program.memory) + len(program.sums)
+    return f"    $real u[{size}]; /* The inputs that are read, any memory, and then the units. */"
+
+
+def statements(program: Program, n_inputs: int) -> list[str]:
+    """From the inputs, at the start of `u`, to `output` and `memory`."""
+    first, count = n_inputs + len(program.memory), len(program.sums)
+    each_kept = f"    for (size_t k = 0; k < {len(program.memory)}; k++)"
+    lines = []
+    if program.memory:
+        lines.append(f"{each_kept} u[{n_inputs} + k] = memory->values[k];")
+    if any(one.terms for one in program.sums):
+        lines += [
+            f"    for (size_t k = 0, link = 0; k < {count}; k++) {{",
+            "        $real s = biases[k];",
+            "        for (size_t end = link + fan_ins[k]; link < end; link++)",
+            "            s += weights[link] * u[sources[link]];",
+        ]
+    else:
+        lines += [f"    for (size_t k = 0; k < {count}; k++) {{", "        $real s = biases[k];"]
+    lines += [*_activation(program, f"u[{first} + k]"), "    }"]
+    if program.memory:
+        lines.append(f"{each_kept} memory->values[k] = u[kept[k]];")
+    outputs = first + len(program.hidden)
+    lines.append(f"    for (size_t k = 0; k < $outputs; k++) output[k] = u[{outputs} + k];")
+    if program.softmax:
+        lines.append(_SOFTMAX)
+    return lines
+
+
+def _functions(program: Program) -> list[str]:
+    return list(dict.fromkeys(one.activation for one in program.sums))
+
+
+def _activation(program: Program, unit: str) -> list[str]:
+    # In float32, each function and each decimal takes the suffix f.
+    *others, last = (
+        f"{unit} = " + re.sub(r"\w+(?=\()|\d\.\d+", r"\g<0>${f}", ACTIVATIONS[name].c) + ";"
+        for name in _functions(program)
+    )
+    if not others:
+        return [f"        {last}"]
+    return [
+        "        switch (functions[k]) {",
+        *(f"        case {code}: {statement} break;" for code, statement in enumerate(others)),
+        f"        default: {last}",
+        "        }",
+    ]

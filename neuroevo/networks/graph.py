@@ -1,0 +1,250 @@
+"""A network of units and links, any of which may be delayed by one step."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import ArrayLike
+
+from neuroevo import checks
+from neuroevo.base.arrays import as_floats
+from neuroevo.base.options import Configurable, options_of
+from neuroevo.base.tags import stored
+from neuroevo.base.types import Floats, Indices, Mask
+from neuroevo.checks import InputError
+from neuroevo.networks import parts, wiring
+from neuroevo.networks.activations import activate
+from neuroevo.networks.evolvable import Evolvable
+from neuroevo.networks.layout import MAX_GENES
+from neuroevo.networks.scaling import Scaling, check_scaling
+
+_SHAPE = ("n_inputs", "n_outputs", "sources", "targets", "delayed", "hidden", "output")
+_KEPT = ("n_inputs", "n_outputs", "output", "init", "init_scale", "scaling")
+
+
+@stored("Graph", options=(*_SHAPE, "weights", "init", "init_scale", "scaling"))
+class Graph(parts.Value, Evolvable, Configurable):
+    """An immutable network of any wiring, with memory. `Recurrent` builds the usual one.
+
+    Units are numbered in the order of their computing: inputs, hidden units, outputs. Gene k is the
+    weight of the link from unit `sources[k]` to unit `targets[k]`. An undelayed link leads from an
+    input or a hidden unit to a later unit. A delayed one reads any unit's value of the step before,
+    which is 0 at first; under a softmax, an output's value is its sum.
+
+    Args:
+        sources, targets: (genes,). The source -1 is always 1, so its links are biases.
+        delayed: (genes,), True for each delayed link. By default there is none.
+        hidden: Each hidden unit's activation, by one of the names that `Network` takes.
+        output: One of those for all the outputs, or "softmax". None lets the problem choose.
+        weights, init, init_scale, scaling: As for `Network`.
+
+    >>> total = Graph(1, 1, [0, 1], [1, 1], delayed=[False, True], weights=[1.0, 1.0])
+    >>> total.run([[1.0], [2.0], [4.0]]).ravel()
+    array([1., 3., 7.])
+    """
+
+    n_inputs: int
+    n_outputs: int
+    sources: Indices
+    targets: Indices
+    delayed: Mask
+    hidden: tuple[str, ...]
+    output: str | None
+    init: str
+    init_scale: float
+    scaling: Scaling | None
+    _layout: wiring.Wiring
+
+    def __init__(
+        self,
+        n_inputs: int,
+        n_outputs: int,
+        sources: ArrayLike,
+        targets: ArrayLike,
+        *,
+        delayed: ArrayLike | None = None,
+        hidden: Sequence[str] = (),
+        output: str | None = None,
+        weights: ArrayLike | None = None,
+        init: str = "glorot",
+        init_scale: float = 1.0,
+        scaling: Scaling | None = None,
+    ) -> None:
+        n_inputs = checks.integer("n_inputs", n_inputs, at_least=1, at_most=MAX_GENES)
+        n_outputs = checks.integer("n_outputs", n_outputs, at_least=1, at_most=MAX_GENES)
+        if isinstance(hidden, str) or not np.iterable(hidden):
+            raise InputError(f"hidden lists activations, as in ['tanh', 'relu']; not {hidden!r}.")
+        if any(map(callable, (*hidden, output))):
+            raise InputError("A Graph takes only built-in activations, by name.")
+        layout = wiring.Wiring((n_inputs, len(hidden), n_outputs), sources, targets, delayed)
+        if weights is not None:
+            weights = parts.gene_vector("weights", weights, len(layout.sources)).copy()
+        self.__setstate__(
+            {
+                "n_inputs": n_inputs,
+                "n_outputs": n_outputs,
+                **{name: getattr(layout, name) for name in ("sources", "targets", "delayed")},
+                "hidden": tuple(str(parts.checked_hidden(name)) for name in hidden),
+                "output": parts.checked_output(output, n_outputs),
+                "init": checks.choice("init", init, parts.INITS),
+                "init_scale": checks.number("init_scale", init_scale, above=0),
+                "scaling": check_scaling(scaling, n_inputs),
+                "_weights": weights,
+                "_layout": layout,
+            }
+        )
+
+    @property
+    def n_genes(self) -> int:
+        """Links and biases."""
+        return len(self.sources)
+
+    @property
+    def links(self) -> Indices:
+        """The genes that are links, and not biases."""
+        return np.flatnonzero(self.sources >= 0)
+
+    @property
+    def n_weights(self) -> int:
+        """Links, without biases."""
+        return len(self.links)
+
+    @property
+    def remembered(self) -> Indices:
+        """The units that a delayed link reads, in order. Their last values are the memory."""
+        return self._layout.remembered
+
+    @property
+    def depths(self) -> Indices:
+        """Each unit's layer: the longest undelayed path to it. The outputs share the last."""
+        return self._layout.depths
+
+    @property
+    def live_units(self) -> Mask:
+        """For each unit, whether it is an output or has a link leaving it."""
+        live = self.depths == self.depths[-1]
+        live[self.sources[self.links]] = True
+        return np.asarray(live)
+
+    @property
+    def topology(self) -> str:
+        """Live units by layer, as in "3-3-1", and then "recurrent" if it has memory."""
+        inputs, *others = np.bincount(self.depths[self.live_units])
+        sizes = "-".join(map(str, [inputs, *filter(None, others)]))
+        return f"{sizes} recurrent" if len(self.remembered) else sizes
+
+    def genes_by_layer(self) -> list[Indices]:
+        """Each layer's incoming weights, delayed ones too, and its biases."""
+        return wiring.grouped(self.depths[self.targets])
+
+    def genes_by_unit(self) -> list[Indices]:
+        """The same for each unit."""
+        return wiring.grouped(self.targets)
+
+    def __call__(self, X: ArrayLike) -> Floats:
+        """Outputs, (rows, outputs), for inputs X, (rows, inputs), each row with an empty memory."""
+        return self.step(X)[0]
+
+    def step(self, X: ArrayLike, memory: ArrayLike | None = None) -> tuple[Floats, Floats]:
+        """One step of several sequences side by side: the outputs and the next memory.
+
+        `X` is (rows, inputs), and `memory` (rows, remembered units), or None at the first step.
+        """
+        inputs = parts.input_rows(X, self.n_inputs, self.scaling)
+        shape = len(inputs), len(self.remembered)
+        held = np.zeros(shape) if memory is None else as_floats("memory", memory)
+        if held.shape != shape:
+            raise InputError(f"memory must have shape {shape}, not {held.shape}.")
+        sums, held = propagate_graph(self, inputs, held)
+        return activate(self.output, sums), held
+
+    def run(self, sequence: ArrayLike) -> Floats:
+        """The outputs, (steps, outputs), over one sequence of inputs, (steps, inputs)."""
+        memory, outputs = None, []
+        for row in parts.input_rows(sequence, self.n_inputs, None):
+            values, memory = self.step(row[None], memory)
+            outputs.append(values[0])
+        return np.array(outputs)
+
+    def initialized(self, rng: Generator | int | None = None) -> Self:
+        """A copy with freshly drawn weights."""
+        fan_in = np.bincount(self.targets[self.links], minlength=len(self.depths))
+        fans = (fan_in + np.bincount(self.depths)[self.depths])[self.targets]
+        return self._with(parts.drawn_weights(self.init, self.init_scale, fans, rng).astype(float))
+
+    def with_genes(self, block: Indices, genes: ArrayLike) -> Self:
+        """A copy in which the genes at the indices `block` have new values."""
+        weights = self.weights.copy()
+        weights[block] = genes
+        return self._with(weights)
+
+    def _with(self, weights: Floats) -> Self:
+        copy = object.__new__(type(self))
+        copy.__setstate__({**vars(self), "_weights": weights})
+        return copy
+
+    def _rewired(self, layout: wiring.Wiring, hidden: tuple[str, ...], weights: Floats) -> Graph:
+        links = {"sources": layout.sources, "targets": layout.targets, "delayed": layout.delayed}
+        other = object.__new__(Graph)
+        vars(other).update({name: getattr(self, name) for name in _KEPT}, hidden=hidden)
+        other.__setstate__({**links, "_weights": weights, "_layout": layout})
+        return other
+
+    def replace(self, **changes: Any) -> Self:
+        """A copy with other values for some of the constructor's arguments."""
+        return type(self)(**{**self.pack(), **changes})
+
+    def pack(self) -> dict[str, Any]:
+        """The constructor's arguments."""
+        return {**options_of(self), "weights": self._weights}
+
+    @classmethod
+    def unpack(cls, packed: Mapping[str, Any], like: Self | None = None) -> Self:
+        """The inverse of `pack`."""
+        return cls(**packed)
+
+    def _identity(self) -> tuple[object, ...]:
+        genes = (self.init, self.init_scale) if self._weights is None else self._weights.tobytes()
+        links = (x.tobytes() for x in (self.sources, self.targets, self.delayed))
+        return self.n_inputs, self.n_outputs, *links, self.hidden, self.output, self.scaling, genes
+
+    def __repr__(self) -> str:
+        return f"<Graph {self.topology}, {self.n_weights} links, output={self.output!r}>"
+
+
+def propagate_graph(graph: Graph, inputs: Floats, memory: Floats) -> tuple[Floats, Floats]:
+    """The outputs' sums, (rows, outputs), and the next memory, in plain NumPy."""
+    return stepper(graph)(inputs, memory)
+
+
+def stepper(graph: Graph) -> Callable[[Floats, Floats], tuple[Floats, Floats]]:
+    """`propagate_graph` for one graph, with all the work that its steps share done once."""
+    layout, n_inputs, weights = graph._layout, graph.n_inputs, graph.weights[graph._layout.order]
+    first_output = n_inputs + len(graph.hidden)
+    bias, layers = first_output + graph.n_outputs, []
+    for units, read in layout.groups:
+        own = weights[layout.starts[units.start] : layout.starts[units.stop]]
+        names = graph.hidden[units.start - n_inputs : units.stop - n_inputs]  # None for outputs.
+        matrix = own.reshape(units.stop - units.start, len(read)).T
+        layers.append((units, read, matrix, names[:1] if len(set(names)) == 1 else names))
+
+    def step(inputs: Floats, memory: Floats) -> tuple[Floats, Floats]:
+        values = np.ones((len(inputs), bias + 1 + memory.shape[1]))
+        values[:, :n_inputs], values[:, bias + 1 :] = inputs, memory
+        for units, read, matrix, names in layers:
+            sums = values.take(read, axis=1) @ matrix
+            if len(names) == 1:
+                sums = activate(names[0], sums)
+            else:
+                for column, name in enumerate(names):
+                    sums[:, column] = activate(name, sums[:, column])
+            values[:, units] = sums
+        sums = values[:, first_output:bias].copy()
+        if graph.output != "softmax":
+            values[:, first_output:bias] = activate(graph.output, sums)
+        return sums, values.take(layout.remembered, axis=1)
+
+    return step

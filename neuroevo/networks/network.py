@@ -1,0 +1,251 @@
+"""The layered network, which every strategy takes."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import ArrayLike
+
+from neuroevo import checks
+from neuroevo.base.options import Configurable, options_of
+from neuroevo.base.tags import later_options, stored
+from neuroevo.base.types import Floats, Indices, Mask
+from neuroevo.checks import InputError
+from neuroevo.networks import parts
+from neuroevo.networks.activations import Activation, activate
+from neuroevo.networks.evolvable import Evolvable
+from neuroevo.networks.layout import Layer, Layout, layout_of
+from neuroevo.networks.scaling import Scaling, check_scaling
+
+
+@stored(
+    "Network",
+    options=("sizes", "activation", "output", "shortcuts", "weights", "mask", "init", "init_scale"),
+    added={"bias": True, "scaling": None},
+)
+class Network(parts.Value, Evolvable, Configurable):
+    """An immutable feed-forward network: layer sizes, one flat weight vector and a mask.
+
+    Args:
+        sizes: Units in each layer, from the inputs to the outputs.
+        activation: Of hidden units: "tanh", "logistic", "relu" or "identity"; or, for strategies
+            without gradients, "sine", "gaussian", "square" or a function on (rows, units) arrays.
+        output: The same for the outputs, or "softmax". None lets the problem choose.
+        shortcuts: Whether a layer reads every earlier layer, and not only the last.
+        weights: (genes,), laid out as `Layer` says. None lets the run's seed draw them.
+        mask: (genes,), False where a link or bias is absent. Such weights are always 0.
+        init: How weights are drawn: "glorot", uniform within sqrt(6 / (fan in + fan out));
+            "uniform", within 1; or "zeros".
+        init_scale: Multiplies either range.
+        bias: False masks every bias.
+        scaling: Standardises the inputs. A run with `normalize=True` gives its networks one.
+
+    >>> network = Network([2, 1], weights=[1.0, -1.0, 0.5])
+    >>> network([[3.0, 1.0]])
+    array([[2.5]])
+    >>> Network([16, 16, 1], shortcuts=True).n_weights
+    288
+    """
+
+    sizes: tuple[int, ...]
+    activation: Activation
+    output: Activation | None
+    shortcuts: bool
+    mask: Mask
+    init: str
+    init_scale: float
+    bias: bool = True
+    scaling: Scaling | None = None
+    _layout: Layout
+
+    def __init__(
+        self,
+        sizes: Sequence[int],
+        activation: Activation = "tanh",
+        output: Activation | None = None,
+        *,
+        shortcuts: bool = False,
+        weights: ArrayLike | None = None,
+        mask: ArrayLike | None = None,
+        init: str = "glorot",
+        init_scale: float = 1.0,
+        bias: bool = True,
+        scaling: Scaling | None = None,
+    ) -> None:
+        sizes = parts.checked_sizes(sizes)
+        layout = layout_of(sizes, checks.flag("shortcuts", shortcuts))
+        count = layout.n_genes
+        present = np.ones(count) if mask is None else parts.gene_vector("mask", mask, count)
+        if not np.all((present == 0) | (present == 1)):
+            raise InputError("mask must hold only True and False: one value for each gene.")
+        live = present == 1
+        if not checks.flag("bias", bias):
+            live &= layout.sources >= 0
+        if weights is not None:
+            weights = np.where(live, parts.gene_vector("weights", weights, count), 0)
+        self.__setstate__(
+            {
+                "sizes": sizes,
+                "activation": parts.checked_hidden(activation),
+                "output": parts.checked_output(output, sizes[-1]),
+                "shortcuts": bool(shortcuts),
+                "mask": live,
+                "init": checks.choice("init", init, parts.INITS),
+                "init_scale": checks.number("init_scale", init_scale, above=0),
+                "_weights": weights,
+                "_layout": layout,
+            }
+        )
+        # Only where they are used, since a subclass from release 0.1 may have these names.
+        if not bias:
+            vars(self)["bias"] = False
+        if scaling is not None:
+            vars(self)["scaling"] = check_scaling(scaling, sizes[0])
+
+    @property
+    def n_inputs(self) -> int:
+        """The first size."""
+        return self.sizes[0]
+
+    @property
+    def n_outputs(self) -> int:
+        """The last size."""
+        return self.sizes[-1]
+
+    @property
+    def layers(self) -> tuple[Layer, ...]:
+        """The layers after the inputs."""
+        return self._layout.layers
+
+    @property
+    def sources(self) -> Indices:
+        """The unit that each gene's link reads, (genes,); -1 for a bias."""
+        return self._layout.sources
+
+    @property
+    def targets(self) -> Indices:
+        """The unit that each gene feeds, (genes,)."""
+        return self._layout.targets
+
+    @property
+    def links(self) -> Indices:
+        """The genes that are live links."""
+        return np.flatnonzero(self.mask & (self.sources >= 0))
+
+    @property
+    def n_genes(self) -> int:
+        """The genome's length: every possible link and bias, live or not."""
+        return self._layout.n_genes
+
+    @property
+    def n_weights(self) -> int:
+        """Live links, without biases."""
+        return len(self.links)
+
+    @property
+    def live_units(self) -> Mask:
+        """For each unit, whether it is an output or has a link leaving it."""
+        live = np.zeros(sum(self.sizes), dtype=bool)
+        live[self.sources[self.links]] = True
+        live[self.layers[-1].units] = True
+        return live
+
+    @property
+    def topology(self) -> str:
+        """Live units by layer, as in "13-20-3". Empty hidden layers are left out."""
+        live = self.live_units
+        counts = [np.count_nonzero(live[layer.units]) for layer in self.layers]
+        return "-".join(map(str, [np.count_nonzero(live[: self.sizes[0]]), *filter(None, counts)]))
+
+    def genes_by_layer(self) -> list[Indices]:
+        """Each layer's live incoming weights and biases, from input to output."""
+        return [layer.genes.start + np.flatnonzero(self.mask[layer.genes]) for layer in self.layers]
+
+    def genes_by_unit(self) -> list[Indices]:
+        """Each unit's live incoming weights and its bias."""
+        live = np.flatnonzero(self.mask)
+        return np.split(live, np.flatnonzero(np.diff(self.targets[live])) + 1)
+
+    def matrices(self) -> list[Floats]:
+        """Each layer's genes as a (units, sources + 1) matrix, with the biases last."""
+        return [self.weights[layer.genes].reshape(layer.width, -1) for layer in self.layers]
+
+    def __call__(self, X: ArrayLike) -> Floats:
+        """Outputs, (rows, outputs), for inputs X, (rows, inputs)."""
+        return self.unit_values(X)[:, self.layers[-1].units].copy()
+
+    def unit_values(self, X: ArrayLike) -> Floats:
+        """The value of every unit, inputs included, (rows, units)."""
+        inputs = parts.input_rows(X, self.sizes[0], self.scaling)
+        values = np.empty((len(inputs), sum(self.sizes)))
+        values[:, : self.sizes[0]] = inputs
+        values[:, self.layers[-1].units] = activate(self.output, propagate(self, values))
+        return values
+
+    def initialized(self, rng: Generator | int | None = None) -> Self:
+        """A copy with freshly drawn weights."""
+        fans = np.empty(self.n_genes, dtype=np.intp)
+        for layer in self.layers:
+            fans[layer.genes] = layer.fan_in + layer.width
+        return self.replace(weights=parts.drawn_weights(self.init, self.init_scale, fans, rng))
+
+    def replace(self, **changes: Any) -> Self:
+        """A copy with other values for some of the constructor's arguments."""
+        return type(self)(**{**Network.pack(self), **changes})
+
+    def pack(self) -> dict[str, Any]:
+        """The constructor's arguments."""
+        return {**options_of(self), "weights": self._weights}
+
+    @classmethod
+    def unpack(cls, packed: Mapping[str, Any], like: Self | None = None) -> Self:
+        """The inverse of `pack`."""
+        return cls(**{**later_options(cls), **packed})
+
+    def with_genes(self, block: Indices, genes: ArrayLike) -> Self:
+        """A copy in which the genes at the indices `block` have new values."""
+        weights = self.weights.copy()
+        weights[block] = np.asarray(genes, dtype=np.float64)  # Twice as fast as casting in place.
+        return self._with(weights, self.mask)
+
+    def without(self, genes: Indices) -> Self:
+        """A copy in which these genes are masked."""
+        mask = self.mask.copy()
+        mask[genes] = False
+        return self._with(self.weights.copy(), mask)
+
+    def _with(self, weights: Floats, mask: Mask) -> Self:
+        weights[~mask] = 0.0
+        copy = object.__new__(type(self))
+        weights.setflags(write=False)
+        mask.setflags(write=False)
+        vars(copy).update(vars(self), _weights=weights, mask=mask)
+        return copy
+
+    def _identity(self) -> tuple[object, ...]:
+        genes = (self.init, self.init_scale) if self._weights is None else self._weights.tobytes()
+        functions = self.scaling, self.activation, self.output
+        return self.sizes, self.shortcuts, *functions, self.mask.tobytes(), genes
+
+    def __repr__(self) -> str:
+        shortcuts = " with shortcuts" if self.shortcuts else ""
+        return (
+            f"<Network {self.topology}{shortcuts}, {self.n_weights} "
+            f"links, activation={self.activation!r}, output={self.output!r}>"
+        )
+
+
+def propagate(network: Network, values: Floats, first: int = 0) -> Floats:
+    """The outputs' sums, (rows, outputs), before the output function.
+
+    `values`, (rows, units), holds the units that come before layer `first`. The later hidden
+    units are filled in.
+    """
+    for layer, matrix in zip(network.layers[first:], network.matrices()[first:], strict=True):
+        sums: Floats = values[:, layer.sources] @ matrix[:, :-1].T + matrix[:, -1]
+        if layer is not network.layers[-1]:
+            values[:, layer.units] = activate(network.activation, sums)
+    return sums

@@ -1,0 +1,115 @@
+"""Partitions: which genes move together."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, TypeAlias, cast
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from neuroevo import checks
+from neuroevo.base.options import check_options, imported
+from neuroevo.base.types import Indices
+from neuroevo.checks import InputError
+from neuroevo.networks.evolvable import Evolvable
+
+Partition: TypeAlias = Callable[[Any], Iterable[ArrayLike]]
+PartitionLike: TypeAlias = Partition | str | Mapping[str, Any]
+
+
+def whole(network: Evolvable) -> list[Indices]:
+    """One block of every live gene."""
+    return [np.flatnonzero(network.mask)]
+
+
+def by_layer(network: Evolvable) -> list[Indices]:
+    """One block for each layer, of its live incoming weights and biases, from input to output.
+
+    >>> from neuroevo import Network
+    >>> by_layer(Network([1, 2, 1]))
+    [array([0, 1, 2, 3]), array([4, 5, 6])]
+    """
+    return network.genes_by_layer()
+
+
+def by_neuron(network: Evolvable) -> list[Indices]:
+    """One block for each unit, of its live incoming weights and its bias.
+
+    >>> from neuroevo import Network
+    >>> by_neuron(Network([1, 2, 1]))
+    [array([0, 1]), array([2, 3]), array([4, 5, 6])]
+    """
+    return network.genes_by_unit()
+
+
+def random_blocks(size: int = 32, seed: int = 0) -> Partition:
+    """A partition that shuffles the live genes by `seed` into even blocks of at most `size`.
+
+    >>> from neuroevo import Network
+    >>> [len(block) for block in random_blocks(3)(Network([1, 2, 1]))]
+    [3, 2, 2]
+    """
+    size, seed = checks.integer("size", size, at_least=1), checks.integer("seed", seed, at_least=0)
+    return functools.partial(_shuffled, size=size, seed=seed)
+
+
+def _shuffled(network: Evolvable, size: int, seed: int) -> list[Indices]:
+    live = np.random.default_rng(seed).permutation(np.flatnonzero(network.mask))
+    return [np.sort(block) for block in np.array_split(live, max(1, -(-len(live) // size)))]
+
+
+def as_partition(spec: PartitionLike) -> Partition:
+    """A partition from a function, a built-in one's name, "my_module:my_function", or a table.
+
+    A table has a "kind" and options, as in `{"kind": "random_blocks", "size": 8}`.
+    """
+    if callable(spec):
+        return random_blocks() if spec is random_blocks else spec  # type: ignore[comparison-overlap]
+    options = dict(spec) if isinstance(spec, Mapping) else {"kind": spec}
+    kind = str(options.pop("kind", None))
+    known: dict[str, Any] = {f.__name__: f for f in (whole, by_layer, by_neuron, random_blocks)}
+    if ":" in kind:
+        function = imported("partition", kind)
+    else:
+        function = known[checks.choice("partition", kind.replace("-", "_"), known)]
+    if function is random_blocks:
+        check_options(random_blocks, options)
+        return random_blocks(**options)
+    try:
+        checks.signature(function).bind(None, **options)
+    except TypeError as error:
+        raise InputError(f"The partition {kind!r} does not fit its options: {error}.") from None
+    return cast(Partition, functools.partial(function, **options) if options else function)
+
+
+def blocks_of(network: Evolvable, partition: Partition) -> list[Indices]:
+    """The partition's blocks without masked genes or empty blocks, each live gene in just one."""
+    given = partition(network)
+    if not isinstance(given, Iterable):
+        raise InputError(f"A partition must return blocks of gene indices, not {given!r}.")
+    blocks = [check_block(network, block) for block in given]
+    blocks = [live for block in blocks if len(live := block[network.mask[block]])]
+    if not network.mask.any():
+        raise InputError("The network's mask leaves no gene to optimize.")
+    uses = np.bincount(np.concatenate([np.empty(0, np.intp), *blocks]), minlength=network.n_genes)
+    for fault, genes in (("misses", network.mask & (uses == 0)), ("repeats", uses > 1)):
+        if genes.any():
+            raise InputError(
+                f"The partition {fault} {genes.sum()} of the network's genes, first gene "
+                f"{genes.argmax()}. Every live gene, biases included, must be in exactly one block."
+            )
+    return blocks
+
+
+def check_block(network: Evolvable, block: ArrayLike) -> Indices:
+    indices = np.asarray(block)
+    if indices.ndim != 1 or (indices.size and indices.dtype.kind not in "iu"):
+        raise InputError(f"A block must be a list of gene indices, not {block!r}.")
+    if indices.size and not 0 <= indices.min() <= indices.max() < network.n_genes:
+        raise InputError(
+            f"A block has indices from {indices.min()} to {indices.max()}, but the network's "
+            f"genes run from 0 to {network.n_genes - 1}."
+        )
+    return indices.astype(np.intp)

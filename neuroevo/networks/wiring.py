@@ -1,0 +1,135 @@
+"""Which units a graph's links join, checked, and what follows from that."""
+
+import functools
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from neuroevo.base.types import Indices, Mask
+from neuroevo.checks import InputError
+from neuroevo.networks.layout import MAX_GENES
+
+
+class Wiring:
+    """The part of a graph that its weights do not change. Copies of a graph share one.
+
+    Args:
+        counts: Of the inputs, the hidden units and the outputs.
+
+    Attributes:
+        remembered: The units that a delayed link reads.
+        order: The genes, sorted by the unit that they feed.
+        reads, starts: For the genes in that order, `Links.sources` and `Links.starts`.
+    """
+
+    def __init__(
+        self,
+        counts: tuple[int, int, int],
+        sources: ArrayLike,
+        targets: ArrayLike,
+        delayed: ArrayLike | None,
+    ) -> None:
+        self._n_inputs, self._first_output = counts[0], counts[0] + counts[1]
+        self._n_units = units = sum(counts)
+        self.sources, self.targets = _units("sources", sources), _units("targets", targets)
+        flags = np.zeros(len(self.sources)) if delayed is None else np.asarray(delayed)
+        if not self.sources.shape == self.targets.shape == flags.shape:
+            raise InputError("sources, targets and delayed must each have one value for each link.")
+        if not np.all((flags == 0) | (flags == 1)):
+            raise InputError("delayed must hold only True and False.")
+        self.delayed: Mask = flags == 1
+        links = self.sources, self.targets, self.delayed
+        if found := first_fault((counts[0], counts[2]), units, *links):
+            raise InputError(f"Link {found[0]}, {found[1]}.")
+        self.remembered = np.unique(self.sources[self.delayed])
+        self.remembered.flags.writeable = False
+        self.order = np.argsort(self.targets, kind="stable")
+        in_memory = units + 1 + np.searchsorted(self.remembered, self.sources)
+        self.reads = np.where(self.delayed, in_memory, self.sources % (units + 1))[self.order]
+        self.starts = np.searchsorted(self.targets[self.order], np.arange(units + 1))
+
+    @classmethod
+    def checked_before(cls, counts: tuple[int, int, int], **arrays: NDArray[Any]) -> Self:
+        """From all the attributes, as `Graphs` has worked them out."""
+        self = object.__new__(cls)
+        self._n_inputs, self._first_output = counts[0], counts[0] + counts[1]
+        self._n_units = sum(counts)
+        vars(self).update(arrays)
+        self.remembered.flags.writeable = False
+        return self
+
+    @functools.cached_property
+    def groups(self) -> list[tuple[slice, Indices]]:
+        """Each run of neighbouring units that read the same places, such as a layer, and those."""
+        found: list[tuple[slice, Indices]] = []
+        for unit in range(self._n_inputs, self._n_units):
+            read, first = self.reads[self.starts[unit] : self.starts[unit + 1]], unit
+            if found and unit != self._first_output and np.array_equal(read, found[-1][1]):
+                first = found.pop()[0].start
+            found.append((slice(first, unit + 1), read))
+        return found
+
+    @functools.cached_property
+    def depths(self) -> Indices:
+        # The places after the units are the bias and the memory, which are there from the start.
+        depths = np.zeros(self._n_units + 1 + len(self.remembered), dtype=np.intp)
+        for unit in range(self._n_inputs, self._first_output):
+            read = self.reads[self.starts[unit] : self.starts[unit + 1]]
+            depths[unit] = depths[read].max(initial=0) + 1
+        depths[self._first_output :] = depths.max() + 1
+        depths.flags.writeable = False
+        return depths[: self._n_units]
+
+
+def first_fault(
+    ends: tuple[int, int],
+    units: int | Indices,
+    sources: Indices,
+    targets: Indices,
+    delayed: Mask,
+    offsets: int | Indices = 0,
+) -> tuple[int, str] | None:
+    """A link that no graph with so many inputs, outputs and units may have, and why.
+
+    For the links of several graphs, `units` and `offsets` have a value for each link: the units of
+    its own graph, and those of all the graphs before.
+    """
+    now, span = ~delayed, int(np.max(units, initial=0)) + 1
+    keys = 2 * ((offsets + targets) * span + sources + 1) + delayed
+    ordered, repeated = np.sort(keys), np.zeros(len(keys), dtype=bool)
+    if (ordered[1:] == ordered[:-1]).any():
+        repeated[:] = True
+        repeated[np.unique(keys, return_index=True)[1]] = False
+    for wrong, fault in (
+        ((sources < -1) | (sources >= units), "reads no unit: they run from 0 to {last}"),
+        ((targets < ends[0]) | (targets >= units), "must feed a hidden unit or an output"),
+        (delayed & (sources < 0), "is a bias, which cannot be delayed"),
+        (now & (sources >= units - ends[1]), "leaves an output, so it must be delayed"),
+        (now & (sources >= targets), "leads back. Delay it, or renumber the hidden units"),
+        (repeated, "is listed twice"),
+    ):
+        if wrong.any():
+            k = int(wrong.argmax())
+            last = np.broadcast_to(units, len(keys))[k] - 1
+            return k, f"from unit {sources[k]} to {targets[k]}, {fault.format(last=last)}"
+    return None
+
+
+def _units(name: str, values: ArrayLike) -> Indices:
+    units = np.asarray(values)
+    if units.ndim != 1 or (units.size and units.dtype.kind not in "iu"):
+        raise InputError(f"{name} must list a unit's number for each link, not {values!r}.")
+    check_link_count(len(units))
+    return units.astype(np.intp)
+
+
+def check_link_count(count: int) -> None:
+    if count > MAX_GENES:
+        raise InputError(f"The graph has {count:,} genes; the limit is {MAX_GENES:,}.")
+
+
+def grouped(keys: Indices) -> list[Indices]:
+    """The places of equal keys, for each key in rising order."""
+    order = np.argsort(keys, kind="stable")
+    return np.split(order, np.flatnonzero(np.diff(keys[order])) + 1)

@@ -1,0 +1,230 @@
+"""The base class of optimizers."""
+
+from __future__ import annotations
+
+import copy
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, Generic, Self, TypeVar
+
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import ArrayLike
+
+from neuroevo import checks
+from neuroevo.base.arrays import as_floats
+from neuroevo.base.types import Floats, Indices
+from neuroevo.checks import InputError
+from neuroevo.kernels.threads import in_own_ranges
+from neuroevo.optimizers import stock
+from neuroevo.optimizers.selection import checked_rows
+from neuroevo.optimizers.stock import Individual, Operator
+from neuroevo.optimizers.toolbox import Toolbox
+
+T = TypeVar("T")
+
+# Below this many genes in a population, handing work to a thread costs more than it saves.
+_MIN_THREADED = 500_000
+
+
+class _FromTheRun(Generic[T]):
+    """Not a property, so that a subclass's own attribute of the same name stays its own."""
+
+    def __set_name__(self, kind: type, name: str) -> None:
+        self._name = f"_{name}"
+
+    def __get__(self, optimizer: Optimizer | None, kind: type) -> T:
+        value: T = getattr(kind if optimizer is None else optimizer, self._name)
+        return value
+
+
+class Optimizer(Toolbox, ABC):
+    """A DEAP toolbox that minimises a function of a vector. It knows nothing of networks.
+
+    A subclass writes `setup`, `ask` and `tell`, and draws only from `self.rng`. An instance is a
+    reusable template until `start` gives a running copy of it.
+
+    An operator with an `rng` parameter takes the whole population as an array. Any other is taken
+    for a stock DEAP operator, and gets individuals.
+
+    >>> class RandomSearch(Optimizer):
+    ...     def setup(self, x0):
+    ...         self.best, self.lowest = x0, np.inf
+    ...     def ask(self):
+    ...         return self.best + self.rng.normal(0, 0.1, (20, len(self.best)))
+    ...     def tell(self, genes, losses):
+    ...         if losses.min() < self.lowest:
+    ...             self.best, self.lowest = genes[losses.argmin()], losses.min()
+    >>> RandomSearch().start([1.0, 2.0], rng=0).ask().shape
+    (20, 2)
+    """
+
+    rng: Generator
+    #: In a run, the share of the budget that was spent before this generation; 0 without a budget.
+    budget_share = _FromTheRun[float]()
+    #: In a run, whether each generation's losses come from a sample of their own.
+    on_samples = _FromTheRun[bool]()
+    _budget_share, _on_samples, _run_threads = 0.0, False, 1
+    _takes_rng: dict[str, tuple[Operator, bool]]
+    _written_tell: object
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        cls._written_tell = vars(cls).get("tell")  # To notice one that is patched in later.
+
+    def __new__(cls, *args: Any, **options: Any) -> Self:
+        self = super().__new__(cls, *args, **options)
+        self._takes_rng = {}
+        return self
+
+    @abstractmethod
+    def setup(self, x0: Floats) -> None:
+        """Begin a search around `x0`, (genes,)."""
+
+    @abstractmethod
+    def ask(self) -> Floats:
+        """The next candidates, (population, genes)."""
+
+    @abstractmethod
+    def tell(self, genes: Floats, losses: Floats) -> None:
+        """Learn from the candidates' losses, (population,), which may be infinite."""
+
+    def resume(self, x0: Floats, keep: float) -> None:
+        """Go on after the function has changed, so that no earlier loss holds.
+
+        `x0` is the vector now in use, and `keep` the share of the population to carry over.
+        Unless a subclass says otherwise, this starts afresh.
+        """
+        self.setup(x0)
+
+    def recommend(self) -> Floats | None:
+        """A vector likely to beat the candidates, such as their mean. It is scored beside them."""
+        return None
+
+    def remembered(self) -> Floats | None:
+        """The vectors, (count, genes), whose losses the next `tell` will compare with new ones.
+
+        When the function changes between generations, as with minibatches, they are scored again
+        and `rescored` gets their losses. None leaves it to the engine, which scores the best vector
+        again and shifts the new losses so that its loss stays what `tell` once heard.
+        """
+        return None
+
+    def rescored(self, losses: Floats) -> None:
+        """Replace the losses of what `remembered` gave. It comes between `ask` and `tell`."""
+
+    def losses_to_beat(self) -> Floats | None:
+        """For each candidate that was just asked for, the loss above which `tell` ignores it.
+
+        Scoring may then stop at that mark, and `tell` hears infinity. A subclass with a `tell` of
+        its own gets every true loss, unless it writes this method too.
+        """
+        return None
+
+    def in_threads(self, work: Callable[..., None], shape: Sequence[int], *arguments: Any) -> None:
+        """Call `work(start, stop, *arguments)` on ranges that cover the rows of that shape.
+
+        In a run, a large population is shared among the problem's `n_jobs` threads. So `work`
+        should be `compiled`, and write only to its own rows.
+        """
+        rows, threads = shape[0], self._run_threads
+        if threads == 1 or math.prod(shape) < _MIN_THREADED:
+            work(0, rows, *arguments)
+        else:
+            in_own_ranges(lambda part: work(part.start, part.stop, *arguments), rows, rows, threads)
+
+    def starts_from_zeros(self) -> bool:
+        """Whether it would rather start a network without hidden units from zeros than draw it."""
+        return False
+
+    def history_row(self) -> dict[str, float]:
+        """Numbers to join the history after each `tell`, such as {"sigma": self.sigma}."""
+        return {}
+
+    def start(self, x0: ArrayLike, rng: Generator | int | None = None) -> Self:
+        """An independent copy, set up around `x0`, that draws from `rng` or from that seed."""
+        self.check_unchanged()
+        self.check_slots(also=("map", "evaluate"))  # DEAP's own loops call these.
+        vector = as_floats("x0", x0)
+        if vector.ndim != 1 or vector.size == 0:
+            raise InputError(f"x0 must be a vector of genes, but has shape {vector.shape}.")
+        # Operators are shared, as their arguments may be large. Our own methods must be rebound.
+        shared = {
+            id(slot): slot
+            for slot in vars(self).values()
+            if isinstance(slot, partial) and getattr(slot.func, "__self__", None) is not self
+        }
+        started = copy.deepcopy(self, shared)
+        started._given = (), {}
+        started._registered_with = {}  # A running search may adapt its options.
+        started.rng = np.random.default_rng(rng)
+        started.setup(vector.copy())
+        return started
+
+    def generate(self) -> list[Individual]:
+        """`ask`, for `deap.algorithms.eaGenerateUpdate`."""
+        self.check_started()
+        return Individual.rows(self.ask())
+
+    def check_started(self) -> None:
+        """Refuse to search with a template."""
+        if not hasattr(self, "rng"):
+            name = type(self).__name__
+            raise InputError(f"This {name} is not started. Use the copy that start(x0) returns.")
+
+    def update(self, population: list[Individual]) -> None:
+        """`tell`, for `deap.algorithms.eaGenerateUpdate`."""
+        losses = np.array([individual.fitness.values[0] for individual in population])
+        self.tell(np.array(population), np.where(np.isnan(losses), np.inf, losses))
+
+    def apply_select(self, genes: Floats, losses: Floats, k: int) -> Indices:
+        """The rows that the `select` slot chooses. Batched: `select(losses, k, rng)`."""
+        if self._is_batched("select"):
+            rows = np.asarray(self.select(losses, k, rng=self.rng))
+        else:
+            rows = stock.select(self.select, genes, losses, k, self.rng)
+        return checked_rows(rows, k, len(losses))
+
+    def apply_mate(self, first: Floats, second: Floats) -> tuple[Floats, Floats]:
+        """Two children for each pair of rows. Batched: `mate(first, second, rng)`."""
+        if self._is_batched("mate"):
+            one, other = self.mate(first, second, rng=self.rng)
+        else:
+            one, other = stock.mate(self.mate, first, second, self.rng)
+        return _like(first, one, "mate"), _like(second, other, "mate")
+
+    def apply_mutate(self, genes: Floats) -> Floats:
+        """A mutant of each row. Batched: `mutate(genes, rng)`."""
+        if self._is_batched("mutate"):
+            return _like(genes, self.mutate(genes, rng=self.rng), "mutate")
+        return _like(genes, stock.mutate(self.mutate, genes, self.rng), "mutate")
+
+    def _is_batched(self, slot: str) -> bool:
+        operator = getattr(self, slot)
+        if self._takes_rng.get(slot, (None,))[0] is not operator:
+            self._takes_rng[slot] = operator, "rng" in checks.signature(operator).parameters
+        return self._takes_rng[slot][1]
+
+
+def ignores_losers(optimizer: Optimizer) -> bool:
+    """Whether it has a `losses_to_beat` that was written with its present `tell` in view."""
+    for members in (vars(optimizer), *map(vars, type(optimizer).__mro__)):
+        if "_written_tell" in members and members.get("tell") is not members["_written_tell"]:
+            return False
+        if "losses_to_beat" in members:
+            return members["losses_to_beat"] is not Optimizer.losses_to_beat
+        if "tell" in members:
+            return False
+    return False
+
+
+def _like(given: Floats, returned: ArrayLike, slot: str) -> Floats:
+    genes = np.asarray(returned, dtype=given.dtype)
+    if genes.shape != given.shape:
+        raise InputError(
+            f"The {slot} operator must return genes of the shape that it got, {given.shape}, "
+            f"not {genes.shape}."
+        )
+    return genes

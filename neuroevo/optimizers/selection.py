@@ -1,0 +1,51 @@
+"""A `select` slot for a population of any kind."""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.random import Generator
+
+from neuroevo import checks
+from neuroevo.base.types import Floats, Indices
+from neuroevo.checks import InputError
+from neuroevo.optimizers import stock
+from neuroevo.optimizers.stock import Operator
+
+
+def as_selection(operator: Operator) -> Callable[[Floats, int, Generator], Indices]:
+    """A function from losses, k and a generator to the k rows that the operator chooses.
+
+    The operator is batched, `select(losses, k, rng)`, or one like DEAP's, `select(individuals, k)`.
+    Those individuals have a fitness and no genes.
+
+    >>> from deap import tools
+    >>> as_selection(tools.selBest)(np.array([3.0, 1.0, 2.0]), 2, np.random.default_rng(0))
+    array([1, 2])
+    """
+    is_batched = "rng" in checks.signature(operator).parameters
+
+    def select(losses: Floats, k: int, rng: Generator) -> Indices:
+        if is_batched:
+            return checked_rows(np.asarray(operator(losses, k, rng=rng)), k, len(losses))
+        rows = stock.select(operator, np.empty((len(losses), 0)), losses, k, rng)
+        # Some of DEAP's choose nobody twice, however many are asked for.
+        return checked_rows(
+            np.resize(rows, k) if len(rows) == len(losses) else rows, k, len(losses)
+        )
+
+    return select
+
+
+def checked_rows(rows: Indices, k: int, size: int) -> Indices:
+    if rows.shape != (k,) or rows.dtype.kind not in "iu":
+        raise InputError(
+            f"The select operator must choose {k} rows, but gave {rows.dtype} values of "
+            f"shape {rows.shape}."
+        )
+    listed = rows.tolist()  # For a swarm's one leader, NumPy's min and max cost far more.
+    if k and not -size <= min(listed) <= max(listed) < size:
+        raise InputError(
+            f"The select operator must choose among {size} rows, but gave {rows.min()} to "
+            f"{rows.max()}."
+        )
+    return rows

@@ -1,0 +1,98 @@
+"""DEAP's toolbox, made to refuse changes that would silently do nothing."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Collection
+from typing import Any, Self
+
+from deap import base
+
+from neuroevo import checks
+from neuroevo.base.options import Recorded, options_of
+from neuroevo.checks import InputError
+from neuroevo.optimizers import stock
+from neuroevo.optimizers.stock import Operator
+
+_MEANT = {
+    "selection": "select",
+    "crossover": "mate",
+    "cx": "mate",
+    "mutation": "mutate",
+    "speciation": "speciate",
+    "compatibility": "distance",
+}
+# Any other name may be a helper that the user's own operators call.
+_SLOTS = (
+    *("populate", "select", "mate", "mutate", "evaluate", "map"),
+    *("velocity", "donors", "sample", "shape", "direction", "train", "survive"),
+)
+_INSTEAD = {
+    "evaluate": "The problem scores the candidates: give your function to Fitness.",
+    "map": "To score in parallel, give the problem n_jobs.",
+}
+
+
+class Toolbox(Recorded, base.Toolbox):  # type: ignore[misc]
+    """A `deap.base.Toolbox` whose slots are an algorithm's steps."""
+
+    #: The slots that this very class calls. If it lists them, an operator in another is refused.
+    slot_names: tuple[str, ...] = ()
+    _registered_with: dict[str, Any] | None = None
+
+    def __new__(cls, *args: Any, **options: Any) -> Self:
+        # Here and not in __init__, so that a subclass need not call super().__init__().
+        self = super().__new__(cls, *args, **options)
+        self.__dict__ = {**vars(base.Toolbox()), **vars(self)}
+        return self
+
+    def __init__(self) -> None:
+        pass
+
+    def register(self, alias: str, function: Operator, *args: Any, **kwargs: Any) -> None:
+        """Put an operator in a slot, as in DEAP. One that cannot work on weights is refused."""
+        if not callable(getattr(self, alias, function)):
+            raise InputError(f"{alias!r} is an option of {type(self).__name__}, not a slot.")
+        if not hasattr(self, alias) and hasattr(self, _MEANT.get(alias, "")):
+            raise InputError(f"Nothing would call {alias!r}. The slot is {_MEANT[alias]!r}.")
+        stock.check(alias, functools.partial(function, *args, **kwargs))
+        super().register(alias, function, *args, **kwargs)
+        if self._registered_with is None:
+            self._registered_with = self._numbers()
+
+    def decorate(self, alias: str, *decorators: Callable[[Operator], Operator]) -> None:
+        """As in DEAP. The operator keeps its signature, so a batched one stays batched."""
+        plain = getattr(self, alias)
+        if not hasattr(plain, "func"):
+            raise InputError(f"{alias!r} was not registered, so it cannot be decorated.")
+        function = plain.func
+        for decorator in decorators:
+            function = decorator(function)
+        if function is not plain.func:
+            function.__signature__ = checks.signature(plain.func)
+            stock.mark_as_decorated(function, plain.func)
+        self.register(alias, function, *plain.args, **plain.keywords)
+
+    def check_slots(self, also: Collection[str] = ()) -> None:
+        """Refuse to start if an operator is in a slot that nothing would call."""
+        if "slot_names" not in vars(type(self)):
+            return
+        for slot in _SLOTS:
+            operator = vars(self).get(slot)
+            is_given = callable(operator) and getattr(operator, "func", operator) is not map
+            if is_given and slot not in (*self.slot_names, *also):
+                advice = _INSTEAD.get(slot, f"Its slots are: {', '.join(self.slot_names)}.")
+                raise InputError(f"{type(self).__name__} would never call {slot!r}. {advice}")
+
+    def check_unchanged(self) -> None:
+        """Refuse to start if an option was assigned after the operators were given its value."""
+        for name, value in (self._registered_with or {}).items():
+            if getattr(self, name) != value:
+                kind = type(self).__name__
+                raise InputError(
+                    f"{name} was changed after this {kind} was built, which its operators would "
+                    f"not notice. Build another: {kind}({name}={getattr(self, name)!r})."
+                )
+
+    def _numbers(self) -> dict[str, Any]:
+        return {name: x for name, x in options_of(self).items() if isinstance(x, int | float)}

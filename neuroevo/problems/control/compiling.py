@@ -1,0 +1,160 @@
+"""Compiling a simulation's plain Python functions, and all of the user's that they call."""
+
+import re
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from types import FunctionType
+from typing import Any
+
+import numba
+import numpy as np
+from numba import types
+from numba.extending import intrinsic, overload
+from numba.np.unsafe.ndarray import to_fixed_tuple
+
+from neuroevo.base.interrupts import interrupt_put_off
+from neuroevo.checks import InputError
+from neuroevo.kernels.episodes import ENDED, GOING, RAISED
+from neuroevo.kernels.simd import LANES
+from neuroevo.models.control.spaces import Space
+from neuroevo.problems.control.copies import Copies
+
+_SLOW_WAY = "Or give compiled=False, which runs it as Python, some hundred times slower."
+
+
+def compiled_step(
+    step: Callable[..., Any],
+    observe: Callable[..., Any] | None,
+    actions: Space,
+    layout: Sequence[int],
+    checked: bool,
+) -> Any:
+    """A C function for `World.step`, or an InputError that says what cannot be compiled.
+
+    Unless it is `checked`, a division by zero or a wrong index raises nothing.
+    """
+    for name, function in (("step", step), ("observe", observe or step)):
+        if not isinstance(getattr(function, "py_func", function), FunctionType):
+            raise InputError(
+                f"To be compiled, {name} must be a plain function, not {function!r}. A closure "
+                f"can hold its parameters. {_SLOW_WAY}"
+            )
+    errors = "python" if checked else "numpy"
+    jit = numba.njit(forceinline=True, boundscheck=checked, error_model=errors)
+    copies = Copies(jit)
+    try:
+        with interrupt_put_off():
+            advance = _advance(copies.of(step), copies.of(observe or _itself), actions, layout, jit)
+            function = numba.cfunc(types.none(types.CPointer(types.float64), types.intp))(advance)
+    except Exception as error:  # Numba's share no base class.
+        raise InputError(
+            f"The simulation cannot be compiled: {_cause(error, copies.values)}\nUse only "
+            f"numbers, tuples, arrays, math, and functions that do likewise. {_SLOW_WAY}"
+        ) from error
+    return function
+
+
+def _itself(state: Any) -> Any:
+    return state
+
+
+def _advance(step: Any, observe: Any, actions: Space, layout: Sequence[int], jit: Any) -> Any:
+    action_at, noise_at, observation_at, reward_at = layout
+    read_state, read_noise = _reader(0, action_at), _reader(noise_at, observation_at)
+    read_all = _reader(action_at, noise_at)
+    if actions.shape:
+        read_action = jit(lambda slots, lane: read_all(slots, lane))
+    elif actions.kind == "choice":
+        read_action = jit(lambda slots, lane: int(read_all(slots, lane)[0]))
+    else:
+        read_action = jit(lambda slots, lane: read_all(slots, lane)[0])
+    if noise_at < observation_at:
+        call = jit(lambda state, action, slots, lane: step(state, action, read_noise(slots, lane)))
+    else:
+        call = jit(lambda state, action, slots, lane: step(state, action))
+    as_state, as_observation = _converter(action_at), _converter(reward_at - observation_at)
+
+    def each_lane(slots: Any, count: int) -> None:
+        # With no call or check left in a step, LLVM does this for several lanes at once.
+        for lane in range(count):
+            following, reward, done = call(
+                read_state(slots, lane), read_action(slots, lane), slots, lane
+            )
+            state = as_state(following)
+            observation = as_observation(observe(state))
+            for k in range(action_at):
+                slots[k * LANES + lane] = state[k]
+            for k in range(reward_at - observation_at):
+                slots[(observation_at + k) * LANES + lane] = observation[k]
+            slots[reward_at * LANES + lane] = reward
+            slots[(reward_at + 1) * LANES + lane] = ENDED if done else GOING
+
+    unguarded = jit(each_lane)
+
+    def advance(slots: Any, count: int) -> None:
+        for lane in range(count):
+            slots[(reward_at + 1) * LANES + lane] = RAISED
+        try:  # noqa: SIM105
+            unguarded(slots, count)
+        except Exception:
+            pass
+
+    return advance
+
+
+def _reader(start: int, stop: int) -> Any:
+    """From the slots and a lane to those of its numbers as a tuple."""
+    kind = types.UniTuple(types.float64, stop - start)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        first = builder.gep(values[0], [values[1]], inbounds=True)
+        places = (context.get_constant(types.intp, k * LANES) for k in range(start, stop))
+        found = [builder.load(builder.gep(first, [place], inbounds=True)) for place in places]
+        return context.make_tuple(builder, kind, found)
+
+    return intrinsic(lambda typing, slots, lane: (kind(slots, types.intp), emit))
+
+
+def _converter(count: int) -> Any:
+    """From a tuple of any numbers, a list or an array to a tuple of so many floats."""
+    kind = types.UniTuple(types.float64, count)
+
+    def item_by_item(values: Any) -> Any:
+        if len(values) != count:
+            raise ValueError
+        return to_fixed_tuple(np.asarray(values).astype(np.float64), count)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        (given,) = signature.args
+        if isinstance(given, types.BaseTuple):
+            return context.cast(builder, values[0], given, kind)
+        return context.compile_internal(builder, item_by_item, signature, values)
+
+    return intrinsic(lambda typing, values: (kind(values), emit))
+
+
+def _cause(error: Exception, values: dict[str, Any]) -> str:
+    """The first of Numba's many lines that says something, and the user's line that it is about."""
+    text = re.sub(r"\x1b\[[0-9;]*m", "", str(error))
+    lines = [x.strip() for x in text.splitlines() if x.strip() and not x.startswith("Failed in")]
+    places = re.findall(r'File "(.+?)", line (\d+)', text)
+    own = [
+        f" (in {file}, line {line})"
+        for file, line in places
+        if "numba" not in file and not file.endswith(Path(__file__).name)
+    ]
+    for name, value in values.items() if not own else ():
+        if isinstance(value, list | set | np.random.Generator):
+            return f"it reads {name}, which is a {type(value).__name__}"
+    cause = lines[0] if lines else type(error).__name__
+    if cause.startswith("No implementation") and len(lines) > 1:
+        cause = f"Numba has no {lines[1].removeprefix('>>> ')}"
+    return f"{cause}{own[0] if own else ''}"
+
+
+@overload(np.clip, strict=False)  # type: ignore[untyped-decorator]
+def _clip_one_number(a: Any, a_min: Any, a_max: Any) -> Any:
+    """Numba's own takes only arrays, and simulations clip numbers all the time."""
+    if all(isinstance(x, types.Number) for x in (a, a_min, a_max)):
+        return lambda a, a_min, a_max: min(max(a, a_min), a_max)
+    return None

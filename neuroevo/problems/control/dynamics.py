@@ -1,0 +1,128 @@
+"""A simulation's step, as plain Python and compiled."""
+
+from __future__ import annotations
+
+import pickle
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple, NoReturn, TypeAlias
+
+import numpy as np
+
+from neuroevo.base.types import Floats
+from neuroevo.checks import InputError
+from neuroevo.models.control.spaces import Space
+
+State: TypeAlias = tuple[float, ...]
+
+
+class Starts(NamedTuple):
+    """Each episode's first state, and its noise, (episodes, steps, draws)."""
+
+    states: Sequence[State]
+    noise: Floats
+
+
+def without_noise(states: Sequence[State]) -> Starts:
+    return Starts(states, np.empty((len(states), 0, 0)))
+
+
+class Layout(NamedTuple):
+    """Where the parts begin in a slot of `_kernels/episodes.py`, after the state."""
+
+    action: int
+    noise: int
+    observation: int
+    reward: int
+
+
+class Dynamics:
+    """The functions `step` and `observe` of `Simulation`, with the sizes of what they give.
+
+    Args:
+        example: Any state.
+        checked: Whether compiled code raises as Python does, which keeps it from using vectors.
+    """
+
+    def __init__(
+        self,
+        step: Callable[..., Any],
+        observe: Callable[[State], Any] | None,
+        actions: Space,
+        example: State,
+        noise: int = 0,
+        checked: bool = True,
+    ) -> None:
+        self.step, self.observe, self.actions, self.noise = step, observe, actions, noise
+        self.state_size, self._checked = len(example), checked
+        self.inputs = len(numbers("observe", observe(example)) if observe else example)
+        sizes = self.state_size, actions.components, noise, self.inputs
+        self.layout = Layout(*np.cumsum(sizes).tolist())
+        self._compiled: Any = None
+
+    def observed(self, state: State) -> State:
+        return numbers("observe", self.observe(state), self.inputs) if self.observe else state
+
+    def stepped(
+        self, state: State, action: Iterable[float], noise: Sequence[float]
+    ) -> tuple[State, float, bool]:
+        """The next state, the reward and whether it has ended, computed in Python."""
+        given: Any = numbers("An action", action, self.layout.noise - self.layout.action)
+        if not self.actions.shape:
+            given = int(given[0]) if self.actions.kind == "choice" else given[0]
+        extra = [tuple(noise)] if self.noise else []
+        outcome = self.step(state, given, *extra)
+        if not isinstance(outcome, tuple) or len(outcome) != 3:
+            raise InputError(f"step must return (state, reward, done), not {outcome!r}.")
+        (reward, done) = numbers("step's reward and done", outcome[1:])
+        return numbers("step's state", outcome[0], self.state_size), reward, bool(done)
+
+    def slot(self, state: State) -> Floats:
+        slot = np.zeros(self.layout.reward + 2)
+        slot[: self.state_size], slot[self.layout.observation : -2] = state, self.observed(state)
+        return slot
+
+    def compiled(self) -> Any:
+        """The C function that advances slots."""
+        if self._compiled is None:
+            from neuroevo.problems.control.compiling import compiled_step
+
+            self._compiled = compiled_step(
+                self.step, self.observe, self.actions, self.layout, self._checked
+            )
+        return self._compiled
+
+    def advanced(self, slot: Floats) -> Floats:
+        """The slot after the compiled step."""
+        from neuroevo.kernels.simd import LANES
+
+        slots, function = np.repeat(slot[:, None], LANES, axis=1), self.compiled().ctypes
+        function(slots.ctypes.data_as(function.argtypes[0]), LANES)
+        return slots[:, 0]
+
+    def raise_as_in_python(self, slot: Floats) -> NoReturn:
+        """Compiled code cannot say what it raised, so Python takes the same step again."""
+        state, action, noise, _ = np.split(slot, self.layout[:3])
+        self.observed(self.stepped(tuple(state.tolist()), action, noise.tolist())[0])
+        raise InputError(
+            f"The compiled step raised an error at the state {state} and the action {action}, "
+            "where Python raises none. Give compiled=False to run it as Python."
+        )
+
+    def __getstate__(self) -> dict[str, Any]:
+        import cloudpickle  # The functions may be copies, which have no name to import.
+
+        return {"pickled": cloudpickle.dumps({**vars(self), "_compiled": None})}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(pickle.loads(state["pickled"]))
+
+
+def numbers(source: str, values: Any, count: int | None = None) -> State:
+    try:
+        found = tuple(map(float, values))
+    except (TypeError, ValueError):
+        found = ()
+    if not found or len(found) != (count or len(found)):
+        wanted = f"{count} number{'s' if count > 1 else ''}" if count else "numbers"
+        raise InputError(f"{source} must give a tuple of {wanted}, not {values!r}.")
+    return found

@@ -1,0 +1,247 @@
+"""Making, lending and closing Gymnasium's environments."""
+
+import difflib
+import math
+import threading
+import time
+import warnings
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing, contextmanager
+from typing import Any
+
+import numpy as np
+
+from neuroevo.base.options import OptionError
+from neuroevo.base.seeding import borrowed_globals, seed_globals
+from neuroevo.checks import InputError
+from neuroevo.problems.control.gymnasium_spaces import observation_space
+from neuroevo.problems.control.interface import OLD_GYM, check_interface, first_observation
+
+#: The last seed before training's, and far from those of a usual score. Checks play it.
+SPARE_SEED = 2**24 - 1
+_DEFAULT_STEPS = 10_000
+# New copies are cheap if each takes under so many seconds, or all take this share of a run's time.
+_QUICK_SECONDS, _SHARE_FOR_MAKING = 0.002, 0.02
+# These draw only from the generator that `reset` seeds, and keep nothing from episode to episode.
+_REPEATING = ("gymnasium.envs.classic_control.", "gymnasium.envs.mujoco.")
+_EXTRAS = {"mujoco": "mujoco", "box2d": "box2d", "pygame": "control"}
+
+
+class Environments:
+    """Copies of one environment. Outside a `kept` block, each is closed as soon as it comes back.
+
+    Attributes:
+        spec: Gymnasium's record of the id, or None if a function makes them.
+        first_inputs: The flattened observation with which one episode begins.
+        always_repeats: Whether it is one of Gymnasium's own, in which a seed fixes an episode.
+        has_limit: Whether `max_steps` comes from the user or the environment, and is no default.
+        play_alike: What a comparison of copies has shown in the present `kept` block, if any.
+        longest: The most steps of a reported episode in that block.
+    """
+
+    play_alike: bool | None
+    _seconds_each: float
+    _episodes: int
+    _made_since_kept: int
+
+    def __init__(
+        self, env: str | Callable[..., Any], options: Mapping[str, Any], max_steps: int | None
+    ) -> None:
+        try:
+            import gymnasium
+        except ImportError:
+            raise InputError("Control needs Gymnasium: pip install '.[control]'.") from None
+        if not isinstance(env, str) and not callable(env):
+            raise InputError(f"env must be an id or a function that makes one, not {env!r}.")
+        # Box2D warns of this as it is imported, and crashes Python if warnings are errors.
+        warnings.filterwarnings("ignore", r"builtin type \w+ has no __module__", DeprecationWarning)
+        self.__setstate__({})
+        with borrowed_globals(), explained(env), closing(self._timed(env, options)) as first:
+            _check_is_stateless(first)
+            if callable(env):
+                _check_is_new(first, env(**options))
+            self.observation_space, self.action_space = first.observation_space, first.action_space
+            seen = observation_space(first.observation_space)
+            self.first_inputs = np.array(seen.flattened(first_observation(first, SPARE_SEED)))
+            limit = getattr(getattr(first, "spec", None), "max_episode_steps", None)
+            limit = limit or max((x._max_episode_steps for x in _time_limits(first)), default=None)
+            # A spec, unlike an id, also works in a worker that has not registered it.
+            self.spec = None if callable(env) else gymnasium.spec(first.spec.id)
+        self._source, self._options = self.spec or env, {**options}
+        if self.spec:
+            self._options["disable_env_checker"] = True
+        if self.spec and max_steps:
+            self._options["max_episode_steps"] = max_steps
+        self.max_steps: int = max_steps or limit or _DEFAULT_STEPS
+        self._asked_steps, self.has_limit = max_steps or 0, bool(max_steps or limit)
+        entry = self.spec.entry_point if self.spec and not self.spec.additional_wrappers else ""
+        self.always_repeats = str(entry).startswith(_REPEATING)
+
+    def new(self, **options: Any) -> Any:
+        with explained(self.spec.id if self.spec else self._source):
+            env = self._timed(self._source, self._options | options)
+        for wrapper in _time_limits(env):  # `max_steps` replaces a limit, as it does for an id.
+            wrapper._max_episode_steps = max(wrapper._max_episode_steps, self._asked_steps)
+        return env
+
+    def new_for_pictures(self) -> Any:
+        try:
+            return self.new(render_mode="rgb_array")
+        except OptionError:  # A function need not pass keywords on.
+            env = self.new()
+            getattr(env, "unwrapped", env).render_mode = "rgb_array"
+            return env
+
+    def _timed(self, source: Any, options: Mapping[str, Any]) -> Any:
+        began = time.perf_counter()
+        env = _made(source, options)
+        self._seconds_each = min(self._seconds_each, time.perf_counter() - began)
+        self._made_since_kept += 1
+        return env
+
+    def can_afford(self, copies: int) -> bool:
+        """Whether making so many more would go unnoticed."""
+        allowed = _SHARE_FOR_MAKING * (time.perf_counter() - self._kept_since)
+        needed = (self._made_since_kept + copies) * self._seconds_each
+        return self._seconds_each < _QUICK_SECONDS or needed < allowed
+
+    def note_use(self, episodes: int) -> None:
+        """State can build up slowly, so a comparison holds only until the use has doubled."""
+        self._episodes += episodes
+        if self.play_alike is None:
+            self._episodes_when_compared = self._episodes
+        elif self.play_alike and self._episodes > 2 * self._episodes_when_compared:
+            self.play_alike, self._episodes_when_compared = None, self._episodes
+
+    @property
+    def has_used_copy(self) -> bool:
+        return bool(self._idle)
+
+    @contextmanager
+    def borrowed(self, fresh_for: int | None = None) -> Iterator[Any]:
+        """Lend a copy that was used before, if there is one, or a new one for an episode's seed.
+
+        A copy may draw its layout from a global generator as it is made. So those get a seed that
+        follows the episode's, and that all of a search's copies share.
+        """
+        with self._lock:
+            # Some simulators allow only one copy at a time.
+            while self._idle and fresh_for is not None:
+                self._idle.pop().close()
+            env, is_sound = self._idle.pop() if self._idle else None, False
+        if env is None:
+            with borrowed_globals():
+                seed_globals(-1 if fresh_for is None else 2**31 + fresh_for)
+                env = self.new()
+        try:
+            yield env
+            is_sound = True
+        finally:
+            with self._lock:
+                # A search must not go on in a copy with another layout, which a resumed one lacks.
+                if is_sound and self._keepers and fresh_for is None:
+                    self._idle.append(env)
+                else:
+                    env.close()
+
+    @contextmanager
+    def kept(self) -> Iterator[None]:
+        with self._lock:
+            if not self._keepers:
+                self._forget(time.perf_counter())
+            self._keepers += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._keepers -= 1
+                while self._idle and not self._keepers:
+                    self._idle.pop().close()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_idle": None, "_lock": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._idle: list[Any] = []
+        self._keepers, self._lock = 0, threading.Lock()
+        self._seconds_each = math.inf
+        self._forget(math.inf)
+
+    def _forget(self, now: float) -> None:
+        """Drop what is known only for one `kept` block."""
+        self.play_alike = None
+        self.longest = self._episodes = self._episodes_when_compared = self._made_since_kept = 0
+        self._kept_since = now
+
+
+def _made(source: Any, options: Mapping[str, Any]) -> Any:
+    import gymnasium
+
+    env = source(**options) if callable(source) else gymnasium.make(source, **options)
+    check_interface(env)
+    return env
+
+
+def _wrappers(env: Any) -> Iterator[Any]:
+    """From the outermost to the innermost."""
+    while hasattr(env, "env"):
+        yield env
+        env = env.env
+
+
+def _time_limits(env: Any) -> list[Any]:
+    from gymnasium.wrappers import TimeLimit
+
+    return [wrapper for wrapper in _wrappers(env) if isinstance(wrapper, TimeLimit)]
+
+
+@contextmanager
+def explained(env: object) -> Iterator[None]:
+    """Gymnasium's refusals as ours, with the extra that installs what is missing."""
+    import gymnasium
+
+    try:
+        yield
+    except TypeError as error:
+        if "Gym is incompatible" in str(error):
+            raise InputError(f"The environment {env!r} is a gym.Env. {OLD_GYM}") from None
+        if not any(x in str(error) for x in ("unexpected keyword", "required positional")):
+            raise
+        raise OptionError(f"Cannot make the environment {env!r}: {error}") from None
+    except (gymnasium.error.NameNotFound, gymnasium.error.NamespaceNotFound) as error:
+        # Gymnasium's own suggestions are too far-fetched: it takes "parking" for "CarRacing".
+        ids = {name.lower(): name for name in gymnasium.registry}
+        near = difflib.get_close_matches(str(env).lower(), ids, n=1, cutoff=0.8)
+        raise InputError(
+            f"Cannot make the environment {env!r}: {str(error).partition(' Did you')[0]} "
+            + (f"Did you mean {ids[near[0]]!r}? " if near else "")
+            + f"If a package registers it, name that package's module too, as in "
+            f"'module:{str(env).rpartition(':')[2]}'."
+        ) from None
+    except gymnasium.error.Error as error:
+        needs = isinstance(error, gymnasium.error.DependencyNotInstalled)
+        extra = next((x for word, x in _EXTRAS.items() if word in str(error).lower()), None)
+        cause = f"it needs pip install '.[{extra}]'." if needs and extra else error
+        raise InputError(f"Cannot make the environment {env!r}: {cause}") from None
+
+
+def _check_is_new(first: Any, second: Any) -> None:
+    if getattr(first, "unwrapped", first) is getattr(second, "unwrapped", second):
+        raise InputError(
+            "The function gave the same environment twice. It must make a new one at each call, "
+            "as in lambda: gymnasium.make(...)."
+        )
+    second.close()
+
+
+def _check_is_stateless(env: Any) -> None:
+    """Refuse a wrapper's running statistics, which no policy or checkpoint would hold."""
+    for layer in _wrappers(env):
+        if hasattr(type(layer), "update_running_mean") and layer.update_running_mean:
+            is_of_rewards = hasattr(layer, "return_rms")
+            advice = "Leave it out" if is_of_rewards else "Use normalize=True instead"
+            raise InputError(
+                f"{type(layer).__name__} learns from each episode, so returns would depend on "
+                f"their order, and the policy would not play without it. {advice}."
+            )

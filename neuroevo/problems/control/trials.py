@@ -1,0 +1,104 @@
+"""Trying a user's simulation as it is made, where a mistake can get a message of its own."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+
+from neuroevo import checks
+from neuroevo.base.types import Floats
+from neuroevo.checks import InputError
+from neuroevo.problems.control.copies import Copies
+from neuroevo.problems.control.dynamics import State, numbers
+from neuroevo.problems.control.replay import FOR_A_RESULT, compare
+from neuroevo.problems.control.simulated import Scenario
+
+_TRIES = 20
+_NOISE_ADVICE = (
+    "No seed would fix its random numbers. Give noise=N instead: step then gets N standard normal "
+    "draws as its third argument."
+)
+
+
+def check_call(name: str, function: Any, arguments: list[str], hint: str = "") -> None:
+    try:
+        checks.signature(function).bind(*arguments)
+    except TypeError as error:
+        call = f"{name}({', '.join(arguments)})"
+        raise InputError(f"{name} must be a function to call as {call}: {error}.{hint}") from None
+
+
+def first_state(reset: Callable[[Generator], Any]) -> tuple[State, bool]:
+    """One of them, and whether it was drawn."""
+    used, unused = np.random.default_rng(0), np.random.default_rng(0)
+    state = numbers("reset", reset(used))
+    again = {numbers("reset", reset(np.random.default_rng(0))) for _ in range(_TRIES)}
+    if not np.isfinite(state).all() or again != {state}:
+        raise InputError(
+            "reset must give the same finite state for the same seed. Draw only from the generator "
+            "that it is given, as in rng.uniform(-1, 1)."
+        )
+    # A generator that only spawns others stays as it was.
+    is_used = used.bit_generator.state != unused.bit_generator.state
+    others = (numbers("reset", reset(np.random.default_rng(seed))) for seed in range(1, _TRIES))
+    return state, is_used or any(other != state for other in others)
+
+
+def check_reset_changes_nothing(reset: Callable[[Generator], Any], copies: Copies) -> None:
+    """Refuse a reset that sets what the copies of step and observe have fixed."""
+    for seed in range(1, _TRIES if copies.fixed else 0):
+        reset(np.random.default_rng(seed))
+        if changed := [x.name for x in copies.fixed.values() if x.has_changed()]:
+            raise InputError(
+                f"reset changes {changed[0]}, which step or observe reads, but compiled code keeps "
+                "the value that it had at first. Make it part of the state, or give compiled=False."
+            )
+
+
+def check_steps(scenario: Scenario, compiled: bool) -> None:
+    """Some steps in Python must repeat, and give what the compiled step gives."""
+    dynamics, count = scenario.dynamics, FOR_A_RESULT if compiled else _TRIES
+    steps = _steps(scenario, count)
+    if not np.array_equal(steps, _steps(scenario, count), equal_nan=True):
+        raise InputError(f"The same steps gave other results a second time. {_NOISE_ADVICE}")
+    if not compiled:
+        return
+    if "_random_state" in dynamics.compiled().inspect_llvm():  # On any branch.
+        raise InputError(f"The simulation draws by itself. {_NOISE_ADVICE}")
+    befores = np.array([before for before, _ in steps])
+    compare(
+        dynamics, befores[:, : dynamics.state_size], np.array(list(map(dynamics.advanced, befores)))
+    )
+
+
+@np.errstate(all="ignore")
+def _steps(scenario: Scenario, count: int) -> list[tuple[Floats, Floats]]:
+    """Slots before and after steps with random actions. Only the first step must succeed."""
+    dynamics, rng = scenario.dynamics, np.random.default_rng(0)
+    state, layout, space = scenario.start(rng), dynamics.layout, dynamics.actions
+    low, high = (
+        (space.low, space.high) if space.bounded else np.clip([[-1], [1]], space.low, space.high)
+    )
+    steps = list[tuple[Floats, Floats]]()
+    for step in range(min(count, scenario.max_steps)):
+        action, noise = rng.uniform(low, high), rng.standard_normal(dynamics.noise)
+        if space.kind == "choice":
+            action = np.array([step % (space.high[0] + 1)])
+        before = dynamics.slot(state)
+        try:
+            state, reward, done = dynamics.stepped(state, action, noise.tolist())
+            after = dynamics.slot(state)
+        except Exception as error:
+            if steps:
+                break
+            if isinstance(error, AttributeError | IndexError | TypeError):
+                error.add_note(f"step gets the state as a plain tuple of floats, here {state}.")
+            raise
+        for slot in (before, after):
+            slot[layout.action : layout.observation] = *action, *noise
+        after[-2:] = reward, done
+        steps.append((before, after))
+        if done:
+            break
+    return steps

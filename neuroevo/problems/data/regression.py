@@ -1,0 +1,88 @@
+"""Predicting numbers."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from neuroevo.base.arrays import as_examples, as_floats
+from neuroevo.base.tags import stored
+from neuroevo.base.types import Floats
+from neuroevo.checks import InputError
+from neuroevo.networks.calling import with_output
+from neuroevo.networks.evolvable import Evolvable
+from neuroevo.networks.tensors import TensorNetwork
+from neuroevo.problems.data.rows import check_rows
+from neuroevo.problems.data.supervised import Supervised
+
+
+@stored("Regression")
+class Regression(Supervised):
+    """Targets `y`, (rows,) or (rows, outputs), from inputs `X`, (rows, inputs).
+
+    Neither is scaled, and search steps are sized for values near 1, so standardise both first.
+    Outputs are linear unless the network says otherwise. A row of `y` may have any shape, and for a
+    `TorchNetwork` so may a row of `X`.
+
+    Args:
+        loss: "mse" or "mae", as means over rows and outputs; or a function of the targets and the
+            outputs, both (rows, outputs), that returns a number to minimise.
+        sample_weight: Each row's weight in the loss, (rows,).
+        batch_size: Optimizers score each generation on this many rows, drawn afresh.
+        n_jobs: Threads that share a population. They do not change the result.
+        compiled: False scores in float64 NumPy, which is slower.
+
+    >>> from neuroevo import Network
+    >>> Regression([[0.0], [1.0]], [1.0, 5.0]).evaluate(Network([1, 1], weights=[2.0, 1.0]))
+    2.0
+    """
+
+    _LOSSES = ("mse", "mae")
+
+    def _read_targets(self, y: ArrayLike, rows: int) -> Floats:
+        targets = as_floats("y", y)
+        checked = as_examples("y", targets[:, None] if targets.ndim == 1 else targets)
+        check_rows("y", len(checked), rows)
+        return targets
+
+    def _with_output(self, network: Evolvable) -> Any:
+        columns = self.y.size // self.rows
+        if network.n_outputs != columns:
+            raise InputError(
+                f"The network has {network.n_outputs} outputs, but y has {columns} column(s). "
+                f"Make the last layer size {columns}."
+            )
+        if isinstance(network, TensorNetwork):
+            _check_axes(network._output_shape, self.y.shape[1:])
+        return with_output(network, self._output_for(network))
+
+    def targets(self, network: Evolvable) -> Floats:
+        return self.y.reshape(self.rows, -1)
+
+    def predict(self, network: Evolvable, X: ArrayLike) -> Floats:
+        return self._answers(network, self._outputs(network, X))
+
+    def _answers(self, network: Evolvable, outputs: Floats) -> Floats:
+        return outputs.reshape(-1, *self.y.shape[1:])
+
+    def score(self, network: Evolvable, X: ArrayLike, y: ArrayLike) -> float:
+        return self._score_of(self.predict(network, X), y)
+
+    def _score_of(self, answers: Floats, y: ArrayLike) -> float:
+        from sklearn.metrics import r2_score
+
+        if not np.isfinite(answers).all():
+            return -np.inf
+        rows = len(answers)
+        return float(
+            r2_score(self._read_targets(y, rows).reshape(rows, -1), answers.reshape(rows, -1))
+        )
+
+
+def _check_axes(given: tuple[int, ...], wanted: tuple[int, ...]) -> None:
+    """A flat row pairs with any, in C's order. Two of other shapes would pair wrongly."""
+    one, other = ([size for size in shape if size > 1] for shape in (given, wanted))
+    if min(len(one), len(other)) > 1 and one != other:
+        raise InputError(f"The module gives rows of shape {given}, but y's are {wanted}.")

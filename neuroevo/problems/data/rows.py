@@ -1,0 +1,101 @@
+"""Reading and keeping a problem's rows."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from neuroevo.base.arrays import as_examples, as_floats, as_rows
+from neuroevo.base.types import Floats
+from neuroevo.checks import InputError
+
+# Of steps times columns, for the longest sequence: the kernel pads it to a whole tile of them.
+_MAX_VALUES = 5_000_000
+# The bytes past which a copy of an array is worth avoiding.
+_LARGE = 100_000_000
+# A column suits float32 if its largest size lies between these, and its range is this share of it.
+_LEAST_SINGLE, _LARGEST_SINGLE, _LEAST_SPREAD = 1e-12, 1e5, 1e-3
+
+
+def read_inputs(X: ArrayLike) -> tuple[NDArray[Any], str | None]:
+    """A table always becomes floats. If it held none, also the type that it had."""
+    inputs = as_examples("X", X)
+    if inputs.ndim > 2 or inputs.dtype.kind == "f":
+        return inputs, None
+    return inputs.astype(np.float64), inputs.dtype.name
+
+
+def column_names(X: ArrayLike) -> list[object]:
+    return list(getattr(X, "columns", ()))
+
+
+def check_rows(name: str, found: int, rows: int) -> None:
+    if found != rows:
+        raise InputError(f"X has {rows} rows, but {name} has {found}. They must match.")
+
+
+def read_weights(sample_weight: ArrayLike | None, rows: int) -> Floats:
+    if sample_weight is None:
+        return np.ones(rows)
+    weights = as_floats("sample_weight", sample_weight).astype(np.float64)
+    if weights.shape != (rows,):
+        raise InputError(f"sample_weight must have shape ({rows},), not {weights.shape}.")
+    if not (np.all(weights >= 0) and 0 < weights.sum() < np.inf):
+        raise InputError("sample_weight must be finite, not negative, and not all zero.")
+    return weights
+
+
+def frozen_copy(array: NDArray[Any]) -> NDArray[Any]:
+    """A read-only copy. A large array that nothing can write to is shared instead."""
+    frozen = array if array.nbytes > _LARGE and _is_frozen(array) else np.array(array, order="C")
+    frozen.flags.writeable = False
+    return frozen
+
+
+def _is_frozen(array: object) -> bool:
+    return not isinstance(array, np.ndarray) or (
+        not array.flags.writeable and _is_frozen(array.base)
+    )
+
+
+def precision_for(*tables: NDArray[Any]) -> type:
+    """float32, unless its seven digits would lose the differences between a column's values.
+
+    That happens where the values are huge or tiny, or lie close together far from 0.
+    """
+    for table in tables:
+        if table.dtype.kind == "f":
+            low, high = table.min(axis=0).astype(float), table.max(axis=0).astype(float)
+            size = np.maximum(-low, high)
+            is_extreme = (size > _LARGEST_SINGLE) | ((size > 0) & (size < _LEAST_SINGLE))
+            if np.any(is_extreme | ((low < high) & (high - size * _LEAST_SPREAD < low))):
+                return np.float64
+    return np.float32
+
+
+def read_sequences(X: Iterable[ArrayLike], columns: list[Any]) -> tuple[list[Floats], list[Any]]:
+    """And their columns' names, which must be the same wherever there are any."""
+    if not np.iterable(X) or isinstance(X, Mapping) or hasattr(X, "columns"):
+        raise InputError(f"X must be a list of sequences, not a {type(X).__name__}.")
+    sequences: list[Floats] = []
+    for k, given in enumerate(X):
+        own = column_names(given)
+        columns = columns or own
+        if own and own != columns:
+            raise InputError(f"X[{k}] must have the columns {columns}, in that order, not {own}.")
+        steps = as_floats(f"X[{k}]", given)
+        steps = as_rows(f"X[{k}]", steps[:, None] if steps.ndim == 1 else steps)
+        if sequences and steps.shape[1] != sequences[0].shape[1]:
+            raise InputError(
+                f"X[{k}] has {steps.shape[1]} inputs in a step, but X[0] has "
+                f"{sequences[0].shape[1]}. Each sequence must be (steps, inputs)."
+            )
+        if steps.size > _MAX_VALUES:
+            raise InputError(
+                f"X[{k}] holds {steps.size:,} values; the limit is {_MAX_VALUES:,}. Cut it up."
+            )
+        sequences.append(frozen_copy(steps))
+    if not sequences:
+        raise InputError("X holds no sequence.")
+    return sequences, columns

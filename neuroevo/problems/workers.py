@@ -1,0 +1,32 @@
+"""Sharing a population between processes."""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+
+from neuroevo.base.types import Floats
+from neuroevo.problems.base import Problem
+from neuroevo.problems.scores import Scores, joined
+
+T = TypeVar("T")
+
+
+def in_parts(work: Callable[[Any], T], items: Floats | Sequence[Any], n_jobs: int) -> list[T]:
+    """`work` on consecutive parts of the items, through joblib. A worker's error is raised here."""
+    if n_jobs == 1 or len(items) < 2:
+        return [work(items)]
+    from neuroevo.workers import in_processes  # It imports joblib, which takes time.
+
+    # Several parts for each worker even out candidates that take longer than others.
+    places = np.array_split(np.arange(len(items)), min(len(items), 4 * n_jobs))
+    with in_processes(work, [items[x[0] : x[-1] + 1] for x in places], n_jobs) as results:
+        return list(results)
+
+
+def network_scores_in_parts(problem: Any, networks: Sequence[Any]) -> Scores:
+    """`network_scores` for a problem with `n_jobs` processes."""
+    # A worker scores one network at a time, which starts no processes of its own.
+    work = functools.partial(Problem.network_scores, problem)
+    return joined(in_parts(work, networks, problem.n_jobs))

@@ -1,0 +1,1 @@
+"""Saving a run to a file, and resuming it from there."""

@@ -1,0 +1,223 @@
+"""Saving a run, and going on with it.
+
+The file holds the run after a whole generation, from which it can go on. Once the run has ended,
+the file also holds that end, for a repeated call to return. Neither is trusted until the problem
+has given the file's witness its losses again.
+"""
+
+import math
+import time
+import warnings
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from neuroevo.checks import InputError
+from neuroevo.networks.evolvable import Evolvable
+from neuroevo.problems.base import Problem
+from neuroevo.run.budget import reserve_for
+from neuroevo.run.checkpoints.encoding import Decoder, Encoder
+from neuroevo.run.checkpoints.known_code import Code
+from neuroevo.run.checkpoints.settings import Settings
+from neuroevo.run.checkpoints.snapshot import restore, snapshot
+from neuroevo.run.checkpoints.witness import Witness, from_the_history, renewed, testimony
+from neuroevo.run.limits import Limits
+from neuroevo.run.progress import Progress
+from neuroevo.run.state import State
+from neuroevo.run.strategy import Strategy
+from neuroevo.run.verification import verify_stored_end
+from neuroevo.storage.archive import Arrays, read_archive, write_archive
+from neuroevo.storage.atomic import remove_partials
+from neuroevo.storage.locks import locked
+from neuroevo.storage.migrations import upgraded_checkpoint
+
+_VERSION = 2
+_SECONDS = 3.0
+_END, _WITNESS = "end_", "witness_"
+_CORRECTED_NETWORK = (
+    " If the call is the same, and its PyTorch module ends in a softmax, a sigmoid or a tanh, then "
+    "the release that wrote the file applied that function twice, and the run must start anew."
+)
+
+
+class Checkpoint:
+    """One call's file. A file that another call wrote is refused, and left as it is.
+
+    Attributes:
+        seed: The seed given, else the file's, else None.
+    """
+
+    def __init__(
+        self,
+        path: str | PathLike[str],
+        strategy: Strategy[Any],
+        network: Evolvable,
+        problem: Problem,
+        limits: Limits,
+        seed: int | None,
+    ) -> None:
+        if not isinstance(path, str | PathLike) or Path(path).is_dir():
+            raise InputError(f"checkpoint must be a file's path, such as 'run.npz', not {path!r}.")
+        self._path, self._limits, self.seed = Path(path), limits, seed
+        self._arguments = {"strategy": strategy, "network": network}
+        self._settings, self._reserved = Settings(strategy, network, problem), reserve_for(problem)
+        self._has_ended = False
+        self._witness: Witness | None = None
+        self._whole_step: tuple[dict[str, Any], Arrays] = {"state": None}, {}
+        self._next_save = 0.0
+
+    @contextmanager
+    def claimed(self) -> Iterator[None]:
+        """Check the file, and keep other calls out. A run that has ended is only read."""
+        with ExitStack() as stack:
+            self._check()
+            if not self._has_ended:
+                refusal = f"Another run is using the checkpoint {self._path}. Give each its own."
+                stack.enter_context(
+                    locked(self._path.with_name(f".{self._path.name}.lock"), refusal)
+                )
+                remove_partials(self._path)
+                self._check()  # Another call may have written it meanwhile.
+            yield
+
+    @contextmanager
+    def _opened(self) -> Iterator[tuple[dict[str, Any], Arrays]]:
+        with read_archive(self._path, "checkpoint", _VERSION) as (header, arrays):
+            yield upgraded_checkpoint(header, arrays), arrays
+
+    def _check(self) -> None:
+        if not self._path.exists():
+            return
+        with self._opened() as (header, _):
+            changed, seed = self._settings.changed_from(header["settings"]), int(header["seed"])
+            if not self._affords(header):
+                changed.append("budget")
+            if self.seed not in (None, seed):
+                changed.append("seed")
+            self._has_ended = self._would_end_alike(header)
+            hint = "" if "witness" in header or "network" not in changed else _CORRECTED_NETWORK
+        if changed:
+            raise InputError(
+                f"The checkpoint {self._path} is of a run with another {' and '.join(changed)}. "
+                "Repeat that run's call, with the same or a larger budget, to resume it; or delete "
+                f"the file or give another path.{hint}"
+            )
+        self.seed = seed
+
+    def _affords(self, header: dict[str, Any]) -> bool:
+        least = header["settings"]["budget"] or header.get("evaluations", 0) + self._reserved
+        return bool((self._limits.budget or math.inf) >= least)
+
+    def _would_end_alike(self, header: dict[str, Any]) -> bool:
+        if not (end := header["end"]):
+            return False
+        if end["status"] == "target":
+            return end.get("solved", False) or self._limits.is_met_by(float(end["loss"]))
+        if end["status"] == "time":
+            return self._limits.is_over_at(end["seconds"])
+        if end["status"] == "finished" and not end["cut_short"]:
+            return True
+        return bool(header["settings"]["budget"] == self._limits.budget)
+
+    def restore(self, so_far: Progress, start: Evolvable) -> bool:
+        """Put the saved run in place of one that has just started. True if it is complete."""
+        self._code = Code(self._arguments, start, [so_far.state, so_far.learned])
+        if not self._path.exists():
+            snapshot(so_far, so_far.state, self._code)  # What cannot be saved is refused first.
+            return False
+        with self._opened() as (header, arrays):
+            end = header["end"] if self._has_ended else None
+            is_complete = bool(end and end["is_measured"])
+            if header["state"] and not (is_complete and "witness" in header):
+                restore(so_far, header, arrays, self._code)
+            if end and is_complete:
+                last = so_far.state
+                restore(so_far, end, arrays, self._code, _END)
+                # Release 0.2.0 kept these two only with the last whole generation.
+                so_far.state.curve = so_far.state.curve or last.curve
+                if so_far.state.census is None:
+                    so_far.state.census = last.census
+            if header.get("witness"):
+                self._witness = Witness(*Decoder(self._code, arrays).decode(header["witness"]))
+            so_far.status = end["status"] if end else "running"
+        if self._is_in_doubt(so_far) and is_complete:
+            verify_stored_end(so_far)
+            so_far.settle_status(self._limits)
+        return is_complete
+
+    def _is_in_doubt(self, so_far: Progress) -> bool:
+        """Refuse a problem that has changed. False if it has given the stored losses again."""
+        witness = self._witness or from_the_history(so_far)
+        difference, has_drifted = testimony(witness, so_far) if witness else ("", True)
+        if difference:
+            raise InputError(
+                f"The checkpoint {self._path} is of a run whose problem gave other losses. "
+                f"{difference} So the fitness function, the loss, the simulation or the network's "
+                "code has changed, or a value or a library that it uses. Undo that to resume the "
+                "run; or delete the file or give another path."
+            )
+        return has_drifted or not self._witness
+
+    def is_due(self, so_far: Progress) -> bool:
+        """After generations 1, 2, 4, 8, ..., every few seconds, and when the next may not fit."""
+        if so_far.run._notes.cut_short or not so_far.run.remaining:
+            return False
+        doubled = so_far.generations.bit_count() == 1
+        nearly_spent = so_far.run.remaining < 3 * so_far.last_cost
+        return doubled or nearly_spent or time.perf_counter() > self._next_save
+
+    def save(self, so_far: Progress) -> None:
+        self._witness = renewed(self._witness, so_far)
+        began = time.perf_counter()
+        self._write(so_far, *snapshot(so_far, so_far.state, self._code), end=None)
+        now = time.perf_counter()
+        # A large state is saved less often, so that saving takes a twentieth of the time at most.
+        self._next_save = now + max(_SECONDS, 20 * (now - began))
+
+    def keep_last_whole_step(self, so_far: Progress) -> None:
+        """Before the outcome is measured. Of a step that was cut short, nothing is kept."""
+        if self._has_ended:
+            return
+        if so_far.status == "callback":
+            self.save(so_far)
+        elif not so_far.run._notes.cut_short:
+            self._whole_step = snapshot(so_far, so_far.state, self._code)
+        elif self._path.exists():
+            with self._opened() as (header, arrays):
+                part = {name: x for name, x in header.items() if name not in ("format", "version")}
+                kept = {
+                    name: x for name, x in arrays.items() if not name.startswith((_END, _WITNESS))
+                }
+            self._whole_step = part, kept
+
+    def save_end(self, so_far: Progress) -> None:
+        if self._has_ended or so_far.status == "callback":
+            return
+        state, columns = so_far.state, so_far.columns
+        shown = ("network", "message", "missed_bound", "population", "front", "curve", "census")
+        outcome = State(**{name: getattr(state, name) for name in shown})
+        end, end_arrays = snapshot(so_far, outcome, self._code, _END)
+        end |= {
+            "status": so_far.status,
+            "loss": repr(float(columns["loss"][-1])),
+            "seconds": columns["seconds"][-1],
+            "cut_short": so_far.run._notes.cut_short,
+            "is_measured": True,
+        }
+        part, arrays = self._whole_step
+        self._witness = renewed(self._witness, so_far, ended=True)
+        self._write(so_far, part, arrays | end_arrays, end)
+
+    def _write(
+        self, so_far: Progress, part: dict[str, Any], arrays: Arrays, end: dict[str, Any] | None
+    ) -> None:
+        settings = {"budget": self._limits.budget, **self._settings.current()}
+        header = {**part, "settings": settings, "seed": so_far.seed, "end": end}
+        encoder = Encoder(self._code, f"{_WITNESS}array")
+        header["witness"] = self._witness and encoder.encode(list(self._witness))
+        try:
+            write_archive(self._path, "checkpoint", _VERSION, header, arrays | encoder.arrays)
+        except OSError as error:  # The disk is full, or on Windows another program has the file.
+            warnings.warn(f"The run is unharmed, but it could not be saved: {error}", stacklevel=1)

@@ -1,0 +1,191 @@
+"""`evolve`: the loop that runs every strategy."""
+
+from __future__ import annotations
+
+import copy
+import functools
+import secrets
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from os import PathLike
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+
+from neuroevo import checks
+from neuroevo.checks import InputError
+from neuroevo.networks.evolvable import Evolvable, check_genome, check_is_wrapped
+from neuroevo.networks.tensors import TensorNetwork
+from neuroevo.problems.base import Problem
+from neuroevo.problems.learning import learns
+from neuroevo.run.checkpoints.file import Checkpoint
+from neuroevo.run.limits import Limits
+from neuroevo.run.loop import Callback, advance
+from neuroevo.run.memory import keep_freed_memory
+from neuroevo.run.progress import Progress
+from neuroevo.run.registry import StrategyLike, as_strategy
+from neuroevo.run.result import Result
+from neuroevo.run.run import Run
+from neuroevo.run.state import N
+from neuroevo.run.stepping import rehearse, started
+from neuroevo.run.strategy import Strategy
+from neuroevo.run.threads import one_blas_thread
+from neuroevo.run.whole import WholeGenome
+
+
+def evolve(
+    strategy: StrategyLike,
+    network: N,
+    problem: Problem,
+    budget: int | None = None,
+    seed: int | None = None,
+    *,
+    target_loss: float | None = None,
+    max_seconds: float | None = None,
+    callbacks: Iterable[Callback] = (),
+    checkpoint: str | PathLike[str] | None = None,
+    progress: bool = False,
+) -> Result[N]:
+    """Run a strategy on a network and a problem.
+
+    Args:
+        strategy: A strategy, an optimizer (which then moves the whole genome), or a registered
+            name such as "gilt-pso".
+        network: A `Network` or another `Evolvable`, with the start weights if it has any.
+        budget: The most evaluations to use. None takes the strategy's `default_budget`, or with
+            `max_seconds` sets no limit.
+        seed: Fixes the start weights and the search. All strategies get the same start weights
+            from the same seed, but for ARS and PGPE on a network without hidden units.
+        target_loss: Stop once the loss is this low. On a noisy problem, fresh samples must
+            confirm it, and they are charged.
+        max_seconds: Stop after the generation in which the run's time passes this. A resumed run
+            counts its earlier time too.
+        callbacks: Each is called with the `Result` so far after every generation. One that
+            returns True stops the run.
+        checkpoint: A file to save the run in, every few seconds and at the end. The same call again
+            goes on from there, and ends exactly as an unbroken run would. With a larger budget,
+            more time or a lower target, a run that has ended goes on. A call whose problem gives
+            other losses than it did is refused.
+        progress: Whether to show a progress bar.
+
+    >>> from neuroevo import Classification, Network
+    >>> X, y = [[0, 0], [0, 1], [1, 0], [1, 1]], [0, 1, 1, 0]
+    >>> xor = Classification(X, y)
+    >>> result = evolve("pso", Network([2, 4, 2]), xor, budget=3000, seed=0)
+    >>> xor.predict(result.network, X)
+    array([0, 1, 1, 0])
+    """
+    observers = _checked_callbacks(callbacks)
+    method, prepared = _checked(strategy, network, problem)
+    limits = _limits(method, budget, target_loss, max_seconds)
+    seed = None if seed is None else checks.integer("seed", seed, at_least=0)
+    with ExitStack() as stack:
+        saved = None
+        if checkpoint is not None:
+            saved = Checkpoint(checkpoint, method, prepared, problem, limits, seed)
+            stack.enter_context(saved.claimed())
+            seed = saved.seed
+        seed = secrets.randbits(32) if seed is None else seed
+        for_weights, for_search = np.random.default_rng(seed).spawn(2)
+        keep_freed_memory()
+        run = Run(_for_one_run(problem), limits.budget, for_search)
+        run.max_seconds = limits.max_seconds
+        stack.enter_context(one_blas_thread())
+        stack.enter_context(problem.in_use())
+        if isinstance(prepared, TensorNetwork):
+            stack.enter_context(prepared.in_use())
+        start = _weighted(method, prepared, for_weights)
+        so_far = Progress(started(method, start, run), run, seed)
+        if saved and saved.restore(so_far, start):
+            return so_far.result()
+        display = stack.enter_context(_progress_bar(run, progress))
+        advance(method, so_far, limits, observers + display, saved)
+    return so_far.result()
+
+
+def check_run(
+    strategy: StrategyLike, network: Evolvable, problem: Problem, budget: int | None = None
+) -> None:
+    """Raise the InputError that `evolve` would begin with, if any, without scoring anything."""
+    method, prepared = _checked(strategy, network, problem)
+    unused = Run(problem, _limits(method, budget, None, None).budget, np.random.default_rng(0))
+    rehearse(method, _weighted(method, prepared, np.random.default_rng(0)), unused)
+
+
+def _checked(
+    strategy: StrategyLike, network: Evolvable, problem: Problem
+) -> tuple[Strategy[Any], Evolvable]:
+    check_is_wrapped(network)
+    for name, value, kind, words in (
+        ("network", network, Evolvable, "a Network or another Evolvable"),
+        ("problem", problem, Problem, "a Problem"),
+    ):
+        if not isinstance(value, kind):
+            raise InputError(
+                f"{name} must be {words}, not a {type(value).__name__}. "
+                "The order is evolve(strategy, network, problem)."
+            )
+    method = as_strategy(strategy)
+    if network.has_weights:
+        check_genome(network)
+    if learns(problem) and not problem.noisy:
+        raise InputError("A LearningProblem's losses change, so it must leave noisy set to True.")
+    return method, problem.prepare(network)
+
+
+def _limits(
+    strategy: Strategy[Any], budget: int | None, target: float | None, seconds: float | None
+) -> Limits:
+    if budget is not None:
+        budget = checks.integer("budget", budget, at_least=1)
+    elif seconds is None:
+        budget = strategy.default_budget
+    return Limits(
+        budget,
+        None if target is None else checks.number("target_loss", target),
+        None if seconds is None else checks.number("max_seconds", seconds, above=0),
+    )
+
+
+def _for_one_run(problem: Problem) -> Problem:
+    if learns(problem):
+        return problem.with_learned(copy.deepcopy(problem.learned))
+    return problem
+
+
+def _weighted(strategy: Strategy[Any], network: Evolvable, rng: Generator) -> Evolvable:
+    if network.has_weights:
+        return network
+    start = network.initialized(rng)
+    check_genome(start)
+    if isinstance(strategy, WholeGenome):
+        return strategy.preferred_start(start)
+    return start
+
+
+def _checked_callbacks(callbacks: Iterable[Callback]) -> list[Callback]:
+    listed = list(callbacks) if isinstance(callbacks, Iterable) else [None]
+    observers = [callback for callback in listed if callable(callback)]
+    if len(observers) < len(listed):
+        raise InputError(f"callbacks must be a list of functions, not {callbacks!r}.")
+    return observers
+
+
+@contextmanager
+def _progress_bar(run: Run, shown: bool) -> Iterator[list[Callback]]:
+    if not shown:
+        yield []
+        return
+    from tqdm import tqdm
+
+    with ExitStack() as stack:
+        # Made after the first generation, so that a refusal does not follow an empty bar.
+        make = functools.cache(lambda: stack.enter_context(tqdm(total=run.budget, unit=" evals")))
+
+        def show(result: Result[Any]) -> None:
+            bar = make()
+            bar.set_postfix_str(f"loss {result.loss:.4g}", refresh=False)
+            bar.update(result.evaluations - bar.n)
+
+        yield [show]

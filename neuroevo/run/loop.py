@@ -1,0 +1,159 @@
+"""Advancing a run, generation by generation, until something ends it."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from neuroevo.checks import InputError
+from neuroevo.networks.graph import Graph
+from neuroevo.problems.learning import learns
+from neuroevo.run.budget import BudgetSpent, Solved
+from neuroevo.run.checkpoints.file import Checkpoint
+from neuroevo.run.estimates import confirmed_loss, final_loss, is_exact, loss_for_history
+from neuroevo.run.limits import Limits
+from neuroevo.run.progress import Progress
+from neuroevo.run.result import Result, Status
+from neuroevo.run.run import Run
+from neuroevo.run.state import State
+from neuroevo.run.stepping import budget_error, stepped, with_finite_start
+from neuroevo.run.strategy import Strategy
+from neuroevo.run.verification import check_repeats, verify_end
+
+Callback: TypeAlias = Callable[[Result[Any]], object]
+
+_MAX_IDLE = 10_000
+# After a failed trial against the target, the search gets this many times what the trial cost.
+_TRIAL_PAUSE = 3
+
+
+def advance(
+    strategy: Strategy[Any],
+    so_far: Progress,
+    limits: Limits,
+    callbacks: list[Callback],
+    saved: Checkpoint | None,
+) -> None:
+    """Step until the status is no longer "running", and measure the outcome."""
+    confirmed = None
+    while so_far.status == "running":
+        if so_far.solved:
+            so_far.status = "target"
+        elif losses := so_far.columns["loss"]:
+            if limits.target_loss is not None and losses[-1] <= limits.target_loss:
+                confirmed = _tried_against_target(so_far, limits.target_loss)
+            so_far.status = _status(so_far, limits) if confirmed is None else "target"
+        if so_far.status == "running" and _recorded_a_step(strategy, so_far):
+            if so_far.generations == 1:
+                check_repeats(so_far)
+            if callbacks or saved:
+                _observe(so_far, callbacks, saved)
+    if saved:
+        saved.keep_last_whole_step(so_far)
+    _conclude(so_far, limits, confirmed)
+    if saved:
+        saved.save_end(so_far)
+
+
+def _status(so_far: Progress, limits: Limits) -> Status:
+    run = so_far.run
+    late = limits.max_seconds is not None and so_far.columns["seconds"][-1] >= limits.max_seconds
+    if so_far.state.finished and not (late and run._notes.cut_short):
+        return "finished"
+    if run.remaining:
+        return "time" if late else "running"
+    spent = so_far.columns["evaluations"]
+    if len(spent) > 1 and so_far.last_cost < spent[-2] - (spent[-3] if len(spent) > 2 else 0):
+        run._notes.cut_short = True  # It may have been trimmed to fit, as Rprop's epochs are.
+    return "budget"
+
+
+def _recorded_a_step(strategy: Strategy[Any], so_far: Progress) -> bool:
+    """One generation and its row of the history. False if the run ended before the row."""
+    run, notes = so_far.run, so_far.run._notes
+    before, notes.cut_short = run.evaluations, False
+    notes.seen.clear()
+    notes.champion, extra = (np.inf, None), None
+    notes.lowest = -np.inf if run.problem.noisy else so_far.state.loss
+    try:
+        state = so_far.state = with_finite_start(strategy, so_far.state, run)
+        extra = stepped(strategy, state, run)
+        run._test_champion(state.loss, state.network)
+    except Solved as solved:
+        state, so_far.solved, notes.cut_short = so_far.state, True, False
+        state.network, state.loss, state.estimated = solved.network, solved.loss, run.problem.noisy
+        if run.problem.noisy:  # That loss may be luck, so it gets no row.
+            so_far.status = "target"
+            return False
+        so_far.record(solved.loss, _resized(extra or {}, solved.network))
+        return True
+    except BudgetSpent as spent:
+        if not run.evaluations:
+            raise budget_error(strategy, run, spent.needed) from None
+        so_far.status = "time" if run._is_late and spent.needed <= run.remaining else "budget"
+        notes.cut_short = True
+        return False
+    loss = _learn_and_estimate(state, run, before) if run.problem.noisy else state.loss
+    if loss is None:
+        so_far.status, notes.cut_short = "finished" if state.finished else "budget", True
+        return False
+    so_far.record(loss, extra)
+    counted = so_far.columns["evaluations"]
+    if len(counted) > _MAX_IDLE and counted[-_MAX_IDLE - 1] == counted[-1]:
+        raise InputError(
+            f"{strategy!r} took {_MAX_IDLE:,} steps without an evaluation. Score through the "
+            "Run that step() is given, or set state.finished."
+        )
+    return True
+
+
+def _resized(row: Mapping[str, float], network: object) -> Mapping[str, float]:
+    """The graph that solves a task need not be the one whose size the strategy reported."""
+    if not isinstance(network, Graph):
+        return row
+    size = {"weights": network.n_weights, "hidden_units": len(network.hidden)}
+    return {name: size.get(name, value) for name, value in row.items()}
+
+
+def _learn_and_estimate(state: State[Any], run: Run, before: int) -> float | None:
+    if learns(run.problem):
+        run.problem.learned = run.problem.learn(list(run._notes.seen), state.network)
+    return loss_for_history(state, run, run.evaluations - before)
+
+
+def _observe(so_far: Progress, callbacks: list[Callback], saved: Checkpoint | None) -> None:
+    try:
+        result = so_far.result() if callbacks else None
+        verdicts = [callback(result) for callback in callbacks if result]
+    except BaseException:
+        if saved:
+            saved.save(so_far)
+        raise
+    if any(isinstance(stop, bool | np.bool_) and stop for stop in verdicts):
+        so_far.status = "callback"
+    elif saved and saved.is_due(so_far):
+        saved.save(so_far)
+
+
+def _tried_against_target(so_far: Progress, target: float) -> float | None:
+    """The loss to report, if the last row's was no luck."""
+    state, run, before = so_far.state, so_far.run, so_far.run.evaluations
+    if before < so_far.next_trial or state.network is so_far.refuted:
+        return None
+    loss = state.loss if is_exact(state, run) else confirmed_loss(state.network, run, target)
+    if loss is None:
+        so_far.next_trial = run.evaluations + _TRIAL_PAUSE * (run.evaluations - before)
+    elif run.problem.final_is_exact and so_far.replay.final_loss(state.network) > target:
+        so_far.refuted, loss = state.network, None
+    return loss
+
+
+def _conclude(so_far: Progress, limits: Limits, confirmed: float | None) -> None:
+    """Give any work since the last row a row of its own, with the loss to report."""
+    run, counted = so_far.run, so_far.columns["evaluations"]
+    loss = final_loss(so_far.state, run) if confirmed is None else confirmed
+    if not counted or counted[-1] < run.evaluations:
+        so_far.record(loss)
+    verify_end(so_far)
+    so_far.remark(run.problem.audit_result(so_far.state.network))
+    so_far.settle_status(limits)

@@ -1,0 +1,75 @@
+"""Strategies by name. Any installed package can add its own as entry points."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Mapping
+from importlib.metadata import EntryPoint, entry_points
+from typing import Any, TypeAlias
+
+from neuroevo.base.options import check_options, imported
+from neuroevo.checks import InputError, choice, nested
+from neuroevo.optimizers.base import Optimizer
+from neuroevo.run.rebuild import rebuilt
+from neuroevo.run.strategy import Strategy
+from neuroevo.run.whole import WholeGenome
+
+StrategyLike: TypeAlias = Strategy[Any] | Optimizer | str | Mapping[str, Any]
+
+
+@functools.cache
+def _entry_points() -> dict[str, EntryPoint]:
+    return {point.name: point for point in entry_points(group="neuroevo.strategies")}
+
+
+def strategy_names() -> list[str]:
+    """The registered names, sorted."""
+    return sorted(_entry_points())
+
+
+def strategy_factory(kind: str) -> Callable[..., object]:
+    """The class or function behind a registered name, or behind "my_module:MyStrategy"."""
+    if isinstance(kind, str) and ":" in kind:
+        return imported("strategy", kind)
+    point = _entry_points()[choice("strategy", kind, _entry_points())]
+    factory: Callable[..., object] = point.load()
+    return factory
+
+
+def make_strategy(spec: StrategyLike, /, **options: Any) -> Strategy[Any] | Optimizer:
+    """Build a strategy or optimizer from its name and options, or from a table with a "kind".
+
+    One that is already built comes back as it is, or with options as a changed copy that keeps
+    the operators you registered. `optimizer__population` is an option of the option `optimizer`.
+    A table's kind is a name, a class or a built one.
+
+    >>> make_strategy("pso", population=30)
+    PSO(population=30)
+    >>> make_strategy({"kind": "layered", "optimizer": {"kind": "ga", "population": 40}})
+    Layered(optimizer=GA(population=40))
+    """
+    built: object = spec
+    factory: Callable[..., object] | None = None
+    nested("The strategy", [spec, options])
+    if isinstance(spec, Mapping):
+        if "kind" not in spec:
+            raise InputError(f'The strategy {dict(spec)} needs a kind, such as kind = "pso".')
+        options = {**spec, **options}
+        kind = options.pop("kind")
+        built = spec = kind if isinstance(kind, Strategy | Optimizer) else str(kind)
+        factory = kind if callable(kind) else None
+    if isinstance(spec, str):
+        factory = factory or strategy_factory(spec)
+        direct = {name: options.pop(name) for name in list(options) if "__" not in name}
+        check_options(factory, direct)
+        built = factory(**direct)
+    if not isinstance(built, Strategy | Optimizer):
+        hint = f" Write {built.__name__}(), with brackets." if isinstance(built, type) else ""
+        raise InputError(f"{built!r} is not a strategy, an optimizer or the name of one.{hint}")
+    return rebuilt(built, options, make_strategy) if options else built
+
+
+def as_strategy(spec: StrategyLike) -> Strategy[Any]:
+    """Like `make_strategy`, but a bare optimizer becomes a search of the whole genome."""
+    built = make_strategy(spec)
+    return WholeGenome(built) if isinstance(built, Optimizer) else built

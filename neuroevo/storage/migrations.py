@@ -1,0 +1,47 @@
+"""Reading version 1 of checkpoints, which named classes by their modules."""
+
+from typing import Any
+
+import numpy as np
+
+from neuroevo.storage.archive import Arrays
+
+TAGS = {
+    "neuroevo._run.search:BlockSearch": "BlockSearch",
+    "neuroevo._run.search:_WholeState": "WholeGenome.state",
+    "neuroevo._run.strategy:Scored": "Scored",
+    "neuroevo._run.strategy:State": "State",
+    "neuroevo_strategies.composition.blocks:Turns": "Blockwise.state",
+    "neuroevo_strategies.composition.chain:_Stages": "Chain.state",
+    "neuroevo_strategies.enzo.loop:_Evolution": "ENZO.state",
+    "neuroevo_strategies.enzo.population:Member": "Member",
+    "neuroevo_strategies.growth.base:_Growth": "Grower.state",
+    "neuroevo_strategies.optimizers.cma:CMAES": "CMAES",
+    "neuroevo_strategies.optimizers.cma:SepCMAES": "SepCMAES",
+    "neuroevo_strategies.optimizers.de:DE": "DE",
+    "neuroevo_strategies.optimizers.ga:GA": "GA",
+    "neuroevo_strategies.optimizers.openai_es:Moments": "Moments",
+    "neuroevo_strategies.optimizers.openai_es:OpenAIES": "OpenAIES",
+    "neuroevo_strategies.optimizers.pso:PSO": "PSO",
+    "neuroevo_strategies.optimizers.pso:Swarm": "Swarm",
+    "neuroevo_strategies.topology.prune:_Pruning": "Prune.state",
+    "neuroevo_strategies.topology.search:Trained": "Trained",
+    "neuroevo_strategies.trainers.backprop:_Descent": "Backprop.state",
+    "neuroevo_strategies.trainers.levenberg_marquardt:_MarquardtState": "LevenbergMarquardt.state",
+    "neuroevo_strategies.trainers.rprop:_RpropState": "Rprop.state",
+}
+
+
+def upgraded_checkpoint(header: dict[str, Any], arrays: Arrays) -> dict[str, Any]:
+    """The header as version 2 has it. Version 1 saved a run's end before it measured the loss."""
+    if header["version"] > 1:
+        return header
+    losses = arrays[f"history{header['history'].index('loss')}"]
+    end = {"status": header["status"], "cut_short": False, "is_measured": False}
+    return {
+        **header,
+        "met_finite": bool((losses < np.inf).any()),
+        "next_trial": 0,
+        "learned": None,
+        "end": None if header["status"] == "running" else end,
+    }

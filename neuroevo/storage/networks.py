@@ -1,0 +1,64 @@
+"""A network as the header and the arrays of a model or of a study's run."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any
+
+from neuroevo.base.tags import later_options
+from neuroevo.checks import InputError
+from neuroevo.networks.graph import Graph
+from neuroevo.networks.links import has_links
+from neuroevo.networks.network import Network
+from neuroevo.networks.scaling import Scaling
+from neuroevo.networks.tensors import TensorNetwork
+from neuroevo.storage.archive import Arrays
+
+_LAYOUT = ("sizes", "activation", "output", "shortcuts")
+_GRAPH_LAYOUT = ("n_inputs", "n_outputs", "hidden", "output")
+_GRAPH_ARRAYS = ("weights", "sources", "targets", "delayed")
+
+
+def check_is_data(network: object, done: str) -> None:
+    """Refuse a network that takes the user's code to run."""
+    if not isinstance(network, Network | Graph):
+        kind = type(network).__name__
+        is_module = isinstance(network, TensorNetwork)
+        hint = " Give its module() to PyTorch's own tools." if is_module else ""
+        raise InputError(f"Only a Network or a Graph can be {done}, not a {kind}.{hint}")
+    if not has_links(network):
+        raise InputError(f"A network with your own activation function cannot be {done}.")
+
+
+def pack_network(network: Network | Graph) -> tuple[dict[str, Any], Arrays]:
+    """A network as plain values, and as arrays: "weights", and its mask or its links."""
+    check_is_data(network, "stored as data")
+    if isinstance(network, Graph):
+        layout = {"kind": "graph", **{name: getattr(network, name) for name in _GRAPH_LAYOUT}}
+        arrays = {name: getattr(network, name) for name in _GRAPH_ARRAYS}
+    else:
+        layout = {name: getattr(network, name) for name in _LAYOUT}
+        arrays = {"weights": network.weights, "mask": network.mask}
+        # A later option is written only where it is used, so that earlier releases read the others.
+        for name, unused in later_options(Network).items():
+            if vars(network).get(name, unused) != unused:
+                layout[name] = getattr(network, name)
+    if network.scaling is not None:
+        layout["scaling"] = dataclasses.asdict(network.scaling)
+    return layout, arrays
+
+
+def is_first_layout(layout: Mapping[str, Any]) -> bool:
+    """Whether version 1 of the formats can hold it."""
+    return layout.keys() == set(_LAYOUT)
+
+
+def unpack_network(layout: Mapping[str, Any], arrays: Arrays) -> Any:
+    """The inverse of `pack_network`: a `Network` or a `Graph`."""
+    options = dict(layout)
+    if "scaling" in options:
+        options["scaling"] = Scaling(**options["scaling"])
+    if options.pop("kind", None) == "graph":
+        return Graph.unpack({**options, **{name: arrays[name] for name in _GRAPH_ARRAYS}})
+    return Network.unpack({**options, "weights": arrays["weights"], "mask": arrays["mask"]})

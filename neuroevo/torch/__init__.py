@@ -1,0 +1,11 @@
+"""PyTorch modules as networks, and networks as PyTorch modules; see docs/torch.md."""
+
+from importlib.util import find_spec
+
+if not find_spec("torch"):
+    raise ModuleNotFoundError("neuroevo.torch needs PyTorch: pip install '.[torch]'.", name="torch")
+
+from neuroevo.torch.conversion import to_torch
+from neuroevo.torch.network import TorchNetwork
+
+__all__ = ["TorchNetwork", "to_torch"]

@@ -1,0 +1,265 @@
+"""Any PyTorch module as a network."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, Self
+
+import numpy as np
+import torch
+from numpy.random import Generator
+from numpy.typing import ArrayLike, NDArray
+from torch import Tensor, nn
+
+from neuroevo import checks
+from neuroevo.base.arrays import as_examples
+from neuroevo.base.options import Configurable
+from neuroevo.base.tags import stored
+from neuroevo.base.types import Floats, Indices
+from neuroevo.checks import InputError
+from neuroevo.networks import parts
+from neuroevo.networks.activations import CODES
+from neuroevo.networks.calling import scaling_of
+from neuroevo.networks.network import Network
+from neuroevo.networks.scaling import Scaling
+from neuroevo.networks.tensors import Examples, HeldExamples, TensorNetwork
+from neuroevo.torch import genome
+from neuroevo.torch.conversion import Standardize, StandardizedSteps
+from neuroevo.torch.examples import DeviceExamples
+from neuroevo.torch.layered import twin_of
+from neuroevo.torch.machine import checked_device, fetched, full_precision, with_threads
+from neuroevo.torch.skeleton import Skeleton, check_module
+from neuroevo.torch.stages import Stages, ending_of
+from neuroevo.torch.survey import slabs_of
+from neuroevo.torch.trials import as_inputs, ends_for
+
+
+@stored("TorchNetwork")
+class TorchNetwork(parts.Value, TensorNetwork, Configurable):
+    """An immutable copy of a `torch.nn.Module`, in evaluation mode.
+
+    Its genes are the parameters that require gradients, in the order of `module.parameters()`, and
+    a run starts from their values. A layer is a submodule's own parameters, and a unit a row or an
+    output channel of those.
+
+    Args:
+        module: For data and control it takes one tensor and gives one, each with the rows first.
+        device: Where it computes, such as "cuda". By default, where its parameters are.
+        output: The function that problems apply to the module's outputs, by a name that `Network`
+            takes. None lets them choose: softmax for classes, and tanh for bounded actions. A
+            module that ends in such a function has chosen, and it is not applied again.
+        recurrent: Whether it has a memory, for control and `Sequences`. It is then called as
+            `outputs, state = module(inputs, state)`, with None as the first state.
+        threads: PyTorch's during a run; -1 for one on each core. Their number can change the last
+            bits.
+
+    >>> from neuroevo import Regression, evolve
+    >>> line = Regression([[0.0], [1.0]], [1.0, 3.0])
+    >>> best = evolve("cma-es", TorchNetwork(nn.Linear(1, 1)), line, 1000, seed=0).network
+    >>> round(best.module().weight.item(), 3)
+    2.0
+    """
+
+    threads: int
+    _skeleton: Skeleton
+    _asked_output: str | None = None
+    _row_shape: tuple[int, ...] | None = None
+
+    def __init__(
+        self,
+        module: nn.Module,
+        device: str | torch.device | None = None,
+        *,
+        output: str | None = None,
+        recurrent: bool = False,
+        threads: int = 1,
+    ) -> None:
+        check_module(module)
+        ending = ending_of(module) if output is None and not recurrent else None
+        options = {
+            "output": ending if output is None else checks.choice("output", output, CODES),
+            "_asked_output": output,
+            "recurrent": checks.flag("recurrent", recurrent),
+            "threads": checks.jobs("threads", threads),
+        }
+        place = checked_device(next(module.parameters()).device if device is None else device)
+        skeleton = Skeleton(module, place, bool(recurrent), ending)
+        weights, mask = skeleton.weights_of(module), genome.mask_of(skeleton.slots)
+        self.__setstate__({**options, "_skeleton": skeleton, "_weights": weights, "mask": mask})
+
+    @property
+    def device(self) -> torch.device:
+        return self._skeleton.device
+
+    @property
+    def scaling(self) -> Scaling | None:
+        """From a run with `normalize=True`. A policy, a call and `module` all apply it."""
+        return scaling_of(self)
+
+    @property
+    def topology(self) -> str:
+        """Its class, and the genes of each layer, as in "Sequential 80-1168-650"."""
+        sizes = [len(layer) for layer in self.genes_by_layer()]
+        shown = "-".join(map(str, sizes)) if len(sizes) <= 8 else f"of {len(sizes)} layers"
+        return f"{type(self._skeleton.module).__name__} {shown}"
+
+    def module(self) -> nn.Module:
+        """A copy of the module with these weights, on the device and in evaluation mode.
+
+        Its frozen part takes no memory of its own until it is written to. If the network has a
+        `scaling`, the result is a `Sequential` of a layer that applies it, and then the module.
+        """
+        return self._standardized(self._skeleton.built(self._values).module)
+
+    def __call__(self, *args: Any, **keywords: Any) -> Any:
+        """What the module gives for these arguments, without gradients.
+
+        One array or list of numbers, (rows, ...), is converted to the type that the module takes,
+        and gives a float64 array, (rows, outputs).
+        """
+        if len(args) != 1 or keywords or not _is_array(args[0]):
+            with torch.no_grad():
+                return self._module(*args, **keywords)
+        rows = as_examples("X", args[0])
+        if self.scaling is not None:
+            flat = parts.input_rows(
+                rows.reshape(len(rows), -1), len(self.scaling.mean), self.scaling
+            )
+            rows = flat.reshape(rows.shape)
+        given = self._stages.called(as_inputs(self._skeleton, rows))
+        return _as_array(given[0] if self.recurrent else given)
+
+    def with_genes(self, block: Indices, genes: ArrayLike) -> Self:
+        """A copy in which the genes at the indices `block` have new values."""
+        weights = self.weights.copy()
+        with np.errstate(over="ignore"):
+            weights[block] = genes
+        return self._with(_weights=weights)
+
+    def initialized(self, rng: Generator | int | None = None) -> Self:
+        """A copy whose genes are drawn afresh, by each layer's own `reset_parameters`.
+
+        A parameter that no such method draws keeps its values, as does a reparametrized weight.
+        """
+        module = self._skeleton.built(self._values).module
+        owners = {id(slot.owner): slot.owner.cpu() for slot in genome.slots_of(module)}
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(int(np.random.default_rng(rng).integers(2**63)))
+            for owner in reversed(owners.values()):  # Submodules first, as in a constructor.
+                for name in ("reset_parameters", "_reset_parameters"):
+                    if hasattr(owner, name):
+                        getattr(owner, name)()
+        drawn = self._skeleton.weights_of(module)
+        return self._with(_weights=np.where(self.mask, drawn, self.weights))
+
+    def genes_by_layer(self) -> list[Indices]:
+        """Each submodule's own genes, in the order in which the submodules were assigned."""
+        return genome.by_layer(self._skeleton.slots)
+
+    def genes_by_unit(self) -> list[Indices]:
+        """The genes of each row or output channel, with its bias."""
+        return genome.by_unit(self._skeleton.slots)
+
+    @functools.cached_property
+    def _values(self) -> list[Tensor]:
+        return self._skeleton.values(self.weights)
+
+    @functools.cached_property
+    def _stages(self) -> Stages:
+        """Its own copy, so that nothing that a module keeps passes from candidate to candidate."""
+        return self._skeleton.built(self._values)
+
+    @functools.cached_property
+    def _module(self) -> nn.Module:
+        return self._standardized(self._stages.module)
+
+    def _standardized(self, module: nn.Module) -> nn.Module:
+        if self.scaling is None:
+            return module
+        first = Standardize(self.scaling, self._skeleton.dtype).to(self.device)
+        both = (StandardizedSteps if self.recurrent else nn.Sequential)(first).eval()
+        return both.append(module)
+
+    @property
+    def _standardizes(self) -> bool:
+        return any(isinstance(part, Standardize) for part in self._skeleton.module.modules())
+
+    def _with(self, **changes: object) -> Self:
+        other = object.__new__(type(self))
+        other.__setstate__({**self.__getstate__(), **changes})
+        return other
+
+    def _fitted(self, rows: NDArray[Any]) -> Self:
+        ends = ends_for(self._skeleton, rows)
+        if not ends.is_steady:
+            raise InputError(
+                "The module gives other outputs for the same inputs, even in evaluation mode. If "
+                "it draws random numbers, draw them only while self.training. If it keeps a state, "
+                "return that, and give recurrent=True."
+            )
+        output = self._asked_output or ends.ending
+        skeleton = self._skeleton.variant(output if output == ends.ending != "identity" else None)
+        if (rows.shape[1:], output, skeleton) == (self._row_shape, self.output, self._skeleton):
+            return self
+        sizes = {"n_inputs": math.prod(rows.shape[1:]), "n_outputs": math.prod(ends.gives)}
+        shapes = {"_row_shape": rows.shape[1:], "_output_shape": ends.gives}
+        return self._with(output=output, _skeleton=skeleton, **shapes, **sizes)
+
+    def _step(self, rows: NDArray[Any], memory: Any) -> tuple[Floats, Any]:
+        assert self._row_shape is not None
+        rows = rows.reshape(len(rows), *self._row_shape)
+        sums = []
+        for slab in [rows] if self.recurrent else slabs_of(self._skeleton, rows):
+            own, memory = self._stages.plainly(as_inputs(self._skeleton, slab), memory)
+            sums.append(_as_array(own))
+        return np.concatenate(sums), memory
+
+    def _held(self, examples: Examples) -> HeldExamples:
+        return DeviceExamples(self._skeleton, self.output, examples)
+
+    def _as_layered(self, output: str) -> tuple[Network, Indices] | None:
+        twin = twin_of(self._skeleton, output)
+        if twin is None or self._row_shape != twin.network.sizes[:1]:
+            return None
+        return twin.network.with_genes(twin.places, self.weights), twin.places
+
+    def _settings(self) -> dict[str, Any]:
+        return {
+            "module": self._skeleton.description,
+            "output": [self.output, self._skeleton.ending],
+            "recurrent": self.recurrent,
+            "scaling": self.scaling,
+        }
+
+    @contextmanager
+    def in_use(self) -> Iterator[None]:
+        with with_threads(self.threads), full_precision(self.device):
+            yield
+
+    def _identity(self) -> tuple[object, ...]:
+        options = self.output, self._skeleton.ending, self.recurrent, self.scaling
+        return self._skeleton.digest, *options, self.weights.tobytes()
+
+    def __setattr__(self, name: str, value: object) -> None:
+        raise AttributeError(f"A network is immutable. Make another to change its {name}.")
+
+    def __getstate__(self) -> dict[str, Any]:
+        cached = ("_values", "_stages", "_module")
+        return {name: value for name, value in vars(self).items() if name not in cached}
+
+    def __repr__(self) -> str:
+        return f"<TorchNetwork {self.topology}, {self.n_genes} genes, on {self.device}>"
+
+
+def _is_array(given: object) -> bool:
+    if isinstance(given, list):
+        return not any(isinstance(item, Tensor) for item in given)
+    return isinstance(given, np.ndarray) or hasattr(given, "to_numpy")
+
+
+def _as_array(outputs: Tensor) -> Floats:
+    rows: Floats = fetched(outputs).numpy()
+    return rows.reshape(len(rows), -1)
