@@ -5,9 +5,9 @@ from __future__ import annotations
 import copy
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import partial
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 from numpy.random import Generator
@@ -15,29 +15,16 @@ from numpy.typing import ArrayLike
 
 from neuroevo import checks
 from neuroevo.base.arrays import as_floats
-from neuroevo.base.types import Floats, Indices
+from neuroevo.base.types import Floats, Indices, Mask
 from neuroevo.checks import InputError
 from neuroevo.kernels.threads import in_own_ranges
-from neuroevo.optimizers import stock
+from neuroevo.optimizers import deap_operators
+from neuroevo.optimizers.deap_operators import Individual, Operator
 from neuroevo.optimizers.selection import checked_rows
-from neuroevo.optimizers.stock import Individual, Operator
 from neuroevo.optimizers.toolbox import Toolbox
-
-T = TypeVar("T")
 
 # Below this many genes in a population, handing work to a thread costs more than it saves.
 _MIN_THREADED = 500_000
-
-
-class _FromTheRun(Generic[T]):
-    """Not a property, so that a subclass's own attribute of the same name stays its own."""
-
-    def __set_name__(self, kind: type, name: str) -> None:
-        self._name = f"_{name}"
-
-    def __get__(self, optimizer: Optimizer | None, kind: type) -> T:
-        value: T = getattr(kind if optimizer is None else optimizer, self._name)
-        return value
 
 
 class Optimizer(Toolbox, ABC):
@@ -63,16 +50,12 @@ class Optimizer(Toolbox, ABC):
 
     rng: Generator
     #: In a run, the share of the budget that was spent before this generation; 0 without a budget.
-    budget_share = _FromTheRun[float]()
+    budget_share: float = 0.0
     #: In a run, whether each generation's losses come from a sample of their own.
-    on_samples = _FromTheRun[bool]()
-    _budget_share, _on_samples, _run_threads = 0.0, False, 1
+    on_samples: bool = False
+    #: In a run, the threads that `in_threads` may use.
+    run_threads: int = 1
     _takes_rng: dict[str, tuple[Operator, bool]]
-    _written_tell: object
-
-    def __init_subclass__(cls, **options: Any) -> None:
-        super().__init_subclass__(**options)
-        cls._written_tell = vars(cls).get("tell")  # To notice one that is patched in later.
 
     def __new__(cls, *args: Any, **options: Any) -> Self:
         self = super().__new__(cls, *args, **options)
@@ -98,6 +81,21 @@ class Optimizer(Toolbox, ABC):
         Unless a subclass says otherwise, this starts afresh.
         """
         self.setup(x0)
+
+    def adopt(self, genes: Floats) -> None:
+        """Take earlier solutions into the search. By default they are ignored.
+
+        A run calls this once, right after `start`, with the genes of the networks in
+        `evolve(start=...)`. They have the shape (count, genes), and the first and best is `x0`.
+        """
+
+    def within_bounds(self, genes: Floats) -> Floats:
+        """The nearest genes, (..., genes), that this optimizer allows. By default it allows all.
+
+        A run calls this on the start network, which no `ask` has proposed. It also works on a
+        template, such as the one that `for_block` gives.
+        """
+        return genes
 
     def recommend(self) -> Floats | None:
         """A vector likely to beat the candidates, such as their mean. It is scored beside them."""
@@ -129,7 +127,7 @@ class Optimizer(Toolbox, ABC):
         In a run, a large population is shared among the problem's `n_jobs` threads. So `work`
         should be `compiled`, and write only to its own rows.
         """
-        rows, threads = shape[0], self._run_threads
+        rows, threads = shape[0], self.run_threads
         if threads == 1 or math.prod(shape) < _MIN_THREADED:
             work(0, rows, *arguments)
         else:
@@ -143,6 +141,19 @@ class Optimizer(Toolbox, ABC):
         """Numbers to join the history after each `tell`, such as {"sigma": self.sigma}."""
         return {}
 
+    def for_block(self, block: Indices, mask: Mask) -> Self:
+        """A copy of this template, with each list of values for single genes cut to one block.
+
+        Such a list, like `low` of DEAP's operators, has a value for each of a network's genes or
+        for each live one. `block` holds the indices of the block's genes, and `mask` says which of
+        the network's genes are live.
+        """
+        fitted = self._copy()
+        for slot in ("mate", "mutate"):
+            if isinstance(operator := getattr(fitted, slot, None), partial):
+                setattr(fitted, slot, deap_operators.for_block(operator, block, mask))
+        return fitted
+
     def start(self, x0: ArrayLike, rng: Generator | int | None = None) -> Self:
         """An independent copy, set up around `x0`, that draws from `rng` or from that seed."""
         self.check_unchanged()
@@ -150,18 +161,24 @@ class Optimizer(Toolbox, ABC):
         vector = as_floats("x0", x0)
         if vector.ndim != 1 or vector.size == 0:
             raise InputError(f"x0 must be a vector of genes, but has shape {vector.shape}.")
+        started = self._copy()
+        started.forget_options()
+        started.rng = np.random.default_rng(rng)
+        started.setup(vector.copy())
+        return started
+
+    def _copy(self) -> Self:
         # Operators are shared, as their arguments may be large. Our own methods must be rebound.
         shared = {
             id(slot): slot
             for slot in vars(self).values()
             if isinstance(slot, partial) and getattr(slot.func, "__self__", None) is not self
         }
-        started = copy.deepcopy(self, shared)
-        started._given = (), {}
-        started._registered_with = {}  # A running search may adapt its options.
-        started.rng = np.random.default_rng(rng)
-        started.setup(vector.copy())
-        return started
+        return copy.deepcopy(self, shared)
+
+    def check_slots(self, also: Collection[str] = ()) -> None:
+        """Refuse an operator that nothing would call. A run calls any optimizer's `ranking`."""
+        super().check_slots(("ranking", *also))
 
     def generate(self) -> list[Individual]:
         """`ask`, for `deap.algorithms.eaGenerateUpdate`."""
@@ -184,7 +201,7 @@ class Optimizer(Toolbox, ABC):
         if self._is_batched("select"):
             rows = np.asarray(self.select(losses, k, rng=self.rng))
         else:
-            rows = stock.select(self.select, genes, losses, k, self.rng)
+            rows = deap_operators.select(self.select, genes, losses, k, self.rng)
         return checked_rows(rows, k, len(losses))
 
     def apply_mate(self, first: Floats, second: Floats) -> tuple[Floats, Floats]:
@@ -192,14 +209,14 @@ class Optimizer(Toolbox, ABC):
         if self._is_batched("mate"):
             one, other = self.mate(first, second, rng=self.rng)
         else:
-            one, other = stock.mate(self.mate, first, second, self.rng)
+            one, other = deap_operators.mate(self.mate, first, second, self.rng)
         return _like(first, one, "mate"), _like(second, other, "mate")
 
     def apply_mutate(self, genes: Floats) -> Floats:
         """A mutant of each row. Batched: `mutate(genes, rng)`."""
         if self._is_batched("mutate"):
             return _like(genes, self.mutate(genes, rng=self.rng), "mutate")
-        return _like(genes, stock.mutate(self.mutate, genes, self.rng), "mutate")
+        return _like(genes, deap_operators.mutate(self.mutate, genes, self.rng), "mutate")
 
     def _is_batched(self, slot: str) -> bool:
         operator = getattr(self, slot)
@@ -211,8 +228,6 @@ class Optimizer(Toolbox, ABC):
 def ignores_losers(optimizer: Optimizer) -> bool:
     """Whether it has a `losses_to_beat` that was written with its present `tell` in view."""
     for members in (vars(optimizer), *map(vars, type(optimizer).__mro__)):
-        if "_written_tell" in members and members.get("tell") is not members["_written_tell"]:
-            return False
         if "losses_to_beat" in members:
             return members["losses_to_beat"] is not Optimizer.losses_to_beat
         if "tell" in members:

@@ -8,8 +8,8 @@ from numpy.random import Generator
 from neuroevo import checks
 from neuroevo.base.types import Floats, Indices
 from neuroevo.checks import InputError
-from neuroevo.optimizers import stock
-from neuroevo.optimizers.stock import Operator
+from neuroevo.optimizers import deap_operators
+from neuroevo.optimizers.deap_operators import Operator
 
 
 def as_selection(operator: Operator) -> Callable[[Floats, int, Generator], Indices]:
@@ -27,7 +27,7 @@ def as_selection(operator: Operator) -> Callable[[Floats, int, Generator], Indic
     def select(losses: Floats, k: int, rng: Generator) -> Indices:
         if is_batched:
             return checked_rows(np.asarray(operator(losses, k, rng=rng)), k, len(losses))
-        rows = stock.select(operator, np.empty((len(losses), 0)), losses, k, rng)
+        rows = deap_operators.select(operator, np.empty((len(losses), 0)), losses, k, rng)
         # Some of DEAP's choose nobody twice, however many are asked for.
         return checked_rows(
             np.resize(rows, k) if len(rows) == len(losses) else rows, k, len(losses)

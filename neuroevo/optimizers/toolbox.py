@@ -11,8 +11,8 @@ from deap import base
 from neuroevo import checks
 from neuroevo.base.options import Recorded, options_of
 from neuroevo.checks import InputError
-from neuroevo.optimizers import stock
-from neuroevo.optimizers.stock import Operator
+from neuroevo.optimizers import deap_operators
+from neuroevo.optimizers.deap_operators import Operator
 
 _MEANT = {
     "selection": "select",
@@ -25,7 +25,7 @@ _MEANT = {
 # Any other name may be a helper that the user's own operators call.
 _SLOTS = (
     *("populate", "select", "mate", "mutate", "evaluate", "map"),
-    *("velocity", "donors", "sample", "shape", "direction", "train", "survive"),
+    *("velocity", "donors", "sample", "shape", "direction", "train", "survive", "ranking"),
 )
 _INSTEAD = {
     "evaluate": "The problem scores the candidates: give your function to Fitness.",
@@ -55,7 +55,7 @@ class Toolbox(Recorded, base.Toolbox):  # type: ignore[misc]
             raise InputError(f"{alias!r} is an option of {type(self).__name__}, not a slot.")
         if not hasattr(self, alias) and hasattr(self, _MEANT.get(alias, "")):
             raise InputError(f"Nothing would call {alias!r}. The slot is {_MEANT[alias]!r}.")
-        stock.check(alias, functools.partial(function, *args, **kwargs))
+        deap_operators.check(alias, functools.partial(function, *args, **kwargs))
         super().register(alias, function, *args, **kwargs)
         if self._registered_with is None:
             self._registered_with = self._numbers()
@@ -70,7 +70,7 @@ class Toolbox(Recorded, base.Toolbox):  # type: ignore[misc]
             function = decorator(function)
         if function is not plain.func:
             function.__signature__ = checks.signature(plain.func)
-            stock.mark_as_decorated(function, plain.func)
+            deap_operators.mark_as_decorated(function, plain.func)
         self.register(alias, function, *plain.args, **plain.keywords)
 
     def check_slots(self, also: Collection[str] = ()) -> None:
@@ -93,6 +93,10 @@ class Toolbox(Recorded, base.Toolbox):  # type: ignore[misc]
                     f"{name} was changed after this {kind} was built, which its operators would "
                     f"not notice. Build another: {kind}({name}={getattr(self, name)!r})."
                 )
+
+    def forget_options(self) -> None:
+        """Drop the record of the constructor's arguments, so that a running copy may adapt them."""
+        self._given, self._registered_with = ((), {}), {}
 
     def _numbers(self) -> dict[str, Any]:
         return {name: x for name, x in options_of(self).items() if isinstance(x, int | float)}

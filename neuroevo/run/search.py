@@ -14,7 +14,6 @@ from neuroevo.base.types import Floats, Indices
 from neuroevo.checks import InputError
 from neuroevo.networks.evolvable import Evolvable
 from neuroevo.optimizers.base import Optimizer, ignores_losers
-from neuroevo.optimizers.per_gene import fit_to_block
 from neuroevo.problems.early_stopping import RowOrder
 from neuroevo.problems.scores import LossFunction
 from neuroevo.run.duel import Duel, best_of
@@ -36,8 +35,8 @@ class BlockSearch:
     def __init__(self, optimizer: Optimizer, network: Evolvable, block: Indices, run: Run) -> None:
         optimizer.check_slots()
         self.block = block
-        self.optimizer = optimizer.start(self._genes_of(network), run.rng)
-        fit_to_block(self.optimizer, block, network.mask)
+        fitted = optimizer.for_block(block, network.mask)
+        self.optimizer = fitted.start(self._genes_of(network), run.rng)
         self._score: LossFunction | None = None
         self._shift, self._lowest_told = 0.0, math.inf
 
@@ -53,9 +52,9 @@ class BlockSearch:
                 optimizer remembers is then scored again, as it always is on a noisy problem.
         """
         spent = run.evaluations / run.budget if run.budget else 0.0
-        self.optimizer._budget_share = spent if spent < 1 else 1.0
+        self.optimizer.budget_share = spent if spent < 1 else 1.0
         if run.problem.noisy:
-            self.optimizer._on_samples = True
+            self.optimizer.on_samples = True
             self._step_on_sample(state, run._sampled())
         else:
             self._step_exactly(state, run, changed)
@@ -87,8 +86,8 @@ class BlockSearch:
         if changed:
             self.pause()
         self._score = run.scorer(network, self.block)
-        if (threads := run.problem.thread_count()) != self.optimizer._run_threads:
-            self.optimizer._run_threads = threads
+        if (threads := run.problem.thread_count()) != self.optimizer.run_threads:
+            self.optimizer.run_threads = threads
         if isinstance(self._score, PaidScorer) and ignores_losers(self.optimizer):
             self._row_order = self._row_order or RowOrder()
         elif self._row_order:

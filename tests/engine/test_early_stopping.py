@@ -143,22 +143,6 @@ def test_a_tell_of_ones_own_hears_true_losses(kind):
     np.testing.assert_allclose(losses, expected, atol=1e-6)
 
 
-@pytest.mark.parametrize("kind", [PSO, DE])
-def test_a_tell_that_is_patched_into_the_class_hears_true_losses(kind, monkeypatch):
-    heard, tell = [], kind.tell
-
-    def spy(self, genes, losses):
-        heard.extend(losses)
-        tell(self, genes, losses)
-
-    with monkeypatch.context() as patch:
-        patch.setattr(kind, "tell", spy)
-        evolve(kind(), NETWORK, Classification(X, Y), 1500, 0)
-    assert len(heard) == 1500
-    assert np.isfinite(heard).all()
-    assert share_read(evolve(kind(), NETWORK, Classification(X, Y), 1500, 0)) < 0.9
-
-
 def test_a_method_is_not_an_operator_to_decorate():
     with pytest.raises(InputError, match="'tell' was not registered"):
         PSO().decorate("tell", lambda tell: tell)

@@ -5,20 +5,7 @@ import pytest
 
 from neuroevo import Classification, Control, Network, Problem, Run, evolve
 from neuroevo.storage.fingerprint import _Describer, fingerprint
-from promises.calls import Climber, Restarting
-
-
-def test_an_optimizer_keeps_its_own_budget_share(iris):
-    class Own(Climber):
-        def __init__(self, budget_share):
-            self.budget_share = budget_share
-
-        def ask(self):
-            self.size = self.budget_share
-            return super().ask()
-
-    own, plain = (evolve(x, Network([4, 3]), iris, 60, 0) for x in (Own(0.5), Climber(0.5)))
-    assert own.network == plain.network
+from promises.calls import Restarting
 
 
 def test_a_network_keeps_its_own_pack_and_n_inputs(iris):

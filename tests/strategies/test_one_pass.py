@@ -29,7 +29,7 @@ OPTIMIZERS = st.one_of(
 
 def asked(optimizer, genes, threads=1):
     search, found = optimizer.start(np.linspace(-1, 1, genes, dtype=np.float32), 0), []
-    search._run_threads = threads
+    search.run_threads = threads
     for _ in range(30):
         found.append(search.ask())
         search.tell(found[-1], np.fmin(np.abs(found[-1].astype(float)).sum(axis=1), np.inf))

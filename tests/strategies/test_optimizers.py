@@ -176,6 +176,7 @@ def test_a_swarm_refuses_to_be_told_of_other_particles():
         ("sep-cma-es", "mutate", "slots are: sample"),
         ("openai-es", "velocity", "slots are: sample, shape"),
         ("enzo", "mutate", "mutate_links"),
+        ("enzo", "ranking", "mutate_links"),
         ("pareto-enzo", "map", "n_jobs"),
     ],
 )
@@ -186,6 +187,13 @@ def test_an_operator_that_nothing_would_call_is_refused(iris, name, slot, words)
     toolbox.register(slot, print)
     with pytest.raises(InputError, match=f"would never call '{slot}'.*{words}"):
         check_run(toolbox, Network([4, 3]), iris)
+
+
+@pytest.mark.parametrize("kind", [ARS, CMAES, GA, PSO])
+def test_an_optimizer_accepts_a_ranking(iris, kind):
+    optimizer = kind()
+    optimizer.register("ranking", lambda scores, memory: scores.losses)
+    assert evolve(optimizer, Network([4, 3]), iris, 60, 0).evaluations > 30
 
 
 @pytest.mark.parametrize("name", ["pso", "ga", "de", "cma-es", "openai-es"])

@@ -11,7 +11,7 @@ from numpy.random import Generator
 
 from neuroevo import checks
 from neuroevo.base.seeding import borrowed_globals, seed_globals
-from neuroevo.base.types import Floats, Indices
+from neuroevo.base.types import Floats, Indices, Mask
 from neuroevo.checks import InputError
 
 Operator: TypeAlias = Callable[..., Any]
@@ -55,6 +55,7 @@ _REFUSED = {
 }
 _ARGUMENTS = {"select": 2, "mate": 2, "mutate": 1}
 _TRUNCATING = ("selBest", "selNSGA2", "selSPEA2")
+_PER_GENE = ("low", "up", "mu", "sigma")
 _CUTTING = ("cxOnePoint", "cxTwoPoint", "cxTwoPoints")
 
 
@@ -89,6 +90,21 @@ def check(slot: str, operator: partial[Any]) -> None:
             checks.signature(operator).bind(*range(_ARGUMENTS[slot]))
         except (TypeError, ValueError) as error:
             raise InputError(f"Cannot register {name} as {slot!r}: {error}.") from None
+
+
+def for_block(operator: partial[Any], block: Indices, mask: Mask) -> partial[Any]:
+    """DEAP's operator, with each list of values for single genes cut down to the block's genes."""
+    given = keywords_of(operator) if deap_name(operator) else {}
+    cut = {}
+    for name in _PER_GENE:
+        if np.ndim(given.get(name, 0)) == 1:
+            values = np.asarray(given[name])
+            if len(values) == len(mask):
+                values = values[block]
+            elif len(values) == np.count_nonzero(mask):
+                values = values[np.searchsorted(np.flatnonzero(mask), block)]
+            cut[name] = values.tolist()
+    return partial(operator.func, **{**operator.keywords, **cut}) if cut else operator
 
 
 def _individuals(operator: Operator, genes: Floats) -> list[Individual]:
