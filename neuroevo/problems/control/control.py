@@ -17,10 +17,10 @@ from neuroevo.checks import InputError
 from neuroevo.networks.evolvable import Evolvable
 from neuroevo.problems.control.dynamics import without_noise
 from neuroevo.problems.control.environments import SPARE_SEED, Environments
-from neuroevo.problems.control.episodes import Arena, Played, Reward, Team, are_alike
 from neuroevo.problems.control.episodic import EVALUATE, REPORT, SCORE, SEARCH, Episodic
 from neuroevo.problems.control.gymnasium_spaces import action_space, observation_space
-from neuroevo.problems.control.trials import check_call
+from neuroevo.problems.control.simulation_checks import check_call
+from neuroevo.problems.control.teams import Arena, Played, Reward, Team, are_alike
 from neuroevo.problems.control.twins import twin_of
 from neuroevo.problems.control.version_1 import former_attributes
 from neuroevo.problems.scores import Scores
@@ -195,7 +195,7 @@ class Control(Episodic):
             return super().network_scores(networks)
 
     def _play_twin(self, team: Team) -> Played:
-        from neuroevo.problems.control.compiled import play_compiled
+        from neuroevo.problems.control.kernel_play import play_compiled
 
         twin, states = twin_of(self._scoring.spec), []
         assert twin

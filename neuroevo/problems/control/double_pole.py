@@ -14,12 +14,12 @@ from neuroevo.base.tags import stored
 from neuroevo.base.types import Floats
 from neuroevo.models.control.spaces import Space
 from neuroevo.networks.evolvable import Evolvable
-from neuroevo.problems.control.copies import Copies
 from neuroevo.problems.control.dynamics import Dynamics, State
-from neuroevo.problems.control.episodes import Played, Team
 from neuroevo.problems.control.episodic import SCORE
-from neuroevo.problems.control.simulated import Scenario
+from neuroevo.problems.control.frozen_functions import Copies
+from neuroevo.problems.control.scenario import Scenario
 from neuroevo.problems.control.simulation import Simulation
+from neuroevo.problems.control.teams import Played, Team
 
 _LONG, _SHORT = 100_000, 1_000
 _TRACK, _FALLEN = 2.4, math.radians(36)

@@ -84,7 +84,7 @@ class Dynamics:
     def compiled(self) -> Any:
         """The C function that advances slots."""
         if self._compiled is None:
-            from neuroevo.problems.control.compiling import compiled_step
+            from neuroevo.problems.control.step_compiler import compiled_step
 
             self._compiled = compiled_step(
                 self.step, self.observe, self.actions, self.layout, self._checked

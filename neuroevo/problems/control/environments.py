@@ -14,8 +14,8 @@ import numpy as np
 from neuroevo.base.options import OptionError
 from neuroevo.base.seeding import borrowed_globals, seed_globals
 from neuroevo.checks import InputError
+from neuroevo.problems.control.gymnasium_api import OLD_GYM, check_interface, first_observation
 from neuroevo.problems.control.gymnasium_spaces import observation_space
-from neuroevo.problems.control.interface import OLD_GYM, check_interface, first_observation
 
 #: The last seed before training's, and far from those of a usual score. Checks play it.
 SPARE_SEED = 2**24 - 1

@@ -31,7 +31,7 @@ from neuroevo.networks.links import has_links
 from neuroevo.networks.scaling import Scaling, as_table, pooled
 from neuroevo.networks.tensors import TensorNetwork
 from neuroevo.problems.base import is_scored_as, prepared_together
-from neuroevo.problems.control.episodes import Played, Team
+from neuroevo.problems.control.teams import Played, Team
 from neuroevo.problems.learning import LearningProblem
 from neuroevo.problems.scores import Scorer, Scores
 from neuroevo.problems.workers import network_scores_in_parts

@@ -16,18 +16,18 @@ from neuroevo.base.types import Floats
 from neuroevo.checks import InputError
 from neuroevo.models.control.spaces import Space
 from neuroevo.networks.evolvable import Evolvable
-from neuroevo.problems.control.copies import Copies, in_agreement
 from neuroevo.problems.control.dynamics import Dynamics, State
-from neuroevo.problems.control.episodes import Arena, Played, Team
 from neuroevo.problems.control.episodic import REPORT, SCORE, Episodic
-from neuroevo.problems.control.replay import FOR_A_RESULT, FOR_A_SEARCH, Schedule, replay
-from neuroevo.problems.control.simulated import Scenario, SimulatedEnvironment
-from neuroevo.problems.control.trials import (
+from neuroevo.problems.control.frozen_functions import Copies, in_agreement
+from neuroevo.problems.control.scenario import Scenario, SimulatedEnvironment
+from neuroevo.problems.control.simulation_checks import (
     check_call,
     check_reset_changes_nothing,
     check_steps,
     first_state,
 )
+from neuroevo.problems.control.step_comparison import FOR_A_RESULT, FOR_A_SEARCH, Schedule, replay
+from neuroevo.problems.control.teams import Arena, Played, Team
 
 _OPTIONS = ("reset", "step", "actions", "observe", "max_steps", "noise", "episodes", "normalize")
 
@@ -158,7 +158,7 @@ class Simulation(Episodic):
             lent = functools.partial(nullcontext, SimulatedEnvironment(scenario))
             return Arena(lent, seeds, scenario.max_steps, None, shape).play(team, self.n_jobs)
 
-        from neuroevo.problems.control.compiled import play_compiled
+        from neuroevo.problems.control.kernel_play import play_compiled
 
         return play_compiled(
             team,

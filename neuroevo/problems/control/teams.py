@@ -14,7 +14,7 @@ from neuroevo.models.control.spaces import Space
 from neuroevo.networks.evolvable import Evolvable
 from neuroevo.networks.graphs import Graphs
 from neuroevo.networks.scaling import Scaling
-from neuroevo.problems.control.interface import first_observation, stepped
+from neuroevo.problems.control.gymnasium_api import first_observation, stepped
 from neuroevo.problems.workers import in_parts
 
 #: From a step's reward, observation, action and info to the reward that training counts.

@@ -13,10 +13,10 @@ import numpy as np
 
 from neuroevo.base.types import Floats, Indices, Mask
 from neuroevo.checks import InputError
-from neuroevo.problems.control.copies import Copies
 from neuroevo.problems.control.dynamics import Dynamics
-from neuroevo.problems.control.episodes import Team
-from neuroevo.problems.control.simulated import Scenario
+from neuroevo.problems.control.frozen_functions import Copies
+from neuroevo.problems.control.scenario import Scenario
+from neuroevo.problems.control.teams import Team
 
 #: The evenly spread steps that Python takes for a reported number, and for a check during a search.
 FOR_A_RESULT, FOR_A_SEARCH = 1000, 50
@@ -68,7 +68,7 @@ def replay(team: Team, scenario: Scenario, seeds: Sequence[int], longest: int, s
 
     `longest` is the length that an episode is expected to have at most.
     """
-    from neuroevo.problems.control.compiled import play_compiled
+    from neuroevo.problems.control.kernel_play import play_compiled
 
     dynamics = scenario.dynamics
     width = dynamics.layout.reward + 2

@@ -17,7 +17,7 @@ from neuroevo.checks import InputError
 from neuroevo.kernels.episodes import ENDED, GOING, RAISED
 from neuroevo.kernels.simd import LANES
 from neuroevo.models.control.spaces import Space
-from neuroevo.problems.control.copies import Copies
+from neuroevo.problems.control.frozen_functions import Copies
 
 _SLOW_WAY = "Or give compiled=False, which runs it as Python, some hundred times slower."
 

@@ -14,7 +14,7 @@ from neuroevo.models.control.actions import mapping_of
 from neuroevo.networks.links import links_of
 from neuroevo.networks.scaling import as_table
 from neuroevo.problems.control.dynamics import Dynamics, Starts
-from neuroevo.problems.control.episodes import Played, Team, unplayed
+from neuroevo.problems.control.teams import Played, Team, unplayed
 
 
 def play_compiled(

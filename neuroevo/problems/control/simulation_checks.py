@@ -9,10 +9,10 @@ from numpy.random import Generator
 from neuroevo import checks
 from neuroevo.base.types import Floats
 from neuroevo.checks import InputError
-from neuroevo.problems.control.copies import Copies
 from neuroevo.problems.control.dynamics import State, numbers
-from neuroevo.problems.control.replay import FOR_A_RESULT, compare
-from neuroevo.problems.control.simulated import Scenario
+from neuroevo.problems.control.frozen_functions import Copies
+from neuroevo.problems.control.scenario import Scenario
+from neuroevo.problems.control.step_comparison import FOR_A_RESULT, compare
 
 _TRIES = 20
 _NOISE_ADVICE = (
