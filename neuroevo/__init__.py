@@ -8,10 +8,9 @@ from neuroevo.checks import InputError
 from neuroevo.kernels.lazy import compiled
 from neuroevo.models import Model, Policy, load
 from neuroevo.networks.evolvable import Evolvable
-from neuroevo.networks.graph import Graph
+from neuroevo.networks.graph import Graph, as_graph
 from neuroevo.networks.graphs import Graphs
 from neuroevo.networks.layout import Layer
-from neuroevo.networks.links import as_graph
 from neuroevo.networks.network import Network
 from neuroevo.networks.partitions import (
     Partition,

@@ -29,7 +29,6 @@ from neuroevo.kernels.simd import (
 from neuroevo.kernels.sparse import new_values, propagate_links
 from neuroevo.kernels.tiles import LARGEST_WEIGHT, TiledData
 from neuroevo.networks.activations import CODES, SOFTMAX
-from neuroevo.networks.links import links_of
 from neuroevo.networks.network import Network
 
 
@@ -39,7 +38,7 @@ class KernelDifferentiator:
     def __init__(
         self, network: Network, data: TiledData, loss: str, reference: Callable[[], Differentiator]
     ) -> None:
-        links, tiles = links_of(network), (data.inputs, data.targets, data.shares)
+        links, tiles = network.link_list(), (data.inputs, data.targets, data.shares)
         codes = CODES[str(network.output)], LOSSES[loss]
         self._arguments = (links.sources, links.starts, links.activations, *tiles, *codes)
         self._reference = reference

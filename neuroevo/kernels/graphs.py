@@ -18,7 +18,7 @@ def graph_losses(graphs: Graphs, data: TiledSequences, loss: str, threads: int) 
     losses, codes = np.empty(len(graphs)), (CODES[str(graphs.like.output)], LOSSES[loss])
 
     def work(part: slice) -> None:
-        _fill_losses(part.start, part.stop, losses, graphs._lists, *codes, data)
+        _fill_losses(part.start, part.stop, losses, graphs.link_lists, *codes, data)
 
     in_threads(work, len(graphs), -(-len(graphs) // threads), threads)
     return losses

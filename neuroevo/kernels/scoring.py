@@ -23,7 +23,6 @@ from neuroevo.kernels.sparse import frozen_values
 from neuroevo.kernels.threads import in_own_ranges
 from neuroevo.kernels.tiles import CHUNK_ROWS, LARGEST_WEIGHT, TiledData, reordered
 from neuroevo.networks.activations import CODES, IDENTITY
-from neuroevo.networks.links import links_of
 from neuroevo.networks.network import Network
 
 # Past this many cached values (256 MB), the frozen layers are computed for each candidate.
@@ -67,7 +66,7 @@ class KernelScorer:
         self._add: Callable[..., tuple[int, int]]
         if is_sparse(network):
             weights, known = weights[network.mask], network.layers[first].units.start
-            listed = links_of(network)
+            listed = network.link_list()
             wiring: Any = listed.sources, listed.starts, listed.activations
             cached = first and rows * known <= _MAX_CACHED
             inputs = data.inputs

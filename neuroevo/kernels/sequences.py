@@ -25,7 +25,6 @@ from neuroevo.kernels.threads import in_threads
 from neuroevo.kernels.tiles import LARGEST_WEIGHT, TiledData
 from neuroevo.networks.activations import CODES
 from neuroevo.networks.graph import Graph
-from neuroevo.networks.links import links_of
 from neuroevo.networks.network import Network
 
 #: The sources, starts, activations and remembered units of `Links`.
@@ -91,7 +90,7 @@ class SequenceScorer:
         loss: str,
         threads: int,
     ) -> None:
-        links, self._threads = links_of(network), threads
+        links, self._threads = network.link_list(), threads
         wiring = links.sources, links.starts, links.activations, links.remembered
         codes = CODES[str(network.output)], LOSSES[loss]
         self._fixed = links.places(block), links.weights, wiring, *codes, data

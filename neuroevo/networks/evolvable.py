@@ -1,10 +1,14 @@
-"""What the loop, the partitions and the optimizers need of any kind of network."""
+"""The base class of every kind of network."""
 
 from __future__ import annotations
 
+import copy
+import dataclasses
 import functools
+import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from contextlib import AbstractContextManager, nullcontext, suppress
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -13,6 +17,11 @@ from numpy.typing import ArrayLike
 
 from neuroevo.base.types import Floats, Indices, Mask
 from neuroevo.checks import InputError
+from neuroevo.networks.activations import Activation
+from neuroevo.networks.scaling import Scaling
+
+if TYPE_CHECKING:
+    from neuroevo.networks.network import Network
 
 
 class Evolvable(ABC):
@@ -20,8 +29,8 @@ class Evolvable(ABC):
 
     A kind of your own has the attribute `weights` and writes `with_genes`, which is all that
     optimizers and `Fitness` need. For data and control it also has `n_inputs` and `n_outputs`, and
-    writes `__call__`. For the partitions of those names it writes `genes_by_layer` or
-    `genes_by_unit`.
+    writes `__call__`, or `step` if it has a memory. The partitions by layer and by neuron need
+    `genes_by_layer` and `genes_by_unit`. Every other method has a default that suits most kinds.
 
     Attributes:
         weights: The genome, a float array, (genes,).
@@ -49,6 +58,12 @@ class Evolvable(ABC):
         @property
         def n_outputs(self) -> int: ...
 
+    def __init_subclass__(cls, **keywords: Any) -> None:
+        super().__init_subclass__(**keywords)
+        # A dataclass would take the inherited method for the default of a field named `step`.
+        if "step" in inspect.get_annotations(cls) and cls.step is Evolvable.step:
+            cls.step = dataclasses.MISSING  # type: ignore[assignment, method-assign]
+
     @abstractmethod
     def with_genes(self, block: Indices, genes: ArrayLike) -> Self:
         """A copy in which the genes at the indices `block` have new values."""
@@ -58,7 +73,20 @@ class Evolvable(ABC):
 
         The problem applies its own output function to them, such as a softmax for classes.
         """
+        if _writes_step(type(self)):
+            return self.step(X, None)[0]
         raise InputError(f"This problem calls the network. Give {type(self).__name__} a __call__.")
+
+    def step(self, X: ArrayLike, memory: Any = None) -> tuple[Floats, Any]:
+        """Advance several sequences side by side, and return the outputs and the next memory.
+
+        `X` is (rows, inputs), with one row for each sequence. `memory` is None at the first step,
+        and afterwards whatever the last step returned. The default is a call without memory.
+
+        Override this method, and keep the name `memory`, to give your own kind a memory that
+        `Sequences`, control problems and policies carry from step to step.
+        """
+        return self(X), None
 
     @property
     def has_weights(self) -> bool:
@@ -96,7 +124,7 @@ class Evolvable(ABC):
         raise self._ungrouped("layer")
 
     def genes_by_unit(self) -> list[Indices]:
-        """The same for each unit."""
+        """The indices of each unit's genes. Masked ones may be left in."""
         raise self._ungrouped("unit")
 
     def _ungrouped(self, group: str) -> InputError:
@@ -117,11 +145,132 @@ class Evolvable(ABC):
         live = np.flatnonzero(like.mask)
         return like.with_genes(live, packed["weights"][live])
 
+    # Problems and policies use every kind of network through the methods below. Their names are
+    # long so that they leave everyday names, such as `output`, free for a subclass's attributes.
+
+    def raw_step(self, inputs: Floats, memory: Any = None) -> tuple[Floats, Any]:
+        """Do one `step` without the input scaling and the output function, which problems apply.
+
+        It returns the output units' sums, (rows, outputs), and the next memory.
+        """
+        given, memory = (
+            self.step(inputs, memory) if _writes_step(type(self)) else (self(inputs), None)
+        )
+        sums = np.array(given, dtype=float)
+        if sums.shape != (len(inputs), self.n_outputs):
+            raise InputError(
+                f"{type(self).__name__} must give outputs of shape (rows, outputs), which is "
+                f"{(len(inputs), self.n_outputs)} here, not {sums.shape}."
+            )
+        return sums, memory
+
+    def sums_for_rows(self, inputs: Floats) -> Floats:
+        """The output units' sums, (rows, outputs), for rows that each start with no memory."""
+        return self.raw_step(inputs)[0]
+
+    def sums_for_sequences(self, steps: Floats, lengths: Indices) -> Floats:
+        """The output units' sums, (steps, outputs), along sequences that lie end to end."""
+        firsts, sums = lengths.cumsum() - lengths, np.empty((len(steps), self.n_outputs))
+        memory = None
+        for step in range(lengths.max()):
+            # A memory of unknown form cannot be cut by rows, so ended sequences repeat a step.
+            rows, going = firsts + np.minimum(step, lengths - 1), lengths > step
+            outputs, memory = self.raw_step(steps[rows], memory)
+            sums[rows[going]] = outputs[going]
+        return sums
+
+    def carries_memory(self) -> bool:
+        """Whether `step` passes a memory from one step to the next."""
+        return _writes_step(type(self))
+
+    def may_carry_memory(self) -> bool:
+        """Whether memory cannot be ruled out. A user's kind may keep state inside its calls."""
+        return True
+
+    def copy_for_episode(self) -> Self:
+        """A copy that shares no state with this network, so that one episode may change it."""
+        live = np.flatnonzero(self.mask)
+        candidate = self.with_genes(live, self.weights[live])
+        with suppress(Exception):
+            return copy.deepcopy(candidate)
+        # The network holds something like a lock or a pointer, which all copies have to share.
+        own = copy.copy(candidate)
+        for name, value in vars(candidate).items():
+            with suppress(Exception):
+                vars(own)[name] = copy.deepcopy(value)
+        return own
+
+    def output_or(self, default: str) -> Activation:
+        """The network's own output function, or `default` if it has chosen none."""
+        return default
+
+    def with_default_output(self, default: str) -> Self:
+        """A copy with this output function, if the network can hold one and has none yet."""
+        return self
+
+    def observation_scaling(self) -> Scaling | None:
+        """The statistics that a run with `normalize=True` attached to the network, if any."""
+        scaling: Scaling | None = vars(self).get("_observed_scaling")
+        return scaling
+
+    def with_observation_scaling(self, scaling: Scaling | None) -> Self:
+        """A copy that carries these statistics, which control problems and policies apply."""
+        if scaling == self.observation_scaling():
+            return self
+        labelled = copy.copy(self)
+        vars(labelled)["_observed_scaling"] = scaling
+        return labelled
+
+    def has_scaling_layer(self) -> bool:
+        """Whether a layer inside the network applies observation statistics already."""
+        return False
+
+    def has_link_list(self) -> bool:
+        """Whether the network has a `link_list`, which kernels, model files and exports read."""
+        return False
+
+    def layered_twin(self, output: str) -> tuple[Network, Indices] | None:
+        """A `Network` that the kernels can score in this network's place, if there is one.
+
+        The twin has the output function `output`. It comes with each gene's place in its genome.
+        """
+        return None
+
+    def computing_context(self) -> AbstractContextManager[None]:
+        """A context manager that `evolve` holds open for the whole run."""
+        return nullcontext()
+
     def __repr__(self) -> str:
         return f"<{type(self).__name__}>"
 
 
+@functools.lru_cache
+def _writes_step(kind: type[Evolvable]) -> bool:
+    """Whether the class overrides `step`, and does not just use that name for something else."""
+    if kind.step is Evolvable.step or not inspect.isfunction(kind.step):
+        return False
+    names = list(inspect.signature(kind.step).parameters)
+    return names[2:3] == ["memory"] or (len(names) > 2 and kind.__call__ is Evolvable.__call__)
+
+
+def check_is_network(given: object) -> None:
+    """Refuse anything that is not an `Evolvable`."""
+    check_is_wrapped(given)
+    if not isinstance(given, Evolvable):
+        raise InputError(f"Give a Network, such as result.network, not a {type(given).__name__}.")
+
+
+def ends_of(network: Any) -> tuple[int, int]:
+    """Check that a problem can call the network, and return its numbers of inputs and outputs."""
+    check_is_network(network)
+    if not (hasattr(network, "n_inputs") and hasattr(network, "n_outputs")):
+        kind = type(network).__name__
+        raise InputError(f"This problem calls the network. Give {kind} n_inputs and n_outputs.")
+    return network.n_inputs, network.n_outputs
+
+
 def check_is_wrapped(given: object) -> None:
+    """Refuse a bare PyTorch module, with advice on how to wrap it."""
     if hasattr(given, "named_parameters") and not isinstance(given, Evolvable):
         raise InputError("Wrap a PyTorch module first: neuroevo.torch.TorchNetwork(module).")
 

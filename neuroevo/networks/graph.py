@@ -11,14 +11,14 @@ from numpy.typing import ArrayLike
 
 from neuroevo import checks
 from neuroevo.base.arrays import as_floats
-from neuroevo.base.options import Configurable, options_of
 from neuroevo.base.tags import stored
 from neuroevo.base.types import Floats, Indices, Mask
 from neuroevo.checks import InputError
 from neuroevo.networks import parts, wiring
 from neuroevo.networks.activations import activate
-from neuroevo.networks.evolvable import Evolvable
 from neuroevo.networks.layout import MAX_GENES
+from neuroevo.networks.links import Linked, Links
+from neuroevo.networks.network import Network
 from neuroevo.networks.scaling import Scaling, check_scaling
 
 _SHAPE = ("n_inputs", "n_outputs", "sources", "targets", "delayed", "hidden", "output")
@@ -26,7 +26,7 @@ _KEPT = ("n_inputs", "n_outputs", "output", "init", "init_scale", "scaling")
 
 
 @stored("Graph", options=(*_SHAPE, "weights", "init", "init_scale", "scaling"))
-class Graph(parts.Value, Evolvable, Configurable):
+class Graph(Linked):
     """An immutable network of any wiring, with memory. `Recurrent` builds the usual one.
 
     Units are numbered in the order of their computing: inputs, hidden units, outputs. Gene k is the
@@ -53,9 +53,6 @@ class Graph(parts.Value, Evolvable, Configurable):
     delayed: Mask
     hidden: tuple[str, ...]
     output: str | None
-    init: str
-    init_scale: float
-    scaling: Scaling | None
     _layout: wiring.Wiring
 
     def __init__(
@@ -108,11 +105,6 @@ class Graph(parts.Value, Evolvable, Configurable):
         return np.flatnonzero(self.sources >= 0)
 
     @property
-    def n_weights(self) -> int:
-        """Links, without biases."""
-        return len(self.links)
-
-    @property
     def remembered(self) -> Indices:
         """The units that a delayed link reads, in order. Their last values are the memory."""
         return self._layout.remembered
@@ -158,7 +150,7 @@ class Graph(parts.Value, Evolvable, Configurable):
         held = np.zeros(shape) if memory is None else as_floats("memory", memory)
         if held.shape != shape:
             raise InputError(f"memory must have shape {shape}, not {held.shape}.")
-        sums, held = propagate_graph(self, inputs, held)
+        sums, held = self.raw_step(inputs, held)
         return activate(self.output, sums), held
 
     def run(self, sequence: ArrayLike) -> Floats:
@@ -168,6 +160,59 @@ class Graph(parts.Value, Evolvable, Configurable):
             values, memory = self.step(row[None], memory)
             outputs.append(values[0])
         return np.array(outputs)
+
+    def raw_step(self, inputs: Floats, memory: Floats | None = None) -> tuple[Floats, Floats]:
+        return self._stepper()(inputs, memory)
+
+    def sums_for_sequences(self, steps: Floats, lengths: Indices) -> Floats:
+        order = np.argsort(-lengths, kind="stable")  # Those that still run are then the first.
+        firsts, sums = (lengths.cumsum() - lengths)[order], np.empty((len(steps), self.n_outputs))
+        memory: Floats = np.zeros((len(lengths), len(self.remembered)))
+        advance = self._stepper()
+        for step in range(lengths.max()):
+            rows = firsts[: np.count_nonzero(lengths > step)] + step
+            sums[rows], memory = advance(steps[rows], memory[: len(rows)])
+        return sums
+
+    def _stepper(self) -> Callable[[Floats, Floats | None], tuple[Floats, Floats]]:
+        """Do once the work that all steps share, and return a function like `raw_step`."""
+        layout, n_inputs, weights = self._layout, self.n_inputs, self.weights[self._layout.order]
+        first_output = n_inputs + len(self.hidden)
+        bias, layers = first_output + self.n_outputs, []
+        for units, read in layout.groups:
+            own = weights[layout.starts[units.start] : layout.starts[units.stop]]
+            names = self.hidden[units.start - n_inputs : units.stop - n_inputs]  # None for outputs.
+            matrix = own.reshape(units.stop - units.start, len(read)).T
+            layers.append((units, read, matrix, names[:1] if len(set(names)) == 1 else names))
+
+        def step(inputs: Floats, memory: Floats | None) -> tuple[Floats, Floats]:
+            values = np.ones((len(inputs), bias + 1 + len(layout.remembered)))
+            values[:, :n_inputs], values[:, bias + 1 :] = inputs, 0.0 if memory is None else memory
+            for units, read, matrix, names in layers:
+                sums: Floats = values.take(read, axis=1) @ matrix
+                if len(names) == 1:
+                    sums = activate(names[0], sums)
+                else:
+                    for column, name in enumerate(names):
+                        sums[:, column] = activate(name, sums[:, column])
+                values[:, units] = sums
+            sums = values[:, first_output:bias].copy()
+            if self.output != "softmax":
+                values[:, first_output:bias] = activate(self.output, sums)
+            return sums, values.take(layout.remembered, axis=1)
+
+        return step
+
+    def carries_memory(self) -> bool:
+        return len(self.remembered) > 0
+
+    def has_link_list(self) -> bool:
+        return True
+
+    def link_list(self) -> Links:
+        layout = self._layout
+        links = layout.order, layout.reads, layout.starts
+        return self._link_list(*links, list(self.hidden), layout.remembered.copy())
 
     def initialized(self, rng: Generator | int | None = None) -> Self:
         """A copy with freshly drawn weights."""
@@ -193,14 +238,6 @@ class Graph(parts.Value, Evolvable, Configurable):
         other.__setstate__({**links, "_weights": weights, "_layout": layout})
         return other
 
-    def replace(self, **changes: Any) -> Self:
-        """A copy with other values for some of the constructor's arguments."""
-        return type(self)(**{**self.pack(), **changes})
-
-    def pack(self) -> dict[str, Any]:
-        """The constructor's arguments."""
-        return {**options_of(self), "weights": self._weights}
-
     @classmethod
     def unpack(cls, packed: Mapping[str, Any], like: Self | None = None) -> Self:
         """The inverse of `pack`."""
@@ -215,36 +252,28 @@ class Graph(parts.Value, Evolvable, Configurable):
         return f"<Graph {self.topology}, {self.n_weights} links, output={self.output!r}>"
 
 
-def propagate_graph(graph: Graph, inputs: Floats, memory: Floats) -> tuple[Floats, Floats]:
-    """The outputs' sums, (rows, outputs), and the next memory, in plain NumPy."""
-    return stepper(graph)(inputs, memory)
+def as_graph(network: Network | Graph) -> Graph:
+    """The same function as a `Graph`, whose genes are the network's live ones, in their order.
 
-
-def stepper(graph: Graph) -> Callable[[Floats, Floats], tuple[Floats, Floats]]:
-    """`propagate_graph` for one graph, with all the work that its steps share done once."""
-    layout, n_inputs, weights = graph._layout, graph.n_inputs, graph.weights[graph._layout.order]
-    first_output = n_inputs + len(graph.hidden)
-    bias, layers = first_output + graph.n_outputs, []
-    for units, read in layout.groups:
-        own = weights[layout.starts[units.start] : layout.starts[units.stop]]
-        names = graph.hidden[units.start - n_inputs : units.stop - n_inputs]  # None for outputs.
-        matrix = own.reshape(units.stop - units.start, len(read)).T
-        layers.append((units, read, matrix, names[:1] if len(set(names)) == 1 else names))
-
-    def step(inputs: Floats, memory: Floats) -> tuple[Floats, Floats]:
-        values = np.ones((len(inputs), bias + 1 + memory.shape[1]))
-        values[:, :n_inputs], values[:, bias + 1 :] = inputs, memory
-        for units, read, matrix, names in layers:
-            sums = values.take(read, axis=1) @ matrix
-            if len(names) == 1:
-                sums = activate(names[0], sums)
-            else:
-                for column, name in enumerate(names):
-                    sums[:, column] = activate(name, sums[:, column])
-            values[:, units] = sums
-        sums = values[:, first_output:bias].copy()
-        if graph.output != "softmax":
-            values[:, first_output:bias] = activate(graph.output, sums)
-        return sums, values.take(layout.remembered, axis=1)
-
-    return step
+    >>> as_graph(Network([2, 3, 1], bias=False))
+    <Graph 2-3-1, 9 links, output=None>
+    """
+    if isinstance(network, Graph):
+        return network
+    if not (isinstance(network, Network) and network.has_link_list()):
+        raise InputError(
+            "Only a Network with built-in activations, by name, can become a Graph. Use those."
+        )
+    live = network.mask
+    return Graph(
+        network.n_inputs,
+        network.n_outputs,
+        network.sources[live],
+        network.targets[live],
+        hidden=[str(network.activation)] * sum(network.sizes[1:-1]),
+        output=None if network.output is None else str(network.output),
+        weights=network.weights[live] if network.has_weights else None,
+        init=network.init,
+        init_scale=network.init_scale,
+        scaling=network.scaling,
+    )

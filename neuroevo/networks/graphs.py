@@ -86,10 +86,10 @@ class Graphs(Sequence[Graph]):
         codes = [CODES[str(parts.checked_hidden(str(name)))] for name in names]
         self._hidden = np.array(codes, dtype=np.intp)[places]
         self._first_genes, self._first_hidden = _firsts(self._n_genes), _firsts(self._n_hidden)
-        self._lists, self._order = self._listed()
+        self.link_lists, self._order = self._listed()
 
     def _listed(self) -> tuple[LinkLists, Indices]:
-        """What `Wiring` and `links_of` work out for one graph. The kernels rely on its checks."""
+        """What `Wiring` and `link_list` work out for one graph. The kernels rely on its checks."""
         like, sources, targets, delayed = self.like, self._sources, self._targets, self._delayed
         owners = np.repeat(np.arange(len(self)), self._n_genes)
         n_units = like.n_inputs + self._n_hidden + like.n_outputs
@@ -139,7 +139,7 @@ class Graphs(Sequence[Graph]):
         return map(self._graph, range(len(self)))
 
     def _graph(self, k: int) -> Graph:
-        like, lists = self.like, self._lists
+        like, lists = self.like, self.link_lists
         genes = slice(*self._first_genes[k : k + 2].tolist())
         codes = self._hidden[self._first_hidden[k] : self._first_hidden[k + 1]].tolist()
         layout = wiring.Wiring.checked_before(

@@ -1,15 +1,18 @@
 """A network as one list of links, which is all that the sparse kernels and the exports read."""
 
-from typing import NamedTuple
+from abc import abstractmethod
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from neuroevo.base.options import Configurable, options_of
 from neuroevo.base.types import Floats, Indices
-from neuroevo.checks import InputError
-from neuroevo.networks.activations import CODES, IDENTITY, SOFTMAX
-from neuroevo.networks.calling import ends_of
-from neuroevo.networks.graph import Graph
-from neuroevo.networks.network import Network
+from neuroevo.networks.activations import CODES, IDENTITY, SOFTMAX, Activation
+from neuroevo.networks.evolvable import Evolvable
+from neuroevo.networks.parts import Value
+from neuroevo.networks.scaling import Scaling
+
+_CHUNK_ROWS = 2048
 
 
 class Links(NamedTuple):
@@ -53,61 +56,73 @@ class Links(NamedTuple):
         return np.asarray(by_gene[np.searchsorted(self.genes, block, sorter=by_gene)])
 
 
-def has_links(network: object) -> bool:
-    """Whether `links_of` can list it."""
-    if isinstance(network, Network):
-        return not (callable(network.activation) or callable(network.output))
-    return isinstance(network, Graph)
+class Linked(Value, Evolvable, Configurable):
+    """The base of `Network` and `Graph`, whose genes are the weights of links between units."""
 
+    output: Activation | None
+    scaling: Scaling | None
+    init: str
+    init_scale: float
 
-def as_graph(network: Network | Graph) -> Graph:
-    """The same function as a `Graph`, whose genes are the network's live ones, in their order.
+    @property
+    @abstractmethod
+    def links(self) -> Indices:
+        """The genes that are live links, and not biases."""
 
-    >>> as_graph(Network([2, 3, 1], bias=False))
-    <Graph 2-3-1, 9 links, output=None>
-    """
-    if isinstance(network, Graph):
-        return network
-    if not has_links(network):
-        raise InputError(
-            "Only a Network with built-in activations, by name, can become a Graph. Use those."
+    @property
+    def n_weights(self) -> int:
+        """The number of live links, without biases."""
+        return len(self.links)
+
+    def replace(self, **changes: Any) -> Self:
+        """A copy with other values for some of the constructor's arguments."""
+        return type(self)(**{**Linked.pack(self), **changes})
+
+    def pack(self) -> dict[str, Any]:
+        """The constructor's arguments."""
+        return {**options_of(self), "weights": self._weights}
+
+    def sums_for_rows(self, inputs: Floats) -> Floats:
+        # Chunks avoid holding every unit's value for all the rows at once.
+        starts = range(0, len(inputs), _CHUNK_ROWS)
+        return np.concatenate([self.raw_step(inputs[k : k + _CHUNK_ROWS])[0] for k in starts])
+
+    def may_carry_memory(self) -> bool:
+        return self.carries_memory()
+
+    def copy_for_episode(self) -> Self:
+        return self
+
+    def output_or(self, default: str) -> Activation:
+        return self.output or default
+
+    def with_default_output(self, default: str) -> Self:
+        return self.replace(output=default) if self.output is None else self
+
+    def observation_scaling(self) -> Scaling | None:
+        return self.scaling
+
+    def with_observation_scaling(self, scaling: Scaling | None) -> Self:
+        return self if scaling == self.scaling else self.replace(scaling=scaling)
+
+    @abstractmethod
+    def link_list(self) -> Links:
+        """The live genes as one list of links. The activations must be built-in ones."""
+
+    def _link_list(
+        self, genes: Indices, sources: Indices, starts: Indices, hidden: list[str], memory: Indices
+    ) -> Links:
+        output = CODES[str(self.output or "identity")]
+        last = [IDENTITY if output == SOFTMAX else output] * self.n_outputs
+        codes = [IDENTITY] * self.n_inputs + [CODES[name] for name in hidden] + last
+        return Links(
+            self.n_inputs,
+            self.n_outputs,
+            genes=genes,
+            sources=sources,
+            weights=self.weights[genes] if self.has_weights else np.empty(0),
+            starts=starts,
+            activations=np.array(codes, dtype=np.intp),
+            remembered=memory,
+            softmax=output == SOFTMAX,
         )
-    live = network.mask
-    return Graph(
-        *ends_of(network),
-        network.sources[live],
-        network.targets[live],
-        hidden=[str(network.activation)] * sum(network.sizes[1:-1]),
-        output=None if network.output is None else str(network.output),
-        weights=network.weights[live] if network.has_weights else None,
-        init=network.init,
-        init_scale=network.init_scale,
-        scaling=network.scaling,
-    )
-
-
-def links_of(network: Network | Graph) -> Links:
-    """For a network with built-in activations."""
-    if isinstance(network, Graph):
-        wiring = network._layout
-        genes, sources, starts = wiring.order, wiring.reads, wiring.starts
-        hidden, remembered = [CODES[name] for name in network.hidden], wiring.remembered.copy()
-    else:
-        genes, units = np.flatnonzero(network.mask), sum(network.sizes)
-        sources = network.sources[genes] % (units + 1)
-        starts = np.searchsorted(network.targets[genes], np.arange(units + 1))
-        hidden = [CODES[str(network.activation)]] * sum(network.sizes[1:-1])
-        remembered = np.empty(0, dtype=np.intp)
-    (inputs, outputs), output = ends_of(network), CODES[str(network.output or "identity")]
-    last = IDENTITY if output == SOFTMAX else output
-    return Links(
-        inputs,
-        outputs,
-        genes=genes,
-        sources=sources,
-        weights=network.weights[genes] if network.has_weights else np.empty(0),
-        starts=starts,
-        activations=np.array([IDENTITY] * inputs + hidden + [last] * outputs, dtype=np.intp),
-        remembered=remembered,
-        softmax=output == SOFTMAX,
-    )

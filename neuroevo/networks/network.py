@@ -10,14 +10,13 @@ from numpy.random import Generator
 from numpy.typing import ArrayLike
 
 from neuroevo import checks
-from neuroevo.base.options import Configurable, options_of
 from neuroevo.base.tags import later_options, stored
 from neuroevo.base.types import Floats, Indices, Mask
 from neuroevo.checks import InputError
 from neuroevo.networks import parts
 from neuroevo.networks.activations import Activation, activate
-from neuroevo.networks.evolvable import Evolvable
 from neuroevo.networks.layout import Layer, Layout, layout_of
+from neuroevo.networks.links import Linked, Links
 from neuroevo.networks.scaling import Scaling, check_scaling
 
 
@@ -26,7 +25,7 @@ from neuroevo.networks.scaling import Scaling, check_scaling
     options=("sizes", "activation", "output", "shortcuts", "weights", "mask", "init", "init_scale"),
     added={"bias": True, "scaling": None},
 )
-class Network(parts.Value, Evolvable, Configurable):
+class Network(Linked):
     """An immutable feed-forward network: layer sizes, one flat weight vector and a mask.
 
     Args:
@@ -52,11 +51,8 @@ class Network(parts.Value, Evolvable, Configurable):
 
     sizes: tuple[int, ...]
     activation: Activation
-    output: Activation | None
     shortcuts: bool
     mask: Mask
-    init: str
-    init_scale: float
     bias: bool = True
     scaling: Scaling | None = None
     _layout: Layout
@@ -141,11 +137,6 @@ class Network(parts.Value, Evolvable, Configurable):
         return self._layout.n_genes
 
     @property
-    def n_weights(self) -> int:
-        """Live links, without biases."""
-        return len(self.links)
-
-    @property
     def live_units(self) -> Mask:
         """For each unit, whether it is an output or has a link leaving it."""
         live = np.zeros(sum(self.sizes), dtype=bool)
@@ -185,20 +176,30 @@ class Network(parts.Value, Evolvable, Configurable):
         values[:, self.layers[-1].units] = activate(self.output, propagate(self, values))
         return values
 
+    def raw_step(self, inputs: Floats, memory: Any = None) -> tuple[Floats, None]:
+        values = np.empty((len(inputs), sum(self.sizes)))
+        values[:, : self.sizes[0]] = inputs
+        return propagate(self, values), None
+
+    def carries_memory(self) -> bool:
+        return False
+
+    def has_link_list(self) -> bool:
+        return not (callable(self.activation) or callable(self.output))
+
+    def link_list(self) -> Links:
+        genes, units = np.flatnonzero(self.mask), sum(self.sizes)
+        sources = self.sources[genes] % (units + 1)
+        starts = np.searchsorted(self.targets[genes], np.arange(units + 1))
+        hidden = [str(self.activation)] * sum(self.sizes[1:-1])
+        return self._link_list(genes, sources, starts, hidden, np.empty(0, dtype=np.intp))
+
     def initialized(self, rng: Generator | int | None = None) -> Self:
         """A copy with freshly drawn weights."""
         fans = np.empty(self.n_genes, dtype=np.intp)
         for layer in self.layers:
             fans[layer.genes] = layer.fan_in + layer.width
         return self.replace(weights=parts.drawn_weights(self.init, self.init_scale, fans, rng))
-
-    def replace(self, **changes: Any) -> Self:
-        """A copy with other values for some of the constructor's arguments."""
-        return type(self)(**{**Network.pack(self), **changes})
-
-    def pack(self) -> dict[str, Any]:
-        """The constructor's arguments."""
-        return {**options_of(self), "weights": self._weights}
 
     @classmethod
     def unpack(cls, packed: Mapping[str, Any], like: Self | None = None) -> Self:

@@ -4,14 +4,12 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Callable
-from contextlib import AbstractContextManager
 from typing import Any, NamedTuple, Protocol, Self
 
 from numpy.typing import NDArray
 
 from neuroevo.base.types import Floats, Indices
 from neuroevo.networks.evolvable import Evolvable
-from neuroevo.networks.network import Network
 
 
 class Examples(NamedTuple):
@@ -45,39 +43,33 @@ class TensorNetwork(Evolvable):
     Attributes:
         output: The function that problems apply to its outputs, or None to let them choose.
         recurrent: Whether it has a memory from step to step.
+        output_shape: The shape of one row of outputs, once the network is fitted.
     """
 
     output: str | None
     recurrent: bool
-    _output_shape: tuple[int, ...]  # Of a row, once it is fitted.
-
-    @property
-    @abstractmethod
-    def _standardizes(self) -> bool:
-        """Whether it holds a layer that applies observation statistics from an earlier run."""
+    output_shape: tuple[int, ...]
 
     @abstractmethod
-    def _fitted(self, rows: NDArray[Any]) -> Self:
+    def fitted_to(self, rows: NDArray[Any]) -> Self:
         """A copy that takes rows like these, and has the output function that it ends in."""
 
     @abstractmethod
-    def _step(self, rows: NDArray[Any], memory: Any) -> tuple[Floats, Any]:
-        """The sums before the output function, (rows, outputs); and the next memory.
-
-        They come from ordinary calls of the whole module. Its `scaling` is not applied.
-        """
-
-    @abstractmethod
-    def _held(self, examples: Examples) -> HeldExamples: ...
-
-    @abstractmethod
-    def _as_layered(self, output: str) -> tuple[Network, Indices] | None:
-        """A twin for the compiled kernels, with that output, and each gene's place in it."""
+    def hold_examples(self, examples: Examples) -> HeldExamples:
+        """Copy a problem's data to the device on which the network computes."""
 
     @abstractmethod
     def _settings(self) -> dict[str, Any]:
         """What a digest counts beside the genes."""
 
-    @abstractmethod
-    def in_use(self) -> AbstractContextManager[None]:
-        """A context manager that `evolve` holds open for the whole run."""
+    def carries_memory(self) -> bool:
+        return self.recurrent
+
+    def may_carry_memory(self) -> bool:
+        return self.recurrent
+
+    def copy_for_episode(self) -> Self:
+        return self
+
+    def output_or(self, default: str) -> str:
+        return self.output or default

@@ -14,8 +14,7 @@ from numpy.typing import ArrayLike
 from neuroevo.base.options import Configurable
 from neuroevo.base.types import Indices
 from neuroevo.checks import InputError
-from neuroevo.networks.calling import with_output
-from neuroevo.networks.evolvable import Evolvable
+from neuroevo.networks.evolvable import Evolvable, check_is_network
 from neuroevo.networks.graphs import Graphs, together
 from neuroevo.networks.network import Network
 from neuroevo.networks.partitions import check_block
@@ -47,7 +46,8 @@ class Problem(Configurable, ABC):
 
     def prepare(self, network: Any) -> Any:
         """The network with its output function chosen, or an InputError if it does not fit."""
-        return with_output(network, "identity")
+        check_is_network(network)
+        return network.with_default_output("identity")
 
     def sample(self, rng: Generator) -> Problem:
         """The problem that all of one generation is scored on, with its chances drawn."""

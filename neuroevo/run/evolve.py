@@ -16,7 +16,6 @@ from numpy.random import Generator
 from neuroevo import checks
 from neuroevo.checks import InputError
 from neuroevo.networks.evolvable import Evolvable, check_genome, check_is_wrapped
-from neuroevo.networks.tensors import TensorNetwork
 from neuroevo.problems.base import Problem
 from neuroevo.problems.learning import learns
 from neuroevo.run.checkpoints.file import Checkpoint
@@ -93,8 +92,7 @@ def evolve(
         run.max_seconds = limits.max_seconds
         stack.enter_context(one_blas_thread())
         stack.enter_context(problem.in_use())
-        if isinstance(prepared, TensorNetwork):
-            stack.enter_context(prepared.in_use())
+        stack.enter_context(prepared.computing_context())
         start = _weighted(method, prepared, for_weights)
         so_far = Progress(started(method, start, run), run, seed)
         if saved and saved.restore(so_far, start):

@@ -9,7 +9,6 @@ import numpy as np
 from numpy.random import Generator
 
 from neuroevo.base.types import Floats, Indices
-from neuroevo.networks.calling import may_have_memory
 from neuroevo.networks.evolvable import Evolvable
 from neuroevo.networks.graphs import Graphs
 from neuroevo.networks.network import Network
@@ -148,7 +147,7 @@ class PaidScorer:
         self, run: Scoring, network: Evolvable, block: Indices, *, is_search: bool = True
     ) -> None:
         self._run, self._network, self._block = run, network, block
-        self._distrusts = is_search and run.problem.may_be_chaotic and may_have_memory(network)
+        self._distrusts = is_search and run.problem.may_be_chaotic and network.may_carry_memory()
         scorer = scorer_of(run.problem, network, block)
         self._scores = scorer.scores
         # A success test is for each generation's best, which may be one that has lost.

@@ -1,7 +1,6 @@
 """What models, checkpoints and study folders are stored with; docs/formats.md has the formats."""
 
 from neuroevo.base.tags import stored
-from neuroevo.networks.calling import scaling_of, with_scaling
 from neuroevo.storage.archive import (
     NewerFormat,
     read_archive,
@@ -19,9 +18,7 @@ __all__ = [
     "locked",
     "pack_network",
     "read_archive",
-    "scaling_of",
     "stored",
     "unpack_network",
-    "with_scaling",
     "write_archive",
 ]

@@ -9,7 +9,6 @@ from typing import Any
 from neuroevo.base.tags import later_options
 from neuroevo.checks import InputError
 from neuroevo.networks.graph import Graph
-from neuroevo.networks.links import has_links
 from neuroevo.networks.network import Network
 from neuroevo.networks.scaling import Scaling
 from neuroevo.networks.tensors import TensorNetwork
@@ -27,7 +26,7 @@ def check_is_data(network: object, done: str) -> None:
         is_module = isinstance(network, TensorNetwork)
         hint = " Give its module() to PyTorch's own tools." if is_module else ""
         raise InputError(f"Only a Network or a Graph can be {done}, not a {kind}.{hint}")
-    if not has_links(network):
+    if not network.has_link_list():
         raise InputError(f"A network with your own activation function cannot be {done}.")
 
 

@@ -9,9 +9,7 @@ from torch.nn import functional
 
 from neuroevo.base.types import Floats, Indices
 from neuroevo.checks import InputError
-from neuroevo.networks.calling import has_memory
-from neuroevo.networks.graph import Graph
-from neuroevo.networks.links import as_graph, has_links
+from neuroevo.networks.graph import Graph, as_graph
 from neuroevo.networks.network import Network
 from neuroevo.networks.scaling import Scaling
 from neuroevo.torch.layered import ACTIVATION_CLASSES
@@ -30,9 +28,9 @@ def to_torch(network: Network | Graph, *, dtype: torch.dtype = torch.float32) ->
     if not isinstance(network, Network | Graph):
         hint = " Use its method module()." if hasattr(network, "module") else ""
         raise InputError(f"to_torch takes a Network or a Graph, not {network!r}.{hint}")
-    if not has_links(network):
+    if not network.has_link_list():
         raise InputError("to_torch cannot convert your own activation function. Use a built-in.")
-    if has_memory(network):
+    if network.carries_memory():
         raise InputError("to_torch takes no Graph with delayed links. Export its model as ONNX.")
     if not (isinstance(dtype, torch.dtype) and dtype.is_floating_point):
         raise InputError(f"dtype must be a float type, such as torch.float64, not {dtype!r}.")

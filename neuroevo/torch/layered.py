@@ -7,7 +7,6 @@ import torch
 from torch import nn
 
 from neuroevo.base.types import Indices
-from neuroevo.networks.calling import sums_of
 from neuroevo.networks.network import Network
 from neuroevo.torch.hooks import has_hooks
 from neuroevo.torch.skeleton import Skeleton
@@ -43,7 +42,7 @@ def _agrees(twin: Twin, skeleton: Skeleton) -> bool:
     network = twin.network.with_genes(twin.places, skeleton.weights_of(stages.module))
     rows = np.random.default_rng(0).normal(size=(_TRIAL_ROWS, network.sizes[0]))
     expected, _ = stages.plainly(torch.tensor(rows, dtype=torch.float32))
-    return is_close(expected, torch.tensor(sums_of(rows, network)))
+    return is_close(expected, torch.tensor(network.sums_for_rows(rows)))
 
 
 def _perceptron(skeleton: Skeleton) -> tuple[list[nn.Linear], str] | None:

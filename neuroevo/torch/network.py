@@ -22,7 +22,6 @@ from neuroevo.base.types import Floats, Indices
 from neuroevo.checks import InputError
 from neuroevo.networks import parts
 from neuroevo.networks.activations import CODES
-from neuroevo.networks.calling import scaling_of
 from neuroevo.networks.network import Network
 from neuroevo.networks.scaling import Scaling
 from neuroevo.networks.tensors import Examples, HeldExamples, TensorNetwork
@@ -97,7 +96,7 @@ class TorchNetwork(parts.Value, TensorNetwork, Configurable):
     @property
     def scaling(self) -> Scaling | None:
         """From a run with `normalize=True`. A policy, a call and `module` all apply it."""
-        return scaling_of(self)
+        return self.observation_scaling()
 
     @property
     def topology(self) -> str:
@@ -123,14 +122,19 @@ class TorchNetwork(parts.Value, TensorNetwork, Configurable):
         if len(args) != 1 or keywords or not _is_array(args[0]):
             with torch.no_grad():
                 return self._module(*args, **keywords)
-        rows = as_examples("X", args[0])
+        return self.step(args[0])[0]
+
+    def step(self, X: ArrayLike, memory: Any = None) -> tuple[Floats, Any]:
+        """The outputs, (rows, outputs), for an array, and a recurrent module's next state."""
+        rows = as_examples("X", X)
         if self.scaling is not None:
             flat = parts.input_rows(
                 rows.reshape(len(rows), -1), len(self.scaling.mean), self.scaling
             )
             rows = flat.reshape(rows.shape)
-        given = self._stages.called(as_inputs(self._skeleton, rows))
-        return _as_array(given[0] if self.recurrent else given)
+        given = self._stages.called(as_inputs(self._skeleton, rows), memory)
+        outputs, memory = given if self.recurrent else (given, None)
+        return _as_array(outputs), memory
 
     def with_genes(self, block: Indices, genes: ArrayLike) -> Self:
         """A copy in which the genes at the indices `block` have new values."""
@@ -183,8 +187,7 @@ class TorchNetwork(parts.Value, TensorNetwork, Configurable):
         both = (StandardizedSteps if self.recurrent else nn.Sequential)(first).eval()
         return both.append(module)
 
-    @property
-    def _standardizes(self) -> bool:
+    def has_scaling_layer(self) -> bool:
         return any(isinstance(part, Standardize) for part in self._skeleton.module.modules())
 
     def _with(self, **changes: object) -> Self:
@@ -192,7 +195,7 @@ class TorchNetwork(parts.Value, TensorNetwork, Configurable):
         other.__setstate__({**self.__getstate__(), **changes})
         return other
 
-    def _fitted(self, rows: NDArray[Any]) -> Self:
+    def fitted_to(self, rows: NDArray[Any]) -> Self:
         ends = ends_for(self._skeleton, rows)
         if not ends.is_steady:
             raise InputError(
@@ -205,22 +208,22 @@ class TorchNetwork(parts.Value, TensorNetwork, Configurable):
         if (rows.shape[1:], output, skeleton) == (self._row_shape, self.output, self._skeleton):
             return self
         sizes = {"n_inputs": math.prod(rows.shape[1:]), "n_outputs": math.prod(ends.gives)}
-        shapes = {"_row_shape": rows.shape[1:], "_output_shape": ends.gives}
+        shapes = {"_row_shape": rows.shape[1:], "output_shape": ends.gives}
         return self._with(output=output, _skeleton=skeleton, **shapes, **sizes)
 
-    def _step(self, rows: NDArray[Any], memory: Any) -> tuple[Floats, Any]:
+    def raw_step(self, inputs: NDArray[Any], memory: Any = None) -> tuple[Floats, Any]:
         assert self._row_shape is not None
-        rows = rows.reshape(len(rows), *self._row_shape)
+        rows = inputs.reshape(len(inputs), *self._row_shape)
         sums = []
         for slab in [rows] if self.recurrent else slabs_of(self._skeleton, rows):
             own, memory = self._stages.plainly(as_inputs(self._skeleton, slab), memory)
             sums.append(_as_array(own))
         return np.concatenate(sums), memory
 
-    def _held(self, examples: Examples) -> HeldExamples:
+    def hold_examples(self, examples: Examples) -> HeldExamples:
         return DeviceExamples(self._skeleton, self.output, examples)
 
-    def _as_layered(self, output: str) -> tuple[Network, Indices] | None:
+    def layered_twin(self, output: str) -> tuple[Network, Indices] | None:
         twin = twin_of(self._skeleton, output)
         if twin is None or self._row_shape != twin.network.sizes[:1]:
             return None
@@ -235,7 +238,7 @@ class TorchNetwork(parts.Value, TensorNetwork, Configurable):
         }
 
     @contextmanager
-    def in_use(self) -> Iterator[None]:
+    def computing_context(self) -> Iterator[None]:
         with with_threads(self.threads), full_precision(self.device):
             yield
 

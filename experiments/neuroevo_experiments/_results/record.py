@@ -19,9 +19,7 @@ from neuroevo.storage import (
     fingerprint,
     pack_network,
     read_archive,
-    scaling_of,
     unpack_network,
-    with_scaling,
     write_archive,
 )
 
@@ -70,7 +68,7 @@ def storable(network: Evolvable) -> Network | Graph | Genome:
     if isinstance(network, Network | Graph) and not any(map(callable, functions)):
         plain: Network | Graph = unpack_network(*pack_network(network))
         return plain  # A subclass may be the user's.
-    return Genome(network.weights, network.mask, scaling_of(network))
+    return Genome(network.weights, network.mask, network.observation_scaling())
 
 
 def start_of(network: Evolvable, seed: int) -> Evolvable:
@@ -86,7 +84,7 @@ def restored(stored: Network | Graph | Genome, start: Evolvable) -> Evolvable:
     if is_plain or not np.array_equal(start.mask, stored.mask):
         return stored
     live = np.flatnonzero(start.mask)
-    return with_scaling(start.with_genes(live, stored.weights[live]), stored.scaling)
+    return start.with_genes(live, stored.weights[live]).with_observation_scaling(stored.scaling)
 
 
 def can_restore(network: Evolvable, start: Evolvable) -> bool:

@@ -18,7 +18,6 @@ from neuroevo import (
     replay_difference,
     replay_losses,
 )
-from neuroevo.storage import scaling_of, with_scaling
 from neuroevo_experiments._results.record import (
     Genome,
     Record,
@@ -161,7 +160,7 @@ class Replay:
 
         def with_nudges(nudged: Evolvable) -> float:
             moved = network.with_genes(live, nudged.weights[live])
-            return measure(setting, with_scaling(moved, scaling_of(network)))
+            return measure(setting, moved.with_observation_scaling(network.observation_scaling()))
 
         def afresh(_: Evolvable) -> float:
             fresh = replace(task).setting(seed)  # A copy of a task has no cached setting.

@@ -1,7 +1,5 @@
 """A network of any kind, acting step by step with its memory."""
 
-import copy
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -12,21 +10,16 @@ from neuroevo.kernels.lazy import can_compile
 from neuroevo.models.control.actions import default_output, mapped, mapping_of
 from neuroevo.models.control.spaces import Space
 from neuroevo.networks.activations import activate
-from neuroevo.networks.calling import output_of, sums_of
 from neuroevo.networks.evolvable import Evolvable
-from neuroevo.networks.graph import Graph, propagate_graph
-from neuroevo.networks.links import has_links, links_of
-from neuroevo.networks.network import Network
 from neuroevo.networks.scaling import Scaling, as_table
-from neuroevo.networks.tensors import TensorNetwork
 
 
 class Actor:
     """It standardises by `scaling`, whatever the network's own is.
 
     Attributes:
-        memory, state: All that it keeps from step to step. `state` is a module's memory, or the
-            episode's own copy of a network of the user's kind, which may change as it is called.
+        memory, state: All that it keeps from step to step. The kernel uses `memory`. Without a
+            kernel, `state` holds the episode's own copy of the network, and that copy's memory.
         moments: Since `reset`, the sums of the inputs' distances from their means, and of the
             squares of those; (2, inputs).
     """
@@ -36,18 +29,18 @@ class Actor:
     ) -> None:
         self._network: Evolvable = network
         self._observations, self._actions, self._inputs = observations, actions, observations.units
-        self._output = output_of(network, default_output(actions))
+        self._output = network.output_or(default_output(actions))
         self._scaling = as_table(scaling, self._inputs)
         self._mapping = mapping_of(actions, self._output)
         self._observation, self._action = np.empty(self._inputs), np.empty(len(self._mapping))
         self.moments = np.zeros((2, self._inputs))
-        self.memory = np.zeros(len(network.remembered) if isinstance(network, Graph) else 0)
+        self.memory = np.zeros(0)
         self.state: Any = None
         self._kernel: Any = None
-        if has_links(network) and can_compile():
+        if network.has_link_list() and can_compile():
             from neuroevo.kernels.acting import act, controller_of
 
-            links = links_of(network)
+            links = network.link_list()
             self._kernel, self.memory = act, np.zeros(links.n_values)
             arrays = self._observation, self.memory, self.moments, self._action
             controller = controller_of(links, self._scaling, self._mapping)
@@ -70,15 +63,9 @@ class Actor:
             distances = observation - self._scaling[0]
             self.moments += distances, distances**2
             inputs = (distances * self._scaling[1])[None]
-            if isinstance(self._network, Graph):
-                sums, (self.memory[:],) = propagate_graph(self._network, inputs, self.memory[None])
-            elif isinstance(self._network, TensorNetwork):
-                sums, self.state = self._network._step(inputs, self.state)
-            elif isinstance(self._network, Network):
-                sums = sums_of(inputs, self._network)
-            else:
-                self.state = _unused_copy(self._network) if self.state is None else self.state
-                sums = sums_of(inputs, self.state)
+            player, memory = self.state or (self._network.copy_for_episode(), None)
+            sums, memory = player.raw_step(inputs, memory)
+            self.state = player, memory
             outputs = activate(self._output, sums)[0]
             self._action[:] = mapped(outputs, self._mapping)
         return bool(np.isfinite(outputs).all())
@@ -86,22 +73,8 @@ class Actor:
 
 def keeps_own_state(network: Evolvable, inputs: Floats) -> bool:
     """Whether a call on these inputs, (inputs,), changes what a network of any kind gives next."""
-    if isinstance(network, Network | Graph | TensorNetwork):
+    if not network.may_carry_memory():
         return False
-    used = _unused_copy(network)
-    first, second = (sums_of(inputs[None], used) for _ in range(2))
+    used = network.copy_for_episode()
+    first, second = (used.sums_for_rows(inputs[None]) for _ in range(2))
     return not np.array_equal(first, second, equal_nan=True)
-
-
-def _unused_copy(network: Evolvable) -> Evolvable:
-    """The network as a search makes its candidates, and sharing no state with any other."""
-    live = np.flatnonzero(network.mask)
-    candidate = network.with_genes(live, network.weights[live])
-    with suppress(Exception):
-        return copy.deepcopy(candidate)
-    # It holds something like a module, a lock or a pointer, which all copies have to share.
-    own = copy.copy(candidate)
-    for name, value in vars(candidate).items():
-        with suppress(Exception):
-            vars(own)[name] = copy.deepcopy(value)
-    return own

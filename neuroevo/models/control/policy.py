@@ -17,7 +17,7 @@ from neuroevo.models.control.plan import check_precision, plan_of
 from neuroevo.models.control.spaces import Space
 from neuroevo.models.export.options import options_of
 from neuroevo.models.export.target import check_target
-from neuroevo.networks.calling import ends_of, scaling_of
+from neuroevo.networks.evolvable import ends_of
 from neuroevo.storage.archive import Arrays, write_archive
 from neuroevo.storage.atomic import atomic_write
 from neuroevo.storage.networks import check_is_data, pack_network, unpack_network
@@ -30,6 +30,7 @@ class Policy:
 
     Attributes:
         network: With the statistics as its `scaling`, if it has any.
+        observations, actions: How observations become inputs, and outputs become actions.
         env, env_options, max_steps: What it was made for, as far as a file can say; else None.
 
     >>> from neuroevo import DoublePole, Network
@@ -40,7 +41,7 @@ class Policy:
     """
 
     # One real observation, around which a float32 export is tried if there are no statistics.
-    _usual: list[float] | None = None
+    usual_observation: list[float] | None = None
 
     def __init__(
         self,
@@ -55,9 +56,9 @@ class Policy:
             raise InputError(f"{network!r} does not fit these observations and actions.")
         if not np.isfinite(network.weights).all():
             raise InputError("A policy's weights must be finite.")
-        self.network, self._observations, self._actions = network, observations, actions
+        self.network, self.observations, self.actions = network, observations, actions
         self.env, self.env_options, self.max_steps = env, dict(env_options or {}), max_steps
-        self._actor = Actor(network, scaling_of(network), observations, actions)
+        self._actor = Actor(network, network.observation_scaling(), observations, actions)
 
     def reset(self) -> None:
         """Empty the memory."""
@@ -66,7 +67,7 @@ class Policy:
     def __call__(self, observation: Any) -> Any:
         """The action for one observation, as the environment's `step` takes it."""
         try:
-            if not np.isfinite(self._observations.flattened(observation)).all():
+            if not np.isfinite(self.observations.flattened(observation)).all():
                 raise ValueError("it is not finite.")  # Before it can spoil the memory.
             action = self._actor.act(observation)
         except (TypeError, ValueError, LookupError) as error:
@@ -86,9 +87,9 @@ class Policy:
             json.dumps(made_for)
         except TypeError:  # The id alone would name another environment.
             made_for = {}
-        spaces = {"observations": self._observations, "actions": self._actions}
+        spaces = {"observations": self.observations, "actions": self.actions}
         policy = {name: space.plain() for name, space in spaces.items()} | made_for
-        header = {"network": layout, "policy": policy, "usual": self._usual}
+        header = {"network": layout, "policy": policy, "usual": self.usual_observation}
         write_archive(path, "model", 2, header, arrays)
 
     def export(
@@ -111,9 +112,9 @@ class Policy:
         options = options_of(format, name, float32)
         check_is_data(self.network, "exported")
         check_target(path, force)
-        plan = plan_of(self.network, self._observations, self._actions, options.float32)
+        plan = plan_of(self.network, self.observations, self.actions, options.float32)
         if options.float32:
-            check_precision(plan, None if self.network.scaling else self._usual)
+            check_precision(plan, None if self.network.scaling else self.usual_observation)
         if format == "c":
             content = as_c.render(plan, options)
         elif format == "onnx":
@@ -129,7 +130,7 @@ class Policy:
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)  # An actor's arrays are views of each other, unlike their copies.
         self._actor = Actor(
-            self.network, scaling_of(self.network), self._observations, self._actions
+            self.network, self.network.observation_scaling(), self.observations, self.actions
         )
         self._actor.memory[:], self._actor.state = state["_actor"]
 
@@ -146,5 +147,7 @@ def unpack_policy(header: Mapping[str, Any], arrays: Arrays) -> Policy:
         raise ValueError("the environment's id is not a text")
     policy = Policy(unpack_network(header["network"], arrays), observations, actions, **stored)
     if header.get("usual"):
-        policy._usual = np.array(header["usual"], float).reshape(observations.units).tolist()
+        policy.usual_observation = (
+            np.array(header["usual"], float).reshape(observations.units).tolist()
+        )
     return policy

@@ -14,7 +14,7 @@ from neuroevo.base.types import Floats
 from neuroevo.checks import InputError
 from neuroevo.models.data.columns import Column
 from neuroevo.models.data.notation import folded
-from neuroevo.networks.calling import ends_of
+from neuroevo.networks.evolvable import ends_of
 from neuroevo.networks.graph import Graph
 from neuroevo.networks.network import Network
 
@@ -75,7 +75,7 @@ class Predictor:
         outputs = np.empty((rows, ends_of(self.network)[1]))
         answer: Callable[[Floats], Floats] = self.network
         step = max(1, _VALUES_AT_ONCE // len(self.network.live_units))
-        if isinstance(self.network, Graph) and len(self.network.remembered):
+        if isinstance(self.network, Graph) and self.network.carries_memory():
             answer, step = self.network.run, max(1, rows)
         for start in range(0, rows, step):
             blank = np.full(min(step, rows - start), np.nan)

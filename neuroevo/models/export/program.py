@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from neuroevo.networks.activations import CODES
 from neuroevo.networks.graph import Graph
-from neuroevo.networks.links import links_of
 from neuroevo.networks.network import Network
 
 
@@ -39,7 +38,7 @@ class Program(NamedTuple):
 
 
 def live_program(network: Network | Graph) -> Program:
-    links, names = links_of(network), list(CODES)
+    links, names = network.link_list(), list(CODES)
     memory = list(enumerate(links.remembered.tolist(), links.n_units + 1))
     read, sums = {kept for _, kept in memory}, []
     for unit in reversed(range(links.n_inputs, links.n_units)):

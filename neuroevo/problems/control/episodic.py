@@ -18,16 +18,7 @@ from neuroevo.models.control.actions import default_output
 from neuroevo.models.control.actor import keeps_own_state
 from neuroevo.models.control.policy import Policy
 from neuroevo.models.control.spaces import Space
-from neuroevo.networks.calling import (
-    ends_of,
-    has_memory,
-    output_of,
-    scaling_of,
-    with_output,
-    with_scaling,
-)
-from neuroevo.networks.evolvable import Evolvable
-from neuroevo.networks.links import has_links
+from neuroevo.networks.evolvable import Evolvable, ends_of
 from neuroevo.networks.scaling import Scaling, as_table, pooled
 from neuroevo.networks.tensors import TensorNetwork
 from neuroevo.problems.base import is_scored_as, prepared_together
@@ -86,7 +77,7 @@ class Episodic(LearningProblem):
         return self._compiled and can_compile()
 
     def _plays_in_kernels(self, network: Evolvable) -> bool:
-        return self.is_compiled and has_links(network)
+        return self.is_compiled and network.has_link_list()
 
     def _made_for(self) -> tuple[Any, ...]:
         """A policy's `env`, `env_options` and `max_steps`."""
@@ -108,15 +99,15 @@ class Episodic(LearningProblem):
                 f"{self!r} needs {self.inputs} inputs and {self.outputs} outputs, but the network "
                 f"has {inputs} and {outputs}. Change its first and last sizes."
             )
-        return with_output(network, default_output(self._actions))
+        return network.with_default_output(default_output(self._actions))
 
     def _fitted(self, network: TensorNetwork) -> TensorNetwork:
         """An array of numbers keeps its shape, such as an image's; all else is flat."""
         space = self._observations
         if len(space.shape) < 2 or space.kind == "choice" or space.flatten:
-            return network._fitted(np.zeros((1, self.inputs)))
+            return network.fitted_to(np.zeros((1, self.inputs)))
         try:
-            return network._fitted(np.zeros((1, *space.shape)))
+            return network.fitted_to(np.zeros((1, *space.shape)))
         except InputError as error:
             raise InputError(
                 f"{error} An observation keeps its shape; nn.Flatten() makes a row of it."
@@ -151,9 +142,9 @@ class Episodic(LearningProblem):
     def _team(self, network: Evolvable, block: Indices, genes: Floats) -> Team:
         scaling = self._scaling_for(network)
         # What is reported of a module is always played by the module itself.
-        if isinstance(network, TensorNetwork) and self._purpose == SEARCH and self._compiled:
-            output = str(output_of(network, default_output(self._actions)))
-            if layered := network._as_layered(output):
+        if self._purpose == SEARCH and self._compiled:
+            output = str(network.output_or(default_output(self._actions)))
+            if layered := network.layered_twin(output):
                 network, block = layered[0], layered[1][block]
         return Team(network, block, genes, scaling, self._observations, self._actions)
 
@@ -177,9 +168,9 @@ class Episodic(LearningProblem):
 
     def _scaling_for(self, network: Evolvable) -> Scaling | None:
         """The run's statistics, or else those that the network brings from an earlier run."""
-        if isinstance(network, TensorNetwork) and network._standardizes:
+        if network.has_scaling_layer():
             return None  # A layer of the module applies statistics already.
-        return (self.learned if self._normalize else None) or scaling_of(network)
+        return (self.learned if self._normalize else None) or network.observation_scaling()
 
     def learn(self, seen: list[Any], network: Any) -> Scaling | None:
         known = [x for x in (self._scaling_for(network), *seen) if x is not None]
@@ -192,7 +183,7 @@ class Episodic(LearningProblem):
             seen.clear()
 
     def attach_learned(self, network: Evolvable) -> Evolvable:
-        return with_scaling(network, self._scaling_for(network))
+        return network.with_observation_scaling(self._scaling_for(network))
 
     def score(self, network: Evolvable, episodes: int = 100) -> float:
         """The mean return over the episodes with seeds 0, 1, ..., which training never uses."""
@@ -209,7 +200,7 @@ class Episodic(LearningProblem):
         if not isinstance(policy, Policy):
             raise InputError(f"play takes a Policy, not {policy!r}. Give problem.policy(network).")
         inputs, outputs = ends_of(policy.network)
-        observations, actions = policy._observations, policy._actions
+        observations, actions = policy.observations, policy.actions
         sizes = self.inputs, self.outputs, self._actions.components
         if (inputs, outputs, actions.components) != sizes:
             raise InputError(
@@ -217,7 +208,7 @@ class Episodic(LearningProblem):
                 f"numbers of action, but {self!r} needs {self.inputs} and {self.outputs} for "
                 f"{sizes[2]}. Play it on the task that it was trained for."
             )
-        game, scaling = self._playing(seeds, SCORE), scaling_of(policy.network)
+        game, scaling = self._playing(seeds, SCORE), policy.network.observation_scaling()
         team = game._team_of(policy.network)
         played = game._play(
             team._replace(scaling=scaling, observations=observations, actions=actions)
@@ -228,14 +219,14 @@ class Episodic(LearningProblem):
         """The network as something to call, save and export, which needs this problem no more."""
         network = self.attach_learned(self.prepare(network))
         policy = Policy(network, self._observations, self._actions, *self._made_for())
-        policy._usual = np.nan_to_num(self._first_inputs(), posinf=0, neginf=0).tolist()
+        policy.usual_observation = np.nan_to_num(self._first_inputs(), posinf=0, neginf=0).tolist()
         return policy
 
     def action(self, network: Evolvable, observation: Any) -> Any:
         """What a network without memory does on seeing this, in the form that `step` takes."""
         action = Episodic.policy(self, network)(observation)
         inputs = self._observations.flattened(observation)
-        if has_memory(network) or keeps_own_state(network, inputs):
+        if network.carries_memory() or keeps_own_state(network, inputs):
             raise InputError("This network has memory, which action would lose. Use its policy.")
         return action
 

@@ -11,7 +11,6 @@ from neuroevo.kernels.episodes import Tally, World, play_exactly, play_graphs, p
 from neuroevo.kernels.simd import LANES
 from neuroevo.kernels.threads import in_threads
 from neuroevo.models.control.actions import mapping_of
-from neuroevo.networks.links import links_of
 from neuroevo.networks.scaling import as_table
 from neuroevo.problems.control.dynamics import Dynamics, Starts
 from neuroevo.problems.control.teams import Played, Team, unplayed
@@ -33,7 +32,7 @@ def play_compiled(
     `window` is the number of last steps to keep of each episode, and how much of each one's slot.
     """
     network: Any = team.network
-    links, layout = links_of(network), dynamics.layout
+    links, layout = network.link_list(), dynamics.layout
     scaling = as_table(team.scaling, links.n_inputs)
     controller = controller_of(links, scaling, mapping_of(team.actions, network.output))
     first_slots = np.array([dynamics.slot(state) for state in starts.states])
@@ -48,7 +47,7 @@ def play_compiled(
         players[:, links.places(team.block)] = team.genes
         kernel, least = (play_exactly, 1) if exactly else (play_side_by_side, LANES)
     else:
-        players, kernel, least = team.graphs._lists, play_graphs, 1
+        players, kernel, least = team.graphs.link_lists, play_graphs, 1
 
     def work(part: slice) -> Floats:
         return kernel(players, controller, world, np.arange(part.start, part.stop), tally)

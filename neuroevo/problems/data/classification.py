@@ -11,7 +11,6 @@ from neuroevo.base.arrays import off_device
 from neuroevo.base.tags import stored
 from neuroevo.base.types import Floats
 from neuroevo.checks import InputError
-from neuroevo.networks.calling import output_of, with_output
 from neuroevo.networks.evolvable import Evolvable
 from neuroevo.networks.tensors import TensorNetwork
 from neuroevo.problems.data.rows import check_rows
@@ -79,7 +78,7 @@ class Classification(Supervised):
                 f"log_loss needs probabilities, which {output!r} outputs are not. "
                 "Use softmax or logistic outputs, or loss='mse'."
             )
-        return with_output(network, self._output_for(network))
+        return network.with_default_output(self._output_for(network))
 
     def _output_for(self, network: Evolvable) -> str:
         return "softmax" if network.n_outputs > 1 else "logistic"
@@ -108,7 +107,7 @@ class Classification(Supervised):
 
 def _off(network: Evolvable) -> float:
     """The target of an output whose class a row is not in."""
-    return -1.0 if output_of(network, "logistic") == "tanh" else 0.0
+    return -1.0 if network.output_or("logistic") == "tanh" else 0.0
 
 
 def _read_labels(y: ArrayLike, rows: int) -> NDArray[Any]:

@@ -12,16 +12,13 @@ import numpy as np
 from neuroevo.base.arrays import one_number
 from neuroevo.base.types import Floats, Indices
 from neuroevo.networks.activations import Activation, activate
-from neuroevo.networks.calling import sums_of
 from neuroevo.networks.evolvable import Evolvable
-from neuroevo.networks.graph import Graph
 from neuroevo.networks.network import Network, propagate
 from neuroevo.problems.scores import LossFunction
 
 Loss: TypeAlias = str | Callable[[Floats, Floats], float]
 
 LABEL_LOSSES = ("accuracy", "f1")
-_CHUNK_ROWS = 2048
 
 
 def first_layer(network: Network, block: Indices) -> int:
@@ -76,17 +73,6 @@ def losses_by_calls(
             if np.isfinite(sums).all():
                 losses[index] = loss_of(sums, output, targets, shares, loss)
     return losses
-
-
-def sums_in_chunks(inputs: Floats, network: Evolvable) -> Floats:
-    """The outputs' sums for all rows, without holding every unit's value for all of them at once.
-
-    Any other kind than a `Network` or a `Graph` may mix its rows, and so gets them together.
-    """
-    if not isinstance(network, Network | Graph):
-        return sums_of(inputs, network)
-    starts = range(0, len(inputs), _CHUNK_ROWS)
-    return np.concatenate([sums_of(inputs[k : k + _CHUNK_ROWS], network) for k in starts])
 
 
 def with_doubts_redone(tuned: LossFunction, plain: LossFunction) -> LossFunction:

@@ -11,7 +11,6 @@ from neuroevo.base.arrays import as_examples, as_floats
 from neuroevo.base.tags import stored
 from neuroevo.base.types import Floats
 from neuroevo.checks import InputError
-from neuroevo.networks.calling import with_output
 from neuroevo.networks.evolvable import Evolvable
 from neuroevo.networks.tensors import TensorNetwork
 from neuroevo.problems.data.rows import check_rows
@@ -55,8 +54,8 @@ class Regression(Supervised):
                 f"Make the last layer size {columns}."
             )
         if isinstance(network, TensorNetwork):
-            _check_axes(network._output_shape, self.y.shape[1:])
-        return with_output(network, self._output_for(network))
+            _check_axes(network.output_shape, self.y.shape[1:])
+        return network.with_default_output(self._output_for(network))
 
     def targets(self, network: Evolvable) -> Floats:
         return self.y.reshape(self.rows, -1)

@@ -19,13 +19,11 @@ from neuroevo.checks import InputError
 from neuroevo.models.data.columns import Column
 from neuroevo.models.data.model import Model
 from neuroevo.networks.activations import activate
-from neuroevo.networks.calling import ends_of, has_memory
-from neuroevo.networks.evolvable import Evolvable
+from neuroevo.networks.evolvable import Evolvable, ends_of
 from neuroevo.networks.graph import Graph
 from neuroevo.problems.base import Problem, is_built_in, is_scored_as, prepared_together
 from neuroevo.problems.data.classification import Classification
 from neuroevo.problems.data.reference import Loss, losses_by_calls, with_doubts_redone
-from neuroevo.problems.data.reference_sequences import sums_along
 from neuroevo.problems.data.regression import Regression
 from neuroevo.problems.data.rows import frozen_copy, read_sequences, read_weights
 from neuroevo.problems.data.supervised import scores_without_doubts
@@ -166,10 +164,10 @@ class Sequences(Problem):
 
     def block_scorer(self, network: Any, block: Indices) -> LossFunction:
         table = self._table
-        if not has_memory(network):
+        if not network.carries_memory():
             return table.block_scorer(network, block)
         answers = table.targets(network), table._shares()
-        sums = functools.partial(sums_along, self._steps, self._lengths, self._answered)
+        sums = functools.partial(_answered_sums, self._steps, self._lengths, self._answered)
         plain = functools.partial(
             losses_by_calls, network, block, sums, table._output_of(network), answers, self.loss
         )
@@ -218,7 +216,7 @@ class Sequences(Problem):
         if steps.shape[1] != (inputs := ends_of(network)[0]):
             raise InputError(f"A step has {steps.shape[1]} inputs, but the network has {inputs}.")
         function = self._table._output_of(network)
-        outputs = activate(function, sums_along(steps, lengths, answered, network))
+        outputs = activate(function, _answered_sums(steps, lengths, answered, network))
         return self._table._answers(network, outputs), lengths
 
     def model(self, network: Evolvable) -> Model:
@@ -233,3 +231,12 @@ class Sequences(Problem):
 
     def __repr__(self) -> str:
         return f"<Sequences, {len(self.X)} of up to {self._lengths.max()} steps, {self.task}>"
+
+
+def _answered_sums(
+    steps: Floats, lengths: Indices, answered: Indices, network: Evolvable
+) -> Floats:
+    """The outputs' sums at the answered steps. `steps` holds the sequences end to end."""
+    if network.carries_memory():
+        return network.sums_for_sequences(steps, lengths)[answered]
+    return network.sums_for_rows(steps[answered])

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import functools
+import operator
 from abc import abstractmethod
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Self
@@ -20,10 +21,8 @@ from neuroevo.checks import InputError
 from neuroevo.kernels.lazy import can_compile
 from neuroevo.kernels.orders import Differentiator
 from neuroevo.networks.activations import Activation, activate, has_slope
-from neuroevo.networks.calling import called, ends_of, output_of, scaling_of, sums_of
-from neuroevo.networks.evolvable import Evolvable
+from neuroevo.networks.evolvable import Evolvable, ends_of
 from neuroevo.networks.graph import Graph
-from neuroevo.networks.links import has_links
 from neuroevo.networks.network import Network
 from neuroevo.networks.tensors import TensorNetwork
 from neuroevo.problems.base import (
@@ -38,7 +37,6 @@ from neuroevo.problems.data.reference import (
     Loss,
     ReferenceScorer,
     losses_by_calls,
-    sums_in_chunks,
     with_doubts_redone,
 )
 from neuroevo.problems.data.reference_derivatives import ReferenceDifferentiator
@@ -154,7 +152,7 @@ class Supervised(Problem):
 
     def prepare(self, network: Any) -> Any:
         if isinstance(network, TensorNetwork):
-            network = network._fitted(self._as_given(3))
+            network = network.fitted_to(self._as_given(3))
         elif self.X.ndim > 2 and isinstance(network, Evolvable):
             raise InputError(
                 f"X has the shape {self.X.shape}, but only a TorchNetwork takes more than a table "
@@ -165,7 +163,7 @@ class Supervised(Problem):
                 f"The network has {inputs} inputs, but X has {self.X.shape[1]} columns. "
                 f"Make the first layer size {self.X.shape[1]}."
             )
-        if scaling_of(network) is not None:
+        if network.observation_scaling() is not None:
             raise InputError(
                 "This network standardises its own inputs, which is for control. Standardise X "
                 "with network.scaling.apply, and use network.replace(scaling=None). For a module, "
@@ -184,7 +182,7 @@ class Supervised(Problem):
         return other
 
     def runs_users_code(self, network: Evolvable) -> bool:
-        return callable(self.loss) or not (has_links(network) and is_built_in(self))
+        return callable(self.loss) or not (network.has_link_list() and is_built_in(self))
 
     def block_scorer(self, network: Evolvable, block: Indices) -> LossFunction:
         if isinstance(network, Network) and not self._is_plain:
@@ -192,7 +190,7 @@ class Supervised(Problem):
         if isinstance(network, TensorNetwork) and not self._is_plain:
             return tensor_scorer(self, network, block)
         inputs = self._as_given() if isinstance(network, TensorNetwork) else self.X
-        output, sums = self._output_of(network), functools.partial(sums_in_chunks, inputs)
+        output, sums = self._output_of(network), operator.methodcaller("sums_for_rows", inputs)
         answers = self.targets(network), self._shares()
         plain = functools.partial(losses_by_calls, network, block, sums, output, answers, self.loss)
         if not (isinstance(network, Graph) and self._has_kernel_for(network)):
@@ -218,7 +216,7 @@ class Supervised(Problem):
 
     def _has_kernel_for(self, network: Evolvable) -> bool:
         is_smooth = not callable(self.loss) and self.loss not in LABEL_LOSSES
-        return is_smooth and has_links(network) and self._compiles()
+        return is_smooth and network.has_link_list() and self._compiles()
 
     def _layered_scorer(self, network: Network, block: Indices) -> LossFunction:
         if not self._has_kernel_for(network):
@@ -296,14 +294,14 @@ class Supervised(Problem):
         if isinstance(network, Network | Graph):
             return network(X)
         if not isinstance(network, TensorNetwork):
-            return activate(self._output_of(network), called(network, as_rows("X", X)))
+            return activate(self._output_of(network), network.sums_for_rows(as_rows("X", X)))
         rows = as_examples("X", X)
         if rows.shape[1:] != self.X.shape[1:]:
             raise InputError(f"X has rows of shape {rows.shape[1:]}, not {self.X.shape[1:]}.")
-        return activate(self._output_of(network), sums_of(rows, network))
+        return activate(self._output_of(network), network.sums_for_rows(rows))
 
     def _output_of(self, network: Evolvable) -> Activation:
-        return output_of(network, self._output_for(network))
+        return network.output_or(self._output_for(network))
 
     def _output_for(self, network: Evolvable) -> str:
         """The output function of a network that has none of its own."""

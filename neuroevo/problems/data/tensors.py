@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 
 from neuroevo.base.types import Indices
 from neuroevo.checks import InputError
-from neuroevo.networks.calling import sums_of
 from neuroevo.networks.tensors import Examples, HeldExamples, TensorNetwork
 from neuroevo.problems.data.reference import loss_of, losses_by_calls
 from neuroevo.problems.scores import LossFunction
@@ -34,10 +33,10 @@ def tensor_scorer(problem: Any, network: TensorNetwork, block: Indices) -> LossF
     if draw and all(map(operator.is_, draw.arrays, (problem.X, problem.y, problem.sample_weight))):
         source, rows = draw.source, draw.rows
     if network.weights.dtype != np.float64 and _has_large_offset(source):
-        sums = functools.partial(sums_of, problem._as_given())
+        sums = operator.methodcaller("sums_for_rows", problem._as_given())
         known = problem.targets(network), problem._shares()
         return functools.partial(losses_by_calls, network, block, sums, output, known, loss)
-    if layered := network._as_layered(output):
+    if layered := network.layered_twin(output):
         twin, places = layered
         if problem._has_kernel_for(twin) and problem.precision is np.float32:
             score: LossFunction = problem._layered_scorer(twin, places[block])
@@ -68,7 +67,7 @@ def _held(problem: Any, network: TensorNetwork) -> HeldExamples:
     if not (held and held.serves(network)):
         targets, output = problem.targets(network), problem._output_of(network)
         examples = Examples(problem._as_given(), targets, problem.sample_weight, output)
-        held = problem._tiles[_KEY] = network._held(examples)
+        held = problem._tiles[_KEY] = network.hold_examples(examples)
     return held
 
 
