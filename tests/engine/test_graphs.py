@@ -95,7 +95,7 @@ GAMES = {
 def test_episodes_give_the_same_bits_and_steps_as_each_graph_alone(name, in_one_call):
     game = GAMES[name]()
     graphs, packed = some_graphs(np.random.default_rng(1), game.inputs, game.outputs, None, 20)
-    losses, work, _ = game.network_scores(packed)
+    losses, work, *_ = game.network_scores(packed)
     alone = [game.scorer(x, np.arange(x.n_genes)).scores(x.weights[None]) for x in graphs]
     np.testing.assert_array_equal(np.fmin(losses, np.inf), [x.losses[0] for x in alone])
     assert work["steps"] == sum(x.work["steps"] for x in alone)
