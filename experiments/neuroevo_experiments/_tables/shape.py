@@ -9,8 +9,8 @@ import pandas as pd
 
 from neuroevo import Floats, InputError, Mask
 from neuroevo.models import folded
-from neuroevo_experiments._tables.measures import amount, date_formats
 from neuroevo_experiments._tables.numbers import is_gap, is_number
+from neuroevo_experiments._tables.quantities import amount, date_formats
 
 ROWS_TO_JUDGE = 2000
 _SUMMARY = r"(?i)(?:grand |overall )?(?:totals?|sum|mean|average|avg|median|min|max|std)\W*"
@@ -83,7 +83,7 @@ def _names_rows(cells: pd.DataFrame) -> bool:
 
 def words_above_numbers(cells: pd.DataFrame) -> int:
     """How many columns of numbers have a word in the first row; 0 if that row looks like data."""
-    if len(cells) < 2 or any(map(_is_measured, cells.iloc[0])):
+    if len(cells) < 2 or any(map(_is_quantity, cells.iloc[0])):
         return 0
     units = 0
     for top, *below in cells.to_numpy().T:
@@ -130,7 +130,7 @@ def _is_sum(row: Floats, others: Floats, times: float) -> bool:
     return bool(2 * equal.sum() >= np.isfinite(row).sum() and np.any(equal & above))
 
 
-def _is_measured(cell: str) -> bool:
+def _is_quantity(cell: str) -> bool:
     return is_number(cell) or amount(cell) is not None or bool(date_formats([cell]))
 
 
@@ -157,9 +157,9 @@ def has_header(cells: pd.DataFrame, expected: Collection[str]) -> bool:
         if 2 * sum(map(is_number, sample)) > len(sample):
             numbers_above_numbers += is_number(top)
             new_words += not is_number(top)
-        elif all(map(_is_measured, sample[:20])):
-            numbers_above_numbers += _is_measured(top)
-            new_words += not _is_measured(top)
+        elif all(map(_is_quantity, sample[:20])):
+            numbers_above_numbers += _is_quantity(top)
+            new_words += not _is_quantity(top)
         elif folded(top) in set(map(folded, set(column))):
             old_category += 1
         else:

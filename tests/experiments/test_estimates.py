@@ -1,4 +1,4 @@
-"""Success rates, running times and the measures across tasks, against independent computations."""
+"""Success rates, running times and the estimates across tasks, against independent computations."""
 
 import runpy
 from pathlib import Path
