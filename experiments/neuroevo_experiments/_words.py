@@ -1,7 +1,7 @@
 """Numbers and lists in sentences and tables."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 
 def number(value: float, digits: int = 3) -> str:
@@ -58,3 +58,15 @@ def listed(names: Sequence[str], most: int = 5) -> str:
     if len(names) > most:
         names = [*names[: most - 1], f"{len(names) - most + 1:,} others"]
     return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
+def grouped(names: Iterable[str], words: Callable[[str], str]) -> dict[str, list[str]]:
+    """Gather the names that get the same words, so that a sentence says those words once.
+
+    >>> grouped(["iris", "Iris", "wine"], str.lower)
+    {'iris': ['iris', 'Iris'], 'wine': ['wine']}
+    """
+    groups: dict[str, list[str]] = {}
+    for name in names:
+        groups.setdefault(words(name), []).append(name)
+    return groups

@@ -8,7 +8,7 @@ from neuroevo_experiments import StudyResults
 
 @pytest.fixture
 def without_report(monkeypatch):
-    monkeypatch.setattr(StudyResults, "report", lambda self, out: None)
+    monkeypatch.setattr(StudyResults, "report", lambda self, out, force: None)
 
 
 @pytest.fixture(autouse=True)

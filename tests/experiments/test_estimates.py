@@ -20,11 +20,12 @@ from neuroevo_experiments import (
     probability_of_improvement,
     success_rate,
 )
+from neuroevo_experiments._statistics.contest import Contest
 from neuroevo_experiments._statistics.leaders import across_tasks, standings
-from neuroevo_experiments._statistics.metrics import results_by_seed
+from neuroevo_experiments._statistics.metrics import metric_of
 from neuroevo_experiments._statistics.pairs import mean_interval
 from neuroevo_experiments._statistics.targets import share_solved
-from neuroevo_experiments._statistics.verdict import judge, too_few_seeds, with_leader
+from neuroevo_experiments._statistics.verdict import judge, too_few_seeds, verdict_of
 
 SIMULATIONS = runpy.run_path(Path(__file__).parents[2] / "experiments/benchmarks/intervals.py")
 tied_scores = arrays(float, st.tuples(st.integers(1, 9), st.just(3)), elements=st.integers(0, 5))
@@ -143,18 +144,21 @@ def runs_of(values):
     return pd.DataFrame({"test_score": values, "train_loss": values}, index).reset_index()
 
 
-def verdict_of(runs, metrics="test_score"):
-    by_seed = results_by_seed(runs, metrics)
-    parts = standings(by_seed, metrics), across_tasks(by_seed, metrics, None)
-    return with_leader(judge(runs, "a", metrics), by_seed, metrics, *parts)
+def contest_of(runs, metric="test_score"):
+    return Contest(runs.assign(solved=runs.get("solved")), metric_of(metric))
+
+
+def verdict_on(runs, metric="test_score", scale=None):
+    contest = contest_of(runs, metric)
+    return verdict_of(contest, "a", standings(contest), across_tasks(contest, scale))
 
 
 def test_the_best_and_its_ties_are_marked_by_each_tasks_own_metric():
     noise = np.random.default_rng(0).normal(0, 0.1, (2, 3, 10))
     noise -= noise.mean(axis=2, keepdims=True)
     runs = runs_of(noise + np.array([[1.0], [1.01], [0.5]]))
-    metrics = {"t0": "test_score", "t1": "train_loss"}
-    marks = standings(results_by_seed(runs, metrics), metrics).set_index(["task", "strategy"])
+    metrics = {"t0": metric_of("test_score"), "t1": metric_of("train_loss")}
+    marks = standings(Contest(runs, metrics)).set_index(["task", "strategy"])
     assert marks["mark"]["t0"].to_dict() == {"b": "best", "a": "tied", "c": ""}
     assert marks["mark"]["t1"].to_dict() == {"c": "best", "a": "", "b": ""}
     assert marks["p_holm"]["t0", "c"] == 2 * 2 / 2**10
@@ -162,16 +166,14 @@ def test_the_best_and_its_ties_are_marked_by_each_tasks_own_metric():
 
 def test_a_miss_counts_as_twice_the_longest_run():
     runs = runs_of(np.zeros((1, 2, 2))).assign(evaluations=[10, 50, 5, 20], solved=[1, 0, 0, 1])
-    assert results_by_seed(runs, "evaluations").to_numpy().tolist() == [[10, 100], [100, 20]]
+    assert contest_of(runs, "evaluations").by_seed.to_numpy().tolist() == [[10, 100], [100, 20]]
 
 
 @pytest.mark.slow
 def test_among_equals_each_is_nearly_always_the_best_or_tied():
     rng, kept = np.random.default_rng(0), 0
     for _ in range(300):
-        table = standings(
-            results_by_seed(runs_of(rng.normal(size=(1, 5, 12))), "test_score"), "test_score"
-        )
+        table = standings(contest_of(runs_of(rng.normal(size=(1, 5, 12)))))
         kept += table.set_index("strategy")["mark"]["a"] != ""
     assert kept >= 0.95 * 300
 
@@ -179,24 +181,22 @@ def test_among_equals_each_is_nearly_always_the_best_or_tied():
 @pytest.mark.parametrize("tasks", [1, 3])
 def test_the_verdict_begins_with_who_is_best_and_how_surely(tasks):
     noise = np.random.default_rng(0).normal(0, 0.1, (tasks, 3, 10))
-    clear = verdict_of(runs_of(noise + np.array([[0], [1], [0.5]])))
+    clear = verdict_on(runs_of(noise + np.array([[0], [1], [0.5]])))
     assert (clear.best, clear.sentences[:2]) == ("b", clear.headline[:2])
     assert "b is best" in clear.headline[0]
     assert "95% interval" in clear.headline[0]
     assert "every other strategy is significant" in clear.headline[-1]
-    assert verdict_of(runs_of(noise + np.array([[2], [3], [2.5]])), "train_loss").best == "a"
-    assert "not sure" in verdict_of(runs_of(noise)).headline[-1]
-    assert "cannot be said" in verdict_of(runs_of(noise[..., :3])).headline[-1]
-    assert "a, b and c share the best" in verdict_of(runs_of(noise * 0)).headline[0]
+    assert verdict_on(runs_of(noise + np.array([[2], [3], [2.5]])), "train_loss").best == "a"
+    assert "not sure" in verdict_on(runs_of(noise)).headline[-1]
+    assert "cannot be said" in verdict_on(runs_of(noise[..., :3])).headline[-1]
+    assert "a, b and c share the best" in verdict_on(runs_of(noise * 0)).headline[0]
 
 
 def test_the_headline_says_when_the_best_across_tasks_mostly_loses_to_another():
     """b has the higher middle half, but a run of a beats it on three tasks of five."""
     a, b = [0.02, 0.5, 0.5, 0.98, 0.98], [0.0, 0.9, 0.9, 0.96, 0.96]
     runs = runs_of(np.transpose([a, b])[..., None] + np.linspace(0, 0.01, 6))
-    by_seed = results_by_seed(runs, "test_score")
-    parts = standings(by_seed, "test_score"), across_tasks(by_seed, "test_score", "accuracy")
-    headline = with_leader(judge(runs, "a", "test_score"), by_seed, "test_score", *parts).headline
+    headline = verdict_on(runs, scale="accuracy").headline
     assert headline[0].startswith("b is best across the 5 tasks by one measure")
     assert headline[2] == (
         "The measures disagree: a run of a beats one of b with probability 0.60, and a has the "
@@ -205,17 +205,17 @@ def test_the_headline_says_when_the_best_across_tasks_mostly_loses_to_another():
 
 
 def test_the_headline_says_when_the_best_mean_loses_on_most_seeds():
-    verdict = verdict_of(runs_of([[[1.0] * 8, [0.9] * 7 + [9.0]]]))
+    verdict = verdict_on(runs_of([[[1.0] * 8, [0.9] * 7 + [9.0]]]))
     assert (
         verdict.headline[1]
         == "The measures disagree: a beats b on 7 of the 8 seeds, and loses on 1."
     )
-    assert "disagree" not in str(verdict_of(runs_of([[[1.0] * 8, [1.1] * 7 + [0.9]]])).sentences)
+    assert "disagree" not in str(verdict_on(runs_of([[[1.0] * 8, [1.1] * 7 + [0.9]]])).sentences)
 
 
 def test_too_few_seeds_is_never_said_beside_a_finding():
     noise = np.random.default_rng(0).normal(0, 0.1, (10, 2, 6))
-    verdict = verdict_of(runs_of(noise + np.array([[0], [1]])))
+    verdict = verdict_on(runs_of(noise + np.array([[0], [1]])))
     assert "b is better than a across the tasks" in " ".join(verdict.sentences)
     assert "too few" not in " ".join(verdict.sentences)
 
@@ -226,5 +226,5 @@ def test_the_warning_before_the_runs_stops_at_the_seeds_that_can_give_a_finding(
     for seeds in (needed - 1, needed):
         values = np.random.default_rng(0).random((tasks, strategies, seeds))
         runs = runs_of(values + 5 * np.arange(strategies)[:, None])
-        within = judge(runs, "a", "test_score").tests.dropna(subset="task")
+        within = judge(contest_of(runs), "a").tests.dropna(subset="task")
         assert (within["finding"] != "").any() == (seeds == needed)

@@ -20,7 +20,8 @@ from neuroevo_experiments import (
     plot_study_convergence,
 )
 from neuroevo_experiments._cli.report import show
-from neuroevo_experiments._statistics.metrics import results_by_seed
+from neuroevo_experiments._statistics.contest import Contest
+from neuroevo_experiments._statistics.metrics import metric_of
 from neuroevo_strategies import PSO
 
 
@@ -164,7 +165,7 @@ def test_a_failure_costs_at_least_what_any_finished_run_can_gain(values, fails, 
         {"task": "t", "strategy": np.repeat(["a", "b"], 5), "seed": [*range(5)] * 2}
     )
     runs[metric[0]], runs["error"] = values.ravel(), np.where(fails.ravel(), "raised", "")
-    gains = metric[1] * results_by_seed(runs, metric[0]).to_numpy().T
+    gains = metric[1] * Contest(runs, metric_of(metric[0])).by_seed.to_numpy().T
     assert (gains[~fails] == metric[1] * values[~fails]).all()
     assert 0 < gains[~fails].min() - gains[fails].max() >= np.ptp(gains[~fails])
 

@@ -167,7 +167,7 @@ def test_a_mistake_is_explained_and_writes_nothing(line, words, command, tmp_pat
 
 
 def test_a_study_keeps_graphs_and_their_statistics_and_knows_a_success_test(tmp_path, monkeypatch):
-    monkeypatch.setattr(StudyResults, "report", lambda *_: None)
+    monkeypatch.setattr(StudyResults, "report", lambda *_, force: None)
     swing = {"env": "Pendulum-v1", "max_steps": 5, "test_episodes": 2, "hidden": [2], "budget": 60}
     tasks = [
         {

@@ -16,9 +16,15 @@ from statsmodels.stats.multitest import multipletests
 from neuroevo_experiments import compare
 from neuroevo_experiments._cli import main
 from neuroevo_experiments._statistics.adjustments import adjusted, rom_constants
+from neuroevo_experiments._statistics.contest import Contest
+from neuroevo_experiments._statistics.metrics import metric_of
 from neuroevo_experiments._statistics.pairs import a12, signed_rank_p
-from neuroevo_experiments._statistics.ranks import permutation_ps
+from neuroevo_experiments._statistics.ranks import permutation_tests
 from neuroevo_experiments._statistics.verdict import judge
+
+
+def judged(runs, control, metric):
+    return judge(Contest(runs, metric_of(metric)), control)
 
 
 def test_adjustments_match_published_values():
@@ -129,12 +135,13 @@ def test_the_rank_tests_permutation_p_is_a_count_over_all_orders(seed):
     orders = itertools.product(*map(itertools.permutations, table))
     found = np.array([statistics(np.array(rows)) for rows in orders])
     expected = np.mean(found >= np.array(statistics(table)) - 1e-9, axis=0)
-    assert list(permutation_ps(table).values()) == [(pytest.approx(p), True) for p in expected]
+    tests = permutation_tests(pd.DataFrame(table)).loc[["friedman", "aligned_friedman"]]
+    assert tests.to_numpy().tolist() == [[pytest.approx(p), True] for p in expected]
 
 
 def test_a_large_tables_permutation_p_is_near_friedmans():
     table = np.random.default_rng(0).normal(np.arange(9) / 10, size=(30, 9))
-    p, is_exact = permutation_ps(table)["friedman"]
+    p, is_exact = permutation_tests(pd.DataFrame(table)).loc["friedman"]
     assert (p, is_exact) == (pytest.approx(stats.friedmanchisquare(*table.T)[1], abs=0.02), False)
 
 
@@ -151,7 +158,7 @@ def noise(rng, tasks, strategies, seeds):
 def test_the_verdict_rarely_finds_a_difference_in_noise(shape):
     rng = np.random.default_rng(0)
     claims = [
-        (judge(noise(rng, *shape), "a", "test_score").tests["finding"] != "").any()
+        (judged(noise(rng, *shape), "a", "test_score").tests["finding"] != "").any()
         for _ in range(120)
     ]
     assert stats.binomtest(sum(claims), 120, 0.05, alternative="greater").pvalue > 0.05
@@ -160,11 +167,11 @@ def test_the_verdict_rarely_finds_a_difference_in_noise(shape):
 def test_the_verdict_finds_a_real_difference_and_says_when_seeds_are_too_few():
     runs = noise(np.random.default_rng(0), 2, 3, 12)
     runs.loc[(runs["strategy"] == "b") & (runs["task"] == "1"), "test_score"] += 5
-    assert judge(runs, "a", "test_score").sentences[0] == "By test score, b is better than a on 1."
+    assert judged(runs, "a", "test_score").sentences[0] == "By test score, b is better than a on 1."
     assert (
-        "b is worse" in judge(runs.assign(weights=runs["test_score"]), "a", "weights").sentences[0]
+        "b is worse" in judged(runs.assign(weights=runs["test_score"]), "a", "weights").sentences[0]
     )
-    assert "too few seeds" in judge(runs[runs["seed"] < 5], "a", "test_score").sentences[0]
+    assert "too few seeds" in judged(runs[runs["seed"] < 5], "a", "test_score").sentences[0]
 
 
 @pytest.mark.parametrize(

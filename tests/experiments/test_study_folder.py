@@ -35,7 +35,7 @@ strategy = { slow = "slow_swarm:Slow", ga = "ga" }
 
 @pytest.fixture(autouse=True)
 def _without_figures(monkeypatch):
-    monkeypatch.setattr(StudyResults, "report", lambda self, out: None)
+    monkeypatch.setattr(StudyResults, "report", lambda self, out, force: None)
 
 
 @pytest.fixture

@@ -112,7 +112,7 @@ def test_a_study_opens_whole_and_only_runs_with_biased_curves_are_redone(
         key = row.task, row.strategy, row.seed
         assert results.networks[key].topology == row.topology
         assert results.histories[key]["loss"][-1] == pytest.approx(row.train_loss)
-    monkeypatch.setattr(StudyResults, "report", lambda *_: None)
+    monkeypatch.setattr(StudyResults, "report", lambda *_, force: None)
     again = Study(**calls.studies(table["strategy"])[file.name]).run(folder)
     assert again.runs.equals(results.runs) != (file == FIXTURES / "0.1.0/noisy-study")
     assert not any("0.1.0" in text for text in again.messages + again.omissions)

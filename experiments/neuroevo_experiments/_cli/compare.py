@@ -13,7 +13,7 @@ from neuroevo import InputError
 from neuroevo_experiments._cli.inputs import table_at
 from neuroevo_experiments._statistics.adjustments import holm
 from neuroevo_experiments._statistics.pairs import folds_p
-from neuroevo_experiments._statistics.ranks import Comparison, compare, permutation_ps, too_few
+from neuroevo_experiments._statistics.ranks import Comparison, compare, permutation_tests, too_few
 from neuroevo_experiments._tables.results import Results
 
 # With fewer tasks, the usual p-values are poor approximations.
@@ -44,9 +44,7 @@ def answer(frame: pd.DataFrame, control: str, arguments: argparse.Namespace, fol
     found = compare(frame, control, **options)
     tests = found.tests
     if len(frame) < _MANY_TASKS:
-        permuted = permutation_ps(frame.to_numpy(float))
-        permuted["iman_davenport"] = permuted["friedman"]
-        tests = tests.assign(permutation_p=[permuted[name][0] for name in tests.index])
+        tests = tests.assign(permutation_p=permutation_tests(frame)["p"])
     # One test decides. A finding from whichever of the tables shows one would often be false.
     differ = found.posthoc[found.posthoc["holm"] <= arguments.alpha]
     if tests.loc["aligned_friedman"].drop("statistic").max() > arguments.alpha:

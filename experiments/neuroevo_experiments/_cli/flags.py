@@ -4,7 +4,9 @@ import json
 import math
 from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction
 from collections.abc import Callable
-from typing import Any
+
+# It adds a flag, as `ArgumentParser.add_argument` does.
+_Add = Callable[..., object]
 
 
 def add_commands(command: Callable[[str, str, str], ArgumentParser]) -> None:
@@ -20,7 +22,7 @@ def add_commands(command: Callable[[str, str, str], ArgumentParser]) -> None:
     predict = command("predict", "Write a model's answers for a table as CSV.", "predict")
     predict.add_argument("model", metavar="MODEL", help="a model.npz, or the folder that holds it")
     predict.add_argument("data", metavar="DATA", help="a table with the model's input columns")
-    _reading(predict)
+    _reading(predict.add_argument_group("reading a table").add_argument)
     export = command("export", "Write a model or a policy as ONNX, C or Python.", "export")
     export.add_argument("model", metavar="MODEL", help="a model.npz, or the folder that holds it")
     export.add_argument("--format", required=True, choices=("onnx", "c", "python"))
@@ -44,13 +46,7 @@ def _study(parser: ArgumentParser) -> None:
     add("--jobs", type=int, default=1, metavar="N", help="processes; -1 for one on each core")
     add("--scheduler", metavar="ADDRESS", help="a Dask scheduler to send the runs to")
     add("--reuse", action="store_true", help="keep stored runs even if your code has changed")
-    add(
-        "--redo",
-        action="append",
-        default=[],
-        metavar="LABEL",
-        help="do a strategy's or a task's runs again; repeatable",
-    )
+    _repeatable(add, "--redo", "LABEL", "do a strategy's or a task's runs again")
     add("--in-process", action="store_true", help="start no worker, so that a debugger works")
     add("--force", action="store_true", help="replace your own files in DIR where names clash")
 
@@ -71,14 +67,21 @@ def _compare(parser: ArgumentParser) -> None:
     )
     add("--alpha", type=float, default=0.05, help="the significance level (0.05)")
     add("--json", action="store_true", help="print JSON")
-    _reading(parser)
+    _reading(parser.add_argument_group("reading a table").add_argument)
 
 
 def _train(parser: ArgumentParser) -> None:
+    parser.set_defaults(only_for=[])
     add = parser.add_argument
     add("data", nargs="?", metavar="DATA", help="a .csv, .tsv, .txt, .data, .arff or .xlsx file")
     add("--out", required=True, metavar="DIR", help="the folder for the model and its figures")
     add("--force", action="store_true", help="replace a model and figures that the folder holds")
+    add("--strategy", metavar="NAME", help="see 'neuroevo list'; shrink gives a very small network")
+    add("--hidden", type=_sizes, metavar="20,10", help="hidden layer sizes; 0 for none")
+    add("--budget", type=int, metavar="N", help="evaluations")
+    add("--seed", type=int, default=0, metavar="S", help="fixes the split and the training (0)")
+    add("--json", action="store_true", help="print JSON")
+    add = _only_for("a table", parser, "training on a table")
     add("--target", metavar="COLUMN", help="a name, or an index from 0; by default the last column")
     add(
         "--task",
@@ -86,20 +89,8 @@ def _train(parser: ArgumentParser) -> None:
         help="by default inferred from the target",
     )
     add("--test", metavar="DATA", help="rows to score on; by default a quarter is held out")
-    add(
-        "--drop",
-        action="append",
-        default=[],
-        metavar="COLUMN",
-        help="leave a column out; repeatable",
-    )
-    add(
-        "--keep",
-        action="append",
-        default=[],
-        metavar="COLUMN",
-        help="take a column's numbers as they are, for neither IDs nor missing; repeatable",
-    )
+    _repeatable(add, "--drop", "COLUMN", "leave a column out")
+    _repeatable(add, "--keep", "COLUMN", "take its numbers as they are, not as IDs or as missing")
     add("--max-weights", type=int, metavar="N", help="find the best network within N links")
     add(
         "--tolerance",
@@ -113,15 +104,11 @@ def _train(parser: ArgumentParser) -> None:
         metavar="balanced|LABEL=W,...",
         help="make some classes count for more, such as a rare one",
     )
-    add("--strategy", metavar="NAME", help="see 'neuroevo list'; shrink gives a very small network")
-    add("--hidden", type=_sizes, metavar="20,10", help="hidden layer sizes; 0 for none")
-    add("--budget", type=int, metavar="N", help="evaluations")
-    add("--seed", type=int, default=0, metavar="S", help="fixes the split and the training (0)")
-    add("--json", action="store_true", help="print JSON")
-    _reading(parser)
-    add = parser.add_argument_group("training a policy, in place of DATA").add_argument
+    _reading(_only_for("a table", parser, "reading a table"))
+    add = _only_for("--env", parser, "training a policy, in place of DATA")
     _environment(add)
-    add("--training-option", **_OPTION, help="the same for training alone, as in healthy_reward=0")
+    words = "a keyword for training alone, as in healthy_reward=0"
+    _repeatable(add, "--training-option", "NAME=VALUE", words, _keyword)
     add("--recurrent", action="store_true", help="give the hidden layers memory")
     add("--no-bias", action="store_true", help="leave the biases out")
     add(
@@ -151,17 +138,16 @@ def _play(parser: ArgumentParser) -> None:
     add("--json", action="store_true", help="print JSON")
 
 
-def _environment(add: Callable[..., object]) -> None:
+def _environment(add: _Add) -> None:
     add(
         "--env",
         metavar="ID",
         help="a Gymnasium id, DoublePole, or module:name of a problem or a function",
     )
-    add("--env-option", **_OPTION, help="a keyword for it, as in g=9.8; repeatable")
+    _repeatable(add, "--env-option", "NAME=VALUE", "a keyword for it, as in g=9.8", _keyword)
 
 
-def _reading(parser: ArgumentParser) -> None:
-    add = parser.add_argument_group("reading a table").add_argument
+def _reading(add: _Add) -> None:
     add("--sep", help="the separator, such as ';', tab or space")
     add("--decimal", metavar="MARK", help="the decimal mark: . or ,")
     add("--skip-rows", type=int, default=0, metavar="N", help="lines to skip at the top")
@@ -175,13 +161,20 @@ def _reading(parser: ArgumentParser) -> None:
     )
     add("--encoding", default="utf-8", help="such as cp1252 or utf-16 (utf-8)")
     add("--sheet", metavar="NAME", help="a workbook's sheet; by default the first visible one")
-    add(
-        "--missing",
-        action="append",
-        default=[],
-        metavar="WORD",
-        help="a word for a missing value; repeatable",
-    )
+    _repeatable(add, "--missing", "WORD", "a word for a missing value")
+
+
+def _repeatable(add: _Add, flag: str, metavar: str, words: str, kind: object = str) -> None:
+    add(flag, action="append", default=[], type=kind, metavar=metavar, help=f"{words}; repeatable")
+
+
+def _only_for(source: str, parser: ArgumentParser, title: str) -> _Add:
+    """Start a group of flags that suit training on one source only.
+
+    `arguments.only_for` then lists each such flag with its source, so that `train` can refuse it.
+    """
+    group, listed = parser.add_argument_group(title), parser.get_default("only_for")
+    return lambda flag, **options: listed.append((source, group.add_argument(flag, **options)))
 
 
 def _sizes(text: str) -> list[int]:
@@ -214,14 +207,6 @@ def _keyword(text: str) -> tuple[str, object]:
         return name, json.loads(value.lower() if value in ("True", "False") else value)
     except ValueError:
         return name, value
-
-
-_OPTION: dict[str, Any] = {
-    "action": "append",
-    "default": [],
-    "type": _keyword,
-    "metavar": "NAME=VALUE",
-}
 
 
 def _yes_or_no(text: str) -> bool:

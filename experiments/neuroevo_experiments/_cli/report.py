@@ -34,7 +34,7 @@ def show(results: StudyResults, folder: str) -> None:
             print("A run that ranks last is ∞ in a median, and worse than all others in a mean.")
     if len(runs):
         print("", *results.verdict.sentences, *results.messages, sep="\n")
-    if results._is_reported:
+    if results.is_reported:
         print(f"\nReport: {Path(folder, 'report.html')}\nRuns:   {Path(folder, 'runs.csv')}")
     for sentence in results.omissions:
         print(f"neuroevo: {sentence}", file=sys.stderr)

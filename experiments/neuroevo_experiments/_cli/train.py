@@ -18,23 +18,6 @@ from neuroevo_experiments._plots.topology import plot_curve
 from neuroevo_experiments._tables.examples import examples_of
 from neuroevo_experiments._training import train
 
-# Each kind's own flags, with their values when they are not given.
-_FOR_TABLES: dict[str, object] = {
-    **dict.fromkeys(["target", "task", "test", "sep", "decimal", "header", "sheet"]),
-    **dict.fromkeys(["max_weights", "tolerance", "class_weight"]),
-    "drop": [],
-    "keep": [],
-    "missing": [],
-    "skip_rows": 0,
-    "encoding": "utf-8",
-}
-_FOR_POLICIES: dict[str, object] = {
-    **dict.fromkeys(["episodes", "max_steps", "max_seconds", "jobs", "normalize"]),
-    **dict.fromkeys(["recurrent", "no_bias"], False),
-    "env_option": [],
-    "training_option": [],
-}
-
 
 def run(arguments: argparse.Namespace) -> int:
     matplotlib.use("agg")
@@ -52,13 +35,9 @@ def run(arguments: argparse.Namespace) -> int:
         if arguments.test
         else None
     )
-    options = {
-        "strategy": strategy,
-        "hidden_layer_sizes": arguments.hidden,
-        **{
-            x: getattr(arguments, x) for x in ("budget", "max_weights", "tolerance", "class_weight")
-        },
-    }
+    names = "budget", "max_weights", "tolerance", "class_weight"
+    options = {name: getattr(arguments, name) for name in names}
+    options |= {"strategy": strategy, "hidden_layer_sizes": arguments.hidden}
     training = train(examples, test, seed, verbose=True, **options)
     model, network = training.model, training.model.network
     summary, score = summary_of(examples, training), "accuracy" if model.classes else "R2"
@@ -80,7 +59,7 @@ def run(arguments: argparse.Namespace) -> int:
 def _check_flags(arguments: argparse.Namespace) -> None:
     if (arguments.data is None) == (arguments.env is None):
         raise InputError("Give either a table, DATA, or a task, --env ID.")
-    unused, other = (_FOR_TABLES, "a table") if arguments.env else (_FOR_POLICIES, "--env")
-    for name, default in unused.items():
-        if getattr(arguments, name) != default:
-            raise InputError(f"--{name.replace('_', '-')} is only for training on {other}.")
+    used = "--env" if arguments.env else "a table"
+    for source, flag in arguments.only_for:
+        if source != used and getattr(arguments, flag.dest) != flag.default:
+            raise InputError(f"{flag.option_strings[0]} is only for training on {source}.")

@@ -1,6 +1,6 @@
 """Figures of a study's table of runs."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,19 +9,19 @@ from matplotlib.axes import Axes
 
 from neuroevo import Floats, checks
 from neuroevo_experiments._plots.curves import percentiles
-from neuroevo_experiments._plots.labels import in_words, set_titles, shortened
+from neuroevo_experiments._plots.labels import in_words, shortened
 from neuroevo_experiments._plots.style import (
     BLUE,
     line_styles,
     marker_of,
     new_axes,
-    one_for_each,
     panels,
     series_of,
     set_log,
     tidy,
 )
-from neuroevo_experiments._statistics.metrics import Metrics, has_failed, metric_of, worst_last
+from neuroevo_experiments._statistics.contest import Contest, has_failed
+from neuroevo_experiments._statistics.metrics import metric_of
 from neuroevo_experiments._statistics.ranks import compare
 
 # Past these, in one row and in the figure, dots only blot out the boxes.
@@ -39,20 +39,19 @@ def plot_distributions(
     or missed are counted beside a cross, in a grey strip at the worse end of the axis.
     """
     checks.choice("metric", metric, runs.columns)
-    return draw_distributions(runs.assign(value=worst_last(runs, metric)), axes, metric)
+    return draw_distributions(runs, Contest(runs, metric_of(metric)).for_medians(), metric, axes)
 
 
 def draw_distributions(
-    runs: pd.DataFrame, axes: Sequence[Axes] | None, metrics: Metrics
+    runs: pd.DataFrame, results: pd.Series, column: str, axes: Sequence[Axes] | None = None
 ) -> list[Axes]:
-    """Of the column "value", which is infinite for the runs that rank last."""
+    """Draw the runs' `results`, infinite for those that rank last, as values of `column`."""
     strategies, tasks = list(runs["strategy"].unique()), runs.groupby("task", sort=False)
-    styles = line_styles(strategies)
-    axes = row_panels(len(tasks), strategies) if axes is None else one_for_each(len(tasks), axes)
-    for panel, (ax, (task, own)) in enumerate(zip(axes, tasks, strict=True)):
-        everyone = own["value"].to_numpy(float)
+    styles, axes = line_styles(strategies), row_panels(runs["task"].unique(), strategies, axes)
+    for panel, (ax, (_, own)) in enumerate(zip(axes, tasks, strict=True)):
+        everyone = results[own.index].to_numpy(float)
         name_rows(ax, strategies)
-        ax.set_xlabel(in_words(metric_of(task, metrics)))
+        ax.set_xlabel(in_words(column))
         ax.locator_params(axis="x", nbins=4)
         finite = everyone[np.isfinite(everyone)]
         if finite.size and 0 < 30 * finite.min() < finite.max():
@@ -68,13 +67,9 @@ def draw_distributions(
             if last := np.count_nonzero(np.isinf(values)):
                 middle = 1 - _STRIP / 2 if np.inf in values else _STRIP / 2
                 look: dict[str, Any] = {"ha": "center", "va": "center", "fontsize": "small"}
-                look |= {
-                    "color": colour,
-                    "gid": f"{name}-last",
-                    "transform": ax.get_yaxis_transform(),
-                }
-                ax.text(middle, place, f"\N{MULTIPLICATION SIGN} {last}", **look)
-    set_titles(axes, [str(task) for task, _ in tasks])
+                look |= {"color": colour, "gid": f"{name}-last"}
+                count = f"\N{MULTIPLICATION SIGN} {last}"
+                ax.text(middle, place, count, transform=ax.get_yaxis_transform(), **look)
     return axes
 
 
@@ -114,10 +109,12 @@ def _draw_box(
     ax.plot(across, up, color="0.25", linewidth=0.8, gid=f"{name}-box")
 
 
-def row_panels(count: int, labels: Sequence[str]) -> list[Axes]:
-    """Panels with room for a named row for each label."""
+def row_panels(
+    titles: Collection[str], labels: Sequence[str], axes: Sequence[Axes] | None = None
+) -> list[Axes]:
+    """Return titled panels that are tall and wide enough for a named row for each label."""
     longest = max(map(len, shortened(labels)))
-    return panels(count, height=1.2 + 0.2 * len(labels), wide=2.7 + 0.065 * longest)
+    return panels(titles, axes=axes, height=1.2 + 0.2 * len(labels), wide=2.7 + 0.065 * longest)
 
 
 def name_rows(ax: Axes, labels: Sequence[str]) -> None:

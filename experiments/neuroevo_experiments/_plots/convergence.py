@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import textwrap
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -20,19 +21,12 @@ from neuroevo_experiments._plots.curves import (
     percentiles,
     shared_legend,
 )
-from neuroevo_experiments._plots.labels import in_words, set_titles, shortened
-from neuroevo_experiments._plots.style import line_styles, new_axes, one_for_each, panels, set_log
+from neuroevo_experiments._plots.labels import in_words, shortened
+from neuroevo_experiments._plots.style import line_styles, new_axes, panels, set_log
 from neuroevo_experiments._words import listed
 
 AXES = ("evaluations", "rows", "steps", "seconds")
 _MAX_POINTS = 500
-#: The columns of a history in which a run can rank last, and their names in the table of runs.
-RANKED = {
-    "loss": "train_loss",
-    "return": "train_loss",
-    "test_score": "test_score",
-    "weights": "weights",
-}
 
 Key = tuple[str, str, int]
 
@@ -79,21 +73,20 @@ def plot_study_convergence(
     """
     checks.choice("x", x, AXES)
     # A study's own mapping knows the runs that rank last, of which the failed have no history.
-    last_in: Callable[[str], list[Key]] = getattr(histories, "last_in", lambda _: [])
-    last = last_in(RANKED[y or "loss"]) if (y or "loss") in RANKED else []
+    last_in = functools.cache(getattr(histories, "last_in", lambda _: {}))
     tasks: dict[str, list[Key]] = {}
-    for key in dict.fromkeys([*histories, *last]):
+    for key in dict.fromkeys([*histories, *last_in(y or "loss")]):
         tasks.setdefault(key[0], []).append(key)
     styles, columns = line_styles(key[1] for keys in tasks.values() for key in keys), set[str]()
-    axes = panels(len(tasks), styles) if axes is None else one_for_each(len(tasks), axes)
+    axes = panels(tasks, styles, axes)
     for ax, keys in zip(axes, tasks.values(), strict=True):
         own = {key: histories.get(key) for key in keys}
         finished = [history for history in own.values() if history is not None]
         columns.update(*finished)
         column = y or _usual_column(finished)
-        draw_convergence(ax, task_curves(own, set(last), x, column, _MAX_POINTS), styles, x, column)
+        curves = task_curves(own, last_in(column), x, column, _MAX_POINTS)
+        draw_convergence(ax, curves, styles, x, column)
     _check_columns(x, y, columns)
-    set_titles(axes, tasks)
     shared_legend(axes, styles)
     return axes
 
@@ -109,20 +102,20 @@ def _usual_column(histories: Iterable[History]) -> str:
 
 
 def task_curves(
-    runs: Mapping[Key, History | None], last: Collection[Key], x: str, y: str, points: int
+    runs: Mapping[Key, History | None], last: Mapping[Key, float], x: str, y: str, points: int
 ) -> dict[str, Curve]:
     """Each strategy's curve on one task. `last` are the runs that rank last."""
     curves = {}
     for label in dict.fromkeys(key[1] for key in runs):
         own = {key: history for key, history in runs.items() if key[1] == label}
         sound = [h for key, h in own.items() if h is not None and key not in last]
-        if curve := quartiles(sound, x, y, points, sum(key in last for key in own)):
+        if curve := quartiles(sound, x, y, points, [last[key] for key in own if key in last]):
             curves[label] = curve
     return curves
 
 
 def quartiles(
-    histories: Sequence[History], x: str, y: str, points: int, last: int = 0
+    histories: Sequence[History], x: str, y: str, points: int, last: Sequence[float] = ()
 ) -> Curve | None:
     """The median and the quartiles on a common grid; None if no run has these columns.
 
@@ -143,7 +136,7 @@ def quartiles(
         space = np.geomspace if x == "seconds" and grid[0] > 0 else np.linspace
         grid = np.maximum(space(grid[0], grid[-1], points), grid[0])
     held = [values[np.searchsorted(at, grid, side="right") - 1] for at, values in runs]
-    held += [np.full(len(grid), -np.inf if y in ("return", "test_score") else np.inf)] * last
+    held += [np.full(len(grid), worst) for worst in last]
     low, median, high = percentiles(held, [25, 50, 75])
     return Curve(grid, median, low, high)
 

@@ -1,11 +1,10 @@
 """Users' text, and the names of columns, as a figure shows them."""
 
 import re
-import textwrap
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
-from matplotlib.axes import Axes
+from neuroevo_experiments._words import grouped
 
 _WORDS = {
     "loss": "Training loss",
@@ -29,11 +28,6 @@ def plain(text: str) -> str:
     return printable.replace("$", r"\$")
 
 
-def set_titles(axes: Sequence[Axes], titles: Iterable[str]) -> None:
-    for ax, title in zip(axes, shortened(titles, 90), strict=True):
-        ax.set_title(textwrap.fill(title, 34), fontsize="medium", y=1)
-
-
 def shortened(labels: Iterable[str], length: int = 32) -> list[str]:
     """Labels on one line, escaped. Long ones lose their middles, but never what tells them apart.
 
@@ -41,9 +35,7 @@ def shortened(labels: Iterable[str], length: int = 32) -> list[str]:
     ['Swarm … inertia=0.5 …', 'Swarm … inertia=0.7 …']
     """
     whole = [" ".join(label.split()) for label in labels]
-    families: dict[str, list[str]] = {}
-    for label in sorted(set(whole)):
-        families.setdefault(re.split("[ =]", label)[0], []).append(label)
+    families = grouped(sorted(set(whole)), lambda label: re.split("[ =]", label)[0])
     short = {}
     for family in families.values():
         shared = set.intersection(*(set(label.split()[1:]) for label in family))

@@ -18,17 +18,10 @@ from neuroevo_experiments._plots.curves import (
     own_legend,
     shared_legend,
 )
-from neuroevo_experiments._plots.labels import plain, set_titles
-from neuroevo_experiments._plots.style import (
-    line_styles,
-    new_axes,
-    one_for_each,
-    panels,
-    series_of,
-    set_log,
-)
+from neuroevo_experiments._plots.labels import plain
+from neuroevo_experiments._plots.style import line_styles, new_axes, panels, series_of, set_log
 from neuroevo_experiments._statistics.aggregates import performance_profile
-from neuroevo_experiments._statistics.metrics import aimed_runs
+from neuroevo_experiments._statistics.contest import aimed_runs
 from neuroevo_experiments._statistics.targets import share_solved
 
 _THRESHOLDS, _MAX_STEPS = 101, 200
@@ -43,11 +36,10 @@ def plot_share_solved(runs: pd.DataFrame, axes: Sequence[Axes] | None = None) ->
     aimed = aimed_runs(runs)
     if aimed.empty:
         raise InputError("No finished run has a target. Give the study or a task a target_loss.")
-    tasks, styles = aimed.groupby("task", sort=False), line_styles(runs["strategy"])
-    axes = panels(len(tasks), styles) if axes is None else one_for_each(len(tasks), axes)
+    styles, tasks = line_styles(runs["strategy"]), aimed.groupby("task", sort=False)
+    axes = panels(aimed["task"].unique(), styles, axes)
     for ax, (_, own) in zip(axes, tasks, strict=True):
         draw_share_solved(ax, own, styles)
-    set_titles(axes, [str(task) for task, _ in tasks])
     shared_legend(axes, styles)
     return axes
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+import textwrap
 import zlib
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any
@@ -110,24 +111,31 @@ def legend_columns(labels: Collection[str], inches: float) -> int:
 
 
 def panels(
-    count: int, legend: Collection[str] = (), height: float = 2.8, wide: float = 3.2
+    titles: Collection[str],
+    legend: Collection[str] = (),
+    axes: Sequence[Axes] | None = None,
+    height: float = 2.8,
+    wide: float = 3.2,
 ) -> list[Axes]:
-    """A new figure with that many axes, and room below for a legend of these labels."""
+    """Return axes with these titles: the given `axes`, or else the panels of a new figure.
+
+    A new figure has room below for a `legend` of these labels. A panel's size is in inches.
+    """
+    if axes is None:
+        axes = _grid(len(titles), legend, height, wide)
+    found = list(np.ravel(np.array(axes)))
+    if len(found) != len(titles):
+        raise InputError(f"There are {len(titles)} tasks, but {len(found)} axes were given.")
+    for ax, title in zip(found, shortened(map(str, titles), 90), strict=True):
+        ax.set_title(textwrap.fill(title, 34), fontsize="medium", y=1)
+    return found
+
+
+def _grid(count: int, legend: Collection[str], height: float, wide: float) -> list[Axes]:
     columns = min(count, 2 if count == 4 else 3 if count <= 9 else 5 if count % 5 == 0 else 4)
     rows, width = math.ceil(count / columns), max(wide * columns, 5.0)
     height *= rows
     if legend:
         height = max(height, 3.3) + 0.22 * math.ceil(len(legend) / legend_columns(legend, width))
-    _, grid = plt.subplots(
-        rows, columns, figsize=(width, height), layout="constrained", squeeze=False
-    )
-    for spare in grid.flat[count:]:
-        spare.remove()
-    return list(grid.flat[:count])
-
-
-def one_for_each(tasks: int, axes: Sequence[Axes]) -> list[Axes]:
-    given = list(np.ravel(np.array(axes)))
-    if len(given) != tasks:
-        raise InputError(f"There are {tasks} tasks, but {len(given)} axes were given.")
-    return given
+    figure = plt.figure(figsize=(width, height), layout="constrained")
+    return [figure.add_subplot(rows, columns, place + 1) for place in range(count)]

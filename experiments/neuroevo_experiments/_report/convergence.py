@@ -3,16 +3,16 @@
 import functools
 import itertools
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 from matplotlib.axes import Axes
 
-from neuroevo_experiments._plots.convergence import AXES, RANKED, draw_convergence, task_curves
+from neuroevo_experiments._plots.convergence import AXES, draw_convergence, task_curves
 from neuroevo_experiments._plots.curves import FEW, Curve, shared_legend
-from neuroevo_experiments._plots.labels import column_words, set_titles
+from neuroevo_experiments._plots.labels import column_words
 from neuroevo_experiments._plots.style import line_styles, panels
-from neuroevo_experiments._report.exhibits import Figure
-from neuroevo_experiments._report.figures import FEATURED, featured, pages_of
+from neuroevo_experiments._report.exhibits import Figure, paged_figures
+from neuroevo_experiments._report.figures import FEATURED, featured
 from neuroevo_experiments._results.findings import Findings
 from neuroevo_experiments._results.plan import Plan
 from neuroevo_experiments._words import capitalized
@@ -28,42 +28,53 @@ Wanted = tuple[str, str]
 Curves = dict[str, dict[str, Curve]]
 
 
-def convergence_figures(results: Findings, plan: Plan) -> Iterator[Figure]:
+def convergence_figures(results: Findings) -> Iterator[Figure]:
     """Each run's history is read once for all of them."""
-    wanted = _wanted(results, plan)
+    plan, wanted, last_in = results.plan, _wanted(results), functools.cache(results.last_in)
     cells = len(results.runs.groupby(["task", "strategy"]))
     points = max(_FEWEST_POINTS, min(_POINTS // (cells * len(wanted)), _MOST_POINTS))
-    last = {y: set(results._last_in(RANKED[y])) if y in RANKED else set() for y, _ in wanted}
     curves: dict[Wanted, Curves] = {pair: {} for pair in wanted}
     for task, runs in results.runs.groupby("task", sort=False):
         keys = runs[["task", "strategy", "seed"]].itertuples(False, None)
         histories = {key: results.histories.get(key) for key in keys}
         for y, x in wanted:
-            own = task_curves(histories, last[y], x, _column(plan, task, y), points)
+            column = _column(plan, task, y)
+            own = task_curves(histories, last_in(column), x, column, points)
             if any(len(curve.x) for curve in own.values()):
                 curves[y, x][task] = own
     for (y, x), name in wanted.items():
-        caption = "Medians over the seeds, in bands from the first to the third quartile."
-        caption = caption if plan.seeds > 1 else "The runs of the one seed."
-        if last[y]:
-            caption += " A run that ranks last is infinitely bad throughout."
-        if any(len(own) > FEW for own in curves[y, x].values()):
-            caption += f" {FEATURED}"
-        if y == "loss":
-            caption += _on_other_measures(results, plan, curves[y, x])
-        first, *others = dict.fromkeys(
-            column_words(_column(plan, t, y)) for t in curves[y, x] or plan.tasks
-        )
-        what = capitalized(" or ".join([first, *map(str.lower, others)]).replace("_", " "))
-        for suffix, part, tasks in pages_of(list(curves[y, x])):
-            shown = {task: curves[y, x][task] for task in tasks}
-            draw = functools.partial(_draw, results, plan, shown, y, x)
-            yield Figure(name + suffix, f"{what} against {x}{part}", caption, draw)
+        yield from _figures(results, name, curves[y, x], y, x)
 
 
-def _on_other_measures(results: Findings, plan: Plan, curves: Curves) -> str:
+def _figures(results: Findings, name: str, curves: Curves, y: str, x: str) -> Iterator[Figure]:
+    """Return the figures of the column `y` against `x`, with a panel for each task."""
+    plan, styles = results.plan, line_styles(results.plan.strategies)
+
+    def draw(tasks: list[str]) -> Axes:
+        axes = panels(tasks, {label for task in tasks for label in curves[task]})
+        for ax, task in zip(axes, tasks, strict=True):
+            column = _column(plan, task, y)
+            draw_convergence(ax, curves[task], styles, x, column, featured(results, task))
+        shared_legend(axes, styles)
+        return axes[0]
+
+    caption = "Medians over the seeds, in bands from the first to the third quartile."
+    caption = caption if plan.seeds > 1 else "The runs of the one seed."
+    if results.last_in(y):
+        caption += " A run that ranks last is infinitely bad throughout."
+    if any(len(own) > FEW for own in curves.values()):
+        caption += f" {FEATURED}"
+    if y == "loss":
+        caption += _on_other_metrics(results, curves)
+    first, *others = dict.fromkeys(column_words(_column(plan, t, y)) for t in curves or plan.tasks)
+    what = capitalized(" or ".join([first, *map(str.lower, others)]).replace("_", " "))
+    return paged_figures(name, f"{what} against {x}", list(curves), lambda _: caption, draw)
+
+
+def _on_other_metrics(results: Findings, curves: Curves) -> str:
     """Sentences that keep a reader from taking the training curves for the ranking."""
-    judged = {task: own for task, own in curves.items() if results._metrics[task] != "train_loss"}
+    plan, metrics = results.plan, results.contest.metrics
+    judged = {task: own for task, own in curves.items() if metrics[task].column != "train_loss"}
     if not judged:
         return ""
     what = " or ".join(dict.fromkeys(_column(plan, task, "loss") for task in judged))
@@ -86,9 +97,9 @@ def _on_other_measures(results: Findings, plan: Plan, curves: Curves) -> str:
     return words + "".join(upsets[:_MAX_UPSETS])
 
 
-def _wanted(results: Findings, plan: Plan) -> dict[Wanted, str]:
+def _wanted(results: Findings) -> dict[Wanted, str]:
     """Pairs of y and x, and their files' names."""
-    present = results._columns
+    plan, present = results.plan, results.history_columns
     has = {"rows": any("batch_size" in task.settings for task in plan.tasks.values())}
     pairs = [("loss", x) for x in AXES if has.get(x, x in present)]
     own = [column for column in present if column not in _UNDRAWN]
@@ -102,24 +113,12 @@ def _wanted(results: Findings, plan: Plan) -> dict[Wanted, str]:
     return names
 
 
-def unknown_curves(results: Findings, plan: Plan) -> Iterator[str]:
-    present = results._columns
-    for column in dict.fromkeys(itertools.chain(*plan.curves)):
+def unknown_curves(results: Findings) -> Iterator[str]:
+    present = results.history_columns
+    for column in dict.fromkeys(itertools.chain(*results.plan.curves)):
         if column not in present:
             yield f"No figure is drawn of {column}: the histories have {', '.join(present)}."
 
 
 def _column(plan: Plan, task: str, y: str) -> str:
     return "return" if y == "loss" and plan.tasks[task].has_returns else y
-
-
-def _draw(
-    results: Findings, plan: Plan, curves: Mapping[str, dict[str, Curve]], y: str, x: str
-) -> Axes:
-    styles = line_styles(plan.strategies)
-    axes = panels(len(curves), {label for own in curves.values() for label in own})
-    for ax, (task, own) in zip(axes, curves.items(), strict=True):
-        draw_convergence(ax, own, styles, x, _column(plan, task, y), featured(results, plan, task))
-    set_titles(axes, curves)
-    shared_legend(axes, styles)
-    return axes[0]

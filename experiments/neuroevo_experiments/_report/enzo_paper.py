@@ -7,14 +7,14 @@ from collections.abc import Iterator
 import pandas as pd
 from matplotlib.axes import Axes
 
-from neuroevo_experiments._plots.labels import set_titles
 from neuroevo_experiments._plots.network import plot_network
 from neuroevo_experiments._plots.style import panels
 from neuroevo_experiments._plots.topology import plot_population_errors, plot_pruning_phases
 from neuroevo_experiments._report.exhibits import Figure, Table
 from neuroevo_experiments._results.findings import Findings
-from neuroevo_experiments._results.plan import Key, Plan
-from neuroevo_experiments._statistics.metrics import worst_last
+from neuroevo_experiments._results.plan import Key
+from neuroevo_experiments._statistics.contest import Contest
+from neuroevo_experiments._statistics.metrics import metric_of
 from neuroevo_experiments._words import count, number
 
 CITATION = (
@@ -62,12 +62,12 @@ _HEAD = [
 ]
 
 
-def exhibits(results: Findings, plan: Plan) -> Iterator[Table | Figure]:
-    runs = results.runs
-    runs = runs.assign(
-        links=worst_last(runs, "weights"),
-        test_score=worst_last(runs, "weights", "test_score"),
-        seconds=worst_last(runs, "weights", "seconds"),
+def exhibits(results: Findings) -> Iterator[Table | Figure]:
+    plan, by_size = results.plan, Contest(results.runs, metric_of("weights"))
+    runs = results.runs.assign(
+        links=by_size.for_medians(),
+        test_score=by_size.for_medians("test_score"),
+        seconds=by_size.for_medians("seconds"),
     ).sort_values(["links", "seed"], kind="stable")
     cells = dict(iter(runs.groupby(["task", "strategy"])))
     for task, (table, errors, *published) in _PUBLISHED.items():
@@ -146,9 +146,8 @@ def _brief(topology: str) -> str:
 
 
 def _figure_1(results: Findings, pruning: Key, evolution: Key) -> Axes:
-    left, right = panels(2, height=3.2)
+    left, right = panels(["unit-OBS", "ENZO"], height=3.2)
     right.sharey(left)
     plot_pruning_phases(results.histories[pruning], left)
     plot_population_errors(results.histories[evolution], right)
-    set_titles([left, right], ["unit-OBS", "ENZO"])
     return left

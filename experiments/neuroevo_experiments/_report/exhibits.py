@@ -1,8 +1,9 @@
 """A report's tables and figures."""
 
 import functools
+import math
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -13,6 +14,8 @@ from neuroevo_experiments._files import csv_text
 
 #: Text is broken into lines of about so many characters.
 MAX_CELL_WIDTH = 26
+#: A figure has at most so many panels.
+MAX_PANELS = 20
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,21 @@ class Figure:
     title: str
     caption: str
     draw: Callable[[], Axes]
+
+
+def paged_figures(
+    name: str,
+    title: str,
+    panels: list[str],
+    caption: Callable[[list[str]], str],
+    draw: Callable[[list[str]], Axes],
+) -> Iterator[Figure]:
+    """Yield as many figures as the panels need. `caption` and `draw` get one figure's panels."""
+    pages = math.ceil(len(panels) / MAX_PANELS)
+    for k in range(pages):
+        own = panels[k * MAX_PANELS : (k + 1) * MAX_PANELS]
+        suffix, part = f"-{k + 1}" if k else "", f" ({k + 1} of {pages})" if pages > 1 else ""
+        yield Figure(name + suffix, title + part, caption(own), functools.partial(draw, own))
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,7 @@ import pandas as pd
 from neuroevo_experiments._plots.comparisons import plot_run_times
 from neuroevo_experiments._report.exhibits import Figure, Table
 from neuroevo_experiments._results.findings import Findings
-from neuroevo_experiments._results.plan import Plan
-from neuroevo_experiments._statistics.metrics import stand_in, values_of, worst_last
+from neuroevo_experiments._statistics.contest import stand_in
 from neuroevo_experiments._statistics.ranks import compare, too_few
 from neuroevo_experiments._words import number
 
@@ -42,7 +41,7 @@ _ACCURACIES = {
 _POSTHOC = {2: [(1.915, 0.056), (0.869, 0.385)], 3: [(1.335, 0.182), (1.041, 0.298)]}
 
 
-def exhibits(results: Findings, plan: Plan) -> Iterator[Table | Figure]:
+def exhibits(results: Findings) -> Iterator[Table | Figure]:
     design = {
         label: {
             "data": task.source,
@@ -50,12 +49,16 @@ def exhibits(results: Findings, plan: Plan) -> Iterator[Table | Figure]:
             "epochs": (task.budget or 0) / _EPOCH / (len(task.sizes) - 1),
             "inputs": "standardised" if task.settings.get("standardize", True) else "raw",
         }
-        for label, task in plan.tasks.items()
+        for label, task in results.plan.tasks.items()
     }
-    runs = results.runs.assign(
-        validation_score=values_of(results.runs, results._metrics, "validation_score"),
-        test_score=worst_last(results.runs, results._metrics, "test_score"),
-    ).join(pd.DataFrame.from_dict(design, "index"), on="task")
+    runs = (
+        results.runs[["task", "strategy", "seconds", "error"]]
+        .assign(
+            validation_score=results.contest.for_means("validation_score"),
+            test_score=results.contest.for_medians("test_score"),
+        )
+        .join(pd.DataFrame.from_dict(design, "index"), on="task")
+    )
     runs = runs[runs["strategy"].isin(_METHODS) & runs["validation_score"].notna()]
     if runs["strategy"].nunique() < len(_METHODS):
         return

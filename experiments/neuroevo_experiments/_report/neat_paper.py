@@ -11,7 +11,7 @@ from neuroevo_experiments._plots.growth import plot_size
 from neuroevo_experiments._plots.network import plot_network
 from neuroevo_experiments._report.exhibits import Figure, Table
 from neuroevo_experiments._results.findings import Findings
-from neuroevo_experiments._results.plan import Key, Plan
+from neuroevo_experiments._results.plan import Key
 
 CITATION = (
     'Kenneth Stanley and Risto Miikkulainen (2002), "Evolving Neural Networks through Augmenting '
@@ -56,10 +56,10 @@ _CAPTION = (
 _HEAD = ["Strategy", "Failed", "Published failures", "Evaluations", "Published", "Hidden", "Links"]
 
 
-def exhibits(results: Findings, plan: Plan) -> Iterator[Table | Figure]:
+def exhibits(results: Findings) -> Iterator[Table | Figure]:
     cells = dict(iter(results.runs.groupby(["task", "strategy"])))
     for task, (stem, published, remark) in _PUBLISHED.items():
-        names = [name for name in plan.strategies if (task, name) in cells]
+        names = [name for name in results.plan.strategies if (task, name) in cells]
         if rows := [_row(x, cells[task, x], *published.get(x, ("", ""))) for x in names]:
             table = pd.DataFrame(rows, columns=_HEAD)
             yield Table(f"table-{stem}", task, f"{_CAPTION} {remark}", table)

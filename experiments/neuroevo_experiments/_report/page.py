@@ -36,12 +36,13 @@ class _Shown:
     drawing: Drawing | None = None
 
 
-def report_of(results: Findings, plan: Plan) -> dict[str, bytes]:
+def report_of(results: Findings) -> dict[str, bytes]:
     """The content of each file of the report, by its path within the study's folder."""
+    plan = results.plan
     runs, summary = csv_text(results.runs), csv_text(results.summary().reset_index())
     out: dict[str, str | bytes] = {"runs.csv": runs, "summary.csv": summary}
     has_runs = bool(len(results.finished))
-    exhibits = sections_of(results, plan) if has_runs else {}
+    exhibits = sections_of(results) if has_runs else {}
     sections = {title: [_written(x, out) for x in own] for title, own in exhibits.items()}
     templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent / "template"),
@@ -54,15 +55,12 @@ def report_of(results: Findings, plan: Plan) -> dict[str, bytes]:
     page = templates.get_template("report.html").render(
         plan=plan,
         results=results,
-        headline=results.verdict.headline,
-        verdict=results.verdict.sentences,
-        notes=list(notes_on(results, plan)) if has_runs else results.messages,
+        notes=list(notes_on(results)) if has_runs else results.messages,
         sections=sections,
         keys=_keys(plan),
         few=FEW,
         cell_width=MAX_CELL_WIDTH,
-        strategies=list(_strategies_used(results, plan)),
-        versions=results._versions,
+        strategies=list(_strategies_used(results)),
         command=plan.command if plan.version > 1 else _command_of_version_1(plan),
         study_url=_url("text/plain", plan.source),
         runs_url=_url("text/csv", runs) if len(results.runs) <= _MAX_EMBEDDED_RUNS else "",
@@ -116,12 +114,13 @@ def _keys(plan: Plan) -> dict[str, dict[str, str]]:
     return keys
 
 
-def _strategies_used(results: Findings, plan: Plan) -> Iterator[tuple[str, str, str]]:
+def _strategies_used(results: Findings) -> Iterator[tuple[str, str, str]]:
     """A label, the tasks unless they are all, and the strategy as it ran on them."""
+    plan = results.plan
     for label in plan.strategies:
         uses: dict[str, list[str]] = {}
         for name, task in plan.tasks.items():
-            if text := task.strategies.get(label) or results._strategies_used.get((name, label)):
+            if text := task.strategies.get(label) or results.strategies_used.get((name, label)):
                 uses.setdefault(text, []).append(name)
         for text, tasks in uses.items():
             yield label, "" if len(tasks) == len(plan.tasks) else listed(tasks, len(tasks)), text

@@ -8,18 +8,17 @@ from neuroevo_experiments._plots.comparisons import plot_critical_difference
 from neuroevo_experiments._report.exhibits import Figure, Table
 from neuroevo_experiments._results.findings import Findings
 from neuroevo_experiments._results.plan import Plan
-from neuroevo_experiments._statistics.metrics import metric_words
 from neuroevo_experiments._statistics.pairs import MAX_EXACT_PAIRS, MIN_PAIRS, a12, mean_interval
-from neuroevo_experiments._statistics.ranks import PERMUTATIONS, compare, permutation_ps
+from neuroevo_experiments._statistics.ranks import PERMUTATIONS, compare, permutation_tests
 from neuroevo_experiments._words import interval, number
 
 
-def paired_tables(results: Findings, plan: Plan) -> Iterator[Table]:
-    verdict, rows, effects = results.verdict, [], []
+def paired_tables(results: Findings) -> Iterator[Table]:
+    plan, verdict, rows, effects = results.plan, results.verdict, [], []
     for test in verdict.tests.itertuples():
         difference = low = high = chance = float("nan")
         if not (across := pd.isna(test.task)):
-            pairs = results._by_seed.loc[test.task][[test.strategy, plan.control]].dropna()
+            pairs = results.contest.by_seed.loc[test.task][[test.strategy, plan.control]].dropna()
             rival, control = pairs.to_numpy().T
             difference, chance = (rival - control).mean(), a12(rival, control)
             low, high = mean_interval(rival - control)
@@ -31,13 +30,13 @@ def paired_tables(results: Findings, plan: Plan) -> Iterator[Table]:
         return
     head = ["Task", "Strategy", "Pairs", "Mean difference", "95% interval", "A12"]
     caption = (
-        f"The {metric_words(results._metrics)}, less that of {plan.control}. Wilcoxon's "
+        f"The {results.contest.words}, less that of {plan.control}. Wilcoxon's "
         "signed-rank test on runs paired by seed, or across tasks on their means, with equal pairs "
         f"dropped; p is exact up to {MAX_EXACT_PAIRS} pairs. A finding needs a Holm-adjusted p of "
         f"at most {verdict.level:g}. The intervals are Student's, and not adjusted. A12 is the "
         f"chance that the strategy has the higher value. Fewer than {MIN_PAIRS} pairs get no test."
     )
-    if results._is_last.any():
+    if results.contest.is_last.any():
         caption += " A run that ranks last counts as it does in the table of strategies by tasks."
     cells = pd.DataFrame(rows, columns=[*head, "p", "Holm p", "Finding"])
     data = verdict.tests.join(pd.DataFrame(effects, columns=["difference", "low", "high", "a12"]))
@@ -49,13 +48,13 @@ def paired_tables(results: Findings, plan: Plan) -> Iterator[Table]:
 def rank_exhibits(gains: pd.DataFrame, plan: Plan) -> Iterator[Table | Figure]:
     """`gains` has the tasks' means, with signs such that higher is better."""
     found = compare(gains, plan.control)
-    permuted = permutation_ps(-gains.to_numpy())
-    permuted["iman_davenport"] = permuted["friedman"]
-    tests = found.tests.assign(permutation_p=[permuted[name][0] for name in found.tests.index])
+    permuted = permutation_tests(-gains)
+    tests = found.tests.assign(permutation_p=permuted["p"])
     cells = tests.map(number).set_axis(["Statistic", "Approximate p", "Permutation p"], axis=1)
     cells.insert(0, "Test", ["Friedman", "Iman-Davenport", "Aligned ranks"])
-    is_exact = [permuted[name][1] for name in tests.index]
-    cells["From"] = ["all orders" if x else f"{PERMUTATIONS:,} orders" for x in is_exact]
+    cells["From"] = [
+        "all orders" if x else f"{PERMUTATIONS:,} orders" for x in permuted["is_exact"]
+    ]
     caption = (
         f"On the means of {len(gains)} tasks; not for the verdict. The permutation p shuffles the "
         "strategies within each task, and is exact where it is from all orders."

@@ -2,23 +2,23 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from typing import cast
 
 import pandas as pd
 
 from neuroevo_experiments._report.exhibits import Table
 from neuroevo_experiments._results.findings import Findings
 from neuroevo_experiments._results.plan import Plan, TaskPlan, TuningPlan
+from neuroevo_experiments._statistics.contest import PENALTY, Contest
 from neuroevo_experiments._statistics.leaders import ALPHA, NORMALISED, Across
-from neuroevo_experiments._statistics.metrics import METRICS, PENALTY
+from neuroevo_experiments._statistics.metrics import metric_of
 from neuroevo_experiments._statistics.pairs import MIN_PAIRS, seeds_needed
-from neuroevo_experiments._words import count, interval, listed, number, several
+from neuroevo_experiments._words import count, grouped, interval, listed, number, several
 
 _BEYOND_THE_WORST = "the task's worst result, made worse by the range of its results"
 
 
-def standings_table(results: Findings, plan: Plan) -> Table:
-    found = results.standings
+def standings_table(results: Findings) -> Table:
+    plan, found = results.plan, results.standings
     tasks = list(found["task"].unique())
     strategies = [x for x in plan.strategies if x in set(found["strategy"])]
     cells, marks = [[label, *["-"] * len(tasks)] for label in strategies], {}
@@ -32,42 +32,42 @@ def standings_table(results: Findings, plan: Plan) -> Table:
         if row.mark and len(strategies) > 1 and not is_all_last:
             marks[place] = row.mark
     caption = (
-        f"Mean ± standard deviation of {_measures(results, plan, tasks)}. The best is bold. Those "
+        f"Mean ± standard deviation of {_metric_words(results, tasks)}. The best is bold. Those "
         "in italics are its statistical ties: Wilcoxon's test, with Holm's correction within the "
         "task, does not put them below it at the 5% level."
     )
     if len(strategies) > 1 and plan.seeds < (needed := seeds_needed(len(strategies) - 1, ALPHA)):
         caption += f" With fewer than {needed} seeds it cannot, so all count as tied."
     if found["ranked_last"].any():
-        caption += f" A cell counts its runs that rank last. {_stand_in_words(results)}"
+        caption += f" A cell counts its runs that rank last. {_stand_in_words(results.contest)}"
     frame = pd.DataFrame(cells, columns=["Strategy", *tasks])
     return Table("methods-by-tasks", "Strategies by tasks", caption, frame, 1, marks, found)
 
 
-def _stand_in_words(results: Findings) -> str:
-    metrics = {results._metrics[task] for task in results.runs["task"][results._is_last]}
+def _stand_in_words(contest: Contest) -> str:
+    metrics = {contest.metrics[task].column for task in contest.runs["task"][contest.is_last]}
     counts = [_BEYOND_THE_WORST] if metrics - {"evaluations"} else []
     if "evaluations" in metrics:
         counts.append(f"{PENALTY} times the longest run, in evaluations to the target")
     return f"In the mean, each counts as {'; or as '.join(counts)}."
 
 
-def _measures(results: Findings, plan: Plan, tasks: list[str]) -> str:
-    groups: dict[str, list[str]] = {}
-    for task in tasks:
-        metric, remarks = results._metrics[task], []
-        if metric.endswith("_score") and plan.tasks[task].score != "score":
-            remarks.append(plan.tasks[task].score)
-        remarks.append(f"{'lower' if METRICS[metric].lower_is_better else 'higher'} is better")
-        groups.setdefault(f"the {METRICS[metric].words} ({'; '.join(remarks)})", []).append(task)
+def _metric_words(results: Findings, tasks: list[str]) -> str:
+    def words(task: str) -> str:
+        metric, score = results.contest.metrics[task], results.plan.tasks[task].score
+        scale = f"{score}; " if metric.is_score and score != "score" else ""
+        way = "lower" if metric.lower_is_better else "higher"
+        return f"the {metric.words} ({scale}{way} is better)"
+
+    groups = grouped(tasks, words)
     if len(groups) == 1:
         return next(iter(groups))
     return "; ".join(f"{words} on {listed(own, 4)}" for words, own in groups.items())
 
 
-def summary_table(results: Findings, plan: Plan) -> Table:
+def summary_table(results: Findings) -> Table:
     summary = results.summary().reset_index()
-    has_returns = summary["task"].map(lambda task: plan.tasks[task].has_returns)
+    has_returns = summary["task"].map(lambda task: results.plan.tasks[task].has_returns)
     has_finished = summary["failed"] < summary["runs"]
     columns = {
         "Runs": (summary["runs"], count),
@@ -101,8 +101,9 @@ def summary_table(results: Findings, plan: Plan) -> Table:
     return Table("summary", "Summary", caption, cells, 2, marks, summary)
 
 
-def target_table(results: Findings, plan: Plan) -> Table:
-    found = results.targets.reset_index()
+def target_tables(results: Findings) -> Iterator[Table]:
+    if (found := results.targets.reset_index()).empty:
+        return
     cells = {
         "Task": found["task"],
         "Strategy": found["strategy"],
@@ -117,19 +118,17 @@ def target_table(results: Findings, plan: Plan) -> Table:
     caption = (
         "The share of runs that reached the target, and the expected running time: the evaluations "
         "of all runs, misses too, for each run that reached it. The least is bold. "
-        f"{target_words(plan, found['task'].unique())}"
+        f"{target_words(results.plan, found['task'].unique())}"
     )
     if results.runs["error"][results.runs["task"].isin(found["task"])].any():
         caption += " A failed run is a miss that took as long as the task's longest run."
     frame = pd.DataFrame(cells)
-    return Table("targets", "Reaching the target", caption, frame, 2, marks, found)
+    yield Table("targets", "Reaching the target", caption, frame, 2, marks, found)
 
 
 def target_words(plan: Plan, tasks: Iterable[str]) -> str:
     """Sentences on what a run must do to reach each of these tasks' targets."""
-    groups: dict[str, list[str]] = {}
-    for name in tasks:
-        groups.setdefault(_target_of(plan.tasks[name]), []).append(name)
+    groups = grouped(tasks, lambda name: _target_of(plan.tasks[name]))
     return " ".join(f"On {listed(own, 4)}, the target is {x}." for x, own in groups.items())
 
 
@@ -137,10 +136,7 @@ def _target_of(task: TaskPlan) -> str:
     test = {"xor": "to get all four cases right"}.get(task.source)
     if task.source == "DoublePole":
         test = "to balance both poles for 100,000 steps"
-        if (
-            cast("dict[str, object]", task.settings.get("env_options", {})).get("velocities")
-            is False
-        ):
+        if task.settings.get("env_options") == {"velocities": False}:
             test += ", and for 1,000 steps from 200 of the 625 standard starts"
     if not isinstance(loss := task.settings.get("target_loss"), int | float):
         return test or "to pass the problem's own success test, is_solved_by"
@@ -188,8 +184,8 @@ def scale_words(across: Across) -> str:
     )
 
 
-def tuning_tables(results: Findings, plan: Plan) -> Iterator[Table]:
-    tried, rows = results.tuning, []
+def tuning_tables(results: Findings) -> Iterator[Table]:
+    plan, tried, rows = results.plan, results.tuning, []
     for (task, label), own in tried.groupby(["task", "strategy"], sort=False):
         if own["chosen"].any():
             rows.append([task, label, *_tuning_row(own, plan.tasks[task].tuning[label])])
@@ -197,10 +193,10 @@ def tuning_tables(results: Findings, plan: Plan) -> Iterator[Table]:
         return
     head = ["Task", "Strategy", "Chosen", "Runs", "Chosen's mean", "Median setting's"]
     head += ["Worst setting's", "SD of a run", "Mattered most"]
-    measures = " or ".join(METRICS[x].words for x in tried["metric"].unique())
+    words = " or ".join(metric_of(x).words for x in tried["metric"].unique())
     caption = (
         f"Each tuned strategy had {several(plan.tune_runs, 'run')} on each task, shared equally "
-        f"among its settings, on seeds of their own. The means are of the {measures} there, and "
+        f"among its settings, on seeds of their own. The means are of the {words} there, and "
         "flatter the chosen setting; every other table is from fresh seeds. The gap to the worst, "
         "beside the SD, shows how much the setting mattered. The last column has the option whose "
         "values' means differ most, and by how much."
@@ -216,16 +212,15 @@ def tuning_tables(results: Findings, plan: Plan) -> Iterator[Table]:
 
 def _tuning_row(own: pd.DataFrame, tuning: TuningPlan) -> list[str]:
     means, chosen = own["mean"].reset_index(drop=True), own[own["chosen"]].iloc[0]
-    worst = means.max() if METRICS[tuning.metric].lower_is_better else means.min()
+    worst = means.max() if metric_of(tuning.metric).lower_is_better else means.min()
     options = pd.DataFrame([trial.options for trial in tuning.trials]).astype(str)
     by_value = {name: means.groupby(options[name]).mean() for name in options}
     ranges = pd.Series({name: x.max() - x.min() for name, x in by_value.items()}).fillna(0)
+    middle = means.median() if means.count() else math.nan
     return [
         chosen["setting"],
         f"{len(own)} \N{MULTIPLICATION SIGN} {tuning.seeds}",
-        *map(
-            number, (chosen["mean"], means.dropna().median() if means.count() else math.nan, worst)
-        ),
+        *map(number, (chosen["mean"], middle, worst)),
         number(math.sqrt((own["sd"] ** 2).mean()), 2),
         f"{ranges.idxmax()} ({number(ranges.max(), 2)})" if ranges.max() else "-",
     ]

@@ -5,13 +5,8 @@ import pandas as pd
 from neuroevo_experiments._results.folder import Store
 from neuroevo_experiments._results.plan import TuningPlan, file_name
 from neuroevo_experiments._results.rows import table_of
-from neuroevo_experiments._statistics.metrics import (
-    METRICS,
-    has_failed,
-    ranks_last,
-    values_of,
-    worst_last,
-)
+from neuroevo_experiments._statistics.contest import Contest, has_failed
+from neuroevo_experiments._statistics.metrics import metric_of
 
 COLUMNS = ["setting", "metric", "runs", "failed", "mean", "sd", "train_loss", "error"]
 
@@ -24,12 +19,12 @@ def trial_table(store: Store, tuning: TuningPlan) -> pd.DataFrame:
         for seed in tuning.seed_range
         if (record := store.load(file_name(trial.digest, seed)))
     )
-    is_last = ranks_last(runs, tuning.metric)
-    if tuning.metric == "evaluations":  # The mean already pays for each miss of the target.
-        is_last = has_failed(runs)
-    losses = worst_last(runs, tuning.metric, "train_loss")
+    contest = Contest(runs, metric_of(tuning.metric))
+    # A mean of evaluations already pays for each miss of the target.
+    is_last = has_failed(runs) if tuning.metric == "evaluations" else contest.is_last
+    losses = contest.for_medians("train_loss")
     table = (
-        runs.assign(value=values_of(runs, tuning.metric), failed=is_last, train_loss=losses)
+        runs.assign(value=contest.for_means(), failed=is_last, train_loss=losses)
         .groupby("strategy")
         .agg(
             runs=("value", "size"),
@@ -49,7 +44,7 @@ def trial_table(store: Store, tuning: TuningPlan) -> pd.DataFrame:
 
 def best_trial(table: pd.DataFrame) -> int:
     """The fewest failures, then the best mean, then the lowest loss, then the first."""
-    rises = METRICS[table["metric"].iloc[0]].lower_is_better
+    rises = metric_of(table["metric"].iloc[0]).lower_is_better
     order = table.round({"mean": 12}).sort_values(
         ["failed", "mean", "train_loss"], ascending=[True, rises, True]
     )

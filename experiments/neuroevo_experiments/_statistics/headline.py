@@ -4,30 +4,22 @@ import math
 
 import pandas as pd
 
+from neuroevo_experiments._statistics.contest import Contest, has_failed, has_missed_bound
 from neuroevo_experiments._statistics.leaders import Across
-from neuroevo_experiments._statistics.metrics import (
-    METRICS,
-    Metrics,
-    has_failed,
-    has_missed_bound,
-    metric_of,
-    ranks_last,
-)
 from neuroevo_experiments._statistics.pairs import MIN_PAIRS, mean_interval
 from neuroevo_experiments._words import interval, listed, number, several
 
 
-def on_one_task(table: pd.DataFrame, by_seed: pd.DataFrame, metrics: Metrics) -> list[str]:
+def on_one_task(contest: Contest, table: pd.DataFrame) -> list[str]:
     """`table` is the task's standings."""
     best, second = table.iloc[0], table.iloc[1]
-    metric = METRICS[metric_of(best.task, metrics)]
+    metric = contest.metrics[best.task]
     equal = table["strategy"][table["mark"] == "best"].tolist()
     mean = f"mean {metric.words}"
     if len(equal) > 1:
         return [f"{listed(equal)} share the best {mean}, {number(best['mean'])}."]
-    own = by_seed.loc[best.task]
-    leads = (own[best.strategy] - own[second.strategy]).dropna().to_numpy()
-    leads = -leads if metric.lower_is_better else leads
+    gains = contest.gains.loc[best.task]
+    leads = (gains[best.strategy] - gains[second.strategy]).dropna().to_numpy()
     first = f"{best.strategy} is best, with a {mean} of {number(best['mean'])}"
     if second.ranked_last == second.runs:  # Its mean would be a stand-in alone.
         first += f", while every run of {second.strategy} ranks last"
@@ -35,18 +27,13 @@ def on_one_task(table: pd.DataFrame, by_seed: pd.DataFrame, metrics: Metrics) ->
         first += f" against {number(second['mean'])} for {second.strategy}"
         if len(leads) >= MIN_PAIRS:
             first += f": a lead of {number(leads.mean(), 2)}{_interval(*mean_interval(leads))}"
-    gains = -own if metric.lower_is_better else own
     sentences = [
         f"{first}{_although(table, best.strategy)}.",
         *_seed_by_seed(gains[table["strategy"]], best.strategy),
     ]
-    if len(leads) < MIN_PAIRS:
-        return [*sentences, _untested(len(leads))]
-    if tied := table["strategy"][table["mark"] == "tied"].tolist():
-        return [*sentences, f"That is not sure: the runs do not tell it from {listed(tied)}."]
-    p = number(table["p_holm"].max(), 2)
+    tied, p = table["strategy"][table["mark"] == "tied"].tolist(), number(table["p_holm"].max(), 2)
     sure = f"Its lead over every other strategy is significant (Holm-adjusted p ≤ {p})."
-    return [*sentences, sure]
+    return [*sentences, _doubt(len(leads), tied) or sure]
 
 
 def _although(standings: pd.DataFrame, best: str) -> str:
@@ -70,7 +57,7 @@ def _seed_by_seed(gains: pd.DataFrame, best: str) -> list[str]:
     ]
 
 
-def over_tasks(across: Across, standings: pd.DataFrame, seeds: int) -> list[str]:
+def over_tasks(across: Across, standings: pd.DataFrame) -> list[str]:
     best, second = across.table.iloc[0], across.table.iloc[1]
     tasks, equal = standings["task"].nunique(), across.table.index[across.table["iqm"] == best.iqm]
     firsts = standings["strategy"][standings["mark"] == "best"].value_counts()
@@ -89,14 +76,8 @@ def over_tasks(across: Across, standings: pd.DataFrame, seeds: int) -> list[str]
     ]
     if doubts:
         sentences.append(f"The measures disagree: {', and '.join(doubts)}.")
-    if not across.has_intervals:
-        return [*sentences, _untested(seeds)]
-    if across.tied:
-        return [
-            *sentences,
-            f"That is not sure: the runs do not tell it from {listed(across.tied)}.",
-        ]
-    return [*sentences, "On these tasks, its lead over every other strategy is significant."]
+    sure = "On these tasks, its lead over every other strategy is significant."
+    return [*sentences, _doubt(across.seeds, across.tied) or sure]
 
 
 def _other_leaders(across: Across, firsts: pd.Series) -> list[str]:
@@ -112,9 +93,9 @@ def _other_leaders(across: Across, firsts: pd.Series) -> list[str]:
     return clauses
 
 
-def on_last_runs(runs: pd.DataFrame, metrics: Metrics) -> list[str]:
+def on_last_runs(contest: Contest) -> list[str]:
     """Whose runs rank last, and why."""
-    is_last, clauses = ranks_last(runs, metrics), []
+    runs, is_last, clauses = contest.runs, contest.is_last, []
     causes = {
         "failed": has_failed(runs),
         "missed the error bound": has_missed_bound(runs),
@@ -141,5 +122,8 @@ def _interval(low: float, high: float, digits: int = 3) -> str:
     return "" if math.isnan(low) else f" (95% interval {interval(low, high, digits)})"
 
 
-def _untested(seeds: int) -> str:
-    return f"With {several(seeds, 'seed')}, how sure that lead is cannot be said."
+def _doubt(seeds: int, tied: list[str]) -> str:
+    """Say why the leader's lead is not sure, or return "" if it is."""
+    if seeds < MIN_PAIRS:
+        return f"With {several(seeds, 'seed')}, how sure that lead is cannot be said."
+    return f"That is not sure: the runs do not tell it from {listed(tied)}." if tied else ""

@@ -1,6 +1,5 @@
 """Who is best: on each task, and across the tasks."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,40 +10,35 @@ from neuroevo_experiments._statistics.aggregates import (
     interquartile_mean,
     probability_of_improvement,
 )
-from neuroevo_experiments._statistics.metrics import METRICS, Metrics, gains_of, metric_of, rounded
+from neuroevo_experiments._statistics.contest import Contest, rounded
+from neuroevo_experiments._statistics.metrics import Metric
 from neuroevo_experiments._statistics.pairs import MIN_PAIRS, signed_rank_p
 
 ALPHA = 0.05
 
 
-def standings(
-    by_seed: pd.DataFrame, metrics: Metrics, last: Mapping[tuple[str, str], int] | None = None
-) -> pd.DataFrame:
-    """A row for each task and strategy, the best mean first.
+def standings(contest: Contest) -> pd.DataFrame:
+    """Return a row for each task and strategy, with each task's best mean first.
 
     "mark" is "best", "tied" or "". A strategy is tied unless Wilcoxon's test puts it below the
     best, with Holm's correction within the task. That test's adjusted p is "p_holm".
-    "ranked_last" has the counts of `last`, which are by task and strategy.
+    "ranked_last" counts the strategy's runs that rank last.
     """
-    parts = []
-    for task, gains in gains_of(by_seed, metrics).groupby("task", sort=False):
+    rows, runs = [], contest.runs
+    last = contest.is_last.groupby([runs["task"], runs["strategy"]]).sum()
+    for task, gains in contest.gains.groupby("task", sort=False):
         if (gains := gains.dropna(axis=1, how="all")).empty:
             continue
         means = gains.mean().map(rounded).sort_values(ascending=False, kind="stable")
         best, *rivals = means.index
-        p = [np.nan, *holm([_p_below(gains[x], gains[best]) for x in rivals])]
-        marks = np.where(
-            means == means[best], "best", np.where(np.less_equal(p, ALPHA), "", "tied")
-        )
-        values = by_seed.loc[task, means.index]
-        columns = {"runs": values.count(), "mean": values.mean(), "sd": values.std()}
-        part = pd.DataFrame({**columns, "p_holm": p, "mark": marks}).reset_index(names="strategy")
-        counts = [(last or {}).get((task, label), 0) for label in means.index]
-        parts.append(part.assign(task=task, ranked_last=counts))
-    columns_in_order = ["task", "strategy", "runs", "mean", "sd", "p_holm", "mark", "ranked_last"]
-    if not parts:
-        return pd.DataFrame(columns=columns_in_order)
-    return pd.concat(parts, ignore_index=True)[columns_in_order]
+        p_values = [np.nan, *holm([_p_below(gains[x], gains[best]) for x in rivals])]
+        for label, p in zip(means.index, p_values, strict=True):
+            own = contest.by_seed.loc[task][label]
+            mark = "best" if means[label] == means[best] else "" if p <= ALPHA else "tied"
+            numbers = own.count(), own.mean(), own.std(), p
+            rows.append((task, label, *numbers, mark, last[task, label]))
+    columns = ["task", "strategy", "runs", "mean", "sd", "p_holm", "mark", "ranked_last"]
+    return pd.DataFrame(rows, columns=columns)
 
 
 def _p_below(rival: pd.Series, best: pd.Series) -> float:
@@ -67,10 +61,11 @@ class Across:
     scores: dict[str, np.ndarray]
     scale: str
     table: pd.DataFrame
+    seeds: int
 
     @property
     def has_intervals(self) -> bool:
-        return bool(self.table["iqm_low"].notna().all())
+        return self.seeds >= MIN_PAIRS
 
     @property
     def tied(self) -> list[str]:
@@ -82,9 +77,9 @@ class Across:
 NORMALISED = "normalised score"
 
 
-def across_tasks(by_seed: pd.DataFrame, metrics: Metrics, scale: str | None) -> Across | None:
+def across_tasks(contest: Contest, scale: str | None) -> Across | None:
     """`scale` names a score that all tasks share. Without one, the results are normalised."""
-    by_seed = by_seed.dropna(how="all")
+    by_seed = contest.by_seed.dropna(how="all")
     is_whole = by_seed.groupby("task").count().min() > 0
     tasks = by_seed.index.unique("task")
     if len(tasks) < 2 or not is_whole.any():
@@ -92,7 +87,7 @@ def across_tasks(by_seed: pd.DataFrame, metrics: Metrics, scale: str | None) -> 
     by_seed = by_seed.loc[:, is_whole]
     if scale is None:
         parts = by_seed.groupby("task", sort=False)
-        by_seed = pd.concat(_normalised(x, metric_of(task, metrics)) for task, x in parts)
+        by_seed = pd.concat(_normalised(x, contest.metrics[task]) for task, x in parts)
     scores = {name: by_seed[name].unstack("task")[tasks].to_numpy() for name in by_seed}
     iqm = pd.DataFrame({name: interquartile_mean(x) for name, x in scores.items()}).T
     iqm = iqm.round(12).sort_values(0, ascending=False, kind="stable")
@@ -100,14 +95,15 @@ def across_tasks(by_seed: pd.DataFrame, metrics: Metrics, scale: str | None) -> 
     names = [f"{name}{end}" for name in ("iqm", "beaten") for end in ("", "_low", "_high")]
     table = pd.DataFrame(np.hstack([iqm, beaten]), iqm.index.rename("strategy"), names)
     table.iloc[0, 3:] = np.nan
-    if by_seed.groupby("task").count().min(axis=None) < MIN_PAIRS:  # They would be too narrow.
+    seeds = int(by_seed.groupby("task").count().min(axis=None))
+    if seeds < MIN_PAIRS:  # The intervals would be too narrow.
         table[[name for name in names if "_" in name]] = np.nan
-    return Across(scores, scale or NORMALISED, table)
+    return Across(scores, scale or NORMALISED, table, seeds)
 
 
-def _normalised(results: pd.DataFrame, metric: str) -> pd.DataFrame:
+def _normalised(results: pd.DataFrame, metric: Metric) -> pd.DataFrame:
     """From 0 for the task's worst run to 1 for its best; for losses and counts, by logarithms."""
-    if METRICS[metric].lower_is_better:
+    if metric.lower_is_better:
         results = -np.log(results) if results.min(axis=None) > 0 else -results
     low, high = results.min(axis=None), results.max(axis=None)
     return (results - low) / (high - low) if high > low else results * 0 + 1

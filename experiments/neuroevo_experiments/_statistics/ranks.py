@@ -136,10 +136,15 @@ def _against(control: str, ranks: pd.Series, se: float, alpha: float) -> pd.Data
     return pd.DataFrame({"z": z, "p": p, **adjusted(p, alpha)})
 
 
-def permutation_ps(losses: Floats) -> dict[str, tuple[float, bool]]:
-    """For "friedman" and "aligned_friedman": p from permuting each row, and whether it is exact."""
-    within = stats.rankdata(losses, axis=1)
-    return {"friedman": _permuted(within), "aligned_friedman": _permuted(_aligned_ranks(losses))}
+def permutation_tests(table: pd.DataFrame) -> pd.DataFrame:
+    """Return the p of each of `Comparison.tests` from permuting each row, and whether it is exact.
+
+    The table is (tasks, methods). It does not matter whether lower or higher is better.
+    """
+    values = table.to_numpy(float)
+    within, aligned = _permuted(stats.rankdata(values, axis=1)), _permuted(_aligned_ranks(values))
+    tests = ["friedman", "iman_davenport", "aligned_friedman"]
+    return pd.DataFrame([within, within, aligned], tests, ["p", "is_exact"])
 
 
 def _permuted(ranks: Floats) -> tuple[float, bool]:

@@ -1,20 +1,13 @@
 """A study's tests against its control, and what the study shows in words."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import pandas as pd
 
 from neuroevo_experiments._statistics import headline
 from neuroevo_experiments._statistics.adjustments import holm
+from neuroevo_experiments._statistics.contest import Contest, has_failed
 from neuroevo_experiments._statistics.leaders import ALPHA, Across
-from neuroevo_experiments._statistics.metrics import (
-    Metrics,
-    gains_of,
-    metric_words,
-    results_by_seed,
-    task_means,
-)
 from neuroevo_experiments._statistics.pairs import MIN_PAIRS, seeds_needed, signed_rank_p
 from neuroevo_experiments._statistics.ranks import MIN_TASKS
 from neuroevo_experiments._words import listed, several
@@ -40,38 +33,33 @@ class Verdict:
     headline: list[str] = field(default_factory=list)
 
 
-def untested(reason: str) -> Verdict:
-    return Verdict([reason], _family({}, ""), ALPHA)
-
-
-def with_leader(
-    verdict: Verdict,
-    by_seed: pd.DataFrame,
-    metrics: Metrics,
-    standings: pd.DataFrame,
-    across: Across | None,
-    remarks: Sequence[str] = (),
+def verdict_of(
+    contest: Contest, control: str, standings: pd.DataFrame, across: Across | None
 ) -> Verdict:
-    """The verdict with a headline on who is best, which the `remarks` follow."""
+    """Say who is best, whose runs rank last, and who differs from the control."""
+    if has_failed(contest.runs).all():
+        return Verdict(["No run has finished."], _family({}, ""), ALPHA)
+    if not contest.by_seed.count().any():
+        return Verdict([f"No run has a finite {contest.words}."], _family({}, ""), ALPHA)
+    tested, remarks = judge(contest, control), headline.on_last_runs(contest)
     if across and len(across.table) > 1:
-        seeds = by_seed[across.table.index].groupby("task").count().min(axis=None)
-        best, first = across.table.index[0], headline.over_tasks(across, standings, seeds)
+        best, first = across.table.index[0], headline.over_tasks(across, standings)
     elif standings["task"].nunique() == 1 and len(standings) > 1:
-        best, first = standings["strategy"][0], headline.on_one_task(standings, by_seed, metrics)
+        best, first = standings["strategy"][0], headline.on_one_task(contest, standings)
     else:
-        return replace(verdict, sentences=[*verdict.sentences, *remarks])
+        return replace(tested, sentences=tested.sentences + remarks)
     first += remarks
-    return Verdict(first + verdict.sentences, verdict.tests, verdict.level, best, first)
+    return replace(tested, sentences=first + tested.sentences, best=best, headline=first)
 
 
-def judge(runs: pd.DataFrame, control: str, metrics: Metrics) -> Verdict:
+def judge(contest: Contest, control: str) -> Verdict:
     """Paired Wilcoxon tests within each task and, given enough tasks, across their means.
 
     Each of the two families is corrected by Holm's method, and they share the level equally.
     """
-    gains = gains_of(results_by_seed(runs, metrics), metrics)
+    gains = contest.gains
     within = _family(dict(list(gains.groupby("task", sort=False))), control)
-    across = _family({None: task_means(gains)}, control)
+    across = _family({None: contest.mean_gains}, control)
     across = across if _can_reject(across, ALPHA / 2) else across[:0]
     families = [x for x in (across, within) if len(x)] or [within]
     level, tests = ALPHA / len(families), pd.concat(families, ignore_index=True)
@@ -82,7 +70,7 @@ def judge(runs: pd.DataFrame, control: str, metrics: Metrics) -> Verdict:
     if gains.shape[1] == 1:
         return Verdict(["There is one strategy only, so nothing is compared."], tests, level)
     can_find = len(across) or _can_reject(within, level)
-    sentences = _sentences(tests, control, metric_words(metrics)) if can_find else []
+    sentences = _sentences(tests, control, contest.words) if can_find else []
     tasks = len(gains.index.unique("task"))
     if tests.empty and tasks < MIN_TASKS:
         sentences = [f"There are too few seeds for a test: it needs {MIN_PAIRS} pairs of runs."]

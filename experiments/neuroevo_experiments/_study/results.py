@@ -27,7 +27,7 @@ class StudyResults(Findings):
         omissions: Sentences on the runs that failed or were not done. Empty if none.
     """
 
-    _is_reported = False
+    is_reported = False
 
     @classmethod
     def load(cls, folder: str | PathLike[str]) -> Self:
@@ -41,6 +41,6 @@ class StudyResults(Findings):
         """
         from neuroevo_experiments._report.page import report_of  # It imports matplotlib.
 
-        files = report_of(self, self._plan)
+        files = report_of(self)
         ReportFiles(Path(out)).replace(files, checks.flag("force", force))
-        self._is_reported = True
+        self.is_reported = True

@@ -61,7 +61,7 @@ class Study:
         if not path.is_file() and not path.suffix:
             hint = checks.unknown("study", str(source), built_in_studies())
             raise InputError(f"{hint} Or give the path of a .toml file.")
-        study = cls.__new__(cls)
+        study: Self = cls.__new__(cls)
         with at(str(source)):
             text, settings = _read_toml(path)
             study._prepare({**settings, **overrides}, Workspace(path.parent, leads=True))
@@ -160,7 +160,7 @@ def _write_report(results: StudyResults, store: Store, force: bool) -> str:
     store.save_plan()  # This also tries again to store any runs.
     if not (error := store.write_error):
         try:
-            results.report(store.folder, **({"force": True} if force else {}))
+            results.report(store.folder, force=force)
             return ""
         except OSError as raised:
             error = raised

@@ -1,0 +1,155 @@
+"""A study's runs as their metrics judge them, including the runs that failed or missed a goal."""
+
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from neuroevo_experiments._statistics.metrics import Metric, metric_of
+
+#: In evaluations to a target, a run that ranks last counts as this many times the longest run.
+PENALTY = 2
+
+
+class Contest:
+    """A table of runs and each task's metric. Every table, test and figure takes its values here.
+
+    A method that takes a `column` gives a value for each run: of that column, or by default of
+    the metric of the run's task.
+
+    Attributes:
+        runs: A row for each run, as in `runs.csv`.
+        metrics: The metric of each task. The constructor also takes one metric for all tasks.
+    """
+
+    def __init__(self, runs: pd.DataFrame, metrics: Metric | Mapping[str, Metric]) -> None:
+        if isinstance(metrics, Metric):
+            metrics = dict.fromkeys(runs["task"], metrics)
+        self.runs, self.metrics = runs, metrics
+
+    @property
+    def words(self) -> str:
+        """The metrics' names for a sentence, such as "test score or training loss"."""
+        return " or ".join(dict.fromkeys(metric.words for metric in self.metrics.values()))
+
+    def _tasks(self, column: str | None) -> Iterator[tuple[Metric, pd.Series, pd.Series]]:
+        """Yield each task's metric for the column, its runs' values, and which runs rank last.
+
+        - A run that failed, or has no finite value, is last in any column.
+        - A run that missed its error bound is last by the metric, unless no run met the bound. It
+          is always last in links, since a network that has not learnt the task is small in vain.
+        - A run that missed its target is last if the metric is the evaluations or the links.
+        """
+        for task, own in self.runs.groupby("task", sort=False):
+            decides = column in (None, self.metrics[task].column)
+            metric = self.metrics[task] if decides else metric_of(str(column))
+            values, missed = own[metric.column].astype(float), has_missed_bound(own)
+            last = has_failed(own) | ~np.isfinite(values)
+            if metric.column == "weights" or (decides and not (last | missed).all()):
+                last |= missed
+            if decides and metric.column in ("evaluations", "weights"):
+                last |= _equals(own, "solved", False)
+            yield metric, values, last
+
+    def ranks_last(self, column: str | None = None) -> pd.Series:
+        """Return whether each run ranks below all sound runs on its task."""
+        found = pd.Series(False, self.runs.index)
+        for _, _, last in self._tasks(column):
+            found[last.index] = last
+        return found
+
+    def for_medians(self, column: str | None = None) -> pd.Series:
+        """Return each run's value, which is infinitely bad if the run ranks last.
+
+        A task on which no run has a value keeps its NaN, as for a test score without a test.
+        """
+        found = pd.Series(np.nan, self.runs.index)
+        for metric, values, last in self._tasks(column):
+            if values.notna().any():
+                found[values.index] = values.mask(last, -metric.sign * np.inf)
+        return found
+
+    def for_means(self, column: str | None = None) -> pd.Series:
+        """Return each run's value, with a finite `stand_in` if the run ranks last.
+
+        In evaluations to a target, the stand-in is `PENALTY` times the longest run. In any other
+        column, the values are NaN if every run on the task ranks last.
+        """
+        found = pd.Series(np.nan, self.runs.index)
+        for metric, values, last in self._tasks(column):
+            if metric.column == "evaluations":
+                worst = PENALTY * values.max()
+            else:
+                worst = stand_in(values[~last], metric.lower_is_better)
+            found[values.index] = values.mask(last, worst)
+        return found
+
+    @cached_property
+    def is_last(self) -> pd.Series:
+        """Whether each run ranks last by its task's metric."""
+        return self.ranks_last()
+
+    @cached_property
+    def by_seed(self) -> pd.DataFrame:
+        """The results, with a row for each (task, seed) and a column for each strategy.
+
+        A run that ranks last has its stand-in, and a run that is not done yet is NaN.
+        """
+        runs = self.runs[["task", "strategy", "seed"]].assign(value=self.for_means())
+        table = runs.pivot(index=["task", "seed"], columns="strategy", values="value")
+        return table.reindex(index=runs["task"].unique(), level="task")[runs["strategy"].unique()]
+
+    @cached_property
+    def gains(self) -> pd.DataFrame:
+        """The table `by_seed`, with each task's sign chosen so that higher is better."""
+        tasks = self.by_seed.index.get_level_values("task")
+        return self.by_seed.mul([self.metrics[task].sign for task in tasks], axis=0)
+
+    @cached_property
+    def mean_gains(self) -> pd.DataFrame:
+        """The mean gains, (tasks, strategies), over the seeds that all strategies have."""
+        complete = self.gains.dropna(axis=1, how="all").dropna()
+        return complete.groupby("task", sort=False).mean().map(rounded)
+
+
+def has_failed(runs: pd.DataFrame) -> pd.Series:
+    """Return whether each run raised, crashed or timed out."""
+    return runs["error"].fillna("") != "" if "error" in runs else pd.Series(False, runs.index)
+
+
+def has_missed_bound(runs: pd.DataFrame) -> pd.Series:
+    """Return whether each run missed its error bound. A run that its target ended is excused."""
+    return _equals(runs, "missed_bound", True) & ~_equals(runs, "solved", True)
+
+
+def _equals(runs: pd.DataFrame, column: str, value: bool) -> pd.Series:
+    if column not in runs:
+        return pd.Series(False, runs.index)
+    return runs[column].astype("boolean").eq(value).fillna(False).astype(bool)
+
+
+def stand_in(values: pd.Series, lower_is_better: bool) -> float:
+    """Return a value that lies beyond the worst of these values by their whole range.
+
+    One failure then costs at least as much as any one run can gain, in a mean and in signed ranks.
+
+    >>> stand_in(pd.Series([10, 12, 15]), lower_is_better=True)
+    20.0
+    """
+    low, high = values.min(), values.max()
+    gap = (high - low) if rounded(high) > rounded(low) else (abs(high) or 1.0)
+    return float(high + gap if lower_is_better else low - gap)
+
+
+def aimed_runs(runs: pd.DataFrame) -> pd.DataFrame:
+    """Return the runs on tasks with a target. A failed run is a miss as long as the longest run."""
+    aimed = runs[runs["solved"].notna().groupby(runs["task"]).transform("any").astype(bool)]
+    spent = aimed["evaluations"].astype(float)
+    longest = spent.groupby(aimed["task"]).transform("max")
+    return aimed.assign(solved=_equals(aimed, "solved", True), evaluations=spent.fillna(longest))
+
+
+def rounded(mean: float) -> float:
+    """Round to 12 digits, so that means tie if they differ only by the order of their sums."""
+    return float(f"{mean:.12g}")
