@@ -10,10 +10,28 @@ _Class = TypeVar("_Class", bound=type)
 
 
 class Declaration(NamedTuple):
+    """The arguments that a class has given to `stored`."""
+
     tag: str
     options: tuple[str, ...]
     added: Mapping[str, Any]
     derived: tuple[str, ...]
+
+
+class Digested:
+    """The base of networks and problems, which have a say in what `fingerprint` counts of them."""
+
+    #: Whether a subclass that is not declared with `stored` may keep caches and tallies. If it
+    #: keeps every option under that option's name, its other attributes then do not count.
+    may_keep_tallies = True
+
+    def digested_settings(self, settings: dict[str, Any]) -> dict[str, Any]:
+        """What a digest counts, given the options or attributes that it would count by default."""
+        return settings
+
+    def former_attributes(self) -> dict[str, Any]:
+        """Attributes that the class has lost, but that stored digests of its subclasses hold."""
+        return {}
 
 
 _classes: dict[str, type] = {}
@@ -60,17 +78,18 @@ def stored(
 
 
 def declaration(kind: type) -> Declaration | None:
-    """The class's own, and not a base's."""
+    """The class's own declaration, or None if only a base has one."""
     found: Declaration | None = vars(kind).get("_stored_as")
     return found
 
 
 def declarations(kind: type) -> dict[type, Declaration]:
-    """Those of the class and its bases, the most basic first."""
+    """The declarations of the class and its bases, the most basic first."""
     return {base: found for base in reversed(kind.__mro__) if (found := declaration(base))}
 
 
 def first_options(kind: type) -> set[str]:
+    """The options that the digests of the class and its bases have always held."""
     return {name for found in declarations(kind).values() for name in found.options}
 
 
@@ -83,10 +102,11 @@ def later_options(kind: type) -> dict[str, Any]:
 
 
 def name_of(kind: type) -> str:
-    """Its tag, or else its module and name with a colon between them."""
+    """A class's name in files: its tag, or else "module:name"."""
     found = declaration(kind)
     return found.tag if found else f"{kind.__module__}:{kind.__qualname__}"
 
 
 def tagged(tag: str) -> type:
+    """The class that has this tag."""
     return _classes[tag]

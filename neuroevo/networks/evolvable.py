@@ -15,6 +15,7 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import ArrayLike
 
+from neuroevo.base.tags import Digested
 from neuroevo.base.types import Floats, Indices, Mask
 from neuroevo.checks import InputError
 from neuroevo.networks.activations import Activation
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
     from neuroevo.networks.network import Network
 
 
-class Evolvable(ABC):
+class Evolvable(Digested, ABC):
     """An immutable value with a genome. `Network` and `Graph` are two kinds.
 
     A kind of your own has the attribute `weights` and writes `with_genes`, which is all that
@@ -239,6 +240,12 @@ class Evolvable(ABC):
     def computing_context(self) -> AbstractContextManager[None]:
         """A context manager that `evolve` holds open for the whole run."""
         return nullcontext()
+
+    def digested_settings(self, settings: dict[str, Any]) -> dict[str, Any]:
+        """A digest counts the mask and all that `pack` gives, beside the settings."""
+        if not self.has_weights:
+            return {**settings, "mask": None, "packed": None}
+        return {**settings, "mask": self.mask, "packed": self.pack()}
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__}>"

@@ -64,6 +64,11 @@ class Linked(Value, Evolvable, Configurable):
     init: str
     init_scale: float
 
+    def digested_settings(self, settings: dict[str, Any]) -> dict[str, Any]:
+        """How weights would be drawn does not count once the network has them."""
+        unused = ("init", "init_scale") if self.has_weights else ()
+        return {name: x for name, x in settings.items() if name not in unused}
+
     @property
     @abstractmethod
     def links(self) -> Indices:

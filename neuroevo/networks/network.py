@@ -56,6 +56,7 @@ class Network(Linked):
     bias: bool = True
     scaling: Scaling | None = None
     _layout: Layout
+    may_keep_tallies = False
 
     def __init__(
         self,

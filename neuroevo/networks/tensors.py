@@ -58,10 +58,6 @@ class TensorNetwork(Evolvable):
     def hold_examples(self, examples: Examples) -> HeldExamples:
         """Copy a problem's data to the device on which the network computes."""
 
-    @abstractmethod
-    def _settings(self) -> dict[str, Any]:
-        """What a digest counts beside the genes."""
-
     def carries_memory(self) -> bool:
         return self.recurrent
 

@@ -12,6 +12,7 @@ from numpy.random import Generator
 from numpy.typing import ArrayLike
 
 from neuroevo.base.options import Configurable
+from neuroevo.base.tags import Digested
 from neuroevo.base.types import Indices
 from neuroevo.checks import InputError
 from neuroevo.networks.evolvable import Evolvable, check_is_network
@@ -24,7 +25,7 @@ from neuroevo.problems.scores import ScoreFunction, Scorer, Scores, as_scores, j
 NO_GRADIENT = "Use an optimizer such as 'pso', alone or as the trainer of 'enzo' or 'mbp'."
 
 
-class Problem(Configurable, ABC):
+class Problem(Configurable, Digested, ABC):
     """Turns networks into losses. Lower is better.
 
     A subclass writes `block_scorer`. One whose losses come from chance, such as minibatches or

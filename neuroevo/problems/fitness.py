@@ -46,6 +46,12 @@ class Fitness(Problem):
         work = functools.partial(_losses, self.fn, network, block)
         return lambda genes: np.concatenate(in_parts(work, genes, self.n_jobs))
 
+    def digested_settings(self, settings: dict[str, Any]) -> dict[str, Any]:
+        """Only the function's bound arguments count, so a function that raised can be replaced."""
+        if "fn" not in settings:
+            return settings
+        return {**settings, "fn": (getattr(self.fn, "args", ()), getattr(self.fn, "keywords", {}))}
+
     def network_scores(self, networks: Sequence[Any]) -> Scores:
         return network_scores_in_parts(self, networks)
 

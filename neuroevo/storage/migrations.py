@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from neuroevo.storage.archive import Arrays
+from neuroevo.storage.fingerprint import Describer
 
 TAGS = {
     "neuroevo._run.search:BlockSearch": "BlockSearch",
@@ -45,3 +46,13 @@ def upgraded_checkpoint(header: dict[str, Any], arrays: Arrays) -> dict[str, Any
         "learned": None,
         "end": None if header["status"] == "running" else end,
     }
+
+
+def version_1_fingerprints(value: object) -> list[str]:
+    """The digests that a checkpoint of version 1 may hold for a strategy, network or problem.
+
+    That version counted attributes, whatever a class declared. The second digest keeps later
+    options too, since a subclass's own attribute may have such a name.
+    """
+    describers = (Describer(uses_declarations=False, drops_later_options=x) for x in (True, False))
+    return [describer.digest((value,)) for describer in describers]

@@ -229,8 +229,10 @@ class TorchNetwork(parts.Value, TensorNetwork, Configurable):
             return None
         return twin.network.with_genes(twin.places, self.weights), twin.places
 
-    def _settings(self) -> dict[str, Any]:
+    def digested_settings(self, settings: dict[str, Any]) -> dict[str, Any]:
+        """A digest counts the module's description and the genes, and not the device."""
         return {
+            "weights": self.weights,
             "module": self._skeleton.description,
             "output": [self.output, self._skeleton.ending],
             "recurrent": self.recurrent,

@@ -1,5 +1,3 @@
-import sys
-import sysconfig
 import threading
 from collections import deque
 from dataclasses import dataclass
@@ -31,7 +29,6 @@ def middle(k):
     return np.r_[np.zeros(2000), k, np.zeros(2000)]
 
 
-@pytest.mark.parametrize("code", [False, True])
 @pytest.mark.parametrize(
     "made",
     [
@@ -46,8 +43,8 @@ def middle(k):
         Renaming,
     ],
 )
-def test_a_changed_value_changes_the_fingerprint_wherever_it_is_kept(made, code):
-    first, again, other = (fingerprint(made(k), code=code) for k in (1, 1, 2))
+def test_a_changed_value_changes_the_fingerprint_wherever_it_is_kept(made):
+    first, again, other = (fingerprint(made(k)) for k in (1, 1, 2))
     assert first == again != other
 
 
@@ -63,48 +60,9 @@ def test_a_tally_is_no_setting():
     assert fingerprint(operator, problem) == before
 
 
-def test_a_module_imported_inside_a_function_counts(tmp_path, monkeypatch):
-    def operator():
-        from late_helper import STEP
-
-        return STEP
-
-    monkeypatch.syspath_prepend(tmp_path)
-    digests = set()
-    for step in (1, 22):
-        (tmp_path / "late_helper.py").write_text(f"STEP = {step}")
-        digests.add(fingerprint(operator, code=True))
-        del sys.modules["late_helper"]
-    assert len(digests) == 2
-
-
-def test_a_fingerprint_with_code_sees_bodies_closures_and_globals():
-    def made(source, **names):
-        exec(
-            f"def outer(k):\n    return lambda x: {source}", names := {"__name__": "mine", **names}
-        )
-        return names["outer"]
-
-    functions = [
-        made("x + k + G", G=1)(1),
-        made("x - k + G", G=1)(1),
-        made("x + k + G", G=1)(2),
-        made("x + k + G", G=2)(1),
-    ]
-    assert len({fingerprint(f, code=True) for f in functions}) == 4
-    assert len({fingerprint(f) for f in functions}) == 2
-    assert fingerprint(functions[0], code=True) == fingerprint(made("x + k + G", G=1)(1), code=True)
-
-
 def test_a_substitute_counts_in_a_values_place():
     def rounded(value):
         return round(value) if isinstance(value, float) else value
 
     first, near, far = (fingerprint(Slotted([x]), substitute=rounded) for x in (1.1, 0.9, 2.0))
     assert first == near == fingerprint(Slotted([1])) != far
-
-
-def test_a_library_of_another_environment_counts_by_name(monkeypatch):
-    expected = fingerprint(lambda x: np.ravel(x), np.ravel, code=True)
-    monkeypatch.setattr("neuroevo.storage.own_code._INSTALLED", (sysconfig.get_path("stdlib"),))
-    assert fingerprint(lambda x: np.ravel(x), np.ravel, code=True) == expected

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from neuroevo import Classification, Control, Network, Problem, Run, evolve
-from neuroevo.storage.fingerprint import _Describer, fingerprint
+from neuroevo.storage import fingerprint
 from promises.calls import Restarting
 
 
@@ -61,10 +61,7 @@ def test_a_control_problem_that_keeps_no_arguments_is_digested_by_its_attributes
             super().__init__("Pendulum-v1", env_options={"g": gravity}, **options)
 
     plain = Own(3)
-    assert _Describer(code=False)._settings(plain).keys() == {
-        *("env", "env_options", "episodes", "max_steps"),
-        *("inputs", "outputs", "_environments", "_seeds"),
-    }
+    assert fingerprint(plain).startswith("a49ef3a39ff0")  # As in release 0.2.0.
     assert len({fingerprint(x) for x in (plain, Own(3), Own(4), Own(3, normalize=True))}) == 3
 
 

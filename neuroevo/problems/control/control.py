@@ -216,8 +216,7 @@ class Control(Episodic):
     def _made_for(self) -> tuple[Any, ...]:
         return (self.env, self.env_options, self.max_steps) if isinstance(self.env, str) else ()
 
-    @property
-    def _former_attributes(self) -> dict[str, Any]:
+    def former_attributes(self) -> dict[str, Any]:
         return former_attributes(self._scoring, (self.inputs, self.outputs), self._seeds)
 
     def __repr__(self) -> str:

@@ -175,8 +175,7 @@ class Simulation(Episodic):
         """The mean return over the episodes with seeds 0, 1, ..., which training never uses."""
         return super().score(network, episodes if self._varies else 1)
 
-    @property
-    def _former_attributes(self) -> dict[str, Any]:
+    def former_attributes(self) -> dict[str, Any]:
         """What the digest of a subclass that keeps no arguments has always read."""
         return {"_scenario": self._scenario._replace(reset=self.reset)}
 

@@ -10,7 +10,8 @@ from neuroevo.base.options import option_names
 from neuroevo.base.tags import first_options, later_options
 from neuroevo.problems.base import Problem
 from neuroevo.problems.learning import learns
-from neuroevo.storage.fingerprint import IGNORED, fingerprint, fingerprints_of_attributes
+from neuroevo.storage.fingerprint import IGNORED, fingerprint
+from neuroevo.storage.migrations import version_1_fingerprints
 
 
 class Settings:
@@ -41,7 +42,7 @@ class Settings:
             name
             for name, digest in self._digests.items()
             if stored[name] != digest
-            and stored[name] not in fingerprints_of_attributes(self._parts[name])
+            and stored[name] not in version_1_fingerprints(self._parts[name])
         ]
         if "held" in stored:
             own, theirs = self._held_digests, stored["held"]
