@@ -20,11 +20,11 @@ _BOWS, _CLEAR = np.array(sorted(np.linspace(-0.6, 0.6, 61), key=abs)), 0.07
 _DASHES = (0, (3, 1.5))
 
 
-def draw_links(ax: Axes, network: Network | Graph, places: Floats, units: Floats) -> int:
+def draw_links(ax: Axes, network: Any, places: Floats, units: Floats) -> int:
     """`places` has each unit's, and `units` those of the drawn ones. It gives how many it drew."""
     links = network.links[np.abs(network.weights[network.links]).argsort()[-_MAX_LINKS:]]
     weights = network.weights[links]
-    delayed = network.delayed[links] if isinstance(network, Graph) else np.zeros(len(links), bool)
+    delayed = network.delayed[links] if network.carries_memory() else np.zeros(len(links), bool)
     ends = zip(places[network.sources[links]], places[network.targets[links]], delayed, strict=True)
     heights = np.unique(units[:, 0], return_counts=True)[1]
     room = np.minimum(1, [3 / len(heights), 4 / heights.max()])
@@ -61,7 +61,7 @@ def link_keys(network: Network | Graph, drawn: int) -> dict[str, Line2D]:
     keys = {"positive": Line2D([], [], color=BLUE), "negative": Line2D([], [], color=VERMILION)}
     for share, width in zip(shares, _widths(shares, drawn), strict=True):
         keys[f"weight ±{number(largest * share, 2)}"] = Line2D([], [], color="0.3", linewidth=width)
-    if isinstance(network, Graph) and network.delayed.any():
+    if network.carries_memory():
         keys["delayed a step"] = Line2D([], [], color="0.3", linestyle=_DASHES)
     return keys
 

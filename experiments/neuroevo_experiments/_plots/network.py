@@ -36,10 +36,7 @@ def plot_network(
     live[network.targets[network.links]] = True
     columns = [np.flatnonzero(live & (depths == depth)) for depth in range(depths[-1] + 1)]
     columns = [columns[0], *(units for units in columns[1:] if len(units))]
-    tallest, has_memory = (
-        max(map(len, columns)),
-        isinstance(network, Graph) and bool(network.delayed.any()),
-    )
+    tallest, has_memory = max(map(len, columns)), network.carries_memory()
     width = 3.4 + (1.3 if has_memory else 0.9) * len(columns)
     ax = ax or new_axes(min(14, width), float(np.clip(1.4 + 0.2 * tallest, 3.2 + has_memory, 14)))
     skips = depths[network.targets] - depths[network.sources] > 1

@@ -11,7 +11,7 @@ import pandas as pd
 from neuroevo import Evolvable, Floats, History
 from neuroevo_experiments._results.folder import Store
 from neuroevo_experiments._results.plan import Key, Plan
-from neuroevo_experiments._results.record import Genome, Record, restored
+from neuroevo_experiments._results.record import Record, restored
 from neuroevo_experiments._results.rows import WHOLE, runs_table
 from neuroevo_experiments._results.tuning import tuning_table
 from neuroevo_experiments._statistics.contest import (
@@ -242,7 +242,6 @@ class Findings:
 
 def _size_of(record: Record) -> int:
     """Roughly."""
-    assert record.network
     return 10_000 + sum(x.nbytes for x in (*record.history.values(), record.network.weights))
 
 
@@ -253,7 +252,6 @@ def _history_of(plan: Plan, key: Key, record: Record) -> History:
 
 
 def _network_of(start: Callable[[str, int], Evolvable] | None, key: Key, record: Record) -> Any:
-    network = record.network
-    if start and isinstance(network, Genome) and record.restorable:
-        return restored(network, start(key[0], key[2]))
-    return network
+    if start and record.restorable and not record.network.has_link_list():
+        return restored(record.network, start(key[0], key[2]))
+    return record.network

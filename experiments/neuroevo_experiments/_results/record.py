@@ -63,11 +63,10 @@ class Genome(Evolvable):
         return changed
 
 
-def storable(network: Evolvable) -> Network | Graph | Genome:
-    functions = (network.activation, network.output) if isinstance(network, Network) else ()
-    if isinstance(network, Network | Graph) and not any(map(callable, functions)):
-        plain: Network | Graph = unpack_network(*pack_network(network))
-        return plain  # A subclass may be the user's.
+def storable(network: Any) -> Any:
+    """Return what a run's file can hold of a network: a plain Network or Graph, or a `Genome`."""
+    if network.has_link_list():
+        return unpack_network(*pack_network(network))  # This drops any subclass of the user's.
     return Genome(network.weights, network.mask, network.observation_scaling())
 
 
@@ -80,7 +79,7 @@ def start_of(network: Evolvable, seed: int) -> Evolvable:
 
 def restored(stored: Network | Graph | Genome, start: Evolvable) -> Evolvable:
     """The stored genes and statistics in a network of the task's own kind, if they fit one."""
-    is_plain = type(start) in (Network, Graph) and not isinstance(stored, Genome)
+    is_plain = type(start) in (Network, Graph) and stored.has_link_list()
     if is_plain or not np.array_equal(start.mask, stored.mask):
         return stored
     live = np.flatnonzero(start.mask)
@@ -108,7 +107,7 @@ class Record:
 
     row: dict[str, Any]
     history: dict[str, Any] = field(default_factory=dict)
-    network: Network | Graph | Genome | None = None
+    network: Any = None
     front: Floats = field(default_factory=lambda: np.empty((0, 3)))
     input_names: tuple[str, ...] = ()
     traceback: str = ""
@@ -128,11 +127,12 @@ class Record:
     def save(self, path: Path) -> None:
         layout: object = None
         arrays: dict[str, Any] = {}
-        scaling = self.network.scaling if isinstance(self.network, Genome) else None
-        if isinstance(self.network, Network | Graph):
+        scaling = None
+        if self.network and self.network.has_link_list():
             layout, arrays = pack_network(self.network)
         elif self.network:
             layout, arrays = "genome", {"weights": self.network.weights, "mask": self.network.mask}
+            scaling = self.network.scaling
         # JSON has no NaN or infinity.
         odd = {
             k: repr(x) for k, x in self.row.items() if isinstance(x, float) and not math.isfinite(x)

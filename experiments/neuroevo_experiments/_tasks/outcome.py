@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from neuroevo import Graph, Network, Result, Strategy
+from neuroevo import Result, Strategy
 from neuroevo_experiments._results.record import (
     Record,
     can_restore,
@@ -102,7 +102,7 @@ def _scoring(name: str, function: Score | None) -> Score:
     scores: dict[object, tuple[object, float]] = {}
 
     def score(network: Any) -> float:
-        key = network if isinstance(network, Network | Graph) else id(network)
+        key = network if network.has_link_list() else id(network)
         if key not in scores:
             scores[key] = network, score_by(name, function, network)
         return scores[key][1]

@@ -9,7 +9,6 @@ import numpy as np
 from neuroevo import (
     Classification,
     Episodic,
-    Graph,
     InputError,
     Network,
     Sequences,
@@ -28,7 +27,7 @@ def warm_up_on(setting: Setting, strategy: Strategy[Any]) -> None:
     problem, key = setting.problem, (repr(setting.problem), strategy.returns_graph)
     is_compiled = isinstance(problem, Episodic) and problem.is_compiled
     is_compiled |= isinstance(problem, Sequences) and not callable(problem.loss)
-    if key in _warm or not (is_compiled and isinstance(setting.network, Network | Graph)):
+    if key in _warm or not (is_compiled and setting.network.has_link_list()):
         return
     _warm.add(key)
     with suppress(InputError):  # If the run meets it too, the run will report it.
