@@ -7,6 +7,7 @@ from neuroevo.base.types import Floats, Indices, Mask
 from neuroevo.checks import InputError
 from neuroevo.kernels.lazy import compiled
 from neuroevo.models import Model, Policy, load
+from neuroevo.networks.candidates import GeneRows
 from neuroevo.networks.evolvable import Evolvable
 from neuroevo.networks.graph import Graph, as_graph
 from neuroevo.networks.graphs import Graphs
@@ -41,9 +42,10 @@ from neuroevo.problems.fitness import Fitness
 from neuroevo.problems.learning import LearningProblem
 from neuroevo.problems.replay import replay_difference, replay_losses
 from neuroevo.problems.scores import Scores
-from neuroevo.run.budget import BudgetSpent
 from neuroevo.run.evolve import check_run, evolve
 from neuroevo.run.history import History
+from neuroevo.run.journal import BudgetSpent
+from neuroevo.run.ranking import Ranking, ranked
 from neuroevo.run.registry import (
     StrategyLike,
     as_strategy,
@@ -68,6 +70,7 @@ __all__ = [
     "Evolvable",
     "Fitness",
     "Floats",
+    "GeneRows",
     "Graph",
     "Graphs",
     "History",
@@ -83,6 +86,7 @@ __all__ = [
     "PartitionLike",
     "Policy",
     "Problem",
+    "Ranking",
     "Recurrent",
     "Regression",
     "Result",
@@ -111,6 +115,7 @@ __all__ = [
     "load",
     "make_strategy",
     "random_blocks",
+    "ranked",
     "replay_difference",
     "replay_losses",
     "strategy_factory",

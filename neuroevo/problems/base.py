@@ -1,13 +1,12 @@
-"""What every problem provides."""
+"""The base class of problems, and the one way in which candidates reach a problem."""
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
+from abc import ABC
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
-import numpy as np
 from numpy.random import Generator
 from numpy.typing import ArrayLike
 
@@ -15,77 +14,94 @@ from neuroevo.base.options import Configurable
 from neuroevo.base.tags import Digested
 from neuroevo.base.types import Indices
 from neuroevo.checks import InputError
+from neuroevo.networks.candidates import GeneRows, alone, each_changed
 from neuroevo.networks.evolvable import Evolvable, check_is_network
 from neuroevo.networks.graphs import Graphs, together
 from neuroevo.networks.network import Network
 from neuroevo.networks.partitions import check_block
 from neuroevo.problems.derivatives import Derivatives
-from neuroevo.problems.scores import ScoreFunction, Scorer, Scores, as_scores, joined
+from neuroevo.problems.early_stopping import Marks
+from neuroevo.problems.scores import ScoreFunction, Scorer, Scores, checked
 
 NO_GRADIENT = "Use an optimizer such as 'pso', alone or as the trainer of 'enzo' or 'mbp'."
 
 
 class Problem(Configurable, Digested, ABC):
-    """Turns networks into losses. Lower is better.
+    """A problem gives each network a loss, where lower is better, and may add named measures.
 
-    A subclass writes `block_scorer`. One whose losses come from chance, such as minibatches or
-    episodes, also sets `noisy` and writes `sample`.
+    A subclass writes `block_scorer`, `network_scores` or both. If chance has a part in its losses,
+    as with minibatches or episodes, it also sets `noisy` and writes `sample`.
     """
 
-    #: Rows of data that one evaluation reads.
+    #: The rows of data that one evaluation reads.
     rows: int = 0
     #: Whether each generation is scored on a `sample` of its own.
     noisy: bool = False
-    #: The evaluations, each on a `final_sample`, whose mean is a noisy problem's reported loss.
+    #: A noisy problem's reported loss is the mean of this many evaluations, on `final_sample`s.
     final_evaluations: int = 10
-    # Whether a `final_sample` leaves nothing to chance, so that a loss on it is the true one.
+    #: Whether a `final_sample` leaves nothing to chance, as all the rows of a table do.
     final_is_exact = False
-    # Whether a network with memory runs long enough to turn rounding into a different loss.
+    #: Whether a network with memory runs for long enough to turn rounding into a different loss.
     may_be_chaotic = False
-    # Whether the history gets the column "return".
+    #: Whether the history gets the column "return", which is minus the loss.
     loss_is_minus_return = False
 
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if "scorer" in vars(cls):
+            raise InputError(f"{cls.__name__} must write block_scorer, and leave scorer as it is.")
+
     def prepare(self, network: Any) -> Any:
-        """The network with its output function chosen, or an InputError if it does not fit."""
+        """Return the network with its output function chosen, or raise if it does not fit."""
         check_is_network(network)
         return network.with_default_output("identity")
 
     def sample(self, rng: Generator) -> Problem:
-        """The problem that all of one generation is scored on, with its chances drawn."""
+        """Draw the problem on which all of one generation is scored, such as a minibatch."""
         return self
 
     def final_sample(self, rng: Generator) -> Problem:
-        """The same for the reported loss."""
+        """Draw a problem on which the reported loss is measured. By default it is a `sample`."""
         return self.sample(rng)
 
-    @abstractmethod
     def block_scorer(self, network: Any, block: Indices) -> ScoreFunction:
-        """What `scorer` returns, for a prepared network and a checked block.
+        """Return a function that scores values for the genes `block`, (population, block).
 
-        A NaN that it gives counts as infinite. To report more than losses, it gives `Scores`.
+        The function returns the losses, (population,), or `Scores` to report more. A NaN counts as
+        an infinite loss. All other genes keep the network's values, so the function may keep what
+        it has computed from them. By default it builds the networks and calls `network_scores`.
         """
+        if type(self).network_scores is Problem.network_scores:
+            raise InputError(f"{type(self).__name__} needs block_scorer or network_scores.")
+        return lambda genes: self.network_scores(GeneRows(network, block, genes))
+
+    def network_scores(self, networks: Sequence[Any]) -> Scores:
+        """Score networks that may differ in topology and in kind, all on the same sample.
+
+        By default each goes through `block_scorer` on its own.
+        """
+        return Scores.joined([scores_of(self, alone(network)) for network in networks])
 
     def scorer(self, network: Evolvable, block: ArrayLike) -> Scorer:
-        """A function from values for `block`, (population, genes), to losses, (population,).
-
-        All other genes keep the network's values. The function owns whatever it caches of them,
-        and a network never changes, so nothing goes stale.
-        """
+        """Return `block_scorer`'s function with checks. A call of it gives the bare losses."""
         indices = check_block(network, block)
         if not network.mask[indices].all():
             raise InputError("The block holds masked genes, which must stay 0. Leave them out.")
         return Scorer(self.block_scorer(self.prepare(network), indices), len(indices), self)
 
+    def measures_of(self, network: Evolvable) -> dict[str, float]:
+        """Return one network's "loss", its "links" and the problem's own measures, by name."""
+        scores = scores_of(self, alone(network))
+        own = {name: float(values[0]) for name, values in scores.measures.items()}
+        return {"loss": float(scores.losses[0]), "links": network.n_weights, **own}
+
     def evaluate(self, network: Evolvable) -> float:
-        """The loss of one network."""
-        return float(_scores_of(network, self).losses[0])
+        """Return the loss of one network."""
+        return self.measures_of(network)["loss"]
 
-    def network_scores(self, networks: Sequence[Any]) -> Scores:
-        """The scores of networks that may differ in topology and in kind, on the same sample.
-
-        A subclass that can score them together, and faster than one by one, overrides this.
-        """
-        return joined([_scores_of(network, self) for network in networks])
+    def derivatives(self, network: Network) -> Derivatives:
+        """Return gradients and curvature for the network's live genes, or raise if none exist."""
+        raise InputError(f"{self!r} has no derivatives. {NO_GRADIENT}")
 
     def is_solved_by(self, network: Any) -> bool:
         """Override this to give the problem a success test, which costs no evaluation.
@@ -105,7 +121,7 @@ class Problem(Configurable, Digested, ABC):
         return not self.noisy or self.final_is_exact
 
     def runs_users_code(self, network: Evolvable) -> bool:
-        """Whether a loss depends on a user's code, which may be random or may have been edited."""
+        """Say whether a loss depends on a user's code, which may be random or may be edited."""
         return True
 
     def audit_result(self, network: Any) -> str:
@@ -116,44 +132,45 @@ class Problem(Configurable, Digested, ABC):
         return ""
 
     def thread_count(self) -> int:
-        """The threads that it scores on, which an optimizer may use between generations."""
+        """Return the threads that it scores on, which an optimizer may use between generations."""
         return 1
 
     def in_use(self) -> AbstractContextManager[None]:
-        """A run is within this, so that what it opens stays open for it, and no longer."""
+        """Return a context manager that `evolve` holds open for the whole run."""
         return nullcontext()
-
-    def derivatives(self, network: Network) -> Derivatives:
-        """Gradients and curvature for the network's live genes, or an InputError if none exist."""
-        raise InputError(f"{self!r} has no derivatives. {NO_GRADIENT}")
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__}>"
 
 
-def scorer_of(problem: Problem, network: Evolvable, block: Indices) -> Scorer:
-    """The problem's scorer, even if a subclass's `scorer` gives a plain function."""
-    score: ScoreFunction = problem.scorer(network, block)
-    return score if isinstance(score, Scorer) else Scorer(score, len(block), problem)
+def scores_of(problem: Problem, candidates: Sequence[Any], marks: Marks | None = None) -> Scores:
+    """Score candidates on a problem whose sample is drawn. All scoring goes through here."""
+    if type(candidates) is GeneRows:
+        return scorer_for(problem, candidates).scores(candidates.genes, marks)
+    scores = problem.network_scores(each_changed(candidates, problem.prepare))
+    return checked(scores, len(candidates), problem)
+
+
+def scorer_for(problem: Problem, rows: GeneRows) -> Scorer:
+    """Return the problem's scorer for these rows, which their cache keeps if they have one."""
+    cache = {} if rows.cache is None else rows.cache
+    if cache.get("problem") is not problem:
+        cache.update(scorer=problem.scorer(rows.like, rows.block), problem=problem)
+    scorer: Scorer = cache["scorer"]
+    return scorer
 
 
 def is_built_in(problem: Problem) -> bool:
-    """Whether its class is one of the package's own, and not a user's subclass."""
+    """Say whether the problem's class is one of this package's, and not a user's subclass."""
     return type(problem).__module__.partition(".")[0] == "neuroevo"
 
 
 def is_scored_as(kind: Any, problem: Problem) -> bool:
-    """False if a subclass scores in its own way, which no shortcut of `kind` may pass by."""
-    own = type(problem)
-    return bool(own.block_scorer is kind.block_scorer and own.scorer is kind.scorer)
+    """Say whether `kind` may take a shortcut, or would bypass a subclass's own `block_scorer`."""
+    return type(problem).block_scorer is kind.block_scorer
 
 
 def prepared_together(networks: Sequence[Any], problem: Problem) -> Graphs | None:
-    """Them as prepared `Graphs`, if they can be that."""
+    """Return the networks as prepared `Graphs`, or None if they cannot be held as such."""
     graphs = together(networks)
     return graphs and graphs.with_like(problem.prepare(graphs.like))
-
-
-def _scores_of(network: Evolvable, problem: Problem) -> Scores:
-    block = np.flatnonzero(network.mask)
-    return as_scores(scorer_of(problem, network, block).scores(network.weights[None, block]))

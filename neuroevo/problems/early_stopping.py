@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -19,7 +19,14 @@ _LONGEST_REST = 16
 
 
 class Table(NamedTuple):
-    """The rows, their places in whole tiles, a row's numbers and cost, and the numbers' type."""
+    """The sizes that decide whether sorting a table's rows pays.
+
+    Attributes:
+        rows, places: The table's rows, and their number once they are padded to whole tiles.
+        columns: The numbers that must be moved with each row.
+        row_cost: The multiplications that one candidate spends on one row.
+        real: The type of the numbers.
+    """
 
     rows: int
     places: int
@@ -31,9 +38,10 @@ class Table(NamedTuple):
 @stored("RowOrder")
 @dataclass
 class RowOrder:
-    """Puts the hardest rows first, and rests for ever longer while that costs more than it saves.
+    """An order of a table's rows, hardest first, so that a losing candidate is stopped soonest.
 
-    It changes no loss, but it does change the rows that are read, so a checkpoint keeps it.
+    While sorting costs more than it saves, it rests for ever longer times. The order changes
+    no loss, but it does change the rows that are read, so a checkpoint keeps it.
 
     Attributes:
         order: The row at each place, or None for the rows' own order.
@@ -90,16 +98,20 @@ class RowOrder:
         self.hardness = hardness[ranks] / 4
 
 
+#: The loss above which each candidate's scoring may stop, and the order in which to read the rows.
+Marks: TypeAlias = tuple[Floats, RowOrder]
+
+
 class StopsEarly(ABC):
     """A scorer that can leave a candidate unfinished. Wrapping it in a function hides that."""
 
     @abstractmethod
     def __call__(self, genes: Floats) -> Floats:
-        """The true losses."""
+        """Return the true losses."""
 
     @abstractmethod
     def up_to(self, genes: Floats, marks: Floats, rows: RowOrder) -> tuple[Floats, int]:
-        """The losses, never NaN, and the count of rows that were left unread.
+        """Return the losses, which are never NaN, and the count of rows that were left unread.
 
         A loss above its mark may be infinite instead. All the others are the true ones, to the bit.
         """

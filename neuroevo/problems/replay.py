@@ -10,8 +10,10 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from neuroevo.networks.candidates import alone
 from neuroevo.networks.evolvable import Evolvable
-from neuroevo.problems.base import Problem
+from neuroevo.problems.base import Problem, scores_of
+from neuroevo.problems.scores import BUILT_IN_MEASURES
 
 # Losses within this share of each other differ only by rounding.
 _ROUNDING = 1e-5
@@ -67,12 +69,17 @@ def nudged(network: Evolvable, seed: int) -> Evolvable:
     return network.with_genes(live, network.weights[live] * factors)
 
 
+def searched_loss(problem: Problem, network: Evolvable) -> float:
+    """Return a network's loss in the arithmetic of a search, which `evaluate` need not use."""
+    return float(scores_of(problem, alone(network)).losses[0])
+
+
 def is_steady(problem: Problem, network: Evolvable, loss: float) -> bool:
     """Whether the loss that a search found survives a nudge of the weights, as the search scores.
 
     A small mean of squares moves by its root's share, which the tolerance allows for.
     """
-    other = Problem.evaluate(problem, nudged(network, 0))
+    other = searched_loss(problem, nudged(network, 0))
     return abs(other - loss) <= _STEADY * (abs(loss) + math.sqrt(abs(loss)) + _STEADY)
 
 
@@ -101,6 +108,12 @@ class Replay:
         problem = self._problem
         sample = problem.final_sample(np.random.default_rng(seed)) if problem.noisy else problem
         return sample.evaluate(network)
+
+    def measures(self, network: Evolvable) -> dict[str, float]:
+        """Return the problem's own measures of a network, if the problem is not noisy."""
+        self.calls += 1
+        measures = self._problem.measures_of(network)
+        return {name: x for name, x in measures.items() if name not in BUILT_IN_MEASURES}
 
     def losses(self, network: Evolvable, count: int) -> list[float]:
         return [self.loss(network, seed) for seed in range(count if self._problem.noisy else 1)]

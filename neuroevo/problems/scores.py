@@ -1,4 +1,4 @@
-"""What a problem reports of a population: the losses, and what it took to find them."""
+"""`Scores`, which is all that a problem reports about candidates, and the checks on it."""
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
@@ -9,106 +9,142 @@ import numpy as np
 
 from neuroevo.base.types import Floats
 from neuroevo.checks import InputError
-from neuroevo.problems.early_stopping import StopsEarly
+from neuroevo.problems.early_stopping import Marks, StopsEarly
+
+#: Every candidate has these two measures, so a problem cannot report others by their names.
+BUILT_IN_MEASURES = ("loss", "links")
 
 
 class Scores(NamedTuple):
-    """What a problem may give in place of bare losses.
+    """What is known about a population once it is scored.
+
+    A problem may return this in place of bare losses, and `Run.score` always does.
 
     Attributes:
-        losses: (population,).
-        work: Counts that join the result's `counts`, such as {"steps": 500}.
+        losses: One loss for each candidate, (population,).
+        work: Counts that are added to the result's `counts`, such as {"steps": 500}.
         seen: Items for a `LearningProblem` to learn from once the generation is over.
+        measures: Other numbers by name, such as {"energy": energies}, each (population,).
+        again: How many of the last candidates are not new, and were only scored again. The run
+            sets this, and a problem leaves it alone.
     """
 
     losses: Floats
     work: Mapping[str, int] | None = None
     seen: Sequence[Any] = ()
     measures: Mapping[str, Floats] = {}
+    again: int = 0
+
+    def take(self, rows: Any) -> "Scores":
+        """Return the losses and measures of the candidates that a slice or an array selects."""
+        return Scores(self.losses[rows], measures={k: x[rows] for k, x in self.measures.items()})
+
+    @classmethod
+    def joined(cls, parts: Sequence["Scores"]) -> "Scores":
+        """Return the scores of several populations as those of one. A missing measure is NaN."""
+        work: Counter[str] = Counter()
+        for part in parts:
+            work.update(part.work)
+        losses = np.concatenate([np.empty(0), *(part.losses for part in parts)])
+        measures = {
+            name: np.concatenate([x.measures.get(name, [np.nan] * len(x.losses)) for x in parts])
+            for name in dict.fromkeys(name for part in parts for name in part.measures)
+        }
+        return cls(losses, work, [item for part in parts for item in part.seen], measures)
 
 
-#: From candidates, (population, genes), to their losses, (population,).
+#: A function from candidates' genes, (population, genes), to their losses, (population,).
 LossFunction: TypeAlias = Callable[[Floats], Floats]
 ScoreFunction: TypeAlias = Callable[[Floats], Floats | Scores]
 
 
-# While a problem's function runs: what the scorers that it calls for bare losses have to report.
-_inner: ContextVar[list[tuple[object, Scores]] | None] = ContextVar("inner scores", default=None)
+class _InnerCall(NamedTuple):
+    problem: object
+    genes: Floats
+    scores: Scores
+
+
+# While a problem's function runs, this list collects the scorers that it calls for bare losses.
+_inner_calls: ContextVar[list[_InnerCall] | None] = ContextVar("inner calls", default=None)
 
 
 class Scorer:
-    """Scores candidates of so many genes. A call gives their losses, and `scores` all there is.
+    """A problem's function for one block of genes, with checks on what goes in and comes out.
 
-    A problem's function may call another scorer, as to add a penalty to its base class's losses.
-    The work of that call then still counts, and the problem still learns from what it saw.
+    A call returns bare losses, and `scores` returns everything. A problem's function may call
+    another scorer, for example to add a penalty to the losses of its base class. The work, the
+    observations and the measures of that inner call are then kept.
     """
 
-    def __init__(self, function: ScoreFunction, genes: int, problem: object) -> None:
+    def __init__(self, function: ScoreFunction, genes: int, problem: Any) -> None:
         self._function: ScoreFunction = (
             function.scores if isinstance(function, Scorer) else function
         )
+        self._early = function if isinstance(function, StopsEarly) else None
         self._genes, self._problem = genes, problem
 
-    @property
-    def _early(self) -> StopsEarly | None:
-        """Its function, if that can stop early and nothing else reads the losses."""
-        is_plain = type(self) is Scorer
-        return self._function if is_plain and isinstance(self._function, StopsEarly) else None
-
-    def scores(self, genes: Floats) -> Floats | Scores:
-        """Checked, and as `Scores` only if there is more than the losses."""
-        genes = np.asarray(genes)
-        if genes.ndim != 2 or genes.shape[1] != self._genes:
+    def scores(self, genes: Floats, marks: Marks | None = None) -> Scores:
+        """Score rows of genes. With `marks`, a loss above its mark may be infinite instead."""
+        if marks and self._early:
+            losses, unread = self._early.up_to(genes, *marks)
+            # A problem that only passes on a table's scorer may count no rows at all.
+            return Scores(losses, {"rows": -unread} if unread and self._problem.rows else None)
+        rows = np.asarray(genes)
+        if rows.ndim != 2 or rows.shape[1] != self._genes:
             raise InputError(
                 f"A population for this block must have shape (population, {self._genes}), "
-                f"not {genes.shape}."
+                f"not {rows.shape}."
             )
-        inner: list[tuple[object, Scores]] = []
-        token = _inner.set(inner)
+        inner: list[_InnerCall] = []
+        token = _inner_calls.set(inner)
         try:
-            scores = checked(self._function(genes), len(genes), self._problem)
+            scores = checked(self._function(rows), len(rows), self._problem)
         finally:
-            _inner.reset(token)
-        return self._with_inner(as_scores(scores), inner) if inner else scores
+            _inner_calls.reset(token)
+        return self._with_inner(scores, rows, inner) if inner else scores
 
-    def _with_inner(self, scores: Scores, inner: list[tuple[object, Scores]]) -> Scores:
-        """What the function reports itself goes first. Another problem's sightings are not ours."""
-        work = {**(joined([x for _, x in inner]).work or {}), **(scores.work or {})}
-        seen = [item for problem, x in inner if problem is self._problem for item in x.seen]
-        return scores._replace(work=work, seen=scores.seen or seen)
+    def _with_inner(self, scores: Scores, genes: Floats, inner: list[_InnerCall]) -> Scores:
+        """Add what the inner calls reported, unless the function has reported the same itself."""
+        work = Scores.joined([call.scores for call in inner]).work
+        seen = [x for call in inner if call.problem is self._problem for x in call.scores.seen]
+        alike = [call.scores.measures for call in inner if call.genes is genes]
+        return scores._replace(
+            work={**(work or {}), **(scores.work or {})},
+            seen=scores.seen or seen,
+            measures={**(alike[0] if len(alike) == 1 else {}), **scores.measures},
+        )
 
     def __call__(self, genes: Floats) -> Floats:
         scores = self.scores(genes)
-        if not isinstance(scores, Scores):
-            return scores
-        if (inner := _inner.get()) is not None:
-            inner.append((self._problem, scores))
+        if (inner := _inner_calls.get()) is not None:
+            inner.append(_InnerCall(self._problem, genes, scores))
         return scores.losses
 
 
-def as_scores(given: Floats | Scores) -> Scores:
-    return given if isinstance(given, Scores) else Scores(given)
-
-
-def checked(given: Floats | Scores, count: int, problem: object) -> Floats | Scores:
-    """With one loss for each candidate, and infinity for NaN."""
-    losses: Floats = np.fmin(given.losses if isinstance(given, Scores) else given, np.inf)
+def checked(given: Floats | Scores, count: int, problem: object) -> Scores:
+    """Make sure that each of `count` candidates has its numbers. A NaN loss becomes infinite."""
+    scores = given if isinstance(given, Scores) else Scores(given)
+    losses: Floats = np.fmin(scores.losses, np.inf)
     if losses.shape != (count,):
         raise InputError(
             f"{problem!r} must give {count} losses, not an array of shape {losses.shape}."
         )
-    return given._replace(losses=losses) if isinstance(given, Scores) else losses
+    if not isinstance(scores.measures, Mapping):
+        raise InputError(f"{problem!r} must give its measures as a dict of arrays, by their names.")
+    measures = {name: _checked_measure(name, x, count) for name, x in scores.measures.items()}
+    return Scores(losses, scores.work, scores.seen, measures)
 
 
-def joined(parts: Sequence[Scores]) -> Scores:
-    """The scores of several populations as those of one."""
-    work: Counter[str] = Counter()
-    for part in parts:
-        work.update(part.work)
-    losses = np.concatenate([np.empty(0), *(part.losses for part in parts)])
-    names = {name: None for part in parts for name in part.measures}
-    measures = {
-        name: np.concatenate([x.measures.get(name, np.full(len(x.losses), np.nan)) for x in parts])
-        for name in names
-    }
-    return Scores(losses, work, [item for part in parts for item in part.seen], measures)
+def _checked_measure(name: object, given: Floats, count: int) -> Floats:
+    if not isinstance(name, str) or not name or name in BUILT_IN_MEASURES:
+        raise InputError(
+            f"A measure cannot be named {name!r}. Give it a name in text, other than 'loss' and "
+            "'links', which every candidate has already."
+        )
+    values = np.asarray(given)
+    if values.shape != (count,) or values.dtype.kind not in "fiub":
+        raise InputError(
+            f"The measure {name!r} must have a number for each of the {count} candidates, not "
+            f"{values.dtype} values of shape {values.shape}."
+        )
+    return values.astype(np.float64)

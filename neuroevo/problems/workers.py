@@ -8,7 +8,7 @@ import numpy as np
 
 from neuroevo.base.types import Floats
 from neuroevo.problems.base import Problem
-from neuroevo.problems.scores import Scores, joined
+from neuroevo.problems.scores import Scores
 
 T = TypeVar("T")
 
@@ -29,4 +29,4 @@ def network_scores_in_parts(problem: Any, networks: Sequence[Any]) -> Scores:
     """`network_scores` for a problem with `n_jobs` processes."""
     # A worker scores one network at a time, which starts no processes of its own.
     work = functools.partial(Problem.network_scores, problem)
-    return joined(in_parts(work, networks, problem.n_jobs))
+    return Scores.joined(in_parts(work, networks, problem.n_jobs))

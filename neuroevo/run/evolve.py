@@ -1,4 +1,4 @@
-"""`evolve`: the loop that runs every strategy."""
+"""`evolve`, which checks a call's arguments and sets up its run."""
 
 from __future__ import annotations
 
@@ -11,13 +11,13 @@ from os import PathLike
 from typing import Any
 
 import numpy as np
-from numpy.random import Generator
 
 from neuroevo import checks
 from neuroevo.checks import InputError
 from neuroevo.networks.evolvable import Evolvable, check_genome, check_is_wrapped
 from neuroevo.problems.base import Problem
 from neuroevo.problems.learning import learns
+from neuroevo.run import stepping
 from neuroevo.run.checkpoints.file import Checkpoint
 from neuroevo.run.limits import Limits
 from neuroevo.run.loop import Callback, advance
@@ -27,10 +27,8 @@ from neuroevo.run.registry import StrategyLike, as_strategy
 from neuroevo.run.result import Result
 from neuroevo.run.run import Run
 from neuroevo.run.state import N
-from neuroevo.run.stepping import rehearse, started
 from neuroevo.run.strategy import Strategy
 from neuroevo.run.threads import one_blas_thread
-from neuroevo.run.whole import WholeGenome
 
 
 def evolve(
@@ -45,6 +43,8 @@ def evolve(
     callbacks: Iterable[Callback] = (),
     checkpoint: str | PathLike[str] | None = None,
     progress: bool = False,
+    start: Evolvable | Iterable[Evolvable] | None = None,
+    statistics: bool = False,
 ) -> Result[N]:
     """Run a strategy on a network and a problem.
 
@@ -67,6 +67,10 @@ def evolve(
             more time or a lower target, a run that has ended goes on. A call whose problem gives
             other losses than it did is refused.
         progress: Whether to show a progress bar.
+        start: Earlier networks to begin from, such as another run's `result.population`. Each
+            costs one evaluation. The best takes the place of `network`, and a strategy with a
+            population takes the others into its first generation.
+        statistics: Whether the history gains the population's "mean_loss" and "diversity".
 
     >>> from neuroevo import Classification, Network
     >>> X, y = [[0, 0], [0, 1], [1, 0], [1, 1]], [0, 1, 1, 0]
@@ -77,12 +81,13 @@ def evolve(
     """
     observers = _checked_callbacks(callbacks)
     method, prepared = _checked(strategy, network, problem)
+    earlier = [] if start is None else _checked_start(start, method, prepared, problem)
     limits = _limits(method, budget, target_loss, max_seconds)
     seed = None if seed is None else checks.integer("seed", seed, at_least=0)
     with ExitStack() as stack:
         saved = None
         if checkpoint is not None:
-            saved = Checkpoint(checkpoint, method, prepared, problem, limits, seed)
+            saved = Checkpoint(checkpoint, method, prepared, problem, limits, seed, earlier)
             stack.enter_context(saved.claimed())
             seed = saved.seed
         seed = secrets.randbits(32) if seed is None else seed
@@ -93,9 +98,10 @@ def evolve(
         stack.enter_context(one_blas_thread())
         stack.enter_context(problem.in_use())
         stack.enter_context(prepared.computing_context())
-        start = _weighted(method, prepared, for_weights)
-        so_far = Progress(started(method, start, run), run, seed)
-        if saved and saved.restore(so_far, start):
+        run.journal.needs_every_loss = checks.flag("statistics", statistics)
+        first = prepared if prepared.has_weights else method.initial_network(prepared, for_weights)
+        so_far = Progress(stepping.start(method, first, run), run, seed, earlier)
+        if saved and saved.restore(so_far, first):
             return so_far.result()
         display = stack.enter_context(_progress_bar(run, progress))
         advance(method, so_far, limits, observers + display, saved)
@@ -108,7 +114,9 @@ def check_run(
     """Raise the InputError that `evolve` would begin with, if any, without scoring anything."""
     method, prepared = _checked(strategy, network, problem)
     unused = Run(problem, _limits(method, budget, None, None).budget, np.random.default_rng(0))
-    rehearse(method, _weighted(method, prepared, np.random.default_rng(0)), unused)
+    if not prepared.has_weights:
+        prepared = method.initial_network(prepared, np.random.default_rng(0))
+    stepping.rehearse(method, prepared, unused)
 
 
 def _checked(
@@ -132,6 +140,32 @@ def _checked(
     return method, problem.prepare(network)
 
 
+def _checked_start(
+    start: object, strategy: Strategy[Any], network: Evolvable, problem: Problem
+) -> list[Evolvable]:
+    """Return the earlier networks, prepared, without those whose weights have overflowed."""
+    given = list(start) if isinstance(start, Iterable) else [start]
+    usable = []
+    for k, earlier in enumerate(given):
+        if not (isinstance(earlier, Evolvable) and earlier.has_weights):
+            raise InputError(
+                "start must hold networks that have weights, such as those of result.population, "
+                f"but item {k} is a {type(earlier).__name__} without any."
+            )
+        is_alike = type(earlier) is type(network) and earlier.n_genes == network.n_genes
+        if not (is_alike or strategy.changes_topology):
+            raise InputError(
+                f"Network {k} of start is {earlier!r}, but the run's network is {network!r}. "
+                f"{strategy!r} keeps the topology, so they must be alike. To go on with one of "
+                "them, give that as the network."
+            )
+        if np.isfinite(earlier.weights).all():
+            usable.append(problem.prepare(earlier))
+    if not usable:
+        raise InputError("start holds no network with finite weights. Give some, or leave it out.")
+    return usable
+
+
 def _limits(
     strategy: Strategy[Any], budget: int | None, target: float | None, seconds: float | None
 ) -> Limits:
@@ -150,16 +184,6 @@ def _for_one_run(problem: Problem) -> Problem:
     if learns(problem):
         return problem.with_learned(copy.deepcopy(problem.learned))
     return problem
-
-
-def _weighted(strategy: Strategy[Any], network: Evolvable, rng: Generator) -> Evolvable:
-    if network.has_weights:
-        return network
-    start = network.initialized(rng)
-    check_genome(start)
-    if isinstance(strategy, WholeGenome):
-        return strategy.preferred_start(start)
-    return start
 
 
 def _checked_callbacks(callbacks: Iterable[Callback]) -> list[Callback]:

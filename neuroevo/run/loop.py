@@ -1,4 +1,4 @@
-"""Advancing a run, generation by generation, until something ends it."""
+"""The run loop, which advances a strategy generation by generation until something ends it."""
 
 from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
@@ -8,22 +8,23 @@ import numpy as np
 from neuroevo.checks import InputError
 from neuroevo.networks.graph import Graph
 from neuroevo.problems.learning import learns
-from neuroevo.run.budget import BudgetSpent, Solved
+from neuroevo.run import stepping
 from neuroevo.run.checkpoints.file import Checkpoint
 from neuroevo.run.estimates import confirmed_loss, final_loss, is_exact, loss_for_history
+from neuroevo.run.journal import BudgetSpent, Solved
 from neuroevo.run.limits import Limits
 from neuroevo.run.progress import Progress
 from neuroevo.run.result import Result, Status
 from neuroevo.run.run import Run
 from neuroevo.run.state import State
-from neuroevo.run.stepping import budget_error, stepped, with_finite_start
+from neuroevo.run.statistics import statistics_of
 from neuroevo.run.strategy import Strategy
 from neuroevo.run.verification import check_repeats, verify_end
 
 Callback: TypeAlias = Callable[[Result[Any]], object]
 
 _MAX_IDLE = 10_000
-# After a failed trial against the target, the search gets this many times what the trial cost.
+# If a check of the target fails, the search runs for this many times its cost before the next.
 _TRIAL_PAUSE = 3
 
 
@@ -58,46 +59,45 @@ def advance(
 def _status(so_far: Progress, limits: Limits) -> Status:
     run = so_far.run
     late = limits.max_seconds is not None and so_far.columns["seconds"][-1] >= limits.max_seconds
-    if so_far.state.finished and not (late and run._notes.cut_short):
+    if so_far.state.finished and not (late and run.journal.cut_short):
         return "finished"
     if run.remaining:
         return "time" if late else "running"
     spent = so_far.columns["evaluations"]
     if len(spent) > 1 and so_far.last_cost < spent[-2] - (spent[-3] if len(spent) > 2 else 0):
-        run._notes.cut_short = True  # It may have been trimmed to fit, as Rprop's epochs are.
+        run.journal.cut_short = True  # It may have been trimmed to fit, as Rprop's epochs are.
     return "budget"
 
 
 def _recorded_a_step(strategy: Strategy[Any], so_far: Progress) -> bool:
-    """One generation and its row of the history. False if the run ended before the row."""
-    run, notes = so_far.run, so_far.run._notes
-    before, notes.cut_short = run.evaluations, False
-    notes.seen.clear()
-    notes.champion, extra = (np.inf, None), None
-    notes.lowest = -np.inf if run.problem.noisy else so_far.state.loss
+    """Run one generation and record its row. Return False if the run ended before the row."""
+    run, state, journal = so_far.run, so_far.state, so_far.run.journal
+    before, is_noisy = run.evaluations, run.problem.noisy
+    journal.begin_step(-np.inf if is_noisy else state.loss)
+    so_far.previous = state.network
     try:
-        state = so_far.state = with_finite_start(strategy, so_far.state, run)
-        extra = stepped(strategy, state, run)
-        run._test_champion(state.loss, state.network)
+        if so_far.earlier and not before:
+            stepping.start_from(strategy, state, run, so_far.earlier)
+        row = stepping.step(strategy, state, run)
     except Solved as solved:
-        state, so_far.solved, notes.cut_short = so_far.state, True, False
-        state.network, state.loss, state.estimated = solved.network, solved.loss, run.problem.noisy
-        if run.problem.noisy:  # That loss may be luck, so it gets no row.
+        so_far.solved, journal.cut_short = True, False
+        state.network, state.loss, state.estimated = solved.network, solved.loss, is_noisy
+        if is_noisy:  # That loss may be luck, so it gets no row.
             so_far.status = "target"
             return False
-        so_far.record(solved.loss, _resized(extra or {}, solved.network))
+        so_far.record(solved.loss, _resized(solved.row, solved.network))
         return True
     except BudgetSpent as spent:
-        if not run.evaluations:
-            raise budget_error(strategy, run, spent.needed) from None
-        so_far.status = "time" if run._is_late and spent.needed <= run.remaining else "budget"
-        notes.cut_short = True
+        if run.evaluations in (0, len(so_far.earlier)) and not before:
+            raise stepping.budget_error(strategy, run, spent.needed) from None
+        so_far.status = "time" if run.is_late and spent.needed <= run.remaining else "budget"
+        journal.cut_short = True
         return False
-    loss = _learn_and_estimate(state, run, before) if run.problem.noisy else state.loss
+    loss = _learn_and_estimate(state, run, before) if is_noisy else state.loss
     if loss is None:
-        so_far.status, notes.cut_short = "finished" if state.finished else "budget", True
+        so_far.status, journal.cut_short = "finished" if state.finished else "budget", True
         return False
-    so_far.record(loss, extra)
+    so_far.record(loss, {**row, **statistics_of(state)} if journal.needs_every_loss else row)
     counted = so_far.columns["evaluations"]
     if len(counted) > _MAX_IDLE and counted[-_MAX_IDLE - 1] == counted[-1]:
         raise InputError(
@@ -117,7 +117,7 @@ def _resized(row: Mapping[str, float], network: object) -> Mapping[str, float]:
 
 def _learn_and_estimate(state: State[Any], run: Run, before: int) -> float | None:
     if learns(run.problem):
-        run.problem.learned = run.problem.learn(list(run._notes.seen), state.network)
+        run.problem.learned = run.problem.learn(list(run.journal.seen), state.network)
     return loss_for_history(state, run, run.evaluations - before)
 
 
@@ -136,7 +136,7 @@ def _observe(so_far: Progress, callbacks: list[Callback], saved: Checkpoint | No
 
 
 def _tried_against_target(so_far: Progress, target: float) -> float | None:
-    """The loss to report, if the last row's was no luck."""
+    """Return the loss to report if the last row's met the target without luck, or else None."""
     state, run, before = so_far.state, so_far.run, so_far.run.evaluations
     if before < so_far.next_trial or state.network is so_far.refuted:
         return None
@@ -154,6 +154,7 @@ def _conclude(so_far: Progress, limits: Limits, confirmed: float | None) -> None
     loss = final_loss(so_far.state, run) if confirmed is None else confirmed
     if not counted or counted[-1] < run.evaluations:
         so_far.record(loss)
+    so_far.complete_losses()
     verify_end(so_far)
     so_far.remark(run.problem.audit_result(so_far.state.network))
     so_far.settle_status(limits)

@@ -2,24 +2,33 @@
 
 import functools
 import math
-from collections.abc import Mapping
+import time
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
+from neuroevo.base.types import Floats
+from neuroevo.networks.candidates import GeneRows, each_changed
+from neuroevo.problems.base import Problem, scores_of
 from neuroevo.problems.learning import learns
 from neuroevo.problems.replay import Replay
 from neuroevo.run.history import OWN_COLUMNS, History
 from neuroevo.run.limits import Limits
 from neuroevo.run.result import Result, Status
 from neuroevo.run.run import Run
-from neuroevo.run.state import State
+from neuroevo.run.state import State, each_member
 
 
 @dataclass
 class Progress:
-    """All that a checkpoint keeps.
+    """A run under way, with all that a checkpoint keeps of it.
 
     Attributes:
+        earlier: The networks that `evolve` was given to start from. They are not saved.
+        previous: The state's network before the present step. It is not saved.
+        measures: The problem's own measures that go with the loss in the last row.
         next_trial: The evaluations before which a noisy loss is not tried against the target.
         solved: Whether the state's network has passed the problem's success test.
         refuted: A network that met the target only by the search's rounding. It is not saved.
@@ -28,15 +37,18 @@ class Progress:
     state: State[Any]
     run: Run
     seed: int
+    earlier: Sequence[Any] = ()
     status: Status = "running"
     next_trial: int = 0
     solved: bool = False
     refuted: object = None
+    previous: Any = None
+    measures: dict[str, float] = field(default_factory=dict)
     columns: dict[str, list[float]] = field(default_factory=lambda: {x: [] for x in OWN_COLUMNS})
 
     @functools.cached_property
     def replay(self) -> Replay:
-        """What scores networks again, outside the budget."""
+        """The object that scores networks again, outside the budget."""
         return Replay(self.run.problem)
 
     @property
@@ -59,24 +71,52 @@ class Progress:
         spent = self.columns["evaluations"]
         return spent[-1] - (spent[-2] if len(spent) > 1 else 0)
 
-    def record(self, loss: float, extra: Mapping[str, float] | None = None) -> None:
-        columns, before = self.columns, self.generations
-        columns["evaluations"].append(self.run.evaluations)
+    def record(self, loss: float, extra: Mapping[str, float] = {}) -> None:
+        """Add a row to the history. A column that has no value in this row gets NaN."""
+        run, columns = self.run, self.columns
+        columns["evaluations"].append(run.evaluations)
         columns["loss"].append(loss)
-        columns["seconds"].append(self.run.seconds)
-        columns["rows"].append(self.run.counts["rows"])
-        if steps := self.run.counts.get("steps"):
-            extra = {"steps": steps, **(extra or {})}
-        if self.run.problem.loss_is_minus_return:
-            extra = {"return": -loss, **(extra or {})}
+        columns["seconds"].append(time.perf_counter() - run.journal.began)
+        columns["rows"].append(run.counts["rows"])
+        if steps := run.counts.get("steps"):
+            extra = {"steps": steps, **extra}
+        if run.problem.loss_is_minus_return:
+            extra = {"return": -loss, **extra}
+        if run.journal.measured or self.measures:
+            extra = {**extra, **self._measure_columns(loss, extra)}
         if extra or len(columns) > len(OWN_COLUMNS):
-            for name, value in (extra or {}).items():
+            before = self.generations - 1
+            for name, value in extra.items():
                 if name not in columns:
                     columns[name] = [math.nan] * before
                 columns[name][before:] = [value]
             for column in columns.values():
                 if len(column) == before:
                     column.append(math.nan)
+
+    def _measure_columns(self, loss: float, extra: Mapping[str, float]) -> dict[str, float]:
+        """Bring `measures` up to date. One whose name is taken gets the prefix "measured_"."""
+        network, problem = self.state.network, self.run.problem
+        if problem.noisy or network is not self.previous or not self.measures:
+            # On a sample, the loss may be that of the network with which the step began.
+            found = self.run.journal.measures_with(loss, (network, self.previous))
+            if not (found or problem.noisy or loss == math.inf):
+                found = self.replay.measures(network)
+            self.measures = found or dict.fromkeys(self.measures, math.nan)
+        for name in self.measures.keys() & {*OWN_COLUMNS, *extra}:
+            self.columns.setdefault(f"measured_{name}", [math.nan] * (self.generations - 1))
+        return {
+            prefixed if (prefixed := f"measured_{name}") in self.columns else name: value
+            for name, value in self.measures.items()
+        }
+
+    def complete_losses(self) -> None:
+        """Score in full the members of the last generation whose scoring had stopped early."""
+        state = self.state
+        if state.stopped_early:
+            self.replay.calls += int(np.isinf(state.losses).sum())
+            state.losses = _full_losses(self.run.problem, state.population, state.losses)
+            state.stopped_early = False
 
     def correct(self, loss: float) -> None:
         """Put a better measurement of the last row's loss in its place.
@@ -109,20 +149,25 @@ class Progress:
     def _message(self) -> str:
         if self.state.message or self.loss < math.inf:
             return self.state.message
-        if self.run._met_finite:
+        if self.run.met_finite:
             return "The network's loss was not finite on fresh samples."
         return "No candidate had a finite loss."
 
     def result(self) -> Result[Any]:
-        state = self.state
-        network, population, front = state.network, state.population, state.front
-        if learns(problem := self.run.problem):
-            network, *others = map(problem.attach_learned, (network, *population))
-            population = tuple(others)
-            front = tuple(x._replace(network=problem.attach_learned(x.network)) for x in front)
+        """Return the outcome so far."""
+        state, problem = self.state, self.run.problem
+        network, population, extras = state.network, state.population, dict(state.extras)
+        find_losses = functools.partial(np.array, state.losses if len(population) else (), float)
+        if state.stopped_early:
+            find_losses = functools.partial(_full_losses, problem, population, state.losses)
+        if learns(problem):
+            attach = problem.attach_learned
+            network, population = attach(network), each_changed(population, attach)
+            extras = each_member(extras, lambda x: x._replace(network=attach(x.network)))
         return Result(
             network=network,
             loss=self.loss,
+            measures={"loss": self.loss, "links": network.n_weights, **self.measures},
             evaluations=self.run.evaluations,
             counts=dict(self.run.counts),
             seconds=self.columns["seconds"][-1],
@@ -131,10 +176,18 @@ class Progress:
             message=self._message(),
             missed_bound=state.missed_bound,
             population=population,
-            front=front,
+            find_losses=find_losses,
+            extras=extras,
             history=History(self.columns),
             learned=self.learned,
-            curve=state.curve,
-            census=state.census,
-            replays=self.replay.calls + self.run._notes.replays,
+            replays=self.replay.calls + self.run.journal.replays,
         )
+
+
+def _full_losses(problem: Problem, population: Any, losses: Any) -> Floats:
+    """Return the losses of these `GeneRows`, with each infinite one scored again."""
+    full, lost = np.array(losses, float), np.isinf(losses)
+    if lost.any():
+        rows = GeneRows(population.like, population.block, population.genes[lost])
+        full[lost] = scores_of(problem, rows).losses
+    return full

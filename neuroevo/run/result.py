@@ -1,16 +1,20 @@
-"""What a run gives back."""
+"""`Result`: what a run gives back."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property, partial
 from typing import Any, Generic, Literal, TypeAlias
 
-from neuroevo.base.types import Indices
+import numpy as np
+
+from neuroevo.base.types import Floats, Indices
 from neuroevo.run.history import History
 from neuroevo.run.state import N, Rung, Scored
 
 Status: TypeAlias = Literal["running", "budget", "finished", "callback", "target", "time"]
+_NO_LOSSES = partial(np.empty, 0)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,6 +24,8 @@ class Result(Generic[N]):
     Attributes:
         network: The best network.
         loss: That network's loss on the problem, computed again the plain way once the run ends.
+        measures: Its "loss", its "links" and whatever else the problem measures, by name. On a
+            noisy problem they are means over the same fresh samples as the loss.
         evaluations: The part of the budget that was used.
         counts: Other work: "rows" read, "gradients" and "curvatures" computed, and an
             environment's "episodes" and "steps".
@@ -28,14 +34,17 @@ class Result(Generic[N]):
         status: "running", or what ended the run: its "budget", the strategy having "finished",
             a "callback", the "target" (a loss, or the problem's success test), or the "time".
         message: What the strategy has to say about the outcome, if anything.
-        population: The last generation's networks, from NEAT and the ENZOs; else empty.
+        population: The last generation's networks. It is empty if the strategy has none.
+        extras: The strategy's own results by name. Each is also an attribute, as these three are.
         front: From "pareto-enzo" and "shrink", each network that no smaller one beats, smallest
-            first.
+            first; else empty.
         curve: From "shrink", each size's network and held-out score, smallest first; else empty.
-        learned: What a `LearningProblem` had learned when `loss` was measured; else None.
         census: From NEAT, rows of a generation, a species' number and its members; else None.
+        learned: What a `LearningProblem` had learned when `loss` was measured; else None.
         replays: The evaluations outside the budget with which this call checked its losses.
         missed_bound: Whether `network` misses the error bound of a topology search.
+        find_losses: The function behind `losses`. A callback's result computes them only if asked,
+            since candidates whose scoring stopped early must be scored again.
     """
 
     network: N
@@ -47,10 +56,21 @@ class Result(Generic[N]):
     status: Status
     message: str
     population: Sequence[N] = field(repr=False)
-    front: tuple[Scored, ...] = field(repr=False)
     history: History = field(repr=False)
-    learned: Any = field(default=None, repr=False)
+    measures: dict[str, float] = field(default_factory=dict, repr=False, compare=False)
+    extras: dict[str, Any] = field(default_factory=dict, repr=False, compare=False)
+    front: tuple[Scored, ...] = field(default=(), repr=False)
     curve: tuple[Rung, ...] = field(default=(), repr=False, compare=False)
     census: Indices | None = field(default=None, repr=False, compare=False)
+    learned: Any = field(default=None, repr=False)
     missed_bound: bool = field(default=False, repr=False)
     replays: int = field(default=0, repr=False, compare=False)
+    find_losses: Callable[[], Floats] = field(default=_NO_LOSSES, repr=False, compare=False)
+
+    @cached_property
+    def losses(self) -> Floats:
+        """The loss of each network in `population`. On a noisy problem they are from one sample."""
+        return self.find_losses()
+
+    def __post_init__(self) -> None:
+        vars(self).update(self.extras)

@@ -1,85 +1,238 @@
-"""What a strategy is given while it runs."""
+"""`Run`: what a strategy is given while it works, and the one place where work is paid for."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import sys
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.random import Generator
 
+from neuroevo.base.types import Floats, Indices
+from neuroevo.networks.candidates import GeneRows, alone
 from neuroevo.networks.evolvable import Evolvable
-from neuroevo.problems.base import Problem
-from neuroevo.problems.learning import learns
-from neuroevo.run.budget import Account, BudgetSpent, reserve_for
-from neuroevo.run.estimates import final_loss
-from neuroevo.run.scoring import Scoring
+from neuroevo.networks.network import Network
+from neuroevo.problems.base import Problem, scorer_for, scores_of
+from neuroevo.problems.derivatives import Derivatives
+from neuroevo.problems.early_stopping import Marks
+from neuroevo.problems.replay import is_steady
+from neuroevo.problems.scores import LossFunction, Scores
+from neuroevo.run import stepping
+from neuroevo.run.journal import BudgetSpent, Journal
 from neuroevo.run.state import State
-from neuroevo.run.stepping import AnyStrategy, rehearse, started, stepped, with_finite_start
 
 
-class Run(Scoring):
-    """The problem, the random generator and the budget. Only this class counts work.
+class Run:
+    """The problem, the random generator and the budget. A strategy scores only through its run.
 
     Attributes:
         budget: The evaluations to plan for, or None if there is no limit.
         max_seconds: The value of `seconds` at which the time is up, or None if there is no limit.
-        evaluations: Candidates scored and gradient epochs so far.
+        evaluations: The candidates that were scored so far, and the epochs of gradient training.
         counts: Other work so far: "rows", "gradients", "curvatures", "episodes" and "steps".
+        reserved: The evaluations that are kept back to measure a noisy problem's reported loss.
+        parent: The run that pays for this one, if this is a share of it. See `on`.
+        tests_success: Whether each generation's best candidate takes the problem's success test.
+        met_finite: Whether any candidate had a finite loss, or None if none was scored yet.
+        journal: What scoring notes for the run loop.
     """
+
+    def __init__(self, problem: Problem, budget: int | None, rng: Generator) -> None:
+        self.problem, self.budget, self.rng = problem, budget, rng
+        self.max_seconds: float | None = None
+        self.evaluations = 0
+        self.counts = dict.fromkeys(("rows", "gradients", "curvatures", "episodes", "steps"), 0)
+        self.reserved = reserve_for(problem)
+        self.parent: Run | None = None
+        self.tests_success = problem.has_success_test
+        self.met_finite: bool | None = None
+        self.journal = Journal()
+        self._limit = sys.maxsize if budget is None else budget
+
+    def on(self, problem: Problem, budget: int | None = None) -> Run:
+        """Return a share of this run, on any problem, with all or part of what remains."""
+        share = Run(problem, budget, self.rng)
+        share.parent, share.journal, share.reserved = self, self.journal, 0
+        share.max_seconds = self.max_seconds
+        share.tests_success = self.tests_success and problem is self.problem
+        return share
+
+    @property
+    def remaining(self) -> int:
+        """The evaluations that are left, less those that are `reserved`."""
+        left = self._limit - self.evaluations
+        if self.parent is not None:
+            left = min(left, self.parent.remaining)
+        return left - self.reserved if left > self.reserved else 0
+
+    @property
+    def seconds(self) -> float:
+        """The time since the whole run first started."""
+        return time.perf_counter() - self.journal.began
+
+    @property
+    def is_late(self) -> bool:
+        """Whether `max_seconds` have passed."""
+        return self.max_seconds is not None and self.seconds >= self.max_seconds
+
+    def charge(self, evaluations: int, **counts: int) -> None:
+        """Pay for work before doing it. If the budget cannot pay, the run ends here."""
+        if evaluations > self.remaining or self.journal.is_rehearsal:
+            raise BudgetSpent(evaluations)
+        counts.setdefault("rows", evaluations * self.problem.rows)
+        self._count(evaluations, counts)
+
+    def _count(self, evaluations: int, counts: Mapping[str, int]) -> None:
+        run: Run | None = self
+        while run is not None:
+            run.evaluations += evaluations
+            for name in counts:
+                run.counts[name] = run.counts.get(name, 0) + counts[name]
+            run = run.parent
+
+    def forgo(self, evaluations: int) -> None:
+        """Note that a step goes on without some work, which a larger budget might have paid for.
+
+        If the whole run's budget is the reason, a checkpoint does not keep that step.
+        """
+        if self.parent is not None:
+            self.parent.forgo(evaluations + self.reserved)
+        elif evaluations >= self.remaining:
+            self.journal.cut_short = True
+
+    def sample(self) -> Problem:
+        """Draw the problem for one generation. One that is not noisy is its own sample."""
+        return self.problem.sample(self.rng) if self.problem.noisy else self.problem
+
+    def score(
+        self,
+        candidates: Sequence[Any],
+        *,
+        again: int = 0,
+        is_estimate: bool = False,
+        sample: Problem | None = None,
+        marks: Marks | None = None,
+    ) -> Scores:
+        """Score candidates together, for one evaluation each, and return their `Scores`.
+
+        Args:
+            candidates: Any sequence of networks. `GeneRows` and `Graphs` are the quickest.
+            again: How many of the last candidates are not new, and are only scored again.
+            is_estimate: Whether the losses are only to be reported, and choose no network.
+            sample: What `sample` has drawn. By default, a noisy problem draws a fresh one.
+            marks: For each candidate, a loss at which its scoring may stop. See `BlockSearch`.
+        """
+        problem, journal, count = self.problem, self.journal, len(candidates)
+        sample = self.sample() if sample is None else sample
+        if journal.is_rehearsal and isinstance(candidates, GeneRows):
+            scorer_for(sample, candidates)  # The problem may refuse the network here.
+        self.charge(count, rows=count * sample.rows)
+        scores = scores_of(sample, candidates, marks)
+        losses = scores.losses
+        if scores.work:
+            self._count(0, scores.work)
+        if scores.seen:
+            journal.seen.extend(scores.seen)
+        if scores.measures:
+            journal.measured.append((candidates, scores))
+        if not self.met_finite:
+            self._note_finite(bool((losses < np.inf).any()))
+        if problem.noisy:
+            if is_estimate:
+                return scores
+            journal.sampled_losses.append(losses)
+        if problem.may_be_chaotic and not is_estimate:
+            self._distrust_chaos(candidates, losses)
+        if self.tests_success and count and losses.min() < journal.champion[0]:
+            journal.champion = float(losses.min()), candidates[int(losses.argmin())]
+        return scores._replace(again=again) if again else scores
+
+    def _note_finite(self, finite: bool) -> None:
+        run: Run | None = self
+        while run is not None:
+            run.met_finite, run = finite or bool(run.met_finite), run.parent
+
+    def _distrust_chaos(self, candidates: Sequence[Any], losses: Floats) -> None:
+        """Keep a candidate from becoming the best if its loss hangs on its weights' last digits.
+
+        Such a loss is luck: any other arithmetic, float64 or an export, would give another.
+        """
+        if isinstance(candidates, GeneRows) and not candidates.like.may_carry_memory():
+            return
+        lowest = self.journal.lowest
+        for k in np.argsort(losses)[: np.count_nonzero(losses < lowest)].tolist():
+            self.journal.replays += 1
+            if is_steady(self.problem, self.problem.prepare(candidates[k]), losses[k]):
+                return
+            losses[k] = np.max([x for x in (*losses, lowest) if x < np.inf])
+
+    def scorer(self, network: Evolvable, block: Indices) -> LossFunction:
+        """Return a function from values for `block`, (population, block), to their losses.
+
+        On a noisy problem, the candidates of one call share a sample, and each call draws another.
+        """
+        cache: dict[str, Any] = {}
+        return lambda genes: self.score(GeneRows(network, block, np.array(genes), cache)).losses
+
+    def evaluate_all(self, networks: Iterable[Evolvable]) -> Floats:
+        """Return the losses of networks that may differ in topology. See `score`."""
+        return self.score(networks if isinstance(networks, Sequence) else list(networks)).losses
+
+    def evaluate(self, network: Evolvable) -> float:
+        """Return one network's loss. On a noisy problem this costs its `final_evaluations`."""
+        problem = self.problem
+        if not problem.noisy:
+            return self.mean_loss(network, [problem])
+        samples = (problem.final_sample(self.rng) for _ in range(problem.final_evaluations))
+        return self.mean_loss(network, samples, is_final=True)
+
+    def mean_loss(
+        self, network: Evolvable, samples: Iterable[Problem], is_final: bool = False
+    ) -> float:
+        """Return one network's mean loss on these samples, for one evaluation each."""
+        rows = alone(network)
+        parts = [self.score(rows, is_estimate=True, sample=sample) for sample in samples]
+        scores = Scores.joined(parts) if len(parts) > 1 else parts[0]
+        if is_final:
+            self.journal.final_losses = network, scores.losses.tolist()
+        loss = float(np.mean(scores.losses))
+        if scores.measures:
+            means = {name: x.mean(keepdims=True) for name, x in scores.measures.items()}
+            self.journal.measured.append((rows, Scores(np.array([loss]), measures=means)))
+        return loss
+
+    def derivatives(self, network: Network) -> Derivatives:
+        """Return the problem's derivatives, which charge this run for each use."""
+        derivatives = self.problem.derivatives(network)
+        derivatives.charge = self.charge
+        return derivatives
 
     def delegate(
         self,
-        strategy: AnyStrategy,
+        strategy: Any,
         network: Evolvable,
         until: Callable[[State[Any], int], bool],
         planned: int | None = None,
     ) -> State[Any]:
-        """Let another strategy work on a network, and give its last state, with a true loss.
+        """Let another strategy work on a network, and return its last state, with a true loss.
 
-        It stops when it finishes, when the budget or the time is spent, or when
-        `until(state, evaluations)` is true after a step. `planned` is the budget that it is told
-        of, which is no limit.
+        The strategy stops when it finishes, when the budget or the time is spent, or when
+        `until(state, evaluations)` is true after a step. `planned` is the budget that it plans
+        for, which is no limit.
         """
-        if self._notes.cut_short and self._is_late:
-            raise BudgetSpent(0)
-        if not network.mask.any():  # Pruning can leave nothing of a network without biases.
-            return State(network=network, loss=self.evaluate(network), finished=True)
         share = self.on(self.problem)
-        share.budget, share._reserved = planned, reserve_for(self.problem)
-        state = started(strategy, network, share)
-        try:
-            stepped(strategy, state, share)
-            share._test_champion(state.loss, state.network)
-            while not (state.finished or until(state, share.evaluations)):
-                if self._is_late:
-                    self._notes.cut_short = True
-                    break
-                state = with_finite_start(strategy, state, share)
-                self._let_problem_adjust(state.network)
-                stepped(strategy, state, share)
-                share._test_champion(state.loss, state.network)
-        except BudgetSpent as spent:
-            if not share.evaluations:
-                raise
-            share._note_forgone(spent.needed)
-        if not share.remaining:  # Its last step may have been trimmed to fit.
-            share._note_forgone(0)
-        state.loss, state.estimated = final_loss(state, share), False
-        return state
+        share.budget, share.reserved = planned, reserve_for(self.problem)
+        return stepping.work_until(strategy, network, share, until)
 
-    def _let_problem_adjust(self, network: Evolvable) -> None:
-        """Only the whole run's problem is a copy that may change."""
-        whole: Account = self
-        while whole._parent is not None:
-            whole = whole._parent
-        if self.problem is whole.problem and learns(self.problem):
-            self.problem.learn_within_step(self._notes.seen, network)
-
-    def _unused(self, problem: Problem, budget: int | None) -> Run:
-        return Run(problem, budget, self.rng)  # A subclass may have another constructor.
-
-    def check(self, strategy: AnyStrategy, network: Evolvable, budget: int | None) -> None:
-        """Raise the InputError that a strategy would begin with, if any, scoring nothing."""
+    def check(self, strategy: Any, network: Evolvable, budget: int | None) -> None:
+        """Raise the InputError that a strategy would begin with, if any, and score nothing."""
         unused = Run(self.problem, budget, np.random.default_rng(0))
-        unused._reserved = 0
-        rehearse(strategy, network, unused)
+        unused.reserved = 0
+        stepping.rehearse(strategy, network, unused)
+
+
+def reserve_for(problem: Problem) -> int:
+    """Return the evaluations that a run keeps back to measure the loss that it reports."""
+    return problem.final_evaluations if problem.noisy else 0

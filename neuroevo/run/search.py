@@ -1,9 +1,9 @@
-"""An optimizer at work on one block of a network."""
+"""`BlockSearch`: an optimizer at work on one block of a network's genes."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from numbers import Real
 from typing import Any
 
@@ -12,14 +12,15 @@ import numpy as np
 from neuroevo.base.tags import stored
 from neuroevo.base.types import Floats, Indices
 from neuroevo.checks import InputError
+from neuroevo.networks.candidates import GeneRows
 from neuroevo.networks.evolvable import Evolvable
 from neuroevo.optimizers.base import Optimizer, ignores_losers
-from neuroevo.problems.early_stopping import RowOrder
-from neuroevo.problems.scores import LossFunction
+from neuroevo.problems.early_stopping import Marks, RowOrder
+from neuroevo.problems.scores import Scores
 from neuroevo.run.duel import Duel, best_of
 from neuroevo.run.history import OWN_COLUMNS
+from neuroevo.run.ranking import Ranking, ranked
 from neuroevo.run.run import Run
-from neuroevo.run.scoring import PaidScorer
 from neuroevo.run.state import State
 
 _DOUBLE = np.dtype(np.float64)
@@ -27,76 +28,161 @@ _DOUBLE = np.dtype(np.float64)
 
 @stored("BlockSearch")
 class BlockSearch:
-    """A running copy of an optimizer that moves one block while the other genes stay frozen."""
+    """A running copy of an optimizer that moves one block while the other genes stay frozen.
 
-    _rival: Floats | None = None  # See `Duel`.
-    _row_order: RowOrder | None = None  # Only while candidates may be stopped early.
+    The optimizer is told the candidates' losses, or the numbers from its slot "ranking" if it has
+    one. If it is told losses and has `losses_to_beat`, scoring may stop early at those marks.
+    """
+
+    _rival: Floats | None = None  # The last generation's best on a noisy problem; see `Duel`.
+    _row_order: RowOrder | None = None  # This is set only while scoring may stop early.
+    _cache: dict[str, Any] | None = None  # What scoring has computed from the frozen genes.
 
     def __init__(self, optimizer: Optimizer, network: Evolvable, block: Indices, run: Run) -> None:
         optimizer.check_slots()
         self.block = block
         fitted = optimizer.for_block(block, network.mask)
         self.optimizer = fitted.start(self._genes_of(network), run.rng)
-        self._score: LossFunction | None = None
         self._shift, self._lowest_told = 0.0, math.inf
 
-    def step(self, state: State[Any], run: Run, *, changed: bool = False) -> Mapping[str, float]:
-        """One generation. It gives the optimizer's `history_row`.
+    @staticmethod
+    def within_bounds(optimizer: Optimizer, network: Evolvable) -> Evolvable:
+        """Return the network with each live gene moved within the bounds of this optimizer."""
+        live = np.flatnonzero(network.mask)
+        genes = optimizer.for_block(live, network.mask).within_bounds(network.weights[live])
+        is_within = np.array_equal(genes, network.weights[live], equal_nan=True)
+        return network if is_within else network.with_genes(live, genes)
 
-        A candidate better than `state.network` is installed in it. On a noisy problem, what the
-        optimizer recommends is installed, or else a candidate that has won on a second sample.
-        The loss is then that of the network that the generation began with, on its fresh sample.
+    def adopt(self, networks: Sequence[Evolvable]) -> None:
+        """Offer the optimizer this block's genes of earlier networks, which come best first."""
+        self.optimizer.adopt(np.array([self._genes_of(network) for network in networks]))
+
+    def step(self, state: State[Any], run: Run, *, changed: bool = False) -> Mapping[str, float]:
+        """Run one generation, and return the optimizer's `history_row`.
+
+        The generation becomes the state's `population`, and a candidate with a lower loss replaces
+        `state.network`. On a noisy problem the optimizer's recommendation replaces it, or else a
+        candidate that has won on a second sample too. The state's loss is then that of the network
+        with which the generation began, on the generation's fresh sample.
 
         Args:
             changed: Whether other genes have changed since the last step or `resume`. What the
-                optimizer remembers is then scored again, as it always is on a noisy problem.
+                optimizer remembers is then scored again. That always happens on a noisy problem,
+                and under a ranking, whose old numbers may no longer hold.
         """
+        optimizer = self.optimizer
         spent = run.evaluations / run.budget if run.budget else 0.0
-        self.optimizer.budget_share = spent if spent < 1 else 1.0
+        optimizer.budget_share = spent if spent < 1 else 1.0
+        ranking: Ranking | None = vars(optimizer).get("ranking")
         if run.problem.noisy:
-            self.optimizer.on_samples = True
-            self._step_on_sample(state, run._sampled())
+            optimizer.on_samples = True
+            self._step_on_sample(state, run, ranking)
         else:
-            self._step_exactly(state, run, changed)
-        row = self.optimizer.history_row()
+            self._step_exactly(state, run, ranking, changed)
+        row = optimizer.history_row()
         return {} if row == {} else self._checked_row(row)
 
-    def _step_exactly(self, state: State[Any], run: Run, changed: bool) -> None:
-        run._notes.lowest = state.loss  # A strategy's inner search may have losses of its own.
-        if changed or self._score is None:
-            self._prepare(state.network, run, changed)
-        scored = genes = self._checked("ask", self.optimizer.ask(), at_least=1)
-        if changed:
-            old, by_shift = self._memories(state.network.weights[self.block])
-            scored = np.concatenate([genes, old])
-        if (centre := self.optimizer.recommend()) is not None:
-            scored = self._with_centre(scored, centre, run)
-        marks = self._marks(len(genes), state.loss) if scored is genes and self._row_order else None
-        score: Any = self._score
-        losses = score(scored) if marks is None else score.up_to(genes, marks, self._row_order)
-        best = losses.argmin()
-        if (lowest := float(losses[best])) < state.loss:
-            state.network, state.loss = state.network.with_genes(self.block, scored[best]), lowest
-            state.estimated = False
-        if changed:
-            self._bring_up_to_date(losses[len(genes) : len(genes) + len(old)], by_shift)
-        self._tell(genes, losses, lowest)
+    def _step_exactly(
+        self, state: State[Any], run: Run, ranking: Ranking | None, changed: bool
+    ) -> None:
+        network, optimizer = state.network, self.optimizer
+        run.journal.lowest = state.loss  # A strategy's inner search may have losses of its own.
+        if changed or self._cache is None:
+            self._prepare(run, changed, may_stop_early=ranking is None)
+        rows = genes = self._checked("ask", optimizer.ask(), at_least=1)
+        old = None
+        if changed or ranking:
+            old = self._remembered(network.weights[self.block], ranking)
+            rows = np.concatenate([genes, old])
+        if (centre := optimizer.recommend()) is not None:
+            rows = self._with_centre(rows, centre, run)
+        marks = self._marks(len(genes), state.loss) if rows is genes and self._row_order else None
+        candidates = GeneRows(network, self.block, rows, self._cache)
+        scores = run.score(candidates, again=len(rows) - len(genes), marks=marks)
+        best = scores.losses.argmin()
+        if (lowest := float(scores.losses[best])) < state.loss:
+            state.network, state.loss, state.estimated = candidates[best], lowest, False
+        state.stopped_early = marks is not None
+        self._tell(state, genes, old, scores, lowest, ranking)
 
-    def _prepare(self, network: Evolvable, run: Run, changed: bool) -> None:
+    def _step_on_sample(self, state: State[Any], run: Run, ranking: Ranking | None) -> None:
+        sample, held = run.sample(), state.network.weights[self.block]
+        genes = self._checked("ask", self.optimizer.ask(), at_least=1)
+        old = self._remembered(held if self._rival is None else self._rival, ranking)
+        asked = np.concatenate([genes, old]) if len(old) else genes
+        # Under a ranking, the optimizer's centre need not be anywhere near the lowest loss.
+        centre = None if ranking else self.optimizer.recommend()
+        duel = Duel(asked, held, self._rival) if centre is None else None
+        rows = duel.scored if duel else self._with_centre(asked, centre, run)
+        candidates = GeneRows(state.network, self.block, rows)
+        scores = run.score(candidates, again=len(rows) - len(genes), sample=sample)
+        losses = scores.losses
+        self._tell(state, genes, old, scores, float(losses.min()), ranking)
+        if duel:
+            chosen = duel.winner(losses)
+            loss, self._rival = duel.held_loss(losses), best_of(rows, losses)
+        else:
+            chosen = self._recommended(rows, losses)
+            loss, self._rival = float(losses[-1]), None
+        if chosen is not None:
+            state.network = state.network.with_genes(self.block, chosen)
+        state.loss, state.estimated = loss, True
+        state.fresh_loss = loss if duel or len(rows) > len(asked) else math.nan
+
+    def _tell(
+        self,
+        state: State[Any],
+        genes: Floats,
+        old: Floats | None,
+        scores: Scores,
+        lowest: float,
+        ranking: Ranking | None,
+    ) -> None:
+        """Put the generation in the state, and tell the optimizer how it and the `old` rows did."""
+        count, told = len(genes), scores.losses
+        # These are copies, since an optimizer may go on to change its arrays in place.
+        state.population = GeneRows(state.network, self.block, genes.copy())
+        state.losses = told[:count].copy()
+        if old is not None:
+            if ranking:
+                rows = GeneRows(state.network, self.block, np.concatenate([genes, old]))
+                compared = scores.take(slice(len(rows)))._replace(again=len(old))
+                told = ranked(ranking, compared, rows, state)
+            if len(old) and self._shifts:
+                shift = self._lowest_told - float(told[count])
+                self._shift = shift if math.isfinite(shift) else 0.0
+            elif len(old):
+                self.optimizer.rescored(told[count : count + len(old)])
+        if lowest + self._shift < self._lowest_told:
+            self._lowest_told = lowest + self._shift
+        own = told if len(told) == count else told[:count]
+        self.optimizer.tell(genes, own + self._shift if self._shift else own)
+
+    def _remembered(self, best: Floats, ranking: Ranking | None) -> Floats:
+        """Return the rows whose old losses the optimizer will compare with the new ones.
+
+        If it does not say which, `best` alone is scored again, and the new losses are shifted by
+        the change in its loss. A ranking's numbers cannot be shifted, so they are told as they are.
+        """
+        remembered = self.optimizer.remembered()
+        self._shifts = remembered is None
+        if remembered is None:
+            return best[None][: 0 if ranking else 1]
+        return self._checked("remembered", remembered, at_least=0)
+
+    def _prepare(self, run: Run, changed: bool, may_stop_early: bool) -> None:
         if changed:
             self.pause()
-        self._score = run.scorer(network, self.block)
-        if (threads := run.problem.thread_count()) != self.optimizer.run_threads:
-            self.optimizer.run_threads = threads
-        if isinstance(self._score, PaidScorer) and ignores_losers(self.optimizer):
-            self._row_order = self._row_order or RowOrder()
-        elif self._row_order:
-            self._row_order = None
+        self._cache, self.optimizer.run_threads = {}, run.problem.thread_count()
+        # A success test is for each generation's best, which may be a candidate that has lost.
+        needs_all = run.tests_success or run.journal.needs_every_loss
+        stops = may_stop_early and not needs_all and ignores_losers(self.optimizer)
+        self._row_order = (self._row_order or RowOrder()) if stops else None
 
-    def _marks(self, count: int, lowest: float) -> Floats | None:
-        """The losses above which neither the optimizer nor the state has a use for a candidate."""
+    def _marks(self, count: int, lowest: float) -> Marks | None:
+        """Return the losses above which neither the optimizer nor the state needs a candidate."""
         to_beat = self.optimizer.losses_to_beat()
-        if to_beat is None or self._shift:
+        if to_beat is None or self._shift or not self._row_order:
             return None
         marks = np.ascontiguousarray(to_beat, _DOUBLE)
         if marks.shape != (count,):
@@ -104,67 +190,23 @@ class BlockSearch:
                 f"{type(self.optimizer).__name__}.losses_to_beat() must return a loss for each "
                 f"of the {count} candidates, not an array of shape {marks.shape}."
             )
-        if marks[marks.argmin()] >= lowest:
-            return marks
-        return np.fmin(np.maximum(marks, lowest), np.inf)
-
-    def _step_on_sample(self, state: State[Any], sample: Run) -> None:
-        score, held = sample.scorer(state.network, self.block), state.network.weights[self.block]
-        genes = self._checked("ask", self.optimizer.ask(), at_least=1)
-        old, by_shift = self._memories(held if self._rival is None else self._rival)
-        asked = np.concatenate([genes, old]) if len(old) else genes
-        centre = self.optimizer.recommend()
-        if centre is None:
-            duel = Duel(asked, held, self._rival)
-            scored = duel.scored
-        else:
-            scored = self._with_centre(asked, centre, sample)
-        losses = score(scored)
-        self._bring_up_to_date(losses[len(genes) : len(asked)], by_shift)
-        self._tell(genes, losses, float(losses.min()))
-        if centre is None:
-            chosen = duel.winner(losses)
-            loss, self._rival = duel.held_loss(losses), best_of(scored, losses)
-        else:
-            chosen = self._recommended(scored, losses)
-            loss, self._rival = float(losses[-1]), None
-        if chosen is not None:
-            state.network = state.network.with_genes(self.block, chosen)
-        state.loss, state.estimated = loss, True
-        state.fresh_loss = loss if centre is None or len(scored) > len(asked) else math.nan
+        if not marks[marks.argmin()] >= lowest:
+            marks = np.fmin(np.maximum(marks, lowest), np.inf)
+        return marks, self._row_order
 
     def _recommended(self, scored: Floats, losses: Floats) -> Floats | None:
-        """The next recommendation; or, where the last had no finite loss, the best candidate."""
+        """Return the next recommendation, or the best candidate if the last had no finite loss."""
         centre = self.optimizer.recommend()
         if centre is not None and np.isfinite(centre).all() and losses[-1] < math.inf:
             return centre
         return best_of(scored, losses)
 
-    def _memories(self, best: Floats) -> tuple[Floats, bool]:
-        """The vectors to score again, and whether that is only the best, to shift losses by."""
-        remembered = self.optimizer.remembered()
-        if remembered is None:
-            return best[None], True
-        return self._checked("remembered", remembered, at_least=0), False
-
-    def _with_centre(self, scored: Floats, centre: Floats, run: Run) -> Floats:
-        if run.remaining <= len(scored):
-            run._note_forgone(len(scored) + 1)
-            return scored
-        return np.concatenate([scored, self._checked("recommend", np.asarray(centre)[None], 1)])
-
-    def _bring_up_to_date(self, losses: Floats, by_shift: bool) -> None:
-        if by_shift:
-            shift = self._lowest_told - float(losses[0])
-            self._shift = shift if math.isfinite(shift) else 0.0
-        elif len(losses):
-            self.optimizer.rescored(losses)
-
-    def _tell(self, genes: Floats, losses: Floats, lowest: float) -> None:
-        if lowest + self._shift < self._lowest_told:
-            self._lowest_told = lowest + self._shift
-        own = losses if len(losses) == len(genes) else losses[: len(genes)]
-        self.optimizer.tell(genes, own + self._shift if self._shift else own)
+    def _with_centre(self, rows: Floats, centre: Any, run: Run) -> Floats:
+        """Add the optimizer's recommendation as a last row, if the budget can pay for it."""
+        if run.remaining <= len(rows):
+            run.forgo(len(rows) + 1)
+            return rows
+        return np.concatenate([rows, self._checked("recommend", np.asarray(centre)[None], 1)])
 
     def _checked(self, method: str, returned: Floats, at_least: int) -> Floats:
         genes = np.asarray(returned)
@@ -188,8 +230,8 @@ class BlockSearch:
         return {name: float(value) for name, value in row.items()}
 
     def pause(self) -> None:
-        """Drop what was cached of the other genes."""
-        self._score = None
+        """Drop what was computed from the frozen genes, since they are about to change."""
+        self._cache = None
         if self._row_order:
             self._row_order.forget()
 
@@ -200,7 +242,7 @@ class BlockSearch:
         self.optimizer.resume(self._genes_of(network), keep)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_score": None}
+        return {**vars(self), "_cache": None}
 
     def _genes_of(self, network: Evolvable) -> Floats:
         return network.weights[self.block].astype(np.float32)

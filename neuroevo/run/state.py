@@ -1,16 +1,16 @@
-"""What a running strategy remembers."""
+"""`State`: what a running strategy remembers."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Generic, NamedTuple
 
 from typing_extensions import TypeVar
 
 from neuroevo.base.tags import stored
-from neuroevo.base.types import Indices
+from neuroevo.base.types import Floats
 from neuroevo.networks.evolvable import Evolvable
 from neuroevo.networks.network import Network
 
@@ -38,6 +38,25 @@ class Rung(NamedTuple):
     score: float
 
 
+class _Extra:
+    """A field of `State` that stands for the entry of its name in `extras`, or for `empty`."""
+
+    def __init__(self, empty: object) -> None:
+        self._empty = empty
+
+    def __set_name__(self, kind: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, state: object, kind: type | None = None) -> Any:
+        return getattr(state, "extras", {}).get(self._name, self._empty)
+
+    def __set__(self, state: object, value: object) -> None:
+        extras = vars(state).setdefault("extras", {})
+        extras[self._name] = value
+        if value is self._empty:
+            del extras[self._name]
+
+
 @stored("State")
 @dataclass(kw_only=True)
 class State(Generic[N]):
@@ -57,10 +76,13 @@ class State(Generic[N]):
         message: Anything that the user should know about the outcome.
         missed_bound: Set it while `network` misses the strategy's error bound or size limit. A
             study ranks such a run last.
-        population: The networks now alive, if the strategy evolves whole networks.
-        front: The best network found of each size, if the strategy keeps those.
-        curve: A network of each size with its held-out score, if the strategy keeps those.
-        census: If it has species, rows of a generation, a species' number and its members.
+        population, losses: The last generation's networks, and the loss of each.
+        stopped_early: Whether an infinite one of those losses may only mean that scoring stopped
+            once the candidate had lost. The result then scores those candidates in full.
+        extras: The strategy's own results by name, such as {"archive": ...}. Each becomes an
+            attribute of the `Result`. Replace a value in each step, and do not change it in place.
+        front, curve, census: Short forms for the entries of `extras` that `Result` describes.
+        ranking_memory: The dict in which a ranking keeps what it needs. See `ranked`.
         cache: For what can be made again, such as a scorer. A checkpoint leaves it out.
     """
 
@@ -72,9 +94,13 @@ class State(Generic[N]):
     message: str = ""
     missed_bound: bool = False
     population: Sequence[N] = ()
-    front: tuple[Scored, ...] = ()
-    curve: tuple[Rung, ...] = ()
-    census: Indices | None = field(default=None, repr=False, compare=False)
+    losses: Floats | Sequence[float] = field(default=(), repr=False, compare=False)
+    stopped_early: bool = False
+    extras: dict[str, Any] = field(default_factory=dict, repr=False, compare=False)
+    front: _Extra = _Extra(())
+    curve: _Extra = _Extra(())
+    census: _Extra = _Extra(None)
+    ranking_memory: dict[str, Any] = field(default_factory=dict, repr=False, compare=False)
     cache: dict[str, Any] = field(default_factory=dict, repr=False, compare=False)
 
     def offer(self, network: N, loss: float) -> None:
@@ -82,5 +108,35 @@ class State(Generic[N]):
         if loss < self.loss:
             self.network, self.loss = network, loss
 
+    def show(self, inner: State[Any]) -> None:
+        """Take over the outcome of another state, such as that of a strategy within this one.
+
+        An entry of `extras` stays until the other state has one of its name.
+        """
+        for name in _OUTCOME:
+            setattr(self, name, getattr(inner, name))
+        self.extras = {**self.extras, **inner.extras}
+
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "cache": {}}
+
+
+_OUTCOME = (
+    *("network", "loss", "estimated", "fresh_loss", "message", "missed_bound"),
+    *("population", "losses", "stopped_early"),
+)
+
+
+def each_member(extras: dict[str, Any], change: Callable[[Any], Any]) -> dict[str, Any]:
+    """Return the extras with a change made to each member of a front, a curve or the like.
+
+    Such an extra is a tuple of named tuples, which have the fields `network` and `loss`.
+    """
+    return {
+        name: tuple(map(change, x)) if type(x) is tuple and all(map(_is_member, x)) else x
+        for name, x in extras.items()
+    }
+
+
+def _is_member(item: object) -> bool:
+    return {"network", "loss"} <= set(getattr(item, "_fields", ()))

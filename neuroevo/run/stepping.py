@@ -1,35 +1,32 @@
-"""Starting a strategy, and trying one without scoring."""
+"""Starting a strategy and stepping it, for the run loop and for one strategy within another."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from neuroevo.checks import InputError
+from neuroevo.networks.candidates import GeneRows
 from neuroevo.networks.evolvable import Evolvable, check_kind
-from neuroevo.run.budget import BudgetSpent
-from neuroevo.run.scoring import Scoring
+from neuroevo.problems.learning import learns
+from neuroevo.run.estimates import final_loss
+from neuroevo.run.journal import BudgetSpent, Solved
 from neuroevo.run.state import State
 
+if TYPE_CHECKING:
+    from neuroevo.run.run import Run
+    from neuroevo.run.strategy import Strategy
+
+# A search for finite start weights tries this many at a time, or fewer to hold this many values.
 _SCOUTS, _SCOUTED_VALUES = 32, 20_000_000
 
 
-class AnyStrategy(Protocol):
-    """What a run needs of a `Strategy`."""
-
-    network_types: tuple[type[Evolvable], ...]
-    seeks_finite_start: bool
-
-    def start(self, network: Any, run: Any) -> Any: ...
-
-    def step(self, state: Any, run: Any) -> Mapping[str, float] | None: ...
-
-
-def started(strategy: AnyStrategy, network: Evolvable, run: Scoring) -> State[Any]:
+def start(strategy: Strategy[Any], network: Evolvable, run: Run) -> State[Any]:
+    """Return the strategy's first state, or raise if it does not take this kind of network."""
     advice = "Use an optimizer such as 'cma-es', whole or with Layered."
     check_kind(strategy, network, strategy.network_types, advice)
     state = strategy.start(network, run)
@@ -38,11 +35,31 @@ def started(strategy: AnyStrategy, network: Evolvable, run: Scoring) -> State[An
     return state
 
 
-def stepped(strategy: AnyStrategy, state: State[Any], run: Scoring) -> Mapping[str, float] | None:
-    """One step. A loss that the strategy took from a sample is then marked as an estimate."""
-    if not run.problem.noisy:
-        return strategy.step(state, run)
-    drawn, lucky = run._notes.drawn, state.loss if state.estimated else math.nan
+def step(strategy: Strategy[Any], state: State[Any], run: Run) -> Mapping[str, float]:
+    """Advance a strategy by one generation, and return its columns for the history.
+
+    This raises `Solved` if the generation's best candidate passes the problem's success test.
+    """
+    if run.met_finite is False and strategy.seeks_finite_start and run.remaining:
+        _seek_finite_start(strategy, state, run)
+    if run.problem.noisy:
+        row = _step_on_samples(strategy, state, run) or {}
+    else:
+        row = strategy.step(state, run) or {}
+    if run.tests_success:
+        # The state's network stands in if the step scored no candidates, as a trainer's does.
+        champion, run.journal.champion = run.journal.champion, (math.inf, None)
+        loss, network = (state.loss, state.network) if champion[1] is None else champion
+        if run.problem.is_solved_by(run.problem.prepare(network)):
+            raise Solved(loss, network, row)
+    return row
+
+
+def _step_on_samples(
+    strategy: Strategy[Any], state: State[Any], run: Run
+) -> Mapping[str, float] | None:
+    """Step, and mark the state's loss as an estimate if the strategy took it from a sample."""
+    drawn, lucky = run.journal.sampled_losses, state.loss if state.estimated else math.nan
     first = len(drawn)
     try:
         return strategy.step(state, run)
@@ -52,47 +69,91 @@ def stepped(strategy: AnyStrategy, state: State[Any], run: Scoring) -> Mapping[s
         del drawn[first:]
 
 
-def rehearse(strategy: AnyStrategy, network: Evolvable, unused: Scoring) -> None:
-    """Raise the InputError that the strategy would begin with on a run like `unused`."""
-    unused._notes.rehearsal = True
+def work_until(
+    strategy: Strategy[Any],
+    network: Evolvable,
+    share: Run,
+    until: Callable[[State[Any], int], bool],
+) -> State[Any]:
+    """Run a strategy within one step of another, on a share of its run. See `Run.delegate`."""
+    problem, journal, whole = share.problem, share.journal, share
+    if journal.cut_short and share.is_late:
+        raise BudgetSpent(0)
+    if not network.mask.any():  # Pruning can leave nothing of a network without biases.
+        share.reserved = 0
+        return State(network=network, loss=share.evaluate(network), finished=True)
+    while whole.parent is not None:
+        whole = whole.parent
+    state = start(strategy, network, share)
     try:
-        strategy.step(started(strategy, network, unused), unused)
+        step(strategy, state, share)
+        while not (state.finished or until(state, share.evaluations)):
+            if share.is_late:
+                journal.cut_short = True
+                break
+            if problem is whole.problem and learns(problem):  # Only that one is the run's own copy.
+                problem.learn_within_step(journal.seen, state.network)
+            step(strategy, state, share)
+    except BudgetSpent as spent:
+        if not share.evaluations:
+            raise
+        share.forgo(spent.needed)
+    if not share.remaining:  # Its last step may have been trimmed to fit.
+        share.forgo(0)
+    state.loss, state.estimated = final_loss(state, share), False
+    return state
+
+
+def rehearse(strategy: Strategy[Any], network: Evolvable, unused: Run) -> None:
+    """Raise the InputError that the strategy would begin with on this run, which is then spent."""
+    unused.journal.is_rehearsal = True
+    try:
+        strategy.step(start(strategy, network, unused), unused)
     except BudgetSpent as spent:
         if spent.needed > unused.remaining:
             raise budget_error(strategy, unused, spent.needed) from None
 
 
-def budget_error(strategy: object, run: Scoring, needed: int) -> InputError:
-    kept = f", and {run._reserved} more to score the result" if run._reserved else ""
+def budget_error(strategy: object, run: Run, needed: int) -> InputError:
+    """Return the refusal of a budget that cannot pay for the first generation."""
+    more = f", and {run.reserved} more to score the result" if run.reserved else ""
+    if run.evaluations:
+        more += f", and {run.evaluations} more to score the networks in start"
     return InputError(
         f"A budget of {run.budget} is below one generation of {strategy!r}, which takes "
-        f"{needed} evaluations{kept}. Raise the budget or use a smaller population."
+        f"{needed} evaluations{more}. Raise the budget or use a smaller population."
     )
 
 
-def with_finite_start(strategy: AnyStrategy, state: State[Any], run: Scoring) -> State[Any]:
-    """The state to step next: a new one, if no loss was finite and other weights have one.
+def start_from(
+    strategy: Strategy[Any], state: State[Any], run: Run, networks: Sequence[Evolvable]
+) -> None:
+    """Score earlier networks, start the strategy again from the best, and offer it the others."""
+    allowed = [strategy.within_bounds(network) for network in networks]
+    losses = run.score(allowed).losses
+    ordered = [allowed[k] for k in losses.argsort(kind="stable")]
+    vars(state).update(vars(start(strategy, ordered[0], run)))
+    strategy.adopt(state, ordered, run)
 
-    Equal losses point nowhere, so most optimizers would stay where they are.
+
+def _seek_finite_start(strategy: Strategy[Any], state: State[Any], run: Run) -> None:
+    """Try other start weights, since no loss was finite so far, and start again from finite ones.
+
+    Equal losses point nowhere, so most optimizers would stay where they are. The weights to try are
+    mirrored pairs around the present ones and around 0, at distances that grow as the run goes on.
     """
-    if run._met_finite is not False or not strategy.seeks_finite_start or not run.remaining:
-        return state
-    network, loss = _scouted(state.network, run)
-    if loss < math.inf:
-        with suppress(InputError):  # Too little budget may be left for it to plan with.
-            state = started(strategy, network, run)
-        state.network, state.loss, state.estimated = network, loss, run.problem.noisy
-    return state
-
-
-def _scouted(network: Evolvable, run: Scoring) -> tuple[Evolvable, float]:
-    """The best of some mirrored pairs around the weights and around 0, at ever more distances."""
-    live = np.flatnonzero(network.mask)
+    network, live = state.network, np.flatnonzero(state.network.mask)
     count = min(_SCOUTS, max(4, _SCOUTED_VALUES // len(live)), run.remaining)
     pairs, farthest = (count + 1) // 2, np.clip(run.evaluations / 4, 4, 1000)
     radii = np.exp(run.rng.uniform(np.log(0.1), np.log(farthest), (pairs, 1)))
     offsets = radii * run.rng.standard_normal((pairs, len(live)))
     centres = np.outer(np.arange(pairs) % 2 == 0, network.weights[live])
     genes = np.concatenate([centres + offsets, centres - offsets])[:count].astype(np.float32)
-    losses = run._sampled().scorer(network, live)(genes)
-    return network.with_genes(live, genes[losses.argmin()]), float(losses.min())
+    scouts = GeneRows(network, live, genes)
+    genes[:] = [strategy.within_bounds(scout).weights[live] for scout in scouts]
+    losses = run.score(scouts).losses
+    if (loss := float(losses.min())) < math.inf:
+        network = scouts[int(losses.argmin())]
+        with suppress(InputError):  # Too little budget may be left for it to plan with.
+            vars(state).update(vars(start(strategy, network, run)))
+        state.network, state.loss, state.estimated = network, loss, run.problem.noisy

@@ -1,11 +1,13 @@
 """The base class of strategies."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Generic, TypeVar
 
+from numpy.random import Generator
+
 from neuroevo.base.options import Recorded
-from neuroevo.networks.evolvable import Evolvable
+from neuroevo.networks.evolvable import Evolvable, check_genome
 from neuroevo.networks.network import Network
 from neuroevo.run.run import Run
 from neuroevo.run.state import State
@@ -26,12 +28,12 @@ class Strategy(Recorded, ABC, Generic[S]):
     grows_units: bool = False
     #: The kinds of network that it takes. Any other is refused before work.
     network_types: tuple[type[Evolvable], ...] = (Network,)
-    #: Whether to look for other start weights, and start again, while no loss has been finite.
+    #: Whether the run tries random weights, and starts again from there, while no loss is finite.
     seeks_finite_start: bool = False
 
     @abstractmethod
     def start(self, network: Any, run: Run) -> S:
-        """The first state, or an InputError if this network and problem cannot work.
+        """Return the first state, or raise an InputError if this network and problem cannot work.
 
         The network has its weights and output function. Nothing is scored here.
         """
@@ -43,3 +45,19 @@ class Strategy(Recorded, ABC, Generic[S]):
         A charge that the budget cannot pay ends the run in mid-step, so `state.network` and
         `state.loss` must agree whenever the step scores something.
         """
+
+    def adopt(self, state: S, networks: Sequence[Any], run: Run) -> None:
+        """Take the networks of `evolve(start=...)` into a new state. By default they are ignored.
+
+        They come best first, and the state was started from the first.
+        """
+
+    def within_bounds(self, network: Any) -> Any:
+        """Return the nearest network that this strategy allows. By default it allows every one."""
+        return network
+
+    def initial_network(self, network: Evolvable, rng: Generator) -> Evolvable:
+        """Return the network with start weights. A run calls this if the network has none."""
+        drawn = network.initialized(rng)
+        check_genome(drawn)
+        return drawn

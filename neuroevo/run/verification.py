@@ -8,11 +8,11 @@ that it returns is scored again the plain way. These evaluations are outside the
 import math
 from fractions import Fraction
 from statistics import fmean, pstdev
-from typing import Any
 
 from neuroevo.checks import InputError
 from neuroevo.problems.replay import is_rounding
 from neuroevo.run.progress import Progress
+from neuroevo.run.state import each_member
 
 # The end of a run gets a repeated call for each so many evaluations, up to `final_evaluations`.
 _EVALUATIONS_FOR_A_CALL = 200
@@ -73,7 +73,8 @@ def verify_end(so_far: Progress) -> None:
             f"reported loss is the mean of ten fresh calls. {_ADVICE}"
         )
     if problem.final_is_exact:
-        state.front, state.curve = _verified(state.front, so_far), _verified(state.curve, so_far)
+        plain = so_far.replay.final_loss
+        state.extras = each_member(state.extras, lambda x: x._replace(loss=plain(x.network)))
 
 
 def verify_stored_end(so_far: Progress) -> None:
@@ -108,7 +109,3 @@ def _repeats(so_far: Progress, loss: float, began: float) -> bool:
 
 def _again(so_far: Progress) -> float:
     return so_far.replay.final_loss(so_far.state.network)
-
-
-def _verified(members: tuple[Any, ...], so_far: Progress) -> tuple[Any, ...]:
-    return tuple(x._replace(loss=so_far.replay.final_loss(x.network)) for x in members)

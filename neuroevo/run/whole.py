@@ -1,9 +1,10 @@
 """An optimizer as a strategy for all of a network."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.random import Generator
 
 from neuroevo.base.tags import stored
 from neuroevo.networks.evolvable import Evolvable
@@ -25,7 +26,7 @@ class _WholeState(State[Evolvable]):
 
 @stored("WholeGenome", options=("optimizer",), added={"default_budget": 10_000})
 class WholeGenome(Strategy[_WholeState]):
-    """What `evolve` makes of a bare optimizer."""
+    """The strategy that `evolve` makes of a bare optimizer: one search over all the live genes."""
 
     network_types = (Evolvable,)
     seeks_finite_start = True
@@ -33,16 +34,26 @@ class WholeGenome(Strategy[_WholeState]):
     def __init__(self, optimizer: Optimizer) -> None:
         self.optimizer = optimizer
 
-    def preferred_start(self, drawn: Evolvable) -> Evolvable:
-        """Zeros in place of drawn weights, if it likes. With hidden units, they are a saddle."""
-        is_built_in = isinstance(drawn, Network | Graph)
-        if self.optimizer.starts_from_zeros() and is_built_in and len(drawn.genes_by_layer()) == 1:
+    def initial_network(self, network: Evolvable, rng: Generator) -> Evolvable:
+        """Draw weights, or take zeros if the optimizer prefers them and no unit is hidden.
+
+        With hidden units, zeros are a saddle point.
+        """
+        drawn = super().initial_network(network, rng)
+        prefers_zeros = self.optimizer.starts_from_zeros() and isinstance(drawn, Network | Graph)
+        if prefers_zeros and len(drawn.genes_by_layer()) == 1:
             return drawn.with_genes(np.arange(drawn.n_genes), 0.0)
         return drawn
 
+    def within_bounds(self, network: Evolvable) -> Evolvable:
+        return BlockSearch.within_bounds(self.optimizer, network)
+
     def start(self, network: Evolvable, run: Run) -> _WholeState:
-        (block,) = blocks_of(network, whole)
+        (block,), network = blocks_of(network, whole), self.within_bounds(network)
         return _WholeState(network=network, search=BlockSearch(self.optimizer, network, block, run))
+
+    def adopt(self, state: _WholeState, networks: Sequence[Evolvable], run: Run) -> None:
+        state.search.adopt(networks)
 
     def step(self, state: _WholeState, run: Run) -> Mapping[str, float]:
         return state.search.step(state, run)

@@ -166,8 +166,8 @@ def test_an_ended_noisy_run_without_a_witness_is_measured_anew_after_a_change(tm
         return evolve("cma-es", NETWORK, problem, 400, 0, checkpoint=tmp_path / "c")
 
     first = run(1.0)
-    with read_archive(tmp_path / "c", "checkpoint", 2) as (header, arrays):
+    with read_archive(tmp_path / "c", "checkpoint", 3) as (header, arrays):
         del header["witness"]  # As release 0.2.0 wrote it.
-    write_archive(tmp_path / "c", "checkpoint", 2, header, arrays)
+    write_archive(tmp_path / "c", "checkpoint", 3, header, arrays)
     assert run(1.0) == first
     assert run(2.2).loss == pytest.approx(distance(first.network, 2.2), abs=0.7)

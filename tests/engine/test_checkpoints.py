@@ -124,10 +124,10 @@ def test_a_checkpoint_holds_no_pickle_and_cannot_name_any_class(iris, tmp_path, 
     evolve("cma-es", NETWORK, iris, 90, 0, checkpoint=(path := tmp_path / "c"))
     with np.load(path, allow_pickle=False) as archive:
         assert all(archive[member].dtype != object for member in archive)
-    with read_archive(path, "checkpoint", 2) as (header, arrays):
+    with read_archive(path, "checkpoint", 3) as (header, arrays):
         text = json.dumps(header).replace('"BlockSearch"', json.dumps(name))
     assert zipfile.is_zipfile(path)
-    write_archive(path, "checkpoint", 2, json.loads(text), arrays)
+    write_archive(path, "checkpoint", 3, json.loads(text), arrays)
     with pytest.raises(InputError, match="not a class that holds"):
         evolve("cma-es", NETWORK, iris, 200, 0, checkpoint=path)
 

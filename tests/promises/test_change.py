@@ -133,7 +133,7 @@ def test_every_option_and_key_is_declared_with_the_value_that_old_files_stand_fo
 
 def test_a_checkpoint_names_no_module_of_ours_and_no_attribute_of_cmaes():
     for name in strategy_names():
-        with read_archive(THIS_VERSION / f"checkpoints/{name}.npz", "checkpoint", 2) as (header, _):
+        with read_archive(THIS_VERSION / f"checkpoints/{name}.npz", "checkpoint", 3) as (header, _):
             assert not re.search(r"neuroevo[._]|_p_sigma", json.dumps(header)), name
     assert all(inspect.isclass(tagged(tag)) for tag in TAGS.values())
 

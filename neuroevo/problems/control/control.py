@@ -185,10 +185,12 @@ class Control(Episodic):
             )
         return " ".join(remarks)
 
-    def evaluate(self, network: Evolvable) -> float:
-        """The loss of one network, as new copies of the environment give it."""
+    def measures_of(self, network: Evolvable) -> dict[str, float]:
+        """Measure one network, as new copies of the environment give it."""
         is_true = self._purpose != SEARCH or self._training.always_repeats
-        return Episodic.evaluate(self if is_true else self._playing(self._seeds, EVALUATE), network)
+        return Episodic.measures_of(
+            self if is_true else self._playing(self._seeds, EVALUATE), network
+        )
 
     def network_scores(self, networks: Sequence[Any]) -> Scores:
         with nullcontext() if self._training.always_repeats else borrowed_globals():

@@ -149,11 +149,11 @@ class Sequences(Problem):
     def final_sample(self, rng: Generator) -> Self:
         return self
 
-    def evaluate(self, network: Evolvable) -> float:
-        """The loss of one network on all sequences, computed in plain float64 NumPy."""
+    def measures_of(self, network: Evolvable) -> dict[str, float]:
+        """Measure one network on all sequences, computed in plain float64 NumPy."""
         other = copy.copy(self)
         other._table = self._table._plain_copy()
-        return Problem.evaluate(other, network)
+        return Problem.measures_of(other, network)
 
     @property
     def may_be_chaotic(self) -> bool:  # type: ignore[override]

@@ -171,10 +171,10 @@ class Supervised(Problem):
             )
         return self._with_output(network)
 
-    def evaluate(self, network: Evolvable) -> float:
-        """The loss of one network on all rows, computed in plain float64 NumPy."""
+    def measures_of(self, network: Evolvable) -> dict[str, float]:
+        """Measure one network on all rows, computed in plain float64 NumPy."""
         # This goes through `block_scorer`, to which a subclass may have added a penalty.
-        return Problem.evaluate(self._plain_copy(), network)
+        return Problem.measures_of(self._plain_copy(), network)
 
     def _plain_copy(self) -> Self:
         other = copy.copy(self)

@@ -4,6 +4,7 @@ Nothing in the file can bring code with it. A function is stored as its place in
 passed, and an object is rebuilt, without its constructor, only if its class holds state.
 """
 
+import dataclasses
 import math
 import sys
 from collections import deque
@@ -185,6 +186,9 @@ class Decoder:
             for part in state if isinstance(state, tuple) else [state]:
                 for name, item in (part or {}).items():
                     object.__setattr__(value, name, item)
+        for field in dataclasses.fields(kind) if dataclasses.is_dataclass(kind) else ():
+            if callable(field.default_factory) and not hasattr(value, field.name):  # It is newer.
+                object.__setattr__(value, field.name, field.default_factory())
         if isinstance(value, Optimizer):
             for name, unused in later_options(kind).items():
                 value.__dict__.setdefault(name, unused)

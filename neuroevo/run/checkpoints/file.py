@@ -8,7 +8,7 @@ has given the file's witness its losses again.
 import math
 import time
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from os import PathLike
 from pathlib import Path
@@ -17,7 +17,6 @@ from typing import Any
 from neuroevo.checks import InputError
 from neuroevo.networks.evolvable import Evolvable
 from neuroevo.problems.base import Problem
-from neuroevo.run.budget import reserve_for
 from neuroevo.run.checkpoints.encoding import Decoder, Encoder
 from neuroevo.run.checkpoints.known_code import Code
 from neuroevo.run.checkpoints.settings import Settings
@@ -25,6 +24,7 @@ from neuroevo.run.checkpoints.snapshot import restore, snapshot
 from neuroevo.run.checkpoints.witness import Witness, from_the_history, renewed, testimony
 from neuroevo.run.limits import Limits
 from neuroevo.run.progress import Progress
+from neuroevo.run.run import reserve_for
 from neuroevo.run.state import State
 from neuroevo.run.strategy import Strategy
 from neuroevo.run.verification import verify_stored_end
@@ -33,7 +33,7 @@ from neuroevo.storage.atomic import remove_partials
 from neuroevo.storage.locks import locked
 from neuroevo.storage.migrations import upgraded_checkpoint
 
-_VERSION = 2
+_VERSION = 3
 _SECONDS = 3.0
 _END, _WITNESS = "end_", "witness_"
 _CORRECTED_NETWORK = (
@@ -57,12 +57,14 @@ class Checkpoint:
         problem: Problem,
         limits: Limits,
         seed: int | None,
+        earlier: Sequence[Evolvable],
     ) -> None:
         if not isinstance(path, str | PathLike) or Path(path).is_dir():
             raise InputError(f"checkpoint must be a file's path, such as 'run.npz', not {path!r}.")
         self._path, self._limits, self.seed = Path(path), limits, seed
         self._arguments = {"strategy": strategy, "network": network}
-        self._settings, self._reserved = Settings(strategy, network, problem), reserve_for(problem)
+        self._settings = Settings(strategy, [network, *earlier] if earlier else network, problem)
+        self._reserved = reserve_for(problem)
         self._has_ended = False
         self._witness: Witness | None = None
         self._whole_step: tuple[dict[str, Any], Arrays] = {"state": None}, {}
@@ -135,10 +137,8 @@ class Checkpoint:
             if end and is_complete:
                 last = so_far.state
                 restore(so_far, end, arrays, self._code, _END)
-                # Release 0.2.0 kept these two only with the last whole generation.
-                so_far.state.curve = so_far.state.curve or last.curve
-                if so_far.state.census is None:
-                    so_far.state.census = last.census
+                # Release 0.2.0 kept the extras only with the last whole generation.
+                so_far.state.extras = last.extras | so_far.state.extras
             if header.get("witness"):
                 self._witness = Witness(*Decoder(self._code, arrays).decode(header["witness"]))
             so_far.status = end["status"] if end else "running"
@@ -162,7 +162,7 @@ class Checkpoint:
 
     def is_due(self, so_far: Progress) -> bool:
         """After generations 1, 2, 4, 8, ..., every few seconds, and when the next may not fit."""
-        if so_far.run._notes.cut_short or not so_far.run.remaining:
+        if so_far.run.journal.cut_short or not so_far.run.remaining:
             return False
         doubled = so_far.generations.bit_count() == 1
         nearly_spent = so_far.run.remaining < 3 * so_far.last_cost
@@ -182,7 +182,7 @@ class Checkpoint:
             return
         if so_far.status == "callback":
             self.save(so_far)
-        elif not so_far.run._notes.cut_short:
+        elif not so_far.run.journal.cut_short:
             self._whole_step = snapshot(so_far, so_far.state, self._code)
         elif self._path.exists():
             with self._opened() as (header, arrays):
@@ -196,14 +196,14 @@ class Checkpoint:
         if self._has_ended or so_far.status == "callback":
             return
         state, columns = so_far.state, so_far.columns
-        shown = ("network", "message", "missed_bound", "population", "front", "curve", "census")
-        outcome = State(**{name: getattr(state, name) for name in shown})
+        outcome = State(network=state.network)
+        outcome.show(state)
         end, end_arrays = snapshot(so_far, outcome, self._code, _END)
         end |= {
             "status": so_far.status,
             "loss": repr(float(columns["loss"][-1])),
             "seconds": columns["seconds"][-1],
-            "cut_short": so_far.run._notes.cut_short,
+            "cut_short": so_far.run.journal.cut_short,
             "is_measured": True,
         }
         part, arrays = self._whole_step

@@ -22,9 +22,10 @@ def snapshot(
     part = {
         "evaluations": int(run.evaluations),
         "counts": {name: np.asarray(count).item() for name, count in run.counts.items()},
-        "met_finite": run._met_finite,
+        "met_finite": run.met_finite,
         "next_trial": so_far.next_trial,
         "solved": so_far.solved,
+        "measures": {name: repr(value) for name, value in so_far.measures.items()},
         "history": list(so_far.columns),
         "state": encoder.encode([state, run.rng], "state"),
         "learned": encoder.encode(so_far.learned, "the problem's learned"),
@@ -43,8 +44,9 @@ def restore(
     if learns(run.problem):
         run.problem.learned = decoder.decode(part["learned"])
     run.evaluations, run.counts = part["evaluations"], part["counts"]
-    run._met_finite, so_far.next_trial = part["met_finite"], part["next_trial"]
+    run.met_finite, so_far.next_trial = part["met_finite"], part["next_trial"]
     so_far.solved = part.get("solved", False)
+    so_far.measures = {name: float(x) for name, x in part.get("measures", {}).items()}
     names = enumerate(part["history"])
     so_far.columns = {name: arrays[f"{prefix}history{k}"].tolist() for k, name in names}
-    run._notes.began = time.perf_counter() - so_far.columns["seconds"][-1]
+    run.journal.began = time.perf_counter() - so_far.columns["seconds"][-1]

@@ -4,9 +4,8 @@ import math
 from typing import Any, NamedTuple
 
 from neuroevo.networks.evolvable import Evolvable
-from neuroevo.problems.base import Problem
 from neuroevo.problems.learning import learns
-from neuroevo.problems.replay import Replay, draws_samples, is_rounding
+from neuroevo.problems.replay import Replay, draws_samples, is_rounding, searched_loss
 from neuroevo.run.progress import Progress
 
 # A witness costs at most one part in so many of the evaluations since the last.
@@ -44,9 +43,9 @@ def renewed(witness: Witness | None, so_far: Progress, *, ended: bool = False) -
         return Witness(network, None, [so_far.loss], spent)
     count = min(max(1, spent // _SHARE), _SAMPLES) if problem.noisy else 1
     if problem.noisy and not draws_samples(problem):  # Only many losses can show a change.
-        measured, losses = so_far.run._notes.last_measured
+        measured, losses = so_far.run.journal.final_losses
         if ended and measured is network and len(losses) >= _SAMPLES:
-            return Witness(network, so_far.learned, losses, spent)
+            return Witness(network, so_far.learned, list(losses), spent)
         count = _SAMPLES
     if witness and not ended:
         is_timed = problem.noisy and so_far.generations not in _NOISY_GENERATIONS
@@ -64,7 +63,7 @@ def from_the_history(so_far: Progress) -> Witness | None:
         return None
     so_far.replay.calls += 1
     # That loss is the search's, and a module in half precision rounds it in its own way.
-    if is_rounding(so_far.loss, Problem.evaluate(problem, network)):
+    if is_rounding(so_far.loss, searched_loss(problem, network)):
         return None
     return Witness(network, None, [so_far.loss], so_far.run.evaluations)
 

@@ -25,23 +25,22 @@ from neuroevo.storage import stored
 __all__ = ["Chain"]
 
 _MAX_DEPTH = 32
-# What a chain shows of its running stage's state.
-_SHOWN = (
-    *("network", "loss", "estimated", "fresh_loss"),
-    *("message", "missed_bound", "population", "front"),
-)
 
 
 @stored("Chain.state")
 @dataclass(kw_only=True)
 class _Stages(State[Evolvable]):
-    """`budget`, `spent` and `began`, in the run's seconds, are the running stage's."""
+    """The running stage's state, its budget, what it has spent, and the second at which it began.
+
+    `earlier` holds the networks of `evolve(start=...)` until the first stage has taken them.
+    """
 
     stage: int = 0
     inner: State[Any] | None = None
     budget: int | None = None
     spent: int = 0
     began: float = 0.0
+    earlier: Sequence[Evolvable] = ()
 
 
 @stored(
@@ -93,15 +92,21 @@ class Chain(Strategy[_Stages]):
             raise InputError(f"Chains nest at most {_MAX_DEPTH} deep. List the stages in one.")
 
     def start(self, network: Evolvable, run: Run) -> _Stages:
-        self._check_stages(network, run, run.budget and min(run.budget, run.remaining))
+        self.check_stages(network, run, run.budget and min(run.budget, run.remaining))
         return _Stages(network=network)
 
-    def _check_stages(self, network: Evolvable, run: Run, left: int | None) -> None:
-        """Those of inner chains too, so that each is checked once."""
+    def adopt(self, state: _Stages, networks: Sequence[Evolvable], run: Run) -> None:
+        state.earlier = networks
+
+    def within_bounds(self, network: Evolvable) -> Any:
+        return self.stages[0].within_bounds(network)
+
+    def check_stages(self, network: Evolvable, run: Run, left: int | None) -> None:
+        """Raise the InputError that any stage would begin with, in the chains within this too."""
         for index, stage in enumerate(self.stages):
             budget = self._budget_of(index, left, run)
             if type(stage) is Chain:
-                stage._check_stages(network, run, budget)
+                stage.check_stages(network, run, budget)
             else:
                 run.check(stage, network, budget)
             left = left and left - (budget or 0)
@@ -144,19 +149,18 @@ class Chain(Strategy[_Stages]):
         if state.inner is None and type(strategy) is Chain:
             state.inner = _Stages(network=state.network)
         inner = state.inner = state.inner or strategy.start(state.network, share)
+        if state.earlier:
+            strategy.adopt(inner, state.earlier, share)
+            state.earlier = ()
         try:
             return strategy.step(inner, share)
         finally:
             state.spent, state.finished = share.evaluations, inner.finished
             if inner.loss < math.inf or inner.estimated:
-                for name in _SHOWN:
-                    setattr(state, name, getattr(inner, name))
-            if inner.census is not None:
-                state.census = inner.census
-            state.curve = inner.curve or state.curve
+                state.show(inner)
 
     def _share(self, state: _Stages, run: Run) -> Run:
-        """The running stage's part of the run."""
+        """Return the running stage's share of the run."""
         if state.inner is None or "run" not in state.cache:
             left = run.budget and min(run.budget - run.evaluations, run.remaining)
             if state.inner is None:

@@ -1,0 +1,83 @@
+"""The two exceptions that end a run from within a step, and the journal that its shares keep."""
+
+import math
+import time
+from collections import deque
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from neuroevo.base.types import Floats
+from neuroevo.problems.scores import Scores
+
+# The measures of a strategy's best network are looked for in this many of the latest calls.
+_KEPT_CALLS = 8
+
+
+class BudgetSpent(Exception):
+    """Raised in place of work that the budget cannot pay for. It ends the run."""
+
+    def __init__(self, needed: int) -> None:
+        super().__init__(needed)
+        self.needed = needed
+
+
+class Solved(Exception):
+    """Raised once a network has passed the problem's success test. It ends the run."""
+
+    def __init__(self, loss: float, network: Any, row: Mapping[str, float]) -> None:
+        super().__init__(loss, network, row)
+        self.loss, self.network, self.row = loss, network, row
+
+
+@dataclass
+class Journal:
+    """What `Run.score` notes for the run loop. A run and all its shares write to one journal.
+
+    Attributes:
+        is_rehearsal: Whether the first charge ends the run, so that nothing is scored.
+        needs_every_loss: Whether the history averages all losses, so that none may be cut off.
+        began: The `time.perf_counter` at which the run's seconds are 0.
+        replays: The evaluations outside the budget that tested candidates for chaos.
+        final_losses: The network that was last scored on final samples, and its loss on each.
+        cut_short: Whether the present step would have done more with more budget or time.
+        lowest: The loss that a candidate of the present step must beat to become the best.
+        champion: The lowest loss since the last success test, and the network that has it.
+        seen: What the present step's scores hold for a `LearningProblem`.
+        sampled_losses: The losses on samples that the present step's search was given.
+        measured: The present step's latest candidates that have measures, with their scores.
+    """
+
+    is_rehearsal: bool = False
+    needs_every_loss: bool = False
+    began: float = field(default_factory=lambda: time.perf_counter())
+    replays: int = 0
+    final_losses: tuple[Any, Sequence[float]] = (None, ())
+    cut_short: bool = False
+    lowest: float = -math.inf
+    champion: tuple[float, Any] = (math.inf, None)
+    seen: list[Any] = field(default_factory=list)
+    sampled_losses: list[Floats] = field(default_factory=list)
+    measured: deque[tuple[Sequence[Any], Scores]] = field(
+        default_factory=lambda: deque(maxlen=_KEPT_CALLS)
+    )
+
+    def begin_step(self, lowest: float) -> None:
+        """Forget the last step of the whole run."""
+        self.cut_short, self.lowest, self.champion = False, lowest, (math.inf, None)
+        self.seen.clear()
+        self.measured.clear()
+
+    def measures_with(self, loss: float, networks: Sequence[Any]) -> dict[str, float]:
+        """Return the measures of the latest evaluation that gave one of the networks this loss.
+
+        The dict is empty if there was none. Strategies thus need not keep measures themselves.
+        """
+        for candidates, scores in reversed(self.measured):
+            for k in np.flatnonzero(scores.losses == loss).tolist()[::-1]:
+                weights = candidates[k].weights
+                if any(np.array_equal(weights, network.weights) for network in networks):
+                    return {name: float(x[k]) for name, x in scores.measures.items()}
+        return {}
