@@ -1,4 +1,4 @@
-"""Many graphs in a few arrays, so that a generation of them needs no Python for each."""
+"""Many graphs in a few arrays, so that a whole generation is built and scored at once."""
 
 from __future__ import annotations
 
@@ -19,10 +19,11 @@ _NAMES = list(CODES)
 
 
 class LinkLists(NamedTuple):
-    """The `Links` of several graphs, end to end. `starts` counts the links of all of them.
+    """The `Links` of several graphs, end to end. `starts` counts through all the graphs' links.
 
     Attributes:
-        first_units, first_remembered: Where each graph's part of those begins, (graphs + 1,).
+        first_units: Where each graph's part of `starts` and `activations` begins, (graphs + 1,).
+        first_remembered: Where each graph's part of `remembered` begins, (graphs + 1,).
     """
 
     weights: Floats
@@ -43,8 +44,8 @@ class Graphs(Sequence[Graph]):
     Args:
         like: The graph whose inputs, outputs, output function and scaling they all have.
         n_genes, n_hidden: Each graph's numbers of genes and of hidden units, (graphs,).
-        sources, targets, delayed, weights: As for `Graph`, one graph's after another's.
-        hidden, names: Likewise each hidden unit's activation, as its place among the names.
+        sources, targets, delayed, weights: The arrays of each `Graph`, joined end to end.
+        hidden, names: The activations of all hidden units in turn, as indices into `names`.
 
     >>> like = Graph(1, 1, [0], [1])
     >>> two = Graphs(
@@ -89,9 +90,12 @@ class Graphs(Sequence[Graph]):
         self.link_lists, self._order = self._listed()
 
     def _listed(self) -> tuple[LinkLists, Indices]:
-        """What `Wiring` and `link_list` work out for one graph. The kernels rely on its checks."""
+        """Check the links, and list them for the kernels, which check no index themselves.
+
+        The second result is the order that sorts the genes by the unit that they feed.
+        """
         like, sources, targets, delayed = self.like, self._sources, self._targets, self._delayed
-        owners = np.repeat(np.arange(len(self)), self._n_genes)
+        owners = np.arange(len(self)).repeat(self._n_genes)
         n_units = like.n_inputs + self._n_hidden + like.n_outputs
         first_units, units = _firsts(n_units), n_units[owners]
         offsets, ends = first_units[owners], (like.n_inputs, like.n_outputs)
@@ -101,28 +105,29 @@ class Graphs(Sequence[Graph]):
 
         is_remembered = np.zeros(first_units[-1], dtype=bool)
         is_remembered[(offsets + sources)[delayed]] = True
-        remembered = np.flatnonzero(is_remembered)
-        first_remembered = np.searchsorted(remembered, first_units)
-        reads, late = np.where(sources < 0, units, sources), np.flatnonzero(delayed)
-        slots = np.searchsorted(remembered, offsets[late] + sources[late])
+        remembered = is_remembered.nonzero()[0]
+        first_remembered = remembered.searchsorted(first_units)
+        reads, late = np.where(sources < 0, units, sources), delayed.nonzero()[0]
+        slots = remembered.searchsorted(offsets[late] + sources[late])
         reads[late] = units[late] + 1 + slots - first_remembered[owners[late]]
-        remembered -= np.repeat(first_units[:-1], np.diff(first_remembered))
+        remembered -= first_units[first_units.searchsorted(remembered, side="right") - 1]
 
         activations = np.full(first_units[-1], IDENTITY, dtype=np.intp)
         shifts = first_units[:-1] + like.n_inputs - self._first_hidden[:-1]
-        activations[np.arange(len(self._hidden)) + np.repeat(shifts, self._n_hidden)] = self._hidden
+        activations[np.arange(len(self._hidden)) + shifts.repeat(self._n_hidden)] = self._hidden
         if (output := CODES[like.output or "identity"]) != SOFTMAX:
             activations[first_units[1:, None] - 1 - np.arange(like.n_outputs)] = output
 
-        order = np.argsort(offsets + targets, kind="stable")
-        starts = _firsts(np.bincount(offsets + targets, minlength=first_units[-1]))
+        order = (fed := offsets + targets).argsort(kind="stable")
+        starts = _firsts(np.bincount(fed, minlength=first_units[-1]))
         links = self._weights[order], reads[order], starts
         return LinkLists(*links, activations, remembered, first_units, first_remembered), order
 
     @property
     def n_weights(self) -> Indices:
-        """Each one's links, without biases, (graphs,)."""
-        return np.diff(np.flatnonzero(self._sources >= 0).searchsorted(self._first_genes))
+        """The number of each graph's links, without its biases, (graphs,)."""
+        firsts = (self._sources >= 0).nonzero()[0].searchsorted(self._first_genes)
+        return firsts[1:] - firsts[:-1]
 
     def __len__(self) -> int:
         return len(self._n_genes)
@@ -155,7 +160,7 @@ class Graphs(Sequence[Graph]):
         return like._rewired(layout, tuple(_NAMES[x] for x in codes), self._weights[genes].copy())
 
     def with_like(self, like: Graph) -> Graphs:
-        """With another output function or scaling."""
+        """Return the same graphs with the output function and scaling of `like`."""
         if like is self.like:
             return self
         return Graphs(**{**self.__getstate__(), "like": like})
@@ -176,7 +181,7 @@ class Graphs(Sequence[Graph]):
 
 
 def together(networks: Sequence[object]) -> Graphs | None:
-    """Them as `Graphs`, if they are graphs with the same ends."""
+    """Return the networks as `Graphs`, or None unless all are graphs with the same ends."""
     if isinstance(networks, Graphs):
         return networks if len(networks) else None
     graphs = [x for x in networks if type(x) is Graph]

@@ -25,6 +25,7 @@ from neuroevo import (
 from neuroevo.estimators import NeuroevoClassifier, NeuroevoRegressor
 from neuroevo_experiments import xor
 from neuroevo_strategies import NEAT, Chain
+from neuroevo_strategies.neat.species import from_the_best
 
 XOR = Regression([[0, 0], [0, 1], [1, 0], [1, 1]], [0, 1, 1, 0])
 FLAT = Fitness(lambda _: 1.0)
@@ -245,6 +246,13 @@ def test_deaps_selectors_fit(select, options):
     strategy = NEAT()
     strategy.register("select", getattr(tools, select), **options)
     assert evolve(strategy, Network([2, 1]), XOR, 15_000, 0, target_loss=0.15).status == "target"
+
+
+def test_the_stock_selection_draws_the_same_parents_when_it_is_wrapped():
+    wrapped = NEAT(survival=0.3)
+    wrapped.register("select", lambda losses, k, rng: from_the_best(losses, k, rng=rng, share=0.3))
+    runs = [evolve(x, Network([2, 1]), XOR, 1000, 0) for x in (wrapped, NEAT(survival=0.3))]
+    assert runs[0].population == runs[1].population
 
 
 def test_operators_that_would_do_nothing_are_refused():

@@ -15,7 +15,12 @@ from neuroevo_strategies.neat.breeding import Breeding
 from neuroevo_strategies.neat.expression import Expression
 from neuroevo_strategies.neat.genomes import Genomes, LinkGenes, UnitGenes
 from neuroevo_strategies.neat.reproduction import offspring
-from neuroevo_strategies.neat.species import first_compatible, linear_fitness, ranked_fitness
+from neuroevo_strategies.neat.species import (
+    Members,
+    first_compatible,
+    linear_fitness,
+    ranked_fitness,
+)
 
 NAMES = ("tanh", "logistic", "relu", "identity")
 OPERATORS = {
@@ -195,7 +200,10 @@ def test_distances_and_species_are_those_of_the_definitions(case, threshold):
 
 
 def test_species_get_places_by_their_mean_fitness():
-    fitness, members = np.array([6.0] + [3.0] * 4 + [1.0] * 6), np.split(np.arange(11), [1, 5])
+    fitness, members = (
+        np.array([6.0] + [3.0] * 4 + [1.0] * 6),
+        Members(np.arange(11), np.array([0, 1, 5]), np.array([1, 4, 6])),
+    )
     assert offspring(fitness, members, np.array([True] * 3)).tolist() == [7, 3, 1]
     assert offspring(fitness, members, np.array([False, False, True])).tolist() == [0, 0, 11]
 

@@ -16,13 +16,14 @@ __all__ = ["Breeding"]
 
 @dataclass
 class Breeding:
-    """One generation's.
+    """The random generator, the run's rules and the innovation numbers for one generation.
 
     Attributes:
-        recurrent, biases: Whether new links may be delayed, and whether they may be biases.
-        n_activations: Units may take the first so many of the run's activations.
+        recurrent: Whether new links may be delayed.
+        biases: Whether new links may be biases.
+        n_activations: The number of activations that units may take, from the run's first on.
         next_number: The first innovation number that the run has not used.
-        free_outputs: Whether the weights into the outputs may pass any limit.
+        free_outputs: Whether the weights into the outputs may grow without a limit.
     """
 
     rng: Generator
@@ -34,7 +35,10 @@ class Breeding:
     _numbers: dict[Hashable, int] = field(default_factory=dict, repr=False)
 
     def innovations(self, mutations: Iterable[Hashable], count: int = 1) -> Indices:
-        """The first of `count` numbers for each. Equal mutations in a generation share theirs."""
+        """Reserve `count` innovation numbers for each mutation, and return the first of each.
+
+        Equal mutations within a generation share their numbers.
+        """
         firsts = []
         for mutation in mutations:
             if mutation not in self._numbers:
@@ -44,10 +48,13 @@ class Breeding:
         return np.array(firsts, dtype=np.intp)
 
     def chosen(self, genomes: Genomes, rate: float) -> Mask:
-        """For each genome, True with that chance."""
+        """Mark each genome with the chance `rate`."""
         return self.rng.random(len(genomes)) < rate
 
     def one_each(self, owners: Indices, among: Mask) -> Indices:
-        """Of a table's rows where `among` is True, a random one for each owner that has any."""
-        rows = self.rng.permutation(np.flatnonzero(among))
-        return np.asarray(rows[np.unique(owners[rows], return_index=True)[1]])
+        """Draw one of a table's marked rows for each owner that has any, in the owners' order."""
+        rows, drawn = among.nonzero()[0], np.full(owners.max(initial=0) + 1, -1)
+        self.rng.shuffle(rows)
+        rows = rows[::-1].copy()
+        drawn[owners[rows]] = rows  # Of an owner's rows, the last one written stays.
+        return drawn[drawn >= 0]

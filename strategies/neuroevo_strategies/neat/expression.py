@@ -1,4 +1,4 @@
-"""From a graph to its genome, and from genomes to their graphs."""
+"""Turns a graph into its genome, and genomes into their graphs."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from neuroevo_strategies.neat.genomes import Genomes, LinkGenes, UnitGenes
 
 __all__: list[str] = []
 
-# Of the steepness, the share that each takes: tanh(s / 2) is the logistic of s, from -1 to 1.
+# The share of the steepness that each takes, as tanh(s / 2) is the logistic of s from -1 to 1.
 _STEEPENED = {"logistic": 1.0, "tanh": 0.5}
 # These outputs bound no loss, so the steps that suit other units would be too large for them.
 _OUTPUT_GAINS = {"softmax": 0.4, "identity": 0.2}
@@ -24,7 +24,9 @@ _OUTPUT_GAINS = {"softmax": 0.4, "identity": 0.2}
 @stored("NEAT.expression")
 @dataclass(frozen=True)
 class Expression:
-    """A graph has no steepness of its own, so its weights are the genes' times their unit's gain.
+    """Turns genomes into graphs. A weight is its gene times the gain of the unit that it feeds.
+
+    The gain stands for the paper's steepened logistic function, which a `Graph` does not have.
 
     Attributes:
         founder: The network that the run began with.
@@ -37,10 +39,11 @@ class Expression:
 
     @property
     def has_damped_outputs(self) -> bool:
+        """Whether the outputs are unbounded, so that their weights have a small gain."""
         return self.founder.output in _OUTPUT_GAINS
 
     def first_genome(self) -> Genomes:
-        """The founder's. Its units and then its links take the first innovation numbers."""
+        """Return the founder's genome. Its units and then its links take the first numbers."""
         graph, hidden = self.founder, len(self.founder.hidden)
         activations = np.array([self.names.index(name) for name in graph.hidden], dtype=np.intp)
         units = UnitGenes(np.zeros(hidden, np.intp), np.arange(hidden), activations)
@@ -57,8 +60,13 @@ class Expression:
         return genome.with_links(weights=graph.weights / self._gains(genome))
 
     def graphs(self, genomes: Genomes) -> Graphs:
-        """Of the enabled links, and of the units that reach an output through those."""
-        live = live_part(genomes)
+        """Return each genome's graph of enabled links, without the units that reach no output."""
+        links = genomes.links
+        # An output's disabled bias stays, as 0, so that a later search can still move it.
+        is_kept = links.enabled | (genomes.into_outputs & (links.sources < 0))
+        weights = np.where(links.enabled, links.weights * self._gains(genomes), 0.0)
+        is_dead = ~genomes.feeding_outputs(links.enabled)
+        live = genomes.with_links(weights=weights).without(~is_kept, is_dead)
         return Graphs(
             self.founder,
             n_genes=live.n_links,
@@ -66,26 +74,25 @@ class Expression:
             sources=live.links.sources,
             targets=live.links.targets,
             delayed=live.links.delayed,
-            weights=live.links.weights * self._gains(live),
+            weights=live.links.weights,
             hidden=live.units.activations,
             names=self.names,
         )
 
     def _gains(self, genomes: Genomes) -> Floats:
-        """For each link."""
+        """Return the factor between each link's gene and its weight."""
         names = (*self.names, self.founder.output)
         gains = np.array(
             [self.steepness * _STEEPENED[x] if x in _STEEPENED else 1.0 for x in names]
         )
         gains[-1] = _OUTPUT_GAINS.get(str(self.founder.output), gains[-1])
-        owners, places = genomes.links.owners, genomes.links.targets - genomes.n_inputs
-        rows = np.where(genomes.into_outputs, -1, genomes.first_units[owners] + places)
-        return np.asarray(gains[np.append(genomes.units.activations, -1)][rows])
+        of_units = np.concatenate([gains[genomes.units.activations], gains[-1:]])
+        return np.asarray(of_units[genomes.hidden_ends[1]])
 
 
 @stored("NEAT.population")
 class Population(Sequence[Graph]):
-    """The genomes' graphs, which are built only if somebody looks at them."""
+    """The graphs of a generation's genomes, which are built only when they are first read."""
 
     def __init__(self, expression: Expression, genomes: Genomes) -> None:
         self._expression, self._genomes = expression, genomes
@@ -108,11 +115,3 @@ class Population(Sequence[Graph]):
 
     def __repr__(self) -> str:
         return f"<{len(self)} Graphs>"
-
-
-def live_part(genomes: Genomes) -> Genomes:
-    """An output's disabled bias stays, as 0, so that a later search can still move it."""
-    links = genomes.links
-    is_kept = links.enabled | (genomes.into_outputs & (links.sources < 0))
-    zeroed = genomes.with_links(weights=np.where(links.enabled, links.weights, 0.0))
-    return zeroed.without(~is_kept, ~zeroed.feeding_outputs(links.enabled))

@@ -13,7 +13,7 @@ from neuroevo.storage import stored
 from neuroevo_strategies.neat.breeding import Breeding
 from neuroevo_strategies.neat.expression import Expression, Population
 from neuroevo_strategies.neat.genomes import Genomes
-from neuroevo_strategies.neat.species import Species
+from neuroevo_strategies.neat.species import Members, Species
 
 __all__: list[str] = []
 
@@ -91,11 +91,13 @@ class Generation(State[Graph]):
         self.estimated = True
         return priced[:held]
 
-    def grouped(self, genomes: Genomes, losses: Floats, labels: Indices, run: Run) -> list[Indices]:
+    def grouped(self, genomes: Genomes, losses: Floats, labels: Indices, run: Run) -> Members:
         """Each living species' rows, best first. It notes their records and draws their faces."""
         order = np.lexsort((genomes.n_links, losses, labels))
-        firsts = np.flatnonzero(np.diff(labels[order], prepend=-1))
-        sizes, leaders = np.diff(firsts, append=len(order)), order[firsts]
+        sizes = np.bincount(labels)
+        sizes = sizes[sizes > 0]
+        members = Members(order, sizes.cumsum() - sizes, sizes)
+        leaders = members.leaders
         before, self.species = self.species, []
         for label, lowest in zip(labels[leaders].tolist(), losses[leaders].tolist(), strict=True):
             if label >= len(before):
@@ -103,9 +105,9 @@ class Generation(State[Graph]):
             self.species.append(before[label] if label < len(before) else Species(self.founded))
             self.species[-1].note(lowest, run.problem.noisy)
         self.everyone.note(float(losses.min()), run.problem.noisy)
-        self.representatives = genomes[order[firsts + run.rng.integers(sizes)]]
+        self.representatives = genomes[order[members.firsts + run.rng.integers(sizes)]]
 
-        numbers = [species.number for species in self.species]
-        counted = np.column_stack([np.full(len(sizes), self.generation), numbers, sizes])
+        counted = np.full((len(sizes), 3), self.generation)
+        counted[:, 1], counted[:, 2] = [species.number for species in self.species], sizes
         self.census = counted if self.census is None else np.concatenate([self.census, counted])
-        return np.split(order, firsts[1:])
+        return members

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -18,12 +18,14 @@ __all__ = ["Genomes", "LinkGenes", "UnitGenes"]
 
 @stored("NEAT.links")
 class LinkGenes(NamedTuple):
-    """Columns with a row for each link and bias, sorted by owner and then by innovation number.
+    """A table with a row for each link and bias, sorted by owner and then by innovation number.
 
     Attributes:
-        owners: The genome that each belongs to.
-        sources, targets, delayed: As in the `Graph` of that genome. Disabled links too keep its
-            rules, so that enabling one can make no cycle.
+        owners: The genome that each gene belongs to.
+        innovations: The numbers by which the genes of two genomes are lined up.
+        sources, targets, delayed: These mean what they do in a `Graph`, with each genome's units
+            numbered from 0. Disabled links keep a graph's rules too, so enabling one makes no
+            cycle.
     """
 
     owners: Indices
@@ -37,10 +39,10 @@ class LinkGenes(NamedTuple):
 
 @stored("NEAT.units")
 class UnitGenes(NamedTuple):
-    """Columns with a row for each hidden unit, by owner and then in the order of computing.
+    """A table with a row for each hidden unit, sorted by owner and then in the order of computing.
 
     Attributes:
-        activations: Each as its place among the run's names of activations.
+        activations: Each unit's activation, as an index into the run's names of activations.
     """
 
     owners: Indices
@@ -54,9 +56,10 @@ _Table = TypeVar("_Table", bound=tuple[NDArray[Any], ...])
 @stored("NEAT.genomes")
 @dataclass(frozen=True, eq=False)
 class Genomes:
-    """`len` counts them, and `genomes[rows]` gives those at a list of rows. Change no array.
+    """A population of genomes. `len` counts them, and `genomes[rows]` picks some of them.
 
-    Children share arrays with parents, so an operator makes new ones, as `with_links` does.
+    Children share arrays with their parents, so an operator must not change an array in place. It
+    makes new ones, and passes them to `with_links`.
     """
 
     size: int
@@ -70,160 +73,171 @@ class Genomes:
 
     @functools.cached_property
     def first_links(self) -> Indices:
-        """Where each genome's rows of `links` begin, and then where the last ends."""
+        """The row of `links` at which each genome begins, and then their number, (genomes + 1,)."""
         return self.links.owners.searchsorted(np.arange(self.size + 1))
 
     @functools.cached_property
     def first_units(self) -> Indices:
-        """The same for `units`."""
+        """The row of `units` at which each genome begins, and then their number, (genomes + 1,)."""
         return self.units.owners.searchsorted(np.arange(self.size + 1))
 
     @property
     def n_links(self) -> Indices:
-        """Each genome's link genes, with the biases and the disabled ones."""
-        return self.first_links[1:] - self.first_links[:-1]
+        """The number of each genome's link genes, with the biases and the disabled ones."""
+        return np.bincount(self.links.owners, minlength=self.size)
 
     @property
     def n_hidden(self) -> Indices:
-        """Each genome's hidden units."""
-        return self.first_units[1:] - self.first_units[:-1]
+        """The number of each genome's hidden units."""
+        return np.bincount(self.units.owners, minlength=self.size)
+
+    @functools.cached_property
+    def hidden_ends(self) -> Indices:
+        """Each link's source and target as rows of `units`, or -1 if not hidden, (2, links)."""
+        return _hidden_ends(self.links, self.first_units, self.n_inputs, self.n_outputs)
 
     @property
     def into_outputs(self) -> Mask:
-        """For each link, whether its target is an output."""
-        return self.links.targets >= self.n_inputs + self.n_hidden[self.links.owners]
+        """Whether each link's target is an output."""
+        return np.asarray(self.hidden_ends[1] < 0)
 
     def __getitem__(self, rows: ArrayLike) -> Genomes:
         given = np.asarray(rows)
-        chosen = np.arange(self.size)[given].reshape(-1) if given.size else np.empty(0, np.intp)
-        links = _of_owners(self.links, self.first_links, chosen)
-        units = _of_owners(self.units, self.first_units, chosen)
+        chosen = np.arange(self.size)[given].ravel() if given.size else np.empty(0, np.intp)
+        links = _owned(self.links, self.first_links, chosen)
+        units = _owned(self.units, self.first_units, chosen)
         return Genomes(len(chosen), self.n_inputs, self.n_outputs, links, units)
 
     @staticmethod
     def joined(parts: Sequence[Genomes]) -> Genomes:
-        """One population of them all, in their order."""
+        """Return one population of all the parts' genomes, in their order."""
         size, links, units = 0, [], []
         for part in parts:
-            links.append(part.links._replace(owners=part.links.owners + size))
-            units.append(part.units._replace(owners=part.units.owners + size))
+            links.append((part.links.owners + size, *part.links[1:]))
+            units.append((part.units.owners + size, *part.units[1:]))
             size += part.size
-        return replace(parts[0], size=size, links=stacked(links), units=stacked(units))
+        tables = LinkGenes(*stacked(links)), UnitGenes(*stacked(units))
+        return Genomes(size, parts[0].n_inputs, parts[0].n_outputs, *tables)
+
+    def with_tables(self, links: LinkGenes, units: UnitGenes) -> Genomes:
+        """Return as many genomes, with other tables."""
+        return Genomes(self.size, self.n_inputs, self.n_outputs, links, units)
 
     def with_links(self, **columns: Any) -> Genomes:
-        """A copy with other values in some columns, as in `with_links(weights=...)`."""
+        """Return a copy with other values in some columns, as in `with_links(weights=...)`."""
         for name, values in columns.items():
             if np.shape(values) != self.links.owners.shape:
                 raise InputError(
                     f"{name} needs a value for each of the {len(self.links.owners):,} link genes, "
                     f"but has the shape {np.shape(values)}."
                 )
-        return replace(self, links=self.links._replace(**columns))
+        return self.with_tables(self.links._replace(**columns), self.units)
 
-    def with_new_links(self, new: LinkGenes) -> Genomes:
-        """A copy that also has these genes."""
-        links = stacked([self.links, new])
-        keys = links.owners * (links.innovations.max(initial=0) + 1) + links.innovations
-        return replace(self, links=taken(links, keys.argsort(kind="stable")))
+    def with_new_links(self, *new: LinkGenes) -> Genomes:
+        """Return a copy that also has the genes of these tables."""
+        links = LinkGenes(*stacked([self.links, *new]))
+        return self.with_tables(taken(links, sort_keys(links).argsort(kind="stable")), self.units)
 
     def without(self, links: Mask, units: Mask) -> Genomes:
-        """A copy without those rows of the two tables, and without any link of such a unit."""
-        kept = taken(self.units, np.flatnonzero(~units))
-        if not units.any():
-            return replace(self, links=taken(self.links, np.flatnonzero(~links)))
-        places = self._places
-        is_gone = np.zeros(places.count, dtype=bool)
-        is_gone[places.hidden[units]] = True
-        gone_before = is_gone.cumsum()
-        in_earlier_genomes = gone_before[places.offsets - 1]
-        renumbered = self.links._replace(
-            sources=self.links.sources - gone_before[places.sources] + in_earlier_genomes,
-            targets=self.links.targets - gone_before[places.targets] + in_earlier_genomes,
-        )
-        rows = np.flatnonzero(~(links | is_gone[places.sources] | is_gone[places.targets]))
-        return replace(self, links=taken(renumbered, rows), units=kept)
+        """Return a copy without the rows that the two masks mark, or any link of such a unit."""
+        is_gone, (sources, targets) = np.concatenate([units, [False]]), self.hidden_ends
+        kept = taken(self.links, (~(links | is_gone[sources] | is_gone[targets])).nonzero()[0])
+        for ends in (kept.sources, kept.targets):
+            _close_gaps(ends, kept.owners, self.first_units, self.n_inputs, units.nonzero()[0])
+        return self.with_tables(kept, taken(self.units, (~units).nonzero()[0]))
 
     def feeding_outputs(self, through: Mask) -> Mask:
-        """For each hidden unit, whether a path of those links leads from it to an output."""
-        places = self._places
-        reached = np.ones(places.count, dtype=bool)
-        reached[places.hidden] = False
-        return _spread(reached, places.targets, places.sources, through)[places.hidden]
+        """Whether a path of the marked links leads from each hidden unit to an output."""
+        sources, targets = self.hidden_ends
+        return _reached(len(self.units.owners), targets, sources, through)
 
     def fed_by_inputs(self, through: Mask) -> Mask:
-        """For each hidden unit, whether such a path leads to it from an input or an output."""
-        places, through = self._places, through & (self.links.sources >= 0)
-        reached = np.ones(places.count, dtype=bool)
-        reached[places.hidden] = False
-        return _spread(reached, places.sources, places.targets, through)[places.hidden]
-
-    @functools.cached_property
-    def _places(self) -> _Places:
-        ends = 1 + self.n_inputs + self.n_outputs
-        firsts = self.first_units + ends * np.arange(self.size + 1) + 1
-        offsets, owners = firsts[self.links.owners], self.units.owners
-        hidden = np.arange(len(owners)) + ends * owners + 1 + self.n_inputs
-        sources, targets = offsets + self.links.sources, offsets + self.links.targets
-        return _Places(int(firsts[-1]), offsets, sources, targets, hidden)
+        """Whether a path of the marked links leads to each hidden unit from an input or output."""
+        sources, targets = self.hidden_ends
+        is_link = through & (self.links.sources >= 0)
+        return _reached(len(self.units.owners), sources, targets, is_link)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: vars(self)[name] for name in self.__dataclass_fields__}
 
 
-class _Places(NamedTuple):
-    """One numbering for all the genomes' units, with a place for a bias before each genome's.
-
-    Attributes:
-        offsets: For each link, the place of its genome's first input.
-        sources, targets: The places of each link's ends.
-        hidden: The place of each hidden unit.
-    """
-
-    count: int  # type: ignore[assignment]
-    offsets: Indices
-    sources: Indices
-    targets: Indices
-    hidden: Indices
-
-
-@compiled
-def _spread(reached: Mask, starts: Indices, ends: Indices, through: Mask) -> Mask:
-    """With every place that those of the steps from `starts` to `ends` lead to."""
-    if not len(starts) == len(ends) == len(through):
-        raise InputError("The links' columns, and any mask of them, must be of one length.")
-    for k in range(len(ends)):
-        if not (0 <= starts[k] < len(reached) and 0 <= ends[k] < len(reached)):
-            raise InputError("A link joins a unit that its genome does not have.")
-    has_grown = True
-    while has_grown:
-        has_grown = False
-        for k in range(len(ends)):
-            if through[k] and reached[starts[k]] and not reached[ends[k]]:
-                reached[ends[k]] = has_grown = True
-    return reached
-
-
 def taken(table: _Table, rows: Indices) -> _Table:
+    """Return a table of the given rows."""
     return type(table)(*[column.take(rows) for column in table])
 
 
-def stacked(tables: Sequence[_Table]) -> _Table:
-    return type(tables[0])(*map(np.concatenate, zip(*tables, strict=True)))
+def stacked(tables: Sequence[tuple[NDArray[Any], ...]]) -> list[NDArray[Any]]:
+    """Return the columns of several tables, joined end to end."""
+    return list(map(np.concatenate, zip(*tables, strict=True)))
 
 
-def _of_owners(table: _Table, firsts: Indices, chosen: Indices) -> _Table:
+def sort_keys(table: LinkGenes | UnitGenes) -> Indices:
+    """Return a number for each row that rises with its owner, and then its innovation number."""
+    # A population has under 2**23 genomes, and no run uses 2**40 innovation numbers.
+    return (table.owners << 40) + table.innovations
+
+
+def _owned(table: _Table, firsts: Indices, chosen: Indices) -> _Table:
+    """Return the chosen genomes' part of a table, with the owners numbered from 0 again."""
     owners, rows = _rows_of(firsts, chosen)
     return type(table)(*[owners, *[column.take(rows) for column in table[1:]]])
 
 
 @compiled
 def _rows_of(firsts: Indices, chosen: Indices) -> tuple[Indices, Indices]:
-    """The chosen genomes' rows, and for each its genome's place among the chosen."""
+    """Return, for each row of the chosen genomes, its genome's place among them and the row."""
     count = 0
     for genome in chosen:
         count += firsts[genome + 1] - firsts[genome]
-    owners, rows, at = np.empty(count, np.intp), np.empty(count, np.intp), 0
+    places, rows, at = np.empty(count, np.intp), np.empty(count, np.intp), 0
     for place, genome in enumerate(chosen):
         for row in range(firsts[genome], firsts[genome + 1]):
-            owners[at], rows[at], at = place, row, at + 1
-    return owners, rows
+            places[at], rows[at], at = place, row, at + 1
+    return places, rows
+
+
+@compiled
+def _hidden_ends(links: LinkGenes, first_units: Indices, n_inputs: int, n_outputs: int) -> Indices:
+    owners, _, sources, targets = links[:4]
+    if not len(owners) == len(sources) == len(targets):
+        raise InputError("The links' columns must be of one length.")
+    rows = np.empty((2, len(owners)), np.intp)
+    for k, genome in enumerate(owners):
+        if not 0 <= genome < len(first_units) - 1:
+            raise InputError("A link's owner is not one of the genomes.")
+        first, stop = first_units[genome], first_units[genome + 1]
+        for end, unit in enumerate((sources[k], targets[k])):
+            row = first + unit - n_inputs
+            if unit < -1 or row >= stop + n_outputs:
+                raise InputError("A link joins a unit that its genome does not have.")
+            rows[end, k] = row if first <= row < stop else -1
+    return rows
+
+
+@compiled
+def _reached(n_units: int, starts: Indices, ends: Indices, through: Mask) -> Mask:
+    """Mark the hidden units that steps from `starts` to `ends` reach from a unit that is not."""
+    if len(through) != len(ends):
+        raise InputError("A mask of the links must have a value for each link.")
+    reached = np.zeros(n_units + 1, np.bool_)
+    reached[-1] = has_grown = True
+    while has_grown:
+        has_grown = False
+        for k in range(len(ends)):
+            if through[k] & reached[starts[k]] & ~reached[ends[k]]:
+                reached[ends[k]] = has_grown = True
+    return reached[:-1]
+
+
+@compiled
+def _close_gaps(
+    ends: Indices, owners: Indices, firsts: Indices, inputs: int, gone: Indices
+) -> None:
+    """Lower each link's end by the number of `gone` rows of its genome's units before that end."""
+    start = 0
+    for k, genome in enumerate(owners):
+        while start < len(gone) and gone[start] < firsts[genome]:
+            start += 1
+        at, row = start, min(firsts[genome] + ends[k] - inputs, firsts[genome + 1])
+        while at < len(gone) and gone[at] < row:
+            ends[k], at = ends[k] - 1, at + 1

@@ -18,7 +18,6 @@ from neuroevo import (
     Strategy,
     Toolbox,
     as_graph,
-    as_selection,
     checks,
 )
 from neuroevo.storage import stored
@@ -274,17 +273,15 @@ class NEAT(Strategy[Generation], Toolbox):
         genomes, losses = state.scored(run, self.price)
         labels = self.speciate(genomes, state.representatives, state.threshold, self._distances)
         members = state.grouped(genomes, losses, slots.labels(labels, len(genomes)), run)
-        state.threshold = self._next_threshold(state.threshold, len(members))
+        state.threshold = self._next_threshold(state.threshold, len(members.sizes))
 
-        lowest = losses[[rows[0] for rows in members]]
+        lowest = losses[members.leaders]
         breeds = reproduction.fertile(state.species, state.everyone, lowest, self.stagnation)
         fitness = slots.fitness(self.share(losses), len(genomes))
         counts = reproduction.offspring(fitness, members, breeds)
-        if "select" not in state.cache:
-            state.cache["select"] = as_selection(self.select)
-        kept, parents = reproduction.champions_and_parents(
-            losses, members, counts, state.cache["select"], run.rng
-        )
+        keeps = reproduction.champions(losses, members, counts)
+        kept = members.leaders[keeps]
+        parents = reproduction.parents(losses, members, counts - keeps, self.select, run.rng)
         breeding = state.breeding(run.rng)
         state.children = self._children(genomes, losses, parents, breeding)
         state.champions, state.known = genomes[kept], losses[kept]
@@ -292,7 +289,7 @@ class NEAT(Strategy[Generation], Toolbox):
         state.generation += 1
         is_link = genomes.links.enabled & (genomes.links.sources >= 0)
         return {
-            "species": len(members),
+            "species": len(members.sizes),
             "weights": state.network.n_weights,
             "hidden_units": len(state.network.hidden),
             "mean_weights": np.count_nonzero(is_link) / len(genomes),

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from neuroevo import Indices, Mask
+from neuroevo import Indices, Mask, compiled
 from neuroevo_strategies.neat.breeding import Breeding
 from neuroevo_strategies.neat.genomes import Genomes, LinkGenes, UnitGenes, stacked, taken
 
@@ -34,25 +34,26 @@ def mutate_weights(
     redraw: float,
     limit: float,
 ) -> Genomes:
-    """Move each weight by up to a step; or, with the chance `redraw`, draw it anew within `step`.
+    """Move each weight by up to `step`, or with the chance `redraw` draw it anew within `step`.
 
-    Each genome draws a scale for the step and that chance, from `finest` to 1, evenly in its
-    logarithm. A weight stays within `limit`, or within its own size if that is more; but one
-    into an identity or softmax output is free.
+    Each genome draws a scale between `finest` and 1, log-uniformly, which multiplies both its moves
+    and that chance. A weight stays within `limit`, or within its present size if that is larger.
+    A weight into an identity or softmax output has no limit.
     """
     rng, owners, weights = breeding.rng, genomes.links.owners, genomes.links.weights
     scales = (finest ** rng.random(len(genomes)) * breeding.chosen(genomes, rate))[owners]
     draws, is_new = rng.uniform(-step, step, len(owners)), rng.random(len(owners)) < redraw * scales
-    moved, bounds = np.where(is_new, draws, weights + scales * draws), np.abs(weights).clip(limit)
+    moved = np.where(is_new, draws, weights + scales * draws)
+    bounds = np.maximum(np.abs(weights), limit)
     if breeding.free_outputs:
         bounds[genomes.into_outputs] = np.inf
     return genomes.with_links(weights=np.minimum(np.maximum(moved, -bounds), bounds))
 
 
 def add_unit(genomes: Genomes, breeding: Breeding, *, rate: float) -> Genomes:
-    """Disable a link, and lead it through a new unit: with weight 1 in, and the old weight out.
+    """Disable a link, and put a new unit in its place, with weight 1 in and the old weight out.
 
-    Of a delayed link, the way in is delayed.
+    If the old link was delayed, the link into the new unit is delayed.
     """
     links, rng = genomes.links, breeding.rng
     can_split = links.enabled & (links.sources >= 0)
@@ -61,25 +62,25 @@ def add_unit(genomes: Genomes, breeding: Breeding, *, rate: float) -> Genomes:
         return genomes
     old, inputs = taken(links, rows), genomes.n_inputs
     numbers = breeding.innovations((("split", x) for x in old.innovations.tolist()), count=3)
-    # It goes anywhere between the link's ends, and the units from there on move up.
+    # The new unit goes anywhere between the link's ends, and the units from there on move up.
     earliest = np.where(old.delayed, inputs, np.maximum(old.sources + 1, inputs))
     latest = np.minimum(old.targets, inputs + genomes.n_hidden[old.owners])
     new = rng.integers(earliest, latest + 1)
-    places = np.full(len(genomes), np.iinfo(np.intp).max)
+    places = np.full(len(genomes), inputs + len(genomes.units.owners) + genomes.n_outputs)
     places[old.owners] = new
     enabled, moving = links.enabled.copy(), places[links.owners]
     enabled[rows] = False
     sources, targets = (ends + (ends >= moving) for ends in (links.sources, links.targets))
+    moved = LinkGenes(*links[:2], sources, targets, links.delayed, enabled, links.weights)
 
-    born = UnitGenes(old.owners, numbers, rng.integers(breeding.n_activations, size=len(rows)))
-    at = genomes.first_units[old.owners] + new - inputs
-    order = np.concatenate([np.arange(len(genomes.units.owners)), at - 0.5]).argsort(kind="stable")
-    grown = replace(genomes, units=taken(stacked([genomes.units, born]), order))
-    ones, never = np.ones(len(rows)), np.zeros(len(rows), dtype=bool)
-    into = old._replace(innovations=numbers + 1, sources=sources[rows], targets=new, weights=ones)
-    out = old._replace(innovations=numbers + 2, sources=new, targets=targets[rows], delayed=never)
-    grown = grown.with_links(sources=sources, targets=targets, enabled=enabled)
-    return grown.with_new_links(stacked([into, out]))
+    born = old.owners, numbers, rng.integers(breeding.n_activations, size=len(rows))
+    at = genomes.first_units[old.owners] + new - (inputs + 0.5)
+    order = np.concatenate([np.arange(len(genomes.units.owners)), at]).argsort(kind="stable")
+    units = taken(UnitGenes(*stacked([genomes.units, born])), order)
+    on = old.enabled
+    into = LinkGenes(old.owners, numbers + 1, sources[rows], new, old.delayed, on, 1.0 * on)
+    out = LinkGenes(old.owners, numbers + 2, new, targets[rows], ~on, on, old.weights)
+    return genomes.with_tables(moved, units).with_new_links(into, out)
 
 
 def add_link(
@@ -87,11 +88,11 @@ def add_link(
 ) -> Genomes:
     """Join two units that no gene joins, with a weight within `spread`, if 20 tries find any.
 
-    Where the run is recurrent, the link is delayed with the chance `delayed`. Half of
-    those lead from a unit to itself.
+    If the run is recurrent, the link is delayed with the chance `delayed`. Half of the delayed
+    links lead from a unit to itself.
     """
     rng, inputs = breeding.rng, genomes.n_inputs
-    owners = np.flatnonzero(breeding.chosen(genomes, rate))[:, None]
+    owners = breeding.chosen(genomes, rate).nonzero()[0][:, None]
     if not len(owners):
         return genomes
     is_late = rng.random(owners.shape) < delayed * breeding.recurrent
@@ -101,46 +102,51 @@ def add_link(
     lowest = np.where(is_late | (not breeding.biases), 0, -1)
     sources = rng.integers(lowest, np.where(is_late, units, first_output), tries)
     sources = np.where(is_late & (rng.random(tries) < _LOOPS), targets, sources)
-    fits = (is_late | (sources < targets)) & ~_has(genomes, owners, sources, targets, is_late)
-
-    found = np.flatnonzero(fits.any(axis=1))
-    first = found, fits[found].argmax(axis=1)
-    owners, is_late = owners[found, 0], is_late[found, 0]
-    sources, targets = sources[first], targets[first]
-    ends = (_identities(genomes, owners, x) for x in (sources, targets))
-    numbers = breeding.innovations(zip(*ends, is_late.tolist(), strict=True))
+    names = genomes.first_units, genomes.units.innovations, inputs
+    tried = owners.ravel(), sources, targets, is_late.ravel()
+    found = _first_new(tried, genomes.links, genomes.first_links, names)
+    owners, sources, targets, late = found.T[:4]
+    numbers = breeding.innovations(map(tuple, found[:, 3:].tolist()))
     weights, enabled = rng.uniform(-spread, spread, len(found)), np.ones(len(found), dtype=bool)
-    new = LinkGenes(owners, numbers, sources, targets, is_late, enabled, weights)
+    new = LinkGenes(owners, numbers, sources, targets, late > 0, enabled, weights)
     return genomes.with_new_links(new)
 
 
-def _has(
-    genomes: Genomes, owners: Indices, sources: Indices, targets: Indices, delayed: Mask
-) -> Mask:
-    """Whether those genomes have such links."""
-    span, links = 1 + genomes.n_inputs + genomes.n_hidden.max() + genomes.n_outputs, genomes.links
+@compiled
+def _first_new(tried: Any, links: LinkGenes, first_links: Indices, names: Any) -> Indices:
+    """Find each owner's first try at a link that makes no cycle, and that the genome lacks.
 
-    def keys(owners: Indices, sources: Indices, targets: Indices, delayed: Mask) -> Indices:
-        return np.asarray(((owners * span + targets) * span + sources + 1) * 2 + delayed)
+    `tried` holds the owners, their tries' sources and targets, (owners, tries), and whether each
+    owner's link is delayed. A row of the result has the owner, the source, the target, the delay,
+    and the identities of its two ends.
+    """
+    owners, sources, targets, is_late = tried
+    found, count = np.empty((len(owners), 6), np.intp), 0
+    for k, genome in enumerate(owners):
+        for source, target in zip(sources[k], targets[k]):  # noqa: B905 (Numba lacks strict)
+            fits = is_late[k] or source < target
+            for row in range(first_links[genome], first_links[genome + 1]):
+                old = links.sources[row], links.targets[row], links.delayed[row]
+                fits = fits and old != (source, target, is_late[k])
+            if fits:
+                ends = _identity(genome, source, names), _identity(genome, target, names)
+                found[count], count = (genome, source, target, int(is_late[k]), *ends), count + 1
+                break
+    return found[:count]
 
-    present = np.append(keys(links.owners, links.sources, links.targets, links.delayed), -1)
-    present.sort()
-    asked = keys(owners, sources, targets, delayed)
-    return np.asarray(present[present.searchsorted(asked, side="right") - 1] == asked)
 
-
-def _identities(genomes: Genomes, owners: Indices, units: Indices) -> list[int]:
-    """Numbers for those genomes' units that mean the same unit in every genome."""
-    places, hidden = units - genomes.n_inputs, genomes.n_hidden[owners]
-    is_hidden = (places >= 0) & (places < hidden)
-    identities = -2 - np.where(places < 0, units, units - hidden)
-    rows = (genomes.first_units[owners] + places)[is_hidden]
-    identities[is_hidden] = genomes.units.innovations[rows]
-    return list(identities.tolist())
+@compiled
+def _identity(genome: int, unit: int, names: tuple[Indices, Indices, int]) -> int:
+    """Return a number for one of a genome's units that means the same unit in every genome."""
+    first_units, innovations, n_inputs = names
+    first, hidden = first_units[genome], first_units[genome + 1] - first_units[genome]
+    if 0 <= unit - n_inputs < hidden:
+        return int(innovations[first + unit - n_inputs])
+    return int(-2 - (unit if unit < n_inputs else unit - hidden))
 
 
 def toggle_link(genomes: Genomes, breeding: Breeding, *, rate: float, enabling: float) -> Genomes:
-    """Switch one link on or off; and, with the chance `enabling`, enable one that is off."""
+    """Switch one link on or off. With the chance `enabling`, also enable one that is off."""
     if not (rate or enabling):
         return genomes
     owners, enabled = genomes.links.owners, genomes.links.enabled.copy()
@@ -150,18 +156,18 @@ def toggle_link(genomes: Genomes, breeding: Breeding, *, rate: float, enabling: 
 
 
 def mutate_activation(genomes: Genomes, breeding: Breeding, *, rate: float) -> Genomes:
-    """Give one hidden unit another of the run's activations. It is not in the paper."""
+    """Give one hidden unit another of the run's activations. The paper has no such step."""
     units, count = genomes.units, breeding.n_activations
     if count < 2:
         return genomes
     rows = breeding.one_each(units.owners, breeding.chosen(genomes, rate)[units.owners])
     activations = units.activations.copy()
     activations[rows] = (activations[rows] + breeding.rng.integers(1, count, len(rows))) % count
-    return replace(genomes, units=units._replace(activations=activations))
+    return genomes.with_tables(genomes.links, units._replace(activations=activations))
 
 
 def delete_link(genomes: Genomes, breeding: Breeding, *, rate: float) -> Genomes:
-    """Remove one link's gene, and the units that this cuts off. It is not in the paper."""
+    """Remove one link's gene, and the units that this cuts off. The paper has no such step."""
     if not rate:
         return genomes
     links, chosen = genomes.links, breeding.chosen(genomes, rate)
@@ -171,19 +177,18 @@ def delete_link(genomes: Genomes, breeding: Breeding, *, rate: float) -> Genomes
 
 
 def delete_unit(genomes: Genomes, breeding: Breeding, *, rate: float) -> Genomes:
-    """Remove one hidden unit, and the units that this cuts off. It is not in the paper."""
+    """Remove one hidden unit, and the units that this cuts off. The paper has no such step."""
     if not rate:
         return genomes
     owners, chosen = genomes.units.owners, breeding.chosen(genomes, rate)
-    if not chosen[owners].any():
+    if not len(rows := breeding.one_each(owners, chosen[owners])):
         return genomes
-    gone = np.zeros(len(owners), dtype=bool)
-    gone[breeding.one_each(owners, chosen[owners])] = True
-    left = genomes.without(np.zeros(len(genomes.links.owners), dtype=bool), gone)
-    return _without_loose_units(left, np.zeros(len(left.links.owners), dtype=bool), chosen)
+    gone = np.zeros(len(owners) + 1, dtype=bool)  # The last value is for units that are not hidden.
+    gone[rows] = True
+    return _without_loose_units(genomes, gone[genomes.hidden_ends[1]], chosen)
 
 
 def _without_loose_units(genomes: Genomes, gone: Mask, chosen: Mask) -> Genomes:
-    """Without those links; and, in the chosen genomes, without the units that no path passes."""
+    """Remove the `gone` links, and from the chosen genomes the units that no path passes."""
     is_passed = genomes.fed_by_inputs(~gone) & genomes.feeding_outputs(~gone)
     return genomes.without(gone, chosen[genomes.units.owners] & ~is_passed)

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
 
-from neuroevo import Floats, Indices, Mask
-from neuroevo_strategies.neat.species import Species
+from neuroevo import Floats, Indices, Mask, as_selection
+from neuroevo_strategies.neat.species import Members, Species, from_the_best
 
 __all__: list[str] = []
 
@@ -18,9 +18,9 @@ _LARGE, _GRACE, _ACROSS = 5, 5, 0.001
 
 
 def fertile(species: list[Species], everyone: Species, lowest: Floats, stagnation: int) -> Mask:
-    """Which species may breed, given each one's lowest loss now.
+    """Mark the species that may breed, given the rank of each one's best genome.
 
-    If none may, or the whole population is stagnant, the best two do, and start afresh.
+    If all are stagnant, or the population as a whole is, the best two breed and start afresh.
     """
     breeds = np.array([x.idle < stagnation for x in species])
     if everyone.idle >= stagnation + _GRACE or not breeds.any():
@@ -30,13 +30,12 @@ def fertile(species: list[Species], everyone: Species, lowest: Floats, stagnatio
     return breeds
 
 
-def offspring(fitness: Floats, members: list[Indices], breeds: Mask) -> Indices:
-    """Each species' places in the next generation, by its mean fitness (equation 2).
+def offspring(fitness: Floats, members: Members, breeds: Mask) -> Indices:
+    """Give each species places in the next generation by its mean fitness (equation 2).
 
-    They sum to the population. The best species that breeds gets at least one.
+    The places sum to the population. The best species that breeds gets at least one.
     """
-    sizes, ordered = np.array([len(rows) for rows in members]), fitness[np.concatenate(members)]
-    firsts = sizes.cumsum() - sizes
+    ordered, firsts, sizes = fitness[members.rows], members.firsts, members.sizes
     shares = breeds * np.add.reduceat(ordered, firsts) / sizes
     counts = _allotted(shares if shares.any() else 1.0 * breeds, len(fitness) - 1)
     counts[np.where(breeds, ordered[firsts], -1).argmax()] += 1
@@ -44,36 +43,40 @@ def offspring(fitness: Floats, members: list[Indices], breeds: Mask) -> Indices:
 
 
 def _allotted(shares: Floats, total: int) -> Indices:
-    """Whole numbers in proportion to the shares that sum to the total: the largest remainders."""
+    """Split a total into whole numbers in proportion to the shares, by the largest remainders."""
     exact = total * shares / shares.sum()
     counts = exact.astype(np.intp)
     counts[(counts - exact).argsort(kind="stable")[: total - counts.sum()]] += 1
     return np.asarray(counts)
 
 
-def champions_and_parents(
-    losses: Floats,
-    members: list[Indices],
-    counts: Indices,
-    select: Callable[[Floats, int, Generator], Indices],
-    rng: Generator,
-) -> tuple[Indices, Indices]:
-    """The rows that go on unchanged, and two parents' rows for each other place, (2, children).
+def champions(ranks: Floats, members: Members, counts: Indices) -> Mask:
+    """Mark the species whose best genome goes on unchanged, given each species' places.
 
     A species' size is its number of places, as in Stanley's code. The best species keeps its
     champion however small it is, or the best network would be lost.
     """
-    living = np.flatnonzero(counts).tolist()
-    best = min(living, key=lambda k: float(losses[members[k][0]]))
-    champions, parents = [], []
-    for k in living:
-        rows, children = members[k], int(counts[k])
-        if children > _LARGE or k == best:
-            champions.append(rows[0])
-            children -= 1
-        if children:
-            parents.append(rows[select(losses[rows], 2 * children, rng)].reshape(2, -1))
-    pairs = np.concatenate(parents, axis=1)
-    is_across = rng.random(len(pairs[1])) < _ACROSS
-    pairs[1, is_across] = rng.integers(len(losses), size=np.count_nonzero(is_across))
-    return np.array(champions, dtype=np.intp), pairs
+    keeps, living = counts > _LARGE, counts.nonzero()[0]
+    keeps[living[ranks[members.leaders[living]].argmin()]] = True
+    return keeps
+
+
+def parents(
+    ranks: Floats, members: Members, children: Indices, select: Any, rng: Generator
+) -> Indices:
+    """Select two parents' rows for each of each species' children, (2, children)."""
+    counts, (rows, firsts, sizes) = 2 * children, members
+    if getattr(select, "func", None) is from_the_best and "share" in select.keywords:
+        # This draws the same parents as the loop below, for all species at once.
+        n_best = np.minimum((select.keywords["share"] * sizes).astype(np.intp) + 1, sizes)
+        places = (rng.random(counts.sum()) * n_best.repeat(counts)).astype(np.intp)
+        chosen = rows[firsts.repeat(counts) + places]
+    else:
+        choose, species = as_selection(select), zip(np.split(rows, firsts[1:]), counts, strict=True)
+        chosen = np.concatenate([x[choose(ranks[x], int(k), rng)] for x, k in species if k])
+    # The first half of what a species selected mates with the second half.
+    is_second = (np.arange(2 * len(children)) % 2).repeat(children.repeat(2))
+    pairs: Indices = chosen[is_second.argsort(kind="stable")].reshape(2, -1)
+    if across := np.count_nonzero(is_across := rng.random(pairs.shape[1]) < _ACROSS):
+        pairs[1, is_across] = rng.integers(len(ranks), size=across)
+    return pairs

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -27,28 +28,34 @@ def first_compatible(
     threshold: float,
     distance: Callable[[Genomes, Genomes], Floats],
 ) -> Indices:
-    """Each genome's species: the first whose representative is nearer than the threshold.
+    """Put each genome in the first species whose representative is nearer than the threshold.
 
-    Failing that, it founds one, which takes the next number after the representatives'.
+    A genome that fits none founds a species. New species are numbered after the representatives.
     """
     species, left, count = np.empty(len(genomes), np.intp), np.arange(len(genomes)), 0
     while len(left):
         waiting = genomes if len(left) == len(genomes) else genomes[left]
         if count < len(representatives):
-            against = representatives[np.arange(count, len(representatives))[:_AT_ONCE]]
-            is_near = distance(waiting, against) < threshold
+            is_near = distance(waiting, _some(representatives, count)) < threshold
         else:
-            is_near = _founded(
-                distance(waiting, waiting[np.arange(len(left))[:_AT_ONCE]]) < threshold
-            )
-        has_joined = is_near.any(axis=1)
-        species[left[has_joined]] = count + is_near[has_joined].argmax(axis=1)
-        left, count = left[~has_joined], count + is_near.shape[1]
+            is_near = _founded(distance(waiting, _some(waiting, 0)) < threshold)
+        species[left] = count + is_near.argmax(axis=1)
+        left, count = left[~is_near.any(axis=1)], count + is_near.shape[1]
     return species
 
 
+def _some(genomes: Genomes, first: int) -> Genomes:
+    """Return as many genomes from the `first` on as are measured against at a time."""
+    if len(genomes) <= _AT_ONCE:
+        return genomes
+    return genomes[np.arange(first, min(first + _AT_ONCE, len(genomes)))]
+
+
 def _founded(is_near: Mask) -> Mask:
-    """Its columns are the first genomes. Those that no earlier founder is near are kept."""
+    """Keep the columns of the genomes that found a species, as no earlier founder is near them.
+
+    The columns of `is_near` stand for the same genomes as its first rows.
+    """
     founders: list[int] = []
     for k, row in enumerate(is_near[: is_near.shape[1]].tolist()):
         if not any(row[founder] for founder in founders):
@@ -58,35 +65,54 @@ def _founded(is_near: Mask) -> Mask:
 
 
 def linear_fitness(losses: Floats) -> Floats:
-    """How far each loss lies below the highest finite one, as a share of the farthest."""
+    """Return how far each loss lies below the highest finite one, scaled to run from 0 to 1."""
     finite = losses[np.isfinite(losses)] / 2  # Halved, so that no difference overflows.
     highest, lowest = finite.max(initial=-math.inf), finite.min(initial=math.inf)
     if not highest > lowest:
         return np.asarray(losses < math.inf, dtype=float)
-    return np.asarray((highest - np.clip(losses / 2, lowest, highest)) / (highest - lowest))
+    return np.asarray((highest - (losses / 2).clip(lowest, highest)) / (highest - lowest))
 
 
 def ranked_fitness(losses: Floats, *, exponent: float) -> Floats:
-    """The share of the population that does no better, to a power. Only the order counts."""
+    """Return the share of the population that does no better than each loss, to a power."""
     no_better = len(losses) - np.sort(losses).searchsorted(losses)
     return np.asarray((no_better / len(losses)) ** exponent * (losses < math.inf))
 
 
 def from_the_best(losses: Floats, k: int, *, rng: Generator, share: float) -> Indices:
-    """k rows, drawn evenly from that share of the best, and from at least one."""
+    """Draw k rows evenly from the best `share` of the losses, which is at least one row."""
     best = losses.argsort(kind="stable")[: int(share * len(losses)) + 1]
     return np.asarray(best[(rng.random(k) * len(best)).astype(np.intp)])
+
+
+class Members(NamedTuple):
+    """The members of each living species.
+
+    Attributes:
+        rows: The population's rows, one species after another, and each species' best first.
+        firsts, sizes: Where each species begins in `rows`, and its number of members, (species,).
+    """
+
+    rows: Indices
+    firsts: Indices
+    sizes: Indices
+
+    @property
+    def leaders(self) -> Indices:
+        """The row of each species' best genome."""
+        return self.rows[self.firsts]
 
 
 @stored("NEAT.species")
 @dataclass
 class Species:
-    """One species' past.
+    """The record of one species, from which its stagnation is judged.
 
     Attributes:
-        number: Its name in the census.
-        record, idle: Its lowest loss, and the generations since that fell.
-        recent: Its last generations' lowest losses.
+        number: The species' number in the census.
+        record: Its lowest loss so far, with the price of the links.
+        idle: The generations since it last made progress.
+        recent: Its lowest loss in each of the last few generations, on a noisy problem.
     """
 
     number: int
@@ -95,8 +121,8 @@ class Species:
     recent: tuple[float, ...] = ()
 
     def note(self, lowest: float, noisy: bool) -> None:
-        """Under noise, one lucky loss would be a record that no real gain could beat."""
-        if noisy:
+        """Update the record with this generation's lowest loss."""
+        if noisy:  # One lucky loss would be a record that no real gain could beat.
             self.recent = (*self.recent, lowest)[-_SMOOTHED:]
             if len(self.recent) < _SMOOTHED:
                 return

@@ -1,4 +1,4 @@
-"""Where NEAT begins."""
+"""The first population of a NEAT run, and the settings that follow from its first network."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ _MAX_LINKS = 20_000_000
 
 
 def varied_copies(founder: Genomes, size: int, breeding: Breeding, *, spread: float) -> Genomes:
-    """The founder itself, and copies of it whose weights are each moved by up to `spread`."""
+    """Return the founder, and copies of it whose weights are each moved by up to `spread`."""
     copies = founder[np.zeros(size, dtype=np.intp)]
     owners, weights = copies.links.owners, copies.links.weights
     moves = breeding.rng.uniform(-spread, spread, len(owners))
@@ -27,7 +27,7 @@ def varied_copies(founder: Genomes, size: int, breeding: Breeding, *, spread: fl
 def random_start(
     founder: Genomes, size: int, breeding: Breeding, *, spread: float, delayed: float
 ) -> Genomes:
-    """Copies that each gain 1 to 10 units and twice as many links, as in the paper's ablation."""
+    """Return copies that gain 1 to 10 units and twice as many links, as in the paper's ablation."""
     copies, counts = varied_copies(founder, size, breeding, spread=spread), np.arange(size) % 10 + 1
     grown = []
     for count in np.unique(counts).tolist():
@@ -41,6 +41,7 @@ def random_start(
 
 
 def check_size(population: int, founder: Graph) -> None:
+    """Refuse a population that would not fit in memory."""
     if (links := population * founder.n_genes) > _MAX_LINKS:
         raise InputError(
             f"A NEAT population of {population:,} with {founder.n_genes:,} genes each holds "
@@ -49,20 +50,21 @@ def check_size(population: int, founder: Graph) -> None:
 
 
 def minimal(graph: Graph, rng: Generator) -> Graph:
-    """Each input linked to each output, with biases if the graph has any."""
+    """Return a graph that links each input to each output, with biases if `graph` has any."""
     ends, has_biases = [graph.n_inputs, graph.n_outputs], bool((graph.sources < 0).any())
     bare = Network(ends, output=graph.output, bias=has_biases, scaling=graph.scaling)
     return as_graph(bare).initialized(rng)
 
 
 def activations_of(network: Network | Graph) -> tuple[str, ...]:
+    """Return the activations that the network's hidden units have, or tanh if it names none."""
     if isinstance(network, Network):
         return (str(network.activation),)
     return tuple(dict.fromkeys(network.hidden)) or ("tanh",)
 
 
 def is_recurrent(wanted: bool | None, graph: Graph, problem: Problem) -> bool:
-    """By default, wherever a delayed link could be of use."""
+    """Decide whether new links may be delayed. By default they may wherever that is of use."""
     if wanted and isinstance(problem, Supervised):
         raise InputError(
             "A table's rows have no order, so a delayed link would only ever read 0. Leave "
