@@ -70,14 +70,15 @@ class Journal:
         self.seen.clear()
         self.measured.clear()
 
-    def measures_with(self, loss: float, networks: Sequence[Any]) -> dict[str, float]:
-        """Return the measures of the latest evaluation that gave one of the networks this loss.
+    def measures_with(self, loss: float, network: Any = None) -> dict[str, float]:
+        """Return the measures of the latest evaluation that gave this network this loss.
 
-        The dict is empty if there was none. Strategies thus need not keep measures themselves.
+        Without a network, the loss must be that of only one candidate in its call. The dict is
+        empty if there is no such evaluation. Strategies thus need not keep measures themselves.
         """
         for candidates, scores in reversed(self.measured):
-            for k in np.flatnonzero(scores.losses == loss).tolist()[::-1]:
-                weights = candidates[k].weights
-                if any(np.array_equal(weights, network.weights) for network in networks):
+            rows = np.flatnonzero(scores.losses == loss).tolist()
+            for k in reversed(rows if network is not None or len(rows) == 1 else ()):
+                if network is None or np.array_equal(candidates[k].weights, network.weights):
                     return {name: float(x[k]) for name, x in scores.measures.items()}
         return {}

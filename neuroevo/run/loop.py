@@ -151,10 +151,12 @@ def _tried_against_target(so_far: Progress, target: float) -> float | None:
 def _conclude(so_far: Progress, limits: Limits, confirmed: float | None) -> None:
     """Give any work since the last row a row of its own, with the loss to report."""
     run, counted = so_far.run, so_far.columns["evaluations"]
+    if run.problem.noisy:  # The loss to report is that of the network which is returned.
+        so_far.previous = so_far.state.network
     loss = final_loss(so_far.state, run) if confirmed is None else confirmed
     if not counted or counted[-1] < run.evaluations:
         so_far.record(loss)
-    so_far.complete_losses()
+    so_far.complete()
     verify_end(so_far)
     so_far.remark(run.problem.audit_result(so_far.state.network))
     so_far.settle_status(limits)

@@ -11,7 +11,7 @@ import numpy as np
 
 from neuroevo.base.types import Floats
 from neuroevo.networks.candidates import GeneRows, each_changed
-from neuroevo.problems.base import Problem, scores_of
+from neuroevo.problems.base import Problem, is_built_in, scores_of
 from neuroevo.problems.learning import learns
 from neuroevo.problems.replay import Replay
 from neuroevo.run.history import OWN_COLUMNS, History
@@ -96,13 +96,14 @@ class Progress:
 
     def _measure_columns(self, loss: float, extra: Mapping[str, float]) -> dict[str, float]:
         """Bring `measures` up to date. One whose name is taken gets the prefix "measured_"."""
-        network, problem = self.state.network, self.run.problem
-        if problem.noisy or network is not self.previous or not self.measures:
-            # On a sample, the loss may be that of the network with which the step began.
-            found = self.run.journal.measures_with(loss, (network, self.previous))
-            if not (found or problem.noisy or loss == math.inf):
-                found = self.replay.measures(network)
-            self.measures = found or dict.fromkeys(self.measures, math.nan)
+        network, find = self.state.network, self.run.journal.measures_with
+        if self.run.problem.noisy:  # The loss may be that of the network that the step began with.
+            found = find(loss) or find(loss, self.previous) or find(loss, network)
+        elif network is self.previous and self.measures:
+            found = self.measures
+        else:
+            found = find(loss, network) or (self.replay.measures(network) if loss < np.inf else {})
+        self.measures = found or dict.fromkeys(self.measures, math.nan)
         for name in self.measures.keys() & {*OWN_COLUMNS, *extra}:
             self.columns.setdefault(f"measured_{name}", [math.nan] * (self.generations - 1))
         return {
@@ -110,12 +111,18 @@ class Progress:
             for name, value in self.measures.items()
         }
 
-    def complete_losses(self) -> None:
-        """Score in full the members of the last generation whose scoring had stopped early."""
-        state = self.state
+    def complete(self) -> None:
+        """At the end, score what the search has left out, outside the budget.
+
+        That is the members of the last generation whose scoring stopped early, and the measures of
+        a network that was trained by gradients alone.
+        """
+        state, problem = self.state, self.run.problem
+        if self.run.met_finite is None and self.loss < math.inf and not is_built_in(problem):
+            self.measures = self.replay.measures(state.network)
         if state.stopped_early:
             self.replay.calls += int(np.isinf(state.losses).sum())
-            state.losses = _full_losses(self.run.problem, state.population, state.losses)
+            state.losses = _full_losses(problem, state.population, state.losses)
             state.stopped_early = False
 
     def correct(self, loss: float) -> None:

@@ -73,4 +73,7 @@ class Result(Generic[N]):
         return self.find_losses()
 
     def __post_init__(self) -> None:
-        vars(self).update(self.extras)
+        # An extra may fill a field that is still empty, but never replaces one such as the loss.
+        for name, value in self.extras.items():
+            if getattr(self, name, None) is getattr(Result, name, None):
+                vars(self)[name] = value

@@ -129,6 +129,11 @@ def start_from(
     strategy: Strategy[Any], state: State[Any], run: Run, networks: Sequence[Evolvable]
 ) -> None:
     """Score earlier networks, start the strategy again from the best, and offer it the others."""
+    if len(networks) > run.remaining:
+        raise InputError(
+            f"start holds {len(networks)} networks, each of which costs an evaluation, but the "
+            f"budget is {run.budget}. Raise the budget or give fewer networks."
+        )
     allowed = [strategy.within_bounds(network) for network in networks]
     losses = run.score(allowed).losses
     ordered = [allowed[k] for k in losses.argsort(kind="stable")]

@@ -245,6 +245,19 @@ def test_the_reported_loss_is_true_in_every_generation(name, iris):
         assert result.loss == result.history["loss"][-1]
 
 
+def test_the_last_generation_is_shown_with_true_losses_and_can_start_a_run(name, iris):
+    result = evolve(quick(name), NETWORK, iris, BUDGET, 0)
+    if name in OPTIMIZING + REWIRING or name == "enzo":
+        assert len(result.population) > 1
+    expected = [oracle.loss(member, iris) for member in result.population]
+    assert result.losses.tolist() == pytest.approx(expected, abs=1e-5)
+    trained = evolve("rprop", NETWORK, iris, 200, 0)
+    start = [NETWORK.initialized(1), trained.network]
+    seeded = evolve(quick(name), NETWORK, iris, 150, 0, start=start)
+    if not as_strategy(name).changes_topology or name.startswith("neat"):
+        assert seeded.history["loss"][0] <= trained.loss + 1e-6
+
+
 def test_one_seed_fixes_everything_whatever_the_threads(name, iris):
     template = quick(name)
 
