@@ -1,9 +1,11 @@
 """Reading version 1 of checkpoints, which named classes by their modules."""
 
+import copy
 from typing import Any
 
 import numpy as np
 
+from neuroevo.base.tags import later_options
 from neuroevo.storage.archive import Arrays
 from neuroevo.storage.fingerprint import Describer
 
@@ -51,8 +53,19 @@ def upgraded_checkpoint(header: dict[str, Any], arrays: Arrays) -> dict[str, Any
 def version_1_fingerprints(value: object) -> list[str]:
     """The digests that a checkpoint of version 1 may hold for a strategy, network or problem.
 
-    That version counted attributes, whatever a class declared. The second digest keeps later
+    That version counted attributes, whatever a class declared. The other two digests keep later
     options too, since a subclass's own attribute may have such a name.
     """
-    describers = (Describer(uses_declarations=False, drops_later_options=x) for x in (True, False))
-    return [describer.digest((value,)) for describer in describers]
+    ways = (None, True), (None, False), (_without_untouched_options, False)
+    return [Describer(substitute, False, drops).digest((value,)) for substitute, drops in ways]
+
+
+def _without_untouched_options(value: Any) -> Any:
+    """A copy that lacks the later options which its base's constructor left at their defaults."""
+    if not (later := later_options(type(value))):
+        return value
+    bare = copy.copy(value)
+    for name, unused in later.items():
+        if repr(vars(bare).get(name)) == repr(unused):  # Unlike ==, this tells 0 from False.
+            vars(bare).pop(name, None)
+    return bare

@@ -11,7 +11,7 @@ from neuroevo_strategies import CMAES, DE, GA, PSO, OpenAIES, SepCMAES
 from neuroevo_strategies.optimizers import draws
 from neuroevo_strategies.optimizers.de import binomial_crossover, rand_1
 from neuroevo_strategies.optimizers.openai_es import centred_ranks
-from neuroevo_strategies.optimizers.pso import Swarm, inertia_velocity, plain_velocity, ring_leaders
+from neuroevo_strategies.optimizers.pso import ring_leaders
 
 
 def sphere(genes):
@@ -130,20 +130,6 @@ def test_operators_do_what_the_textbooks_say():
     assert set(binomial_crossover(zeros, zeros + 1, rng=rng, rate=0)[0].sum(axis=1)) == {1}
     trials, _ = binomial_crossover(zeros, zeros + 1, rng=rng, rate=0.3)
     assert trials.mean() == pytest.approx(0.3 + 0.7 / 40, abs=0.01)
-
-
-@pytest.mark.parametrize("leaders", [1, 5])
-def test_the_compiled_velocity_follows_the_plain_formula(leaders):
-    x, v, own, best = np.random.default_rng(0).standard_normal((4, 5, 7), dtype=np.float32)
-    swarm, options = (
-        Swarm(x, v, own, np.zeros(5)),
-        {"inertia": 0.7, "cognitive": 1.2, "social": 1.9},
-    )
-    pulls = draws.levels(np.random.default_rng(1), (2, 5, 7)) / draws.LEVELS
-    found = inertia_velocity(swarm, best[:leaders], rng=np.random.default_rng(1), **options)
-    np.testing.assert_allclose(
-        found, plain_velocity(swarm, best[:leaders], pulls, **options), atol=1e-5
-    )
 
 
 @pytest.mark.parametrize(

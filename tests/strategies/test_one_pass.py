@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from neuroevo import compiled
 from neuroevo_strategies import DE, PSO
 from neuroevo_strategies.optimizers.draws import LEVELS, levels
-from neuroevo_strategies.optimizers.pso import Swarm, inertia_velocity, plain_velocity
+from neuroevo_strategies.optimizers.pso import Swarm, inertia_velocity
 
 OPTIMIZERS = st.one_of(
     st.builds(
@@ -46,15 +46,15 @@ def test_one_pass_on_any_threads_has_the_bits_of_the_operators(optimizer, genes,
     np.testing.assert_array_equal(found, asked(optimizer, genes))
 
 
-@given(st.integers(1, 6), st.sampled_from([1, 5, 700]), st.booleans())
-def test_the_compiled_velocity_is_the_formula(particles, genes, is_ring):
-    x, v, own, leaders = np.random.default_rng(0).normal(size=(4, particles, genes)).astype("f4")
+@given(st.integers(1, 6), st.sampled_from([1, 5, 700]), st.booleans(), st.sampled_from("fd"))
+def test_the_velocity_is_the_formula_in_either_precision(particles, genes, is_ring, dtype):
+    x, v, own, leaders = np.random.default_rng(0).normal(size=(4, particles, genes)).astype(dtype)
     swarm, leaders = Swarm(x, v, own, np.zeros(particles)), leaders if is_ring else leaders[:1]
     pulls = levels(np.random.default_rng(1), (2, particles, genes)) / LEVELS
     found = inertia_velocity(
         swarm, leaders, rng=np.random.default_rng(1), inertia=0.7, cognitive=1.2, social=1.9
     )
-    expected = plain_velocity(swarm, leaders, pulls, 0.7, 1.2, 1.9)
+    expected = 0.7 * v + 1.2 * pulls[0] * (own - x) + 1.9 * pulls[1] * (leaders - x)
     np.testing.assert_allclose(found, expected, atol=1e-5)
 
 

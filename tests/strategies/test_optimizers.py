@@ -162,7 +162,7 @@ def test_batched_ga_operators_have_their_textbook_distributions():
 
 def test_a_swarm_refuses_to_be_told_of_other_particles():
     swarm = PSO().start(np.zeros(4), rng=0)
-    with pytest.raises(InputError, match="all 15 particles"):
+    with pytest.raises(InputError, match="all 15 candidates"):
         swarm.tell(swarm.ask()[:3], np.zeros(3))
 
 
@@ -355,7 +355,7 @@ def test_restarts_leave_the_local_minima_that_one_attempt_ends_in(kind):
     for _ in range(9):
         sizes.append(len(genes := search.ask()))
         search.tell(genes, np.arange(len(genes), dtype=float))
-    assert (sizes, search.history_row()) == ([6] * 4 + [9] * 4 + [14], {"restarts": 2})
+    assert (sizes, search.history_row()["restarts"]) == ([6] * 4 + [9] * 4 + [14], 2)
 
 
 def test_on_noise_a_restart_does_not_throw_the_result_away(tmp_path):
@@ -386,3 +386,21 @@ def test_the_step_size_keeps_its_floor_and_restarts_resume(iris, tmp_path):
     ).status != "budget":
         pass
     assert (result.network, result.history["restarts"][-1] > 1) == (expected.network, True)
+
+
+@pytest.mark.parametrize("name", ["pso", "ga", "de"])
+@pytest.mark.parametrize("count", [3, 40])
+def test_earlier_solutions_join_the_first_population_once_and_the_rest_is_drawn(name, count):
+    earlier = np.random.default_rng(1).normal(size=(count, 4))
+    search, plain = (make_strategy(name).start(earlier[0], 0) for _ in range(2))
+    search.adopt(earlier.repeat(2, axis=0))
+    expected = [*earlier, *plain.ask()[count:]][: search.population]
+    np.testing.assert_array_equal(search.ask(), expected)
+
+
+@pytest.mark.parametrize("kind", [CMAES, SepCMAES])
+def test_cma_es_logs_a_step_size_that_shrinks_towards_an_optimum(kind):
+    bowl = Fitness(lambda network: network.weights @ network.weights)
+    sigma = evolve(kind(sigma=0.5), Network([2, 1]), bowl, 600, 0).history["sigma"]
+    assert sigma[0] == pytest.approx(0.5, rel=0.5)
+    assert sigma[-1] < 1e-2

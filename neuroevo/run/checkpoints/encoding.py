@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from neuroevo.base.tags import later_options, name_of
+from neuroevo.base.tags import declaration, later_options, name_of
 from neuroevo.checks import InputError
 from neuroevo.networks.evolvable import Evolvable
 from neuroevo.networks.network import Network
@@ -191,5 +191,7 @@ class Decoder:
                 object.__setattr__(value, field.name, field.default_factory())
         if isinstance(value, Optimizer):
             for name, unused in later_options(kind).items():
-                value.__dict__.setdefault(name, unused)
+                # A subclass may have a class attribute of its own under that name.
+                if not any(name in vars(x) for x in kind.__mro__ if not declaration(x)):
+                    value.__dict__.setdefault(name, unused)
         return value

@@ -18,7 +18,8 @@ def check_memory(optimizer: Optimizer, network: Evolvable, blocks: list[Indices]
     total = 0
     for size, count in Counter(map(len, blocks)).items():
         block = next(block for block in blocks if len(block) == size)
-        trial = optimizer.start(network.weights[block].astype(np.float32), 0)
+        fitted = optimizer.for_block(block, network.mask)
+        trial = fitted.start(network.weights[block].astype(np.float32), 0)
         total += count * _bytes_in(trial, set())
         if total > _MAX_BYTES:
             raise InputError(

@@ -6,17 +6,19 @@ import numpy as np
 
 from neuroevo import Floats, checks
 from neuroevo.storage import stored
+from neuroevo_strategies.optimizers.bounds import Bounds
 from neuroevo_strategies.optimizers.openai_es import mirrored_normal
-from neuroevo_strategies.optimizers.population import Sampler, check_size, even_population, widened
+from neuroevo_strategies.optimizers.population import Sampler, even_population, widened
 from neuroevo_strategies.optimizers.pso import select_best
 
 __all__ = ["ARS", "scaled_differences"]
 
 
 def scaled_differences(plus: Floats, minus: Floats, directions: Floats) -> Floats:
-    """Line 7: the directions, each weighted by its difference in loss, over b sigma_R.
+    """Average the directions, each weighted by its difference in loss (Algorithm 2, line 7).
 
-    The losses are (kept,), and the directions (kept, genes).
+    `plus` and `minus` are the losses along and against each direction, (kept,), and `directions` is
+    (kept, genes). The average is divided by the standard deviation of those losses, sigma_R.
     """
     spread = np.concatenate([plus, minus]).std()
     return np.asarray((plus - minus) @ directions / (len(directions) * (spread or 1.0)))
@@ -38,17 +40,19 @@ class ARS(Sampler):
     """Random search along mirrored directions. It suits linear policies for continuous control.
 
     Mania, Guy and Recht (2018), arXiv:1803.07055, Algorithm 2. With a problem's `normalize=True`,
-    it is their V2-t. It recommends its centre, and widens its samples while their losses are
-    equal.
+    it is their variant V2-t. It recommends its centre, and widens its samples while their losses
+    are equal.
 
     Args:
-        population: Samples in each generation: twice the directions, their N.
-        elite: The directions that make the step, their b; by default half of them.
-        sigma: The samples' standard deviation, their nu.
-        learning_rate: The step size, their alpha.
-        final_sigma, final_rate: What those two shrink to, geometrically, as the budget is spent; by
-            default a fifth. In the paper they stay as they are.
+        population: Samples in each generation. It is twice the directions, the paper's N.
+        elite: The directions that make the step, the paper's b. The default is half of them.
+        sigma: The samples' standard deviation, the paper's nu.
+        learning_rate: The step size, the paper's alpha.
+        final_sigma, final_rate: The values that sigma and the learning rate shrink to,
+            geometrically, as the budget is spent. The default is a fifth. The paper's stay fixed.
         zero_start: Whether a network without hidden units or weights starts from zeros.
+        bounds: The limits (low, high) of the genes. Each is a number, or a list with a value for
+            each of the network's genes or live genes. The samples and the centre are clipped.
 
     Slots:
         sample(size, genes, rng): Directions, and then their negatives.
@@ -78,6 +82,7 @@ class ARS(Sampler):
         final_sigma: float | None = None,
         final_rate: float | None = None,
         zero_start: bool = True,
+        bounds: Bounds | None = None,
     ) -> None:
         self.population = even_population(population)
         if elite is not None:
@@ -88,6 +93,7 @@ class ARS(Sampler):
         self.final_sigma = _optional("final_sigma", final_sigma)
         self.final_rate = _optional("final_rate", final_rate)
         self.zero_start = checks.flag("zero_start", zero_start)
+        self.keep_within(bounds)
         self.register("sample", mirrored_normal)
         self.register("select", select_best)
         self.register("direction", scaled_differences)
@@ -96,30 +102,24 @@ class ARS(Sampler):
         return self.zero_start
 
     def setup(self, x0: Floats) -> None:
-        check_size(self.population, len(x0))
-        self.mean, self.widening = x0, 1.0
+        super().setup(x0)
+        self.widening = 1.0
 
     def _now(self, first: float, final: float | None) -> float:
+        """The present value of a schedule that shrinks as the budget is spent."""
         return float(first * (final / first if final else 0.2) ** self.budget_share)
 
-    @property
-    def _noise(self) -> float:
+    def _deviation(self) -> float:
         return self.widening * self._now(self.sigma, self.final_sigma)
-
-    def ask(self) -> Floats:
-        self.check_started()
-        draws = self.sample(self.population, len(self.mean), rng=self.rng)
-        genes: Floats = self.mean + self._noise * draws
-        return genes
 
     def tell(self, genes: Floats, losses: Floats) -> None:
         half = len(genes) // 2
-        plus, minus = _bounded(losses).reshape(2, half)
-        directions = (genes[:half] - genes[half:]) / (2 * self._noise)
+        plus, minus = _made_finite(losses).reshape(2, half)
+        directions = (genes[:half] - genes[half:]) / (2 * self._deviation())
         kept = self.apply_select(directions, np.minimum(plus, minus), self.elite or -(-half // 2))
         step = self.direction(plus[kept], minus[kept], directions[kept])
         rate = self._now(self.learning_rate, self.final_rate)
-        self.mean = (self.mean - rate * step).astype(self.mean.dtype)
+        self.mean = self.within_bounds((self.mean - rate * step).astype(self.mean.dtype))
         self.widening = widened(self.widening, losses)
 
 
@@ -127,8 +127,11 @@ def _optional(name: str, value: float | None) -> float | None:
     return None if value is None else checks.number(name, value, above=0)
 
 
-def _bounded(losses: Floats) -> Floats:
-    """Within 1, which the step ignores; an infinite loss lies just beyond all the others."""
+def _made_finite(losses: Floats) -> Floats:
+    """Scale the losses to a size of 1, and put infinite ones just beyond all the others.
+
+    The step does not depend on the scale, and large losses would overflow when squared.
+    """
     largest = np.abs(losses[np.isfinite(losses)]).max(initial=0.0) or 1.0
     scaled = losses / largest
     finite = scaled[np.isfinite(scaled)]

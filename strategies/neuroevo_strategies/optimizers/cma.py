@@ -13,8 +13,9 @@ import cmaes
 import numpy as np
 from numpy.random import Generator
 
-from neuroevo import Floats, InputError, Optimizer, checks
+from neuroevo import Floats, InputError, checks
 from neuroevo.storage import stored
+from neuroevo_strategies.optimizers.bounds import Bounded, Bounds, Folding
 from neuroevo_strategies.optimizers.draws import normal
 from neuroevo_strategies.optimizers.population import check_size
 from neuroevo_strategies.optimizers.restarts import Attempts
@@ -40,17 +41,18 @@ _ADDED: dict[str, Any] = {"min_sigma": 0.0, "restarts": False, "patience": None,
 
 
 def standard_normal(size: int, genes: int, *, rng: Generator) -> Floats:
-    """Independent draws, (size, genes)."""
+    """Draw independent standard normal numbers, (size, genes)."""
     return normal(rng, (size, genes))
 
 
-@stored("CMAES", options=("population", "sigma"), added=_ADDED, derived=("_used",))
-class CMAES(Optimizer):
+@stored("CMAES", options=("population", "sigma"), added=_ADDED)
+class CMAES(Bounded):
     """CMA-ES with a full covariance matrix, for blocks of up to some hundred genes.
 
     Hansen (2016), arXiv:1604.00772, whose equation numbers the comments give.
 
-    It recommends its mean. When its distribution collapses or explodes, it restarts there.
+    It recommends its mean. When its distribution collapses or explodes, it restarts there. The
+    history gains the column "sigma", the step size.
 
     Args:
         population: Samples in each generation; by default 4 + 3 ln(genes).
@@ -63,6 +65,9 @@ class CMAES(Optimizer):
             10 + 30 genes / population.
         growth: Each restart multiplies the population by this, up to 64 times the first. 2 gives
             the IPOP-CMA-ES of Auger and Hansen (2005).
+        bounds: The limits (low, high) of the genes. Each is a number, or a list with a value for
+            each of the network's genes or live genes. The search itself has no walls: a
+            smooth map folds its samples into the box, so that the step size adapts as usual.
 
     Slots:
         sample(size, genes, rng): Draws with mean 0 and variance 1, which are then shaped.
@@ -79,10 +84,11 @@ class CMAES(Optimizer):
     restarts: bool = False
     patience: int | None = None
     growth: float = 2.0
-    _used: frozenset[str] = frozenset()
     # The state of a running copy: the package's object, with the quantities in `_FIELDS`.
     _model: Any
     _attempts: Attempts | None = None
+    # With bounds, between `ask` and `tell`: the model's samples, and the genes that they became.
+    _asked: tuple[Floats, Floats] | None = None
 
     slot_names = ("sample",)
 
@@ -95,25 +101,21 @@ class CMAES(Optimizer):
         restarts: bool = False,
         patience: int | None = None,
         growth: float = 2.0,
+        bounds: Bounds | None = None,
     ) -> None:
         if population is not None:
             population = checks.integer("population", population, at_least=4)
         self.population = population
         self.sigma = checks.number("sigma", sigma, above=0, at_most=1e6)
-        later = {
-            "min_sigma": checks.number("min_sigma", min_sigma, at_least=0, at_most=self.sigma),
-            "restarts": checks.flag("restarts", restarts),
-            "patience": None
-            if patience is None
-            else checks.integer("patience", patience, at_least=1),
-            "growth": checks.number("growth", growth, at_least=1),
-        }
-        used = {name: value for name, value in later.items() if value != _ADDED[name]}
-        if not restarts and used.keys() - {"min_sigma"}:
+        self.min_sigma = checks.number("min_sigma", min_sigma, at_least=0, at_most=self.sigma)
+        self.restarts = checks.flag("restarts", restarts)
+        if patience is not None:
+            patience = checks.integer("patience", patience, at_least=1)
+        self.patience = patience
+        self.growth = checks.number("growth", growth, at_least=1)
+        if not restarts and (patience, growth) != (None, _ADDED["growth"]):
             raise InputError("patience and growth are for restarts. Give restarts=True as well.")
-        # Only where they are used, since a subclass from release 0.1 may have these names.
-        if used:
-            self.__dict__ = {**vars(self), **used, "_used": frozenset(used)}
+        self.keep_within(bounds)
         self.register("sample", standard_normal)
 
     def _model_for(self, genes: int, size: int) -> Any:
@@ -128,12 +130,20 @@ class CMAES(Optimizer):
     def setup(self, x0: Floats) -> None:
         size = self.population or 4 + math.floor(3 * math.log(len(x0)))  # Equation 48.
         self._start_model(x0, size)
-        if "restarts" in self._used:
+        if self.restarts is True:  # A subclass may count restarts of its own under this name.
             self._attempts = Attempts(x0.copy(), size)
 
     def _start_model(self, x0: Floats, size: int) -> None:
-        mean = x0.astype(float).clip(-1e30, 1e30)
+        mean = self._points(x0).astype(float).clip(-1e30, 1e30)
         self._model = self._new_model(mean, self.sigma, size)
+
+    def _genes(self, points: Floats) -> Floats:
+        """The genes that points of the model's space stand for. Only bounds make the two differ."""
+        return points if self._box is None else Folding(self._box, self.sigma).genes(points)
+
+    def _points(self, genes: Floats, near: Floats | None = None) -> Floats:
+        """The inverse of `_genes`."""
+        return genes if self._box is None else Folding(self._box, self.sigma).points(genes, near)
 
     def _new_model(self, mean: Floats, sigma: float, size: int) -> Any:
         model = self._model_for(len(mean), size)(mean, sigma, population_size=size, seed=0)
@@ -144,7 +154,7 @@ class CMAES(Optimizer):
 
     def _next_attempt(self, attempts: Attempts) -> None:
         may_grow = (attempts.restarts + 1) * math.log2(self.growth) <= _MAX_DOUBLINGS
-        attempts.end(self._model.mean, self.growth if may_grow else 1.0)
+        attempts.end(self._genes(self._model.mean), self.growth if may_grow else 1.0)
         try:
             self._start_model(attempts.origin, round(attempts.size))
         except InputError:  # That population would be too large.
@@ -154,7 +164,7 @@ class CMAES(Optimizer):
         """Unless `keep` is 0, keep the covariance, and that share of the change in step size."""
         if not keep:
             return self.setup(x0)
-        self._model.mean[:] = x0
+        self._model.mean[:] = self._points(x0, self._model.mean)
         if self._attempts:  # No earlier loss holds.
             self._attempts = Attempts(x0.copy(), self._attempts.size, self._attempts.restarts)
         self._model._sigma = self._model._sigma**keep * self.sigma ** (1 - keep)
@@ -170,7 +180,7 @@ class CMAES(Optimizer):
             if self._attempts:
                 self._next_attempt(self._attempts)
             else:
-                self.setup(self._model.mean)
+                self.setup(self._genes(self._model.mean))
             return np.full(self._model.dim, self.sigma)
         return np.asarray(steps if axes is None else (axes * steps).T)
 
@@ -181,28 +191,37 @@ class CMAES(Optimizer):
         # Equations 38 to 40: x = m + sigma B D z.
         genes: Floats = draws @ factor if factor.ndim == 2 else draws * factor
         genes += model.mean
+        if self._box is not None:
+            self._asked = genes, self._genes(genes)
+            return self._asked[1].copy()
         return genes
 
     def tell(self, genes: Floats, losses: Floats) -> None:
+        if self._asked is not None:
+            (samples, asked), self._asked = self._asked, None
+            # The caller may have changed or reordered the candidates.
+            genes = (
+                samples if np.array_equal(genes, asked) else self._points(genes, self._model.mean)
+            )
         # Equations 41 to 47 move the mean, the two paths, the step size and the covariance.
         with np.errstate(over="ignore"):
             self._model.tell(list(zip(genes, losses.tolist(), strict=True)))
         model, attempts = self._model, self._attempts
-        if "min_sigma" in self._used:
-            model._sigma = max(model._sigma, self.min_sigma)
+        model._sigma = max(model._sigma, self.min_sigma)
         if attempts:
             attempts.note(losses)
             if attempts.idle >= (self.patience or 10 + 30 * model.dim / model.population_size):
                 self._next_attempt(attempts)
 
     def history_row(self) -> dict[str, float]:
-        return {"restarts": self._attempts.restarts} if self._attempts else {}
+        restarts = {"restarts": self._attempts.restarts} if self._attempts else {}
+        return {"sigma": self._model._sigma, **restarts}
 
     def recommend(self) -> Floats:
         tried = self._attempts
         if self.on_samples and tried and tried.best is not None and tried.best_level < tried.level:
             return tried.best.copy()
-        return np.array(self._model.mean)
+        return self._genes(np.array(self._model.mean))
 
     def remembered(self) -> Floats:
         return np.empty((0, self._model.dim))

@@ -7,29 +7,30 @@ from numpy.random import Generator
 
 from neuroevo import Floats, Indices, Optimizer, checks
 from neuroevo.storage import stored
-from neuroevo_strategies.optimizers.de_kernel import fill_trials
-from neuroevo_strategies.optimizers.draws import LEVELS, levels, seed_of_levels
-from neuroevo_strategies.optimizers.population import Breeder, uniform_population
+from neuroevo_strategies.optimizers import de_kernel
+from neuroevo_strategies.optimizers.bounds import Bounds
+from neuroevo_strategies.optimizers.draws import LEVELS, levels
+from neuroevo_strategies.optimizers.population import Breeder, keep_better, uniform_population
 
 __all__ = ["DE", "binomial_crossover", "current_to_best_1", "rand_1"]
 
 
 def _others(size: int, count: int, rng: Generator) -> Indices:
-    """For each member, `count` distinct other members; (count, size)."""
+    """Draw `count` distinct other members for each member, as rows of shape (count, size)."""
     order, offsets = rng.permutation(size), 1 + rng.choice(size - 1, count, replace=False)
     others: Indices = order[(order.argsort() + offsets[:, None]) % size]
     return others
 
 
 def rand_1(members: Floats, losses: Floats, *, rng: Generator, weight: float) -> Floats:
-    """a + F (b - c), for three other members."""
+    """Give each member the donor a + F (b - c), where a, b and c are three other members."""
     a, b, c = members[_others(len(members), 3, rng)]
     donors: Floats = a + weight * (b - c)
     return donors
 
 
 def current_to_best_1(members: Floats, losses: Floats, *, rng: Generator, weight: float) -> Floats:
-    """x + F (best - x) + F (a - b), for two other members."""
+    """Give each member x the donor x + F (best - x) + F (a - b), with two other members a and b."""
     a, b = members[_others(len(members), 2, rng)]
     donors: Floats = members + weight * (members[losses.argmin()] - members + a - b)
     return donors
@@ -61,6 +62,8 @@ class DE(Breeder):
         weight: The differential weight, F.
         crossover_rate: The chance that a gene comes from the donor, CR.
         spread: How far from the start vector the first members lie, in each gene.
+        bounds: The limits (low, high) of the genes. Each is a number, or a list with a value for
+            each of the network's genes or live genes. A trial is mirrored back inside.
 
     Slots:
         populate(x0, size, rng): The first members.
@@ -82,6 +85,7 @@ class DE(Breeder):
         weight: float = 0.7,
         crossover_rate: float = 0.9,
         spread: float = 0.5,
+        bounds: Bounds | None = None,
     ) -> None:
         self.population = checks.integer("population", population, at_least=4)
         short = {name.partition("/")[0]: name for name in _VARIANTS}
@@ -89,6 +93,7 @@ class DE(Breeder):
         self.weight = checks.number("weight", weight, above=0, at_most=2)
         self.crossover_rate = checks.share("crossover_rate", crossover_rate)
         self.spread = checks.number("spread", spread, above=0)
+        self.keep_within(bounds)
         self.register("populate", uniform_population, spread=self.spread)
         self.register("donors", _VARIANTS[self.variant], weight=self.weight)
         self.register("mate", binomial_crossover, rate=self.crossover_rate)
@@ -97,15 +102,16 @@ class DE(Breeder):
         self.check_started()
         if not self._scored:
             return self.members.copy()
-        if self._has_stock_operators():
-            trials = self._stock_trials()
+        if self._has_built_in_operators():  # The kernel gives the same bits in one pass.
+            others = _others(len(self.members), 3 if self.donors.func is rand_1 else 2, self.rng)
+            trials = de_kernel.trials(self, others)
         else:
             with np.errstate(over="ignore", invalid="ignore"):
                 donors = self.donors(self.members, self.losses, rng=self.rng)
                 trials, _ = self.apply_mate(self.members.copy(), donors)
-        return self.apply_mutate(trials) if hasattr(self, "mutate") else trials
+        return self._reflected(self.apply_mutate(trials) if hasattr(self, "mutate") else trials)
 
-    def _has_stock_operators(self) -> bool:
+    def _has_built_in_operators(self) -> bool:
         return (
             getattr(self.donors, "func", None) in (rand_1, current_to_best_1)
             and type(self.donors.keywords.get("weight")) is float  # NumPy's would widen the sums.
@@ -113,17 +119,6 @@ class DE(Breeder):
             and type(self).apply_mate is Optimizer.apply_mate
             and self.members.dtype == np.float32
         )
-
-    def _stock_trials(self) -> Floats:
-        """What the two operators give, to the same bits in one pass."""
-        (size, genes), rng = self.members.shape, self.rng
-        others = _others(size, 3 if self.donors.func is rand_1 else 2, rng)
-        donating = others, self.losses.argmin(), self.donors.keywords["weight"]
-        seed, level = seed_of_levels(rng), round(self.mate.keywords["rate"] * LEVELS)
-        crossing = seed, level, rng.integers(genes, size=size)
-        trials = np.empty((size, genes), np.float32)
-        self.in_threads(fill_trials, trials.shape, trials, self.members, *donating, *crossing)
-        return trials
 
     def losses_to_beat(self) -> Floats:
         return self.losses
@@ -135,6 +130,5 @@ class DE(Breeder):
         self.losses = losses.copy()
 
     def tell(self, genes: Floats, losses: Floats) -> None:
-        won = losses <= self.losses
-        self.members[won], self.losses[won] = genes[won], losses[won]
+        keep_better(self.members, self.losses, genes, losses, ties=True)
         self._scored = True

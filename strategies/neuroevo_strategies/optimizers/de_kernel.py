@@ -1,15 +1,30 @@
-"""Differential evolution's compiled loop. `de.py` has the formulas that it follows."""
+"""Differential evolution's built-in operators as one compiled pass. `de.py` has the formulas."""
 
 import numpy as np
 
 from neuroevo import Floats, Indices, compiled
-from neuroevo_strategies.optimizers.draws import fill_levels
+from neuroevo_strategies.optimizers.draws import LEVELS, fill_levels, seed_of_levels
+from neuroevo_strategies.optimizers.population import Breeder
 
 __all__: list[str] = []
 
 
+def trials(de: Breeder, others: Indices) -> Floats:
+    """The trial vectors that the `donors` and `mate` slots would give, (population, genes).
+
+    `others` holds the members that make each donor: (3, population) for `rand_1`, and
+    (2, population) for `current_to_best_1`.
+    """
+    (size, genes), filled = de.members.shape, np.empty(de.members.shape, np.float32)
+    donating = others, de.losses.argmin(), de.donors.keywords["weight"]
+    seed, level = seed_of_levels(de.rng), round(de.mate.keywords["rate"] * LEVELS)
+    crossing = seed, level, de.rng.integers(genes, size=size)
+    de.in_threads(_fill_trials, filled.shape, filled, de.members, *donating, *crossing)
+    return filled
+
+
 @compiled
-def fill_trials(
+def _fill_trials(
     start: int,
     stop: int,
     trials: Floats,
@@ -21,7 +36,7 @@ def fill_trials(
     level: int,
     forced: Indices,
 ) -> None:
-    """`binomial_crossover` with the donors of `current_to_best_1`; with three others, of `rand_1`.
+    """Write the trials of the members from `start` to `stop`.
 
     A gene comes from the donor where that seed's `levels` are below `level`, and at `forced`.
     """

@@ -9,6 +9,7 @@ from numpy.random import Generator
 
 from neuroevo import Floats, Indices, checks
 from neuroevo.storage import stored
+from neuroevo_strategies.optimizers.bounds import Bounds
 from neuroevo_strategies.optimizers.draws import LEVELS, levels, normal, uniform
 from neuroevo_strategies.optimizers.population import Breeder, uniform_population
 
@@ -16,7 +17,7 @@ __all__ = ["GA", "blend_crossover", "gaussian_mutation", "tournament"]
 
 
 def tournament(losses: Floats, k: int, *, rng: Generator, size: int) -> Indices:
-    """The winners of k tournaments, each among `size` rows drawn with replacement."""
+    """Choose the winners of k tournaments, each among `size` rows drawn with replacement."""
     entrants = rng.integers(len(losses), size=(k, size))
     winners: Indices = entrants[np.arange(k), losses[entrants].argmin(axis=1)]
     return winners
@@ -56,16 +57,18 @@ class GA(Breeder):
 
     Args:
         population: Children scored in each generation.
-        elites: The best members, which survive in place of the worst children, unscored.
+        elites: The best members, which replace the worst children and are not scored again.
         tournament_size: Entrants in each tournament.
         crossover_rate: The chance that a pair of parents is crossed.
         mutation_rate: The chance that a gene mutates.
         sigma: The standard deviation of a mutation.
         spread: How far from the start vector the first members lie, in each gene.
+        bounds: The limits (low, high) of the genes. Each is a number, or a list with a value for
+            each of the network's genes or live genes. A child that leaves them is clipped.
 
     Slots:
         populate(x0, size, rng): The first members.
-        select, mate, mutate: As in DEAP.
+        select, mate, mutate: Choose parents, cross pairs of them and mutate children, as in DEAP.
 
     >>> from deap import tools
     >>> ga = GA(population=50)
@@ -86,6 +89,7 @@ class GA(Breeder):
         mutation_rate: float = 0.3,
         sigma: float = 0.1,
         spread: float = 0.25,
+        bounds: Bounds | None = None,
     ) -> None:
         self.population = checks.integer("population", population, at_least=2)
         self.elites = checks.integer("elites", elites, at_least=0, at_most=self.population - 1)
@@ -94,6 +98,7 @@ class GA(Breeder):
         self.mutation_rate = checks.number("mutation_rate", mutation_rate, above=0, at_most=1)
         self.sigma = checks.number("sigma", sigma, at_least=0)
         self.spread = checks.number("spread", spread, above=0)
+        self.keep_within(bounds)
         self.register("populate", uniform_population, spread=self.spread)
         self.register("select", tournament, size=self.tournament_size)
         self.register("mate", blend_crossover, alpha=0.5)
@@ -111,7 +116,7 @@ class GA(Breeder):
             children[pairs], children[pairs + 1] = self.apply_mate(
                 children[pairs], children[pairs + 1]
             )
-        return self.apply_mutate(children)
+        return self.within_bounds(self.apply_mutate(children))
 
     def _elites(self) -> Indices:
         return self.losses.argsort(kind="stable")[: self.elites * self._scored]

@@ -9,8 +9,9 @@ from numpy.random import Generator
 
 from neuroevo import Floats, checks
 from neuroevo.storage import stored
+from neuroevo_strategies.optimizers.bounds import Bounds
 from neuroevo_strategies.optimizers.draws import fill_normal
-from neuroevo_strategies.optimizers.population import Sampler, check_size, even_population
+from neuroevo_strategies.optimizers.population import Sampler, even_population
 
 __all__ = ["Moments", "OpenAIES", "adam", "centred_ranks", "mirrored_normal"]
 
@@ -26,7 +27,7 @@ class Moments:
 
 
 def mirrored_normal(size: int, genes: int, *, rng: Generator) -> Floats:
-    """Standard normal draws, then their negatives; (size, genes)."""
+    """Draw (size, genes) standard normal numbers, whose second half is minus the first."""
     draws = np.empty((2, size // 2, genes), np.float32)
     fill_normal(rng, draws[0])
     np.negative(draws[0], out=draws[1])
@@ -34,14 +35,14 @@ def mirrored_normal(size: int, genes: int, *, rng: Generator) -> Floats:
 
 
 def centred_ranks(losses: Floats) -> Floats:
-    """Ranks from -0.5 for the best to 0.5. Equal losses share theirs, and so pull nowhere."""
+    """Rank the losses from -0.5 for the best to 0.5 for the worst. Equal losses share a rank."""
     ordered = np.sort(losses)
     doubled = ordered.searchsorted(losses) + ordered.searchsorted(losses, side="right") - 1
     return doubled / (2 * len(losses) - 2) - 0.5
 
 
 def adam(gradient: Floats, moments: Moments, *, beta1: float, beta2: float) -> Floats:
-    """Adam's direction (Kingma and Ba, 2015), about 1 in each gene. It updates the moments."""
+    """Update the moments, and give Adam's direction (Kingma and Ba, 2015), of size about 1."""
     moments.steps += 1
     moments.first += (1 - beta1) * (gradient - moments.first)
     moments.second += (1 - beta2) * (gradient**2 - moments.second)
@@ -58,15 +59,17 @@ class OpenAIES(Sampler):
 
     Args:
         population: Samples in each generation; an even number.
-        sigma: Their standard deviation.
+        sigma: The samples' standard deviation.
         learning_rate: About the largest move of a gene in one generation.
         decay: Each generation shrinks the genes by this share of the learning rate.
         annealing: Each generation multiplies sigma and the learning rate by this.
+        bounds: The limits (low, high) of the genes. Each is a number, or a list with a value for
+            each of the network's genes or live genes. The samples and the mean are clipped.
 
     Slots:
         sample(size, genes, rng): Draws with mean 0 and variance 1.
-        shape(losses): What stands for the losses in the estimate.
-        direction(gradient, moments): What to subtract, before the learning rate.
+        shape(losses): The numbers that replace the losses in the estimate, such as ranks.
+        direction(gradient, moments): The step to subtract, before the learning rate scales it.
 
     >>> OpenAIES(population=6).start(np.zeros(8), rng=0).ask().sum(axis=0).round(6).any()
     np.False_
@@ -86,38 +89,36 @@ class OpenAIES(Sampler):
         learning_rate: float = 0.02,
         decay: float = 0.0,
         annealing: float = 1.0,
+        bounds: Bounds | None = None,
     ) -> None:
         self.population = even_population(population)
         self.sigma = checks.number("sigma", sigma, above=0)
         self.learning_rate = checks.number("learning_rate", learning_rate, above=0)
         self.decay = checks.number("decay", decay, at_least=0, at_most=1 / self.learning_rate)
         self.annealing = checks.number("annealing", annealing, above=0, at_most=1)
+        self.keep_within(bounds)
         self.register("sample", mirrored_normal)
         self.register("shape", centred_ranks)
         self.register("direction", adam, beta1=0.9, beta2=0.999)
 
     def setup(self, x0: Floats) -> None:
-        check_size(self.population, len(x0))
-        self.mean, self.moments = x0, Moments(np.zeros_like(x0), np.zeros_like(x0))
-        self.scale = 1.0
+        super().setup(x0)
+        self.moments, self.scale = Moments(np.zeros_like(x0), np.zeros_like(x0)), 1.0
 
     def resume(self, x0: Floats, keep: float) -> None:
         """Unless `keep` is 0, keep the annealing, Adam's scales and that share of its momentum."""
         if not keep:
             self.setup(x0)
-        self.mean = x0
+        self.mean = self.within_bounds(x0)
         self.moments.first *= keep
 
-    def ask(self) -> Floats:
-        self.check_started()
-        draws = self.sample(self.population, len(self.mean), rng=self.rng)
-        genes: Floats = self.mean + self.scale * self.sigma * draws
-        return genes
+    def _deviation(self) -> float:
+        return self.scale * self.sigma
 
     def tell(self, genes: Floats, losses: Floats) -> None:
         utilities = self.shape(losses).astype(genes.dtype)
         # The gradient estimate: the sum of utility x draw, over population x sigma.
         gradient = utilities @ (genes - self.mean) / (len(genes) * self.scale * self.sigma)
         step = self.direction(gradient, self.moments) + self.decay * self.mean
-        self.mean = self.mean - self.scale * self.learning_rate * step
+        self.mean = self.within_bounds(self.mean - self.scale * self.learning_rate * step)
         self.scale = max(self.scale * self.annealing, 1e-6)

@@ -8,8 +8,9 @@ import numpy as np
 
 from neuroevo import Floats, checks
 from neuroevo.storage import stored
+from neuroevo_strategies.optimizers.bounds import Bounds
 from neuroevo_strategies.optimizers.openai_es import centred_ranks, mirrored_normal
-from neuroevo_strategies.optimizers.population import Sampler, check_size, even_population, widened
+from neuroevo_strategies.optimizers.population import Sampler, even_population, widened
 
 __all__ = ["PGPE", "clip_up"]
 
@@ -20,7 +21,7 @@ _MAX_FIRST_SIGMA = 0.2
 
 
 def clip_up(gradient: Floats, velocity: Floats, *, max_speed: float, momentum: float) -> Floats:
-    """The next velocity: a step of half `max_speed` along the gradient is added, then clipped."""
+    """Add a step of half `max_speed` along the gradient to the velocity, and limit its length."""
     velocity = momentum * velocity + max_speed / 2 * gradient / (_length(gradient) or 1.0)
     return np.asarray(velocity * (max_speed / max(max_speed, _length(velocity))))
 
@@ -42,15 +43,16 @@ class PGPE(Sampler):
     Args:
         population: Samples in each generation; an even number.
         max_speed: The longest move of the centre in one generation.
-        sigma: The first deviations; by default 15 `max_speed` over the root of the genes' number,
-            and at most 0.2.
-        sigma_rate: Their learning rate. The paper's is 0.1.
+        sigma: The first deviations. The default is 15 `max_speed` / sqrt(genes), and at most 0.2.
+        sigma_rate: The learning rate of the deviations. The paper's is 0.1.
         momentum: The share of the last move that is kept. The paper's is 0.9.
         zero_start: Whether a network without hidden units or weights starts from zeros.
+        bounds: The limits (low, high) of the genes. Each is a number, or a list with a value for
+            each of the network's genes or live genes. The samples and the centre are clipped.
 
     Slots:
         sample(size, genes, rng): Standard draws, and then their negatives.
-        shape(losses): What stands for the losses in both gradients.
+        shape(losses): The numbers that replace the losses in both gradients, such as ranks.
         velocity(gradient, velocity): The next move, which is subtracted.
 
     The history gains the column "sigma", the mean deviation.
@@ -79,6 +81,7 @@ class PGPE(Sampler):
         sigma_rate: float = 0.3,
         momentum: float = 0.7,
         zero_start: bool = True,
+        bounds: Bounds | None = None,
     ) -> None:
         self.population = even_population(population)
         self.max_speed = checks.number("max_speed", max_speed, above=0)
@@ -86,6 +89,7 @@ class PGPE(Sampler):
         self.sigma_rate = checks.number("sigma_rate", sigma_rate, at_least=0)
         self.momentum = checks.share("momentum", momentum)
         self.zero_start = checks.flag("zero_start", zero_start)
+        self.keep_within(bounds)
         self.register("sample", mirrored_normal)
         self.register("shape", centred_ranks)
         self.register("velocity", clip_up, max_speed=self.max_speed, momentum=self.momentum)
@@ -94,8 +98,8 @@ class PGPE(Sampler):
         return self.zero_start
 
     def setup(self, x0: Floats) -> None:
-        check_size(self.population, len(x0))
-        self.mean, self.last_move, self.widening = x0, np.zeros_like(x0), 1.0
+        super().setup(x0)
+        self.last_move, self.widening = np.zeros_like(x0), 1.0
         sigma = self.sigma or min(_MAX_FIRST_SIGMA, 15 * self.max_speed / math.sqrt(len(x0)))
         self.deviations = np.full_like(x0, sigma)
 
@@ -103,21 +107,18 @@ class PGPE(Sampler):
         """Unless `keep` is 0, keep the deviations, and that share of the momentum."""
         if not keep:
             self.setup(x0)
-        self.mean, self.last_move = x0, keep * self.last_move
+        self.mean, self.last_move = self.within_bounds(x0), keep * self.last_move
 
-    def ask(self) -> Floats:
-        self.check_started()
-        draws = self.sample(self.population, len(self.mean), rng=self.rng)
-        genes: Floats = self.mean + self.widening * self.deviations * draws
-        return genes
+    def _deviation(self) -> Floats:
+        return self.widening * self.deviations
 
     def tell(self, genes: Floats, losses: Floats) -> None:
         half, sigma = len(genes) // 2, self.deviations
         plus, minus = self.shape(losses).astype(genes.dtype).reshape(2, half)
         offsets, both = (genes[:half] - genes[half:]) / (2 * self.widening), (plus + minus) / 2
-        # A pair's difference tells of the centre, and its mean, against all pairs', of the spread.
+        # A pair's difference in loss moves the centre. Its mean loss moves the deviations.
         self.last_move = self.velocity((plus - minus) @ offsets / (2 * half), self.last_move)
-        self.mean = self.mean - self.last_move
+        self.mean = self.within_bounds(self.mean - self.last_move)
         slope = (both - both.mean()) @ ((offsets**2 - sigma**2) / sigma) / half
         change = np.clip(self.sigma_rate * slope, -_MAX_CHANGE * sigma, _MAX_CHANGE * sigma)
         self.deviations = np.clip(sigma - change, 1e-12, 1e12)

@@ -1,11 +1,14 @@
-"""Starting a population, and carrying one over to a function that has changed."""
+"""The two families of optimizers: those that keep a population, and those that sample one."""
 
 from __future__ import annotations
+
+from abc import abstractmethod
 
 import numpy as np
 from numpy.random import Generator
 
-from neuroevo import Floats, InputError, Optimizer, checks
+from neuroevo import Floats, InputError, checks, compiled
+from neuroevo_strategies.optimizers.bounds import Bounded
 from neuroevo_strategies.optimizers.draws import uniform
 
 __all__ = ["uniform_population"]
@@ -14,7 +17,7 @@ _MAX_VALUES = 250_000_000
 
 
 def uniform_population(x0: Floats, size: int, *, rng: Generator, spread: float) -> Floats:
-    """`x0` itself, then vectors within `spread` of it in every gene; (size, genes)."""
+    """Draw a population, (size, genes): `x0` itself, then vectors within `spread` of each gene."""
     check_size(size, len(x0))
     offsets = uniform(rng, (size, len(x0)), -spread, spread)
     offsets[0] = 0
@@ -22,6 +25,7 @@ def uniform_population(x0: Floats, size: int, *, rng: Generator, spread: float) 
 
 
 def check_size(size: int, genes: int) -> None:
+    """Refuse a population that would not fit in memory."""
     if size * genes > _MAX_VALUES:
         raise InputError(
             f"A population of {size:,} with {genes:,} genes holds {size * genes:,} values; "
@@ -30,6 +34,7 @@ def check_size(size: int, genes: int) -> None:
 
 
 def even_population(population: int) -> int:
+    """Check the size of a population that consists of mirrored pairs."""
     size = checks.integer("population", population, at_least=2)
     if size % 2:
         raise InputError(f"population must be even, for mirrored samples, not {population}.")
@@ -37,49 +42,104 @@ def even_population(population: int) -> int:
 
 
 def widened(factor: float, losses: Floats) -> float:
-    """A factor for the noise, which grows while all losses are equal, and else falls back to 1.
+    """The next factor on the noise. It grows while all losses are equal, and else returns to 1.
 
-    Equal losses point nowhere, as when every sample of a policy takes the same actions.
+    Equal losses give no direction. They occur when every sample of a policy takes the same actions.
     """
     return min(1.5 * factor, 20.0) if losses.min() == losses.max() else max(factor / 1.5, 1.0)
 
 
-def carried_over(fresh: Floats, old: Floats, losses: Floats, keep: float) -> Floats:
-    """A fresh population in which a share `keep` of the places go to the best of the old one.
+def keep_better(kept: Floats, lowest: Floats, genes: Floats, losses: Floats, ties: bool) -> None:
+    """Replace, in place, each row of `kept` and its loss in `lowest` where a candidate is better.
 
-    The first fresh member, the vector now in use, always stays.
+    `kept` and `genes` are (population, genes). With `ties`, an equal loss also replaces the row.
     """
-    best = losses.argsort(kind="stable")[: min(int(keep * len(old)), len(old) - 1)]
-    return np.concatenate([fresh[: len(fresh) - len(best)], old[best]])
+    if genes.shape != kept.shape or losses.shape != lowest.shape:
+        raise InputError(f"tell() needs all {len(kept)} candidates, and a loss for each.")
+    _keep_better(kept, lowest, genes, losses, ties)
 
 
-class Breeder(Optimizer):
-    """An optimizer that keeps `members`, which its `populate` slot founds, and their `losses`."""
+@compiled
+def _keep_better(kept: Floats, lowest: Floats, genes: Floats, losses: Floats, ties: bool) -> None:
+    for i in range(len(kept)):
+        if losses[i] < lowest[i] or (ties and losses[i] == lowest[i]):
+            lowest[i] = losses[i]
+            for j in range(kept.shape[1]):
+                kept[i, j] = genes[i, j]
+
+
+class Breeder(Bounded):
+    """An optimizer that keeps a population, which its `populate` slot draws at the start.
+
+    Attributes:
+        members: In a running copy, the population, (population, genes).
+        losses: The members' losses, (population,). They are infinite until the first `tell`.
+    """
 
     population: int
-    # The state of a running copy.
     members: Floats
     losses: Floats
     _scored: bool
 
     def setup(self, x0: Floats) -> None:
-        self._found(self.populate(x0, self.population, rng=self.rng))
+        self._begin_with(self._drawn_around(x0))
+
+    def adopt(self, genes: Floats) -> None:
+        """Put earlier solutions in the first places of the population, each of them once."""
+        members, _ = self._members_and_losses()
+        # Copies of one vector would leave a swarm, or DE, without a direction to move in.
+        distinct = {row.tobytes(): row for row in self.within_bounds(np.asarray(genes))}
+        adopted = np.array(list(distinct.values())[: len(members)], members.dtype)
+        self._begin_with(np.concatenate([adopted, members[len(adopted) :]]))
 
     def resume(self, x0: Floats, keep: float) -> None:
-        """Carry members over, to be scored again."""
-        fresh = self.populate(x0, self.population, rng=self.rng)
-        self._found(carried_over(fresh, self.members, self.losses, keep))
+        """Draw a new population around `x0`, and give a share `keep` of it to the best old members.
 
-    def _found(self, members: Floats) -> None:
-        self.members = members
-        self.losses = np.full(len(members), np.inf)
-        self._scored = False
+        The first new member, which is `x0`, always stays. All members are scored again.
+        """
+        fresh, (old, losses) = self._drawn_around(x0), self._members_and_losses()
+        best = losses.argsort(kind="stable")[: min(int(keep * len(old)), len(old) - 1)]
+        self._begin_with(np.concatenate([fresh[: len(fresh) - len(best)], old[best]]))
+
+    def _drawn_around(self, x0: Floats) -> Floats:
+        return self._reflected(self.populate(self.within_bounds(x0), self.population, rng=self.rng))
+
+    def _reflected(self, genes: Floats) -> Floats:
+        """Mirror genes back within the bounds. Clipping would pile the members up on the walls."""
+        return genes if self._box is None else self._box.reflect(genes)
+
+    def _members_and_losses(self) -> tuple[Floats, Floats]:
+        return self.members, self.losses
+
+    def _begin_with(self, members: Floats) -> None:
+        self.members, self.losses, self._scored = members, np.full(len(members), np.inf), False
 
 
-class Sampler(Optimizer):
-    """An optimizer that samples around its `mean`, (genes,), and remembers no loss."""
+class Sampler(Bounded):
+    """An optimizer that draws each generation around its mean, and remembers no loss.
 
+    With bounds, it clips its samples, learns from the clipped ones, and clips its next mean. That
+    is a projected gradient descent.
+
+    Attributes:
+        mean: In a running copy, the centre of the samples, (genes,).
+    """
+
+    population: int
     mean: Floats
+
+    def setup(self, x0: Floats) -> None:
+        check_size(self.population, len(x0))
+        self.mean = self.within_bounds(x0)
+
+    def ask(self) -> Floats:
+        self.check_started()
+        draws = self.sample(self.population, len(self.mean), rng=self.rng)
+        return self.within_bounds(self.mean + self._deviation() * draws)
+
+    @abstractmethod
+    def _deviation(self) -> Floats | float:
+        """The samples' present standard deviation: one number, or one for each gene."""
 
     def recommend(self) -> Floats:
         return self.mean

@@ -1,0 +1,104 @@
+"""The swarm's built-in operators as one compiled pass, in float32. `pso.py` has the formula."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.random import Generator
+
+from neuroevo import Floats, compiled
+from neuroevo_strategies.optimizers.draws import LEVELS, fill_levels, seed_of_levels
+
+if TYPE_CHECKING:
+    from neuroevo_strategies.optimizers.pso import PSO, Swarm
+
+__all__: list[str] = []
+
+_LOOP = 8192
+
+
+def fly(pso: PSO, swarm: Swarm) -> None:
+    """Give the swarm the positions and velocities that the `select` and `velocity` slots would."""
+    x, bests, pulls = swarm.positions, swarm.personal_bests, pso.velocity.keywords
+    if pso.neighbourhood == "ring":
+        leaders = bests.take(pso.select(swarm.personal_losses, len(x), rng=pso.rng), axis=0)
+    else:
+        leaders = bests[swarm.personal_losses.argmin(), None]
+    # Freed as two arrays, the memory would go back to the system in every generation.
+    moved = np.empty((2, *x.shape), x.dtype)
+    pso.in_threads(
+        _move,
+        x.shape,
+        moved,
+        x,
+        swarm.velocities,
+        bests,
+        leaders,
+        seed_of_levels(pso.rng),
+        pulls["inertia"],
+        pulls["cognitive"],
+        pulls["social"],
+        pso.max_velocity or math.inf,
+    )
+    swarm.positions, swarm.velocities = moved[0], moved[1]
+
+
+def velocities(swarm: Swarm, leaders: Floats, rng: Generator, *weights: float) -> Floats:
+    """The next velocities, (particles, genes), for the inertia, cognitive and social `weights`."""
+    x, v, bests = swarm.positions, swarm.velocities, swarm.personal_bests
+    moved = np.empty((2, *x.shape), x.dtype)
+    _move(0, len(x), moved, x, v, bests, leaders, seed_of_levels(rng), *weights, math.inf)
+    return np.asarray(moved[1])
+
+
+@compiled
+def _move(
+    start: int,
+    stop: int,
+    moved: Floats,
+    positions: Floats,
+    velocities: Floats,
+    bests: Floats,
+    leaders: Floats,
+    seed: int,
+    inertia: float,
+    cognitive: float,
+    social: float,
+    limit: float,
+) -> None:
+    """Write the next positions and velocities of the particles from `start` to `stop` to `moved`.
+
+    `moved` is (2, particles, genes), and so are the random pulls, which are that seed's `levels`.
+    No velocity exceeds `limit`.
+    """
+    real = positions.dtype.type
+    keep, to_own, to_leader = real(inertia), real(cognitive / LEVELS), real(social / LEVELS)
+    (particles, genes), most = positions.shape, real(limit)
+    # Short rows go through one loop together, since its ends would take longer than its middle.
+    group = min(stop - start, max(1, _LOOP // genes))
+    ahead, words = np.empty((group, genes), real), np.empty((2, group * genes // 4 + 2), np.uint64)
+    leader, pulls = ahead.reshape(-1), words.view(np.uint16)
+    for i in range(start, stop, group):
+        end = min(i + group, stop)
+        if i == start or len(leaders) > 1:
+            for row in range(end - i):
+                source = leaders[(i + row) % len(leaders)]
+                for j in range(genes):
+                    ahead[row, j] = source[j]
+        first, second = i * genes, (particles + i) * genes
+        fill_levels(seed, first, words[0])
+        fill_levels(seed, second, words[1])
+        own_pulls, shared_pulls = pulls[0, first % 4 :], pulls[1, second % 4 :]
+        x, v, own = positions[i:end].ravel(), velocities[i:end].ravel(), bests[i:end].ravel()
+        next_x, next_v = moved[0].reshape(-1)[first:], moved[1].reshape(-1)[first:]
+        for j in range(len(x)):
+            velocity = real(
+                keep * v[j]
+                + to_own * own_pulls[j] * (own[j] - x[j])
+                + to_leader * shared_pulls[j] * (leader[j] - x[j])
+            )
+            velocity = most if velocity > most else velocity
+            velocity = -most if velocity < -most else velocity
+            next_v[j], next_x[j] = velocity, x[j] + velocity
