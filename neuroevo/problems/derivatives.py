@@ -33,19 +33,19 @@ class Derivatives:
         self._differentiate = differentiate
 
     def loss(self, genes: Floats) -> float:
-        """The problem's loss, for one evaluation."""
+        """Return the problem's loss, for one evaluation."""
         self.charge(1)
         return self._at(genes, LOSS)[0]
 
     def gradient(self, genes: Floats) -> tuple[float, Floats]:
-        """The problem's loss and the summed error's gradient, for one evaluation."""
+        """Return the problem's loss and the summed error's gradient, for one evaluation."""
         self.charge(1, gradients=1)
         loss, gradient, _ = self._at(genes, GRADIENT)
         gradient *= self.scale
         return loss, gradient
 
     def curvature(self, genes: Floats, *, diagonal: bool = False) -> tuple[Floats, Floats]:
-        """The summed error's gradient, and its Gauss-Newton matrix J'J or only the diagonal."""
+        """Return the summed error's gradient, and its Gauss-Newton matrix J'J or the diagonal."""
         if not diagonal:
             self.check_matrix_size()
         self.charge(0, curvatures=1)

@@ -35,7 +35,7 @@ class LearningProblem(Problem):
 
     @abstractmethod
     def learn(self, seen: list[Any], network: Any) -> Any:
-        """The next value of `learned`, as a new object.
+        """Return the next value of `learned`, as a new object.
 
         Args:
             seen: The items that the generation's `Scores` held, in their order.
@@ -43,26 +43,28 @@ class LearningProblem(Problem):
         """
 
     def with_learned(self, learned: Any) -> Self:
-        """A copy that has learned this, to score a result on or to begin another run with."""
+        """Return a copy that has learned this, to score a result on or to begin a run with."""
         other = copy.copy(self)
         other.learned = learned
         return other
 
     @property
     def is_learning(self) -> bool:
-        """False if its options leave it nothing to learn. It is then a problem like any other."""
+        """Whether it has anything to learn. If its options leave it nothing, no run copies it."""
         return True
 
     def learn_within_step(self, seen: list[Any], network: Any) -> None:
-        """Called between the steps of a training that lies within one generation.
+        """Learn between the steps of a training that lies within one generation, as ENZO's do.
 
-        A problem whose lessons cannot wait may change `learned`, and remove what it used of `seen`.
+        By default nothing is learned until the generation ends. A problem that cannot wait may
+        change `learned` here, and remove from `seen` the items that it has used.
         """
 
     def attach_learned(self, network: Any) -> Any:
-        """A result's network, with what it needs of `learned` to work without this problem."""
+        """Return a result's network with what it needs of `learned` to work on its own."""
         return network
 
 
 def learns(problem: Problem) -> TypeGuard[LearningProblem]:
+    """Say whether the problem changes during a run."""
     return isinstance(problem, LearningProblem) and problem.is_learning

@@ -30,7 +30,7 @@ _FALSE_ALARMS = 1e-4
 
 
 def replay_losses(problem: Problem, network: Evolvable, count: int = 3) -> list[float]:
-    """A network's losses on fixed samples, to store beside a result for `replay_difference`.
+    """Return a network's losses on fixed samples, to store beside a result for `replay_difference`.
 
     A noisy problem is scored `count` times, and any other once. Where no seed fixes the noise, it
     takes three losses to show a change at all, and more show a smaller one.
@@ -39,7 +39,7 @@ def replay_losses(problem: Problem, network: Evolvable, count: int = 3) -> list[
 
 
 def replay_difference(problem: Problem, network: Evolvable, stored: Sequence[float]) -> str:
-    """A sentence that says how the network's losses differ from the stored ones.
+    """Return a sentence that says how the network's losses differ from the stored ones.
 
     It is empty if they agree, or if rounding, chaos or noise explains the difference.
 
@@ -53,17 +53,17 @@ def replay_difference(problem: Problem, network: Evolvable, stored: Sequence[flo
 
 
 def is_rounding(one: float, other: float) -> bool:
-    """Whether two losses are the same but for rounding."""
+    """Say whether two losses are the same but for rounding."""
     return math.isclose(one, other, rel_tol=_ROUNDING)
 
 
 def draws_samples(problem: Problem) -> bool:
-    """Whether a noisy problem takes its chances from a generator that it is given."""
+    """Say whether a noisy problem takes its chances from a generator that it is given."""
     return problem.sample(np.random.default_rng(0)) is not problem
 
 
 def nudged(network: Evolvable, seed: int) -> Evolvable:
-    """A copy whose weights differ only in their last digits in float32."""
+    """Return a copy whose weights differ only in their last digits in float32."""
     live = np.flatnonzero(network.mask)
     factors = 1 + _NUDGE * np.random.default_rng(seed).standard_normal(len(live))
     return network.with_genes(live, network.weights[live] * factors)
@@ -75,7 +75,7 @@ def searched_loss(problem: Problem, network: Evolvable) -> float:
 
 
 def is_steady(problem: Problem, network: Evolvable, loss: float) -> bool:
-    """Whether the loss that a search found survives a nudge of the weights, as the search scores.
+    """Say whether the loss that a search found survives a nudge of the weights.
 
     A small mean of squares moves by its root's share, which the tolerance allows for.
     """
@@ -96,14 +96,14 @@ class Replay:
         self._problem, self.calls, self.has_drifted = problem, 0, False
 
     def loss(self, network: Evolvable, seed: int = 0) -> float:
-        """The loss on the sample that this seed draws, or on the problem itself if it has none."""
+        """Return the loss on the sample that this seed draws, if the problem is noisy."""
         self.calls += 1
         problem = self._problem
         sample = problem.sample(np.random.default_rng(seed)) if problem.noisy else problem
         return sample.evaluate(network)
 
     def final_loss(self, network: Evolvable, seed: int = 0) -> float:
-        """The same on a sample as a reported loss takes it, which for a table is all its rows."""
+        """Return the loss on a sample like that of a reported loss, which is all of a table."""
         self.calls += 1
         problem = self._problem
         sample = problem.final_sample(np.random.default_rng(seed)) if problem.noisy else problem
@@ -119,7 +119,7 @@ class Replay:
         return [self.loss(network, seed) for seed in range(count if self._problem.noisy else 1)]
 
     def difference(self, network: Evolvable, stored: Sequence[float]) -> str:
-        """A sentence on how the losses differ, or "" if rounding, chaos or noise explains it."""
+        """Return how the losses differ, or "" if rounding, chaos or noise explains it."""
         now = self.losses(network, len(stored))
         moved = [k for k, loss in enumerate(now) if not is_rounding(loss, stored[k])]
         self.has_drifted = bool(moved) and self._repeats(network, now)
@@ -133,7 +133,7 @@ class Replay:
         return f"A stored network had a loss of {before:.6g}, and now has {after:.6g}."
 
     def _repeats(self, network: Evolvable, losses: list[float]) -> bool:
-        """Whether the seeds fix all of the problem's chance."""
+        """Say whether the seeds fix all of the problem's chance."""
         problem = self._problem
         if not problem.noisy:
             return True
@@ -142,7 +142,7 @@ class Replay:
         return all(is_rounding(loss, self.loss(network, k)) for k, loss in enumerate(losses))
 
     def _is_chaos(self, network: Evolvable, seed: int, now: float, stored: float) -> bool:
-        """Whether a change in the weights' last digits moves the loss about as far."""
+        """Say whether a change in the weights' last digits moves the loss about as far."""
         tries = range(_NOISY_TRIES if self._problem.noisy else _EXACT_TRIES)
         moves = (abs(self.loss(nudged(network, k), seed) - now) for k in tries)
         return any(_MARGIN * move >= abs(stored - now) for move in moves)
@@ -153,9 +153,10 @@ class Replay:
 
 
 def _are_alike(stored: Sequence[float], draws: Iterator[float]) -> bool:
-    """Mann and Whitney's test, which holds for noise of any shape. It stops once it has passed.
+    """Say whether the draws pass Mann and Whitney's test, which holds for noise of any shape.
 
     Each pair of a stored loss and a draw counts for the draw's side, and a tie for both sides.
+    No further draw is taken once the test has passed.
     """
     enough, below, above = _least_pairs(len(stored)), 0, 0
     for draw in draws:
@@ -167,7 +168,7 @@ def _are_alike(stored: Sequence[float], draws: Iterator[float]) -> bool:
 
 
 def _least_pairs(count: int) -> int:
-    """The pairs that chance leaves on each side, in all but `_FALSE_ALARMS` of the orders.
+    """Return the pairs that chance leaves on each side, in all but `_FALSE_ALARMS` of the orders.
 
     At most as many orders have u pairs on one side as u has partitions into parts up to `count`.
     """

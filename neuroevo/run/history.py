@@ -21,7 +21,9 @@ class History(Mapping[str, NDArray[Any]]):
     Every history has "evaluations", "rows" and "seconds", all running totals, and "loss", that of
     the best network so far. On a noisy problem, each loss is an estimate from fresh samples, so it
     can rise. On a control problem it also has "steps", a running total, and "return", minus the
-    loss. A strategy or an optimizer may add columns; they hold NaN where it gave no value.
+    loss. Each measure of the problem has a column too, for the same network as the loss; if its
+    name is taken, it gets the prefix "measured_". A strategy or an optimizer may add columns, which
+    hold NaN where it gave no value.
 
     >>> history = History({"evaluations": [15, 30], "loss": [0.3, 0.2]})
     >>> history["loss"]
@@ -57,13 +59,13 @@ class History(Mapping[str, NDArray[Any]]):
         return f"<History of {self.generations} generations: {', '.join(self)}>"
 
     def to_frame(self) -> pd.DataFrame:
-        """A pandas frame, indexed by generation."""
+        """Return a pandas frame, indexed by generation."""
         import pandas as pd
 
         return pd.DataFrame(dict(self)).rename_axis("generation")
 
     def to_logbook(self) -> Logbook:
-        """A DEAP logbook, with DEAP's usual "gen" and "nevals" before the columns."""
+        """Return a DEAP logbook, with DEAP's usual "gen" and "nevals" before the columns."""
         from deap.tools import Logbook
 
         spent = np.diff(self["evaluations"], prepend=0)

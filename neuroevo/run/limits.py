@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Limits:
-    """Each is None where there is none."""
+    """The limits that a call sets. Each is None if the call sets none."""
 
     budget: int | None
     target_loss: float | None = None

@@ -7,6 +7,7 @@ import numpy as np
 
 from neuroevo.checks import InputError
 from neuroevo.networks.graph import Graph
+from neuroevo.problems.base import is_built_in
 from neuroevo.problems.learning import learns
 from neuroevo.run import stepping
 from neuroevo.run.checkpoints.file import Checkpoint
@@ -57,6 +58,7 @@ def advance(
 
 
 def _status(so_far: Progress, limits: Limits) -> Status:
+    """Return what ends the run after its last row, or "running"."""
     run = so_far.run
     late = limits.max_seconds is not None and so_far.columns["seconds"][-1] >= limits.max_seconds
     if so_far.state.finished and not (late and run.journal.cut_short):
@@ -108,7 +110,7 @@ def _recorded_a_step(strategy: Strategy[Any], so_far: Progress) -> bool:
 
 
 def _resized(row: Mapping[str, float], network: object) -> Mapping[str, float]:
-    """The graph that solves a task need not be the one whose size the strategy reported."""
+    """Correct the row's sizes, since the graph that solves a task need not be the best one."""
     if not isinstance(network, Graph):
         return row
     size = {"weights": network.n_weights, "hidden_units": len(network.hidden)}
@@ -122,6 +124,7 @@ def _learn_and_estimate(state: State[Any], run: Run, before: int) -> float | Non
 
 
 def _observe(so_far: Progress, callbacks: list[Callback], saved: Checkpoint | None) -> None:
+    """Call the callbacks, and save the run if that is due or if a callback raises."""
     try:
         result = so_far.result() if callbacks else None
         verdicts = [callback(result) for callback in callbacks if result]
@@ -156,7 +159,8 @@ def _conclude(so_far: Progress, limits: Limits, confirmed: float | None) -> None
     loss = final_loss(so_far.state, run) if confirmed is None else confirmed
     if not counted or counted[-1] < run.evaluations:
         so_far.record(loss)
-    so_far.complete()
+    if run.met_finite is None and loss < np.inf and not is_built_in(run.problem):
+        so_far.measures = so_far.replay.measures(so_far.state.network)  # Gradients report none.
     verify_end(so_far)
     so_far.remark(run.problem.audit_result(so_far.state.network))
     so_far.settle_status(limits)

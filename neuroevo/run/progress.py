@@ -1,4 +1,4 @@
-"""A run under way: the strategy's state, the work done and the history."""
+"""`Progress`: the strategy's state, the work done and the history of a run under way."""
 
 import functools
 import math
@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from neuroevo.base.types import Floats
-from neuroevo.networks.candidates import GeneRows, each_changed
-from neuroevo.problems.base import Problem, is_built_in, scores_of
+from neuroevo.networks.candidates import each_changed
+from neuroevo.problems.base import Problem, scores_of
 from neuroevo.problems.learning import learns
 from neuroevo.problems.replay import Replay
 from neuroevo.run.history import OWN_COLUMNS, History
@@ -111,20 +111,6 @@ class Progress:
             for name, value in self.measures.items()
         }
 
-    def complete(self) -> None:
-        """At the end, score what the search has left out, outside the budget.
-
-        That is the members of the last generation whose scoring stopped early, and the measures of
-        a network that was trained by gradients alone.
-        """
-        state, problem = self.state, self.run.problem
-        if self.run.met_finite is None and self.loss < math.inf and not is_built_in(problem):
-            self.measures = self.replay.measures(state.network)
-        if state.stopped_early:
-            self.replay.calls += int(np.isinf(state.losses).sum())
-            state.losses = _full_losses(problem, state.population, state.losses)
-            state.stopped_early = False
-
     def correct(self, loss: float) -> None:
         """Put a better measurement of the last row's loss in its place.
 
@@ -149,7 +135,7 @@ class Progress:
             self.status = "finished"
 
     def remark(self, sentence: str) -> None:
-        """Add to the message of a run that has ended."""
+        """Add a sentence to the message of a run that has ended."""
         if sentence:
             self.state.message = f"{self._message()} {sentence}".strip()
 
@@ -164,8 +150,8 @@ class Progress:
         """Return the outcome so far."""
         state, problem = self.state, self.run.problem
         network, population, extras = state.network, state.population, dict(state.extras)
-        find_losses = functools.partial(np.array, state.losses if len(population) else (), float)
-        if state.stopped_early:
+        find_losses = functools.partial(np.array, state.losses, float)
+        if state.stopped_early or len(state.losses) != len(population):
             find_losses = functools.partial(_full_losses, problem, population, state.losses)
         if learns(problem):
             attach = problem.attach_learned
@@ -191,10 +177,9 @@ class Progress:
         )
 
 
-def _full_losses(problem: Problem, population: Any, losses: Any) -> Floats:
-    """Return the losses of these `GeneRows`, with each infinite one scored again."""
-    full, lost = np.array(losses, float), np.isinf(losses)
-    if lost.any():
-        rows = GeneRows(population.like, population.block, population.genes[lost])
-        full[lost] = scores_of(problem, rows).losses
-    return full
+def _full_losses(problem: Problem, population: Sequence[Any], known: Any) -> Floats:
+    """Return each member's loss. One that is infinite or unknown is scored, if that is exact."""
+    losses = np.array(known if len(known) == len(population) else [np.nan] * len(population), float)
+    if not problem.noisy and len(unknown := np.flatnonzero(~np.isfinite(losses))):
+        losses[unknown] = scores_of(problem, population).losses[unknown]
+    return losses

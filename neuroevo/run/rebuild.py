@@ -11,7 +11,7 @@ from neuroevo.storage.fingerprint import fingerprint
 
 
 def rebuilt(original: Any, changes: Mapping[str, Any], make: Callable[..., Any]) -> Any:
-    """The constructor's call again, with changes. Operators that were registered since stay.
+    """Call the constructor again with changed options, and keep the operators registered since.
 
     "optimizer__population" changes an option of the option "optimizer", through `make`.
     """

@@ -23,12 +23,12 @@ def _entry_points() -> dict[str, EntryPoint]:
 
 
 def strategy_names() -> list[str]:
-    """The registered names, sorted."""
+    """Return the registered names, sorted."""
     return sorted(_entry_points())
 
 
 def strategy_factory(kind: str) -> Callable[..., object]:
-    """The class or function behind a registered name, or behind "my_module:MyStrategy"."""
+    """Return the class or function behind a registered name, or behind "my_module:MyStrategy"."""
     if isinstance(kind, str) and ":" in kind:
         return imported("strategy", kind)
     point = _entry_points()[choice("strategy", kind, _entry_points())]
@@ -39,8 +39,9 @@ def strategy_factory(kind: str) -> Callable[..., object]:
 def make_strategy(spec: StrategyLike, /, **options: Any) -> Strategy[Any] | Optimizer:
     """Build a strategy or optimizer from its name and options, or from a table with a "kind".
 
-    One that is already built comes back as it is, or with options as a changed copy that keeps
-    the operators you registered. `optimizer__population` is an option of the option `optimizer`.
+    A strategy that is already built comes back as it is. With options, it comes back as a changed
+    copy that keeps the operators you registered. `optimizer__population` sets the option
+    `population` of the strategy's `optimizer`.
     A table's kind is a name, a class or a built one.
 
     >>> make_strategy("pso", population=30)

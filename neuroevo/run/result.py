@@ -43,8 +43,8 @@ class Result(Generic[N]):
         learned: What a `LearningProblem` had learned when `loss` was measured; else None.
         replays: The evaluations outside the budget with which this call checked its losses.
         missed_bound: Whether `network` misses the error bound of a topology search.
-        find_losses: The function behind `losses`. A callback's result computes them only if asked,
-            since candidates whose scoring stopped early must be scored again.
+        find_losses: The function behind `losses`, which is called only if those are read, since
+            a member whose scoring stopped early must then be scored in full.
     """
 
     network: N
@@ -77,3 +77,7 @@ class Result(Generic[N]):
         for name, value in self.extras.items():
             if getattr(self, name, None) is getattr(Result, name, None):
                 vars(self)[name] = value
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Leave out the function, which may hold the problem and all its data."""
+        return {**vars(self), "losses": self.losses, "find_losses": partial(np.array, self.losses)}

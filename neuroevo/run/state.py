@@ -78,7 +78,7 @@ class State(Generic[N]):
             study ranks such a run last.
         population, losses: The last generation's networks, and the loss of each.
         stopped_early: Whether an infinite one of those losses may only mean that scoring stopped
-            once the candidate had lost. The result then scores those candidates in full.
+            once the candidate had lost. `Result.losses` then scores those in full.
         extras: The strategy's own results by name, such as {"archive": ...}. Each becomes an
             attribute of the `Result`. Replace a value in each step, and do not change it in place.
         front, curve, census: Short forms for the entries of `extras` that `Result` describes.

@@ -16,7 +16,7 @@ _shared_limit: Any = None
 
 @functools.cache
 def _libraries() -> tuple[Any, Any]:
-    """Those with a limit for each thread, and those with one for the whole process."""
+    """Return the BLAS libraries with a limit for each thread, and those with one for all."""
     blas = ThreadpoolController().select(user_api="blas")
     own, shared = list[str](), list[str]()
     for library in blas.lib_controllers:
@@ -28,7 +28,7 @@ def _libraries() -> tuple[Any, Any]:
 
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
-    """A limit for the whole process lasts until the last of several runs has ended."""
+    """Hold BLAS to one thread. Where several runs share a limit, the last to end lifts it."""
     global _runs, _shared_limit
     own, shared = _libraries()
     with _lock:

@@ -14,11 +14,12 @@ from neuroevo.problems.replay import is_rounding
 from neuroevo.run.progress import Progress
 from neuroevo.run.state import each_member
 
-# The end of a run gets a repeated call for each so many evaluations, up to `final_evaluations`.
+# At the end, the loss is computed again once for every this many evaluations, up to ten times.
 _EVALUATIONS_FOR_A_CALL = 200
-# A loss that counts something gets a call for each so many of the budget, after one generation.
+# A loss that counts something may repeat by chance. After the first generation, it is computed
+# again once for every this many evaluations of the budget, up to the second number.
 _EVALUATIONS_FOR_A_TOSS, _MOST_TOSSES = 60, 12
-# No further call begins once they have taken this share of the run's time, and these seconds.
+# The calls at the end stop once they have taken this share of the run's time and these seconds.
 _SHARE_OF_TIME, _LEAST_SECONDS = 0.005, 0.005
 # The fresh losses that a stored result is held against, if it is in doubt on a noisy problem.
 _FRESH_LOSSES, _STANDARD_ERRORS = 30, 4
@@ -48,7 +49,7 @@ def check_repeats(so_far: Progress) -> None:
 
 
 def _is_a_count(loss: float) -> bool:
-    """Whether it is a whole number or a simple share, such as games won. Those repeat by chance."""
+    """Say whether a loss is a whole number or a simple fraction, such as a share of games won."""
     return math.isfinite(loss) and float(Fraction(loss).limit_denominator(1000)) == loss
 
 
@@ -93,7 +94,7 @@ def verify_stored_end(so_far: Progress) -> None:
 
 
 def _repeats(so_far: Progress, loss: float, began: float) -> bool:
-    """Whether further calls give this loss too. One may agree by chance, as a coin's toss does."""
+    """Say whether further calls give this loss too. A single one could agree by chance."""
     run, doubted = so_far.run, not is_rounding(loss, so_far.loss)
     if doubted and not is_rounding(loss, _again(so_far)):
         return False

@@ -1,4 +1,4 @@
-"""Reading version 1 of checkpoints, which named classes by their modules."""
+"""What it takes to open the files that earlier releases stored."""
 
 import copy
 from typing import Any
@@ -9,6 +9,7 @@ from neuroevo.base.tags import later_options
 from neuroevo.storage.archive import Arrays
 from neuroevo.storage.fingerprint import Describer
 
+#: Version 1 of checkpoints named classes by their modules. These are their tags.
 TAGS = {
     "neuroevo._run.search:BlockSearch": "BlockSearch",
     "neuroevo._run.search:_WholeState": "WholeGenome.state",
@@ -36,18 +37,31 @@ TAGS = {
 
 
 def upgraded_checkpoint(header: dict[str, Any], arrays: Arrays) -> dict[str, Any]:
-    """The header as version 2 has it. Version 1 saved a run's end before it measured the loss."""
-    if header["version"] > 1:
-        return header
-    losses = arrays[f"history{header['history'].index('loss')}"]
-    end = {"status": header["status"], "cut_short": False, "is_measured": False}
-    return {
-        **header,
-        "met_finite": bool((losses < np.inf).any()),
-        "next_trial": 0,
-        "learned": None,
-        "end": None if header["status"] == "running" else end,
-    }
+    """Return a checkpoint's header as the present version has it."""
+    if header["version"] == 1:
+        losses = arrays[f"history{header['history'].index('loss')}"]
+        # Version 1 saved a run's end before it measured the loss.
+        end = {"status": header["status"], "cut_short": False, "is_measured": False}
+        header = {
+            **header,
+            "met_finite": bool((losses < np.inf).any()),
+            "next_trial": 0,
+            "learned": None,
+            "end": None if header["status"] == "running" else end,
+        }
+    added = {"solved": False, "measures": {}}
+    return {**added, "witness": None, **header, "end": header["end"] and added | header["end"]}
+
+
+def hint_for_old_checkpoint(header: dict[str, Any], changed: list[str]) -> str:
+    """Return a sentence on why the same call may no longer fit a checkpoint of a release."""
+    if header["version"] > 2 or "network" not in changed:
+        return ""
+    return (
+        " If the call is the same, and its PyTorch module ends in a softmax, a sigmoid or a tanh, "
+        "then the release that wrote the file applied that function twice, and the run must start "
+        "anew."
+    )
 
 
 def version_1_fingerprints(value: object) -> list[str]:

@@ -29,7 +29,7 @@ _GENERATORS = ("PCG64", "PCG64DXSM", "Philox", "SFC64", "MT19937")
 
 
 class Encoder:
-    """`encode` gives JSON, and adds to `arrays`. An object met twice stays one object."""
+    """Turns values into JSON, and collects their `arrays`. An object met twice stays one object."""
 
     def __init__(self, code: Code, prefix: str) -> None:
         self.arrays: Arrays = {}
@@ -100,7 +100,7 @@ class Encoder:
 
 
 def _is_live_view(array: Any) -> bool:
-    """Whether it is part of an array that may change, so that a copy would not behave alike."""
+    """Say whether this is a view of a writable array, which a copy could not stand in for."""
     base = array.base
     whole = type(base) is np.ndarray and base.flags.forc and base.dtype == array.dtype
     return bool(whole and base.flags.writeable and 0 < array.size <= base.size)
@@ -116,7 +116,7 @@ def _unsaveable(place: str, kind: type, holder: str) -> InputError:
 
 
 class Decoder:
-    """The inverse of `Encoder`."""
+    """Rebuilds the values that an `Encoder` turned into JSON and arrays."""
 
     def __init__(self, code: Code, arrays: Arrays) -> None:
         self._code, self._arrays = code, arrays

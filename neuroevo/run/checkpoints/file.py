@@ -1,8 +1,8 @@
 """Saving a run, and going on with it.
 
 The file holds the run after a whole generation, from which it can go on. Once the run has ended,
-the file also holds that end, for a repeated call to return. Neither is trusted until the problem
-has given the file's witness its losses again.
+the file also holds that end, for a repeated call to return. The file also keeps a witness,
+which is one network with its losses. Nothing is trusted until the problem gives those losses again.
 """
 
 import math
@@ -31,22 +31,20 @@ from neuroevo.run.verification import verify_stored_end
 from neuroevo.storage.archive import Arrays, read_archive, write_archive
 from neuroevo.storage.atomic import remove_partials
 from neuroevo.storage.locks import locked
-from neuroevo.storage.migrations import upgraded_checkpoint
+from neuroevo.storage.migrations import hint_for_old_checkpoint, upgraded_checkpoint
 
 _VERSION = 3
-_SECONDS = 3.0
+_SECONDS = 3.0  # The usual time between two saves.
 _END, _WITNESS = "end_", "witness_"
-_CORRECTED_NETWORK = (
-    " If the call is the same, and its PyTorch module ends in a softmax, a sigmoid or a tanh, then "
-    "the release that wrote the file applied that function twice, and the run must start anew."
-)
 
 
 class Checkpoint:
-    """One call's file. A file that another call wrote is refused, and left as it is.
+    """The checkpoint file of one call of `evolve`.
+
+    A file that a call with other arguments wrote is refused, and left as it is.
 
     Attributes:
-        seed: The seed given, else the file's, else None.
+        seed: The seed that the call gave, or else the file's, or None if neither has one.
     """
 
     def __init__(
@@ -90,6 +88,7 @@ class Checkpoint:
             yield upgraded_checkpoint(header, arrays), arrays
 
     def _check(self) -> None:
+        """Refuse a file of another call, and note whether its run has ended for this one."""
         if not self._path.exists():
             return
         with self._opened() as (header, _):
@@ -99,7 +98,7 @@ class Checkpoint:
             if self.seed not in (None, seed):
                 changed.append("seed")
             self._has_ended = self._would_end_alike(header)
-            hint = "" if "witness" in header or "network" not in changed else _CORRECTED_NETWORK
+            hint = hint_for_old_checkpoint(header, changed)
         if changed:
             raise InputError(
                 f"The checkpoint {self._path} is of a run with another {' and '.join(changed)}. "
@@ -113,10 +112,11 @@ class Checkpoint:
         return bool((self._limits.budget or math.inf) >= least)
 
     def _would_end_alike(self, header: dict[str, Any]) -> bool:
+        """Say whether this call's limits would end the run where the file's run ended."""
         if not (end := header["end"]):
             return False
         if end["status"] == "target":
-            return end.get("solved", False) or self._limits.is_met_by(float(end["loss"]))
+            return end["solved"] or self._limits.is_met_by(float(end["loss"]))
         if end["status"] == "time":
             return self._limits.is_over_at(end["seconds"])
         if end["status"] == "finished" and not end["cut_short"]:
@@ -124,7 +124,7 @@ class Checkpoint:
         return bool(header["settings"]["budget"] == self._limits.budget)
 
     def restore(self, so_far: Progress, start: Evolvable) -> bool:
-        """Put the saved run in place of one that has just started. True if it is complete."""
+        """Put the saved run in place of one that has just started, and say whether it has ended."""
         self._code = Code(self._arguments, start, [so_far.state, so_far.learned])
         if not self._path.exists():
             snapshot(so_far, so_far.state, self._code)  # What cannot be saved is refused first.
@@ -132,14 +132,14 @@ class Checkpoint:
         with self._opened() as (header, arrays):
             end = header["end"] if self._has_ended else None
             is_complete = bool(end and end["is_measured"])
-            if header["state"] and not (is_complete and "witness" in header):
+            # An end of version 2 has no extras. Those are with the last whole generation.
+            if header["state"] and not (is_complete and header["version"] > 2):
                 restore(so_far, header, arrays, self._code)
             if end and is_complete:
                 last = so_far.state
                 restore(so_far, end, arrays, self._code, _END)
-                # Release 0.2.0 kept the extras only with the last whole generation.
                 so_far.state.extras = last.extras | so_far.state.extras
-            if header.get("witness"):
+            if header["witness"]:
                 self._witness = Witness(*Decoder(self._code, arrays).decode(header["witness"]))
             so_far.status = end["status"] if end else "running"
         if self._is_in_doubt(so_far) and is_complete:
@@ -148,7 +148,7 @@ class Checkpoint:
         return is_complete
 
     def _is_in_doubt(self, so_far: Progress) -> bool:
-        """Refuse a problem that has changed. False if it has given the stored losses again."""
+        """Refuse a problem that has changed. Return False if it gives the stored losses again."""
         witness = self._witness or from_the_history(so_far)
         difference, has_drifted = testimony(witness, so_far) if witness else ("", True)
         if difference:
@@ -161,7 +161,11 @@ class Checkpoint:
         return has_drifted or not self._witness
 
     def is_due(self, so_far: Progress) -> bool:
-        """After generations 1, 2, 4, 8, ..., every few seconds, and when the next may not fit."""
+        """Say whether to save now.
+
+        A run is saved after generations 1, 2, 4, 8 and so on, every few seconds, and whenever the
+        budget may not pay for the next generation.
+        """
         if so_far.run.journal.cut_short or not so_far.run.remaining:
             return False
         doubled = so_far.generations.bit_count() == 1
@@ -169,6 +173,7 @@ class Checkpoint:
         return doubled or nearly_spent or time.perf_counter() > self._next_save
 
     def save(self, so_far: Progress) -> None:
+        """Write the run as it is after a whole generation."""
         self._witness = renewed(self._witness, so_far)
         began = time.perf_counter()
         self._write(so_far, *snapshot(so_far, so_far.state, self._code), end=None)
@@ -177,7 +182,10 @@ class Checkpoint:
         self._next_save = now + max(_SECONDS, 20 * (now - began))
 
     def keep_last_whole_step(self, so_far: Progress) -> None:
-        """Before the outcome is measured. Of a step that was cut short, nothing is kept."""
+        """Keep the last whole generation for `save_end`, before the outcome is measured.
+
+        If the last step was cut short, the generation that the file already holds is kept instead.
+        """
         if self._has_ended:
             return
         if so_far.status == "callback":
@@ -193,6 +201,7 @@ class Checkpoint:
             self._whole_step = part, kept
 
     def save_end(self, so_far: Progress) -> None:
+        """Write the measured outcome beside the last whole generation."""
         if self._has_ended or so_far.status == "callback":
             return
         state, columns = so_far.state, so_far.columns

@@ -28,8 +28,8 @@ class Code:
     Args:
         arguments: The strategy and the network.
         start: The network with its start weights.
-        first_state: What the strategy's `start` gave. Its closures would act on itself, not on a
-            restored state, so they are left out.
+        first_state: What the strategy's `start` gave. Its closures are left out, since they would
+            act on that state and not on a restored one.
     """
 
     def __init__(
@@ -53,11 +53,11 @@ class Code:
                 self.places.setdefault(id(operator), place)
 
     def _know(self, kind: type) -> None:
-        """By both names: a file may be from before the class had a tag."""
+        """Note a class by its tag and by its path, since a file may be from before it had a tag."""
         self.classes[name_of(kind)] = self.classes[f"{kind.__module__}:{kind.__qualname__}"] = kind
 
     def class_named(self, name: str) -> type:
-        """By its tag, or by its module and name. Nothing is imported."""
+        """Find a class by its tag, or by its module and name, without importing anything."""
         name = TAGS.get(name, name)
         module, colon, path = name.partition(":")
         found: Any
@@ -74,7 +74,7 @@ class Code:
         return found
 
     def holds_state(self, kind: type) -> bool:
-        """Whether its objects may be saved, and rebuilt without their constructor."""
+        """Say whether objects of a class may be saved, and rebuilt without their constructor."""
         named_tuple = issubclass(kind, tuple) and hasattr(kind, "_fields")
         if named_tuple or dataclasses.is_dataclass(kind) or declaration(kind):
             return True
@@ -86,7 +86,7 @@ class Code:
 
 
 def _stock_operators() -> Iterator[Any]:
-    """What the slots of an optimizer may hold that a strategy makes itself, from no argument.
+    """Yield the operators of DEAP and of our optimizers, which a strategy may register itself.
 
     These only compute, so no file can do harm by naming one.
     """

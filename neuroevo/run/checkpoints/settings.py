@@ -1,4 +1,4 @@
-"""What tells one call's checkpoint from another's."""
+"""The digests that tell whether a checkpoint belongs to a call."""
 
 import os
 from collections.abc import Mapping
@@ -18,7 +18,8 @@ class Settings:
     """Digests of a call's strategy, network and problem.
 
     A user's problem counts by its constructor's arguments, which may only name its data, as a path
-    does. So what it holds counts too, unless it proves to be a tally by changing during the run.
+    does. So the data that the problem holds counts too. An attribute that changes during the run
+    is taken for a tally, and stops counting.
     """
 
     def __init__(self, strategy: object, network: object, problem: Problem) -> None:
@@ -28,7 +29,7 @@ class Settings:
         self._held_digests = {name: fingerprint(value) for name, value in self._held.items()}
 
     def current(self) -> dict[str, Any]:
-        """As plain values, for the file."""
+        """Return the digests for the file, without those of attributes that have changed."""
         for name, digest in list(self._held_digests.items()):
             value = getattr(self._problem, name, None)
             frozen = isinstance(value, np.ndarray) and not value.flags.writeable
@@ -37,7 +38,10 @@ class Settings:
         return {**self._digests, "held": self._held_digests}
 
     def changed_from(self, stored: Mapping[str, Any]) -> list[str]:
-        """The parts that differ. Only what the file also holds of the problem counts from now."""
+        """Return the names of the parts that differ from a file's.
+
+        From now on, an attribute of the problem counts only if the file has a digest of it too.
+        """
         changed = [
             name
             for name, digest in self._digests.items()
@@ -54,7 +58,11 @@ class Settings:
 
 
 def _held_by(problem: Problem) -> dict[str, Any]:
-    """Its base class's options and any inner problems; and its arrays, if it is given a file."""
+    """Return the attributes that count besides the constructor's arguments.
+
+    They are the options of the problem's base class, any problems within it, and, if one of its
+    arguments names a file, its arrays.
+    """
     kind = type(problem)
     held = {"learned": problem.learned} if learns(problem) else {}
     inherited, own = {*first_options(kind), *later_options(kind)}, set(option_names(kind)) | IGNORED
@@ -69,7 +77,7 @@ def _held_by(problem: Problem) -> dict[str, Any]:
 
 
 def _is_file(value: object) -> bool:
-    """Or a folder, or a list of either."""
+    """Say whether the value names a file or a folder, or is a list of such names."""
     if isinstance(value, list | tuple):
         return bool(value) and _is_file(value[0])
     return isinstance(value, str | os.PathLike) and os.path.exists(value)  # noqa: PTH110

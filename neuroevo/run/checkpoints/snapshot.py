@@ -17,7 +17,7 @@ from neuroevo.storage.archive import Arrays
 def snapshot(
     so_far: Progress, state: State[Any], code: Code, prefix: str = ""
 ) -> tuple[dict[str, Any], Arrays]:
-    """The names of its arrays begin with `prefix`."""
+    """Return the run with this state as plain values, and arrays whose names have the `prefix`."""
     run, encoder = so_far.run, Encoder(code, f"{prefix}array")
     part = {
         "evaluations": int(run.evaluations),
@@ -37,6 +37,7 @@ def snapshot(
 def restore(
     so_far: Progress, part: Mapping[str, Any], arrays: Arrays, code: Code, prefix: str = ""
 ) -> None:
+    """Put what `snapshot` returned in the place of the run so far."""
     run, decoder = so_far.run, Decoder(code, arrays)
     so_far.state, run.rng = decoder.decode(part["state"])
     if not isinstance(so_far.state, State):
@@ -45,8 +46,8 @@ def restore(
         run.problem.learned = decoder.decode(part["learned"])
     run.evaluations, run.counts = part["evaluations"], part["counts"]
     run.met_finite, so_far.next_trial = part["met_finite"], part["next_trial"]
-    so_far.solved = part.get("solved", False)
-    so_far.measures = {name: float(x) for name, x in part.get("measures", {}).items()}
+    so_far.solved = part["solved"]
+    so_far.measures = {name: float(x) for name, x in part["measures"].items()}
     names = enumerate(part["history"])
     so_far.columns = {name: arrays[f"{prefix}history{k}"].tolist() for k, name in names}
     run.journal.began = time.perf_counter() - so_far.columns["seconds"][-1]

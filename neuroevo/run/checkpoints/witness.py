@@ -29,7 +29,7 @@ class Witness(NamedTuple):
 
 
 def renewed(witness: Witness | None, so_far: Progress, *, ended: bool = False) -> Witness | None:
-    """The witness to save. None is needed where the digests of the settings cover everything.
+    """Return the witness to save, or None if the digests of the settings cover everything.
 
     A noisy problem is not called at saves that the clock decides, since a call may draw from the
     user's own generator, and a seeded run must repeat.
@@ -55,7 +55,7 @@ def renewed(witness: Witness | None, so_far: Progress, *, ended: bool = False) -
 
 
 def from_the_history(so_far: Progress) -> Witness | None:
-    """The witness of a restored run whose file has none, like those of release 0.2.0."""
+    """Make a witness for a restored run whose file has none, from the last row of its history."""
     problem, network = so_far.run.problem, so_far.state.network
     if problem.noisy or not (so_far.generations and problem.runs_users_code(network)):
         return None
@@ -69,7 +69,10 @@ def from_the_history(so_far: Progress) -> Witness | None:
 
 
 def testimony(witness: Witness, so_far: Progress) -> tuple[str, bool]:
-    """How the problem differs from the witness's, if it does; and whether chaos has moved it."""
+    """Score the witness again, and return a sentence on how its losses differ, or "".
+
+    The second value says whether they have drifted, as chaos makes them do on another processor.
+    """
     problem = so_far.run.problem
     replay = Replay(problem.with_learned(witness.learned) if learns(problem) else problem)
     difference = replay.difference(witness.network, witness.losses)
