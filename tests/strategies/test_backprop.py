@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 from scipy.optimize import approx_fprime
-from sklearn.neural_network import MLPClassifier
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.neural_network import MLPClassifier, MLPRegressor
 
 import oracle
 from neuroevo import Classification, InputError, Network, Regression, evolve
@@ -58,13 +59,35 @@ def test_divergence_is_reported_with_a_finite_network(friedman):
     assert result.loss == problem.evaluate(result.network) < np.inf
 
 
-def test_ctrl_c_is_not_swallowed(iris, monkeypatch):
-    def interrupt(*args):
-        raise KeyboardInterrupt
+@pytest.mark.parametrize("activation", ["identity", "logistic", "relu", "tanh"])
+@pytest.mark.parametrize(("outputs", "nesterov"), [(3, True), (1, False), (None, True)])
+def test_it_trains_as_scikit_learns_perceptrons_do(iris, activation, outputs, nesterov):
+    y = {3: iris.y, 1: iris.y == 1, None: iris.X[:, 0] ** 2}[outputs]
+    theirs = (MLPClassifier if outputs else MLPRegressor)(
+        hidden_layer_sizes=(5, 3),
+        activation=activation,
+        solver="sgd",
+        alpha=0.5,
+        batch_size=150,
+        learning_rate_init=1e-30,  # The first call only draws the weights.
+        nesterovs_momentum=nesterov,
+        shuffle=False,
+        random_state=0,
+        warm_start=True,
+    )
 
-    monkeypatch.setattr(MLPClassifier, "_backprop", interrupt)
-    with pytest.raises(KeyboardInterrupt):
-        evolve("backprop", Network([4, 3]), iris, 100, 0)
+    def weights():
+        layers = zip(theirs.coefs_, theirs.intercepts_, strict=True)
+        return np.concatenate([np.column_stack([w.T, b]).ravel() for w, b in layers])
+
+    with pytest.warns(ConvergenceWarning):
+        theirs.set_params(max_iter=1).fit(iris.X, y)
+    start = Network([4, 5, 3, outputs or 1], activation, weights=weights())
+    with pytest.warns(ConvergenceWarning):
+        theirs.set_params(max_iter=8, learning_rate_init=0.01).fit(iris.X, y)
+    problem = Classification(iris.X, y, "log_loss") if outputs else Regression(iris.X, y)
+    ours = evolve(Backprop(0.01, nesterov=nesterov, alpha=0.5), start, problem, 8, 0)
+    np.testing.assert_allclose(ours.network.weights, weights(), atol=1e-6)
 
 
 @pytest.mark.parametrize("network", [Network([4, 2, 3], np.sin), Network([4, 3], output="tanh")])

@@ -1,34 +1,49 @@
-"""The backpropagation baseline, on scikit-learn's multi-layer perceptrons."""
+"""The backpropagation baseline of the GILT paper, which trained scikit-learn's perceptrons.
 
-import warnings
+The arithmetic here keeps scikit-learn's order and precision, so that the weights have the bits that
+its `MLPClassifier` and `MLPRegressor` give. On unscaled inputs this descent is chaotic, and the
+rounding of `Derivatives` would lead to other networks.
+"""
+
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from neuroevo import (
-    Classification,
-    Floats,
-    InputError,
-    Network,
-    Run,
-    State,
-    Strategy,
-    Supervised,
-    checks,
-)
+from neuroevo import Floats, InputError, Network, Run, State, Strategy, Supervised, checks
 from neuroevo.storage import stored
 
 __all__ = ["Backprop"]
 
-# A step hands scikit-learn one copy of the data for each epoch, up to this many numbers in all.
+# A step takes fewer epochs if they would read more than this many numbers of the data.
 _STEP_VALUES = 1_000_000
-_ACTIVATIONS = ("identity", "logistic", "relu", "tanh")  # scikit-learn's
+
+
+def _logistic(sums: Floats) -> Floats:
+    from scipy.special import expit
+
+    return np.asarray(expit(sums))
+
+
+def _softmax(sums: Floats) -> Floats:
+    powers = np.exp(sums - sums.max(axis=1, keepdims=True))
+    return np.asarray(powers / powers.sum(axis=1, keepdims=True))
+
+
+# Each activation, and the step that carries errors back through it, given the units' values.
+_ACTIVATIONS: dict[str, tuple[Callable[[Floats], Floats], Callable[[Floats, Floats], Floats]]] = {
+    "identity": (lambda sums: sums, lambda errors, values: errors),
+    "logistic": (_logistic, lambda errors, values: errors * values * (1 - values)),
+    "relu": (lambda sums: np.maximum(sums, 0), lambda errors, values: errors * (values != 0)),
+    "tanh": (np.tanh, lambda errors, values: errors * (1 - values**2)),
+}
 
 
 @stored("Backprop.state")
 @dataclass(kw_only=True)
 class _Descent(State):
+    """`current` is where the descent stands, and `velocities` match its `_parameters`."""
+
     current: Network
     first_loss: float = np.inf
     velocities: list[Floats] | None = None
@@ -40,19 +55,19 @@ class _Descent(State):
     added={"default_budget": 1_000},
 )
 class Backprop(Strategy[_Descent]):
-    """Full-batch gradient descent with momentum, by scikit-learn's MLPClassifier or MLPRegressor.
+    """Full-batch gradient descent with momentum, as scikit-learn's perceptrons do it.
 
     Rumelhart, Hinton and Williams (1985).
 
     The defaults are the GILT paper's. It starts from the run's start weights and never stops
-    early. One epoch is one evaluation. scikit-learn descends log loss for classes and squared
-    error for numbers, but the history and the choice of the best network use the problem's loss.
+    early. One epoch is one evaluation. It descends the log loss for classes and the squared error
+    for numbers, but the history and the choice of the best network use the problem's loss.
 
     Args:
         learning_rate: The step size.
         momentum: The share of the last step that is repeated.
         nesterov: Whether to use Nesterov's momentum, as scikit-learn does by default.
-        alpha: scikit-learn's L2 penalty.
+        alpha: The L2 penalty on the links, as in scikit-learn.
         epochs_per_step: Epochs between two rows of the history; fewer on large data. It does not
             change the descent.
     """
@@ -79,14 +94,12 @@ class Backprop(Strategy[_Descent]):
         if not isinstance(problem, Supervised):
             raise InputError(f"Backprop needs rows with targets, unlike {problem!r}. Use 'pso'.")
         if network.shortcuts or not network.mask.all():
-            raise InputError(
-                "Backprop's scikit-learn networks have no shortcuts or masks. Use 'rprop'."
-            )
+            raise InputError("Backprop takes no shortcuts or masks. Use 'rprop'.")
         output = problem.prepare(network.replace(output=None)).output
         if network.activation not in _ACTIVATIONS or network.output != output:
             raise InputError(
-                f"Backprop's scikit-learn networks need a built-in activation and {output} "
-                "outputs on this problem. Use those, or 'rprop' or 'pso'."
+                f"Backprop needs a built-in activation and {output} outputs on this problem. Use "
+                f"those with one of {', '.join(_ACTIVATIONS)}; or use 'rprop' or 'pso'."
             )
         return _Descent(network=network, current=network)
 
@@ -97,50 +110,50 @@ class Backprop(Strategy[_Descent]):
         run.charge(epochs, gradients=epochs)
         if state.velocities is None:
             state.loss = state.first_loss = _loss_of(state.network, problem)
-        if "model" not in state.cache:
-            state.cache["model"] = self._model(state.current, state.velocities, problem)
-        state.current = _descend(state.cache["model"], state.current, problem, epochs)
-        state.velocities = state.cache["model"]._optimizer.velocities
-        # An epoch's forward pass is paid for; scikit-learn just does not show its outputs.
+        self._descend(state, problem, epochs)
+        # This is not charged: it is the forward pass that the next epoch pays for.
         loss = _loss_of(state.current, problem)
         state.offer(state.current, loss)
         state.finished = not np.isfinite(state.current.weights).all()
         advice = "The descent diverged. Scale the data or lower learning_rate."
         state.message = advice if loss > 2 * state.first_loss else ""
 
-    def _model(self, network: Network, velocities: list[Floats] | None, problem: Supervised) -> Any:
-        from sklearn.neural_network import MLPClassifier, MLPRegressor
+    @np.errstate(all="ignore")
+    def _descend(self, state: _Descent, problem: Supervised, epochs: int) -> None:
+        network, real = state.current, problem.precision
+        parameters = _parameters(network, real)
+        X: Floats = problem.X.astype(real)
+        targets: Floats = problem.targets(network)[:, -len(parameters[-1]) :].astype(real)
+        velocities = state.velocities or [np.zeros_like(x) for x in parameters]
+        for _ in range(epochs):
+            gradients = self._gradients(network, parameters, X, targets, problem.sample_weight)
+            for k, gradient in enumerate(gradients):
+                step = self.learning_rate * gradient
+                velocities[k] = velocity = self.momentum * velocities[k] - step
+                parameters[k] += self.momentum * velocity - step if self.nesterov else velocity
+        state.current, state.velocities = _with_parameters(network, parameters), velocities
 
-        classifies = isinstance(problem, Classification)
-        model = (MLPClassifier if classifies else MLPRegressor)(
-            hidden_layer_sizes=network.sizes[1:-1],
-            activation=network.activation,
-            solver="sgd",
-            alpha=self.alpha,
-            batch_size=1,
-            learning_rate_init=self.learning_rate,
-            momentum=self.momentum,
-            nesterovs_momentum=self.nesterov,
-            shuffle=False,
-            n_iter_no_change=np.inf,
-            random_state=0,
-        )
-        # scikit-learn makes its arrays only by training. One blank row does that, and then the
-        # step is taken back.
-        X, y = (np.zeros_like(array[:1]) for array in _data(problem))
-        if isinstance(problem, Classification):
-            _fit(model, X, y, classes=np.arange(len(problem.classes)))
-        else:
-            _fit(model, X, y)
-        for velocity in model._optimizer.velocities:
-            velocity[:] = 0.0
-        model._optimizer.velocities = velocities or model._optimizer.velocities
-        matrices = network.matrices()
-        if _has_two_class_softmax(network):
-            matrices[-1] = np.diff(matrices[-1], axis=0)
-        for weights, biases, matrix in zip(model.coefs_, model.intercepts_, matrices, strict=True):
-            weights[:], biases[:] = matrix[:, :-1].T, matrix[:, -1]
-        return model.set_params(batch_size=problem.rows)
+    def _gradients(
+        self, network: Network, parameters: list[Floats], X: Floats, targets: Floats, shares: Floats
+    ) -> list[Floats]:
+        """The gradient of the mean error for each of the parameters. `shares` weigh the rows."""
+        depth, values = len(network.layers), [X]
+        activate, carry_back = _ACTIVATIONS[str(network.activation)]
+        for k in range(depth):
+            sums = values[k] @ parameters[k] + parameters[depth + k]
+            values.append(activate(sums) if k < depth - 1 else sums)
+        if network.output != "identity":
+            values[-1] = (_logistic if targets.shape[1] == 1 else _softmax)(values[-1])
+        errors, gradients = values[-1] - targets, list(parameters)
+        errors *= shares[:, None]
+        total = shares.sum() if np.any(shares != 1) else len(X)
+        for k in reversed(range(depth)):
+            gradients[k] = values[k].T @ errors + self.alpha * parameters[k]
+            gradients[k] /= total
+            gradients[depth + k] = errors.sum(axis=0) / total
+            if k:
+                errors = carry_back(errors @ parameters[k].T, values[k])
+        return gradients
 
 
 def _loss_of(network: Network, problem: Supervised) -> float:
@@ -148,40 +161,24 @@ def _loss_of(network: Network, problem: Supervised) -> float:
     return float(problem.scorer(network, np.arange(network.n_genes))(network.weights[None])[0])
 
 
-def _descend(model: Any, network: Network, problem: Supervised, epochs: int) -> Network:
-    """Some full-batch epochs, as unshuffled batches of one call: a call costs several epochs."""
-    X, y, weights = (np.concatenate([x] * epochs) for x in (*_data(problem), problem.sample_weight))
-    _fit(model, X, y, sample_weight=weights if np.any(weights != 1) else None)
-    matrices = [
-        np.column_stack([weights.T, biases])
-        for weights, biases in zip(model.coefs_, model.intercepts_, strict=True)
-    ]
+def _parameters(network: Network, real: type) -> list[Floats]:
+    """Each layer's weights, (sources, units), and then each layer's biases, (units,)."""
+    matrices = network.matrices()
+    if _has_two_class_softmax(network):
+        matrices[-1] = np.diff(matrices[-1], axis=0)
+    parts = [x[:, :-1].T for x in matrices] + [x[:, -1] for x in matrices]
+    return [np.array(part, real, order="C") for part in parts]
+
+
+def _with_parameters(network: Network, parameters: list[Floats]) -> Network:
+    """The inverse of `_parameters`."""
+    depth = len(network.layers)
+    matrices = [np.column_stack([parameters[k].T, parameters[depth + k]]) for k in range(depth)]
     if _has_two_class_softmax(network):
         matrices[-1] = np.vstack([-matrices[-1], matrices[-1]]) / 2
     return network.replace(weights=np.concatenate([matrix.ravel() for matrix in matrices]))
 
 
-def _fit(model: Any, X: Floats, y: Floats, **arguments: Any) -> None:
-    with warnings.catch_warnings(), np.errstate(all="ignore"):
-        warnings.filterwarnings("ignore", "Training interrupted")
-        try:
-            model.partial_fit(X, y, **arguments)
-        except ValueError as error:
-            if "non-finite" not in str(error):
-                raise
-    if model.n_iter_ == 0:  # scikit-learn swallows Ctrl-C.
-        raise KeyboardInterrupt
-
-
-def _data(problem: Supervised) -> tuple[Any, Any]:
-    """X and y in the precision that the problem is scored in, with classes as their numbers."""
-    X: Floats = problem.X.astype(problem.precision)
-    if isinstance(problem, Classification):
-        return X, np.searchsorted(problem.classes, problem.y)
-    y = problem.y.astype(X.dtype)
-    return X, y.ravel() if y.size == problem.rows else y
-
-
 def _has_two_class_softmax(network: Network) -> bool:
-    """For these, scikit-learn has one logistic output: the difference of our two."""
+    """Such a network is trained with one logistic output, which is the difference of its two."""
     return network.output == "softmax" and network.sizes[-1] == 2
