@@ -1,21 +1,13 @@
 """The private parts of libraries that the code leans on. pyproject.toml bounds their versions."""
 
 import pickle
-import threading
 
 import cmaes
 import numpy as np
 import pytest
 from sklearn.neural_network import MLPRegressor
 
-from neuroevo import workers
 from neuroevo_strategies import CMAES, SepCMAES
-
-
-def test_loky_names_its_feeder_thread_as_the_workers_expect():
-    with workers.in_processes(abs, [1, 2], 2) as results:
-        assert list(results) == [1, 2]
-        assert workers._FEEDER in [thread.name for thread in threading.enumerate()]
 
 
 @pytest.mark.parametrize(("ours", "theirs"), [(CMAES, cmaes.CMA), (SepCMAES, cmaes.SepCMA)])

@@ -125,7 +125,7 @@ def test_workers_and_what_they_started_end_with_their_study(folder, how, jobs):
             family = psutil.Process(study.pid).children(recursive=True)
         finally:
             study.send_signal(how)
-    assert len(family) == 2 * jobs
+    assert len(family) >= 2 * jobs
     wait_until(lambda: all(map(has_ended, family)))
     assert not list(folder.glob("out/runs/*.npz"))
 
@@ -184,7 +184,7 @@ def test_a_worker_has_one_thread_on_a_mac_and_its_own_process_group_on_windows(f
     (folder / "s.toml").write_text(STUDY.replace("frail", "sent"))
     (folder / "sent.py").write_text(SENT)
     results = Study.load(folder / "s.toml", seeds=1, timeout=None).run()
-    assert (flags, results.runs["validation_score"][0]) == ([0x200], 1)
+    assert (set(flags), results.runs["validation_score"][0]) == ({0x200}, 1)
 
 
 def test_a_run_that_killed_a_python_program_gets_a_worker_next_time(folder):

@@ -3,32 +3,29 @@
 The scheduler is sent only bytes and functions of the standard library, so it needs no neuroevo.
 """
 
-import itertools
 import operator
 import pickle
 import pkgutil
-import queue
 import sys
-import threading
 import uuid
 import warnings
 from collections.abc import Iterable, Iterator
-from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
+from concurrent.futures import CancelledError, wait
 from importlib.metadata import version
 from typing import Any
 
 from neuroevo import InputError
+from neuroevo.workers import Pool, as_finished
 from neuroevo_experiments._results.record import Record
 from neuroevo_experiments._tasks.outcome import failure
 from neuroevo_experiments._tasks.task import Task
-from neuroevo_experiments._workers.orders import Job, Order, Packer
-from neuroevo_experiments._workers.pickling import unpickled
-from neuroevo_experiments._workers.process import Worker
+from neuroevo_experiments._workers.orders import Job, Packer
+from neuroevo_experiments._workers.serving import record_of, serve
 
 _PACKAGE = "neuroevo-toolkit"
 # So many runs are under way at most, so that memory does not grow with the study.
 _WINDOW = 1_000
-_IDLE_SECONDS, _PATIENCE, _WATCH_SECONDS = 5.0, 5.0, 0.2
+_IDLE_SECONDS, _WATCH_SECONDS = 5.0, 0.2
 
 
 class Cluster:
@@ -43,7 +40,7 @@ class Cluster:
             self._client = distributed.Client(address, timeout=10, set_as_default=False)
         except (OSError, ValueError) as error:
             raise InputError(f"Cannot reach the Dask scheduler at {address}: {error}.") from None
-        self._shipment = shipment.name, self._kept(pickle.dumps(shipment))
+        self._name, self._shipment = uuid.uuid4().hex, self._kept(shipment)
         self._work = self._submit(pkgutil.resolve_name, f"{__name__}:on_cluster")
         self._tasks: dict[Task, Any] = {}
         self._has_warned = False
@@ -58,26 +55,16 @@ class Cluster:
             return self._submit(bytes, content)
 
     def outcomes(self, jobs: Iterable[Job]) -> Iterator[tuple[Job, Record]]:
-        waiting, under_way = iter(jobs), dict[Any, Job]()
-        ended: queue.SimpleQueue[Any] = queue.SimpleQueue()
-        self._check_workers()
-        while True:
-            for job in itertools.islice(waiting, _WINDOW - len(under_way)):
-                if job.task not in self._tasks:
-                    self._tasks[job.task] = self._kept(self._packer.packed(job.task))
-                order = pickle.dumps(self._packer.order(job))
-                arguments = *self._shipment, self._tasks[job.task], order
-                future = self._submit(operator.call, self._work, *arguments)
-                future.add_done_callback(ended.put)
-                under_way[future] = job
-            if not under_way:
-                return
-            try:
-                future = ended.get(timeout=_PATIENCE)
-            except queue.Empty:
-                self._check_workers()
-            else:
-                yield under_way.pop(future), self._record(future)
+        """Do the jobs, and yield each with its record as it ends."""
+        for job, future in as_finished(self._start, jobs, _WINDOW, self._check_workers):
+            yield job, self._record(future)
+
+    def _start(self, job: Job) -> Any:
+        task, order = self._packer.order(job)
+        if job.task not in self._tasks:
+            self._tasks[job.task] = self._kept(task)
+        arguments = self._name, self._shipment, self._tasks[job.task], order
+        return self._submit(operator.call, self._work, *arguments)
 
     def _record(self, future: Any) -> Record:
         try:
@@ -112,44 +99,16 @@ class Cluster:
         self._client.close()
 
 
-_idle: dict[Worker, threading.Timer] = {}
-_idle_lock = threading.Lock()
-
-
-def on_cluster(name: str, shipment: bytes, task: bytes, order: bytes) -> bytes:
-    """A worker waits a few seconds for its study's next run, and then ends."""
-    with _idle_lock:
-        worker = next((x for x in _idle if x.shipment.name == name), None)
-        if worker:
-            _idle.pop(worker).cancel()
-    worker = worker or Worker(unpickled(shipment), one_thread=True)
-    record = _unless_cancelled(worker, unpickled(order), task)
-    with _idle_lock:
-        timer = _idle[worker] = threading.Timer(_IDLE_SECONDS, _retire, [worker])
-        timer.daemon = True
-        timer.start()
-    return pickle.dumps(record)
-
-
-def _unless_cancelled(worker: Worker, order: Order, task: bytes) -> Record:
-    """Dask cancels the tasks of a study that has ended, but it cannot stop one that is running."""
+def on_cluster(study: str, shipment: bytes, task: bytes, order: bytes) -> bytes:
+    """Do a run on a Dask worker, in a process that then waits a little for the study's next run."""
     from distributed import Reschedule, get_worker
 
     host = get_worker()
     status = host.state.tasks[host.get_current_task()]
-    with ThreadPoolExecutor(1) as thread:
-        doing = thread.submit(worker.do, order, task)
+    with Pool(1, keep_seconds=_IDLE_SECONDS, group=study) as pool:
+        doing = pool.submit(serve, shipment, task, order)
         while not wait([doing], _WATCH_SECONDS).done:
+            # Dask cancels the tasks of a study that has ended, but cannot stop a running one.
             if status.state == "cancelled":
-                worker.stop()
-                break
-        else:
-            return doing.result()
-    worker.close()
-    raise Reschedule  # The scheduler may yet ask for this run again, and it has not failed.
-
-
-def _retire(worker: Worker) -> None:
-    with _idle_lock:
-        if _idle.pop(worker, None):
-            worker.close()
+                raise Reschedule  # The run has not failed, and the scheduler may ask for it again.
+    return pickle.dumps(record_of(doing))

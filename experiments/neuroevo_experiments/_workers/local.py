@@ -1,21 +1,19 @@
 """Runs on this machine: one after another, or side by side."""
 
 import functools
-import itertools
-import queue
 import sys
 from collections.abc import Iterable, Iterator
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from concurrent.futures import Future
 from contextlib import suppress
 from pathlib import Path
 
 from neuroevo import InputError
+from neuroevo.workers import Pool, as_finished
 from neuroevo_experiments._results.record import Record
 from neuroevo_experiments._tasks.outcome import attempt
 from neuroevo_experiments._tasks.warming import warm_up
-from neuroevo_experiments._workers.orders import Job, Order, Packer
-from neuroevo_experiments._workers.process import Worker
-from neuroevo_experiments._workers.serving import watched
+from neuroevo_experiments._workers.orders import Job, Packer
+from neuroevo_experiments._workers.serving import record_of, serve, watched
 
 
 class OneJob:
@@ -30,7 +28,7 @@ class OneJob:
     def __init__(self, packer: Packer, isolate: bool | None, marker: Path | None) -> None:
         self._packer, self._isolate, self._marker = packer, isolate, marker
         self._suspect = marker.read_text() if marker and marker.is_file() else None
-        self._worker: Worker | None = None
+        self._worker: SeveralJobs | None = None
         self._has_warned = False
 
     def outcomes(self, jobs: Iterable[Job]) -> Iterator[tuple[Job, Record]]:
@@ -45,8 +43,8 @@ class OneJob:
 
     def _in_worker(self, job: Job) -> Record | None:
         try:
-            order, task = self._packer.order(job), self._packer.packed(job.task)
-            self._worker = self._worker or Worker(self._packer.shipment(for_cluster=False), False)
+            self._worker = self._worker or SeveralJobs(self._packer, 1)
+            future = self._worker.start(job)
         except InputError as error:
             if job.task.spec.timeout:
                 raise
@@ -55,7 +53,7 @@ class OneJob:
                 print(f"{cause} It runs here, where a crash ends the study.", file=sys.stderr)
                 self._has_warned = True
             return None
-        return self._worker.do(order, task)
+        return record_of(future)
 
     def _here(self, job: Job) -> Record:
         warm_up(job.strategy)
@@ -75,37 +73,21 @@ class OneJob:
 
 
 class SeveralJobs:
-    """A thread waits on each worker."""
+    """Does runs in `count` worker processes. A lone worker may use all threads."""
 
     def __init__(self, packer: Packer, count: int) -> None:
-        shipment = packer.shipment(for_cluster=False)
-        self._packer, self._threads = packer, ThreadPoolExecutor(count)
-        self._workers = [Worker(shipment, one_thread=True) for _ in range(count)]
-        self._idle: queue.LifoQueue[Worker] = queue.LifoQueue()
-        for worker in self._workers:
-            self._idle.put(worker)
+        self._packer, self._shipment = packer, packer.shipment(for_cluster=False)
+        self._pool = Pool(count, one_thread=count > 1)
 
     def outcomes(self, jobs: Iterable[Job]) -> Iterator[tuple[Job, Record]]:
-        waiting, under_way = iter(jobs), dict[Future[Record], Job]()
-        while True:
-            for job in itertools.islice(waiting, 2 * len(self._workers) - len(under_way)):
-                order, task = self._packer.order(job), self._packer.packed(job.task)
-                under_way[self._threads.submit(self._do, order, task)] = job
-            if not under_way:
-                return
-            for future in wait(under_way, return_when=FIRST_COMPLETED).done:
-                yield under_way.pop(future), future.result()
+        """Do the jobs, and yield each with its record as it ends."""
+        for job, future in as_finished(self.start, jobs, 2 * self._pool.n_jobs):
+            yield job, record_of(future)
 
-    def _do(self, order: Order, task: bytes) -> Record:
-        worker = self._idle.get()
-        try:
-            return worker.do(order, task)
-        finally:
-            self._idle.put(worker)
+    def start(self, job: Job) -> Future[Record]:
+        """Hand the job to a worker. Raises an InputError if the job cannot be pickled."""
+        return self._pool.submit(serve, self._shipment, *self._packer.order(job))
 
     def close(self) -> None:
-        for worker in self._workers:
-            worker.stop()
-        self._threads.shutdown(cancel_futures=True)
-        for worker in self._workers:
-            worker.close()
+        """End the workers, and any run that is still under way."""
+        self._pool.kill()

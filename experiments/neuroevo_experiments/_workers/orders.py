@@ -4,10 +4,9 @@ import functools
 import importlib
 import pickle
 import sys
-import uuid
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -73,7 +72,6 @@ class Shipment:
     path: list[str] | None
     variables: list[Variable]
     registered: bytes
-    name: str = field(default_factory=lambda: uuid.uuid4().hex)
 
 
 class Packer:
@@ -108,7 +106,8 @@ class Packer:
             for file in _modules_in(folder):
                 self.workspace.source(file)
 
-    def shipment(self, *, for_cluster: bool) -> Shipment:
+    def shipment(self, *, for_cluster: bool) -> bytes:
+        """Return the pickled `Shipment`."""
         workspace = self.workspace
         shipment = Shipment(
             workspace.folder,
@@ -121,10 +120,10 @@ class Packer:
             self._packed((self.environments, created_by_deap(), self._subclasses)),
         )
         if not for_cluster:
-            return shipment
+            return pickle.dumps(shipment)
         files = self._files | {read.file for read in workspace.reads.of(self._modules)}
         data = {x: x.read_bytes() for x in files - workspace.sources.keys() if x.is_file()}
-        return replace(shipment, files=shipment.files | data, path=None)
+        return pickle.dumps(replace(shipment, files=shipment.files | data, path=None))
 
     def _variables(self) -> Iterator[Variable]:
         for (module, name), value in self._values.items():
@@ -133,11 +132,13 @@ class Packer:
                     digest = variable_digest(self.workspace, module, value)
                     yield Variable(module, name, digest, self._packed(value))
 
-    def order(self, job: Job) -> Order:
+    def order(self, job: Job) -> tuple[bytes, bytes]:
+        """Return the job's pickled task and its pickled `Order`."""
         timeout = job.task.spec.timeout
         if timeout and isinstance(job.work, Replay):
             timeout *= _REPLAY_TIMEOUTS
-        return Order(self.packed(job.strategy), job.seed, job.sources, job.work, timeout)
+        order = Order(self.packed(job.strategy), job.seed, job.sources, job.work, timeout)
+        return self.packed(job.task), pickle.dumps(order)
 
     def _packed(self, value: object) -> bytes:
         try:

@@ -5,11 +5,14 @@ import importlib
 import os
 import sys
 from collections.abc import Callable
+from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from neuroevo import InputError
+from neuroevo.workers import WorkerError, time_limit, worker_folder
 from neuroevo_experiments._code.environments import register
 from neuroevo_experiments._code.origins import copy_under
 from neuroevo_experiments._code.sources import Sources, digests_of_reads
@@ -19,8 +22,6 @@ from neuroevo_experiments._tasks.outcome import attempt, failure
 from neuroevo_experiments._tasks.warming import warm_up
 from neuroevo_experiments._workers.orders import Order, Shipment, variable_digest
 from neuroevo_experiments._workers.pickling import unpickled
-
-STARTED = "started"
 
 
 def watched(
@@ -37,45 +38,52 @@ def watched(
     return replace(record, code=sources.digests | digests_of_reads(sources, workspace, root))
 
 
-def serve(receive: Callable[[], Any], reply: Callable[[Any], None], scratch: Path) -> None:
-    """First comes a shipment, and then pairs of an order and a task, or None for the last task."""
-    shipment: Shipment = receive()
-    root = None if shipment.path else (scratch / "files").resolve()
-    workspace = _unpacked(shipment, root)
-    server = _Server(shipment, workspace, reply)
-    with workspace.active():
-        while True:
-            order, task = receive()
-            server.take(order, task)
-            reply(watched(server.run, order.sources, workspace, root))
+def serve(shipment: bytes, task: bytes, order: bytes) -> Record:
+    """Do one run in a worker process. The arguments are pickled, as `Packer` makes them."""
+    server, job = _server(shipment), unpickled(order)
+    run = functools.partial(server.run, task, job)
+    return watched(run, job.sources, server.workspace, server.root)
+
+
+def record_of(future: Future[Record]) -> Record:
+    """Return the record of a call to `serve`. A crash or a timeout becomes a failed run."""
+    error = future.exception()
+    if isinstance(error, WorkerError):
+        kind = "Timeout" if isinstance(error, TimeoutError) else "Crash"
+        return Record({"error": f"{kind}: {error}"}, traceback=error.trace)
+    # An InputError says that no worker could start, which ends the study.
+    return failure(error) if error and not isinstance(error, InputError) else future.result()
 
 
 class _Server:
-    def __init__(
-        self, shipment: Shipment, workspace: Workspace, reply: Callable[[Any], None]
-    ) -> None:
-        self._shipment, self._workspace, self._reply = shipment, workspace, reply
-        self._variables = list(shipment.variables)
-        self._task: Any = None
+    """A worker's copy of the user's code, which stays in place for the worker's life."""
 
-    def take(self, order: Order, task: bytes | None) -> None:
-        self._order, self._task = order, task or self._task
+    def __init__(self, shipment: bytes) -> None:
+        os.dup2(2, 1)  # Standard output is for the study's results.
+        self._shipment: Shipment = unpickled(shipment)
+        self.root = None if self._shipment.path else (worker_folder() / "files").resolve()
+        self.workspace = _unpacked(self._shipment, self.root)
+        self._active = self.workspace.active()
+        self._active.__enter__()
+        self._variables = list(self._shipment.variables)
+        self._task = functools.lru_cache(maxsize=1)(self._loaded)
 
-    def run(self) -> Record:
-        order = self._order
+    def _loaded(self, task: bytes) -> Any:
+        environments, *self._classes = unpickled(self._shipment.registered)
+        register(environments)
+        return unpickled(task)
+
+    def run(self, packed_task: bytes, order: Order) -> Record:
         try:
-            if isinstance(self._task, bytes):
-                environments, *self._classes = unpickled(self._shipment.registered)
-                register(environments)
-                self._task = unpickled(self._task)
+            task = self._task(packed_task)
             self._set_variables(order.sources.modules)
             strategy = unpickled(order.strategy)
             warm_up(strategy)
         except (Exception, SystemExit) as error:
             return failure(error)
-        self._reply(STARTED)
-        record = attempt(order.work, self._task, strategy, order.seed)
-        if not self._shipment.path and record.row.get("error", "").startswith("FileNotFound"):
+        with time_limit(order.timeout):
+            record = attempt(order.work, task, strategy, order.seed)
+        if self.root and record.row.get("error", "").startswith("FileNotFound"):
             record.row["error"] += " (It did not travel. Give the path of a disk that all share.)"
         return record
 
@@ -85,10 +93,13 @@ class _Server:
             *path, name = variable.name.split(".")
             owner = functools.reduce(getattr, path, importlib.import_module(variable.module))
             with suppress(RecursionError):
-                own = variable_digest(self._workspace, variable.module, getattr(owner, name, None))
+                own = variable_digest(self.workspace, variable.module, getattr(owner, name, None))
                 if own != variable.digest:
                     setattr(owner, name, unpickled(variable.value))
             self._variables.remove(variable)
+
+
+_server = functools.cache(_Server)
 
 
 def _unpacked(shipment: Shipment, root: Path | None) -> Workspace:

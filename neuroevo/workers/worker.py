@@ -1,0 +1,156 @@
+"""One worker process as its parent sees it. `child.py` is the program that it runs."""
+
+import os
+import pickle
+import re
+import shutil
+import signal
+import subprocess
+import sys
+from collections.abc import Callable, Hashable
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import cloudpickle
+
+from neuroevo.checks import InputError
+from neuroevo.workers.child import GREETING
+from neuroevo.workers.guard import Guard, current_guard, kill, start_apart
+
+_THREADS = ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMBA", "NUMEXPR")
+
+
+class WorkerError(RuntimeError):
+    """A task's worker died, as by a segmentation fault or for lack of memory.
+
+    Attributes:
+        trace: Where the task was at that moment, if Python could still write that down.
+    """
+
+    trace = ""
+
+
+class WorkerTimeoutError(WorkerError, TimeoutError):
+    """A task passed its time limit, and its worker was ended."""
+
+
+class Setup(NamedTuple):
+    """How a worker starts. Two workers with equal setups can take each other's place.
+
+    Attributes:
+        code: What decides the code that a worker imports: `sys.path`, the current folder, and
+            how often the parent had reloaded a module.
+    """
+
+    code: tuple[list[str], str, int]
+    one_thread: bool
+    group: Hashable
+
+
+class Worker:
+    """Does one task at a time, so that a crash or a timeout concerns that task alone.
+
+    The process starts with the first task, and again after each death.
+    """
+
+    def __init__(self, setup: Setup) -> None:
+        self.setup, self._is_stopped = setup, False
+        self._process: Any = None
+        self._guard: Guard | None = None
+
+    def call(self, function: Callable[..., Any], arguments: Any, timeout: float | None) -> Any:
+        """Return `function(*arguments)` from the worker, or raise the error that it met there."""
+        if self._process is None or self._process.poll() is not None:
+            self._start()
+        known, self._known = self._known, {}
+        blobs = {i: x for i, x in enumerate(arguments) if type(x) is bytes}
+        changes = {i: x for i, x in enumerate(arguments) if i not in blobs or known.get(i) != x}
+        # Both messages are pickled twice, so one that fails to load leaves the pipe in order.
+        request = cloudpickle.dumps((function, len(arguments), changes, timeout))
+        try:
+            self._send(request)
+            content, traceback = pickle.load(self._process.stdout)
+        except (EOFError, OSError, pickle.UnpicklingError):
+            raise self._death() from None
+        result = pickle.loads(content)
+        if traceback:
+            result.add_note(f"\nIn the worker process:\n{traceback}")
+            raise result
+        self._known = blobs
+        return result
+
+    def _start(self) -> None:
+        self.close()
+        (path, folder, _), self._guard = self.setup.code, current_guard()
+        self._known: dict[int, bytes] = {}
+        output = [] if sys.platform == "win32" else [os.dup(1)]  # Windows cannot pass it on.
+        program = f"import sys; sys.path[:] = {path!a}; import {__package__}.child as child; "
+        options = {"cwd": folder, "env": _environment(self.setup.one_thread), "pass_fds": output}
+        try:
+            program += f"child.main(*{output})"
+            self._process = start_apart("-c", program, stdout=subprocess.PIPE, **options)
+        finally:
+            for descriptor in output:
+                os.close(descriptor)
+        self._folder = self._guard.folder / f"{self._process.pid}.worker"
+        self._folder.mkdir()
+        (self._folder / "trace").touch()
+        with suppress(OSError):
+            self._send((self._folder, sys.argv))
+            # A library may print as it is imported, so the replies begin after the greeting.
+            if not self._is_stopped and GREETING in iter(self._process.stdout.readline, b""):
+                return
+        raise InputError(f"A worker process could not start ({self._death()}).")
+
+    def _send(self, message: object) -> None:
+        pickle.dump(message, self._process.stdin)
+        self._process.stdin.flush()
+
+    def _death(self) -> WorkerError:
+        """Clear up after the process, and return an error that says how it ended."""
+        trace = (self._folder / "trace").read_text("utf-8", "replace")
+        status = self.close()
+        error = WorkerError(f"the process exited with status {status}")
+        if limit := re.match(r"Timeout \((\d+):(\d+):([\d.]+)\)", trace):
+            hours, minutes, seconds = map(float, limit.groups())
+            error = WorkerTimeoutError(f"stopped after {3600 * hours + 60 * minutes + seconds:g} s")
+        elif status < 0:
+            name = next((x.name for x in signal.Signals if x == -status), f"signal {-status}")
+            cause = "as when memory runs out" if name == "SIGKILL" else signal.strsignal(-status)
+            error = WorkerError(f"the process died of {name} ({cause})")
+        error.trace = trace
+        return error
+
+    def stop(self) -> None:
+        """Kill the process, and let no other one start. Any thread may call this."""
+        self._is_stopped = True
+        if process := self._process:
+            kill(process.pid)
+
+    def close(self) -> int:
+        """End the process, and return its exit status.
+
+        The process first gets a moment to exit by itself, which flushes the files it has open.
+        """
+        process, self._process = self._process, None
+        if process is None:
+            return 0
+        with suppress(OSError):
+            process.stdin.close()
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(0 if self._is_stopped else 2)
+        kill(process.pid)
+        process.stdout.close()
+        status: int = process.wait()
+        shutil.rmtree(self._folder, ignore_errors=True)
+        self._guard = None
+        return status
+
+
+def _environment(one_thread: bool) -> dict[str, str]:
+    limits = {f"{name}_NUM_THREADS": "1" for name in _THREADS if one_thread}
+    # A run holds BLAS to one thread, but on a Mac only this variable can do that.
+    variables = {**os.environ, **limits, "VECLIB_MAXIMUM_THREADS": "1"}
+    # Dask's nanny sets this. glibc would then give each generation's arrays back to the system.
+    variables.pop("MALLOC_TRIM_THRESHOLD_", None)
+    return variables
