@@ -136,6 +136,11 @@ def _count_reloads() -> int:
     return _reloads
 
 
-atexit.register(lambda: [_retire(worker) for worker in list(_idle)])
+@atexit.register
+def _retire_all() -> None:
+    for worker in list(_idle):
+        _retire(worker)
+
+
 if sys.platform != "win32":  # A forked copy must not use its parent's workers.
     os.register_at_fork(after_in_child=_idle.clear)

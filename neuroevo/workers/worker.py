@@ -57,6 +57,7 @@ class Worker:
         self.setup, self._is_stopped = setup, False
         self._process: Any = None
         self._guard: Guard | None = None
+        self._known: dict[int, bytes] = {}  # The process holds these arguments, by position.
 
     def call(self, function: Callable[..., Any], arguments: Any, timeout: float | None) -> Any:
         """Return `function(*arguments)` from the worker, or raise the error that it met there."""
@@ -82,7 +83,7 @@ class Worker:
     def _start(self) -> None:
         self.close()
         (path, folder, _), self._guard = self.setup.code, current_guard()
-        self._known: dict[int, bytes] = {}
+        self._known = {}
         output = [] if sys.platform == "win32" else [os.dup(1)]  # Windows cannot pass it on.
         program = f"import sys; sys.path[:] = {path!a}; import {__package__}.child as child; "
         options = {"cwd": folder, "env": _environment(self.setup.one_thread), "pass_fds": output}
