@@ -145,19 +145,14 @@ class Problem(Configurable, Digested, ABC):
 
 def scores_of(problem: Problem, candidates: Sequence[Any], marks: Marks | None = None) -> Scores:
     """Score candidates on a problem whose sample is drawn. All scoring goes through here."""
-    if type(candidates) is GeneRows:
-        return scorer_for(problem, candidates).scores(candidates.genes, marks)
-    scores = problem.network_scores(each_changed(candidates, problem.prepare))
-    return checked(scores, len(candidates), problem)
-
-
-def scorer_for(problem: Problem, rows: GeneRows) -> Scorer:
-    """Return the problem's scorer for these rows, which their cache keeps if they have one."""
-    cache = {} if rows.cache is None else rows.cache
+    if type(candidates) is not GeneRows:
+        scores = problem.network_scores(each_changed(candidates, problem.prepare))
+        return checked(scores, len(candidates), problem)
+    cache = {} if candidates.cache is None else candidates.cache
     if cache.get("problem") is not problem:
-        cache.update(scorer=problem.scorer(rows.like, rows.block), problem=problem)
+        cache.update(scorer=problem.scorer(candidates.like, candidates.block), problem=problem)
     scorer: Scorer = cache["scorer"]
-    return scorer
+    return scorer.scores(candidates.genes, marks)
 
 
 def is_built_in(problem: Problem) -> bool:

@@ -37,18 +37,23 @@ def advance(
     saved: Checkpoint | None,
 ) -> None:
     """Step until the status is no longer "running", and measure the outcome."""
-    confirmed = None
+    confirmed, run, target = None, so_far.run, limits.target_loss
+    is_first, is_observed = not so_far.generations, bool(callbacks or saved)
     while so_far.status == "running":
         if so_far.solved:
             so_far.status = "target"
-        elif losses := so_far.columns["loss"]:
-            if limits.target_loss is not None and losses[-1] <= limits.target_loss:
-                confirmed = _tried_against_target(so_far, limits.target_loss)
-            so_far.status = _status(so_far, limits) if confirmed is None else "target"
+        elif not is_first:
+            if target is not None and so_far.loss <= target:
+                confirmed = _tried_against_target(so_far, target)
+            if confirmed is not None:
+                so_far.status = "target"
+            elif so_far.state.finished or limits.max_seconds or not run.remaining:
+                so_far.status = _status(so_far, limits)
         if so_far.status == "running" and _recorded_a_step(strategy, so_far):
-            if so_far.generations == 1:
+            if is_first:
                 check_repeats(so_far)
-            if callbacks or saved:
+                is_first = False
+            if is_observed:
                 _observe(so_far, callbacks, saved)
     if saved:
         saved.keep_last_whole_step(so_far)
@@ -100,8 +105,8 @@ def _recorded_a_step(strategy: Strategy[Any], so_far: Progress) -> bool:
         so_far.status, journal.cut_short = "finished" if state.finished else "budget", True
         return False
     so_far.record(loss, {**row, **statistics_of(state)} if journal.needs_every_loss else row)
-    counted = so_far.columns["evaluations"]
-    if len(counted) > _MAX_IDLE and counted[-_MAX_IDLE - 1] == counted[-1]:
+    is_idle = run.evaluations == before and so_far.generations > _MAX_IDLE
+    if is_idle and so_far.columns["evaluations"][-_MAX_IDLE - 1] == before:
         raise InputError(
             f"{strategy!r} took {_MAX_IDLE:,} steps without an evaluation. Score through the "
             "Run that step() is given, or set state.finished."

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from neuroevo.base.types import Floats
-from neuroevo.networks.candidates import each_changed
+from neuroevo.networks.candidates import GeneRows, each_changed
 from neuroevo.problems.base import Problem, scores_of
 from neuroevo.problems.learning import learns
 from neuroevo.problems.replay import Replay
@@ -78,8 +78,8 @@ class Progress:
         columns["loss"].append(loss)
         columns["seconds"].append(time.perf_counter() - run.journal.began)
         columns["rows"].append(run.counts["rows"])
-        if steps := run.counts.get("steps"):
-            extra = {"steps": steps, **extra}
+        if run.counts["steps"]:
+            extra = {"steps": run.counts["steps"], **extra}
         if run.problem.loss_is_minus_return:
             extra = {"return": -loss, **extra}
         if run.journal.measured or self.measures:
@@ -150,6 +150,8 @@ class Progress:
         """Return the outcome so far."""
         state, problem = self.state, self.run.problem
         network, population, extras = state.network, state.population, dict(state.extras)
+        if isinstance(population, GeneRows):
+            population = population[:]  # This leaves the search's cache behind.
         find_losses = functools.partial(np.array, state.losses, float)
         if state.stopped_early or len(state.losses) != len(population):
             find_losses = functools.partial(_full_losses, problem, population, state.losses)

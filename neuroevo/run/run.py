@@ -14,7 +14,7 @@ from neuroevo.base.types import Floats, Indices
 from neuroevo.networks.candidates import GeneRows, alone
 from neuroevo.networks.evolvable import Evolvable
 from neuroevo.networks.network import Network
-from neuroevo.problems.base import Problem, scorer_for, scores_of
+from neuroevo.problems.base import Problem, scores_of
 from neuroevo.problems.derivatives import Derivatives
 from neuroevo.problems.early_stopping import Marks
 from neuroevo.problems.replay import is_steady
@@ -79,17 +79,23 @@ class Run:
 
     def charge(self, evaluations: int, **counts: int) -> None:
         """Pay for work before doing it. If the budget cannot pay, the run ends here."""
+        self._pay(evaluations, counts.pop("rows", evaluations * self.problem.rows))
+        self._count(counts)
+
+    def _pay(self, evaluations: int, rows: int) -> None:
         if evaluations > self.remaining or self.journal.is_rehearsal:
             raise BudgetSpent(evaluations)
-        counts.setdefault("rows", evaluations * self.problem.rows)
-        self._count(evaluations, counts)
-
-    def _count(self, evaluations: int, counts: Mapping[str, int]) -> None:
         run: Run | None = self
-        while run is not None:
+        while run:
             run.evaluations += evaluations
-            for name in counts:
-                run.counts[name] = run.counts.get(name, 0) + counts[name]
+            run.counts["rows"] += rows
+            run = run.parent
+
+    def _count(self, work: Mapping[str, int]) -> None:
+        run: Run | None = self
+        while run:
+            for name in work:
+                run.counts[name] = run.counts.get(name, 0) + work[name]
             run = run.parent
 
     def forgo(self, evaluations: int) -> None:
@@ -125,17 +131,19 @@ class Run:
             marks: For each candidate, a loss at which its scoring may stop. See `BlockSearch`.
         """
         problem, journal, count = self.problem, self.journal, len(candidates)
-        sample = self.sample() if sample is None else sample
+        if sample is None:
+            sample = self.sample() if problem.noisy else problem
         if journal.is_rehearsal and isinstance(candidates, GeneRows):
-            scorer_for(sample, candidates)  # The problem may refuse the network here.
-        self.charge(count, rows=count * sample.rows)
-        scores = scores_of(sample, candidates, marks)
-        losses = scores.losses
-        if scores.work:
-            self._count(0, scores.work)
-        if scores.seen:
-            journal.seen.extend(scores.seen)
-        if scores.measures:
+            sample.scorer(
+                candidates.like, candidates.block
+            )  # The problem may refuse the network here.
+        self._pay(count, count * sample.rows)
+        losses, work, seen, measures, _ = scores = scores_of(sample, candidates, marks)
+        if work:
+            self._count(work)
+        if seen:
+            journal.seen.extend(seen)
+        if measures:
             journal.measured.append((candidates, scores))
         if not self.met_finite:
             self._note_finite(bool((losses < np.inf).any()))

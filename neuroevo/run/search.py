@@ -85,31 +85,33 @@ class BlockSearch:
     def _step_exactly(
         self, state: State[Any], run: Run, ranking: Ranking | None, changed: bool
     ) -> None:
-        network, optimizer = state.network, self.optimizer
+        optimizer = self.optimizer
         run.journal.lowest = state.loss  # A strategy's inner search may have losses of its own.
         if changed or self._cache is None:
             self._prepare(run, changed, may_stop_early=ranking is None)
-        rows = genes = self._checked("ask", optimizer.ask(), at_least=1)
-        old = None
+        genes, marks, old = self._checked("ask", optimizer.ask(), 1), None, None
+        rows = genes
         if changed or ranking:
-            old = self._remembered(network.weights[self.block], ranking)
+            old = self._remembered(state.network.weights[self.block], ranking)
             rows = np.concatenate([genes, old])
         if (centre := optimizer.recommend()) is not None:
             rows = self._with_centre(rows, centre, run)
-        marks = self._marks(len(genes), state.loss) if rows is genes and self._row_order else None
-        candidates = GeneRows(network, self.block, rows, self._cache)
+        if rows is genes:
+            # The state keeps these rows, and an optimizer may go on to change its own in place.
+            rows, marks = genes.copy(), self._marks(len(genes), state.loss)
+        candidates = GeneRows(state.network, self.block, rows, self._cache)
         scores = run.score(candidates, again=len(rows) - len(genes), marks=marks)
-        best = scores.losses.argmin()
-        if (lowest := float(scores.losses[best])) < state.loss:
+        losses, state.stopped_early = scores.losses, marks is not None
+        best = losses.argmin()
+        if (lowest := float(losses[best])) < state.loss:
             state.network, state.loss, state.estimated = candidates[best], lowest, False
-        state.stopped_early = marks is not None
-        self._tell(state, genes, old, scores, lowest, ranking)
+        self._tell(state, genes, old, candidates, scores, lowest, ranking)
 
     def _step_on_sample(self, state: State[Any], run: Run, ranking: Ranking | None) -> None:
         sample, held = run.sample(), state.network.weights[self.block]
         genes = self._checked("ask", self.optimizer.ask(), at_least=1)
         old = self._remembered(held if self._rival is None else self._rival, ranking)
-        asked = np.concatenate([genes, old]) if len(old) else genes
+        asked = np.concatenate([genes, old]) if len(old) else genes.copy()
         # Under a ranking, the optimizer's centre need not be anywhere near the lowest loss.
         centre = None if ranking else self.optimizer.recommend()
         duel = Duel(asked, held, self._rival) if centre is None else None
@@ -117,7 +119,7 @@ class BlockSearch:
         candidates = GeneRows(state.network, self.block, rows)
         scores = run.score(candidates, again=len(rows) - len(genes), sample=sample)
         losses = scores.losses
-        self._tell(state, genes, old, scores, float(losses.min()), ranking)
+        self._tell(state, genes, old, candidates, scores, float(losses.min()), ranking)
         if duel:
             chosen = duel.winner(losses)
             loss, self._rival = duel.held_loss(losses), best_of(rows, losses)
@@ -134,29 +136,33 @@ class BlockSearch:
         state: State[Any],
         genes: Floats,
         old: Floats | None,
+        scored: GeneRows,
         scores: Scores,
         lowest: float,
         ranking: Ranking | None,
     ) -> None:
-        """Put the generation in the state, and tell the optimizer how it and the `old` rows did."""
-        count, told = len(genes), scores.losses
-        # These are copies, since an optimizer may go on to change its arrays in place.
-        state.population = GeneRows(state.network, self.block, genes.copy())
-        state.losses = told[:count].copy()
+        """Put the generation in the state, and tell the optimizer how it and the `old` rows did.
+
+        The scored rows are the new `genes`, then the `old` ones, and then any that only the state
+        has a use for.
+        """
+        told = losses = scores.losses
         if old is not None:
+            new, compared = len(genes), slice(len(genes) + len(old))
             if ranking:
-                rows = GeneRows(state.network, self.block, np.concatenate([genes, old]))
-                compared = scores.take(slice(len(rows)))._replace(again=len(old))
-                told = ranked(ranking, compared, rows, state)
+                shown = scores.take(compared)._replace(again=len(old))
+                told = ranked(ranking, shown, scored[compared], state)
             if len(old) and self._shifts:
-                shift = self._lowest_told - float(told[count])
+                shift = self._lowest_told - float(told[new])
                 self._shift = shift if math.isfinite(shift) else 0.0
             elif len(old):
-                self.optimizer.rescored(told[count : count + len(old)])
+                self.optimizer.rescored(told[compared][new:])
+        if scores.again:
+            scored, losses, told = scored[: len(genes)], losses[: len(genes)], told[: len(genes)]
+        state.population, state.losses = scored, losses
         if lowest + self._shift < self._lowest_told:
             self._lowest_told = lowest + self._shift
-        own = told if len(told) == count else told[:count]
-        self.optimizer.tell(genes, own + self._shift if self._shift else own)
+        self.optimizer.tell(genes, told + self._shift if self._shift else told.copy())
 
     def _remembered(self, best: Floats, ranking: Ranking | None) -> Floats:
         """Return the rows whose old losses the optimizer will compare with the new ones.
@@ -181,8 +187,8 @@ class BlockSearch:
 
     def _marks(self, count: int, lowest: float) -> Marks | None:
         """Return the losses above which neither the optimizer nor the state needs a candidate."""
-        to_beat = self.optimizer.losses_to_beat()
-        if to_beat is None or self._shift or not self._row_order:
+        order = self._row_order
+        if not order or self._shift or (to_beat := self.optimizer.losses_to_beat()) is None:
             return None
         marks = np.ascontiguousarray(to_beat, _DOUBLE)
         if marks.shape != (count,):
@@ -192,7 +198,7 @@ class BlockSearch:
             )
         if not marks[marks.argmin()] >= lowest:
             marks = np.fmin(np.maximum(marks, lowest), np.inf)
-        return marks, self._row_order
+        return marks, order
 
     def _recommended(self, scored: Floats, losses: Floats) -> Floats | None:
         """Return the next recommendation, or the best candidate if the last had no finite loss."""

@@ -44,7 +44,7 @@ def restore(
         raise ValueError("it holds no state")
     if learns(run.problem):
         run.problem.learned = decoder.decode(part["learned"])
-    run.evaluations, run.counts = part["evaluations"], part["counts"]
+    run.evaluations, run.counts = part["evaluations"], run.counts | part["counts"]
     run.met_finite, so_far.next_trial = part["met_finite"], part["next_trial"]
     so_far.solved = part["solved"]
     so_far.measures = {name: float(x) for name, x in part["measures"].items()}
