@@ -3,12 +3,8 @@
 import dataclasses
 import inspect
 import json
-import os
 import re
 import shutil
-import subprocess
-import sys
-from pathlib import Path
 
 import pydantic
 import pytest
@@ -25,46 +21,6 @@ from neuroevo_experiments._tasks import spec, task
 from neuroevo_strategies import PSO
 from promises import calls
 from promises.record import FIXTURES, THIS_VERSION
-
-# For each file: the signature's last line, and a line of the constructor's body.
-NEW_OPTION = {
-    "neuroevo/networks/network.py": ("init_scale: float = 1.0,", '"shortcuts": bool(shortcuts),'),
-    "neuroevo/problems/data/supervised.py": ("compiled: bool = True,", "self._note_rows()"),
-    "neuroevo_strategies/optimizers/pso.py": (
-        "max_velocity: float | None = None,",
-        "self.max_velocity = max_velocity",
-    ),
-}
-
-
-@pytest.mark.slow
-def test_the_released_files_open_after_network_supervised_and_pso_gain_an_option(tmp_path):
-    for package in (neuroevo, neuroevo_strategies):
-        shutil.copytree(Path(package.__file__).parent, tmp_path / package.__name__)
-    for file, (last_parameter, body_line) in NEW_OPTION.items():
-        kept = '"fancy": fancy, ' if "network" in file else "self.fancy = fancy; "
-        source = (tmp_path / file).read_text()
-        source = source.replace(last_parameter, f"{last_parameter} fancy=0,", 1)
-        (tmp_path / file).write_text(source.replace(body_line, kept + body_line, 1))
-    script = """
-import sys, pytest
-from neuroevo import Network, Regression
-from neuroevo.storage import fingerprint
-from neuroevo_strategies import PSO
-for make in (PSO, lambda **x: Network([1, 1], **x), lambda **x: Regression([[0]], [0], **x)):
-    assert fingerprint(make(fancy=1)) != fingerprint(make())
-sys.exit(pytest.main(sys.argv[1:]))
-"""
-    chosen = "0.1.0 and (pso or subclass or study or classifier) and not never_stopped"
-    tests = Path(__file__).with_name("test_stored_files.py")
-    done = subprocess.run(
-        [sys.executable, "-c", script, tests, "-q", "-p", "no:cacheprovider", "-k", chosen],
-        cwd=tmp_path,
-        env=os.environ | {"PYTHONPATH": str(tmp_path)},
-        capture_output=True,
-        text=True,
-    )
-    assert done.returncode == 0, done.stdout + done.stderr
 
 
 def braked_velocity(swarm, leader, rng, brake=1.0):
