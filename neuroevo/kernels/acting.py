@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from neuroevo.base.types import Floats, Indices
-from neuroevo.kernels.activating import scalar_value
+from neuroevo.kernels.action_table import CHOICES, GAIN, HIGH, LOW, OFFSET, OUTPUT, ROUNDED
+from neuroevo.kernels.activations import scalar_value
 from neuroevo.kernels.lazy import kernel
-from neuroevo.kernels.mapping import CHOICES, GAIN, HIGH, LOW, OFFSET, OUTPUT, ROUNDED
 from neuroevo.kernels.simd import uncounted
 from neuroevo.networks.links import Links
 

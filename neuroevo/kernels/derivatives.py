@@ -1,6 +1,6 @@
-"""Gradients and curvature in the data's precision, over the live links alone.
+"""The kernel that computes gradients and curvature, link by link, in the data's precision.
 
-`_problems/data/reference_derivatives.py` is the plain version.
+`problems/data/reference_derivatives.py` is the plain version.
 """
 
 from collections.abc import Callable
@@ -8,10 +8,10 @@ from collections.abc import Callable
 import numpy as np
 
 from neuroevo.base.types import Floats, Indices
-from neuroevo.kernels.activating import slope
+from neuroevo.kernels.activations import slope
+from neuroevo.kernels.differentiator import DIAGONAL, GRADIENT, LOSS, Differentiator, blank
 from neuroevo.kernels.lazy import kernel
 from neuroevo.kernels.losses import LOG_LOSS, LOSSES, wide_row_losses
-from neuroevo.kernels.orders import DIAGONAL, GRADIENT, LOSS, Differentiator, blank
 from neuroevo.kernels.simd import (
     WIDE_LANES,
     Vector,
@@ -26,21 +26,26 @@ from neuroevo.kernels.simd import (
     total,
     where_above,
 )
-from neuroevo.kernels.sparse import new_values, propagate_links
-from neuroevo.kernels.tiles import LARGEST_WEIGHT, TiledData
+from neuroevo.kernels.sparse import Wiring, new_values, propagate_links
+from neuroevo.kernels.tiles import LARGEST_WEIGHT, Tiles
 from neuroevo.networks.activations import CODES, SOFTMAX
 from neuroevo.networks.network import Network
 
 
 class KernelDifferentiator:
-    """A `Differentiator` that asks `reference()` for whatever float32 cannot vouch for."""
+    """A `Differentiator` that falls back on `reference()` where float32 cannot be trusted."""
 
     def __init__(
-        self, network: Network, data: TiledData, loss: str, reference: Callable[[], Differentiator]
+        self, network: Network, data: Tiles, loss: str, reference: Callable[[], Differentiator]
     ) -> None:
-        links, tiles = network.link_list(), (data.inputs, data.targets, data.shares)
         codes = CODES[str(network.output)], LOSSES[loss]
-        self._arguments = (links.sources, links.starts, links.activations, *tiles, *codes)
+        self._arguments = (
+            network.link_list().wiring,
+            data.inputs,
+            data.targets,
+            data.shares,
+            *codes,
+        )
         self._reference = reference
 
     def __call__(self, genes: Floats, order: int) -> tuple[float, Floats, Floats]:
@@ -55,15 +60,15 @@ def _differentiate(
     order: int,
     gradient: Floats,
     curvature: Floats,
-    sources: Indices,
-    starts: Indices,
-    activations: Indices,
+    wiring: Wiring,
     inputs: Floats,
     targets: Floats,
     shares: Floats,
     output: int,
     loss: int,
 ) -> float:
+    """Return the loss, or NaN, and add the derivatives into `gradient` and `curvature`."""
+    sources, starts, activations, _ = wiring
     weights = np.empty(len(genes), dtype=inputs.dtype)
     for gene in range(len(genes)):
         if not abs(genes[gene]) <= LARGEST_WEIGHT:
@@ -78,7 +83,7 @@ def _differentiate(
     zero = filled(load_wide(shares, 0), 0.0)
     summed = 0.0
     for index in range(len(inputs)):
-        propagate_links(weights, sources, starts, activations, inputs, index, values, first)
+        propagate_links(weights, wiring, inputs, index, values, first)
         share = load_wide(shares, index)
         summed += total(share * wide_row_losses(values, first, targets, index, output, loss))
         # Pass -1 carries the errors back, for the gradient. Pass k carries output k back, for its

@@ -1,4 +1,4 @@
-"""What an activation may use on vectors. The C library's functions take one number at a time."""
+"""Elementary functions on vectors, since those of the C library take one number at a time."""
 
 import math
 

@@ -13,7 +13,7 @@ from numba.extending import intrinsic
 
 from neuroevo.base.types import Floats, Indices
 from neuroevo.kernels.acting import Controller, fill_actions, standardise, take_step
-from neuroevo.kernels.activating import activate
+from neuroevo.kernels.activations import activate
 from neuroevo.kernels.lazy import kernel
 from neuroevo.kernels.simd import LANES, filled, fma, inlined, load, new_vectors, store, uncounted
 from neuroevo.networks.graphs import LinkLists

@@ -7,7 +7,7 @@ the loss. A plan has a row for each layer to compute; see `plan_of`.
 import numpy as np
 
 from neuroevo.base.types import Floats, Indices
-from neuroevo.kernels.activating import activate
+from neuroevo.kernels.activations import activate
 from neuroevo.kernels.lazy import kernel
 from neuroevo.kernels.simd import LANES, broadcast, fma, inlined, load, new_vectors, store
 from neuroevo.networks.activations import CODES, IDENTITY
@@ -18,7 +18,7 @@ GENE, SOURCE, FAN_IN, UNIT, WIDTH, ACTIVATION, ONLY = range(7)
 
 
 def plan_of(network: Network) -> Indices:
-    """The layers as a (layers, 7) table. The output function is left to the loss."""
+    """List the layers as a (layers, 7) table. The output function is left to the loss."""
     hidden = CODES[str(network.activation)]
     plan = np.array(
         [
@@ -65,7 +65,7 @@ def propagate(
 def _weigh(
     weights: Floats, gene: int, source: int, fan_in: int, first: int, width: int, tile: Floats
 ) -> None:
-    """A layer's sums, in groups of units that keep the multipliers busy and fit the registers."""
+    """Compute a layer's sums in groups of units that fill the multipliers and fit the registers."""
     unit, last = 0, gene + (width - 1) * (fan_in + 1)
     while unit < width:
         left, start = width - unit, gene + unit * (fan_in + 1)
@@ -79,7 +79,7 @@ def _weigh(
 def _weigh_group(
     size: int, weights: Floats, a: int, last: int, source: int, fan_in: int, unit: int, tile: Floats
 ) -> int:
-    """`size` is a constant, so the compiler drops the sums that are not stored."""
+    """Compute `size` units' sums. `size` is a constant, so the compiler drops the other sums."""
     b = min(a + fan_in + 1, last)
     c = min(b + fan_in + 1, last)
     d = min(c + fan_in + 1, last)
@@ -108,7 +108,7 @@ def _weigh_group(
 
 @kernel
 def frozen_units(weights: Floats, plan: Indices, inputs: Floats, source: int) -> Floats:
-    """The values of the units from `source` to the plan's end, (tiles, units, lanes)."""
+    """Compute the values of the units from `source` to the plan's end, (tiles, units, lanes)."""
     tile = new_tile(plan, weights)
     count = plan[-1, UNIT] + plan[-1, WIDTH] - source
     frozen: Floats = new_vectors(len(inputs) * count, LANES, weights.dtype)

@@ -1,20 +1,20 @@
-"""The losses of graphs that each have links of their own, in one call."""
+"""The kernel that scores graphs of different topologies in one call."""
 
 import numpy as np
 
 from neuroevo.base.types import Floats
 from neuroevo.kernels.lazy import kernel
 from neuroevo.kernels.losses import LOSSES
-from neuroevo.kernels.sequences import TiledSequences, summed_loss
+from neuroevo.kernels.sequences import summed_loss
 from neuroevo.kernels.simd import WIDE_LANES, new_vectors
 from neuroevo.kernels.threads import in_threads
-from neuroevo.kernels.tiles import LARGEST_WEIGHT
+from neuroevo.kernels.tiles import LARGEST_WEIGHT, Tiles
 from neuroevo.networks.activations import CODES
 from neuroevo.networks.graphs import Graphs, LinkLists
 
 
-def graph_losses(graphs: Graphs, data: TiledSequences, loss: str, threads: int) -> Floats:
-    """A loss that float32 cannot vouch for is NaN."""
+def graph_losses(graphs: Graphs, data: Tiles, loss: str, threads: int) -> Floats:
+    """Return each graph's loss, (graphs,), or NaN where float32 cannot be trusted."""
     losses, codes = np.empty(len(graphs)), (CODES[str(graphs.like.output)], LOSSES[loss])
 
     def work(part: slice) -> None:
@@ -32,7 +32,7 @@ def _fill_losses(
     lists: LinkLists,
     output: int,
     loss: int,
-    data: TiledSequences,
+    data: Tiles,
 ) -> None:
     weights, first_units = np.empty(len(lists.weights), data.inputs.dtype), lists.first_units
     most_units = 0

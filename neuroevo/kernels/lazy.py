@@ -17,14 +17,14 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
 def can_compile() -> bool:
-    """False under NUMBA_DISABLE_JIT. The kernels' vectors exist only in compiled code."""
+    """Whether kernels can run. Under NUMBA_DISABLE_JIT they cannot, since they need vectors."""
     import numba
 
     return not numba.config.DISABLE_JIT
 
 
 def kernel(function: _Function) -> _Function:
-    """Numba's compiled form. The project's own are cached, if any cache folder is writable."""
+    """Wrap a function in Numba. The project's own kernels are cached on disk where possible."""
     import numba
 
     if not can_compile():
@@ -41,7 +41,7 @@ def kernel(function: _Function) -> _Function:
 
 
 def _with_callees(function: Any) -> Any:
-    """It, or a copy in which the `compiled` functions that it names are Numba's own."""
+    """Return the function with each `compiled` function that it calls replaced by its kernel."""
     used: dict[str, Any] = {
         name: function.__globals__.get(name) for name in _names_in(function.__code__)
     }
@@ -67,7 +67,7 @@ def _copy(function: Any, names: dict[str, Any]) -> Any:
 
 
 def _named_by_sources(function: Any) -> Any:
-    """A copy whose name, and so its file in Numba's cache, follows all the code that it may use.
+    """Copy the function under a name, and so a cache file, that changes with the code it may use.
 
     Numba itself watches only the function's own file, and an upgrade leaves its cache in place.
     """
@@ -85,7 +85,7 @@ def _digest_of_sources(folder: Path) -> str:
 
 
 class _Lazy:
-    """It reaches another process as the plain function."""
+    """Compiles a function on first use. It is pickled as the plain function."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self._function = function

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from neuroevo.base.types import Floats
-from neuroevo.kernels.activating import activate
+from neuroevo.kernels.activations import activate
 from neuroevo.kernels.elementary import exp
 from neuroevo.kernels.simd import (
     Vector,
@@ -24,11 +24,13 @@ LOSSES = {"mse": MSE, "mae": MAE, "log_loss": LOG_LOSS}
 
 
 def _for_loader(load: Callable[[Floats, int], Vector]) -> Callable[..., Vector]:
+    """Build the loss of a tile for the width of vector that `load` reads."""
+
     @inlined
     def row_losses(
         tile: Floats, first: int, targets: Floats, index: int, output: int, loss: int
     ) -> Vector:
-        """Each row's loss. The outputs' sums, from unit `first` on, turn into the outputs."""
+        """Return each row's loss, and turn the sums from unit `first` on into the outputs."""
         width = targets.shape[1]
         peak = load(tile, first)
         by_row, scale = filled(peak, 0.0), filled(peak, 1.0)

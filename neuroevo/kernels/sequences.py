@@ -1,14 +1,12 @@
-"""A population's losses on sequences, a wide tile of them side by side, in the data's precision.
+"""The kernel that scores a population on sequences, with a wide tile of them side by side.
 
-A table's row is a sequence of one step. `_problems/data/sequences.py` has the plain version.
+`Graph.sums_for_sequences` is the plain NumPy version.
 """
-
-from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from neuroevo.base.types import Floats, Indices, Mask
-from neuroevo.kernels.activating import activate
+from neuroevo.base.types import Floats, Indices
+from neuroevo.kernels.activations import activate
 from neuroevo.kernels.lazy import kernel
 from neuroevo.kernels.losses import LOSSES, wide_row_losses
 from neuroevo.kernels.simd import (
@@ -20,80 +18,22 @@ from neuroevo.kernels.simd import (
     total,
     uncounted,
 )
-from neuroevo.kernels.sparse import propagate_links
+from neuroevo.kernels.sparse import Wiring, propagate_links
 from neuroevo.kernels.threads import in_threads
-from neuroevo.kernels.tiles import LARGEST_WEIGHT, TiledData
+from neuroevo.kernels.tiles import LARGEST_WEIGHT, Tiles
 from neuroevo.networks.activations import CODES
-from neuroevo.networks.graph import Graph
-from neuroevo.networks.network import Network
-
-#: The sources, starts, activations and remembered units of `Links`.
-Wiring: TypeAlias = tuple[Indices, Indices, Indices, Indices]
-
-
-class TiledSequences(NamedTuple):
-    """One tile for each step of each group of sequences, as in `TiledData`.
-
-    Attributes:
-        begins: Whether a tile is its group's first, (tiles,).
-        counts: Whether any of its shares is above 0, (tiles,).
-    """
-
-    inputs: Floats
-    targets: Floats
-    shares: Floats
-    begins: Mask
-    counts: Mask
-
-
-def tiled_rows(data: TiledData) -> TiledSequences:
-    """For wide tiles."""
-    every = np.ones(len(data.inputs), dtype=bool)
-    return TiledSequences(data.inputs, data.targets, data.shares, every, every)
-
-
-def tiled_sequences(
-    steps: Floats, lengths: Indices, answered: Indices, targets: Floats, shares: Floats, real: type
-) -> TiledSequences:
-    """`steps` holds the sequences end to end. Those of about one length go together.
-
-    `answered` names the step that each row of `targets` and `shares` belongs to.
-    """
-    order = np.argsort(-lengths, kind="stable")
-    group, lane = np.divmod(np.argsort(order), WIDE_LANES)
-    longest = lengths[order[::WIDE_LANES]]
-    firsts, count = np.cumsum(longest) - longest, int(longest.sum())
-    offsets = firsts[group] - (np.cumsum(lengths) - lengths)
-    tiles, lanes = np.arange(len(steps)) + np.repeat(offsets, lengths), np.repeat(lane, lengths)
-
-    def placed(rows: Floats, at: Indices | slice) -> Floats:
-        tiled: Floats = np.zeros((count, rows.shape[1], WIDE_LANES), dtype=real)
-        with np.errstate(over="ignore"):
-            tiled[tiles[at], :, lanes[at]] = rows
-        return tiled
-
-    weighted = placed(shares[:, None], answered)
-    begins, counts = np.isin(np.arange(count), firsts), np.asarray(weighted.any(axis=(1, 2)))
-    return TiledSequences(
-        placed(steps, slice(None)), placed(targets, answered), weighted, begins, counts
-    )
+from neuroevo.networks.links import Linked
 
 
 class SequenceScorer:
-    """Scores values for one block. A loss that float32 cannot vouch for is NaN."""
+    """Scores values for one block of genes. A loss is NaN where float32 cannot be trusted."""
 
     def __init__(
-        self,
-        network: Network | Graph,
-        block: Indices,
-        data: TiledSequences,
-        loss: str,
-        threads: int,
+        self, network: Linked, block: Indices, data: Tiles, loss: str, threads: int
     ) -> None:
         links, self._threads = network.link_list(), threads
-        wiring = links.sources, links.starts, links.activations, links.remembered
         codes = CODES[str(network.output)], LOSSES[loss]
-        self._fixed = links.places(block), links.weights, wiring, *codes, data
+        self._fixed = links.places(block), links.weights, links.wiring, *codes, data
 
     def __call__(self, genes: Floats) -> Floats:
         genes, losses = np.array(genes, dtype=np.float64, order="C"), np.empty(len(genes))
@@ -116,7 +56,7 @@ def _fill_losses(
     wiring: Wiring,
     output: int,
     loss: int,
-    data: TiledSequences,
+    data: Tiles,
 ) -> None:
     weights = frozen.astype(data.inputs.dtype)
     values = new_vectors(len(wiring[1]) + len(wiring[3]), WIDE_LANES, data.inputs.dtype)
@@ -130,10 +70,10 @@ def _fill_losses(
 
 @uncounted
 def summed_loss(
-    weights: Floats, wiring: Wiring, output: int, loss: int, data: TiledSequences, values: Floats
+    weights: Floats, wiring: Wiring, output: int, loss: int, data: Tiles, values: Floats
 ) -> float:
-    """One network's, or NaN. `values` has room for its units, the bias and the memory."""
-    sources, starts, activations, remembered = wiring
+    """Return one network's loss, or NaN. `values` has room for its units, bias and memory."""
+    _, starts, activations, remembered = wiring
     inputs, targets, shares, begins, counts = data
     memory, first = len(starts), len(starts) - 1 - targets.shape[1]
     zero, summed = filled(load_wide(inputs, 0), 0.0), 0.0
@@ -142,7 +82,7 @@ def summed_loss(
         if begins[index]:
             for slot in range(len(remembered)):
                 store(values, memory + slot, zero)
-        propagate_links(weights, sources, starts, activations, inputs, index, values, first)
+        propagate_links(weights, wiring, inputs, index, values, first)
         for slot, unit in enumerate(remembered):
             value = load_wide(values, unit)
             if unit >= first:  # An output is still a sum.

@@ -40,7 +40,7 @@ def inlined(function: _Function) -> _Function:
 
 
 def uncounted(function: _Function) -> _Function:
-    """The same for one that allocates nothing, so that it need not count references to arrays.
+    """Compile an inlined function that allocates nothing, and so need not count references.
 
     In a loop over views and tuples of arrays, that counting takes longer than the work.
     """
@@ -49,7 +49,7 @@ def uncounted(function: _Function) -> _Function:
 
 @inlined
 def new_vectors(count: int, lanes: int, real: Any = np.float32) -> Any:
-    """An empty (count, lanes) array that starts a cache line, so that no load straddles two."""
+    """Allocate a (count, lanes) array at the start of a cache line, so no load straddles two."""
     memory = np.empty(count * lanes + 16, dtype=real)
     start = -np.intp(memory.ctypes.data) % 64 // memory.itemsize
     return memory[start : start + count * lanes].reshape(count, lanes)

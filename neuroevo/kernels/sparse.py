@@ -1,18 +1,24 @@
 """The forward pass over the live links alone, on one wide tile of rows at a time.
 
-`_network/links.py` describes `sources`, `starts` and `activations`.
+`networks/links.py` describes the arrays of the `Wiring`.
 """
+
+from typing import TypeAlias
 
 import numpy as np
 
 from neuroevo.base.types import Floats, Indices
-from neuroevo.kernels.activating import AT_ZERO, activate
+from neuroevo.kernels.activations import AT_ZERO, activate
 from neuroevo.kernels.lazy import kernel
 from neuroevo.kernels.simd import WIDE_LANES, filled, fma, inlined, load_wide, new_vectors, store
+
+#: The sources, starts, activations and remembered units of a network's `Links`.
+Wiring: TypeAlias = tuple[Indices, Indices, Indices, Indices]
 
 
 @inlined
 def new_values(starts: Indices, weights: Floats) -> Floats:
+    """Allocate a wide vector for each unit, and after those the bias's vector of ones."""
     values: Floats = new_vectors(len(starts), WIDE_LANES, weights.dtype)
     store(values, len(starts) - 1, filled(load_wide(values, 0), 1.0))
     return values
@@ -20,17 +26,10 @@ def new_values(starts: Indices, weights: Floats) -> Floats:
 
 @inlined
 def propagate_links(
-    weights: Floats,
-    sources: Indices,
-    starts: Indices,
-    activations: Indices,
-    inputs: Floats,
-    index: int,
-    values: Floats,
-    outputs: int,
+    weights: Floats, wiring: Wiring, inputs: Floats, index: int, values: Floats, outputs: int
 ) -> None:
     """Fill `values` from `inputs[index]`, the first units. Those from `outputs` on stay sums."""
-    known = inputs.shape[1]
+    (sources, starts, activations, _), known = wiring, inputs.shape[1]
     for unit in range(known):
         store(values, unit, load_wide(inputs, index * known + unit))
     zero = filled(load_wide(values, 0), 0.0)
@@ -46,21 +45,16 @@ def propagate_links(
 
 
 @kernel
-def frozen_values(
-    weights: Floats,
-    sources: Indices,
-    starts: Indices,
-    activations: Indices,
-    inputs: Floats,
-    count: int,
-) -> Floats:
-    """The values of the first `count` units, (tiles, count, lanes)."""
-    values = new_values(starts, weights)
+def frozen_values(weights: Floats, wiring: Wiring, inputs: Floats, count: int) -> Floats:
+    """Compute the values of the first `count` units, (tiles, count, lanes)."""
+    sources, starts, activations, remembered = wiring
+    values, head = (
+        new_values(starts, weights),
+        (sources, starts[: count + 1], activations, remembered),
+    )
     frozen = np.empty((len(inputs), count, WIDE_LANES), dtype=weights.dtype)
     for index in range(len(inputs)):
-        propagate_links(
-            weights, sources, starts[: count + 1], activations, inputs, index, values, count
-        )
+        propagate_links(weights, head, inputs, index, values, count)
         for unit in range(count):
             store(frozen, index * count + unit, load_wide(values, unit))
     return frozen

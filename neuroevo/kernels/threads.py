@@ -11,14 +11,16 @@ T = TypeVar("T")
 
 
 def in_threads(work: Callable[[slice], T], count: int, size: int, threads: int) -> list[T]:
-    """`work` on slices of that size, which the threads take as they come. Results have no order."""
+    """Call `work` on slices of `range(count)` of that size. The results come in no fixed order."""
+    if 0 < count <= size:
+        return [work(slice(0, count))]
     parts = [slice(start, min(start + size, count)) for start in range(0, count, size)]
     left = iter(parts)
     return _on_each(lambda _: [work(part) for part in left], min(threads, len(parts)), threads)
 
 
 def in_own_ranges(work: Callable[[slice], T], count: int, least: int, threads: int) -> list[T]:
-    """The same for a population that is worked on again and again, in slices of `least` or more.
+    """Call `work` on slices of `least` or more of a population that is worked on repeatedly.
 
     Each thread begins with a range of its own, which its cache may still hold, and then helps the
     others. Ever smaller slices let all end together.
@@ -60,5 +62,5 @@ def _on_each(take: Callable[[int], list[T]], used: int, threads: int) -> list[T]
 
 @functools.cache
 def _pool(threads: int, process: int) -> ThreadPoolExecutor:
-    """Keyed by the process too, as a forked child inherits a pool but not its threads."""
+    """Return this process's pool. A forked child inherits its parent's pool without the threads."""
     return ThreadPoolExecutor(threads)

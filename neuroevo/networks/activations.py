@@ -17,8 +17,8 @@ class Forms(NamedTuple):
     Attributes:
         value, slope: In NumPy; the kernels also compile the value for one number. The slope is the
             derivative, given the value; None if the value does not tell it.
-        vector_value, vector_slope: The same for the kernels. Each is given the operations on
-            vectors, `_kernels.elementary`, and gives the function to compile.
+        vector_value, vector_slope: The value and the slope for the kernels. Each takes the module
+            `kernels.elementary`, and returns the function to compile.
         c, python: An expression of `s` for those exports.
         onnx: Builds the nodes, with `node(operator, *inputs)`.
         torch: The value of a tensor of sums.
@@ -113,17 +113,18 @@ IDENTITY, SOFTMAX = CODES["identity"], CODES["softmax"]
 
 
 def check_activation(name: str, activation: Activation) -> Activation:
+    """Accept a function or a built-in name. Only the option "output" may be softmax."""
     known = CODES if name == "output" else ACTIVATIONS
     return activation if callable(activation) else choice(name, activation, known)
 
 
 def has_slope(activation: Activation | None) -> bool:
-    """For a built-in one."""
+    """Whether a built-in activation's derivative can be computed from its value."""
     return activation not in ACTIVATIONS or ACTIVATIONS[str(activation)].slope is not None
 
 
 def activate(activation: Activation | None, sums: Floats) -> Floats:
-    """The values of (rows, units) sums. An output function that is not chosen yet leaves them."""
+    """Apply an activation to sums, (rows, units). None leaves the sums as they are."""
     values: Floats
     if activation == "softmax":
         values = np.exp(sums - sums.max(axis=1, keepdims=True))

@@ -50,6 +50,11 @@ class Links(NamedTuple):
         """The units, the bias and the memory."""
         return self.n_units + 1 + len(self.remembered)
 
+    @property
+    def wiring(self) -> tuple[Indices, Indices, Indices, Indices]:
+        """The arrays that the kernels read besides the weights."""
+        return self.sources, self.starts, self.activations, self.remembered
+
     def places(self, block: Indices) -> Indices:
         """The link of each of these live genes."""
         by_gene = np.argsort(self.genes, kind="stable")

@@ -161,6 +161,11 @@ class Network(Linked):
         live = np.flatnonzero(self.mask)
         return np.split(live, np.flatnonzero(np.diff(self.targets[live])) + 1)
 
+    def first_layer_of(self, block: Indices) -> int:
+        """The place in `layers` of the first layer that has one of these genes."""
+        start = int(block.min(initial=self.n_genes - 1))
+        return sum(layer.genes.stop <= start for layer in self.layers)
+
     def matrices(self) -> list[Floats]:
         """Each layer's genes as a (units, sources + 1) matrix, with the biases last."""
         return [self.weights[layer.genes].reshape(layer.width, -1) for layer in self.layers]

@@ -9,7 +9,7 @@ import numpy as np
 
 from neuroevo.base.types import Floats
 from neuroevo.checks import InputError
-from neuroevo.kernels.orders import DIAGONAL, GRADIENT, LOSS, MATRIX, Differentiator
+from neuroevo.kernels.differentiator import DIAGONAL, GRADIENT, LOSS, MATRIX, Differentiator
 from neuroevo.networks.network import Network
 
 MAX_CURVATURE_GENES = 4_000

@@ -15,7 +15,7 @@ from neuroevo import (
     by_neuron,
     whole,
 )
-from neuroevo.problems.data import supervised
+from neuroevo.problems.data import layered
 
 
 def true_losses(network, problem, block, genes):
@@ -53,7 +53,7 @@ def test_cached_and_uncached_losses_have_the_same_bits(case):
 def test_ordinary_weights_never_leave_the_kernel(case):
     network, problem, _ = case
     with pytest.MonkeyPatch.context() as patch:
-        patch.delattr(supervised, "ReferenceScorer")
+        patch.delattr(layered, "plain_layered_scorer")
         assert np.isfinite(oracle.searched_loss(problem, network))
 
 
@@ -86,7 +86,7 @@ def test_a_diverged_candidate_stays_in_a_kernel_and_is_scored_as_in_float64(case
     expected = true_losses(network, problem, block, genes[:2])
     if np.isfinite(expected).all() and "sine" not in (network.activation, network.output):
         with pytest.MonkeyPatch.context() as patch:
-            patch.delattr(supervised, "ReferenceScorer")
+            patch.delattr(layered, "plain_layered_scorer")
             losses = problem.scorer(network, block)(genes)
         assert losses == pytest.approx([*expected, np.inf], rel=1e-6, abs=1e-9)
 

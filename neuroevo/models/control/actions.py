@@ -3,7 +3,7 @@
 import numpy as np
 
 from neuroevo.base.types import Floats
-from neuroevo.kernels.mapping import CHOICES, GAIN, HIGH, LOW, OFFSET, OUTPUT, ROUNDED
+from neuroevo.kernels.action_table import CHOICES, GAIN, HIGH, LOW, OFFSET, OUTPUT, ROUNDED
 from neuroevo.models.control.spaces import Space
 from neuroevo.networks.activations import Activation
 
@@ -17,7 +17,7 @@ def default_output(actions: Space) -> str:
 
 
 def mapping_of(actions: Space, output: Activation) -> Floats:
-    """A row for each component, with the columns of `_kernels/mapping.py`."""
+    """A row for each component, with the columns of `kernels/action_table.py`."""
     rows, unit = [], 0
     for leaf in actions.leaves():
         for low, high in zip(leaf.low, leaf.high, strict=True):

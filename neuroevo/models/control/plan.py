@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from neuroevo.kernels.mapping import HIGH, LOW
+from neuroevo.kernels.action_table import HIGH, LOW
 from neuroevo.models.control.actions import mapping_of
 from neuroevo.models.control.spaces import Space
 from neuroevo.models.export.precision import LARGEST_FLOAT32
@@ -15,7 +15,7 @@ from neuroevo.networks.scaling import as_table
 
 
 class Component(NamedTuple):
-    """One number of an action: a row of the table in `_kernels/mapping.py`."""
+    """One number of an action: a row of the table in `kernels/action_table.py`."""
 
     output: int
     choices: int

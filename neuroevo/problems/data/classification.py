@@ -1,4 +1,4 @@
-"""Predicting a label."""
+"""The problem of predicting a label."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from neuroevo.base.arrays import off_device
 from neuroevo.base.tags import stored
 from neuroevo.base.types import Floats
 from neuroevo.checks import InputError
+from neuroevo.networks.activations import activate
 from neuroevo.networks.evolvable import Evolvable
 from neuroevo.networks.tensors import TensorNetwork
 from neuroevo.problems.data.rows import check_rows
@@ -19,7 +20,7 @@ from neuroevo.problems.data.supervised import Supervised
 
 @stored("Classification")
 class Classification(Supervised):
-    """Labels `y`, (rows,), from inputs `X`, (rows, inputs). X is used as given, never scaled.
+    """Predict labels `y`, (rows,), from inputs `X`, (rows, inputs), which are never scaled.
 
     The network has one softmax output for each of `classes`, which is `numpy.unique(y)`. With
     two classes it may instead have a single logistic output, for the second. Targets are 0 and 1,
@@ -58,7 +59,7 @@ class Classification(Supervised):
             )
         return labels
 
-    def _with_output(self, network: Evolvable) -> Any:
+    def _check_outputs(self, network: Evolvable) -> None:
         outputs, classes = network.n_outputs, len(self.classes)
         if outputs != classes and (outputs, classes) != (1, 2):
             raise InputError(
@@ -78,27 +79,21 @@ class Classification(Supervised):
                 f"log_loss needs probabilities, which {output!r} outputs are not. "
                 "Use softmax or logistic outputs, or loss='mse'."
             )
-        return network.with_default_output(self._output_for(network))
 
-    def _output_for(self, network: Evolvable) -> str:
+    def _default_output(self, network: Evolvable) -> str:
         return "softmax" if network.n_outputs > 1 else "logistic"
 
     def targets(self, network: Evolvable) -> Floats:
         members = self.y[:, None] == self.classes[-network.n_outputs :]
         return np.where(members, 1.0, _off(network))
 
-    def predict(self, network: Evolvable, X: ArrayLike) -> NDArray[Any]:
-        return self._answers(network, self._outputs(network, X))
-
-    def _answers(self, network: Evolvable, outputs: Floats) -> NDArray[Any]:
+    def answers_from(self, network: Evolvable, sums: Floats) -> NDArray[Any]:
+        outputs = activate(self._output_of(network), sums)
         if outputs.shape[1] == 1:
             outputs = np.column_stack([np.full(len(outputs), (1 + _off(network)) / 2), outputs])
         return np.asarray(self.classes[outputs.argmax(axis=1)])
 
-    def score(self, network: Evolvable, X: ArrayLike, y: ArrayLike) -> float:
-        return self._score_of(self.predict(network, X), y)
-
-    def _score_of(self, answers: NDArray[Any], y: ArrayLike) -> float:
+    def score_answers(self, answers: NDArray[Any], y: ArrayLike) -> float:
         labels = _read_labels(y, len(answers))
         if isinstance(labels[0], str) != isinstance(self.classes[0], str):
             raise InputError(f"y has labels like {labels[0]!r}, unlike the classes {self.classes}.")

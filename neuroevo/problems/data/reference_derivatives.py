@@ -3,20 +3,19 @@
 import numpy as np
 
 from neuroevo.base.types import Floats
-from neuroevo.kernels.orders import DIAGONAL, GRADIENT, blank
+from neuroevo.kernels.differentiator import DIAGONAL, GRADIENT, blank
 from neuroevo.networks.activations import ACTIVATIONS
 from neuroevo.networks.network import Network
-from neuroevo.problems.data.reference import ReferenceScorer
+from neuroevo.problems.data.reference import plain_layered_scorer
+from neuroevo.problems.data.table import ScoringTable
 
 
 class ReferenceDifferentiator:
     """A `Differentiator`. Where the loss is infinite, the derivatives are zero."""
 
-    def __init__(self, network: Network, data: tuple[Floats, Floats, Floats], loss: str) -> None:
-        self._network, self._loss = network, loss
-        self._block = np.flatnonzero(network.mask)
-        self._inputs, self._targets, self._shares = data
-        self._score = ReferenceScorer(network, self._block, data, loss)
+    def __init__(self, table: ScoringTable, network: Network) -> None:
+        self._table, self._network, self._block = table, network, np.flatnonzero(network.mask)
+        self._score = plain_layered_scorer(table, network, self._block)
 
     def __call__(self, genes: Floats, order: int) -> tuple[float, Floats, Floats]:
         loss = float(self._score(genes[None])[0])
@@ -24,11 +23,11 @@ class ReferenceDifferentiator:
         if loss == np.inf or order < GRADIENT:
             return loss, gradient, curvature
         network = self._network.with_genes(self._block, genes)
-        values = network.unit_values(self._inputs)
+        values = network.unit_values(self._table.inputs)
         outputs = values[:, network.layers[-1].units]
-        width, squared = outputs.shape[1], self._loss == "mse"
-        factor = self._shares[:, None] * (2 / width if squared else 1)
-        pull = factor * (outputs - self._targets)
+        width, squared = outputs.shape[1], self._table.loss == "mse"
+        factor = self._table.shares[:, None] * (2 / width if squared else 1)
+        pull = factor * (outputs - self._table.targets)
         by_sums = _through(network.output, outputs, pull) if squared else pull
         gradient = self._by_gene(network, values, by_sums).sum(axis=0)
         if not squared:
@@ -41,7 +40,7 @@ class ReferenceDifferentiator:
         return loss, gradient, curvature
 
     def _by_gene(self, network: Network, values: Floats, by_sums: Floats) -> Floats:
-        """Backpropagation: from derivatives by the outputs' sums to (rows, live genes)."""
+        """Backpropagate derivatives by the outputs' sums to the genes, (rows, live genes)."""
         deltas = np.zeros_like(values)
         deltas[:, network.layers[-1].units] = by_sums
         for layer, matrix in zip(network.layers[::-1], network.matrices()[::-1], strict=True):
@@ -55,7 +54,7 @@ class ReferenceDifferentiator:
 
 
 def _through(activation: object, values: Floats, by_values: Floats) -> Floats:
-    """From derivatives by some units' values to derivatives by their sums."""
+    """Turn derivatives by some units' values into derivatives by their sums."""
     if activation == "softmax":
         return np.asarray(values * (by_values - (by_values * values).sum(axis=1, keepdims=True)))
     slope = ACTIVATIONS[str(activation)].slope

@@ -1,8 +1,6 @@
-"""Predicting numbers."""
+"""The problem of predicting numbers."""
 
 from __future__ import annotations
-
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,6 +9,7 @@ from neuroevo.base.arrays import as_examples, as_floats
 from neuroevo.base.tags import stored
 from neuroevo.base.types import Floats
 from neuroevo.checks import InputError
+from neuroevo.networks.activations import activate
 from neuroevo.networks.evolvable import Evolvable
 from neuroevo.networks.tensors import TensorNetwork
 from neuroevo.problems.data.rows import check_rows
@@ -19,7 +18,7 @@ from neuroevo.problems.data.supervised import Supervised
 
 @stored("Regression")
 class Regression(Supervised):
-    """Targets `y`, (rows,) or (rows, outputs), from inputs `X`, (rows, inputs).
+    """Predict targets `y`, (rows,) or (rows, outputs), from inputs `X`, (rows, inputs).
 
     Neither is scaled, and search steps are sized for values near 1, so standardise both first.
     Outputs are linear unless the network says otherwise. A row of `y` may have any shape, and for a
@@ -46,7 +45,7 @@ class Regression(Supervised):
         check_rows("y", len(checked), rows)
         return targets
 
-    def _with_output(self, network: Evolvable) -> Any:
+    def _check_outputs(self, network: Evolvable) -> None:
         columns = self.y.size // self.rows
         if network.n_outputs != columns:
             raise InputError(
@@ -55,21 +54,14 @@ class Regression(Supervised):
             )
         if isinstance(network, TensorNetwork):
             _check_axes(network.output_shape, self.y.shape[1:])
-        return network.with_default_output(self._output_for(network))
 
     def targets(self, network: Evolvable) -> Floats:
         return self.y.reshape(self.rows, -1)
 
-    def predict(self, network: Evolvable, X: ArrayLike) -> Floats:
-        return self._answers(network, self._outputs(network, X))
+    def answers_from(self, network: Evolvable, sums: Floats) -> Floats:
+        return activate(self._output_of(network), sums).reshape(-1, *self.y.shape[1:])
 
-    def _answers(self, network: Evolvable, outputs: Floats) -> Floats:
-        return outputs.reshape(-1, *self.y.shape[1:])
-
-    def score(self, network: Evolvable, X: ArrayLike, y: ArrayLike) -> float:
-        return self._score_of(self.predict(network, X), y)
-
-    def _score_of(self, answers: Floats, y: ArrayLike) -> float:
+    def score_answers(self, answers: Floats, y: ArrayLike) -> float:
         from sklearn.metrics import r2_score
 
         if not np.isfinite(answers).all():
@@ -81,7 +73,7 @@ class Regression(Supervised):
 
 
 def _check_axes(given: tuple[int, ...], wanted: tuple[int, ...]) -> None:
-    """A flat row pairs with any, in C's order. Two of other shapes would pair wrongly."""
+    """Refuse outputs whose axes would pair wrongly with y's. A flat row pairs with any shape."""
     one, other = ([size for size in shape if size > 1] for shape in (given, wanted))
     if min(len(one), len(other)) > 1 and one != other:
         raise InputError(f"The module gives rows of shape {given}, but y's are {wanted}.")

@@ -10,7 +10,7 @@ from neuroevo.base.arrays import as_examples, as_floats, as_rows
 from neuroevo.base.types import Floats
 from neuroevo.checks import InputError
 
-# Of steps times columns, for the longest sequence: the kernel pads it to a whole tile of them.
+# The limit on a sequence's steps times columns, since the kernel pads it to a whole tile.
 _MAX_VALUES = 5_000_000
 # The bytes past which a copy of an array is worth avoiding.
 _LARGE = 100_000_000
@@ -19,23 +19,34 @@ _LEAST_SINGLE, _LARGEST_SINGLE, _LEAST_SPREAD = 1e-12, 1e5, 1e-3
 
 
 def read_inputs(X: ArrayLike) -> tuple[NDArray[Any], str | None]:
-    """A table always becomes floats. If it held none, also the type that it had."""
+    """Return the inputs, and their former type if a table of whole numbers became floats."""
     inputs = as_examples("X", X)
     if inputs.ndim > 2 or inputs.dtype.kind == "f":
         return inputs, None
     return inputs.astype(np.float64), inputs.dtype.name
 
 
+def as_given(inputs: NDArray[Any], whole_type: str | None) -> NDArray[Any]:
+    """Undo the conversion of `read_inputs`, for a module that takes whole numbers."""
+    if whole_type is None:
+        return inputs
+    whole = inputs.astype(whole_type)
+    return whole if np.array_equal(whole, inputs) else inputs  # A subclass may have scaled them.
+
+
 def column_names(X: ArrayLike) -> list[object]:
+    """The names of a data frame's columns. An array has none."""
     return list(getattr(X, "columns", ()))
 
 
 def check_rows(name: str, found: int, rows: int) -> None:
+    """Refuse an argument that has another number of rows than X."""
     if found != rows:
         raise InputError(f"X has {rows} rows, but {name} has {found}. They must match.")
 
 
 def read_weights(sample_weight: ArrayLike | None, rows: int) -> Floats:
+    """Check each row's weight in the loss, (rows,). By default all are 1."""
     if sample_weight is None:
         return np.ones(rows)
     weights = as_floats("sample_weight", sample_weight).astype(np.float64)
@@ -47,7 +58,7 @@ def read_weights(sample_weight: ArrayLike | None, rows: int) -> Floats:
 
 
 def frozen_copy(array: NDArray[Any]) -> NDArray[Any]:
-    """A read-only copy. A large array that nothing can write to is shared instead."""
+    """Return a read-only copy. A large array that nothing can write to is shared instead."""
     frozen = array if array.nbytes > _LARGE and _is_frozen(array) else np.array(array, order="C")
     frozen.flags.writeable = False
     return frozen
@@ -60,22 +71,36 @@ def _is_frozen(array: object) -> bool:
 
 
 def precision_for(*tables: NDArray[Any]) -> type:
-    """float32, unless its seven digits would lose the differences between a column's values.
+    """Choose float32, unless its seven digits would lose the differences between a column's values.
 
     That happens where the values are huge or tiny, or lie close together far from 0.
     """
     for table in tables:
         if table.dtype.kind == "f":
-            low, high = table.min(axis=0).astype(float), table.max(axis=0).astype(float)
-            size = np.maximum(-low, high)
+            low, high, size = _ranges(table)
             is_extreme = (size > _LARGEST_SINGLE) | ((size > 0) & (size < _LEAST_SINGLE))
             if np.any(is_extreme | ((low < high) & (high - size * _LEAST_SPREAD < low))):
                 return np.float64
     return np.float32
 
 
+def has_large_offset(table: NDArray[Any]) -> bool:
+    """Whether a column's values lie very close together far from 0, as raw timestamps do.
+
+    This asks for more than `precision_for` does, because a module then gets a much slower path.
+    """
+    low, high, size = _ranges(table)
+    return bool(np.any((low < high) & (high - low < 1e-4 * size) & (size > 1e3)))
+
+
+def _ranges(table: NDArray[Any]) -> tuple[Floats, Floats, Floats]:
+    """Each column's lowest value, highest value and largest size."""
+    low, high = table.min(axis=0).astype(float), table.max(axis=0).astype(float)
+    return low, high, np.maximum(-low, high)
+
+
 def read_sequences(X: Iterable[ArrayLike], columns: list[Any]) -> tuple[list[Floats], list[Any]]:
-    """And their columns' names, which must be the same wherever there are any."""
+    """Return each sequence as (steps, inputs), and the column names that all must share, if any."""
     if not np.iterable(X) or isinstance(X, Mapping) or hasattr(X, "columns"):
         raise InputError(f"X must be a list of sequences, not a {type(X).__name__}.")
     sequences: list[Floats] = []

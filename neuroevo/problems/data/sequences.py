@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import copy
-import functools
-from collections.abc import Collection, Iterable, Sequence
-from typing import TYPE_CHECKING, Any, Self
+from collections.abc import Collection, Iterable
+from typing import Any, Self
 
 import numpy as np
 from numpy.random import Generator
@@ -18,28 +17,22 @@ from neuroevo.base.types import Floats, Indices
 from neuroevo.checks import InputError
 from neuroevo.models.data.columns import Column
 from neuroevo.models.data.model import Model
-from neuroevo.networks.activations import activate
-from neuroevo.networks.evolvable import Evolvable, ends_of
-from neuroevo.networks.graph import Graph
-from neuroevo.problems.base import Problem, is_built_in, is_scored_as, prepared_together
+from neuroevo.networks.evolvable import Evolvable
+from neuroevo.problems.data.base import DataProblem
 from neuroevo.problems.data.classification import Classification
-from neuroevo.problems.data.reference import Loss, losses_by_calls, with_doubts_redone
+from neuroevo.problems.data.losses import Loss
 from neuroevo.problems.data.regression import Regression
-from neuroevo.problems.data.rows import frozen_copy, read_sequences, read_weights
-from neuroevo.problems.data.supervised import scores_without_doubts
-from neuroevo.problems.scores import LossFunction, Scores
-
-if TYPE_CHECKING:
-    from neuroevo.kernels.sequences import TiledSequences
+from neuroevo.problems.data.rows import frozen_copy, precision_for, read_sequences, read_weights
+from neuroevo.problems.data.table import ScoringTable, Steps
 
 # Sequences of up to so many steps leave rounding too little time to grow.
 _SHORT = 16
 _OPTIONS = ("X", "y", "loss", "task", "every_step", "sample_weight", "batch_size", "compiled")
 
 
-@stored("Sequences", options=(*_OPTIONS, "n_jobs"))
-class Sequences(Problem):
-    """An answer for each sequence, read at its last step; or an answer at every step.
+@stored("Sequences", options=(*_OPTIONS, "n_jobs"), derived=["_precision"])
+class Sequences(DataProblem):
+    """Predict an answer for each sequence, read at its last step, or an answer at every step.
 
     Memory is empty at each sequence's start. A network without memory sees one step at a time.
 
@@ -49,8 +42,9 @@ class Sequences(Problem):
             has those for each step of each sequence.
         loss: As for `Classification` or `Regression`, as a mean over all the answers.
         task: "classification" or "regression". By default regression if `y` holds floats.
-        sample_weight, batch_size: As for those too, counting whole sequences.
-        n_jobs, compiled: As for those.
+        sample_weight: Each sequence's weight in the loss, (sequences,).
+        batch_size: Optimizers score each generation on this many sequences, drawn afresh.
+        n_jobs, compiled: As for `Classification`.
 
     >>> from neuroevo import Graph
     >>> problem = Sequences([[1.0, 2.0], [1.0, 1.0, 2.0]], [3.0, 5.0])
@@ -58,9 +52,6 @@ class Sequences(Problem):
     >>> problem.evaluate(total), problem.predict(total, [[4.0, 5.0]])
     (0.5, array([9.]))
     """
-
-    final_evaluations = 1
-    final_is_exact = True
 
     def __init__(
         self,
@@ -75,6 +66,7 @@ class Sequences(Problem):
         n_jobs: int = 1,
         compiled: bool = True,
     ) -> None:
+        super().__init__(batch_size, n_jobs, compiled)
         self.X, self._columns = read_sequences(X, [])
         self.every_step = checks.flag("every_step", every_step)
         self._hold(self.X)
@@ -86,29 +78,26 @@ class Sequences(Problem):
         self.task = checks.choice("task", task, kinds)
         self.sample_weight = frozen_copy(read_weights(sample_weight, len(self.X)))
         weights = None if sample_weight is None else self.sample_weight[self._owners]
-        # The answers as a table's, which checks them and gives them their meaning.
+        # A table of the answered steps checks the answers and gives them their meaning.
         self._table: Classification | Regression = kinds[task](
             self._steps[self._answered], answers, loss, sample_weight=weights, compiled=compiled
         )
-        self._table._choose_precision(self._steps)
-        self.y, self.loss, self.compiled = self._table.y, loss, self._table.compiled
-        if batch_size is not None:
-            batch_size = checks.integer("batch_size", batch_size, at_least=1)
-        self.batch_size, self.n_jobs = batch_size, checks.jobs("n_jobs", n_jobs)
+        self.y, self.loss = self._table.y, loss
+        self._precision = precision_for(self._steps, self.y)
         self.noisy = bool(batch_size and np.count_nonzero(self.sample_weight) > batch_size)
 
     def _hold(self, sequences: list[Floats]) -> None:
         self._steps, self._lengths, self._answered = self._joined(sequences)
         self._owners = np.repeat(np.arange(len(sequences)), self._lengths)[self._answered]
-        self.rows, self._tiles = len(self._steps), dict[object, "TiledSequences"]()
+        self.rows, self._tiles = len(self._steps), dict[object, Any]()
 
-    def _joined(self, sequences: list[Floats]) -> tuple[Floats, Indices, Indices]:
-        """All the steps end to end, each sequence's length, and the steps that have an answer."""
+    def _joined(self, sequences: list[Floats]) -> Steps:
         steps, lengths = np.concatenate(sequences), np.array([len(x) for x in sequences])
-        return steps, lengths, np.arange(len(steps)) if self.every_step else lengths.cumsum() - 1
+        answered = np.arange(len(steps)) if self.every_step else lengths.cumsum() - 1
+        return Steps(steps, lengths, answered)
 
     def _flat(self, y: Any, lengths: Indices) -> Any:
-        """One entry for each answer."""
+        """Check `y`, and return it with one entry for each answered step."""
         y = off_device(y)
         if hasattr(y, "to_numpy"):  # Cells that hold floats or arrays then count as those.
             y = y.to_numpy() if y.to_numpy().dtype != object else y.to_numpy().tolist()
@@ -139,64 +128,22 @@ class Sequences(Problem):
             return self
         counted = np.flatnonzero(self.sample_weight)
         chosen = np.sort(np.atleast_1d(rng.choice(counted, self.batch_size, replace=False)))
-        batch = copy.copy(self)
+        batch: Self = copy.copy(self)
         batch._table = self._table.subset(np.isin(self._owners, chosen))
         batch.X, batch.y, batch.noisy = [self.X[k] for k in chosen], batch._table.y, False
         batch.sample_weight = self.sample_weight[chosen]
         batch._hold(batch.X)
         return batch
 
-    def final_sample(self, rng: Generator) -> Self:
-        return self
-
-    def measures_of(self, network: Evolvable) -> dict[str, float]:
-        """Measure one network on all sequences, computed in plain float64 NumPy."""
-        other = copy.copy(self)
-        other._table = self._table._plain_copy()
-        return Problem.measures_of(other, network)
-
     @property
     def may_be_chaotic(self) -> bool:  # type: ignore[override]
         return bool(self._lengths.max() > _SHORT)
 
-    def runs_users_code(self, network: Evolvable) -> bool:
-        return not is_built_in(self) or self._table.runs_users_code(network)
-
-    def block_scorer(self, network: Any, block: Indices) -> LossFunction:
-        table = self._table
-        if not network.carries_memory():
-            return table.block_scorer(network, block)
-        answers = table.targets(network), table._shares()
-        sums = functools.partial(_answered_sums, self._steps, self._lengths, self._answered)
-        plain = functools.partial(
-            losses_by_calls, network, block, sums, table._output_of(network), answers, self.loss
-        )
-        if not table._has_kernel_for(network):
-            return plain
-
-        from neuroevo.kernels.sequences import SequenceScorer
-
-        tuned = SequenceScorer(network, block, self._tiled(network), str(self.loss), self.n_jobs)
-        return with_doubts_redone(tuned, plain)
-
-    def network_scores(self, networks: Sequence[Any]) -> Scores:
-        graphs = prepared_together(networks, self) if is_scored_as(Sequences, self) else None
-        if not (graphs and self._table._has_kernel_for(graphs.like)):
-            return super().network_scores(networks)
-
-        from neuroevo.kernels.graphs import graph_losses
-
-        losses = graph_losses(graphs, self._tiled(graphs.like), str(self.loss), self.n_jobs)
-        return scores_without_doubts(losses, graphs, self)
-
-    def _tiled(self, graph: Graph) -> TiledSequences:
-        from neuroevo.kernels.sequences import tiled_sequences
-
-        if (key := (graph.n_outputs, graph.output)) not in self._tiles:
-            answers = self._table.targets(graph), self._table._shares()
-            layout = self._steps, self._lengths, self._answered
-            self._tiles[key] = tiled_sequences(*layout, *answers, self._table.precision)
-        return self._tiles[key]
+    def scoring_table(self, network: Evolvable) -> ScoringTable:
+        table = self._table.scoring_table(network)
+        table.precision, table.compiled, table.threads = self.precision, self.compiled, self.n_jobs
+        table.steps, table.cache = Steps(self._steps, self._lengths, self._answered), self._tiles
+        return table
 
     def predict(self, network: Evolvable, X: Iterable[ArrayLike]) -> Any:
         """The network's answers for new sequences, in the form of `y`."""
@@ -206,18 +153,13 @@ class Sequences(Problem):
     def score(self, network: Evolvable, X: Iterable[ArrayLike], y: Any) -> float:
         """Accuracy or R² over all the answers. Higher is better."""
         answers, lengths = self._answers(network, X)
-        return self._table._score_of(answers, self._flat(y, lengths))
+        return self._table.score_answers(answers, self._flat(y, lengths))
 
     def _answers(self, network: Evolvable, X: Iterable[ArrayLike]) -> tuple[NDArray[Any], Indices]:
-        network, (steps, lengths, answered) = (
-            self.prepare(network),
-            self._joined(read_sequences(X, self._columns)[0]),
-        )
-        if steps.shape[1] != (inputs := ends_of(network)[0]):
-            raise InputError(f"A step has {steps.shape[1]} inputs, but the network has {inputs}.")
-        function = self._table._output_of(network)
-        outputs = activate(function, _answered_sums(steps, lengths, answered, network))
-        return self._table._answers(network, outputs), lengths
+        network, steps = self.prepare(network), self._joined(read_sequences(X, self._columns)[0])
+        if (found := steps.inputs.shape[1]) != network.n_inputs:
+            raise InputError(f"A step has {found} inputs, but the network has {network.n_inputs}.")
+        return self._table.answers_from(network, steps.sums(network)), steps.lengths
 
     def model(self, network: Evolvable) -> Model:
         """The network with its labels, to save and export. Its rows are one sequence's steps."""
@@ -226,17 +168,5 @@ class Sequences(Problem):
         medians = zip(names, np.median(self._steps, axis=0).tolist(), strict=True)
         return Model(network, tuple(Column(str(name), fill=x) for name, x in medians), labels)
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_tiles": {}}
-
     def __repr__(self) -> str:
         return f"<Sequences, {len(self.X)} of up to {self._lengths.max()} steps, {self.task}>"
-
-
-def _answered_sums(
-    steps: Floats, lengths: Indices, answered: Indices, network: Evolvable
-) -> Floats:
-    """The outputs' sums at the answered steps. `steps` holds the sequences end to end."""
-    if network.carries_memory():
-        return network.sums_for_sequences(steps, lengths)[answered]
-    return network.sums_for_rows(steps[answered])

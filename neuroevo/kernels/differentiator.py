@@ -1,4 +1,4 @@
-"""What the compiled derivatives and the plain ones agree on. This does not import Numba."""
+"""The interface that compiled and plain derivatives share. This module does not import Numba."""
 
 from collections.abc import Callable
 from typing import TypeAlias
@@ -7,7 +7,7 @@ import numpy as np
 
 from neuroevo.base.types import Floats
 
-# How much to compute: each order includes the loss, and the last two the gradient.
+# An order says how much to compute. Each includes the loss, and the last two the gradient.
 LOSS, GRADIENT, DIAGONAL, MATRIX = range(4)
 
 #: (live genes, order) -> the mean loss, its gradient, its curvature; shaped as by `blank`.
@@ -17,7 +17,7 @@ _NOTHING = np.empty((0, 0))
 
 
 def blank(genes: int, order: int) -> tuple[Floats, Floats]:
-    """Zeros for a gradient, (genes,), and for a curvature of no rows, one row or all rows."""
+    """Return zeros for a gradient, (genes,), and for a curvature of no, one or all rows."""
     if order < DIAGONAL:
         return np.zeros(genes), _NOTHING
     return np.zeros(genes), np.zeros((1 if order == DIAGONAL else genes, genes))

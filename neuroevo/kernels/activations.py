@@ -11,7 +11,7 @@ from neuroevo.networks.activations import ACTIVATIONS, IDENTITY
 
 
 def _by_code(functions: list[Callable[[Any], Any] | None]) -> Any:
-    """A function of a code and a sum, as a chain of ifs. Softmax and None get the identity."""
+    """Build a chain of ifs that applies the function with a given code, or else the identity."""
     identity: Any = inlined(cast(Any, functions[IDENTITY]))
     choose = inlined(lambda code, x: identity(x))
     for code, function in reversed(list(enumerate(functions))):
@@ -37,5 +37,5 @@ AT_ZERO = tuple(float(forms.value(np.zeros(1))[0]) for forms in ACTIVATIONS.valu
 
 @inlined
 def activate(code: int, sums: Vector) -> Vector:
-    """A unit's value, or NaN where its sum overflowed: an infinity's sign cannot be trusted."""
+    """Return a unit's value, or NaN where its sum overflowed and so has no trustworthy sign."""
     return _value(code, sums) + (sums - sums)
