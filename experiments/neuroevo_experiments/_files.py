@@ -1,4 +1,4 @@
-"""Writing tables and figures, each file whole or not at all."""
+"""The contents of CSV files and figure files, and writing a file safely."""
 
 import io
 import re
@@ -22,34 +22,31 @@ _MAX_PIXELS = 2_800
 
 
 def csv_text(table: pd.DataFrame) -> str:
-    """Text that a spreadsheet would run as a formula gets an apostrophe before it."""
+    """Return a table as CSV. Text that a spreadsheet would run as a formula gets an apostrophe."""
     inert = table.replace(_FORMULA, "'", regex=True).rename(columns=lambda x: _FORMULA.sub("'", x))
     return str(inert.to_csv(index=False, lineterminator="\n"))
 
 
-def write_text(text: str, path: Path) -> None:
+def write_file(path: Path, content: bytes) -> None:
+    """Write a file whole or not at all, and create its folder if need be."""
     with atomic_write(path) as file:
-        file.write(text.encode("utf-8", "replace"))
+        file.write(content)
 
 
 @contextmanager
 def missing_glyphs_allowed() -> Iterator[None]:
-    """A label may be in any script. The SVG holds it as text, which a viewer has fonts for."""
+    """Silence matplotlib's warnings about characters that its font lacks.
+
+    A label may be in any script. An SVG file holds it as text, for which a viewer has fonts.
+    """
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
         warnings.filterwarnings("ignore", "Matplotlib currently does not support")
         yield
 
 
-def write_figure(ax: "Axes", stem: Path) -> None:
-    """Save the figure that these axes are in as PNG, PDF and SVG, and close it."""
-    for suffix, content in figure_files(ax, stem.name).items():
-        with atomic_write(stem.with_name(f"{stem.name}.{suffix}")) as file:
-            file.write(content)
-
-
 def figure_files(ax: "Axes", name: str) -> dict[str, bytes]:
-    """The figure that these axes are in as "png", "pdf" and "svg". It is then closed."""
+    """Render the figure that holds these axes as "png", "pdf" and "svg", and close the figure."""
     import matplotlib.pyplot as plt
 
     figure = ax.get_figure(root=True)
@@ -74,7 +71,7 @@ def figure_files(ax: "Axes", name: str) -> dict[str, bytes]:
 
 
 def _lean(svg: bytes) -> bytes:
-    """Less than half the size: places to a hundredth of a point, and one font for all systems."""
+    """Halve an SVG's size by rounding places to a hundredth of a point, and name portable fonts."""
 
     def tag(found: re.Match[bytes]) -> bytes:
         if b"scale(" in found[0]:

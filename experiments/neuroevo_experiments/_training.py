@@ -1,4 +1,4 @@
-"""From a user's examples to a model and its test score."""
+"""Training a model on a user's examples, and scoring it on test rows."""
 
 import dataclasses
 import warnings
@@ -24,30 +24,28 @@ from neuroevo_experiments._tables.table import Table
 
 @dataclass(frozen=True)
 class Training:
-    """The scores are on the test rows.
+    """A trained model, the record of its run, and how it does on the test rows.
 
     Attributes:
-        baseline_score: Of always giving the commonest class, or the mean.
-        linear_score, linear_weights: Of a logistic or ridge regression on all the inputs.
-        recalls: For each class, how many of its test rows were found, and how many it has.
+        test: The results on the test rows, under their keys in `neuroevo train --json`.
+            "baseline_score" is for always answering the commonest class or the mean, and
+            "linear_score" is for a logistic or ridge regression on all the inputs.
     """
 
     model: Model
     history: History
     curve: tuple[Rung, ...]
-    test_rows: int
-    test_score: float
-    baseline_score: float
-    linear_score: float
-    linear_weights: int
-    recalls: list[tuple[Any, int, int]]
+    test: dict[str, Any]
     notes: list[str]
 
 
 def train(
     examples: Examples, test: Table | None, seed: int, class_weight: Any = None, **options: Any
 ) -> Training:
-    """Fit the preprocessing and an estimator with these options on the training rows alone."""
+    """Fit the preprocessing and an estimator on the training rows, and score the model.
+
+    Without a `test` table, a quarter of the examples is held out. `options` go to the estimator.
+    """
     inputs, y, classifies = examples.inputs, examples.y, examples.classifies
     if test is None:
         kept, held = held_out(np.arange(len(y)), 0.25, seed, y if classifies else None)
@@ -66,33 +64,25 @@ def train(
         scaler = StandardScaler().fit(y[:, None])
         mean, scale = float(scaler.mean_[0]), float(scaler.scale_[0])
         estimator = NeuroevoRegressor(**options).fit(X, (y - mean) / scale)
-    changes: dict[str, Any] = {
-        "columns": columns,
-        "target": examples.target,
-        "target_mean": mean,
-        "target_scale": scale,
-    }
-    model = dataclasses.replace(estimator.to_model(), **changes)
+    target: dict[str, Any] = {"target": examples.target, "target_mean": mean, "target_scale": scale}
+    model = dataclasses.replace(estimator.to_model(), columns=columns, **target)
     trivial = (DummyClassifier() if classifies else DummyRegressor()).fit(X, y).predict(test_y)
     linear, answers = _linear(X, y, classifies, class_weight), model.predict(test_inputs)
     if estimator.message_:
         notes.append(estimator.message_)
-    return Training(
-        model=model,
-        history=estimator.history_,
-        curve=estimator.curve_,
-        test_rows=len(test_y),
-        test_score=_score(test_y, answers, classifies),
-        baseline_score=_score(test_y, trivial, classifies),
-        linear_score=_score(test_y, linear.predict(encoded(columns, test_inputs)), classifies),
-        linear_weights=linear.coef_.size,
-        recalls=_recalls(model.classes, test_y, answers),
-        notes=notes,
-    )
+    scores = {
+        "test_rows": len(test_y),
+        "test_score": _score(test_y, answers, classifies),
+        "baseline_score": _score(test_y, trivial, classifies),
+        "linear_score": _score(test_y, linear.predict(encoded(columns, test_inputs)), classifies),
+        "linear_weights": linear.coef_.size,
+        "recalls": _recalls(model.classes, test_y, answers),
+    }
+    return Training(model, estimator.history_, estimator.curve_, scores, notes)
 
 
 def _by_label(class_weight: Any, y: Any) -> Any:
-    """With the labels as the table has them, in place of how they were typed."""
+    """Replace the labels that the user typed in `class_weight` with the table's own labels."""
     if not isinstance(class_weight, dict):
         return class_weight
     labels = {folded(label): label for label in np.unique(y).tolist()}
@@ -110,12 +100,17 @@ def _linear(X: Floats, y: Any, classifies: bool, class_weight: Any) -> Any:
         return LogisticRegression(max_iter=300, class_weight=class_weight).fit(X, y)
 
 
-def _recalls(classes: tuple[Any, ...], truth: Any, answers: Any) -> list[tuple[Any, int, int]]:
+def _recalls(classes: tuple[Any, ...], truth: Any, answers: Any) -> list[dict[str, Any]]:
+    """Return, for each class, how many test rows it has and how many of them the model found."""
     if not classes:
         return []
     true, given = list(map(folded, truth)), map(folded, answers)
     rows, found = Counter(true), Counter(x for x, y in zip(true, given, strict=True) if x == y)
-    return [(label, found[folded(label)], rows[folded(label)]) for label in classes]
+    counts = ((label, found[folded(label)], rows[folded(label)]) for label in classes)
+    return [
+        {"class": label, "found": hits, "rows": count, "recall": hits / count if count else None}
+        for label, hits, count in counts
+    ]
 
 
 def _score(truth: Any, answers: Any, classifies: bool) -> float:

@@ -1,11 +1,11 @@
-"""Numbers and lists in sentences and tables."""
+"""Numbers and lists as they appear in sentences and tables."""
 
 import math
 from collections.abc import Callable, Iterable, Sequence
 
 
 def number(value: float, digits: int = 3) -> str:
-    """A number with so many significant digits, or "-" for none.
+    """Format a number with so many significant digits, or give "-" for NaN.
 
     >>> number(0.95), number(12345.6), number(3.2e-7), number(float("nan"))
     ('0.950', '12,346', '3.20e-07', '-')
@@ -20,16 +20,17 @@ def number(value: float, digits: int = 3) -> str:
 
 
 def interval(low: float, high: float, digits: int = 3) -> str:
+    """Format an interval as "low to high", or give "-" if there is none."""
     return "-" if math.isnan(low) else f"{number(low, digits)} to {number(high, digits)}"
 
 
 def count(value: float) -> str:
-    """A count, or a median of counts."""
+    """Format a count, or a median of counts, which may end in .5."""
     return f"{value:,.1f}".removesuffix(".0") if math.isfinite(value) else number(value)
 
 
 def several(amount: int, noun: str, verbs: str = "") -> str:
-    """`verbs` has the singular and the plural.
+    """Put an amount before a noun and any verb. `verbs` holds the singular and the plural.
 
     >>> several(1, "run", "is are"), several(1200, "strategy")
     ('1 run is', '1,200 strategies')
@@ -42,7 +43,7 @@ def several(amount: int, noun: str, verbs: str = "") -> str:
 
 
 def capitalized(text: str) -> str:
-    """`str.capitalize` would lower the other letters.
+    """Raise the first letter and, unlike `str.capitalize`, leave the other letters alone.
 
     >>> capitalized("test R²")
     'Test R²'
@@ -51,7 +52,8 @@ def capitalized(text: str) -> str:
 
 
 def listed(names: Sequence[str], most: int = 5) -> str:
-    """
+    """Join names for a sentence, and only count those beyond the first few.
+
     >>> listed("abc"), listed("abcdef", most=3)
     ('a, b and c', 'a, b and 4 others')
     """

@@ -1,4 +1,4 @@
-"""`neuroevo compare`"""
+"""The command `neuroevo compare`, which tests a table of results for differences."""
 
 import argparse
 import json
@@ -21,6 +21,7 @@ _MANY_TASKS = 10
 
 
 def run(arguments: argparse.Namespace) -> int:
+    """Read the table, print the tests and the finding, and return the exit status."""
     arguments.header = arguments.header is not False
     table = table_at(arguments.data, arguments, ())
     with table.blamed():
@@ -39,7 +40,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def answer(frame: pd.DataFrame, control: str, arguments: argparse.Namespace, folds: int = 0) -> str:
-    """What the command prints for a table of tasks, or of one task's `folds`, by methods."""
+    """Return what the command prints for a table of tasks, or of one task's `folds`, by methods."""
     options = {name: getattr(arguments, name) for name in ("lower_is_better", "se", "alpha")}
     found = compare(frame, control, **options)
     tests = found.tests
@@ -63,7 +64,7 @@ def answer(frame: pd.DataFrame, control: str, arguments: argparse.Namespace, fol
 
 
 def _across_folds(leads: pd.DataFrame, folds: int, alpha: float) -> dict[str, str]:
-    """The rank tests take rows for independent, which folds are not."""
+    """Return the findings of a t-test for folds. Rank tests would take folds for independent."""
     adjusted = holm([folds_p(leads[name].to_numpy(float), folds) for name in leads])
     means = leads.mean()[adjusted <= alpha]
     return {name: "better" if mean > 0 else "worse" for name, mean in means.items()}

@@ -1,4 +1,4 @@
-"""Every subcommand's flags. This imports nothing heavy, so that --help is quick."""
+"""The flags of every subcommand. This module imports nothing heavy, so that --help is quick."""
 
 import json
 import math
@@ -10,7 +10,7 @@ _Add = Callable[..., object]
 
 
 def add_commands(command: Callable[[str, str, str], ArgumentParser]) -> None:
-    """`command(name, summary, module)` adds a subcommand that `module.run(arguments)` serves."""
+    """Add every subcommand. `command(name, summary, module)` adds one that `module.run` serves."""
     command("list", "Show the strategies, data sets and built-in studies.", "listing")
     _study(command("study", "Run every strategy on every task with every seed.", "study"))
     report = command("report", "Write a study's tables, figures and report again.", "report")
@@ -72,7 +72,7 @@ def _compare(parser: ArgumentParser) -> None:
 
 def _train(parser: ArgumentParser) -> None:
     parser.set_defaults(only_for=[])
-    add = parser.add_argument
+    add: _Add = parser.add_argument
     add("data", nargs="?", metavar="DATA", help="a .csv, .tsv, .txt, .data, .arff or .xlsx file")
     add("--out", required=True, metavar="DIR", help="the folder for the model and its figures")
     add("--force", action="store_true", help="replace a model and figures that the folder holds")
@@ -199,7 +199,7 @@ def _class_weight(text: str) -> str | dict[str, float]:
 
 
 def _keyword(text: str) -> tuple[str, object]:
-    """The value is read as JSON where it is that, and else is text."""
+    """Split NAME=VALUE. The value is read as JSON if it is valid JSON, and else as text."""
     name, equals, value = text.partition("=")
     if not (name and equals):
         raise ArgumentTypeError(f"give NAME=VALUE, not {text!r}")

@@ -4,14 +4,12 @@ import os
 import sys
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING
+
+from matplotlib.axes import Axes
 
 from neuroevo import InputError, Model, Policy
-from neuroevo_experiments._files import write_figure
+from neuroevo_experiments._files import figure_files, write_file
 from neuroevo_experiments._words import listed
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _MODEL = "model.npz"
 # Each of these shows one model, so none may stay beside another. `train` suggests the film's name.
@@ -39,16 +37,17 @@ def check_folder(out: Path, force: bool) -> None:
 
 
 def save_training(
-    out: Path, model: Model | Policy, figures: Mapping[str, Callable[[], "Axes"]]
+    out: Path, model: Model | Policy, figures: Mapping[str, Callable[[], Axes]]
 ) -> str:
-    """Save the model, and its figures in place of the last model's. Gives a line that says so."""
+    """Save the model and its figures in place of the last model's, and return a line to print."""
     model.save(out / _MODEL)
     saved = [_MODEL]
     try:
         for name in _PICTURES:
             (out / name).unlink(missing_ok=True)
         for name, draw in figures.items():
-            write_figure(draw(), out / name)
+            for suffix, content in figure_files(draw(), name).items():
+                write_file(out / f"{name}.{suffix}", content)
             saved.append(f"{name}.png")
     except OSError as error:
         print(f"neuroevo: warning: not every figure was saved: {error}", file=sys.stderr)

@@ -1,4 +1,4 @@
-"""`neuroevo report`"""
+"""The command `neuroevo report`, and the summary that it and `neuroevo study` print."""
 
 import argparse
 import sys
@@ -14,6 +14,7 @@ _FAULTS = ("failed", "missed_bound")
 
 
 def run(arguments: argparse.Namespace) -> int:
+    """Write the report of a stored study again, and return the exit status."""
     matplotlib.use("agg")
     results = StudyResults.load(arguments.folder)
     results.report(arguments.folder, force=arguments.force)
@@ -22,6 +23,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def show(results: StudyResults, folder: str) -> None:
+    """Print a study's summary and verdict, and any omissions to standard error."""
     summary, runs = results.summary(), results.finished
     if 0 < len(summary) <= _MAX_ROWS:
         unused = [x for x in _FAULTS if not summary[x].any()]
@@ -29,7 +31,8 @@ def show(results: StudyResults, folder: str) -> None:
         counts = ("runs", "evaluations", "weights", *_FAULTS)
         forms = {x: count if x in counts else number for x in summary}
         print("\n" + summary.to_string(formatters=forms, na_rep="-"))
-        print("\nMedians over the seeds, but the scores are means.")
+        means = "scores and measures" if results.measures else "scores"
+        print(f"\nMedians over the seeds, but the {means} are means.")
         if len(unused) < len(_FAULTS):
             print("A run that ranks last is ∞ in a median, and worse than all others in a mean.")
     if len(runs):

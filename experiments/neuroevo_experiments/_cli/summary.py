@@ -12,7 +12,7 @@ _MOST_NAMES = 30
 
 
 def summary_of(examples: Examples, training: Training) -> dict[str, Any]:
-    """As --json prints it."""
+    """Return the summary of a training as `--json` prints it."""
     model, network = training.model, training.model.network
     live = [column.name for column in model.live_columns]
     read = set(live)
@@ -21,15 +21,7 @@ def summary_of(examples: Examples, training: Training) -> dict[str, Any]:
         "task": "classification" if examples.classifies else "regression",
         "target": examples.target,
         "classes": model.classes,
-        "test_rows": training.test_rows,
-        "test_score": training.test_score,
-        "baseline_score": training.baseline_score,
-        "linear_score": training.linear_score,
-        "linear_weights": training.linear_weights,
-        "recalls": [
-            {"class": label, "found": found, "rows": rows, "recall": found / rows if rows else None}
-            for label, found, rows in training.recalls
-        ],
+        **training.test,
         "weights": network.n_weights,
         "topology": network.topology,
         **cost(model)._asdict(),
@@ -40,21 +32,22 @@ def summary_of(examples: Examples, training: Training) -> dict[str, Any]:
             for x in training.curve
             if not math.isnan(x.score)
         ],
-        "notes": examples.notes + training.notes + _notes_on_classes(training),
+        "notes": examples.notes + training.notes + _notes_on_classes(training.test),
     }
 
 
-def _notes_on_classes(training: Training) -> list[str]:
+def _notes_on_classes(test: dict[str, Any]) -> list[str]:
     missed = [
-        f"{label!r} ({found:,} of {rows:,} found)"
-        for label, found, rows in training.recalls
-        if 2 * found < rows and 2 * rows * len(training.recalls) < training.test_rows
+        f"{x['class']!r} ({x['found']:,} of {x['rows']:,} found)"
+        for x in test["recalls"]
+        if 2 * x["found"] < x["rows"] and 2 * x["rows"] * len(test["recalls"]) < test["test_rows"]
     ]
     advice = "A higher --class-weight makes it count for more."
     return [f"A rare class is mostly missed: {listed(missed)}. {advice}"] if missed else []
 
 
 def in_words(summary: dict[str, Any], curve_score: str) -> str:
+    """Return the summary as lines of text. `curve_score` names the score of a size curve."""
     classes = summary["classes"]
     score, trivial = ("accuracy", "the commonest class") if classes else ("R2", "the training mean")
     task = f"{len(classes)} classes" if classes else "a number"

@@ -1,4 +1,4 @@
-"""`neuroevo train`"""
+"""The command `neuroevo train`, which trains a model on a table or a policy on a task."""
 
 import argparse
 import json
@@ -20,6 +20,7 @@ from neuroevo_experiments._training import train
 
 
 def run(arguments: argparse.Namespace) -> int:
+    """Train, print the summary, save the model and its figures, and return the exit status."""
     matplotlib.use("agg")
     out = Path(arguments.out)
     seed = checks.integer("--seed", arguments.seed, at_least=0, at_most=2**32 - 1)
@@ -57,6 +58,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _check_flags(arguments: argparse.Namespace) -> None:
+    """Refuse a flag that does not suit the source, which is a table or an environment."""
     if (arguments.data is None) == (arguments.env is None):
         raise InputError("Give either a table, DATA, or a task, --env ID.")
     used = "--env" if arguments.env else "a table"

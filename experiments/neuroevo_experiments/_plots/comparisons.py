@@ -1,4 +1,4 @@
-"""Figures of a study's table of runs."""
+"""Figures that compare strategies by a study's table of runs."""
 
 from collections.abc import Collection, Sequence
 from typing import Any
@@ -31,15 +31,21 @@ _STRIP = 0.18
 
 
 def plot_distributions(
-    runs: pd.DataFrame, axes: Sequence[Axes] | None = None, *, metric: str = "test_score"
+    runs: pd.DataFrame,
+    axes: Sequence[Axes] | None = None,
+    *,
+    metric: str = "test_score",
+    higher_is_better: bool = False,
 ) -> list[Axes]:
     """A panel for each task, with a box and a dot for each seed, for a column of `runs`.
 
     For very many runs, a line from the least to the greatest stands for the dots. Runs that failed
-    or missed are counted beside a cross, in a grey strip at the worse end of the axis.
+    or missed are counted beside a cross, in a grey strip at the worse end of the axis. For a
+    measure, that is the high end unless you give `higher_is_better`.
     """
     checks.choice("metric", metric, runs.columns)
-    return draw_distributions(runs, Contest(runs, metric_of(metric)).for_medians(), metric, axes)
+    contest = Contest(runs, metric_of(metric, higher_is_better))
+    return draw_distributions(runs, contest.for_medians(), metric, axes)
 
 
 def draw_distributions(
@@ -95,7 +101,7 @@ def _strip_for_last(ax: Axes, values: Floats, name: str) -> float:
 def _draw_box(
     ax: Axes, values: Floats, edge: float, place: int, colour: str, name: str, dots: bool
 ) -> None:
-    """A quartile that falls among the infinite values is drawn at `edge`."""
+    """Draw one row's runs and quartiles. A quartile among the infinite values lies at `edge`."""
     quartiles, values = percentiles(values, [25, 50, 75]), values[np.isfinite(values)]
     low, median, high = np.where(np.isfinite(quartiles), quartiles, edge)
     if dots:
@@ -118,7 +124,7 @@ def row_panels(
 
 
 def name_rows(ax: Axes, labels: Sequence[str]) -> None:
-    """In every panel, since a narrow page stacks them."""
+    """Label the rows of a panel. Every panel gets the labels, since a narrow page stacks panels."""
     ax.set_yticks(range(len(labels)), shortened(labels), fontsize="small")
     tidy(ax).set_ylim(len(labels) - 0.5, -0.5)
     ax.tick_params(axis="y", left=False)
@@ -127,7 +133,7 @@ def name_rows(ax: Axes, labels: Sequence[str]) -> None:
 
 
 def draw_intervals(ax: Axes, table: pd.DataFrame, styles: dict[str, dict[str, Any]]) -> None:
-    """A row for each of the table's, whose columns are a value and the ends of its interval."""
+    """Draw a dot on a bar for each row of a table of a value and the ends of its interval."""
     panel = ax.figure.axes.index(ax)
     for place, (label, value, low, high) in enumerate(table.itertuples()):
         colour = styles.get(label, {"color": BLUE})["color"]
@@ -139,7 +145,7 @@ def draw_intervals(ax: Axes, table: pd.DataFrame, styles: dict[str, dict[str, An
 
 
 def plot_run_times(runs: pd.DataFrame, ax: Axes | None = None, *, by: str = "task") -> Axes:
-    """Mean seconds and their standard deviation, for each strategy and each value of a column."""
+    """Draw the seconds' mean and standard deviation, by strategy and by the column `by`."""
     groups, strategies = list(runs[by].unique()), list(runs["strategy"].unique())
     height = 1.3 + len(groups) * min(0.14 + 0.07 * len(strategies), 0.6)
     ax = ax or new_axes(8.5, float(np.clip(height, 0.8 + 0.22 * len(strategies), 30)))
@@ -173,9 +179,9 @@ def plot_run_times(runs: pd.DataFrame, ax: Axes | None = None, *, by: str = "tas
 def plot_critical_difference(
     table: pd.DataFrame, ax: Axes | None = None, *, lower_is_better: bool = False
 ) -> Axes:
-    """Mean Friedman ranks, with a bar over methods that Nemenyi's test cannot tell apart at 0.05.
+    """Draw mean Friedman ranks, and join the methods that Nemenyi's test cannot tell apart at 0.05.
 
-    `table` is as for `compare`.
+    `table` has a row for each task and a column for each method, as for `compare`.
     """
     from scikit_posthocs import critical_difference_diagram
 

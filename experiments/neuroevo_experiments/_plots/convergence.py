@@ -1,4 +1,4 @@
-"""A column of the history against the work done."""
+"""Convergence figures, which draw a column of the history against the work done."""
 
 from __future__ import annotations
 
@@ -38,7 +38,7 @@ def plot_convergence(
     x: str = "evaluations",
     y: str | None = None,
 ) -> Axes:
-    """Each strategy's median as a line, in a band from the first to the third quartile.
+    """Draw each strategy's median as a line, in a band from the first to the third quartile.
 
     Args:
         histories: For each strategy's label, one run's history or several.
@@ -67,13 +67,13 @@ def plot_study_convergence(
     x: str = "evaluations",
     y: str | None = None,
 ) -> list[Axes]:
-    """`plot_convergence` with a panel for each task and one legend, for a study's `histories`.
+    """Draw a study's `histories` as `plot_convergence` does, with a panel for each task.
 
     A run that failed counts as infinitely bad from its start, as it does in the report.
     """
     checks.choice("x", x, AXES)
     # A study's own mapping knows the runs that rank last, of which the failed have no history.
-    last_in = functools.cache(getattr(histories, "last_in", lambda _: {}))
+    last_in: Any = functools.cache(getattr(histories, "last_in", lambda _: {}))
     tasks: dict[str, list[Key]] = {}
     for key in dict.fromkeys([*histories, *last_in(y or "loss")]):
         tasks.setdefault(key[0], []).append(key)
@@ -104,7 +104,10 @@ def _usual_column(histories: Iterable[History]) -> str:
 def task_curves(
     runs: Mapping[Key, History | None], last: Mapping[Key, float], x: str, y: str, points: int
 ) -> dict[str, Curve]:
-    """Each strategy's curve on one task. `last` are the runs that rank last."""
+    """Return each strategy's curve on one task.
+
+    `last` maps each run that ranks last to the infinite value that takes its history's place.
+    """
     curves = {}
     for label in dict.fromkeys(key[1] for key in runs):
         own = {key: history for key, history in runs.items() if key[1] == label}
@@ -117,10 +120,11 @@ def task_curves(
 def quartiles(
     histories: Sequence[History], x: str, y: str, points: int, last: Sequence[float] = ()
 ) -> Curve | None:
-    """The median and the quartiles on a common grid; None if no run has these columns.
+    """Return the median and the quartiles on a common grid, or None if no run has these columns.
 
-    A run's value holds until its next, and after its last. The grid starts where every run has one.
-    `last` more runs are infinitely bad throughout. If there are no others, the curve is empty.
+    A run's value holds until its next value, and after its last. The grid starts where every run
+    has a value. `last` adds runs that keep one infinite value throughout. If there are no other
+    runs, the curve is empty.
     """
     runs: list[tuple[Floats, Floats]] = []
     for history in histories:
@@ -149,6 +153,7 @@ def draw_convergence(
     y: str,
     featured: Collection[str] = (),
 ) -> None:
+    """Draw one panel's curves of the column `y` against `x`, and choose the axes' scales."""
     draw_curves(ax, curves, styles, featured=featured)
     ax.set(xlabel=in_words(x), ylabel=in_words(y))
     medians = finite(curves)

@@ -23,13 +23,13 @@ _WORDS = {
 
 
 def plain(text: str) -> str:
-    """A user's text, escaped so that matplotlib shows it as typed."""
+    """Escape a user's text, so that matplotlib shows it as it was typed."""
     printable = "".join(x if x.isprintable() or x == "\n" else " " for x in text)
     return printable.replace("$", r"\$")
 
 
 def shortened(labels: Iterable[str], length: int = 32) -> list[str]:
-    """Labels on one line, escaped. Long ones lose their middles, but never what tells them apart.
+    """Escape labels and cut long ones in the middle, keeping the words that tell them apart.
 
     >>> shortened([f"Swarm cognitive=1.5 inertia={x} social=1.5" for x in (0.5, 0.7)], 24)
     ['Swarm … inertia=0.5 …', 'Swarm … inertia=0.7 …']
@@ -49,7 +49,7 @@ def shortened(labels: Iterable[str], length: int = 32) -> list[str]:
 
 
 def _gist(label: str, shared: set[str], length: int) -> str:
-    """First the words go that all of its family have, and then the ends of the options' names."""
+    """Shorten a label by dropping the words that its family shares, and then by cutting names."""
     if len(label) > length:
         label = re.sub("…( …)+", "…", " ".join("…" if x in shared else x for x in label.split()))
     if len(label) > length:
@@ -62,10 +62,10 @@ def _cut(text: str, length: int) -> str:
 
 
 def column_words(column: str) -> str:
-    """The name of a column of the runs or of a history. A user's own column keeps its name."""
+    """Return the words for a column of the runs or of a history. A user's column keeps its name."""
     return _WORDS.get(column, column)
 
 
 def in_words(column: str) -> str:
-    """The label of an axis that shows this column, cut short and kept as plain text."""
+    """Return the label of an axis that shows this column, cut short and escaped."""
     return plain(_cut(column_words(column), 40))

@@ -21,7 +21,11 @@ _DASHES = (0, (3, 1.5))
 
 
 def draw_links(ax: Axes, network: Any, places: Floats, units: Floats) -> int:
-    """`places` has each unit's, and `units` those of the drawn ones. It gives how many it drew."""
+    """Draw the strongest links, and return how many were drawn.
+
+    `places` is (units, 2), for all units. `units` holds the places of the drawn units, which the
+    links bend around.
+    """
     links = network.links[np.abs(network.weights[network.links]).argsort()[-_MAX_LINKS:]]
     weights = network.weights[links]
     delayed = network.delayed[links] if network.carries_memory() else np.zeros(len(links), bool)
@@ -57,6 +61,7 @@ def draw_links(ax: Axes, network: Any, places: Floats, units: Floats) -> int:
 
 
 def link_keys(network: Network | Graph, drawn: int) -> dict[str, Line2D]:
+    """Return the legend's entries for the links' colours, widths and dashes."""
     largest, shares = np.abs(network.weights[network.links]).max(initial=0), np.array([1, 0.1])
     keys = {"positive": Line2D([], [], color=BLUE), "negative": Line2D([], [], color=VERMILION)}
     for share, width in zip(shares, _widths(shares, drawn), strict=True):
@@ -67,25 +72,25 @@ def link_keys(network: Network | Graph, drawn: int) -> dict[str, Line2D]:
 
 
 def _widths(shares: Floats, links: int) -> Floats:
-    """For weights as shares of the largest."""
+    """Return line widths in points, for weights that are given as shares of the largest."""
     return np.asarray((0.4 + 2.4 * np.sqrt(shares)) * _boldness(links))
 
 
 def _boldness(links: int) -> float:
-    """Many links are drawn thinner and paler, or they would hide each other."""
+    """Return a factor that makes many links thinner and paler, lest they hide each other."""
     return float(np.clip(np.sqrt(_FEW_LINKS / max(1, links)), 0.3, 1))
 
 
 def _curve(*points: Floats) -> Path:
-    """Bezier's, of the second or third degree."""
+    """Return the Bezier curve of three or four control points."""
     kind = Path.CURVE3 if len(points) == 3 else Path.CURVE4
     return Path(np.array(points), [Path.MOVETO, *[kind] * (len(points) - 1)])
 
 
 def _delayed(start: Floats, end: Floats, room: Floats) -> Path:
-    """A loop; or a bow to the left of its way, so that opposite links part.
+    """Return a delayed link's path: a loop, or a bow to its left, so that opposite links part.
 
-    `room` scales them across and up, where the units are close together.
+    `room` scales the path across and up, where the units are close together.
     """
     across, up = end - start
     if not (across or up):
@@ -95,7 +100,7 @@ def _delayed(start: Floats, end: Floats, room: Floats) -> Path:
 
 
 def _bend(start: Floats, end: Floats, units: Floats) -> Floats:
-    """A curve's control point: the least bow with which a link clears the units that it passes."""
+    """Return the control point of the least bow with which a link clears the units on its way."""
     middle = (start + end) / 2
     passed = units[(units[:, 0] > start[0] + 1e-9) & (units[:, 0] < end[0] - 1e-9)]
     if not len(passed):

@@ -25,7 +25,7 @@ def plot_network(
     input_names: Sequence[object] | None = None,
     output_names: Sequence[object] | None = None,
 ) -> Axes:
-    """Live units by layer, and links as thick as their weights are large.
+    """Draw the live units by layer, and each link as thick as its weight is large.
 
     Delayed links are dashed arrows. A graph's hidden units have a shape for each activation. Of a
     very large network, only the 3,000 strongest links are drawn, and the title says so.
@@ -79,7 +79,7 @@ def _places(columns: list[Indices], units: int, has_shortcuts: bool) -> Floats:
 def _draw_units(
     ax: Axes, network: Network | Graph, places: Floats, live: Mask, tallest: int
 ) -> dict[str, Line2D]:
-    """It gives the key to their shapes."""
+    """Draw the live units, and return the legend's entries for their shapes."""
     markers, keys = np.full(len(places), "o"), {}
     fills = np.full(len(places), "white")
     if isinstance(network, Graph):

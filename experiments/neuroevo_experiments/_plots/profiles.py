@@ -1,4 +1,4 @@
-"""Shares of runs: that reached a target by some time, and that scored above some level."""
+"""Figures of the share of runs that reached a target in time, or that scored above a level."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ _THRESHOLDS, _MAX_STEPS = 101, 200
 
 
 def plot_share_solved(runs: pd.DataFrame, axes: Sequence[Axes] | None = None) -> list[Axes]:
-    """The share of runs that had reached the target, against evaluations on a log scale.
+    """Draw the share of runs that had reached the target, against evaluations on a log scale.
 
     `runs` is a study's. There is a panel for each task with a target, so give all runs one task's
     name to pool them. A cross marks the median length of the runs that missed the target or failed.
@@ -47,6 +47,7 @@ def plot_share_solved(runs: pd.DataFrame, axes: Sequence[Axes] | None = None) ->
 def draw_share_solved(
     ax: Axes, runs: pd.DataFrame, styles: Styles, featured: Collection[str] = ()
 ) -> None:
+    """Draw one panel of `plot_share_solved`, for runs that all have a target."""
     first, last = max(runs["evaluations"].min(), 1) / 2, max(runs["evaluations"].max(), 1) * 1.3
     curves = {}
     for label, own in runs.groupby("strategy", sort=False):
@@ -69,11 +70,11 @@ def draw_share_solved(
 def plot_performance_profiles(
     scores: Mapping[str, ArrayLike], ax: Axes | None = None, *, name: str = "Score"
 ) -> Axes:
-    """For each strategy, the share of its runs that score above each level, in a 95% band.
+    """Draw the share of each strategy's runs that score above each level, in a 95% band.
 
     Args:
-        scores: For each strategy's label, (runs, tasks) on one scale.
-        name: That scale's, for the axis.
+        scores: For each strategy's label, an array (runs, tasks) on one scale.
+        name: The name of that scale, for the axis.
     """
     ax, styles = ax or new_axes(), line_styles(scores)
     draw_profiles(ax, scores, styles, name)
@@ -89,6 +90,7 @@ def draw_profiles(
     featured: Collection[str] = (),
     bands: bool = True,
 ) -> None:
+    """Draw the curves of `plot_performance_profiles` in given styles, without a legend."""
     pooled = np.concatenate([np.ravel(x) for x in scores.values()]).astype(float)
     low, high = np.nanmin(pooled), np.nanmax(pooled)
     levels = np.linspace(low - 0.01 * (high - low or 1), high, _THRESHOLDS)

@@ -1,4 +1,4 @@
-"""One look for every figure."""
+"""The colours, dashes, axes and panels that all figures share."""
 
 import hashlib
 import math
@@ -56,10 +56,10 @@ LEGEND_LENGTH = 50
 
 
 def line_styles(labels: Iterable[str]) -> dict[str, dict[str, Any]]:
-    """A colour and a dash for each strategy, which follow from its label alone.
+    """Give each strategy a colour and a dash that follow from its label alone.
 
-    So a strategy looks the same in every figure, unless two in one figure would look alike: then
-    the later in alphabetical order takes the least used colour.
+    A strategy thus looks the same in every figure. If two in one figure would look alike, the later
+    in alphabetical order takes the least used colour.
     """
     styles: dict[str, tuple[str, Any]] = {}
     for label in sorted(set(labels), key=lambda label: (label.lower() not in _FIXED, label)):
@@ -73,16 +73,17 @@ def line_styles(labels: Iterable[str]) -> dict[str, dict[str, Any]]:
 
 
 def marker_of(style: dict[str, Any]) -> str:
+    """Return the marker that goes with a style's dash."""
     return _DASHES[style["linestyle"]]
 
 
 def series_of(label: str) -> str:
-    """A name that is safe as an id in a figure's file, and on a page."""
+    """Return a name for a strategy that is safe as an id in an SVG file and on a page."""
     return f"series-{hashlib.sha256(label.encode('utf-8', 'replace')).hexdigest()[:10]}"
 
 
 def set_log(axis: Axis, low: float, high: float) -> None:
-    """A logarithmic axis with these limits, and plain numbers."""
+    """Make an axis logarithmic, with these limits and with plain numbers as its ticks."""
     assert axis.axes
     axis.axes.set(**{f"{axis.axis_name}scale": "log", f"{axis.axis_name}lim": (low, high)})  # type: ignore[attr-defined]
     # Within two powers of ten, those alone may leave the axis with a single number.
@@ -96,6 +97,7 @@ def set_log(axis: Axis, low: float, high: float) -> None:
 
 
 def tidy(ax: Axes) -> Axes:
+    """Give the axes a faint grid, and remove the top and the right of their frame."""
     ax.spines[["top", "right"]].set_visible(False)
     ax.grid(color="0.92", linewidth=0.6)
     ax.set_axisbelow(True)
@@ -103,10 +105,12 @@ def tidy(ax: Axes) -> Axes:
 
 
 def new_axes(width: float = 5.0, height: float = 3.4) -> Axes:
+    """Return the axes of a new figure, whose size is in inches."""
     return plt.subplots(figsize=(width, height), layout="constrained")[1]
 
 
 def legend_columns(labels: Collection[str], inches: float) -> int:
+    """Return how many columns of these labels fit into a legend of this width."""
     return max(1, int(inches / (0.7 + 0.08 * max(map(len, shortened(labels, LEGEND_LENGTH))))))
 
 

@@ -29,7 +29,7 @@ Curves = dict[str, dict[str, Curve]]
 
 
 def convergence_figures(results: Findings) -> Iterator[Figure]:
-    """Each run's history is read once for all of them."""
+    """Yield all figures of the histories. Each run's history is read only once."""
     plan, wanted, last_in = results.plan, _wanted(results), functools.cache(results.last_in)
     cells = len(results.runs.groupby(["task", "strategy"]))
     points = max(_FEWEST_POINTS, min(_POINTS // (cells * len(wanted)), _MOST_POINTS))
@@ -62,6 +62,8 @@ def _figures(results: Findings, name: str, curves: Curves, y: str, x: str) -> It
     caption = caption if plan.seeds > 1 else "The runs of the one seed."
     if results.last_in(y):
         caption += " A run that ranks last is infinitely bad throughout."
+    elif y in results.measures:
+        caption += " A run that failed, or never has this measure, is left out."
     if any(len(own) > FEW for own in curves.values()):
         caption += f" {FEATURED}"
     if y == "loss":
@@ -72,15 +74,16 @@ def _figures(results: Findings, name: str, curves: Curves, y: str, x: str) -> It
 
 
 def _on_other_metrics(results: Findings, curves: Curves) -> str:
-    """Sentences that keep a reader from taking the training curves for the ranking."""
+    """Return sentences that keep a reader from taking the training curves for the ranking."""
     plan, metrics = results.plan, results.contest.metrics
     judged = {task: own for task, own in curves.items() if metrics[task].column != "train_loss"}
     if not judged:
         return ""
     what = " or ".join(dict.fromkeys(_column(plan, task, "loss") for task in judged))
+    other = next(iter(results.deciding_measures), "test score")
     words = (
         f" The training {what} is what the search optimises. It is a different measure from the "
-        "test score, so the best curve need not be that of the best strategy."
+        f"{other}, so the best curve need not be that of the best strategy."
     )
     upsets = []
     for task in (task for task in judged if task in results.targets.index):
@@ -98,10 +101,11 @@ def _on_other_metrics(results: Findings, curves: Curves) -> str:
 
 
 def _wanted(results: Findings) -> dict[Wanted, str]:
-    """Pairs of y and x, and their files' names."""
+    """Return the pairs of columns (y, x) to draw, each with the stem of its files' names."""
     plan, present = results.plan, results.history_columns
     has = {"rows": any("batch_size" in task.settings for task in plan.tasks.values())}
-    pairs = [("loss", x) for x in AXES if has.get(x, x in present)]
+    pairs = [(y, "evaluations") for y in results.deciding_measures]
+    pairs += [("loss", x) for x in AXES if has.get(x, x in present)]
     own = [column for column in present if column not in _UNDRAWN]
     pairs += [(y, "evaluations") for y in own[:_MAX_OWN_COLUMNS]]
     names: dict[Wanted, str] = {}
@@ -114,6 +118,7 @@ def _wanted(results: Findings) -> dict[Wanted, str]:
 
 
 def unknown_curves(results: Findings) -> Iterator[str]:
+    """Yield a note for each column that the study's `curves` name and no history has."""
     present = results.history_columns
     for column in dict.fromkeys(itertools.chain(*results.plan.curves)):
         if column not in present:
@@ -121,4 +126,5 @@ def unknown_curves(results: Findings) -> Iterator[str]:
 
 
 def _column(plan: Plan, task: str, y: str) -> str:
+    """Return the column that shows `y` on a task: a control task shows its loss as a return."""
     return "return" if y == "loss" and plan.tasks[task].has_returns else y

@@ -63,6 +63,7 @@ _HEAD = [
 
 
 def exhibits(results: Findings) -> Iterator[Table | Figure]:
+    """Yield those of the paper's tables and figures for which the study has runs."""
     plan, by_size = results.plan, Contest(results.runs, metric_of("weights"))
     runs = results.runs.assign(
         links=by_size.for_medians(),
@@ -112,7 +113,7 @@ def exhibits(results: Findings) -> Iterator[Table | Figure]:
 
 
 def _key(runs: pd.DataFrame) -> Key | None:
-    """That of the first of these runs, unless there is none or it ranks last."""
+    """Return the key of the first of these runs, or None if there is none or it ranks last."""
     for run in runs[:1].itertuples():
         if run.links < math.inf:
             return run.task, run.strategy, int(run.seed)
@@ -120,7 +121,7 @@ def _key(runs: pd.DataFrame) -> Key | None:
 
 
 def _middle(runs: pd.DataFrame) -> pd.DataFrame:
-    """The middle run, or the middle two."""
+    """Return the middle run of these sorted runs, or the middle two."""
     return runs.iloc[(len(runs) - 1) // 2 : len(runs) // 2 + 1]
 
 

@@ -1,4 +1,4 @@
-"""A report's tables and figures."""
+"""The two kinds of exhibit in a report: tables and figures."""
 
 import functools
 import math
@@ -20,7 +20,10 @@ MAX_PANELS = 20
 
 @dataclass(frozen=True)
 class Figure:
-    """`draw` makes it, so that only one is open at a time. `name` is its files' stem."""
+    """A figure that `draw` makes on demand, so that only one is open at a time.
+
+    `name` is the stem of its files' names.
+    """
 
     name: str
     title: str
@@ -45,7 +48,7 @@ def paged_figures(
 
 @dataclass(frozen=True)
 class Table:
-    """Cells of text, of which the first `labels` columns are labels and the rest mostly numbers.
+    """A table of text, whose first `labels` columns are labels and the rest mostly numbers.
 
     Attributes:
         marks: "best" or "tied", by the numbers of a row and a column.
@@ -62,14 +65,16 @@ class Table:
 
     @property
     def head(self) -> list[str]:
+        """The columns' names, each on one line."""
         return [" ".join(str(cell).split()) for cell in self.cells.columns]
 
     @functools.cached_property
     def body(self) -> list[list[str]]:
+        """The rows of cells, each cell on one line."""
         return [[" ".join(str(cell).split()) for cell in row] for row in self.cells.to_numpy()]
 
     def widths(self) -> list[int]:
-        """Each column's, in characters, once its head and any long text are broken into lines."""
+        """Return each column's width in characters, once its head and long cells are wrapped."""
         columns = zip(self.head, zip(*self.body, strict=True), strict=True)
         longest = (max(map(len, [*name.split(), *cells])) for name, cells in columns)
         return [
@@ -78,9 +83,10 @@ class Table:
         ]
 
     def column_groups(self, line: int) -> list[list[int]]:
-        """Columns that fit in a line of so many characters, each group after the rows' label.
+        """Split the columns into groups that each fit in a line of so many characters.
 
-        Of two labels, the first is no column: it heads a group of rows.
+        Each group begins with the rows' label. If there are two labels, the first gets no column,
+        because it heads a group of rows.
         """
         widths, label = [width + 2 for width in self.widths()], self.labels - 1
         room, count = line - widths[label], 1
@@ -92,6 +98,8 @@ class Table:
         return [[label, *group.tolist()] for group in np.array_split(columns, count)]
 
     def markdown(self) -> str:
+        """Return the table as Markdown, with its title and caption."""
+
         def escape(text: str) -> str:
             return re.sub(r"([\\`*_\[\]<>|&$~])", r"\\\1", text)
 
@@ -104,4 +112,5 @@ class Table:
         return f"**{escape(self.title)}.** {escape(self.caption)}\n\n{''.join(lines)}"
 
     def csv(self) -> str:
+        """Return the unrounded numbers as CSV, or the cells if the table has no `data`."""
         return csv_text(self.cells if self.data is None else self.data)

@@ -27,7 +27,7 @@ FEATURED = "Among many curves, a panel brings out the three that rank best and t
 
 
 def featured(results: Findings, task: str | None) -> list[str]:
-    """The best three on a task, or across all, and the control."""
+    """Return the control and the best three strategies on a task, or across all for None."""
     own = results.standings["strategy"][results.standings["task"] == task]
     best = results.across_tasks.index if task is None else own
     return [*best[:3], results.plan.control]
@@ -40,14 +40,17 @@ def outcome_figures(results: Findings) -> Iterator[Figure]:
     def scores(tasks: list[str]) -> Axes:
         axes = draw_distributions(runs[runs["task"].isin(tasks)], contest.for_medians(), "")
         for ax, task in zip(axes, tasks, strict=True):
-            words = contest.metrics[task].words.replace("score", results.plan.tasks[task].score)
-            ax.set_xlabel(shortened([capitalized(words)], 40)[0])
+            metric, score = contest.metrics[task], results.plan.tasks[task].score
+            words = metric.words.replace("score", score) if metric.is_score else metric.words
+            is_users = metric.column in results.measures
+            ax.set_xlabel(shortened([words if is_users else capitalized(words)], 40)[0])
         return axes[0]
 
     def on_scores(tasks: list[str]) -> str:
         caption = _BOXES
         if contest.is_last[runs["task"].isin(tasks)].any():
-            caption += _STRIP.format("failed, or missed their target or bound")
+            lack = "have no finite value, " if results.deciding_measures else ""
+            caption += _STRIP.format(f"failed, {lack}or missed their target or bound")
         aimed = [task for task in tasks if contest.metrics[task].column == "evaluations"]
         return f"{caption} {target_words(results.plan, aimed)}".strip()
 
@@ -73,6 +76,7 @@ def _fronts(results: Findings, keys: list[Key]) -> Axes:
 
 
 def target_figures(results: Findings) -> Iterator[Figure]:
+    """Return the figures of the share of runs solved, for the tasks that have a target."""
     aimed, styles = aimed_runs(results.runs), line_styles(results.plan.strategies)
     names = list(aimed["task"].unique())
 
@@ -95,6 +99,7 @@ def target_figures(results: Findings) -> Iterator[Figure]:
 
 
 def across_figures(results: Findings, across: Across) -> Iterator[Figure]:
+    """Yield the figures of the comparison across tasks: its intervals and its profiles."""
     table, styles = across.table, line_styles(results.plan.strategies)
     scale = capitalized(across.scale)
 
@@ -123,6 +128,7 @@ def across_figures(results: Findings, across: Across) -> Iterator[Figure]:
 
 
 def tuning_figures(results: Findings) -> Iterator[Figure]:
+    """Return the figures that show each setting's mean on the tuning seeds."""
     groups = results.tuning.dropna(subset="mean").groupby(["task", "strategy"], sort=False)
     tried = {f"{label} on {task}": own for (task, label), own in groups}
 

@@ -42,6 +42,7 @@ _POSTHOC = {2: [(1.915, 0.056), (0.869, 0.385)], 3: [(1.335, 0.182), (1.041, 0.2
 
 
 def exhibits(results: Findings) -> Iterator[Table | Figure]:
+    """Yield those of the paper's tables and figures for which the study has runs."""
     design = {
         label: {
             "data": task.source,
@@ -98,7 +99,10 @@ def _table_1(runs: pd.DataFrame) -> Table:
 
 
 def _chosen(runs: pd.DataFrame, epochs: int) -> pd.DataFrame:
-    """By (data, layout) and (source, method): the test accuracy of the best on validation."""
+    """Return the test accuracy of the runs that were best on validation, beside the paper's.
+
+    The rows are (data, layout), and the columns are (source, method).
+    """
     best = runs.groupby(["task", "strategy"])["validation_score"].transform("max")
     winners = runs[runs["validation_score"] == best]
     ours = winners.pivot_table(

@@ -57,6 +57,7 @@ _HEAD = ["Strategy", "Failed", "Published failures", "Evaluations", "Published",
 
 
 def exhibits(results: Findings) -> Iterator[Table | Figure]:
+    """Yield a table for each of the paper's tasks that the study has, and a grown network."""
     cells = dict(iter(results.runs.groupby(["task", "strategy"])))
     for task, (stem, published, remark) in _PUBLISHED.items():
         names = [name for name in results.plan.strategies if (task, name) in cells]

@@ -29,7 +29,7 @@ _DASH_LENGTHS = {"-": (), "--": (3.7, 1.6), ":": (1, 1.65), "-.": (6.4, 1.6, 1, 
 
 @dataclass(frozen=True)
 class _Shown:
-    """An exhibit with its downloads: for each format, a file's name and its content's URL."""
+    """An exhibit as the page shows it. `downloads` gives each format's file name and data URL."""
 
     exhibit: Table | Figure
     downloads: dict[str, tuple[str, str]]
@@ -37,7 +37,7 @@ class _Shown:
 
 
 def report_of(results: Findings) -> dict[str, bytes]:
-    """The content of each file of the report, by its path within the study's folder."""
+    """Return the content of each file of the report, by its path within the study's folder."""
     plan = results.plan
     runs, summary = csv_text(results.runs), csv_text(results.summary().reset_index())
     out: dict[str, str | bytes] = {"runs.csv": runs, "summary.csv": summary}
@@ -71,6 +71,7 @@ def report_of(results: Findings) -> dict[str, bytes]:
 
 
 def _written(exhibit: Table | Figure, out: dict[str, str | bytes]) -> _Shown:
+    """Add an exhibit's files to `out`, and return the exhibit as the page shows it."""
     name = exhibit.name
     if isinstance(exhibit, Table):
         texts = {"md": exhibit.markdown(), "tex": latex(exhibit), "csv": exhibit.csv()}
@@ -91,14 +92,14 @@ def _written(exhibit: Table | Figure, out: dict[str, str | bytes]) -> _Shown:
 
 
 def _url(kind: str, text: str) -> str:
-    """Whichever of a data URL's two forms is shorter."""
+    """Return a data URL of the text, quoted or in base64, whichever is shorter."""
     content = text.encode("utf-8", "replace")
     forms = f",{quote(content, ' /:;=,()')}", f";base64,{base64.b64encode(content).decode()}"
     return f"data:{kind};charset=utf-8{min(forms, key=len)}"
 
 
 def _keys(plan: Plan) -> dict[str, dict[str, str]]:
-    """For the page's legends: each strategy's look, as SVG's attributes."""
+    """Return each strategy's colour, dashes and marker as SVG attributes, for the legends."""
     keys = {}
     for label, style in line_styles(plan.strategies).items():
         marker = MarkerStyle(marker_of(style))
@@ -115,7 +116,7 @@ def _keys(plan: Plan) -> dict[str, dict[str, str]]:
 
 
 def _strategies_used(results: Findings) -> Iterator[tuple[str, str, str]]:
-    """A label, the tasks unless they are all, and the strategy as it ran on them."""
+    """Yield each label with the tasks that it ran on ("" for all) and its options on those."""
     plan = results.plan
     for label in plan.strategies:
         uses: dict[str, list[str]] = {}

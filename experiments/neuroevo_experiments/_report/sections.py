@@ -1,4 +1,4 @@
-"""What a report holds, in its order, and what its reader should bear in mind."""
+"""The order of a report's sections, and the notes that its reader should bear in mind."""
 
 from collections.abc import Iterator
 
@@ -22,6 +22,7 @@ _PAPERS = {"gilt": gilt_paper, "enzo": enzo_paper, "neat": neat_paper}
 
 
 def sections_of(results: Findings) -> Sections:
+    """Return the exhibits under each heading of the report. An empty section is left out."""
     plan, ranking = results.plan, list[Table | Figure]()
     if len(results.standings):
         ranking.append(tables.standings_table(results))
@@ -36,6 +37,7 @@ def sections_of(results: Findings) -> Sections:
         "Beside the paper": list(_PAPERS[plan.paper].exhibits(results)) if plan.paper else [],
         "Targets": [*tables.target_tables(results), *figures.target_figures(results)],
         "Convergence": list(convergence_figures(results)),
+        "Measures": list(tables.measure_tables(results)),
         "Tuning": [*tables.tuning_tables(results), *figures.tuning_figures(results)],
         "Runs": [tables.summary_table(results), *figures.outcome_figures(results)],
         "Tests": tests,
@@ -44,6 +46,7 @@ def sections_of(results: Findings) -> Sections:
 
 
 def notes_on(results: Findings) -> Iterator[str]:
+    """Yield the notes at the top of the page, such as what the rankings and tests leave out."""
     plan = results.plan
     if plan.paper:
         yield f"The published results are from {_PAPERS[plan.paper].CITATION}"

@@ -14,6 +14,7 @@ from neuroevo_experiments._words import interval, number
 
 
 def paired_tables(results: Findings) -> Iterator[Table]:
+    """Yield the table of tests against the control, unless the seeds are too few for any test."""
     plan, verdict, rows, effects = results.plan, results.verdict, [], []
     for test in verdict.tests.itertuples():
         difference = low = high = chance = float("nan")
@@ -46,7 +47,7 @@ def paired_tables(results: Findings) -> Iterator[Table]:
 
 
 def rank_exhibits(gains: pd.DataFrame, plan: Plan) -> Iterator[Table | Figure]:
-    """`gains` has the tasks' means, with signs such that higher is better."""
+    """Yield the rank tests across tasks. `gains` holds the tasks' means, where higher is better."""
     found = compare(gains, plan.control)
     permuted = permutation_tests(-gains)
     tests = found.tests.assign(permutation_p=permuted["p"])

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator
 
+import numpy as np
 import pandas as pd
 
 from neuroevo_experiments._report.exhibits import Table
@@ -18,16 +19,16 @@ _BEYOND_THE_WORST = "the task's worst result, made worse by the range of its res
 
 
 def standings_table(results: Findings) -> Table:
+    """Return the table of each strategy's mean result on each task, with the best marked."""
     plan, found = results.plan, results.standings
     tasks = list(found["task"].unique())
     strategies = [x for x in plan.strategies if x in set(found["strategy"])]
     cells, marks = [[label, *["-"] * len(tasks)] for label in strategies], {}
     for row in found.itertuples():
         place = strategies.index(row.strategy), 1 + tasks.index(row.task)
-        spread = "" if math.isnan(row.sd) else f" ± {number(row.sd, 2)}"
         last = f" ({row.ranked_last} last)" if row.ranked_last else ""
         is_all_last = row.ranked_last == row.runs
-        text = f"all {row.runs} last" if is_all_last else number(row.mean) + spread + last
+        text = f"all {row.runs} last" if is_all_last else _mean_and_sd(row.mean, row.sd) + last
         cells[place[0]][place[1]] = text
         if row.mark and len(strategies) > 1 and not is_all_last:
             marks[place] = row.mark
@@ -42,6 +43,10 @@ def standings_table(results: Findings) -> Table:
         caption += f" A cell counts its runs that rank last. {_stand_in_words(results.contest)}"
     frame = pd.DataFrame(cells, columns=["Strategy", *tasks])
     return Table("methods-by-tasks", "Strategies by tasks", caption, frame, 1, marks, found)
+
+
+def _mean_and_sd(mean: float, sd: float) -> str:
+    return number(mean) if math.isnan(sd) else f"{number(mean)} ± {number(sd, 2)}"
 
 
 def _stand_in_words(contest: Contest) -> str:
@@ -66,6 +71,7 @@ def _metric_words(results: Findings, tasks: list[str]) -> str:
 
 
 def summary_table(results: Findings) -> Table:
+    """Return the table of `Findings.summary`, without the columns that no run has."""
     summary = results.summary().reset_index()
     has_returns = summary["task"].map(lambda task: results.plan.tasks[task].has_returns)
     has_finished = summary["failed"] < summary["runs"]
@@ -101,7 +107,28 @@ def summary_table(results: Findings) -> Table:
     return Table("summary", "Summary", caption, cells, 2, marks, summary)
 
 
+def measure_tables(results: Findings) -> Iterator[Table]:
+    """Yield the table of the problems' own measures, if any problem has one."""
+
+    def cell(values: pd.Series) -> str:
+        known = values[np.isfinite(values)]
+        share = f" ({len(known)} of {len(values)})" if 0 < len(known) < len(values) else ""
+        return _mean_and_sd(known.mean(), known.std()) + share
+
+    if not results.measures:
+        return
+    cells = results.runs.groupby(["task", "strategy"], sort=False)[results.measures]
+    caption = (
+        "Mean ± standard deviation for the networks that the runs returned. A run that failed or "
+        "has no finite value is left out here, and the cell then counts the runs that remain."
+    )
+    frame = cells.agg(cell).rename_axis(["Task", "Strategy"]).reset_index(allow_duplicates=True)
+    means = cells.agg(lambda values: values[np.isfinite(values)].mean()).reset_index()
+    yield Table("measures", "Measures", caption, frame, 2, data=means)
+
+
 def target_tables(results: Findings) -> Iterator[Table]:
+    """Yield the table of success rates and expected running times, if any task has a target."""
     if (found := results.targets.reset_index()).empty:
         return
     cells = {
@@ -127,7 +154,7 @@ def target_tables(results: Findings) -> Iterator[Table]:
 
 
 def target_words(plan: Plan, tasks: Iterable[str]) -> str:
-    """Sentences on what a run must do to reach each of these tasks' targets."""
+    """Return sentences that say what a run must do to reach the targets of these tasks."""
     groups = grouped(tasks, lambda name: _target_of(plan.tasks[name]))
     return " ".join(f"On {listed(own, 4)}, the target is {x}." for x, own in groups.items())
 
@@ -147,6 +174,7 @@ def _target_of(task: TaskPlan) -> str:
 
 
 def across_table(across: Across) -> Table:
+    """Return the table of interquartile means and probabilities of improvement."""
     found, best = across.table.reset_index(), across.table.index[0]
     rows = [
         [
@@ -176,19 +204,20 @@ def across_table(across: Across) -> Table:
 
 
 def scale_words(across: Across) -> str:
-    if across.scale != NORMALISED:
-        return across.scale
-    return (
-        "results, scaled in each task from 0 for its worst run to 1 for its best (losses and "
-        "counts by their logarithms)"
-    )
+    """Describe the scale on which the tasks are compared, for a caption."""
+    scaled = "results, scaled in each task from 0 for its worst run to 1 for its best"
+    if across.scale == NORMALISED:
+        return f"{scaled} (losses and counts by their logarithms)"
+    return scaled if across.scale.startswith("normalised") else across.scale
 
 
 def tuning_tables(results: Findings) -> Iterator[Table]:
+    """Yield the table of the settings that tuning chose, if it has chosen any."""
     plan, tried, rows = results.plan, results.tuning, []
     for (task, label), own in tried.groupby(["task", "strategy"], sort=False):
         if own["chosen"].any():
-            rows.append([task, label, *_tuning_row(own, plan.tasks[task].tuning[label])])
+            tuning = plan.tasks[task].tuning[label]
+            rows.append([task, label, *_tuning_row(own, tuning, plan.higher_is_better)])
     if not rows:
         return
     head = ["Task", "Strategy", "Chosen", "Runs", "Chosen's mean", "Median setting's"]
@@ -210,9 +239,11 @@ def tuning_tables(results: Findings) -> Iterator[Table]:
     yield Table("tuning", "What tuning chose", caption, frame, 2, data=tried)
 
 
-def _tuning_row(own: pd.DataFrame, tuning: TuningPlan) -> list[str]:
+def _tuning_row(own: pd.DataFrame, tuning: TuningPlan, higher_is_better: bool) -> list[str]:
     means, chosen = own["mean"].reset_index(drop=True), own[own["chosen"]].iloc[0]
-    worst = means.max() if metric_of(tuning.metric).lower_is_better else means.min()
+    worst = (
+        means.max() if metric_of(tuning.metric, higher_is_better).lower_is_better else means.min()
+    )
     options = pd.DataFrame([trial.options for trial in tuning.trials]).astype(str)
     by_value = {name: means.groupby(options[name]).mean() for name in options}
     ranges = pd.Series({name: x.max() - x.min() for name, x in by_value.items()}).fillna(0)

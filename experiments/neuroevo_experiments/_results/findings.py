@@ -1,4 +1,4 @@
-"""What a study measured."""
+"""A study's stored runs as tables, statistics and sentences."""
 
 import functools
 from collections import Counter
@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
-from neuroevo import Evolvable, Floats, History
+from neuroevo import Evolvable, Floats, History, checks
 from neuroevo_experiments._results.folder import Store
 from neuroevo_experiments._results.plan import Key, Plan
 from neuroevo_experiments._results.record import Record, restored
@@ -21,7 +21,7 @@ from neuroevo_experiments._statistics.contest import (
     has_missed_bound,
 )
 from neuroevo_experiments._statistics.leaders import Across, across_tasks, standings
-from neuroevo_experiments._statistics.metrics import Metric, metric_of
+from neuroevo_experiments._statistics.metrics import METRICS, Metric, metric_of
 from neuroevo_experiments._statistics.targets import expected_running_time, success_rate
 from neuroevo_experiments._statistics.verdict import Verdict, verdict_of
 from neuroevo_experiments._words import grouped, listed, several
@@ -40,7 +40,10 @@ _RANKED = {
 
 
 class _Stored(Mapping[Key, T]):
-    """A part of each finished run. One that is not held is read when it is asked for."""
+    """A mapping from each finished run to one part of its record, such as its history.
+
+    A record that is too large to hold in memory is read from its file when it is asked for.
+    """
 
     def __init__(
         self, store: Store, keys: dict[Key, Record | None], part: Callable[[Key, Record], T]
@@ -63,7 +66,20 @@ class _Stored(Mapping[Key, T]):
 
 
 class Findings:
-    """All of `StudyResults` that the report reads. `start` gives a task's network for a seed."""
+    """The part of `StudyResults` that the report reads.
+
+    Args:
+        start: A function from a task's label and a seed to that run's start network.
+
+    Attributes:
+        plan: What the study was asked to do.
+        contest: The runs together with the metric that decides on each task.
+        measures: The columns of `runs` that hold the problems' own measures.
+        deciding_measures: The study's metric by its column, if the metric is a measure.
+        history_columns: The columns that any history has, as keys in their order.
+        versions: The number of runs that were made with each list of libraries' versions.
+        strategies_used: For each task and label, the strategy that its stored runs name.
+    """
 
     def __init__(self, store: Store, start: Callable[[str, int], Evolvable] | None = None) -> None:
         self.plan = plan = store.plan
@@ -72,33 +88,38 @@ class Findings:
         self.history_columns: dict[str, None] = {}
         self._biased = 0
         self.tracebacks: dict[str, str] = {}
+        self._measured: dict[str, dict[str, None]] = {}
         rows, finished, absent, size = {}, dict[Key, Record | None](), 0, 0
         for key in plan.keys():  # noqa: SIM118
             if (record := store.get(key)) is None:
                 absent += 1
                 continue
-            rows[key] = record.row
+            rows[key] = {**record.row, "measures": record.measures}
             self.versions[", ".join(f"{k} {v}" for k, v in record.versions.items())] += 1
             self.strategies_used[key[:2]] = record.settings.get("strategy", "")
             if record.network:
                 size += _size_of(record)
                 finished[key] = record if size < _MAX_HELD_BYTES else None
                 self.history_columns |= dict.fromkeys(_history_of(plan, key, record))
+                self._measured.setdefault(key[0], {}).update(dict.fromkeys(record.measures))
                 self._biased += record.has_biased_history
             else:
                 self.tracebacks.setdefault(key[1], record.traceback)
+        self.measures = list({name: None for own in self._measured.values() for name in own})
         self.runs, self.tuning = runs_table(plan, rows), tuning_table(store)
         self.histories = _Stored(store, finished, functools.partial(_history_of, plan))
         self.networks = _Stored(store, finished, functools.partial(_network_of, start))
         self.input_names = _Stored(store, finished, lambda _, x: x.input_names)
         self.fronts: Mapping[Key, Floats] = _Stored(store, finished, lambda _, x: x.front)
         self.contest = Contest(self.runs, {task: self._metric_of(task) for task in plan.tasks})
+        metrics = self.contest.metrics.values()
+        self.deciding_measures = {x.column: x for x in metrics if x.column in self.measures}
         self.histories.last_in = self.last_in
         self.omissions = list(self._omissions(absent))
 
     def _metric_of(self, task: str) -> Metric:
         """Return the planned metric, unless it needs a target or a bound that no run reached."""
-        metric, runs = metric_of(self.plan.metric_of(task)), self.runs[self.runs["task"] == task]
+        metric, runs = self.plan.metric_on(task), self.runs[self.runs["task"] == task]
         is_moot = Contest(runs, metric).is_last.all() and not has_failed(runs).all()
         if metric.column not in ("evaluations", "weights") or not is_moot:
             return metric
@@ -112,6 +133,9 @@ class Findings:
                 f"{several(len(x), 'run')} of {name} failed, first on {x['task'].iloc[0]} with "
                 f"seed {x['seed'].iloc[0]}: {x['error'].iloc[0]}{more}"
             )
+        for task, measures in self._measured.items():
+            if (name := self.plan.metric_on(task).column) not in (known := [*METRICS, *measures]):
+                yield f"No run on {task} has the metric. {checks.unknown('metric', name, known)}"
         if absent:
             yield f"{several(absent, 'run', 'is are')} not done yet."
         tunings = [x for task in self.plan.tasks.values() for x in task.tuning.values()]
@@ -128,32 +152,32 @@ class Findings:
 
     def last_in(self, column: str) -> dict[Key, float]:
         """Return the runs that rank last in a history's column, each with its infinite value."""
-        if not (metric := _RANKED.get(column)):
+        if not (metric := (self.deciding_measures | _RANKED).get(column)):
             return {}
         last = self.runs[self.contest.ranks_last(metric.column)][["task", "strategy", "seed"]]
         return dict.fromkeys(last.itertuples(False, None), -metric.sign * np.inf)
 
     @functools.cached_property
     def standings(self) -> pd.DataFrame:
-        """For each task, the strategies by their mean result, with a "mark": "best" or "tied".
+        """For each task, the strategies in the order of their mean result.
 
-        "ranked_last" counts the runs that failed or missed, which the mean holds as stand-ins.
+        The column "mark" is "best", "tied" or empty. "ranked_last" counts the runs that failed or
+        missed their goal, for which the mean holds stand-ins.
         """
         return standings(self.contest)
 
     @functools.cached_property
     def across(self) -> Across | None:
-        is_scored = all(metric.is_score for metric in self.contest.metrics.values())
-        scores = {task.score for task in self.plan.tasks.values()}
+        """The comparison across tasks, or None if fewer than two tasks have results."""
+        contest, scores = self.contest, {task.score for task in self.plan.tasks.values()}
+        is_scored = all(metric.is_score for metric in contest.metrics.values())
         # On a shared scale, a failure on an easy task would outrank a good run on a hard one.
-        is_shared = (
-            is_scored and scores in ({"accuracy"}, {"R²"}) and not self.contest.is_last.any()
-        )
-        return across_tasks(self.contest, scores.pop() if is_shared else None)
+        is_shared = is_scored and scores in ({"accuracy"}, {"R²"}) and not contest.is_last.any()
+        return across_tasks(contest, scores.pop() if is_shared else None)
 
     @property
     def across_tasks(self) -> pd.DataFrame:
-        """The strategies by their interquartile mean, "iqm". Empty for one task.
+        """The strategies in the order of their interquartile mean, "iqm". It is empty for one task.
 
         "beaten" is the probability that a run of the first is better than one of this strategy.
         Columns that end in "_low" and "_high" are the ends of 95% intervals.
@@ -162,7 +186,7 @@ class Findings:
 
     @functools.cached_property
     def targets(self) -> pd.DataFrame:
-        """Where there is a target: the share "solved" and the expected running time, "ert"."""
+        """The share of runs "solved" and the expected running time, "ert", for each target."""
         aimed, found = aimed_runs(self.runs), {}
         for (task, strategy), runs in aimed.groupby(["task", "strategy"], sort=False):
             solved, spent = runs["solved"].to_numpy(bool), np.maximum(runs["evaluations"], 1)
@@ -190,8 +214,8 @@ class Findings:
                 f"{x['task'].iloc[0]} with {x['setting'].iloc[0]}: {x['error'].iloc[0]}"
             )
         metrics = self.contest.metrics
-        replaced = [x for x in metrics if metrics[x].column != self.plan.metric_of(x)]
-        for planned, tasks in grouped(replaced, self.plan.metric_of).items():
+        replaced = [x for x in metrics if metrics[x] != self.plan.metric_on(x)]
+        for planned, tasks in grouped(replaced, lambda x: self.plan.metric_on(x).column).items():
             goal = "target" if planned == "evaluations" else "error bound or the target"
             words = " or ".join(dict.fromkeys(metrics[task].words for task in tasks))
             sentences.append(
@@ -207,51 +231,54 @@ class Findings:
         return [*dict.fromkeys(read), *sentences, *self.plan.notes]
 
     def summary(self) -> pd.DataFrame:
-        """A row for each task and strategy: medians over the seeds, but means of the scores.
+        """Return a row for each task and strategy, with means of the scores and the measures.
 
-        Of its "runs", those that "failed" or "missed_bound" rank last.
+        The other numbers are medians over the seeds. Of the "runs", those that "failed" or
+        "missed_bound" rank last. A measure that is not the metric is NaN if any run lacks it.
         """
         runs, contest = self.runs, self.contest
-        columns = {x: contest.for_medians(x) for x in ("train_loss", "weights", "seconds")}
-        for name in ("test_score", "validation_score"):
-            # Where all of a strategy's runs rank last, their stand-in would pass for a result.
-            worst = contest.for_medians(name)
-            best = worst.groupby([runs["task"], runs["strategy"]]).transform("max")
-            columns[name] = contest.for_means(name).mask(best == -np.inf, worst)
+
+        def cells(values: pd.Series) -> Any:
+            return values.groupby([runs["task"], runs["strategy"]], sort=False)
+
+        def scores(part: str) -> dict[str, pd.Series]:
+            own = cells(contest.for_summary(f"{part}_score"))
+            return {f"{part}_score": own.mean(), f"{part}_sd": own.std()}
+
         # These are the evaluations that were spent, whether or not they reached a target.
-        columns["evaluations"] = Contest(runs, metric_of("train_loss")).for_medians("evaluations")
-        columns |= {"failed": has_failed(runs), "missed_bound": has_missed_bound(runs)}
-        cells = runs.assign(**columns).groupby(["task", "strategy"], sort=False)
-        table = cells.agg(
-            runs=("seed", "size"),
-            evaluations=("evaluations", "median"),
-            train_loss=("train_loss", "median"),
-            test_score=("test_score", "mean"),
-            test_sd=("test_score", "std"),
-            weights=("weights", "median"),
-            seconds=("seconds", "median"),
-            validation_score=("validation_score", "mean"),
-            validation_sd=("validation_score", "std"),
-        )
-        if table["validation_score"].isna().all():
-            table = table.drop(columns=["validation_score", "validation_sd"])
-        if len(self.targets):
-            table = table.join(self.targets[["solved", "ert"]])
-        return table.join(cells[["failed", "missed_bound"]].sum())
+        spent = Contest(runs, metric_of("train_loss")).for_medians("evaluations")
+        columns = {
+            "runs": cells(runs["seed"]).size(),
+            "evaluations": cells(spent).median(),
+            "train_loss": cells(contest.for_medians("train_loss")).median(),
+            **scores("test"),
+            **{x: cells(contest.for_medians(x)).median() for x in ("weights", "seconds")},
+            **(scores("validation") if runs["validation_score"].notna().any() else {}),
+            **(self.targets[["solved", "ert"]] if len(self.targets) else {}),
+            "failed": cells(has_failed(runs)).sum(),
+            "missed_bound": cells(has_missed_bound(runs)).sum(),
+        }
+        for name in self.measures:
+            # Only the metric has a direction, and so a stand-in for a run without a value.
+            values = contest.for_summary(name) if name in self.deciding_measures else runs[name]
+            columns[name] = cells(values).agg(lambda x: x.mean(skipna=False))
+        return pd.DataFrame(columns, columns["runs"].index)
 
 
 def _size_of(record: Record) -> int:
-    """Roughly."""
+    """Estimate the bytes that a record takes in memory."""
     return 10_000 + sum(x.nbytes for x in (*record.history.values(), record.network.weights))
 
 
 def _history_of(plan: Plan, key: Key, record: Record) -> History:
+    """Return a run's history, with the column "return" if the task's loss is minus a return."""
     if plan.tasks[key[0]].has_returns:
         return History({**record.history, "return": -record.history["loss"]})
     return History(record.history)
 
 
 def _network_of(start: Callable[[str, int], Evolvable] | None, key: Key, record: Record) -> Any:
+    """Return a run's network, rebuilt as the task's own kind if only its genes were stored."""
     if start and record.restorable and not record.network.has_link_list():
         return restored(record.network, start(key[0], key[2]))
     return record.network

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 
 from neuroevo import InputError
 from neuroevo.storage import NewerFormat, locked
-from neuroevo_experiments._files import write_text
+from neuroevo_experiments._files import write_file
 from neuroevo_experiments._results.plan import VERSION, Key, Plan
 from neuroevo_experiments._results.record import Record
 from neuroevo_experiments._results.report_files import ReportFiles
@@ -75,7 +75,7 @@ class Store:
             return
         try:
             if not self._is_plan_saved:
-                write_text(self.plan.model_dump_json(indent=1), self.folder / "study.json")
+                write_file(self.folder / "study.json", self.plan.model_dump_json(indent=1).encode())
                 self._is_plan_saved = True
             while name := next(iter(self._records), None):
                 self._records[name].save(self.folder / "runs" / name)

@@ -1,12 +1,15 @@
 """What a study was last asked to do, as `study.json` holds it.
 
-A field with a default came after version 1, and the default is what a file without it means.
+A field with a default was added after version 1 of the format. Its default is what a file without
+the field means.
 """
 
 from collections.abc import Iterator
 from typing import Literal
 
 from pydantic import BaseModel
+
+from neuroevo_experiments._statistics.metrics import Metric, metric_of
 
 Key = tuple[str, str, int]
 
@@ -15,18 +18,19 @@ FIRST_TUNING_SEED = 1_000_000
 
 
 def file_name(digest: str, seed: int) -> str:
+    """Return the name of the file in `runs/` that holds the run with this digest and seed."""
     return f"{digest}-{seed}.npz"
 
 
 class Trial(BaseModel):
-    """One setting that tuning tries. `digest` starts its runs' file names."""
+    """One setting of options that tuning tries. Its runs' file names begin with `digest`."""
 
     options: dict[str, object]
     digest: str
 
 
 class TuningPlan(BaseModel):
-    """For one strategy on one task. `chosen` is a trial's index, once all have run."""
+    """The tuning of one strategy on one task. `chosen` indexes `trials` once all have run."""
 
     metric: str
     seeds: int
@@ -35,6 +39,7 @@ class TuningPlan(BaseModel):
 
     @property
     def seed_range(self) -> range:
+        """The seeds on which every setting runs."""
         return range(FIRST_TUNING_SEED, FIRST_TUNING_SEED + self.seeds)
 
 
@@ -42,12 +47,13 @@ class TaskPlan(BaseModel):
     """A task, and the strategies as they run on it.
 
     Attributes:
-        settings: The keys that differ from their defaults; `defaults` has the others that apply.
-        digests: For each strategy, the start of its runs' file names; empty until it is tuned.
-        metric: What the strategies are compared by, if not by the study's metric.
-        axes: Its values in a grid.
-        strategies: Each with all its options.
-        notes: What the reader of its table changed or left out.
+        settings: The task's keys that differ from their defaults.
+        defaults: The other keys that apply to this kind of task.
+        digests: How each strategy's file names begin. A digest is empty until tuning has chosen.
+        metric: The column that strategies are compared by; None for the study's metric.
+        axes: The task's values in a grid.
+        strategies: A description of each strategy with all its options.
+        notes: What was changed or left out when the task's table was read.
     """
 
     source: str
@@ -68,10 +74,11 @@ class TaskPlan(BaseModel):
 
     @property
     def has_returns(self) -> bool:
+        """Whether the task's loss is minus a return, which figures then show in its place."""
         return self.returns or "env" in self.settings
 
     def chosen(self, strategy: str) -> dict[str, object]:
-        """The options that tuning gave a strategy."""
+        """Return the options that tuning chose for a strategy; none if it is not tuned."""
         tuning = self.tuning.get(strategy)
         return {} if not tuning or tuning.chosen is None else tuning.trials[tuning.chosen].options
 
@@ -82,6 +89,7 @@ class Plan(BaseModel):
     Attributes:
         skipped: Why some tasks could not be run.
         axes: Each strategy's values in a grid.
+        higher_is_better: The direction of the metric, if the metric is a measure.
         curves: Pairs of a history's column and what to draw it against, beyond the usual ones.
         command: What repeats the study.
         notes: Sentences for the report, such as on stale runs that were reused.
@@ -101,25 +109,28 @@ class Plan(BaseModel):
     tasks: dict[str, TaskPlan]
     skipped: dict[str, str]
     axes: dict[str, dict[str, object]] = {}
+    higher_is_better: bool = False
     tune_runs: int = 0
     curves: list[tuple[str, str]] = []
     command: str = ""
     notes: list[str] = []
 
     def keys(self) -> Iterator[Key]:
-        """Each reported run's task, strategy and seed."""
+        """Yield the task, strategy and seed of each reported run."""
         for task in self.tasks:
             for seed in range(self.first_seed, self.first_seed + self.seeds):
                 yield from ((task, strategy, seed) for strategy in self.strategies)
 
     def file_name(self, key: Key) -> str:
+        """Return the name of a reported run's file."""
         return file_name(self.tasks[key[0]].digests[key[1]], key[2])
 
     def file_names(self) -> set[str]:
-        """Those of the tuning runs too."""
+        """Return the file names of all planned runs, including the tuning runs."""
         tunings = (x for task in self.tasks.values() for x in task.tuning.values())
         tried = {file_name(t.digest, k) for x in tunings for t in x.trials for k in x.seed_range}
         return tried | set(map(self.file_name, self.keys()))
 
-    def metric_of(self, task: str) -> str:
-        return self.tasks[task].metric or self.metric
+    def metric_on(self, task: str) -> Metric:
+        """Return the metric that the study planned for a task."""
+        return metric_of(self.tasks[task].metric or self.metric, self.higher_is_better)

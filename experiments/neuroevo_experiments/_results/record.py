@@ -24,6 +24,8 @@ from neuroevo.storage import (
 )
 
 _VERSION = 2
+# A run's header holds these fields as they are. One that an older file lacks keeps its default.
+_PLAIN = ("traceback", "settings", "versions", "code", "restorable", "processor")
 #: Every run has the versions of these.
 BASE_LIBRARIES = ("neuroevo-toolkit", "numpy", "numba", "scikit-learn", "deap", "cmaes")
 
@@ -34,7 +36,7 @@ def _base_versions() -> dict[str, str]:
 
 
 def versions_with(libraries: Iterable[str] = ()) -> dict[str, str]:
-    """Of Python, the base libraries, and those of the others that this machine has."""
+    """Return the versions of Python, the base libraries, and any installed `libraries`."""
     versions = dict(_base_versions())
     for name in sorted(libraries):
         with suppress(PackageNotFoundError):
@@ -44,14 +46,14 @@ def versions_with(libraries: Iterable[str] = ()) -> dict[str, str]:
 
 @functools.cache
 def processor() -> str:
-    """The name of this machine's kind of processor, which decides how sums are rounded."""
+    """Return the name of this machine's kind of processor, which decides how sums are rounded."""
     from llvmlite.binding import get_host_cpu_name
 
     return str(get_host_cpu_name())
 
 
 class Genome(Evolvable):
-    """What is kept of a network that takes the user's code to run."""
+    """The genes and observation statistics of a network that takes the user's code to run."""
 
     def __init__(self, weights: Floats, mask: Mask, scaling: Scaling | None = None) -> None:
         vars(self).update(weights=np.array(weights), mask=np.array(mask))
@@ -71,14 +73,14 @@ def storable(network: Any) -> Any:
 
 
 def start_of(network: Evolvable, seed: int) -> Evolvable:
-    """A task's network with all that `evolve` draws for it from this seed."""
+    """Return a task's network with the start weights that `evolve` draws from this seed."""
     if network.has_weights:
         return network
     return network.initialized(np.random.default_rng(seed).spawn(2)[0])
 
 
 def restored(stored: Network | Graph | Genome, start: Evolvable) -> Evolvable:
-    """The stored genes and statistics in a network of the task's own kind, if they fit one."""
+    """Put stored genes and statistics into the task's own kind of network, if they fit it."""
     is_plain = type(start) in (Network, Graph) and stored.has_link_list()
     if is_plain or not np.array_equal(start.mask, stored.mask):
         return stored
@@ -87,22 +89,23 @@ def restored(stored: Network | Graph | Genome, start: Evolvable) -> Evolvable:
 
 
 def can_restore(network: Evolvable, start: Evolvable) -> bool:
-    """Whether nothing is lost by storing this network and then restoring it."""
+    """Say whether storing this network and then restoring it loses nothing."""
     again = restored(storable(network), start)
     return type(again) is type(network) and fingerprint(again.pack()) == fingerprint(network.pack())
 
 
 @dataclass(frozen=True)
 class Record:
-    """A failed run has only an "error" in its row, and a traceback.
+    """One run of a study. A failed run has only an "error" in its row, and a traceback.
 
     Attributes:
-        row: Its values in `runs.csv`.
+        row: The run's values in the fixed columns of `runs.csv`.
+        measures: The problem's own measures of the network, by the names of their columns.
         front: (links, training loss, test score) for each network of a Pareto front.
         code: Digests of the user's code and files that it depended on.
         restorable: False if the run changed more of a user's kind of network than is stored.
         samples: Losses and scores, by name, that a replay must give again.
-        processor: The kind that made it; empty in the runs of releases 0.1.0 and 0.2.0.
+        processor: The kind of processor that made the run; empty in releases 0.1.0 and 0.2.0.
     """
 
     row: dict[str, Any]
@@ -117,14 +120,16 @@ class Record:
     restorable: bool = True
     samples: dict[str, list[float]] = field(default_factory=dict)
     processor: str = ""
+    measures: dict[str, float] = field(default_factory=dict)
 
     @property
     def has_biased_history(self) -> bool:
-        """Release 0.1.0 recorded the luckiest loss of each generation on a noisy problem."""
+        """Whether the run is from release 0.1.0, whose histories are too low on noisy problems."""
         is_noisy = self.settings.get("env") or self.settings.get("batch_size")
         return bool(is_noisy) and self.versions.get("neuroevo-toolkit") == "0.1.0"
 
     def save(self, path: Path) -> None:
+        """Write the record as an archive, whole or not at all."""
         layout: object = None
         arrays: dict[str, Any] = {}
         scaling = None
@@ -143,11 +148,10 @@ class Record:
             "history": list(self.history),
             "network": layout,
             "scaling": scaling and dataclasses.asdict(scaling),
-            "code": self.code,
-            "restorable": self.restorable,
+            "input_names": self.input_names,
             "samples": list(self.samples),
-            "processor": self.processor,
-            **{x: getattr(self, x) for x in ("input_names", "traceback", "settings", "versions")},
+            "measures": {name: repr(value) for name, value in self.measures.items()},
+            **{name: getattr(self, name) for name in _PLAIN},
         }
         columns = {f"history{k}": values for k, values in enumerate(self.history.values())}
         columns |= {f"samples{k}": np.array(x) for k, x in enumerate(self.samples.values())}
@@ -155,6 +159,7 @@ class Record:
 
     @classmethod
     def load(cls, path: Path) -> "Record":
+        """Read a record that this or any earlier release saved."""
         with read_archive(path, "run", _VERSION) as (header, arrays):
             network: Network | Graph | Genome | None = None
             if header["network"] == "genome":
@@ -162,20 +167,14 @@ class Record:
                 network = Genome(arrays["weights"], arrays["mask"], scaling)
             elif header["network"]:
                 network = unpack_network(header["network"], arrays)
+            samples = enumerate(header.get("samples", ()))
             return cls(
                 {**header["row"], **{name: float(x) for name, x in header["not_finite"].items()}},
                 {name: arrays[f"history{k}"] for k, name in enumerate(header["history"])},
                 network,
                 arrays["front"],
                 tuple(header["input_names"]),
-                header["traceback"],
-                header["settings"],
-                header["versions"],
-                header.get("code", {}),
-                header.get("restorable", True),
-                {
-                    x: arrays[f"samples{k}"].tolist()
-                    for k, x in enumerate(header.get("samples", ()))
-                },
-                header.get("processor", ""),
+                samples={name: arrays[f"samples{k}"].tolist() for k, name in samples},
+                measures={name: float(x) for name, x in header.get("measures", {}).items()},
+                **{name: header[name] for name in _PLAIN if name in header},
             )

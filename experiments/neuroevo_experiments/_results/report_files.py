@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from neuroevo import InputError
-from neuroevo.storage import atomic_write
+from neuroevo_experiments._files import write_file
 from neuroevo_experiments._words import listed
 
 _INDEX = ".report.json"
@@ -23,9 +23,9 @@ _SUFFIXES = {"tables": (".md", ".tex", ".csv"), "figures": (".png", ".pdf", ".sv
 
 
 class ReportFiles:
-    """A folder's index has a digest of each file that a report wrote there.
+    """The files of a report in a folder, whose index holds a digest of each file that it wrote.
 
-    Any other file is the user's, and so is one that they have edited since.
+    Any other file is the user's, and so is a file that the user has edited since.
     """
 
     def __init__(self, folder: Path) -> None:
@@ -38,7 +38,7 @@ class ReportFiles:
             self._digests = {name: [self._digest(name)] for name in self._unindexed()}
 
     def _present(self) -> list[str]:
-        """The files that a report might write."""
+        """List the folder's files whose names a report might use."""
         names = list(_MAIN_FILES)
         for place, suffixes in _SUFFIXES.items():
             files = sorted(self._folder.glob(f"{place}/*"))
@@ -46,7 +46,7 @@ class ReportFiles:
         return [name for name in names if (self._folder / name).is_file()]
 
     def _unindexed(self) -> list[str]:
-        """The report's files in a folder that has no digests."""
+        """List the report's files in a folder that has no digests, as earlier releases left it."""
         stems = []
         with suppress(OSError):
             stems = (self._folder / _FORMER_INDEX).read_text("utf-8", "replace").splitlines()
@@ -88,12 +88,9 @@ class ReportFiles:
             )
 
     def save_index(self) -> None:
-        self._write(_INDEX, json.dumps(self._digests, indent=1).encode())
+        """Store the digests, and delete the index of an earlier release."""
+        write_file(self._folder / _INDEX, json.dumps(self._digests, indent=1).encode())
         (self._folder / _FORMER_INDEX).unlink(missing_ok=True)
-
-    def _write(self, name: str, content: bytes) -> None:
-        with atomic_write(self._folder / name) as file:
-            file.write(content)
 
     def replace(self, files: Mapping[str, bytes], force: bool) -> None:
         """Write a report's files, given by name, and delete the others of the last report."""
@@ -108,7 +105,7 @@ class ReportFiles:
         for name in outdated:
             (self._folder / name).unlink()
         for name, content in files.items():
-            self._write(name, content)
+            write_file(self._folder / name, content)
         self._digests = digests
         self.save_index()
 
@@ -118,7 +115,7 @@ def _digest_of(content: bytes) -> str:
 
 
 def _holds_study(folder: Path) -> bool:
-    """Its runs show that, even if its study.json is damaged."""
+    """Say whether the folder is a study's. Its runs show that even if study.json is damaged."""
     with suppress(OSError):
         if b'"neuroevo study"' in (folder / "study.json").read_bytes():
             return True

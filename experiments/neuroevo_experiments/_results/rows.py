@@ -16,22 +16,35 @@ _COLUMNS = [
     *("weights", "topology", "seconds", *_COUNTS, "message", "error", "solved", "cpu_seconds"),
     "missed_bound",
 ]
+# A measure cannot have these names, which the runs, their summary or their histories use.
+_TAKEN = {*_COLUMNS, "runs", "failed", "test_sd", "validation_sd", "ert", "return"}
 # Releases 0.1.0 and 0.2.0 stored a missed bound only as a message with one of these beginnings.
 _MISSES = ("No network met the error bound", "The budget ended before the search began")
 
 
+def column_of(measure: str) -> str:
+    """Return the name of a measure's column in a study's runs and histories.
+
+    >>> [column_of(name) for name in ("energy", "seed", "links")]
+    ['energy', 'measured_seed', 'weights']
+    """
+    own = f"measured_{measure}" if measure in _TAKEN else measure
+    return {"loss": "train_loss", "links": "weights"}.get(measure, own)
+
+
 def table_of(rows: Iterable[Mapping[str, Any]]) -> pd.DataFrame:
-    """The fixed columns, from the rows that the runs stored."""
-    filled = [{"message": "", "error": "", **row} for row in rows]
+    """Return the fixed columns, and then a column for each of the rows' "measures"."""
+    filled = [{"message": "", "error": "", "measures": {}, **row} for row in rows]
     for row in filled:
         row.setdefault("missed_bound", row["message"].startswith(_MISSES))
     kinds = dict.fromkeys(_REAL, "float") | dict.fromkeys(WHOLE, "Int64")
     kinds |= {"solved": "boolean", "missed_bound": "bool"}
-    return pd.DataFrame(filled, columns=_COLUMNS).astype(kinds)
+    measures = pd.DataFrame([row["measures"] for row in filled], dtype=float)
+    return pd.DataFrame(filled, columns=_COLUMNS).astype(kinds).join(measures)
 
 
 def runs_table(plan: Plan, rows: Mapping[Key, Mapping[str, Any]]) -> pd.DataFrame:
-    """After the fixed columns comes one for each axis of a grid, and for each tuned option."""
+    """Return `table_of` the runs, and then a column for each grid axis and tuned option."""
     table = table_of(
         {"task": task, "strategy": strategy, "seed": seed, **row}
         for (task, strategy, seed), row in rows.items()

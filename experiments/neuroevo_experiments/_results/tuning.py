@@ -1,25 +1,25 @@
-"""What the settings that were tried gave on the tuning seeds, and which is chosen."""
+"""The results of the settings that tuning tried, and the choice among them."""
 
 import pandas as pd
 
 from neuroevo_experiments._results.folder import Store
 from neuroevo_experiments._results.plan import TuningPlan, file_name
 from neuroevo_experiments._results.rows import table_of
-from neuroevo_experiments._statistics.contest import Contest, has_failed
+from neuroevo_experiments._statistics.contest import Contest, has_failed, rounded
 from neuroevo_experiments._statistics.metrics import metric_of
 
 COLUMNS = ["setting", "metric", "runs", "failed", "mean", "sd", "train_loss", "error"]
 
 
 def trial_table(store: Store, tuning: TuningPlan) -> pd.DataFrame:
-    """A row for each setting. "failed" counts the runs that rank last."""
+    """Return a row for each setting. The column "failed" counts the runs that rank last."""
     runs = table_of(
-        {"task": "", "strategy": k, **record.row}
+        {"task": "", "strategy": k, **record.row, "measures": record.measures}
         for k, trial in enumerate(tuning.trials)
         for seed in tuning.seed_range
         if (record := store.load(file_name(trial.digest, seed)))
     )
-    contest = Contest(runs, metric_of(tuning.metric))
+    contest = Contest(runs, metric_of(tuning.metric, store.plan.higher_is_better))
     # A mean of evaluations already pays for each miss of the target.
     is_last = has_failed(runs) if tuning.metric == "evaluations" else contest.is_last
     losses = contest.for_medians("train_loss")
@@ -42,17 +42,21 @@ def trial_table(store: Store, tuning: TuningPlan) -> pd.DataFrame:
     return table.astype({"runs": int, "failed": int})[COLUMNS]
 
 
-def best_trial(table: pd.DataFrame) -> int:
-    """The fewest failures, then the best mean, then the lowest loss, then the first."""
-    rises = metric_of(table["metric"].iloc[0]).lower_is_better
-    order = table.round({"mean": 12}).sort_values(
+def best_trial(store: Store, tuning: TuningPlan) -> int:
+    """Return the index of the setting with the fewest failures, and then the best mean.
+
+    A tie goes to the lowest training loss, and then to the first setting.
+    """
+    rises = metric_of(tuning.metric, store.plan.higher_is_better).lower_is_better
+    table = trial_table(store, tuning)
+    order = table.assign(mean=table["mean"].map(rounded)).sort_values(
         ["failed", "mean", "train_loss"], ascending=[True, rises, True]
     )
     return int(order.index[0])
 
 
 def tuning_table(store: Store) -> pd.DataFrame:
-    """The settings of every task and strategy, and whether each was "chosen"."""
+    """Return the settings of every task and strategy, and whether each was "chosen"."""
     parts = [
         trial_table(store, tuning).assign(
             task=name,

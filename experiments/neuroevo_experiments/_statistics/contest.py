@@ -44,8 +44,8 @@ class Contest:
         for task, own in self.runs.groupby("task", sort=False):
             decides = column in (None, self.metrics[task].column)
             metric = self.metrics[task] if decides else metric_of(str(column))
-            values, missed = own[metric.column].astype(float), has_missed_bound(own)
-            last = has_failed(own) | ~np.isfinite(values)
+            values = own.get(metric.column, pd.Series(np.nan, own.index)).astype(float)
+            last, missed = has_failed(own) | ~np.isfinite(values), has_missed_bound(own)
             if metric.column == "weights" or (decides and not (last | missed).all()):
                 last |= missed
             if decides and metric.column in ("evaluations", "weights"):
@@ -84,6 +84,14 @@ class Contest:
                 worst = stand_in(values[~last], metric.lower_is_better)
             found[values.index] = values.mask(last, worst)
         return found
+
+    def for_summary(self, column: str) -> pd.Series:
+        """Return `for_means`, but infinitely bad values where all of a strategy's runs rank last.
+
+        A mean of stand-ins alone would pass for a result.
+        """
+        cells = self.ranks_last(column).groupby([self.runs["task"], self.runs["strategy"]])
+        return self.for_means(column).mask(cells.transform("all"), self.for_medians(column))
 
     @cached_property
     def is_last(self) -> pd.Series:

@@ -1,4 +1,4 @@
-"""Who is best, by how much and how surely, in words."""
+"""The sentences that say which strategy is best, by how much and how surely."""
 
 import math
 
@@ -11,7 +11,7 @@ from neuroevo_experiments._words import interval, listed, number, several
 
 
 def on_one_task(contest: Contest, table: pd.DataFrame) -> list[str]:
-    """`table` is the task's standings."""
+    """Return the headline of a study with one task. `table` is that task's standings."""
     best, second = table.iloc[0], table.iloc[1]
     metric = contest.metrics[best.task]
     equal = table["strategy"][table["mark"] == "best"].tolist()
@@ -37,7 +37,7 @@ def on_one_task(contest: Contest, table: pd.DataFrame) -> list[str]:
 
 
 def _although(standings: pd.DataFrame, best: str) -> str:
-    """A clause if more of the best's runs rank last than another's. A mean can outweigh a few."""
+    """Return a clause if the best has more runs that rank last than another strategy has."""
     counts = standings.groupby("strategy")[["runs", "ranked_last"]].sum()
     runs, last = counts.loc[best]
     if last == counts["ranked_last"].min():
@@ -46,7 +46,7 @@ def _although(standings: pd.DataFrame, best: str) -> str:
 
 
 def _seed_by_seed(gains: pd.DataFrame, best: str) -> list[str]:
-    """A sentence if the best mean loses to another strategy on more seeds than it wins."""
+    """Return a sentence if the best strategy loses to another on more seeds than it wins."""
     wins, losses = gains.lt(gains[best], axis=0).sum(), gains.gt(gains[best], axis=0).sum()
     rival = (losses - wins).idxmax()
     if losses[rival] <= wins[rival]:
@@ -58,6 +58,7 @@ def _seed_by_seed(gains: pd.DataFrame, best: str) -> list[str]:
 
 
 def over_tasks(across: Across, standings: pd.DataFrame) -> list[str]:
+    """Return the headline of a study with several tasks."""
     best, second = across.table.iloc[0], across.table.iloc[1]
     tasks, equal = standings["task"].nunique(), across.table.index[across.table["iqm"] == best.iqm]
     firsts = standings["strategy"][standings["mark"] == "best"].value_counts()
@@ -81,7 +82,10 @@ def over_tasks(across: Across, standings: pd.DataFrame) -> list[str]:
 
 
 def _other_leaders(across: Across, firsts: pd.Series) -> list[str]:
-    """Clauses on the measures that favour another than the best. `firsts` counts tasks won."""
+    """Return a clause for each statistic that favours another strategy than the best.
+
+    `firsts` counts the tasks on which each strategy has the best mean.
+    """
     best, beaten, clauses = across.table.index[0], across.table["beaten"].round(2), []
     if beaten.min() < 0.5:
         clauses.append(
@@ -94,7 +98,7 @@ def _other_leaders(across: Across, firsts: pd.Series) -> list[str]:
 
 
 def on_last_runs(contest: Contest) -> list[str]:
-    """Whose runs rank last, and why."""
+    """Return a sentence that says whose runs rank last and why, if any do."""
     runs, is_last, clauses = contest.runs, contest.is_last, []
     causes = {
         "failed": has_failed(runs),

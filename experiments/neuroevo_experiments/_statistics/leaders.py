@@ -1,4 +1,4 @@
-"""Who is best: on each task, and across the tasks."""
+"""Finding the best strategy on each task, and across the tasks."""
 
 from dataclasses import dataclass
 
@@ -11,7 +11,7 @@ from neuroevo_experiments._statistics.aggregates import (
     probability_of_improvement,
 )
 from neuroevo_experiments._statistics.contest import Contest, rounded
-from neuroevo_experiments._statistics.metrics import Metric
+from neuroevo_experiments._statistics.metrics import METRICS, Metric
 from neuroevo_experiments._statistics.pairs import MIN_PAIRS, signed_rank_p
 
 ALPHA = 0.05
@@ -42,6 +42,7 @@ def standings(contest: Contest) -> pd.DataFrame:
 
 
 def _p_below(rival: pd.Series, best: pd.Series) -> float:
+    """Return Wilcoxon's p that the rival's gains lie below the best's, or 1 if they do not."""
     both = (rival.notna() & best.notna()).to_numpy()
     p, direction = signed_rank_p(rival.to_numpy()[both], best.to_numpy()[both])
     return p if direction < 0 else 1.0
@@ -49,13 +50,15 @@ def _p_below(rival: pd.Series, best: pd.Series) -> float:
 
 @dataclass(frozen=True)
 class Across:
-    """Of the strategies that have results on every task.
+    """A comparison of the strategies that have results on every task.
 
     Attributes:
-        scores: For each, (seeds, tasks) on one scale.
-        scale: That scale's name.
-        table: A row for each, the best first: "iqm", and "beaten", the probability that the best
-            improves on it; each also with "_low" and "_high".
+        scores: Each strategy's results, (seeds, tasks), on one scale where higher is better.
+        scale: The name of that scale.
+        table: A row for each strategy, the best first. "iqm" is the interquartile mean, and
+            "beaten" is the probability that a run of the best is better. Each has an interval
+            in the columns that end in "_low" and "_high".
+        seeds: The fewest results that any strategy has on any task.
     """
 
     scores: dict[str, np.ndarray]
@@ -65,11 +68,12 @@ class Across:
 
     @property
     def has_intervals(self) -> bool:
+        """Whether there are enough seeds for the table to have intervals."""
         return self.seeds >= MIN_PAIRS
 
     @property
     def tied(self) -> list[str]:
-        """Those that the best is not shown to improve on."""
+        """The strategies that the best is not shown to improve on."""
         rivals = self.table.iloc[1:]
         return list(rivals.index[~(rivals["beaten_low"] > 0.5)])
 
@@ -78,7 +82,10 @@ NORMALISED = "normalised score"
 
 
 def across_tasks(contest: Contest, scale: str | None) -> Across | None:
-    """`scale` names a score that all tasks share. Without one, the results are normalised."""
+    """Compare the strategies across the tasks, or return None for fewer than two tasks.
+
+    `scale` names a score that all tasks share. Without one, each task's results are normalised.
+    """
     by_seed = contest.by_seed.dropna(how="all")
     is_whole = by_seed.groupby("task").count().min() > 0
     tasks = by_seed.index.unique("task")
@@ -86,6 +93,8 @@ def across_tasks(contest: Contest, scale: str | None) -> Across | None:
         return None
     by_seed = by_seed.loc[:, is_whole]
     if scale is None:
+        is_built_in = all(metric.column in METRICS for metric in contest.metrics.values())
+        scale = NORMALISED if is_built_in else f"normalised {contest.words}"
         parts = by_seed.groupby("task", sort=False)
         by_seed = pd.concat(_normalised(x, contest.metrics[task]) for task, x in parts)
     scores = {name: by_seed[name].unstack("task")[tasks].to_numpy() for name in by_seed}
@@ -98,12 +107,16 @@ def across_tasks(contest: Contest, scale: str | None) -> Across | None:
     seeds = int(by_seed.groupby("task").count().min(axis=None))
     if seeds < MIN_PAIRS:  # The intervals would be too narrow.
         table[[name for name in names if "_" in name]] = np.nan
-    return Across(scores, scale or NORMALISED, table, seeds)
+    return Across(scores, scale, table, seeds)
 
 
 def _normalised(results: pd.DataFrame, metric: Metric) -> pd.DataFrame:
-    """From 0 for the task's worst run to 1 for its best; for losses and counts, by logarithms."""
-    if metric.lower_is_better:
-        results = -np.log(results) if results.min(axis=None) > 0 else -results
+    """Scale a task's results from 0 for its worst run to 1 for its best.
+
+    Losses and counts span orders of magnitude, so they are scaled by their logarithms.
+    """
+    if metric.column in METRICS and metric.lower_is_better and results.min(axis=None) > 0:
+        results = np.log(results)
+    results = metric.sign * results
     low, high = results.min(axis=None), results.max(axis=None)
     return (results - low) / (high - low) if high > low else results * 0 + 1

@@ -33,6 +33,6 @@ METRICS = {
 }
 
 
-def metric_of(column: str) -> Metric:
-    """Return the metric for a column of the runs. Any other column is a cost, like the seconds."""
-    return METRICS.get(column) or Metric(column, column)
+def metric_of(column: str, higher_is_better: bool = False) -> Metric:
+    """Return the metric for a column of the runs. A built-in metric keeps its own direction."""
+    return METRICS.get(column) or Metric(column, column, not higher_is_better)

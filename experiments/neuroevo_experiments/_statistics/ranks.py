@@ -39,7 +39,7 @@ class Comparison:
 
 
 def too_few(tasks: int, methods: int) -> str:
-    """Why these tests cannot be done, if they cannot."""
+    """Return the reason why a table of this size cannot be tested, or "" if it can."""
     if methods < 2:
         return "A comparison needs at least two methods."
     if tasks < MIN_TASKS:
@@ -55,7 +55,7 @@ def compare(
     se: str = "conditional",
     alpha: float = 0.05,
 ) -> Comparison:
-    """Rank tests of a data frame with a row for each task and a column for each method.
+    """Run the rank tests on a data frame with a row for each task and a column for each method.
 
     Args:
         se: The aligned ranks' standard error. "conditional" holds the level `alpha`. "standard"
@@ -105,7 +105,7 @@ def _nemenyi_quantile(methods: int, alpha: float) -> float:
 
 
 def _aligned_ranks(losses: Floats) -> Floats:
-    """In exact decimals, since subtracting a mean in floats would split true ties."""
+    """Rank all values less their row's mean. Exact decimals keep true ties, which floats split."""
     rows = [[Fraction(repr(value)) for value in row] for row in losses.tolist()]
     aligned = [x - mean for row in rows for mean in [sum(row) / len(row)] for x in row]
     places = {value: place for place, value in enumerate(sorted(set(aligned)))}
@@ -113,7 +113,7 @@ def _aligned_ranks(losses: Floats) -> Floats:
 
 
 def _overall(within: Floats, aligned: Floats) -> dict[str, tuple[float, float]]:
-    """Without a correction for ties, as in the literature."""
+    """Return each test's statistic and p, without a correction for ties, as in the literature."""
     (n, k), size, m = within.shape, within.size, within.shape[1] - 1
     chi = 12 * n / (k * (k + 1)) * float(np.sum((within.mean(axis=0) - (k + 1) / 2) ** 2))
     f = math.inf if math.isclose(chi, n * m) else (n - 1) * chi / (n * m - chi)
@@ -148,7 +148,10 @@ def permutation_tests(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _permuted(ranks: Floats) -> tuple[float, bool]:
-    """Either statistic grows with the sum of the columns' squared totals."""
+    """Return the permutation p of ranks, (tasks, methods), and whether all orders were counted.
+
+    Both statistics grow with the sum of the columns' squared totals, so that sum is compared.
+    """
     rows = np.rint(2 * ranks).astype(int)
     seen, methods = np.sum(rows.sum(axis=0) ** 2), rows.shape[1]
     totals = np.zeros((1, methods), int)

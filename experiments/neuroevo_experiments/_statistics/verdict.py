@@ -1,4 +1,4 @@
-"""A study's tests against its control, and what the study shows in words."""
+"""A study's tests against its control, and its findings in words."""
 
 from dataclasses import dataclass, field, replace
 
@@ -53,9 +53,10 @@ def verdict_of(
 
 
 def judge(contest: Contest, control: str) -> Verdict:
-    """Paired Wilcoxon tests within each task and, given enough tasks, across their means.
+    """Test each strategy against the control, and put the findings into words.
 
-    Each of the two families is corrected by Holm's method, and they share the level equally.
+    The tests are Wilcoxon's: on paired runs within each task and, given enough tasks, on the tasks'
+    means. Holm's method corrects each of the two families, and they share the level equally.
     """
     gains = contest.gains
     within = _family(dict(list(gains.groupby("task", sort=False))), control)
@@ -85,7 +86,7 @@ def judge(contest: Contest, control: str) -> Verdict:
 
 
 def too_few_seeds(seeds: int, tasks: int, strategies: int) -> str:
-    """A warning to give before the runs, if no test within a task could succeed."""
+    """Return a warning if no test within a task could succeed with so few seeds, or else ""."""
     if strategies < 2:
         return ""
     tests = tasks * (strategies - 1)
@@ -99,6 +100,7 @@ def too_few_seeds(seeds: int, tasks: int, strategies: int) -> str:
 
 
 def _family(tables: dict[str | None, pd.DataFrame], control: str) -> pd.DataFrame:
+    """Test each rival against the control in each table of gains, and adjust the p-values."""
     rows = []
     for task, table in tables.items():
         for rival in (x for x in table if x != control and control in table):
@@ -111,6 +113,7 @@ def _family(tables: dict[str | None, pd.DataFrame], control: str) -> pd.DataFram
 
 
 def _can_reject(tests: pd.DataFrame, level: float) -> bool:
+    """Say whether any of these tests has enough pairs to pass Holm's correction."""
     return bool(len(tests)) and tests["pairs"].max() >= seeds_needed(len(tests), level)
 
 

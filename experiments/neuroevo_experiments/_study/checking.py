@@ -1,4 +1,4 @@
-"""Trying a task before any run: what it has, and whether the strategies fit it."""
+"""Trying a task before any run, to find its metric and whether the strategies fit it."""
 
 import traceback
 from collections.abc import Iterator
@@ -6,9 +6,14 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from neuroevo import InputError, Strategy, check_run
+import numpy as np
+
+from neuroevo import InputError, Strategy, check_run, checks
 from neuroevo_experiments._code.origins import is_users_file
 from neuroevo_experiments._code.reads import Reads
+from neuroevo_experiments._results.record import start_of
+from neuroevo_experiments._results.rows import column_of
+from neuroevo_experiments._statistics.metrics import METRICS, metric_of
 from neuroevo_experiments._tasks.setting import Setting
 from neuroevo_experiments._tasks.spec import StudySpec
 from neuroevo_experiments._tasks.task import Task
@@ -18,6 +23,10 @@ _TRIED_SEEDS = 3
 
 
 def first_setting(task: Task, seeds: range, watching: Reads | None) -> Setting:
+    """Return the task's setting for the first seed that gives one.
+
+    `watching` notes the files that the task's function reads.
+    """
     errors = []
     for seed in seeds[:_TRIED_SEEDS]:
         try:
@@ -36,7 +45,10 @@ def first_setting(task: Task, seeds: range, watching: Reads | None) -> Setting:
 
 
 def metric_for(spec: StudySpec, task: Task, setting: Setting) -> str:
-    """The study's if it names one, and else the first of these that the task has."""
+    """Return the column that decides on a task, and refuse a metric that the task lacks.
+
+    If the study names no metric, the first built-in metric that the task has decides.
+    """
     is_own = task.spec.problem is not None
     has_target = task.spec.target_loss is not None or setting.problem.has_success_test
     needs = {
@@ -46,15 +58,40 @@ def metric_for(spec: StudySpec, task: Task, setting: Setting) -> str:
         and ("validate in its Setting" if is_own else "a validation_fraction"),
         "train_loss": False,
     }
+    metric = spec.metric if spec.metric in METRICS else column_of(spec.metric)
+    if metric not in METRICS:
+        _check_measure(spec.metric, task, setting)
+    elif "higher_is_better" in spec.model_fields_set:
+        raise InputError("higher_is_better is for a metric that names a measure. Leave it out.")
     if "metric" not in spec.model_fields_set:
         return next(name for name, lack in needs.items() if not lack)
-    if lack := needs.get(spec.metric):
-        raise InputError(f"The metric {spec.metric} needs {lack}.")
-    return spec.metric
+    if lack := needs.get(metric):
+        raise InputError(f"The metric {metric} needs {lack}.")
+    return metric
+
+
+def _check_measure(name: str, task: Task, setting: Setting) -> None:
+    """Evaluate a start network once, and refuse a name that is not among its measures.
+
+    If that evaluation might hang, or shows nothing, the study's results check the name instead.
+    """
+    if task.spec.timeout:
+        return
+    try:
+        sample = setting.problem.final_sample(np.random.default_rng(0))
+        found = sample.measures_of(start_of(setting.network, 0))
+    except (Exception, SystemExit):
+        return
+    if np.isfinite(found["loss"]) and column_of(name) not in map(column_of, found):
+        raise InputError(
+            f"{checks.unknown('metric', name, {*METRICS, *found})} If only some networks have "
+            "that measure, report NaN for the others."
+        )
 
 
 def tuning_metric(metric: str, can_validate: bool) -> str:
-    if metric not in ("test_score", "validation_score"):
+    """Return the metric that tuning chooses by. It is never the test score."""
+    if not metric_of(metric).is_score:
         return metric
     return "validation_score" if can_validate else "train_loss"
 
@@ -76,7 +113,7 @@ def _place_of(error: BaseException) -> str:
 
 @contextmanager
 def at(place: str) -> Iterator[None]:
-    """Say where a mistake is."""
+    """Put this place before the message of any InputError that is raised within."""
     try:
         yield
     except InputError as error:

@@ -151,6 +151,7 @@ class Design:
             tasks={},
             skipped={},
             axes={label: _shown(x.axes) for label, x in self._entries.items() if x.axes},
+            higher_is_better=spec.higher_is_better,
             curves=[(curve.y, curve.x) for curve in spec.curves],
             tune_runs=spec.tune_runs if self._tunes else 0,
         )

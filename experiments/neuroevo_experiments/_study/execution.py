@@ -10,7 +10,7 @@ from neuroevo_experiments._code.sources import Changes
 from neuroevo_experiments._results.folder import Store
 from neuroevo_experiments._results.plan import Key
 from neuroevo_experiments._results.record import Record
-from neuroevo_experiments._results.tuning import best_trial, trial_table
+from neuroevo_experiments._results.tuning import best_trial
 from neuroevo_experiments._study.design import Cell, Design
 from neuroevo_experiments._study.options import described
 from neuroevo_experiments._study.replaying import Replays
@@ -83,7 +83,7 @@ class Execution:
     def _tuned(self) -> Iterator[Job]:
         for name, task in self._plan.tasks.items():
             for label, tuning in task.tuning.items():
-                tuning.chosen = best_trial(trial_table(self._store, tuning))
+                tuning.chosen = best_trial(self._store, tuning)
                 cell = self.cell(name, label)
                 task.digests[label], task.strategies[label] = cell.digest, described(cell.strategy)
         yield from self._jobs(tuned=True)

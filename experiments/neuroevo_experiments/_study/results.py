@@ -14,24 +14,27 @@ class StudyResults(Findings):
     """The outcome of `Study.run`, or of `StudyResults.load`.
 
     Attributes:
-        runs: A row for each run, as in `runs.csv`. One that failed has only its "error".
-        histories, networks: Of the finished runs, by (task, strategy, seed).
-            A network that takes your code to run is stored as its `weights`, `mask` and
-            `scaling`. It has only those after `StudyResults.load`. In the results of `Study.run`
-            it is whole again, unless the run changed more of it than those.
-        tuning: A row for each setting that was tried: its "mean" and "sd" by its "metric" on the
-            tuning seeds, and whether it was "chosen".
-        input_names: Likewise, a name for each of a network's inputs.
-        fronts: Likewise, a row of (links, training loss, test score) for each network of a front.
+        runs: A row for each run, as in `runs.csv`. A run that failed has only its "error".
+        measures: The columns of `runs` that hold the problems' own measures.
+        histories: The history of each finished run, by (task, strategy, seed).
+        networks: The network of each finished run, by the same keys. A network that takes your code
+            to run is stored as its `weights`, `mask` and `scaling`, and has only those after
+            `StudyResults.load`. `Study.run` rebuilds it, unless the run changed more than those.
+        input_names: The names of each network's inputs, by the same keys.
+        fronts: Each run's Pareto front, by the same keys, as rows of (links, training loss, test
+            score).
+        tuning: A row for each setting that was tried, with the "mean" and "sd" of its "metric" on
+            the tuning seeds, and whether it was "chosen".
         tracebacks: For each strategy that failed, where its first failure happened.
-        omissions: Sentences on the runs that failed or were not done. Empty if none.
+        omissions: Sentences on what failed or is missing. The list is empty if all is well.
+        is_reported: Whether `report` has written a report of these results.
     """
 
     is_reported = False
 
     @classmethod
     def load(cls, folder: str | PathLike[str]) -> Self:
-        """The runs that a study's folder holds. Nothing is run."""
+        """Open the runs that a study's folder holds. Nothing is run."""
         return cls(Store.open(Path(folder)))
 
     def report(self, out: str | PathLike[str], *, force: bool = False) -> None:

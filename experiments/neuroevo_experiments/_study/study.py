@@ -2,6 +2,7 @@
 
 import ast
 import functools
+import inspect
 import shlex
 import sys
 import tomllib
@@ -52,7 +53,7 @@ class Study:
 
     def __init__(self, /, **settings: Any) -> None:
         self._prepare(settings, Workspace(Path.cwd(), leads=False))
-        self._plan.command = _script_command(sys._getframe(1).f_globals)
+        self._plan.command = _script_command(_callers()[1])
 
     @classmethod
     def load(cls, source: str | PathLike[str], /, **overrides: Any) -> Self:
@@ -139,7 +140,7 @@ class Study:
         return results
 
     def _pairs(self, labels: Iterable[str]) -> set[tuple[str, str]]:
-        """Of a task and a strategy. A grid's name stands for all of its points."""
+        """Return the (task, strategy) pairs with these labels. A grid's name covers its points."""
         named: dict[str, set[tuple[str, str]]] = {}
         for pair in self._design.cells:
             points = self._plan.tasks[pair[0]].axes, self._plan.axes.get(pair[1], {})
@@ -155,7 +156,10 @@ class Study:
 
 
 def _write_report(results: StudyResults, store: Store, force: bool) -> str:
-    """Gives a sentence on what the folder could not take, since an error would lose the results."""
+    """Write the report, and return a sentence on anything that the folder could not take.
+
+    Raising an error here would lose the results that are held only in memory.
+    """
     assert store.folder
     store.save_plan()  # This also tries again to store any runs.
     if not (error := store.write_error):
@@ -171,10 +175,14 @@ def _write_report(results: StudyResults, store: Store, force: bool) -> str:
     )
 
 
+def _callers() -> list[dict[str, Any]]:
+    """Return the globals of the function that calls this one, and then those of its callers."""
+    return [frame.f_globals for frame, _ in traceback.walk_stack(inspect.currentframe())][1:]
+
+
 def _calling_modules() -> frozenset[str]:
-    """They hold the study's own settings, so an edit to them need not be one to its runs."""
-    frames = (frame.f_globals for frame, _ in traceback.walk_stack(sys._getframe()))
-    return frozenset({"__main__", *(str(x.get("__name__")) for x in frames)})
+    """Name the modules that make the study. An edit to its settings there need not redo a run."""
+    return frozenset({"__main__", *(str(x.get("__name__")) for x in _callers())})
 
 
 def _script_command(caller: dict[str, Any]) -> str:
@@ -186,7 +194,7 @@ def _script_command(caller: dict[str, Any]) -> str:
 
 
 def _load_command(name: str, seeds: range, overrides: dict[str, Any]) -> str:
-    """Empty if no command can give the overrides."""
+    """Return a command that repeats a loaded study, or "" if none can give the overrides."""
     if overrides.keys() <= {"seeds", "first_seed"}:
         file = shlex.quote(f"./{name}" if name.startswith("-") else name)
         return f"neuroevo study {file} --out again --seeds {len(seeds)} --first-seed {seeds[0]}"

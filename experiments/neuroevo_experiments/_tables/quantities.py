@@ -18,7 +18,7 @@ _AMOUNT = re.compile(r"(.*?\d) ?((?![eE][+-]?\d)(?:[^\W\d]|°)\S{0,11})")
 
 
 def date_formats(cells: Collection[str]) -> list[str]:
-    """Each way in which most of these distinct cells are dates, where the ways give other dates."""
+    """Return the formats that read most of these distinct cells as dates, each as other dates."""
     present = [cell for cell in cells if not is_gap(cell)]
     cells = [cell for cell in present if _DATE_LIKE.match(cell)]
     if 2 * len(cells) <= len(present):
@@ -34,13 +34,13 @@ def date_formats(cells: Collection[str]) -> list[str]:
 
 
 def amount(cell: str) -> tuple[str, str] | None:
-    """The number and the unit of a cell such as "39.1 mm"."""
+    """Return the number and the unit of a cell such as "39.1 mm", or None if it has no unit."""
     found = _AMOUNT.fullmatch(cell)
     return (found[1], found[2]) if found and is_number(found[1]) else None
 
 
 def units_of(cells: Collection[str]) -> list[str]:
-    """The units, commonest first, if most distinct cells are amounts, of three sizes or more."""
+    """Return the units, commonest first, if most cells are amounts of three sizes or more."""
     amounts = [found for cell in cells if (found := amount(cell))]
     if len({number for number, _ in amounts}) < 3 or 2 * len(amounts) < len(cells):
         return []

@@ -1,15 +1,15 @@
-"""One run of a study, as its record."""
+"""Doing one run of a study, and making its record."""
 
 import functools
 import time
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from neuroevo import Result, Strategy
+from neuroevo import History, Result, Strategy
 from neuroevo_experiments._results.record import (
     Record,
     can_restore,
@@ -18,16 +18,20 @@ from neuroevo_experiments._results.record import (
     storable,
     versions_with,
 )
+from neuroevo_experiments._results.rows import column_of
 from neuroevo_experiments._tasks.replay import samples_of
 from neuroevo_experiments._tasks.setting import score_by
 from neuroevo_experiments._tasks.task import Task
 from neuroevo_experiments._tasks.warming import warm_up_on
 
 Score = Callable[[Any], float]
+# A generation's best network, and its population if that is kept.
+Snapshot = tuple[Any, Sequence[Any]]
 Work = Callable[[Task, Strategy[Any], int], Record]
 
 
 def attempt(work: Work, task: Task, strategy: Strategy[Any], seed: int) -> Record:
+    """Do a run or a replay, and turn any error into the record of a failed run."""
     try:
         return work(task, strategy, seed)
     except (Exception, SystemExit) as error:
@@ -35,17 +39,23 @@ def attempt(work: Work, task: Task, strategy: Strategy[Any], seed: int) -> Recor
 
 
 def failure(error: BaseException) -> Record:
+    """Return the record of a run that ended in this error."""
     text = " ".join(f"{type(error).__name__}: {error}".split()).removesuffix(":")
     return Record({"error": text}, traceback="".join(traceback.format_exception(error)))
 
 
 def outcome(libraries: frozenset[str], task: Task, strategy: Strategy[Any], seed: int) -> Record:
-    """A run, with the versions of these libraries. The test is looked at only after its end."""
+    """Do one run and record it with the versions of `libraries`. The test comes after the run."""
     setting, spec = task.setting(seed), task.spec
     warm_up_on(setting, strategy)
-    seen: list[Result[Any]] = []
+    seen: list[Snapshot] = []
+
+    def watch(so_far: Result[Any]) -> None:
+        # Holding and testing every member is costly, and only a search for topologies reports it.
+        seen.append((so_far.network, so_far.population if strategy.changes_topology else ()))
+
     began = time.process_time()
-    result = task.evolve(strategy, setting, seed, [seen.append] if spec.snapshots else [])
+    result = task.evolve(strategy, setting, seed, [watch] if spec.snapshots else [])
     cpu_seconds, test = time.process_time() - began, _scoring("test", setting.test)
     scores, costs = {}, {}
     for name, given, score in (
@@ -70,9 +80,11 @@ def outcome(libraries: frozenset[str], task: Task, strategy: Strategy[Any], seed
         "cpu_seconds": round(cpu_seconds, 4),
         "missed_bound": bool(result.missed_bound),
     }
-    history = dict(result.history)
+    measures = {name: x for name, x in result.measures.items() if name not in ("loss", "links")}
+    history = _with_measures_renamed(result.history, measures)
     if seen:
-        seen += [result] * (result.history.generations - len(seen))
+        while len(seen) < result.history.generations:
+            watch(result)
         history |= _snapshots(seen, test)
     front = np.array([(x.n_weights, loss, test(x)) for x, loss in result.front]).reshape(-1, 3)
     names = tuple(map(str, setting.input_names))
@@ -85,20 +97,34 @@ def outcome(libraries: frozenset[str], task: Task, strategy: Strategy[Any], seed
         versions=_versions_for(task, libraries),
         restorable=can_restore(result.network, start_of(setting.network, seed)),
         processor=processor(),
+        measures={column_of(name): float(value) for name, value in measures.items()},
     )
     if task.data:  # Its digest holds all that its scores depend on.
         return record
     return replace(record, samples=samples_of(record, setting, seed, costs))
 
 
+def _with_measures_renamed(history: History, measures: Iterable[str]) -> dict[str, Any]:
+    """Give each measure's column the name that it has in `runs.csv`.
+
+    `evolve` prefixes a measure's name only where that run's history has the name already. In a
+    study, the measure must have one name under all strategies.
+    """
+    names = {}
+    for name in measures:
+        names[f"measured_{name}" if f"measured_{name}" in history else name] = column_of(name)
+    names = {column: f"strategy.{column}" for column in names.values()} | names
+    return {names.get(column, column): values for column, values in history.items()}
+
+
 @functools.lru_cache(maxsize=1)
 def _versions_for(task: Task, libraries: frozenset[str]) -> dict[str, str]:
-    """They are looked up once for a task's runs, since each takes milliseconds."""
+    """Look the versions up once for all of a task's runs, since each takes milliseconds."""
     return versions_with(libraries)
 
 
 def _scoring(name: str, function: Score | None) -> Score:
-    """Each network is scored once."""
+    """Wrap a setting's test or validation, so that it scores each network only once."""
     scores: dict[object, tuple[object, float]] = {}
 
     def score(network: Any) -> float:
@@ -110,11 +136,11 @@ def _scoring(name: str, function: Score | None) -> Score:
     return score
 
 
-def _snapshots(seen: list[Result[Any]], test: Score) -> dict[str, Any]:
-    columns = {"test_score": np.array([test(x.network) for x in seen])}
-    if all(x.population for x in seen):
+def _snapshots(seen: list[Snapshot], test: Score) -> dict[str, Any]:
+    """Return history columns of test scores: the best network's, and those of any population."""
+    networks, populations = zip(*seen, strict=True)
+    columns = {"test_score": np.array(list(map(test, networks)))}
+    if all(populations):
         for name, reduce in (("best", np.max), ("mean", np.mean), ("worst", np.min)):
-            columns[f"test_{name}"] = np.array(
-                [reduce(list(map(test, x.population))) for x in seen]
-            )
+            columns[f"test_{name}"] = np.array([reduce(list(map(test, x))) for x in populations])
     return columns

@@ -137,6 +137,7 @@ class TaskSpec(_Table):
     max_seconds: _Seconds | None = None
     timeout: _Seconds | None = None
     snapshots: bool = False
+    statistics: bool = False
     options: dict[str, Any] = {}
     strategy: dict[str, dict[str, Any]] = {}
     grid: dict[str, Any] = {}
@@ -204,9 +205,8 @@ class StudySpec(_Table):
     first_seed: Annotated[int, Field(ge=0, le=2**31)] = 0
     budget: _Count | None = None
     control: str | None = None
-    metric: Literal["test_score", "validation_score", "train_loss", "weights", "evaluations"] = (
-        "test_score"
-    )
+    metric: str = "test_score"
+    higher_is_better: bool = False
     target_loss: _Finite | None = None
     max_seconds: _Seconds | None = None
     timeout: _Seconds | None = None

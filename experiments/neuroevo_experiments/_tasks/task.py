@@ -1,4 +1,4 @@
-"""A study's task: its data, environment or function, and what each seed makes of that."""
+"""A study's task: its data, environment or function, and the setting that each seed makes of it."""
 
 import dataclasses
 import functools
@@ -57,6 +57,7 @@ FIRST_DEFAULTS: dict[str, object] = {
     "training_options": {},
     "normalize": False,
     "compiled": True,
+    "statistics": False,
 }
 _CODE_KEYS = ("problem", "problem_options", "env", "env_options", "training_options")
 _FOR_GAMES = ("episodes", "max_steps", "training_options", "normalize", "compiled")
@@ -67,7 +68,10 @@ _FOR_VALIDATION = 0.25
 
 @dataclass(frozen=True, eq=False)
 class Task:
-    """It holds its data, so that a worker needs no file. One that `tunes` has no test at all."""
+    """A task together with its data, so that a worker needs no file.
+
+    A task that `tunes` is the copy that tuning runs on, and has no test at all.
+    """
 
     spec: TaskSpec
     data: Dataset | None
@@ -99,7 +103,10 @@ class Task:
         return fingerprint(settings, data, self.budget)
 
     def with_fixed_test_rows(self) -> "Task":
-        """Otherwise, one seed's tuning would train on the rows that another seed tests on."""
+        """Return a copy whose seeds all share the test rows of seed 0.
+
+        Otherwise, one seed's tuning would train on the rows that another seed tests on.
+        """
         if self.data is None or self.data.parts:
             return self
         strata = self.data.y if self.data.classifies else None
@@ -109,7 +116,7 @@ class Task:
         return replace(self, spec=spec, data=replace(self.data, parts=parts))
 
     def for_tuning(self) -> "Task":
-        """The test rows are gone from it, and validation rows are held out in their place."""
+        """Return a copy without the test rows, which holds out validation rows in their place."""
         changes: dict[str, Any] = {"snapshots": False}
         data = None
         if self.data:
@@ -120,7 +127,10 @@ class Task:
         return Task(self.spec.model_copy(update=changes), data, self.budget, tunes=True)
 
     def setting(self, seed: int) -> Setting:
-        """A user's function is called for each run, so that no run sees what another has left."""
+        """Make the network and the problem for one seed.
+
+        A user's function is called for each run, so that no run sees what another has left.
+        """
         if self.spec.problem is None:
             found = _built_in_setting(self, seed)
         else:
@@ -132,7 +142,7 @@ class Task:
     def evolve(
         self, strategy: Strategy[Any], setting: Setting, seed: int, callbacks: list[Any]
     ) -> Result[Any]:
-        """One run, within the task's limits."""
+        """Run a strategy on a setting, within the task's limits."""
         return evolve(
             strategy,
             setting.network,
@@ -142,6 +152,7 @@ class Task:
             target_loss=self.spec.target_loss,
             max_seconds=self.spec.max_seconds,
             callbacks=callbacks,
+            statistics=self.spec.statistics,
         )
 
 
@@ -196,6 +207,7 @@ def _built_in_setting(task: Task, seed: int) -> Setting:
 
 
 def task_of(spec: TaskSpec, folder: Path, study_budget: int | None) -> Task:
+    """Load the data or the function that a task names. Paths are relative to `folder`."""
     per_layer = spec.budget_per_layer and spec.budget_per_layer * (len(spec.hidden) + 1)
     data = None if spec.data is None else _dataset(spec, folder)
     if data and data.parts and "test_fraction" in spec.model_fields_set:

@@ -23,7 +23,7 @@ _warm: set[tuple[str, bool]] = set()
 
 
 def warm_up_on(setting: Setting, strategy: Strategy[Any]) -> None:
-    """Score a few candidates on a task whose episodes or sequences have kernels of their own."""
+    """Compile a task's own kernels for episodes or sequences, by scoring a few candidates."""
     problem, key = setting.problem, (repr(setting.problem), strategy.returns_graph)
     is_compiled = isinstance(problem, Episodic) and problem.is_compiled
     is_compiled |= isinstance(problem, Sequences) and not callable(problem.loss)
