@@ -9,7 +9,7 @@ from scipy.optimize import lsq_linear
 
 from neuroevo import Fitness, InputError, Network, check_run, evolve, make_strategy
 from neuroevo.storage import fingerprint
-from neuroevo_strategies import CMAES, DE, GA, PSO, Layered
+from neuroevo_strategies import CMAES, DE, GA, PSO, Cooperative, Layered
 
 NAMES = ["pso", "ga", "de", "cma-es", "sep-cma-es", "openai-es", "ars", "pgpe"]
 MASK = np.arange(9) != 1
@@ -74,6 +74,30 @@ def test_cma_es_shrinks_its_step_on_a_wall_and_copes_with_a_box_far_below_sigma(
         search.tell(genes, ((genes / [1e-4, 1, 1] - [0.3, 2, -1]) ** 2).sum(axis=1))
     np.testing.assert_allclose(search.recommend(), [3e-5, 1, 0], atol=1e-7)
     assert np.ptp(genes, axis=0).max() < 1e-6
+
+
+@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize(
+    ("wrap", "live_only"),
+    [
+        (lambda x: x, True),
+        (lambda x: Layered(x, "by_neuron", generations=2), False),
+        (lambda x: Cooperative(x, "by_neuron"), True),
+    ],
+    ids=["whole", "layered", "cooperative"],
+)
+@pytest.mark.parametrize("noisy", [False, True])
+def test_a_run_scores_and_returns_only_networks_within_bounds(name, wrap, live_only, noisy):
+    low, scored = 0.1 + np.arange(9.0), []
+
+    def loss(network, rng=None):
+        scored.append(network.weights[MASK])
+        return network.weights @ np.resize([1, -1], 9)
+
+    bounds = (low[MASK], low[MASK] + 0.1) if live_only else (list(low), list(low + 0.1))
+    strategy = wrap(make_strategy(name, bounds=bounds))
+    result = evolve(strategy, NETWORK, Fitness(loss, noisy=noisy), 400, 0)
+    assert is_within([*scored, result.network.weights[MASK]], low[MASK], low[MASK] + 0.1)
 
 
 @pytest.mark.parametrize("kind", [PSO, GA, DE])
