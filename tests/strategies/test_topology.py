@@ -144,3 +144,25 @@ def test_enzo_calls_a_users_operator_and_reports_the_loss_on_all_rows(iris):
     result = evolve(enzo, Network([4, 4, 3]), iris, seed=0)
     assert calls == [105] * 12
     assert result.loss == pytest.approx(oracle.loss(result.network, iris), rel=1e-5)
+
+
+@pytest.mark.parametrize("validation", [0, 0.25])
+def test_enzo_shows_its_members_with_their_losses_on_all_rows(iris, validation):
+    enzo = ENZO(generations=2, population=4, first_epochs=40, validation=validation)
+    result = evolve(enzo, Network([4, 3, 3]), iris, seed=0)
+    expected = [oracle.loss(network, iris) for network in result.population]
+    assert len(expected) == 4
+    np.testing.assert_allclose(result.losses, expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("name", ["enzo", "guided-enzo", "pareto-enzo"])
+def test_earlier_networks_join_enzos_first_generation_and_limit_its_growth(iris, name):
+    full, offered = evolve("rprop", Network([4, 3]), iris, 100, 0).network, []
+    earlier = [full.without(np.flatnonzero(np.isin(full.sources, [0, k]))) for k in (1, 2, 3)]
+    enzo = make_strategy(name, bound=0.2, generations=2, first_epochs=20)
+    enzo.decorate("survive", lambda f: lambda x, size: offered.append(list(x)) or f(x, size))
+    evolve(enzo, Network([4, 3]), iris, seed=0, start=earlier)
+    masks = [[member.trained.network.mask.tolist() for member in members] for members in offered]
+    assert sorted(masks[0][:3]) == sorted(network.mask.tolist() for network in earlier)
+    used = np.any([mask for generation in masks for mask in generation], axis=0)
+    assert used.tolist() == (full.sources != 0).tolist()

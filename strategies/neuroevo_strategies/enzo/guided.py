@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -20,11 +21,18 @@ from neuroevo_strategies.trainers.levenberg_marquardt import LevenbergMarquardt
 
 __all__ = ["GuidedENZO", "grow_links", "lasso_start", "swap_and_prune"]
 
-LINKS_THEN_ERROR = {"links": 1e4, "units": 0, "inputs": 0, "error": 1}
+
+class _Terms(dict[str, float]):
+    """Weights that a dataclass accepts as a default, which it refuses for a plain dict."""
+
+    __hash__ = object.__hash__  # type: ignore[assignment]
+
+
+_LINKS_THEN_ERROR = _Terms(links=1e4, units=0, inputs=0, error=1)
 
 
 class _GroupLasso(LevenbergMarquardt):
-    """Reweighted decay that drives single links, and all of a unit's outgoing links, to zero."""
+    """A trainer whose decay drives single links, and all of a unit's outgoing links, to zero."""
 
     def __init__(self, decay: float, strength: float, network: Network) -> None:
         super().__init__(decay)
@@ -40,7 +48,7 @@ class _GroupLasso(LevenbergMarquardt):
 
 
 def lasso_start(full: Trained, search: Search, size: int, *, founders: int) -> Iterator[Trained]:
-    """A few networks, each trained, thinned by a group lasso, and pruned by unit-OBS and OBS."""
+    """Yield a few networks, each trained, thinned by a group lasso, and pruned by curvature."""
     for index in range(min(founders, size)):
         trained = search.train(search.reference.initialized(search.rng)) if index else full
         if trained.within:
@@ -50,12 +58,12 @@ def lasso_start(full: Trained, search: Search, size: int, *, founders: int) -> I
 
 
 def settled(network: Network, search: Search) -> Trained:
-    """The network trained to a minimum, and not merely to the bound."""
+    """Train the network to a minimum, and not merely to the bound."""
     return search.retrain(network, at_least=search.options.max_epochs)
 
 
 def thinned(trained: Trained, search: Search) -> Trained:
-    """The network after ever stronger rounds of a group lasso, for as long as the bound holds."""
+    """Thin the network by ever stronger rounds of a group lasso, while the bound holds."""
     for strength in 0.01 * 1.5 ** np.arange(12):
         lasso = _GroupLasso(search.decay, strength, trained.network)
         network = search.retrain(trained.network, 12, 12, lasso).network
@@ -74,7 +82,7 @@ def _pruned(trained: Trained, search: Search, criterion: Criterion, tries: int) 
 
 
 def grow_links(network: Network, search: Search) -> Network:
-    """Add from 2 to 3 + a third of the present number of links, with small weights."""
+    """Add links with small weights: at least 2, and at most 3 plus a third of the present ones."""
     rng = search.rng
     absent = np.flatnonzero(absent_links(network, search.reference, network.live_units))
     gained = rng.permutation(absent)[: rng.integers(2, 4 + network.n_weights // 3)]
@@ -82,7 +90,7 @@ def grow_links(network: Network, search: Search) -> Network:
 
 
 def sometimes_scale(network: Network, search: Search, *, rate: float, factor: float) -> Network:
-    """`mutations.scale_weights`, with probability `rate`."""
+    """Multiply the weights by `factor`, with probability `rate`."""
     scaled = search.rng.random() < rate
     return mutations.scale_weights(network, search, factor=factor) if scaled else network
 
@@ -113,7 +121,7 @@ def without_something_old(trained: Trained, parent: Network, search: Search) -> 
 
 
 def distinct_fittest(members: Sequence[Member], size: int) -> list[Member]:
-    """The best members, no two with the same links."""
+    """Choose the best members, so that no two have the same links."""
     distinct: dict[bytes, Member] = {}
     for member in sorted(members, key=standing):
         distinct.setdefault(member.trained.network.mask.tobytes(), member)
@@ -121,6 +129,7 @@ def distinct_fittest(members: Sequence[Member], size: int) -> list[Member]:
 
 
 @stored("GuidedENZO")
+@dataclass(kw_only=True, eq=False, repr=False)
 class GuidedENZO(ENZO):
     """ENZO with curvature-guided operators. It finds smaller networks, and needs gradients.
 
@@ -135,54 +144,17 @@ class GuidedENZO(ENZO):
 
     slot_names = ENZO.slot_names
 
-    def __init__(
-        self,
-        *,
-        generations: int = 30,
-        population: int = 9,
-        offspring: int = 3,
-        link_deletion: float = 0.3,
-        link_addition: float = 0.02,
-        sigma: float | None = None,
-        unit_mutation: float = 0.25,
-        input_mutation: float = 0.25,
-        crossover: float = 0.0,
-        relearn: float = 0.7,
-        thresholds: Sequence[float] = (0.5, 0.5),
-        fitness: Mapping[str, float] | None = LINKS_THEN_ERROR,
-        validation: float = 0.0,
-        bound: float | None = None,
-        min_accuracy: float | None = None,
-        trainer: StrategyLike = "rprop",
-        retrainer: StrategyLike | None = "auto",
-        first_epochs: int = 500,
-        min_epochs: int = 5,
-        max_epochs: int = 80,
-    ) -> None:
-        if retrainer == "auto":
-            retrainer = LevenbergMarquardt(getattr(as_strategy(trainer), "decay", 0.0))
-        super().__init__(
-            generations=generations,
-            population=population,
-            offspring=offspring,
-            link_deletion=link_deletion,
-            link_addition=link_addition,
-            sigma=sigma,
-            unit_mutation=unit_mutation,
-            input_mutation=input_mutation,
-            crossover=crossover,
-            relearn=relearn,
-            thresholds=thresholds,
-            fitness=fitness,
-            validation=validation,
-            bound=bound,
-            min_accuracy=min_accuracy,
-            trainer=trainer,
-            retrainer=retrainer,
-            first_epochs=first_epochs,
-            min_epochs=min_epochs,
-            max_epochs=max_epochs,
-        )
+    unit_mutation: float = 0.25
+    input_mutation: float = 0.25
+    fitness: Mapping[str, float] | None = _LINKS_THEN_ERROR
+    retrainer: StrategyLike | None = "auto"
+    min_epochs: int = 5
+    max_epochs: int = 80
+
+    def __post_init__(self) -> None:
+        if self.retrainer == "auto":
+            self.retrainer = LevenbergMarquardt(getattr(as_strategy(self.trainer), "decay", 0.0))
+        super().__post_init__()
         self.register("populate", lasso_start, founders=3)
         self.register("select", ranked_parent, exponent=2)
         self.register("mutate_inputs", mutations.mutate_inputs, rate=self.input_mutation, delete=0)

@@ -8,25 +8,37 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from neuroevo import Indices, InputError, Network, Run, Scored, StrategyLike, Toolbox, checks
+from neuroevo import Indices, InputError, Network, Run, Toolbox, checks
 from neuroevo.storage import stored
 from neuroevo_strategies.enzo import mutations
 from neuroevo_strategies.enzo import population as members
 from neuroevo_strategies.enzo.population import Member, standing
-from neuroevo_strategies.topology.base import SearchState, TopologySearch, needs_rows
-from neuroevo_strategies.topology.bounds import folds
+from neuroevo_strategies.topology.base import SearchState, TopologySearch, front_of, needs_rows
+from neuroevo_strategies.topology.error_bound import folds, without_rows
 from neuroevo_strategies.topology.search import Search, Trained
 
 __all__ = ["ENZO"]
+
+_CHANCES = ("link_deletion", "link_addition", "unit_mutation", "input_mutation", "crossover")
 
 
 @stored("ENZO.state")
 @dataclass(kw_only=True)
 class _Evolution(SearchState):
+    """The state of ENZO.
+
+    Attributes:
+        members: The population, best first.
+        best: The best member that there has been.
+        held_out: The rows of the validation term.
+        earlier: The networks of `evolve(start=...)`, until the first generation takes them in.
+    """
+
     generation: int = 0
     members: list[Member] = field(default_factory=list)
     best: Member | None = None
     held_out: Indices | None = None
+    earlier: Sequence[Network] = ()
 
 
 @stored(
@@ -47,6 +59,7 @@ class _Evolution(SearchState):
         "validation",
     ),
 )
+@dataclass(kw_only=True, eq=False, repr=False)
 class ENZO(TopologySearch[_Evolution], Toolbox):
     """Evolve ever smaller trained sub-networks of the network given.
 
@@ -55,13 +68,22 @@ class ENZO(TopologySearch[_Evolution], Toolbox):
     A child inherits its parent's weights, gains and loses links and units, and is retrained. A
     network within the error bound always outranks one that is not.
 
+    The networks of `evolve(start=...)` are retrained and join the first generation. The links that
+    any of them has are then the limit of growth.
+
     Args:
-        generations, population, offspring: The paper's are 30, 9 and 3.
-        link_deletion, link_addition, sigma: See `mutations.mutate_links`.
-        unit_mutation, input_mutation: The chance that a child gains or loses one of these.
+        generations: The generations after the first.
+        population: The members that survive each generation.
+        offspring: The children in each generation.
+        link_deletion: A link goes with this chance times exp(-weight^2 / sigma^2).
+        link_addition: The chance that an absent link comes back.
+        sigma: The width in that formula. The default is the median size of a weight.
+        unit_mutation, input_mutation: The chance that a child gains or loses a hidden unit, and
+            the chance that it gains or loses an input.
         crossover: The chance that a child gets a hidden unit from the best member.
         relearn: The factor on inherited weights.
-        thresholds: Weights below the first are cut in the first generation, and so on to the last.
+        thresholds: A child's weights below a threshold are cut. It moves from the first of these
+            two values to the second over the generations.
         fitness: Weights that replace those of the terms links (200), units (20), inputs (50),
             error (30), epochs (0) and validation (200, if there are such rows).
         validation: The share of the rows to hold out for the validation term.
@@ -74,12 +96,13 @@ class ENZO(TopologySearch[_Evolution], Toolbox):
 
     Slots:
         populate(full, search, size): Yields the first members, given the trained full network.
-        select(members, search): A parent.
-        mate(network, donor, search): A network.
-        mutate_inputs, mutate_units, mutate_links, mutate_weights(network, search): A network.
-        train(network, parent, search): A `Trained`.
-        evaluate(trained, validation_loss, search): The fitness.
-        survive(members, size): The next population, best first.
+        select(members, search): Chooses a parent.
+        mate(network, donor, search): Returns the network with something of the donor.
+        mutate_inputs, mutate_units, mutate_links, mutate_weights(network, search): Each returns a
+            changed network. They are called in this order.
+        train(network, parent, search): Trains a child, and returns a `Trained`.
+        evaluate(trained, validation_loss, search): Returns the fitness. Lower is better.
+        survive(members, size): Returns the next population, best first.
     """
 
     slot_names = (
@@ -89,52 +112,33 @@ class ENZO(TopologySearch[_Evolution], Toolbox):
     #: Whether the result lists the best network of each size.
     keeps_front = False
 
-    def __init__(
-        self,
-        *,
-        generations: int = 30,
-        population: int = 9,
-        offspring: int = 3,
-        link_deletion: float = 0.3,
-        link_addition: float = 0.02,
-        sigma: float | None = None,
-        unit_mutation: float = 0.5,
-        input_mutation: float = 0.5,
-        crossover: float = 0.0,
-        relearn: float = 0.7,
-        thresholds: Sequence[float] = (0.5, 0.5),
-        fitness: Mapping[str, float] | None = None,
-        validation: float = 0.0,
-        bound: float | None = None,
-        min_accuracy: float | None = None,
-        trainer: StrategyLike = "rprop",
-        retrainer: StrategyLike | None = None,
-        first_epochs: int = 500,
-        min_epochs: int = 30,
-        max_epochs: int = 300,
-    ) -> None:
-        super().__init__(
-            bound=bound,
-            min_accuracy=min_accuracy,
-            trainer=trainer,
-            retrainer=retrainer,
-            first_epochs=first_epochs,
-            min_epochs=min_epochs,
-            max_epochs=max_epochs,
-        )
-        self.generations = checks.integer("generations", generations, at_least=1)
-        self.population = checks.integer("population", population, at_least=1)
-        self.offspring = checks.integer("offspring", offspring, at_least=1)
-        self.link_deletion = checks.share("link_deletion", link_deletion)
-        self.link_addition = checks.share("link_addition", link_addition)
-        self.sigma = None if sigma is None else checks.number("sigma", sigma, above=0)
-        self.unit_mutation = checks.share("unit_mutation", unit_mutation)
-        self.input_mutation = checks.share("input_mutation", input_mutation)
-        self.crossover = checks.share("crossover", crossover)
-        self.relearn = checks.number("relearn", relearn, above=0)
-        self.thresholds = _checked_thresholds(thresholds)
-        self.validation = checks.number("validation", validation, at_least=0, at_most=0.5)
-        self.fitness = dict(fitness) if isinstance(fitness, Mapping) else fitness
+    generations: int = 30
+    population: int = 9
+    offspring: int = 3
+    link_deletion: float = 0.3
+    link_addition: float = 0.02
+    sigma: float | None = None
+    unit_mutation: float = 0.5
+    input_mutation: float = 0.5
+    crossover: float = 0.0
+    relearn: float = 0.7
+    thresholds: Sequence[float] = (0.5, 0.5)
+    fitness: Mapping[str, float] | None = None
+    validation: float = 0.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for name in ("generations", "population", "offspring"):
+            setattr(self, name, checks.integer(name, getattr(self, name), at_least=1))
+        for name in _CHANCES:
+            setattr(self, name, checks.share(name, getattr(self, name)))
+        if self.sigma is not None:
+            self.sigma = checks.number("sigma", self.sigma, above=0)
+        self.relearn = checks.number("relearn", self.relearn, above=0)
+        self.thresholds = _checked_thresholds(self.thresholds)
+        self.validation = checks.number("validation", self.validation, at_least=0, at_most=0.5)
+        terms = _terms(self.fitness, self.validation)
+        self.fitness = None if self.fitness is None else dict(self.fitness)
         links = {"delete": self.link_deletion, "add": self.link_addition, "sigma": self.sigma}
         self.register("populate", members.bisection_start)
         self.register("select", members.ranked_parent, exponent=3)
@@ -146,7 +150,7 @@ class ENZO(TopologySearch[_Evolution], Toolbox):
         )
         self.register("mutate_weights", mutations.scale_weights, factor=self.relearn)
         self.register("train", members.train_and_threshold, thresholds=self.thresholds)
-        self.register("evaluate", members.weighted_fitness, terms=_terms(fitness, self.validation))
+        self.register("evaluate", members.weighted_fitness, terms=terms)
         self.register("survive", members.fittest)
 
     def start(self, network: Network, run: Run) -> _Evolution:
@@ -160,11 +164,21 @@ class ENZO(TopologySearch[_Evolution], Toolbox):
             state.held_out = rows[((np.arange(count) + 0.5) * len(rows) / count).astype(int)]
         return state
 
+    def adopt(self, state: _Evolution, networks: Sequence[Network], run: Run) -> None:
+        """Keep the best earlier networks that have the layers of the first, for `advance`."""
+        first = state.reference
+        alike = [x for x in networks if type(x) is type(first) and x.layers == first.layers]
+        state.earlier = alike[: self.population]
+        state.reference = first.replace(mask=np.any([x.mask for x in state.earlier], axis=0))
+
     def advance(self, state: _Evolution, search: Search) -> None:
         if not state.generation:
             full = self.train_reference(state, search)
             search = replace(search, bound=state.bound)
-            for trained in self.populate(full, search, self.population):
+            for network in state.earlier:
+                self._admit(state, search.retrain(network), search)
+            places, state.earlier = max(1, self.population - len(state.earlier)), ()
+            for trained in self.populate(full, search, places):
                 self._admit(state, trained, search)
         else:
             search = replace(search, progress=(state.generation - 1) / max(1, self.generations - 1))
@@ -173,6 +187,8 @@ class ENZO(TopologySearch[_Evolution], Toolbox):
                 self._admit(state, self._child(parents, search), search)
         state.members = self.survive(state.members, self.population)
         state.population = tuple(member.trained.network for member in state.members)
+        if state.held_out is None:  # Or else the result computes the losses on all the rows.
+            state.losses = [member.trained.loss for member in state.members]
         state.finished = state.generation == self.generations
         state.generation += 1
 
@@ -191,6 +207,7 @@ class ENZO(TopologySearch[_Evolution], Toolbox):
         return trained
 
     def _admit(self, state: _Evolution, trained: Trained, search: Search) -> None:
+        """Give a trained network its fitness, and add it to the members."""
         unseen = search.validation.evaluate(trained.network) if search.validation else math.nan
         member = Member(trained, self.evaluate(trained, unseen, search), unseen)
         state.members.append(member)
@@ -198,28 +215,20 @@ class ENZO(TopologySearch[_Evolution], Toolbox):
             self.accept(state, trained, search)
             state.best = member
         if self.keeps_front:
-            state.front = _front([*state.front, search.scored(trained)])
+            state.front = front_of([*state.front, search.scored(trained)])
 
     def search(self, state: _Evolution, run: Run) -> Search:
         search = super().search(state, run)
         if state.held_out is None:
             return search
         problem = needs_rows(run, "A validation term")
-        rest = problem.subset(np.delete(np.arange(problem.rows), state.held_out))
         # One evaluation is kept back, to score the last network on all the rows.
-        training = run.on(rest, run.remaining - 1)
+        training = run.on(without_rows(problem, state.held_out), run.remaining - 1)
         return replace(search, run=training, validation=run.on(problem.subset(state.held_out)))
 
 
-def _front(found: list[Scored]) -> tuple[Scored, ...]:
-    front: list[Scored] = []
-    for scored in sorted(found, key=lambda scored: (scored.network.n_weights, scored.loss)):
-        if scored.loss < (front[-1].loss if front else math.inf):
-            front.append(scored)
-    return tuple(front)
-
-
 def _terms(fitness: Mapping[str, float] | None, validation: float) -> dict[str, float]:
+    """The weight of each term of the fitness: the user's, which is checked, or the default."""
     terms = {"links": 200.0, "units": 20.0, "inputs": 50.0, "error": 30.0, "epochs": 0.0}
     terms["validation"] = 200.0 if validation else 0.0
     if not isinstance(fitness, Mapping | None):

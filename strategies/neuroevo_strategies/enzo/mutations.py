@@ -19,7 +19,7 @@ _NEW_WEIGHT = 0.5
 
 
 def ranked(count: int, rng: Generator, exponent: float) -> int:
-    """A rank below `count`; the higher the exponent, the likelier the first ones."""
+    """Draw a rank below `count`. The higher the exponent, the likelier the first ranks are."""
     return int(count * rng.random() ** exponent)
 
 
@@ -66,7 +66,7 @@ def mutate_units(network: Network, search: Search, *, rate: float, delete: float
 
 
 def mutate_inputs(network: Network, search: Search, *, rate: float, delete: float) -> Network:
-    """With probability `rate`, cut an input off or, in a share 1 - `delete`, link one up again."""
+    """With probability `rate`, change one input: a share `delete` of changes cut one off."""
     rng, live = search.rng, network.live_units[: network.sizes[0]]
     if rng.random() >= rate:
         return network

@@ -3,21 +3,16 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from types import SimpleNamespace
 
 import numpy as np
 from deap import base, tools
 
-from neuroevo import Network, StrategyLike
+from neuroevo import Network
 from neuroevo.storage import stored
-from neuroevo_strategies.enzo.guided import (
-    LINKS_THEN_ERROR,
-    GuidedENZO,
-    settled,
-    thinned,
-    without_something_old,
-)
+from neuroevo_strategies.enzo.guided import GuidedENZO, settled, thinned, without_something_old
 from neuroevo_strategies.enzo.population import Member, standing
 from neuroevo_strategies.topology.criteria import obs, unit_obs
 from neuroevo_strategies.topology.prune import prune_once
@@ -31,7 +26,10 @@ class _SizeAndError(base.Fitness):  # type: ignore[misc]
 
 
 def pruning_paths(full: Trained, search: Search, size: int) -> Iterator[Trained]:
-    """Networks of all sizes: the full one, and two paths by lasso, unit-OBS and OBS to one link."""
+    """Yield networks of all sizes: the full one, and those on two paths of pruning to one link.
+
+    Each path begins with a group lasso, goes on by unit-OBS, and ends by OBS.
+    """
     yield full
     for start in (full, search.train(search.reference.initialized(search.rng))):
         trained = thinned(start, search)
@@ -47,7 +45,7 @@ def pruning_paths(full: Trained, search: Search, size: int) -> Iterator[Trained]
 
 
 def small_parent(members: Sequence[Member], search: Search) -> Member:
-    """Any member, but mostly one near the size that the bound needs, which is the first's."""
+    """Choose a parent, mostly one near the size of the first member, which just meets the bound."""
     sizes = np.array([max(1, member.trained.network.n_weights) for member in members])
     chances = np.minimum(sizes / sizes[0], sizes[0] / sizes) ** 2
     return members[search.rng.choice(len(members), p=chances / chances.sum())]
@@ -63,9 +61,9 @@ def train_and_trim(network: Network, parent: Network, search: Search) -> Trained
 
 
 def nsga2_survivors(members: Sequence[Member], size: int) -> list[Member]:
-    """DEAP's NSGA-II selection on the logarithm of the size, and the loss.
+    """Choose survivors by DEAP's NSGA-II selection, on the logarithm of the size and on the loss.
 
-    With validation rows, it is the loss on those.
+    If there are validation rows, the loss is the one on those rows.
     """
     entrants = []
     for member in members:
@@ -76,6 +74,7 @@ def nsga2_survivors(members: Sequence[Member], size: int) -> list[Member]:
 
 
 @stored("ParetoENZO")
+@dataclass(kw_only=True, eq=False, repr=False)
 class ParetoENZO(GuidedENZO):
     """ENZO under NSGA-II selection. The result's `front` holds the best network of each size.
 
@@ -85,52 +84,12 @@ class ParetoENZO(GuidedENZO):
     slot_names = GuidedENZO.slot_names
     keeps_front = True
 
-    def __init__(
-        self,
-        *,
-        generations: int = 30,
-        population: int = 20,
-        offspring: int = 4,
-        link_deletion: float = 0.3,
-        link_addition: float = 0.02,
-        sigma: float | None = None,
-        unit_mutation: float = 0.25,
-        input_mutation: float = 0.25,
-        crossover: float = 0.0,
-        relearn: float = 0.7,
-        thresholds: Sequence[float] = (0.5, 0.5),
-        fitness: Mapping[str, float] | None = LINKS_THEN_ERROR,
-        validation: float = 0.0,
-        bound: float | None = None,
-        min_accuracy: float | None = None,
-        trainer: StrategyLike = "rprop",
-        retrainer: StrategyLike | None = "auto",
-        first_epochs: int = 500,
-        min_epochs: int = 5,
-        max_epochs: int = 40,
-    ) -> None:
-        super().__init__(
-            generations=generations,
-            population=population,
-            offspring=offspring,
-            link_deletion=link_deletion,
-            link_addition=link_addition,
-            sigma=sigma,
-            unit_mutation=unit_mutation,
-            input_mutation=input_mutation,
-            crossover=crossover,
-            relearn=relearn,
-            thresholds=thresholds,
-            fitness=fitness,
-            validation=validation,
-            bound=bound,
-            min_accuracy=min_accuracy,
-            trainer=trainer,
-            retrainer=retrainer,
-            first_epochs=first_epochs,
-            min_epochs=min_epochs,
-            max_epochs=max_epochs,
-        )
+    population: int = 20
+    offspring: int = 4
+    max_epochs: int = 40
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
         self.register("populate", pruning_paths)
         self.register("select", small_parent)
         self.register("train", train_and_trim)

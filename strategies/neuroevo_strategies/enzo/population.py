@@ -34,9 +34,10 @@ class Member:
 
 
 def bisection_start(full: Trained, search: Search, size: int) -> Iterator[Trained]:
-    """The first members. A bisection finds the fewest hidden units that still learn the task.
+    """Yield the first members, while a bisection finds the fewest hidden units that suffice.
 
-    Every probe joins the population, and the rest get between that count and the full one.
+    Every network that the bisection tries joins the population. The remaining members get a random
+    number of hidden units, between that least number and the full one.
     """
     yield full
     total = len(hidden_units(search.reference))
@@ -60,7 +61,7 @@ def _thinned(search: Search, count: int) -> Network:
 
 
 def ranked_parent(members: Sequence[Member], search: Search, *, exponent: float) -> Member:
-    """One of the members, which come best first."""
+    """Choose one of the members, which come best first. A higher exponent favours the best."""
     return members[ranked(len(members), search.rng, exponent)]
 
 
@@ -85,7 +86,7 @@ def train_and_threshold(
 def weighted_fitness(
     trained: Trained, validation_loss: float, search: Search, *, terms: Mapping[str, float]
 ) -> float:
-    """The weighted sum of the terms. Links, units and inputs count as shares of the reference's."""
+    """Sum the weighted terms. Links, units and inputs count as shares of the full network's."""
     network, reference = trained.network, search.reference
     live = network.live_units
     values = {
@@ -100,11 +101,11 @@ def weighted_fitness(
 
 
 def standing(member: Member) -> tuple[bool, float]:
-    """Those within the bound come first, by fitness; then the others, by their loss."""
+    """A key that sorts the members within the bound by fitness, and then the others by loss."""
     trained = member.trained
     return not trained.within, member.fitness if trained.within else trained.loss
 
 
 def fittest(members: Sequence[Member], size: int) -> list[Member]:
-    """The best of parents and children together, best first."""
+    """Choose the best of parents and children together, best first."""
     return sorted(members, key=standing)[:size]

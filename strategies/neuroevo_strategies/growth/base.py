@@ -3,7 +3,6 @@
 import math
 from abc import abstractmethod
 from dataclasses import dataclass, replace
-from typing import Any
 
 from neuroevo import InputError, Network, Run, State, checks
 from neuroevo.storage import stored
@@ -14,13 +13,14 @@ __all__: list[str] = []
 
 
 class Patience:
-    """Tells when a positive quantity has not fallen by a share `gain` for `epochs` epochs."""
+    """A check that a positive value has fallen by a share `gain` within the last `epochs`."""
 
     def __init__(self, epochs: int, gain: float) -> None:
         self._epochs, self._gain = epochs, gain
         self._mark, self._marked_at = math.inf, 0
 
     def is_over(self, value: float, epoch: int) -> bool:
+        """Note the value at this epoch, and return whether patience has run out."""
         if value < (1 - self._gain) * self._mark:
             self._mark, self._marked_at = value, epoch
         return epoch - self._marked_at >= self._epochs
@@ -33,24 +33,27 @@ class _Growth(SearchState):
 
 
 @stored("Grower", options=("max_units",))
+@dataclass(kw_only=True, eq=False, repr=False)
 class Grower(TopologySearch[_Growth]):
     """Start with the inputs linked to the outputs, and add hidden units until the bound is met.
 
     Of the network given, only the inputs, outputs and functions count; its hidden layers serve
-    only to derive a bound when there is none. The result has shortcuts.
+    only to derive a bound when there is none. The result has shortcuts. A training ends when the
+    loss stagnates, or at `max_epochs`.
 
     Args:
         max_units: The most hidden units to add.
-        options: Those of `TopologySearch`. Training ends when it stagnates, or at `max_epochs`.
     """
 
-    def __init__(self, *, max_units: int = 30, **options: Any) -> None:
-        super().__init__(**options)
-        self.max_units = checks.integer("max_units", max_units, at_least=0)
+    max_units: int = 30
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.max_units = checks.integer("max_units", self.max_units, at_least=0)
 
     @abstractmethod
     def grow(self, network: Network, search: Search) -> Trained:
-        """A trained network with one more hidden unit."""
+        """Return a trained network with one more hidden unit."""
 
     def start(self, network: Network, run: Run) -> _Growth:
         name = type(self).__name__

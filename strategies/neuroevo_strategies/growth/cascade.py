@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from neuroevo import Floats, InputError, Network, Run, StrategyLike, checks
+from neuroevo import Floats, InputError, Network, Run, checks
 from neuroevo.storage import stored
 from neuroevo_strategies.growth.base import Grower, Patience
 from neuroevo_strategies.topology.base import needs_rows
@@ -21,6 +21,7 @@ _CANDIDATE_EPOCHS = 200
 
 
 @stored("CascadeCorrelation", options=("pool",))
+@dataclass(kw_only=True, eq=False, repr=False)
 class CascadeCorrelation(Grower):
     """Add units one at a time, each trained to correlate with the error that is left, then frozen.
 
@@ -37,30 +38,11 @@ class CascadeCorrelation(Grower):
             As for `ENZO`. Training ends when it stagnates, or at `max_epochs`.
     """
 
-    def __init__(
-        self,
-        *,
-        pool: int = 8,
-        max_units: int = 30,
-        bound: float | None = None,
-        min_accuracy: float | None = None,
-        trainer: StrategyLike = "rprop",
-        retrainer: StrategyLike | None = None,
-        first_epochs: int = 500,
-        min_epochs: int = 30,
-        max_epochs: int = 300,
-    ) -> None:
-        super().__init__(
-            max_units=max_units,
-            bound=bound,
-            min_accuracy=min_accuracy,
-            trainer=trainer,
-            retrainer=retrainer,
-            first_epochs=first_epochs,
-            min_epochs=min_epochs,
-            max_epochs=max_epochs,
-        )
-        self.pool = checks.integer("pool", pool, at_least=1)
+    pool: int = 8
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.pool = checks.integer("pool", self.pool, at_least=1)
 
     def start(self, network: Network, run: Run) -> Any:
         if network.activation not in ("tanh", "logistic"):
@@ -93,7 +75,11 @@ class CascadeCorrelation(Grower):
     def _best_candidate(
         self, sources: Floats, residuals: Floats, network: Network, search: Search
     ) -> Floats:
-        """The genes that maximise S, the summed size of the covariances with the errors."""
+        """Train the candidates to maximise S, the summed size of their covariances with the errors.
+
+        `sources` is (rows, units) and `residuals` is (rows, outputs). This returns the best
+        candidate's weights and bias, (units + 1,).
+        """
         # Candidates learn on standardised sources, whatever the data's units.
         mean, deviation = sources.mean(axis=0), sources.std(axis=0)
         deviation[deviation < 1e-12] = np.inf

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+
 import numpy as np
 
-from neuroevo import Network, StrategyLike, checks
+from neuroevo import Network, checks
 from neuroevo.storage import stored
 from neuroevo_strategies.growth.base import Grower
 from neuroevo_strategies.topology.search import Search, Trained
@@ -14,6 +16,7 @@ __all__ = ["FlexNet"]
 
 
 @stored("FlexNet", options=("pool", "candidate_epochs"))
+@dataclass(kw_only=True, eq=False, repr=False)
 class FlexNet(Grower):
     """Add units one at a time, in whichever hidden layer, old or new, lowers the error most.
 
@@ -25,39 +28,22 @@ class FlexNet(Grower):
     Args:
         pool: The candidates for each new unit. Half try a new last layer, and the others an
             existing one, drawn at random.
-        candidate_epochs: The brief training.
+        candidate_epochs: The length of each candidate's brief training.
         max_units: The most hidden units to add. Of the network given, only the inputs, outputs and
             functions count, and its hidden layers serve only to derive a bound.
         bound, min_accuracy, trainer, retrainer, first_epochs, min_epochs, max_epochs:
             As for `ENZO`. Training ends when it stagnates, or at `max_epochs`.
     """
 
-    def __init__(
-        self,
-        *,
-        pool: int = 6,
-        candidate_epochs: int = 100,
-        max_units: int = 30,
-        bound: float | None = None,
-        min_accuracy: float | None = None,
-        trainer: StrategyLike = "rprop",
-        retrainer: StrategyLike | None = None,
-        first_epochs: int = 500,
-        min_epochs: int = 30,
-        max_epochs: int = 300,
-    ) -> None:
-        super().__init__(
-            max_units=max_units,
-            bound=bound,
-            min_accuracy=min_accuracy,
-            trainer=trainer,
-            retrainer=retrainer,
-            first_epochs=first_epochs,
-            min_epochs=min_epochs,
-            max_epochs=max_epochs,
+    pool: int = 6
+    candidate_epochs: int = 100
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.pool = checks.integer("pool", self.pool, at_least=1)
+        self.candidate_epochs = checks.integer(
+            "candidate_epochs", self.candidate_epochs, at_least=1
         )
-        self.pool = checks.integer("pool", pool, at_least=1)
-        self.candidate_epochs = checks.integer("candidate_epochs", candidate_epochs, at_least=1)
 
     def grow(self, network: Network, search: Search) -> Trained:
         rng, last, candidates = search.rng, len(network.layers), []

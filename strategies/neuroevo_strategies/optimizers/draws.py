@@ -18,19 +18,20 @@ LEVELS = 2**16
 
 
 def levels(rng: Generator, shape: tuple[int, ...]) -> NDArray[np.uint16]:
-    """Whole numbers below `LEVELS`. One word from the generator seeds them all."""
+    """Draw whole numbers below `LEVELS`. One word from the generator seeds them all."""
     words = np.empty((math.prod(shape) + 3) // 4, dtype=np.uint64)
     fill_levels(seed_of_levels(rng), 0, words)
     return np.ndarray(shape, np.uint16, words)
 
 
 def seed_of_levels(rng: Generator) -> int:
+    """Draw the seed from which `fill_levels` makes a whole array of random numbers."""
     return rng.bit_generator.random_raw() >> 1
 
 
 @compiled
 def fill_levels(seed: int, first: int, words: NDArray[np.uint64]) -> None:
-    """That seed's `levels`, four to a word, from the word that holds number `first` on.
+    """Fill `words` with a seed's `levels`, four to a word, from the word with number `first` on.
 
     This is SplitMix64 (Steele, Lea and Flood). No word depends on the last, so the loop vectorises,
     and a thread can begin anywhere.
@@ -45,7 +46,7 @@ def fill_levels(seed: int, first: int, words: NDArray[np.uint64]) -> None:
 
 
 def uniform(rng: Generator, shape: tuple[int, ...], low: float = 0.0, high: float = 1.0) -> Floats:
-    """Uniform float32 numbers."""
+    """Draw float32 numbers uniformly between `low` and `high`."""
     step = (high - low) / LEVELS
     values = levels(rng, shape).astype(np.float32)
     values *= step
@@ -54,14 +55,14 @@ def uniform(rng: Generator, shape: tuple[int, ...], low: float = 0.0, high: floa
 
 
 def normal(rng: Generator, shape: tuple[int, ...]) -> Floats:
-    """Standard normal float32 numbers, which end at 4.3 deviations."""
+    """Draw standard normal float32 numbers. None lies beyond 4.3 standard deviations."""
     values = np.empty(shape, np.float32)
     fill_normal(rng, values)
     return values
 
 
 def fill_normal(rng: Generator, values: Floats) -> None:
-    """The same in a contiguous array."""
+    """Fill a contiguous array with the numbers that `normal` would draw."""
     _look_up(_quantiles(), levels(rng, (values.size,)), values.reshape(-1))
 
 

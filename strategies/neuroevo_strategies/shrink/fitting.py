@@ -26,7 +26,10 @@ def adam_move(
     decay: float,
     rate: float,
 ) -> float:
-    """One move, in place, with `moments` of shape (2, genes). It gives the old genes' penalties."""
+    """Take one step of Adam in place, and return the sum of the penalties before the step.
+
+    `moments` is (2, genes), and the other arrays are (genes,).
+    """
     penalties = 0.0
     for k in range(len(genes)):
         gene, slope = genes[k], slopes[k]
@@ -50,14 +53,14 @@ class Fit(NamedTuple):
 
 @dataclass(frozen=True)
 class Fitter:
-    """Lowers the summed error plus `penalty` |w| + `decay` w^2 / 2 for each link, by Adam.
+    """A trainer that lowers the summed error plus `penalty` |w| + `decay` w^2 / 2 for each link.
 
-    Kingma and Ba (2015), arXiv:1412.6980.
+    It uses Adam: Kingma and Ba (2015), arXiv:1412.6980.
 
     Attributes:
-        least_noise: For a squared error, which is measured in units of its own mean, the least
-            such unit. That makes it a Gaussian's log loss, so one penalty suits clean and noisy
-            targets. None for a log loss.
+        least_noise: A squared error is measured in units of its own mean, but of at least this
+            much. That makes it a Gaussian's log loss, so one penalty suits clean and noisy
+            targets. It is None for a log loss.
     """
 
     run: Run
@@ -67,7 +70,7 @@ class Fitter:
     least_noise: float | None
 
     def error_weight(self, loss: float) -> float:
-        """The objective's slope by the summed error, at this loss."""
+        """The derivative of the objective by the summed error, at this loss."""
         return 1.0 if self.least_noise is None else 0.5 / max(loss, self.least_noise)
 
     def _error(self, loss: float) -> float:
@@ -77,7 +80,7 @@ class Fitter:
         return 0.5 * (math.log(unit) + min(1.0, loss / self.least_noise))
 
     def fit(self, network: Network, epochs: int) -> Fit:
-        """The best of these epochs. The steps fade out over the last third."""
+        """Train, and return the best epoch's network. The steps fade out over the last third."""
         derivatives = self.run.derivatives(network)
         genes, is_link = network.weights[derivatives.block], network.sources[derivatives.block] >= 0
         moments = np.zeros((2, len(genes)))

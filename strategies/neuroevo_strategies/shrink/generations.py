@@ -15,7 +15,11 @@ _NEW_LINKS, _NEW_UNIT, _USED_SOURCE = 0.3, 0.5, 0.7
 def evolved(
     members: list[Fit], reference: Network, size: int, fitter: Fitter, generations: int, epochs: int
 ) -> list[Fit]:
-    """Best first. A better child replaces its parent: at first any member, and then the best."""
+    """Evolve the members at one size, and return them best first.
+
+    A better child replaces its parent. In the first half of the generations any member may be the
+    parent, and in the second half only the best.
+    """
     for generation in range(generations):
         members = sorted(members, key=lambda fit: fit.objective)
         place = int(fitter.run.rng.integers(len(members))) if 2 * generation < generations else 0
@@ -27,7 +31,7 @@ def evolved(
 
 
 def _mutated(parent: Fit, reference: Network, size: int, fitter: Fitter, epochs: int) -> Network:
-    """With a new unit and the links that then promise most, or with a third of such links."""
+    """Grow a child: add a unit and the most promising links, or a random third of such links."""
     rng, count = fitter.run.rng, max(2, int(_NEW_LINKS * size))
     if rng.random() < _NEW_UNIT:
         seeded = with_thin_unit(parent.network, reference, rng)
@@ -42,7 +46,7 @@ def _mutated(parent: Fit, reference: Network, size: int, fitter: Fitter, epochs:
 def with_thin_unit(
     network: Network, reference: Network, rng: np.random.Generator
 ) -> Network | None:
-    """With a dead hidden unit back, by one link in and a faint one out. None if that fails."""
+    """Bring a dead hidden unit back, with one link in and a faint one out; or return None."""
     live, hidden = network.live_units, hidden_units(network)
     if live[hidden].all():
         return None

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from neuroevo import Classification, Floats, Indices, Network, Run, Supervised
-from neuroevo_strategies.topology.bounds import folds
+from neuroevo_strategies.topology.error_bound import folds
 
 __all__: list[str] = []
 
@@ -14,7 +14,7 @@ _ENOUGH_ROWS = 3000
 
 
 def usual_folds(rows: int, deals: int) -> int:
-    """As many as hold out 3,000 rows in all, within one fold and `deals` deals of five.
+    """The number of folds that hold out about 3,000 rows in all, and at most five times `deals`.
 
     >>> [usual_folds(rows, deals=3) for rows in (150, 1400, 2000, 8000)]
     [15, 10, 5, 2]
@@ -34,7 +34,7 @@ def dealt(problem: Supervised, count: int, rng: np.random.Generator) -> list[Ind
 
 
 def errors(network: Network, problem: Supervised, held: Indices, run: Run) -> float:
-    """On the held rows, the weight of the wrong labels, or the weighted sum of squared errors."""
+    """Sum the weights of the held rows with wrong labels, or their weighted squared errors."""
     run.on(part := problem.subset(held)).charge(1)
     answers = problem.predict(network, part.X)
     if isinstance(problem, Classification):
@@ -51,9 +51,9 @@ def error_scale(problem: Supervised, held: Indices) -> float:
 
 
 def standard_error(problem: Supervised, score: float) -> float:
-    """Of an accuracy, or of an R² with Gaussian errors, on the problem's rows.
+    """The standard error of an accuracy, or of an R² with Gaussian errors, on the problem's rows.
 
-    A few heavy rows count as few rows do: this takes Kish's effective sample size.
+    Weighted rows count by Kish's effective sample size, which is small if a few rows dominate.
     """
     rows = float(problem.sample_weight.sum() ** 2 / np.square(problem.sample_weight).sum())
     if isinstance(problem, Classification):

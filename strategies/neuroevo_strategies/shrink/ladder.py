@@ -25,7 +25,8 @@ from neuroevo.storage import stored
 from neuroevo_strategies.shrink import held_out, links
 from neuroevo_strategies.shrink.fitting import Fit, Fitter
 from neuroevo_strategies.shrink.generations import evolved
-from neuroevo_strategies.topology.base import needs_rows
+from neuroevo_strategies.topology.base import front_of, needs_rows
+from neuroevo_strategies.topology.error_bound import without_rows
 
 __all__: list[str] = []
 
@@ -38,7 +39,7 @@ _LEAST_NOISE = 0.01
 @stored("Shrink.state")
 @dataclass(kw_only=True)
 class _Descent(State):
-    """The first descent of the ladder is on all the rows. Each later one holds a fold out.
+    """The state of Shrink. Its first descent is on all the rows, and later ones hold a fold out.
 
     Attributes:
         sizes: The most links of each rung, largest first.
@@ -46,7 +47,7 @@ class _Descent(State):
         descent, rung: What the next step trains.
         members: The population after the last step.
         found: The first descent's networks.
-        errors: On the held rows, (folds, rungs).
+        errors: The errors on the held rows, (folds, rungs).
     """
 
     reference: Network
@@ -77,22 +78,24 @@ class Shrink(Strategy[_Descent]):
     Give it shortcuts, so that linear models are in reach, and "log_loss" for classes.
 
     Args:
-        max_weights: The most links. Biases do not count. Alone, it chooses the rung with the lowest
-            penalised error, of those within it that score within a standard error of the best.
+        max_weights: The most links. Biases do not count. Without `tolerance`, it takes the rungs
+            within this limit that score within a standard error of the best, and chooses the one
+            with the lowest penalised error.
         tolerance: The smallest rung is chosen whose held-out score is this near the best one within
             any `max_weights`. With neither option it is 0.005.
-        folds: Descents that hold a fifth out; each five deal the rows afresh. By default from 15
-            for a small table to 1 for a large one, and at most 5 with `max_weights` alone. With 0,
-            the penalised error alone chooses within `max_weights`.
+        folds: The descents that hold a fifth of the rows out. Every five, the rows are dealt anew.
+            The default goes from 15 for a small table to 1 for a large one, and is at most 5 with
+            `max_weights` alone. With 0, the penalised error alone chooses within `max_weights`.
         penalty, decay: The weights of abs(w) and of w^2 / 2 for each link, beside the summed error.
         regrowth: The links to try at each rung, as a share of its size.
         population: Networks that descend side by side, from other start weights. At each rung the
-            one with the lowest penalised error counts. A fold has just one, so the curve errs low.
+            one with the lowest penalised error counts. A fold trains just one network, so the
+            curve's scores tend to be too low.
         generations: Children that the population has at `max_weights`, with new links or a unit.
         keep: The share of a rung's links that the next one has.
-        learning_rate: Adam's. It suits standardised inputs and targets.
-        first_epochs: The training of the whole network, and the last one at `max_weights`.
-        epochs: The training after each change.
+        learning_rate: Adam's learning rate. The default suits standardised inputs and targets.
+        first_epochs: The epochs for the whole network, and for the last one at `max_weights`.
+        epochs: The epochs after each change.
 
     The history gains "weights".
     """
@@ -207,10 +210,11 @@ class Shrink(Strategy[_Descent]):
             deviations = targets - np.average(targets, 0, weights)
             least_noise = _LEAST_NOISE * (float(np.average(deviations**2, 0, weights).mean()) or 1)
         if held is not None:
-            run = run.on(problem.subset(np.delete(np.arange(problem.rows), held)))
+            run = run.on(without_rows(problem, held))
         return Fitter(run, self.penalty, self.decay, self.learning_rate, least_noise)
 
     def _members(self, state: _Descent, fitter: Fitter) -> list[Fit]:
+        """Train the population of the next rung."""
         reference, run = state.reference, fitter.run
         if state.rung:
             size = state.sizes[state.rung]
@@ -228,6 +232,7 @@ class Shrink(Strategy[_Descent]):
         return [fitter.fit(network, epochs) for network in (reference, *others)]
 
     def _lowered(self, above: Fit, size: int, reference: Network, fitter: Fitter) -> Fit:
+        """Cut a network of the rung above to this size, and then try other links in it."""
         fit = fitter.fit(links.cut(above, size, fitter), self.epochs)
         if not self.regrowth:
             return fit
@@ -237,7 +242,7 @@ class Shrink(Strategy[_Descent]):
         return other if other.objective < fit.objective else fit
 
     def _choose(self, state: _Descent, problem: Supervised) -> None:
-        """From the rungs and the folds that are done."""
+        """Make the curve, and choose the network to return, from the rungs and folds so far."""
         done = max(0, state.descent - 1)
         scores = np.full(len(state.sizes), math.nan)
         if done:
@@ -250,7 +255,7 @@ class Shrink(Strategy[_Descent]):
         # Dead units take links with them, so two rungs may have one size.
         by_size = {x.network.n_weights: x for x in rungs if x.loss < math.inf}
         state.curve = tuple(by_size[size] for size in sorted(by_size))
-        state.front = _front(state.curve)
+        state.front = front_of(Scored(rung.network, rung.loss) for rung in state.curve)
         state.message = self._message(state, done)
         if allowed := [x for x in state.curve if x.network.n_weights <= self._limit]:
             state.network, state.loss, _ = self._chosen(allowed, state.found, problem)
@@ -276,7 +281,8 @@ class Shrink(Strategy[_Descent]):
 
 
 def _sizes(most: int, least: int, limit: float, keep: float) -> list[int]:
-    """
+    """The number of links at each rung, from `most` down to `least`. One rung is at `limit`.
+
     >>> _sizes(20, 6, 10, 0.8)
     [20, 16, 12, 10, 8, 6]
     """
@@ -285,11 +291,3 @@ def _sizes(most: int, least: int, limit: float, keep: float) -> list[int]:
         size = max(least, min(sizes[-1] - 1, int(keep * sizes[-1])))
         sizes.append(int(limit) if size < limit < sizes[-1] else size)
     return sizes
-
-
-def _front(curve: tuple[Rung, ...]) -> tuple[Scored, ...]:
-    front: list[Scored] = []
-    for rung in curve:
-        if not front or rung.loss < front[-1].loss:
-            front.append(Scored(rung.network, rung.loss))
-    return tuple(front)

@@ -15,7 +15,7 @@ _CUT_DAMPING, _GROWTH_DAMPING = 2.0, 10.0
 
 
 def cut(fit: Fit, size: int, fitter: Fitter) -> Network:
-    """With at most `size` links: by OBS in a small network, and else by OBD (see `criteria`)."""
+    """Prune to at most `size` links: by OBS in a small network, and else by OBD."""
     network = fit.network
     if (count := network.n_weights - size) <= 0:
         return network
@@ -41,7 +41,7 @@ def _damping(fitter: Fitter, factor: float) -> float:
 
 
 def surgeries(genes: Floats, inverse: Floats, is_link: Mask, count: int) -> tuple[Floats, Indices]:
-    """The genes after `count` deletions by OBS, and their places. Each updates the inverse."""
+    """Delete `count` links by OBS, one by one. Return the moved genes and the deleted places."""
     left = is_link.copy()
     for _ in range(count):
         places = np.flatnonzero(left)
@@ -53,7 +53,7 @@ def surgeries(genes: Floats, inverse: Floats, is_link: Mask, count: int) -> tupl
 
 
 def regrown(fit: Fit, reference: Network, size: int, fitter: Fitter) -> Network:
-    """With up to `size` links. The new ones, at weight 0, promise the most for a Newton step."""
+    """Grow to at most `size` links, by adding at weight 0 those that a Newton step favours most."""
     network = fit.network
     live = network.live_units
     live[: network.n_inputs] = True
@@ -68,14 +68,14 @@ def regrown(fit: Fit, reference: Network, size: int, fitter: Fitter) -> Network:
 
 
 def largest_links(network: Network, size: int) -> Network:
-    """With its `size` largest links alone."""
+    """Delete all but the `size` links with the largest weights."""
     links = network.links
     order = (-np.abs(network.weights[links])).argsort(kind="stable")
     return network if len(links) <= size else cleaned(network.without(links[order[size:]]))
 
 
 def with_one_live_output(network: Network) -> Network:
-    """The same function, if it has two softmax outputs. Only their difference matters."""
+    """Fold two softmax outputs into the second, since only their difference matters."""
     if network.n_outputs != 2 or network.output != "softmax":
         return network
     first, second = np.arange(network.n_genes)[network.layers[-1].genes].reshape(2, -1)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
@@ -15,6 +15,7 @@ from neuroevo import (
     InputError,
     Network,
     Run,
+    Scored,
     State,
     Strategy,
     StrategyLike,
@@ -23,7 +24,7 @@ from neuroevo import (
     checks,
 )
 from neuroevo.storage import stored
-from neuroevo_strategies.topology.bounds import derived_bound
+from neuroevo_strategies.topology.error_bound import derived_bound
 from neuroevo_strategies.topology.search import Search, Trained
 
 __all__: list[str] = []
@@ -62,11 +63,15 @@ S = TypeVar("S", bound=SearchState)
     ),
     added={"default_budget": None},
 )
+@dataclass(kw_only=True, eq=False, repr=False)
 class TopologySearch(Strategy[S]):
-    """Looks for the smallest network whose training loss is within a bound.
+    """A strategy that looks for the smallest network whose training loss is within a bound.
 
     If no network meets the bound, the one with the lowest loss is returned, and the result's
     `missed_bound` and `message` say so. The history gains the columns "weights" and "bound".
+
+    The options are dataclass fields. A subclass declares only the options that it adds or gives
+    another default, and checks them in `__post_init__`. Its signature then shows all of them.
 
     Args:
         bound: The largest acceptable loss. None derives one by training the full network.
@@ -81,43 +86,41 @@ class TopologySearch(Strategy[S]):
     default_budget = None
     changes_topology = True
 
-    def __init__(
-        self,
-        bound: float | None = None,
-        *,
-        min_accuracy: float | None = None,
-        trainer: StrategyLike = "rprop",
-        retrainer: StrategyLike | None = None,
-        first_epochs: int = 500,
-        min_epochs: int = 30,
-        max_epochs: int = 300,
-    ) -> None:
-        self.bound = None if bound is None else checks.number("bound", bound)
-        if min_accuracy is not None:
-            min_accuracy = checks.number("min_accuracy", min_accuracy, above=0, at_most=1)
-        self.min_accuracy = min_accuracy
-        self.trainer = as_strategy(trainer)
-        self.retrainer = self.trainer if retrainer is None else as_strategy(retrainer)
-        self.first_epochs = checks.integer("first_epochs", first_epochs, at_least=1)
-        self.min_epochs = checks.integer("min_epochs", min_epochs, at_least=1)
-        self.max_epochs = checks.integer("max_epochs", max_epochs, at_least=self.min_epochs)
+    bound: float | None = None
+    min_accuracy: float | None = None
+    trainer: StrategyLike = "rprop"
+    retrainer: StrategyLike | None = None
+    first_epochs: int = 500
+    min_epochs: int = 30
+    max_epochs: int = 300
+
+    def __post_init__(self) -> None:
+        if self.bound is not None:
+            self.bound = checks.number("bound", self.bound)
+        if self.min_accuracy is not None:
+            self.min_accuracy = checks.number("min_accuracy", self.min_accuracy, above=0, at_most=1)
+        self.trainer = as_strategy(self.trainer)
+        self.retrainer = self.trainer if self.retrainer is None else as_strategy(self.retrainer)
+        self.first_epochs = checks.integer("first_epochs", self.first_epochs, at_least=1)
+        self.min_epochs = checks.integer("min_epochs", self.min_epochs, at_least=1)
+        self.max_epochs = checks.integer("max_epochs", self.max_epochs, at_least=self.min_epochs)
 
     @abstractmethod
     def advance(self, state: S, search: Search) -> Mapping[str, float] | None:
-        """One step of the search. What it returns joins the history's row."""
+        """Take one step of the search, and return any further columns for the history."""
 
     def first_state(self, kind: type[S], network: Network, run: Run) -> S:
-        """For `start`: refuse what the trainers would, and make the state."""
+        """Make the state that `start` returns, or refuse what the trainers would refuse."""
         if self.min_accuracy is not None and not isinstance(run.problem, Classification):
             raise InputError("min_accuracy is for classification. Leave it out, and set bound.")
-        # What the trainers get will have a mask.
+        # The trainers will get networks with a mask, so they are checked with one.
         for trainer in (self.trainer, self.retrainer):
             run.check(trainer, network.without(network.links[:1]), None)
         bound = math.nan if self.bound is None else self.bound
         return kind(network=network, reference=network, bound=bound)
 
     def search(self, state: S, run: Run) -> Search:
-        """What the operators train and judge networks with."""
+        """Return the object with which operators train and judge networks."""
         return Search(self, run, run, state.reference, state.bound)
 
     def step(self, state: S, run: Run) -> dict[str, float]:
@@ -126,7 +129,10 @@ class TopologySearch(Strategy[S]):
         return {"weights": state.network.n_weights, "bound": state.bound, **(extra or {})}
 
     def train_reference(self, state: S, search: Search) -> Trained:
-        """Train the full network, derive the bound if need be, and redraw while it is missed."""
+        """Train the full network, and derive the bound if there is none.
+
+        While the network misses the bound, a few other start weights are tried.
+        """
         full = search.train(state.reference)
         self.accept(state, full, search)
         if self.bound is None:
@@ -158,7 +164,17 @@ class TopologySearch(Strategy[S]):
         )
 
 
+def front_of(found: Iterable[Scored]) -> tuple[Scored, ...]:
+    """The networks that have a lower loss than every smaller one, smallest first."""
+    front: list[Scored] = []
+    for scored in sorted(found, key=lambda scored: (scored.network.n_weights, scored.loss)):
+        if scored.loss < (front[-1].loss if front else math.inf):
+            front.append(scored)
+    return tuple(front)
+
+
 def needs_rows(run: Run, what: str) -> Supervised:
+    """The run's problem, if it is a table. `what` names the method that needs one."""
     if not isinstance(run.problem, Supervised):
         raise InputError(f"{what} needs rows with targets, unlike {run.problem!r}. Use 'enzo'.")
     return run.problem

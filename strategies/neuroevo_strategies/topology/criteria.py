@@ -17,12 +17,12 @@ __all__ = ["Criterion", "Deletion", "magnitude", "obd", "obs", "unit_obs"]
 
 @dataclass(frozen=True)
 class Deletion:
-    """Some links to delete.
+    """Links that a criterion proposes to delete together.
 
     Attributes:
-        links: Their genes.
+        links: The indices of the links' genes.
         saliency: The expected rise of the objective; for `magnitude`, the weight's size.
-        apply: Gives the network without them.
+        apply: A function that returns the network without those links.
     """
 
     links: Indices
@@ -34,7 +34,7 @@ Criterion: TypeAlias = Callable[[Network, Search], Sequence[Deletion]]
 
 
 def magnitude(network: Network, search: Search) -> list[Deletion]:
-    """The smallest weight goes first."""
+    """Magnitude-based pruning: rank the links by the size of their weights."""
     return _plain_deletions(network, np.abs(network.weights))
 
 
@@ -71,7 +71,7 @@ def unit_obs(network: Network, search: Search) -> list[Deletion]:
 
 
 def _inverse_curvature(network: Network, search: Search) -> Floats:
-    """C, over the live genes. Biases are in it so that they can compensate."""
+    """The inverse curvature C of the live genes, biases included so that they can compensate."""
     _, matrix = search.run.derivatives(network).curvature(network.weights[network.mask])
     # The slight excess keeps the matrix regular in spite of float32 rounding, and without decay.
     np.fill_diagonal(matrix, matrix.diagonal() * (1 + 1e-7) + max(search.decay, 1e-8))
@@ -85,6 +85,7 @@ def _multipliers(network: Network, inverse: Floats, links: Indices) -> tuple[Ind
 
 
 def _surgery(network: Network, inverse: Floats, links: Indices) -> Network:
+    """Delete the links, and move the other live genes to make up for them."""
     places, multipliers = _multipliers(network, inverse, links)
     block = np.flatnonzero(network.mask)
     moved = network.weights[block] - inverse[:, places] @ multipliers

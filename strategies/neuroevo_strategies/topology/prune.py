@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from neuroevo import Network, Run, StrategyLike, checks
+from neuroevo import Network, Run, checks
 from neuroevo.storage import stored
 from neuroevo_strategies.topology.base import SearchState, TopologySearch
 from neuroevo_strategies.topology.criteria import Criterion, magnitude, obd, obs, unit_obs
@@ -12,7 +12,7 @@ from neuroevo_strategies.topology.search import Search, Trained
 
 __all__ = ["Prune"]
 
-# Each phase lasts until its deletion fails.
+# The criteria of each method, in order. Each is used until one of its deletions fails.
 _PHASES: dict[str, tuple[Criterion, ...]] = {
     "mbp": (magnitude,),
     "obd": (obd,),
@@ -25,7 +25,7 @@ _INPUT, _HIDDEN_UNIT, _LINK = 1, 2, 3
 def prune_once(
     network: Network, search: Search, criterion: Criterion, tries: int = 1
 ) -> Trained | None:
-    """The first of the `tries` cheapest deletions after which retraining regains the bound."""
+    """Try the `tries` cheapest deletions, and return the first that retrains to the bound."""
     for deletion in criterion(network, search)[:tries]:
         trained = search.retrain(deletion.apply())
         if trained.within:
@@ -40,6 +40,7 @@ class _Pruning(SearchState):
 
 
 @stored("Prune", options=("criterion", "tries"))
+@dataclass(eq=False, repr=False)
 class Prune(TopologySearch[_Pruning]):
     """Train the network, then delete and retrain for as long as the error bound is regained.
 
@@ -56,32 +57,14 @@ class Prune(TopologySearch[_Pruning]):
     The history gains "deleted": 1 for an input, 2 for a hidden unit, 3 for a link, 0 for nothing.
     """
 
-    def __init__(
-        self,
-        criterion: str | Criterion = "obs",
-        *,
-        tries: int = 1,
-        bound: float | None = None,
-        min_accuracy: float | None = None,
-        trainer: StrategyLike = "rprop",
-        retrainer: StrategyLike | None = None,
-        first_epochs: int = 500,
-        min_epochs: int = 30,
-        max_epochs: int = 300,
-    ) -> None:
-        super().__init__(
-            bound=bound,
-            min_accuracy=min_accuracy,
-            trainer=trainer,
-            retrainer=retrainer,
-            first_epochs=first_epochs,
-            min_epochs=min_epochs,
-            max_epochs=max_epochs,
-        )
-        if not callable(criterion):
-            checks.choice("criterion", criterion, _PHASES)
-        self.criterion = criterion
-        self.tries = checks.integer("tries", tries, at_least=1)
+    criterion: str | Criterion = "obs"
+    tries: int = field(default=1, kw_only=True)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not callable(self.criterion):
+            checks.choice("criterion", self.criterion, _PHASES)
+        self.tries = checks.integer("tries", self.tries, at_least=1)
 
     @property
     def _phases(self) -> tuple[Criterion, ...]:

@@ -1,20 +1,18 @@
 """What a topology search's operators work with: the error bound, and retraining towards it."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from numpy.random import Generator
 
-from neuroevo import (
-    Classification,
-    Network,
-    Run,
-    Scored,
-    State,
-    Strategy,
-)
+from neuroevo import Classification, Network, Run, Scored, State, StrategyLike
 from neuroevo.storage import stored
 from neuroevo_strategies.topology.surgery import cleaned
+
+if TYPE_CHECKING:
+    from neuroevo_strategies.topology.base import TopologySearch
 
 __all__ = ["Search", "Trained"]
 
@@ -35,32 +33,21 @@ class Trained(NamedTuple):
     epochs: int = 0
 
 
-class Training(Protocol):
-    """The options of a topology search that say how to train."""
-
-    min_accuracy: float | None
-    trainer: Strategy[Any]
-    retrainer: Strategy[Any]
-    first_epochs: int
-    min_epochs: int
-    max_epochs: int
-
-
 @dataclass(frozen=True)
 class Search:
-    """What an operator or a criterion may use.
+    """The context that a topology search gives to its operators and pruning criteria.
 
     Attributes:
         options: The strategy, for its trainers and epoch limits.
-        run: Counts the work, on the training rows.
-        whole: The same on all the rows, which are more only if some are held out.
+        run: The run on the training rows, which counts the work.
+        whole: The run on all the rows. It differs from `run` only if some rows are held out.
         reference: The network that the run was given. Its mask is the limit of growth.
         bound: The largest loss that counts as having learnt the task.
         progress: The share of the generations that is done, where a strategy has generations.
-        validation: Counts the work on the held-out rows, if there are any.
+        validation: The run on the held-out rows, if there are any.
     """
 
-    options: Training
+    options: TopologySearch[Any]
     run: Run
     whole: Run
     reference: Network
@@ -88,11 +75,12 @@ class Search:
         network: Network,
         at_least: int | None = None,
         at_most: int | None = None,
-        trainer: Strategy[Any] | None = None,
+        trainer: StrategyLike | None = None,
     ) -> Trained:
-        """Clean dead units away and train until the bound is met, within limits in evaluations.
+        """Remove dead units, and train until the bound is met.
 
-        The limits are `min_epochs` and `max_epochs` unless given.
+        The training takes from `at_least` to `at_most` evaluations. Their defaults are the
+        strategy's `min_epochs` and `max_epochs`, and `trainer` is by default its `retrainer`.
         """
         least = self.options.min_epochs if at_least is None else at_least
         most = max(least, self.options.max_epochs) if at_most is None else at_most
@@ -109,7 +97,7 @@ class Search:
         return Trained(state.network, state.loss, within, self.run.evaluations - began)
 
     def scored(self, trained: Trained) -> Scored:
-        """The network with its loss on all the rows."""
+        """Return the network with its loss on all the rows."""
         known = self.run is self.whole
         return Scored(
             trained.network, trained.loss if known else self.whole.evaluate(trained.network)

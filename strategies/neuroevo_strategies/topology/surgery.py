@@ -12,12 +12,12 @@ __all__ = ["cleaned", "with_links", "with_unit"]
 
 
 def hidden_units(network: Network) -> Indices:
-    """All hidden units, live or not."""
+    """The numbers of all hidden units, live or not."""
     return np.arange(network.sizes[0], network.layers[-1].units.start)
 
 
 def genes_of(network: Network, unit: int) -> Mask:
-    """Which genes are a unit's bias or its links, in or out, live or not."""
+    """Mark the genes of a unit's bias and of its links in and out, live or not."""
     touching: Mask = (network.sources == unit) | (network.targets == unit)
     return touching
 
@@ -30,7 +30,7 @@ def with_links(network: Network, genes: Indices, weights: ArrayLike) -> Network:
 
 
 def absent_links(network: Network, reference: Network, live: Mask) -> Mask:
-    """Which genes the reference has and the network lacks, among the units marked `live`."""
+    """Mark the genes that the reference has and the network lacks, among the `live` units."""
     between = live[network.targets] & ((network.sources < 0) | live[network.sources])
     absent: Mask = between & reference.mask & ~network.mask
     return absent
@@ -47,7 +47,7 @@ def with_unit(
 
 
 def cleaned(network: Network) -> Network:
-    """The same function without dead hidden units.
+    """A network that computes the same outputs, without the dead hidden units.
 
     A unit that nothing reads goes, with its incoming links. A unit that reads nothing is a
     constant, which moves into its readers' biases, unless those are masked.
@@ -78,7 +78,7 @@ def cleaned(network: Network) -> Network:
 
 
 def with_new_unit(network: Network, layer: int, *, own_layer: bool) -> tuple[Network, int]:
-    """A larger shortcut network that computes the same, and the number of its new unit.
+    """A shortcut network with one more unit and the same outputs, and that unit's number.
 
     The unit joins `network.sizes[layer]`, or forms a layer of its own before that one. All its
     links are live, with weight 0.

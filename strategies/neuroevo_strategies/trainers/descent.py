@@ -13,23 +13,31 @@ __all__: list[str] = []
 
 @dataclass(kw_only=True)
 class Descent(State):
-    """The best network is the one with the lowest `objective`, which includes the decay."""
+    """The state of a descent.
+
+    Attributes:
+        genes: The live genes where the descent stands.
+        objective: The summed error plus the decay, of `network`. That is the lowest yet.
+    """
 
     genes: Floats
     objective: float = math.inf
 
     @classmethod
     def of(cls, network: Network, run: Run) -> Self:
+        """The first state. A network or a problem without derivatives is refused."""
         state = cls(network=network, genes=network.weights[network.mask])
         state.derivatives(run)
         return state
 
     def derivatives(self, run: Run) -> Derivatives:
+        """The derivatives of this topology, which are made once."""
         if "derivatives" not in self.cache:
             self.cache["derivatives"] = run.derivatives(self.network)
         derivatives: Derivatives = self.cache["derivatives"]
         return derivatives
 
     def keep(self, genes: Floats, loss: float, objective: float) -> None:
+        """Make these live genes the best network."""
         self.network = self.network.with_genes(np.flatnonzero(self.network.mask), genes)
         self.loss, self.objective = loss, objective

@@ -60,11 +60,8 @@ class LevenbergMarquardt(Strategy[_MarquardtState]):
         return state
 
     def step(self, state: _MarquardtState, run: Run) -> None:
-        derivatives, genes, decay = (
-            state.derivatives(run),
-            state.genes,
-            self.decay_of(state.network),
-        )
+        derivatives, genes = state.derivatives(run), state.genes
+        decay = self.decay_of(state.network)
 
         def objective_of(genes: Floats, loss: float) -> float:
             return derivatives.scale * loss + float(np.dot(decay * genes, genes)) / 2

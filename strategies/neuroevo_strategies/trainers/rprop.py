@@ -15,7 +15,7 @@ __all__ = ["Rprop"]
 def rprop_move(
     genes: Floats, gradient: Floats, steps: Floats, signs: Floats, decay: float, max_step: float
 ) -> None:
-    """One move of iRprop-, in place. All arrays are (genes,); `signs` are the last move's."""
+    """Take one step of iRprop-, in place. All arrays are (genes,); `signs` are the last step's."""
     for k in range(len(genes)):
         slope = gradient[k] + decay * genes[k]
         sign = int(slope > 0) - int(slope < 0)

@@ -1,4 +1,4 @@
-"""An error bound for a user who gives none."""
+"""Deriving an error bound by cross-validation, when the user gives none."""
 
 from dataclasses import replace
 
@@ -14,14 +14,19 @@ _GAP, _SLACK = 0.5, 0.05
 
 
 def folds(problem: Supervised, count: int, rng: np.random.Generator) -> list[Indices]:
-    """Shuffled rows dealt out by target, so that every fold has its share of each class."""
+    """Deal the shuffled rows out by target, so that every fold has its share of each class."""
     rows = rng.permutation(problem.rows)
     rows = rows[problem.y.reshape(problem.rows, -1)[rows, 0].argsort(kind="stable")]
     return [rows[fold::count] for fold in range(count)]
 
 
+def without_rows(problem: Supervised, held: Indices) -> Supervised:
+    """The problem on all its rows except those that are held out."""
+    return problem.subset(np.delete(np.arange(problem.rows), held))
+
+
 def derived_bound(full: Trained, search: Search) -> float:
-    """A loss between the full network's on its training rows and on rows that it has not seen.
+    """A bound halfway between the full network's training loss and its loss on unseen rows.
 
     The first is too strict, as a large network also fits noise that a small one cannot. The second
     is too loose, as a small network still does somewhat better on its own training rows.
@@ -31,7 +36,7 @@ def derived_bound(full: Trained, search: Search) -> float:
         return full.loss + slack
     unseen = []
     for held in folds(problem, _FOLDS, search.rng):
-        rest = search.run.on(problem.subset(np.delete(np.arange(problem.rows), held)))
+        rest = search.run.on(without_rows(problem, held))
         trained = replace(search, run=rest).train(search.reference)
         unseen.append(search.run.on(problem.subset(held)).evaluate(trained.network))
     return full.loss + max(slack, _GAP * (float(np.mean(unseen)) - full.loss))
