@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from numbers import Real
 from typing import Any, Self
 
@@ -19,11 +20,11 @@ from neuroevo.estimators.base import NeuroevoEstimator
 from neuroevo.problems.data.classification import Classification
 from neuroevo.problems.data.regression import Regression
 from neuroevo.problems.data.supervised import Supervised
-from neuroevo.run.registry import StrategyLike
 
 __all__ = ["NeuroevoClassifier", "NeuroevoRegressor"]
 
 
+@dataclass(repr=False, eq=False, kw_only=True)
 class NeuroevoClassifier(ClassifierMixin, NeuroevoEstimator):  # type: ignore[misc]
     """A classifier; docs/own-data.md describes the options.
 
@@ -38,42 +39,7 @@ class NeuroevoClassifier(ClassifierMixin, NeuroevoEstimator):  # type: ignore[mi
 
     _LOSS = "log_loss"
 
-    def __init__(
-        self,
-        strategy: StrategyLike | None = None,
-        hidden_layer_sizes: Any = None,
-        *,
-        max_weights: int | None = None,
-        tolerance: float | None = None,
-        budget: int | None = None,
-        activation: Any = "tanh",
-        shortcuts: bool = False,
-        loss: Any = None,
-        batch_size: int | None = None,
-        early_stopping: bool | None = None,
-        standardize: bool = True,
-        class_weight: Any = None,
-        n_jobs: int | None = None,
-        random_state: Any = None,
-        verbose: bool = False,
-    ) -> None:
-        super().__init__(
-            strategy,
-            hidden_layer_sizes,
-            max_weights=max_weights,
-            tolerance=tolerance,
-            budget=budget,
-            activation=activation,
-            shortcuts=shortcuts,
-            loss=loss,
-            batch_size=batch_size,
-            early_stopping=early_stopping,
-            standardize=standardize,
-            n_jobs=n_jobs,
-            random_state=random_state,
-            verbose=verbose,
-        )
-        self.class_weight = class_weight
+    class_weight: Any = None
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Train on inputs, (rows, inputs), and labels, (rows,)."""

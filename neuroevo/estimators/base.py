@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import KW_ONLY, dataclass
 from numbers import Integral
 from typing import Any, ClassVar, Self, cast
 
@@ -16,7 +17,7 @@ from neuroevo.base.arrays import off_device
 from neuroevo.base.options import options_of
 from neuroevo.base.types import Floats
 from neuroevo.checks import InputError
-from neuroevo.estimators.rows import Scales, merged, standardized, unscaled
+from neuroevo.estimators.preprocessing import Scales, merged, standardized, unscaled
 from neuroevo.estimators.stopping import EarlyStop
 from neuroevo.models.data.columns import Column
 from neuroevo.models.data.model import Model
@@ -33,8 +34,9 @@ _DEFAULT = {"kind": "openai-es", "population": 64, "learning_rate": 0.01, "decay
 _BATCH, _MIN_ROWS_TO_HOLD_OUT = 256, 40
 
 
+@dataclass(repr=False, eq=False)
 class NeuroevoEstimator(BaseEstimator):  # type: ignore[misc]
-    """The options of both estimators.
+    """The base of both estimators, with their options and their training.
 
     Args:
         strategy: A strategy, an optimizer, a name or a table with a "kind". The default is
@@ -42,7 +44,7 @@ class NeuroevoEstimator(BaseEstimator):  # type: ignore[misc]
             grid searches reach its options as `strategy__population`.
         hidden_layer_sizes: By default (32,); (10,) for a search that has an error bound, and none
             for NEAT.
-        max_weights, tolerance: As for `Shrink`, which either makes the default strategy.
+        max_weights, tolerance: As for `Shrink`. Giving either makes `Shrink` the default strategy.
         budget: Evaluations. By default the strategy's own; for the default one, it grows with the
             data from 10,000 to 150,000.
         activation, shortcuts: As for `Network`. `Shrink` always gets shortcuts.
@@ -67,43 +69,22 @@ class NeuroevoEstimator(BaseEstimator):  # type: ignore[misc]
     """
 
     _LOSS: ClassVar[str]
-    # For an estimator that release 0.1 pickled.
+
+    strategy: StrategyLike | None = None
+    hidden_layer_sizes: Any = None
+    _: KW_ONLY
     max_weights: int | None = None
     tolerance: float | None = None
-    _scales: tuple[Scales, Scales | None] | None = None
-
-    def __init__(
-        self,
-        strategy: StrategyLike | None = None,
-        hidden_layer_sizes: Any = None,
-        *,
-        max_weights: int | None = None,
-        tolerance: float | None = None,
-        budget: int | None = None,
-        activation: Any = "tanh",
-        shortcuts: bool = False,
-        loss: Any = None,
-        batch_size: int | None = None,
-        early_stopping: bool | None = None,
-        standardize: bool = True,
-        n_jobs: int | None = None,
-        random_state: Any = None,
-        verbose: bool = False,
-    ) -> None:
-        self.strategy = strategy
-        self.hidden_layer_sizes = hidden_layer_sizes
-        self.max_weights = max_weights
-        self.tolerance = tolerance
-        self.budget = budget
-        self.activation = activation
-        self.shortcuts = shortcuts
-        self.loss = loss
-        self.batch_size = batch_size
-        self.early_stopping = early_stopping
-        self.standardize = standardize
-        self.n_jobs = n_jobs
-        self.random_state = random_state
-        self.verbose = verbose
+    budget: int | None = None
+    activation: Any = "tanh"
+    shortcuts: bool = False
+    loss: Any = None
+    batch_size: int | None = None
+    early_stopping: bool | None = None
+    standardize: bool = True
+    n_jobs: int | None = None
+    random_state: Any = None
+    verbose: bool = False
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         own: dict[str, Any] = super().get_params(deep)
@@ -120,10 +101,11 @@ class NeuroevoEstimator(BaseEstimator):  # type: ignore[misc]
         return self
 
     def _problem(self, X: Floats, y: NDArray[Any], weights: Floats, **options: Any) -> Supervised:
+        """Build the problem for these prepared rows."""
         raise NotImplementedError
 
     def _method(self) -> tuple[Strategy[Any], bool]:
-        """The strategy, and whether it is the default one."""
+        """Return the strategy, and whether it is the default one."""
         given = {"max_weights": self.max_weights, "tolerance": self.tolerance}
         sizing = {name: value for name, value in given.items() if value is not None}
         if not sizing:
@@ -136,11 +118,12 @@ class NeuroevoEstimator(BaseEstimator):  # type: ignore[misc]
         return make_strategy(method, **sizing), False
 
     def _fit(self, X: Floats, y: NDArray[Any], weights: Floats, outputs: int) -> Self:
+        """Train on checked rows, and set the fitted attributes."""
         method, default = self._method()
         # A user's own loss knows no weights, so for that repeated rows stay.
         X, y, weights = (X, y, weights) if callable(self.loss) else merged(X, y, weights)
         self._medians = np.median(X, axis=0).tolist()
-        self._scales = None
+        self._scales: tuple[Scales, Scales | None] | None = None
         if self.standardize:
             X, of_inputs = standardized(X, weights, are_inputs=True)
             of_targets = None
@@ -171,11 +154,8 @@ class NeuroevoEstimator(BaseEstimator):  # type: ignore[misc]
         self.curve_ = tuple(
             rung._replace(network=cast(Network, raw(rung.network))) for rung in result.curve
         )
-        self.history_, self.message_, self.n_iter_ = (
-            result.history,
-            result.message,
-            result.evaluations,
-        )
+        self.history_, self.message_ = result.history, result.message
+        self.n_iter_ = result.evaluations
         return self
 
     def _trained(
@@ -186,6 +166,7 @@ class NeuroevoEstimator(BaseEstimator):  # type: ignore[misc]
         budget: int | None,
         default: bool,
     ) -> Result:
+        """Run the strategy, after a first run on part of the rows if it is to stop early."""
         seed = self.random_state
         if not isinstance(seed, Integral):
             seed = None if seed is None else check_random_state(seed).randint(2**31)
@@ -241,6 +222,7 @@ def _takes_a_size(method: Strategy[Any]) -> bool:
 
 
 def _nested(prefix: str, strategy: object) -> dict[str, Any]:
+    """List a strategy's options under the names by which `set_params` reaches them."""
     found: dict[str, Any] = {}
     if isinstance(strategy, Strategy | Optimizer):
         for name, value in options_of(strategy).items():

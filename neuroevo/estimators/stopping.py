@@ -11,7 +11,7 @@ class EarlyStop:
     """A callback that notes when the held-out loss was lowest, and stops well after that.
 
     Attributes:
-        best_at: The evaluations that had been spent then.
+        best_at: The evaluations that had been spent when the held-out loss was lowest.
     """
 
     def __init__(self, held_out: Supervised) -> None:

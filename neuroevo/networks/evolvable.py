@@ -21,9 +21,6 @@ from neuroevo.checks import InputError
 from neuroevo.networks.activations import Activation
 from neuroevo.networks.scaling import Scaling
 
-if TYPE_CHECKING:
-    from neuroevo.networks.network import Network
-
 
 class Evolvable(Digested, ABC):
     """An immutable value with a genome. `Network` and `Graph` are two kinds.
@@ -91,12 +88,12 @@ class Evolvable(Digested, ABC):
 
     @property
     def has_weights(self) -> bool:
-        """If not, a run begins with `initialized`, from its seed."""
+        """Whether the weights are set. If they are not, a run draws them with `initialized`."""
         return True
 
     @functools.cached_property
     def mask(self) -> Mask:
-        """(genes,), False for a gene that no search may move."""
+        """Which genes a search may move, (genes,)."""
         return np.ones(self.n_genes, dtype=bool)
 
     @property
@@ -230,7 +227,7 @@ class Evolvable(Digested, ABC):
         """Whether the network has a `link_list`, which kernels, model files and exports read."""
         return False
 
-    def layered_twin(self, output: str) -> tuple[Network, Indices] | None:
+    def layered_twin(self, output: str) -> tuple[Any, Indices] | None:
         """A `Network` that the kernels can score in this network's place, if there is one.
 
         The twin has the output function `output`. It comes with each gene's place in its genome.
@@ -293,6 +290,7 @@ def check_kind(user: object, network: object, kinds: tuple[type, ...], advice: s
 
 
 def check_genome(network: Evolvable) -> None:
+    """Refuse weights or a mask of the wrong type or shape, and weights that are not finite."""
     weights = getattr(network, "weights", None)
     if not isinstance(weights, np.ndarray) or weights.ndim != 1 or weights.dtype.kind != "f":
         raise InputError(

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Self
+from collections.abc import Callable, Sequence
+from typing import Self
 
 import numpy as np
 from numpy.random import Generator
@@ -38,7 +38,7 @@ class Graph(Linked):
         sources, targets: (genes,). The source -1 is always 1, so its links are biases.
         delayed: (genes,), True for each delayed link. By default there is none.
         hidden: Each hidden unit's activation, by one of the names that `Network` takes.
-        output: One of those for all the outputs, or "softmax". None lets the problem choose.
+        output: The outputs' activation, which may also be "softmax". None lets the problem choose.
         weights, init, init_scale, scaling: As for `Network`.
 
     >>> total = Graph(1, 1, [0, 1], [1, 1], delayed=[False, True], weights=[1.0, 1.0])
@@ -96,7 +96,7 @@ class Graph(Linked):
 
     @property
     def n_genes(self) -> int:
-        """Links and biases."""
+        """The genome's length, which counts links and biases."""
         return len(self.sources)
 
     @property
@@ -133,7 +133,7 @@ class Graph(Linked):
         return wiring.grouped(self.depths[self.targets])
 
     def genes_by_unit(self) -> list[Indices]:
-        """The same for each unit."""
+        """Each unit's incoming weights, delayed ones too, and its bias."""
         return wiring.grouped(self.targets)
 
     def __call__(self, X: ArrayLike) -> Floats:
@@ -141,7 +141,7 @@ class Graph(Linked):
         return self.step(X)[0]
 
     def step(self, X: ArrayLike, memory: ArrayLike | None = None) -> tuple[Floats, Floats]:
-        """One step of several sequences side by side: the outputs and the next memory.
+        """Advance several sequences side by side, and return the outputs and the next memory.
 
         `X` is (rows, inputs), and `memory` (rows, remembered units), or None at the first step.
         """
@@ -155,11 +155,8 @@ class Graph(Linked):
 
     def run(self, sequence: ArrayLike) -> Floats:
         """The outputs, (steps, outputs), over one sequence of inputs, (steps, inputs)."""
-        memory, outputs = None, []
-        for row in parts.input_rows(sequence, self.n_inputs, None):
-            values, memory = self.step(row[None], memory)
-            outputs.append(values[0])
-        return np.array(outputs)
+        steps = parts.input_rows(sequence, self.n_inputs, self.scaling)
+        return activate(self.output, self.sums_for_sequences(steps, np.array([len(steps)])))
 
     def raw_step(self, inputs: Floats, memory: Floats | None = None) -> tuple[Floats, Floats]:
         return self._stepper()(inputs, memory)
@@ -231,17 +228,13 @@ class Graph(Linked):
         copy.__setstate__({**vars(self), "_weights": weights})
         return copy
 
-    def _rewired(self, layout: wiring.Wiring, hidden: tuple[str, ...], weights: Floats) -> Graph:
+    def with_wiring(self, layout: wiring.Wiring, hidden: tuple[str, ...], weights: Floats) -> Graph:
+        """A graph with the same ends and other links, which `Graphs` has checked already."""
         links = {"sources": layout.sources, "targets": layout.targets, "delayed": layout.delayed}
         other = object.__new__(Graph)
         vars(other).update({name: getattr(self, name) for name in _KEPT}, hidden=hidden)
         other.__setstate__({**links, "_weights": weights, "_layout": layout})
         return other
-
-    @classmethod
-    def unpack(cls, packed: Mapping[str, Any], like: Self | None = None) -> Self:
-        """The inverse of `pack`."""
-        return cls(**packed)
 
     def _identity(self) -> tuple[object, ...]:
         genes = (self.init, self.init_scale) if self._weights is None else self._weights.tobytes()
@@ -253,7 +246,7 @@ class Graph(Linked):
 
 
 def as_graph(network: Network | Graph) -> Graph:
-    """The same function as a `Graph`, whose genes are the network's live ones, in their order.
+    """Convert a network to a `Graph`, whose genes are the network's live ones, in their order.
 
     >>> as_graph(Network([2, 3, 1], bias=False))
     <Graph 2-3-1, 9 links, output=None>

@@ -157,7 +157,9 @@ class Graphs(Sequence[Graph]):
             reads=lists.sources[genes].copy(),
             starts=lists.starts[lists.first_units[k] : lists.first_units[k + 1] + 1] - genes.start,
         )
-        return like._rewired(layout, tuple(_NAMES[x] for x in codes), self._weights[genes].copy())
+        return like.with_wiring(
+            layout, tuple(_NAMES[x] for x in codes), self._weights[genes].copy()
+        )
 
     def with_like(self, like: Graph) -> Graphs:
         """Return the same graphs with the output function and scaling of `like`."""

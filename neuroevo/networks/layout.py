@@ -26,12 +26,12 @@ class Layer:
 
     @property
     def width(self) -> int:
-        """Its units."""
+        """The number of its units."""
         return int(self.units.stop - self.units.start)
 
     @property
     def fan_in(self) -> int:
-        """The units that each of them reads."""
+        """The number of units that each of its units reads."""
         return int(self.sources.stop - self.sources.start)
 
 

@@ -1,11 +1,13 @@
-"""A network as one list of links, which is all that the sparse kernels and the exports read."""
+"""Networks that consist of links, and the list of links that kernels and exports read."""
 
 from abc import abstractmethod
+from collections.abc import Mapping
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from neuroevo.base.options import Configurable, options_of
+from neuroevo.base.tags import later_options
 from neuroevo.base.types import Floats, Indices
 from neuroevo.networks.activations import CODES, IDENTITY, SOFTMAX, Activation
 from neuroevo.networks.evolvable import Evolvable
@@ -16,7 +18,7 @@ _CHUNK_ROWS = 2048
 
 
 class Links(NamedTuple):
-    """The live genes, in an order to compute them in.
+    """A network's live genes, sorted by the unit that they feed.
 
     The inputs are the first units and the outputs the last. A bias reads one more unit after
     those, which is always 1. After that comes the memory, which the delayed links read.
@@ -24,9 +26,9 @@ class Links(NamedTuple):
     Attributes:
         genes: Each link's place in the genome, (links,).
         sources: The unit that each link reads, (links,).
-        weights: Their weights, (links,); none if the network has none yet.
+        weights: Each link's weight, (links,). It is empty if the network has no weights yet.
         starts: Where each unit's incoming links begin, (units + 1,).
-        activations: Each unit's, as its code, (units,).
+        activations: The code of each unit's activation, (units,).
         remembered: The units whose values are copied into the memory after each step.
         softmax: Whether the outputs, which are then linear, go through a softmax.
     """
@@ -47,7 +49,7 @@ class Links(NamedTuple):
 
     @property
     def n_values(self) -> int:
-        """The units, the bias and the memory."""
+        """The number of values in one step: the units, the bias and the memory."""
         return self.n_units + 1 + len(self.remembered)
 
     @property
@@ -56,7 +58,7 @@ class Links(NamedTuple):
         return self.sources, self.starts, self.activations, self.remembered
 
     def places(self, block: Indices) -> Indices:
-        """The link of each of these live genes."""
+        """The place in this list of each of these live genes."""
         by_gene = np.argsort(self.genes, kind="stable")
         return np.asarray(by_gene[np.searchsorted(self.genes, block, sorter=by_gene)])
 
@@ -91,6 +93,11 @@ class Linked(Value, Evolvable, Configurable):
     def pack(self) -> dict[str, Any]:
         """The constructor's arguments."""
         return {**options_of(self), "weights": self._weights}
+
+    @classmethod
+    def unpack(cls, packed: Mapping[str, Any], like: Self | None = None) -> Self:
+        """The inverse of `pack`."""
+        return cls(**{**later_options(cls), **packed})
 
     def sums_for_rows(self, inputs: Floats) -> Floats:
         # Chunks avoid holding every unit's value for all the rows at once.

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -10,7 +10,7 @@ from numpy.random import Generator
 from numpy.typing import ArrayLike
 
 from neuroevo import checks
-from neuroevo.base.tags import later_options, stored
+from neuroevo.base.tags import stored
 from neuroevo.base.types import Floats, Indices, Mask
 from neuroevo.checks import InputError
 from neuroevo.networks import parts
@@ -30,9 +30,10 @@ class Network(Linked):
 
     Args:
         sizes: Units in each layer, from the inputs to the outputs.
-        activation: Of hidden units: "tanh", "logistic", "relu" or "identity"; or, for strategies
-            without gradients, "sine", "gaussian", "square" or a function on (rows, units) arrays.
-        output: The same for the outputs, or "softmax". None lets the problem choose.
+        activation: The hidden units' function: "tanh", "logistic", "relu" or "identity". Strategies
+            without gradients also take "sine", "gaussian", "square" or a function on (rows, units)
+            arrays.
+        output: The outputs' activation, which may also be "softmax". None lets the problem choose.
         shortcuts: Whether a layer reads every earlier layer, and not only the last.
         weights: (genes,), laid out as `Layer` says. None lets the run's seed draw them.
         mask: (genes,), False where a link or bias is absent. Such weights are always 0.
@@ -53,8 +54,7 @@ class Network(Linked):
     activation: Activation
     shortcuts: bool
     mask: Mask
-    bias: bool = True
-    scaling: Scaling | None = None
+    bias: bool
     _layout: Layout
     may_keep_tallies = False
 
@@ -92,24 +92,21 @@ class Network(Linked):
                 "mask": live,
                 "init": checks.choice("init", init, parts.INITS),
                 "init_scale": checks.number("init_scale", init_scale, above=0),
+                "bias": bool(bias),
+                "scaling": check_scaling(scaling, sizes[0]),
                 "_weights": weights,
                 "_layout": layout,
             }
         )
-        # Only where they are used, since a subclass from release 0.1 may have these names.
-        if not bias:
-            vars(self)["bias"] = False
-        if scaling is not None:
-            vars(self)["scaling"] = check_scaling(scaling, sizes[0])
 
     @property
     def n_inputs(self) -> int:
-        """The first size."""
+        """The number of input units."""
         return self.sizes[0]
 
     @property
     def n_outputs(self) -> int:
-        """The last size."""
+        """The number of output units."""
         return self.sizes[-1]
 
     @property
@@ -129,7 +126,7 @@ class Network(Linked):
 
     @property
     def links(self) -> Indices:
-        """The genes that are live links."""
+        """The genes that are live links, and not biases."""
         return np.flatnonzero(self.mask & (self.sources >= 0))
 
     @property
@@ -207,11 +204,6 @@ class Network(Linked):
             fans[layer.genes] = layer.fan_in + layer.width
         return self.replace(weights=parts.drawn_weights(self.init, self.init_scale, fans, rng))
 
-    @classmethod
-    def unpack(cls, packed: Mapping[str, Any], like: Self | None = None) -> Self:
-        """The inverse of `pack`."""
-        return cls(**{**later_options(cls), **packed})
-
     def with_genes(self, block: Indices, genes: ArrayLike) -> Self:
         """A copy in which the genes at the indices `block` have new values."""
         weights = self.weights.copy()
@@ -246,7 +238,7 @@ class Network(Linked):
 
 
 def propagate(network: Network, values: Floats, first: int = 0) -> Floats:
-    """The outputs' sums, (rows, outputs), before the output function.
+    """Compute the outputs' sums, (rows, outputs), before the output function.
 
     `values`, (rows, units), holds the units that come before layer `first`. The later hidden
     units are filled in.

@@ -104,6 +104,7 @@ def blocks_of(network: Evolvable, partition: Partition) -> list[Indices]:
 
 
 def check_block(network: Evolvable, block: ArrayLike) -> Indices:
+    """Return a block as an array of gene indices, or refuse it."""
     indices = np.asarray(block)
     if indices.ndim != 1 or (indices.size and indices.dtype.kind not in "iu"):
         raise InputError(f"A block must be a list of gene indices, not {block!r}.")

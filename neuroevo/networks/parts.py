@@ -1,4 +1,4 @@
-"""What `Network` and `Graph` share."""
+"""The checks of a network's arguments, and the base class that makes a network immutable."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
@@ -51,7 +51,7 @@ def gene_vector(name: str, values: ArrayLike, n_genes: int) -> Floats:
 
 
 def input_rows(X: ArrayLike, n_inputs: int, scaling: Scaling | None) -> Floats:
-    """The values of the input units, (rows, inputs)."""
+    """Check the rows `X`, and return the values of the input units, (rows, inputs)."""
     inputs = as_rows("X", X)
     if inputs.shape[1] != n_inputs:
         raise InputError(f"X has {inputs.shape[1]} columns, but the network has {n_inputs} inputs.")
@@ -59,7 +59,7 @@ def input_rows(X: ArrayLike, n_inputs: int, scaling: Scaling | None) -> Floats:
 
 
 def drawn_weights(init: str, scale: float, fans: Indices, rng: Generator | int | None) -> Floats:
-    """`fans` is each gene's fan in plus fan out, (genes,)."""
+    """Draw start weights. `fans` is each gene's fan in plus fan out, (genes,)."""
     if init == "zeros":
         return np.zeros(len(fans))
     bounds = scale * np.sqrt(6 / fans) if init == "glorot" else np.full(len(fans), scale)
@@ -68,7 +68,7 @@ def drawn_weights(init: str, scale: float, fans: Indices, rng: Generator | int |
 
 
 class Value(ABC):
-    """Immutable, with read-only arrays, and equal to any other with the same `_identity`."""
+    """An immutable object with read-only arrays. It equals any other with the same `_identity`."""
 
     _weights: Floats | None
 

@@ -47,12 +47,12 @@ class Scaling:
         return np.asarray(1 / np.where(varies, deviation, 1.0))
 
     def apply(self, X: Floats) -> Floats:
-        """Standardised rows, (rows, inputs)."""
+        """Standardise rows, (rows, inputs)."""
         return np.asarray((X - np.array(self.mean)) * self.gain)
 
 
 def pooled(parts: Sequence[Scaling]) -> Scaling:
-    """The statistics of all their observations together."""
+    """Combine several scalings into the statistics of all their observations."""
     counts = np.array([part.count for part in parts])
     means, shares = np.array([part.mean for part in parts]), counts / counts.sum()
     mean = shares @ means

@@ -1,4 +1,4 @@
-"""What problems and the loop know of a network that computes on tensors, without importing any."""
+"""The interface of a network that computes on tensors. This module does not import PyTorch."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from neuroevo.networks.evolvable import Evolvable
 
 
 class Examples(NamedTuple):
-    """A problem's data: (rows, ...), (rows, outputs) and (rows,); and its output function."""
+    """A problem's inputs, (rows, ...), targets, (rows, outputs), weights and output function."""
 
     inputs: NDArray[Any]
     targets: Floats
@@ -22,7 +22,7 @@ class Examples(NamedTuple):
 
 
 class HeldExamples(Protocol):
-    """`Examples` where a network computes."""
+    """`Examples` that have been copied to the device on which a network computes."""
 
     def serves(self, network: Any) -> bool: ...
 
@@ -34,11 +34,11 @@ class HeldExamples(Protocol):
         loss: str | Callable[[Floats], float],
         threads: int,
     ) -> Callable[[Floats], Floats]:
-        """For those rows, or all. A function as the loss gets a candidate's raw outputs."""
+        """Return a scorer on these rows, or on all. A callable loss gets a candidate's sums."""
 
 
 class TensorNetwork(Evolvable):
-    """It learns its `n_inputs` and `n_outputs` from a problem, whose rows may have any shape.
+    """A network that learns `n_inputs` and `n_outputs` from a problem's rows, of any shape.
 
     Attributes:
         output: The function that problems apply to its outputs, or None to let them choose.

@@ -1,4 +1,4 @@
-"""Which units a graph's links join, checked, and what follows from that."""
+"""Checks a graph's links, and works out the order in which to compute them."""
 
 import functools
 from typing import Any, Self
@@ -15,7 +15,7 @@ class Wiring:
     """The part of a graph that its weights do not change. Copies of a graph share one.
 
     Args:
-        counts: Of the inputs, the hidden units and the outputs.
+        counts: The numbers of the inputs, the hidden units and the outputs.
 
     Attributes:
         remembered: The units that a delayed link reads.
@@ -51,7 +51,7 @@ class Wiring:
 
     @classmethod
     def checked_before(cls, counts: tuple[int, int, int], **arrays: NDArray[Any]) -> Self:
-        """From all the attributes, as `Graphs` has worked them out."""
+        """Build a wiring from attributes that `Graphs` has checked and worked out already."""
         self = object.__new__(cls)
         self._n_inputs, self._first_output = counts[0], counts[0] + counts[1]
         self._n_units = sum(counts)
@@ -61,7 +61,7 @@ class Wiring:
 
     @functools.cached_property
     def groups(self) -> list[tuple[slice, Indices]]:
-        """Each run of neighbouring units that read the same places, such as a layer, and those."""
+        """Each run of neighbouring units that read the same places, paired with those places."""
         found: list[tuple[slice, Indices]] = []
         for unit in range(self._n_inputs, self._n_units):
             read, first = self.reads[self.starts[unit] : self.starts[unit + 1]], unit
@@ -90,7 +90,7 @@ def first_fault(
     delayed: Mask,
     offsets: int | Indices = 0,
 ) -> tuple[int, str] | None:
-    """A link that no graph with so many inputs, outputs and units may have, and why.
+    """Find a link that no graph with so many inputs, outputs and units may have, and say why.
 
     For the links of several graphs, `units` and `offsets` have a value for each link: the units of
     its own graph, and those of all the graphs before.
@@ -130,6 +130,6 @@ def check_link_count(count: int) -> None:
 
 
 def grouped(keys: Indices) -> list[Indices]:
-    """The places of equal keys, for each key in rising order."""
+    """List the places of each key, with the keys in rising order."""
     order = np.argsort(keys, kind="stable")
     return np.split(order, np.flatnonzero(np.diff(keys[order])) + 1)

@@ -104,7 +104,7 @@ def _array(data: bytes) -> NDArray[Any]:
 
 @functools.lru_cache(maxsize=1024)
 def _layout(head: bytes) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
-    """Parsing this is most of the time that a small file takes, and a study's runs share theirs."""
+    """Parse an array's header. This is cached, as it is slow and a study's runs share headers."""
     stream = io.BytesIO(head)
     np.lib.format.read_magic(stream)
     return np.lib.format.read_array_header_1_0(stream)

@@ -40,12 +40,12 @@ def remove_partials(target: Path) -> None:
 
 
 def _mark_of(target: Path) -> str:
-    """How its partial files' names begin. A digest keeps them short, and free of wildcards."""
+    """The prefix of a target's partial files. It is a digest, so short and free of wildcards."""
     return f".{hashlib.sha256(os.fsencode(target.name)).hexdigest()[:16]}"
 
 
 def _replace(source: Path, target: Path) -> None:
-    """Windows refuses while another program, such as a virus scanner, has the target open."""
+    """Rename with retries, since Windows refuses while a virus scanner has the target open."""
     for pause in (0.01, 0.05, 0.2, 0.5, 1.0):
         try:
             source.replace(target)

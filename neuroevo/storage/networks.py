@@ -6,7 +6,6 @@ import dataclasses
 from collections.abc import Mapping
 from typing import Any
 
-from neuroevo.base.tags import later_options
 from neuroevo.checks import InputError
 from neuroevo.networks.graph import Graph
 from neuroevo.networks.network import Network
@@ -31,7 +30,7 @@ def check_is_data(network: object, done: str) -> None:
 
 
 def pack_network(network: Network | Graph) -> tuple[dict[str, Any], Arrays]:
-    """A network as plain values, and as arrays: "weights", and its mask or its links."""
+    """Turn a network into plain values and arrays: "weights", and its mask or its links."""
     check_is_data(network, "stored as data")
     if isinstance(network, Graph):
         layout = {"kind": "graph", **{name: getattr(network, name) for name in _GRAPH_LAYOUT}}
@@ -39,17 +38,15 @@ def pack_network(network: Network | Graph) -> tuple[dict[str, Any], Arrays]:
     else:
         layout = {name: getattr(network, name) for name in _LAYOUT}
         arrays = {"weights": network.weights, "mask": network.mask}
-        # A later option is written only where it is used, so that earlier releases read the others.
-        for name, unused in later_options(Network).items():
-            if vars(network).get(name, unused) != unused:
-                layout[name] = getattr(network, name)
+        if not network.bias:  # Only then, so that release 0.1 can read all other networks.
+            layout["bias"] = False
     if network.scaling is not None:
         layout["scaling"] = dataclasses.asdict(network.scaling)
     return layout, arrays
 
 
 def is_first_layout(layout: Mapping[str, Any]) -> bool:
-    """Whether version 1 of the formats can hold it."""
+    """Whether version 1 of the file formats can hold a network with this layout."""
     return layout.keys() == set(_LAYOUT)
 
 

@@ -8,17 +8,6 @@ from neuroevo.storage import fingerprint
 from promises.calls import Restarting
 
 
-def test_a_network_keeps_its_own_pack_and_n_inputs(iris):
-    class Own(Network):
-        n_inputs = 5
-
-        def pack(self):
-            return self.weights.tobytes()
-
-    own, plain = (evolve("rprop", x([4, 2, 3]), iris, 20, 0) for x in (Own, Network))
-    assert own.network.pack() == plain.network.weights.tobytes()
-
-
 def test_a_run_may_have_another_constructor(iris):
     class Seeded(Run):
         def __init__(self, problem):

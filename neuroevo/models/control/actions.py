@@ -1,4 +1,4 @@
-"""From a network's outputs to an action's components, as a table that all its users read."""
+"""The table that turns a network's outputs into an action, for episodes and for exports."""
 
 import numpy as np
 
@@ -17,7 +17,7 @@ def default_output(actions: Space) -> str:
 
 
 def mapping_of(actions: Space, output: Activation) -> Floats:
-    """A row for each component, with the columns of `kernels/action_table.py`."""
+    """Give each number of the action a row, with the columns of `kernels/action_table.py`."""
     rows, unit = [], 0
     for leaf in actions.leaves():
         for low, high in zip(leaf.low, leaf.high, strict=True):
@@ -34,7 +34,7 @@ def mapping_of(actions: Space, output: Activation) -> Floats:
 
 
 def mapped(outputs: Floats, mapping: Floats) -> Floats:
-    """The plain version of the kernels' `fill_actions`."""
+    """Turn outputs into an action's numbers. This is the plain version of `fill_actions`."""
     first = mapping[:, OUTPUT].astype(int)
     values = mapping[:, OFFSET] + mapping[:, GAIN] * outputs[first]
     for k in np.flatnonzero(mapping[:, CHOICES]):

@@ -15,7 +15,7 @@ from neuroevo.networks.scaling import Scaling, as_table
 
 
 class Actor:
-    """It standardises by `scaling`, whatever the network's own is.
+    """Turns observations into actions. It standardises by `scaling`, not by the network's own.
 
     Attributes:
         memory, state: All that it keeps from step to step. The kernel uses `memory`. Without a
@@ -50,7 +50,7 @@ class Actor:
         self.memory[:], self.moments[:], self.state = 0.0, 0.0, None
 
     def act(self, observation: Any) -> Any:
-        """The action, or None if an output is not finite."""
+        """Return the action, or None if an output is not finite."""
         inputs = self._observations.flattened(observation)
         if len(inputs) != self._inputs:
             raise InputError(f"An observation must have {self._inputs} values, not {len(inputs)}.")

@@ -4,7 +4,7 @@ import numpy as np
 
 from neuroevo.models.control.plan import Component, Plan
 from neuroevo.models.export import c
-from neuroevo.models.export.options import Options
+from neuroevo.models.export.request import Options
 
 _SIGNATURE = "int ${name}_act(${name}_memory *memory, const $real *observation, $real *action)"
 _CHECK = """\
@@ -25,6 +25,7 @@ _LIMIT = """\
 
 
 def render(plan: Plan, options: Options) -> bytes:
+    """Return the content of the exported file."""
     program, name = plan.program, options.name
     live = [unit for unit in range(len(plan.scaling)) if unit in program.read]
     input_tables, read = _inputs(plan, live)

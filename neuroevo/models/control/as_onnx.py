@@ -3,18 +3,20 @@
 import numpy as np
 
 from neuroevo.models.control.plan import Component, Plan
-from neuroevo.models.export.onnx import Builder, add_memory_output, network_nodes
+from neuroevo.models.export.onnx import Builder, network_nodes
+from neuroevo.models.export.request import Options
 
 
-def render(plan: Plan, float32: bool) -> bytes:
-    node, (mean, gain) = Builder(float32), np.array(plan.scaling).T
+def render(plan: Plan, options: Options) -> bytes:
+    """Return the content of the exported file."""
+    node, (mean, gain) = Builder(options.float32), np.array(plan.scaling).T
     # The type that the environment gives, where that is one that every runtime takes.
     observed = node.input("observation", len(mean), plan.observations.dtype == "float32")
     inputs = node("Mul", node("Sub", observed, mean), gain)
     outputs, memory = network_nodes(node, plan.program, inputs, range(len(mean)))
     components = [_component(node, outputs, one) for one in plan.components]
     node.output("action", len(components), node("Concat", *components, axis=1))
-    return node.serialised(plan.description + add_memory_output(node, plan.program, memory))
+    return node.serialised(plan.description, plan.program, memory)
 
 
 def _component(node: Builder, outputs: str, one: Component) -> str:

@@ -2,13 +2,9 @@
 
 from neuroevo.models.control.plan import Plan
 from neuroevo.models.export import python
+from neuroevo.models.export.request import Options
 
 _CODE = '''
-
-def new_memory():
-    """An empty memory, to pass at each step of one episode."""
-    return [0.0] * len(_MEMORY)
-
 
 def act(observation, memory):
     """The action, as a list."""
@@ -29,15 +25,13 @@ def act(observation, memory):
 '''
 
 
-def render(plan: Plan) -> bytes:
-    lines = [
-        python.comment(plan.description),
+def render(plan: Plan, options: Options) -> bytes:
+    """Return the content of the exported file."""
+    constants = [
         "\nimport math\n",
         "# (mean, gain)",
         python.listed("_SCALING", plan.scaling),
         "# (first output, choices, offset, gain, rounded, low, high)",
         python.listed("_ACTION", plan.components),
-        python.network_source(plan.program),
-        _CODE,
     ]
-    return "\n".join(lines).encode("ascii")
+    return python.source(plan.description, constants, plan.program, _CODE + python.NEW_MEMORY)

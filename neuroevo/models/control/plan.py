@@ -6,11 +6,9 @@ from typing import NamedTuple
 from neuroevo.kernels.action_table import HIGH, LOW
 from neuroevo.models.control.actions import mapping_of
 from neuroevo.models.control.spaces import Space
-from neuroevo.models.export.precision import LARGEST_FLOAT32
+from neuroevo.models.export.float32 import LARGEST_FLOAT32, Reading, check_float32
 from neuroevo.models.export.program import Program, live_program, quoted, title
-from neuroevo.models.export.replay import Reading, check_float32
-from neuroevo.networks.graph import Graph
-from neuroevo.networks.network import Network
+from neuroevo.networks.links import Linked
 from neuroevo.networks.scaling import as_table
 
 
@@ -27,7 +25,7 @@ class Component(NamedTuple):
 
 
 class Plan(NamedTuple):
-    """`scaling` has the mean and the gain of each input."""
+    """All that a policy's exports are written from. `scaling` has each input's mean and gain."""
 
     program: Program
     scaling: list[tuple[float, float]]
@@ -36,7 +34,8 @@ class Plan(NamedTuple):
     description: list[str]
 
 
-def plan_of(network: Network | Graph, observations: Space, actions: Space, float32: bool) -> Plan:
+def plan_of(network: Linked, observations: Space, actions: Space, float32: bool) -> Plan:
+    """Work out the `Plan` of a policy with this network and these spaces."""
     scaling = as_table(network.scaling, observations.units).T.tolist()
     mapping = mapping_of(actions, network.output or "identity")
     if float32:  # An action without limits has the largest of its own type as those.
@@ -67,6 +66,7 @@ def check_precision(plan: Plan, usual: list[float] | None) -> None:
 
 
 def _parts(space: Space, observed: bool) -> Iterator[str]:
+    """Describe each array of a space, with its places in the row of numbers."""
     start = 0
     for path, leaf in _named(space, ""):
         count = leaf.units if observed else leaf.components

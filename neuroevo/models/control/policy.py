@@ -15,12 +15,11 @@ from neuroevo.models.control import as_c, as_onnx, as_python
 from neuroevo.models.control.actor import Actor
 from neuroevo.models.control.plan import check_precision, plan_of
 from neuroevo.models.control.spaces import Space
-from neuroevo.models.export.options import options_of
-from neuroevo.models.export.target import check_target
+from neuroevo.models.export.request import checked_request
 from neuroevo.networks.evolvable import ends_of
 from neuroevo.storage.archive import Arrays, write_archive
 from neuroevo.storage.atomic import atomic_write
-from neuroevo.storage.networks import check_is_data, pack_network, unpack_network
+from neuroevo.storage.networks import pack_network, unpack_network
 
 
 class Policy:
@@ -29,7 +28,7 @@ class Policy:
     `problem.policy(network)` and `load` give one. Call `reset` before each episode.
 
     Attributes:
-        network: With the statistics as its `scaling`, if it has any.
+        network: The network, which carries any observation statistics as its `scaling`.
         observations, actions: How observations become inputs, and outputs become actions.
         env, env_options, max_steps: What it was made for, as far as a file can say; else None.
 
@@ -101,7 +100,7 @@ class Policy:
         float32: bool = False,
         force: bool = False,
     ) -> None:
-        """Write it as one "c" file, as "onnx", or as one "python" file. Each describes its use.
+        """Write the policy as "onnx", as one "c" file, or as one "python" file.
 
         Args:
             name: What the names in a C file begin with; by default "neuroevo".
@@ -109,18 +108,11 @@ class Policy:
                 would change the actions.
             force: Whether to replace a file that is not an export.
         """
-        options = options_of(format, name, float32)
-        check_is_data(self.network, "exported")
-        check_target(path, force)
+        options = checked_request(self.network, path, format, name, float32, force)
         plan = plan_of(self.network, self.observations, self.actions, options.float32)
         if options.float32:
             check_precision(plan, None if self.network.scaling else self.usual_observation)
-        if format == "c":
-            content = as_c.render(plan, options)
-        elif format == "onnx":
-            content = as_onnx.render(plan, options.float32)
-        else:
-            content = as_python.render(plan)
+        content = {"c": as_c, "onnx": as_onnx, "python": as_python}[format].render(plan, options)
         with atomic_write(path) as file:
             file.write(content)
 
@@ -139,6 +131,7 @@ class Policy:
 
 
 def unpack_policy(header: Mapping[str, Any], arrays: Arrays) -> Policy:
+    """Rebuild a policy from the content of its file, and check it."""
     stored = checks.nested("The policy", dict(header["policy"]))
     observations, actions = (Space.from_plain(stored.pop(x)) for x in ("observations", "actions"))
     if any(len(leaf.low) != leaf.components for leaf in actions.leaves()):

@@ -40,7 +40,7 @@ class Space:
     flatten: Callable[[Any], Any] | None = None
 
     def plain(self) -> dict[str, Any]:
-        """For a file's header."""
+        """Describe the space in values that a file's JSON header can hold."""
         if self.flatten:
             raise InputError(
                 "A file cannot describe these observations. Wrap the environment in "
@@ -51,6 +51,7 @@ class Space:
 
     @classmethod
     def from_plain(cls, plain: Mapping[str, Any]) -> Space:
+        """Rebuild a space from what `plain` gave, and check it."""
         space = cls(
             checks.choice("space", plain["kind"], (*_LEAVES, "tuple", "dict")),
             tuple(checks.integer("shape", size, at_least=0) for size in plain["shape"]),
@@ -72,7 +73,7 @@ class Space:
         return space
 
     def leaves(self) -> Iterator[Space]:
-        """Its arrays, in order."""
+        """Yield the arrays that the space consists of, in order."""
         if self.kind in _LEAVES:
             yield self
         for part in self.parts:
@@ -80,19 +81,19 @@ class Space:
 
     @property
     def components(self) -> int:
-        """The numbers in one of its values."""
+        """How many numbers one observation or action has."""
         return sum(math.prod(leaf.shape) for leaf in self.leaves())
 
     @property
     def units(self) -> int:
-        """The inputs or outputs that it takes of a network."""
+        """How many input or output units a network needs for this space."""
         return sum(
             int(sum(x.high) - sum(x.low)) + len(x.low) if x.kind == "choice" else x.components
             for x in self.leaves()
         )
 
     def flattened(self, value: Any) -> Floats:
-        """A network's inputs, in the order of `gymnasium.spaces.flatten`."""
+        """Turn an observation into inputs, in the order of `gymnasium.spaces.flatten`."""
         if self.kind not in _LEAVES:
             keys = self.keys or range(len(self.parts))
             pairs = zip(self.parts, keys, strict=True)
@@ -107,7 +108,7 @@ class Space:
         return np.concatenate([np.arange(a, b + 1) == x for x, a, b in ranges], dtype=np.float64)
 
     def formed(self, components: Floats) -> Any:
-        """The value with these components, as an environment's `step` takes it."""
+        """Build the action with these numbers, as an environment's `step` takes it."""
         if self.kind not in _LEAVES:
             ends = np.cumsum([part.components for part in self.parts])[:-1]
             values = map(Space.formed, self.parts, np.split(components, ends))

@@ -5,8 +5,8 @@ import numpy as np
 from neuroevo.models.data.inputs import description, live_inputs, stand_in
 from neuroevo.models.data.predictor import Predictor
 from neuroevo.models.export import c
-from neuroevo.models.export.options import Options
 from neuroevo.models.export.program import Program, live_program, title
+from neuroevo.models.export.request import Options
 
 _NUMBERS = """\
     for (size_t k = 0; k < {count}; k++) {{
@@ -31,7 +31,7 @@ _TARGET = "    for (size_t k = 0; k < $outputs; k++) output[k] = output[k] * tar
 
 
 def tables_of(model: Predictor, program: Program) -> c.Tables:
-    """All the constants of the file. In `u`, the numbers come before the categories."""
+    """List all the constants of the C file. In `u`, the numbers come before the categories."""
     inputs = live_inputs(model, program)
     numbers = [one for one in inputs if one.code is None]
     coded = [one for one in inputs if one.code is not None]
@@ -53,6 +53,7 @@ def tables_of(model: Predictor, program: Program) -> c.Tables:
 
 
 def render(model: Predictor, options: Options) -> bytes:
+    """Return the content of the exported file."""
     program, name = live_program(model.network), options.name
     usage = [f"{name}_predict fills `output`, and returns the place of its largest value."]
     declarations = [

@@ -6,6 +6,7 @@ from neuroevo.models.data.notation import MISSING, folded
 from neuroevo.models.data.predictor import Predictor
 from neuroevo.models.export import python
 from neuroevo.models.export.program import live_program, title
+from neuroevo.models.export.request import Options
 
 _CODE = '''
 
@@ -44,20 +45,16 @@ def predict({parameters}):
         return CLASSES[values.index(max(values))]
     return values[0] if len(values) == 1 else values
 '''
-_NEW_MEMORY = '''
-def new_memory():
-    """An empty memory, to pass with each step of one sequence."""
-    return [0.0] * len(_MEMORY)
-'''
 
 
 def _category(column: Column, code: int) -> str:
-    """Release 0.1 stored full-width letters as they were."""
+    """Fold a category's text again, since release 0.1 stored full-width letters unchanged."""
     stored = column.categories[code]
     return stored if folded(stored) in column.categories else folded(stored)
 
 
-def render(model: Predictor) -> bytes:
+def render(model: Predictor, options: Options) -> bytes:
+    """Return the content of the exported file."""
     program, columns = live_program(model.network), model.used_columns
     inputs = live_inputs(model, program)
     numbers = [
@@ -76,8 +73,7 @@ def render(model: Predictor) -> bytes:
         if column.notation.missing
     }
     scaled = f"[value * {model.target_scale!r} + {model.target_mean!r} for value in values]"
-    lines = [
-        python.comment([title(model.network), "", *description(model, program, coded=False)]),
+    constants = [
         "\nimport math\nimport unicodedata\n",
         f"COLUMNS = {[column.name for column in columns]!a}",
         f"CLASSES = {list(model.classes)!a}",
@@ -86,12 +82,12 @@ def render(model: Predictor) -> bytes:
         "# (unit, column, value if missing, mean, scale) and (unit, column, category)",
         python.listed("_NUMBERS", numbers),
         python.listed("_CATEGORIES", categories),
-        python.network_source(program),
-        _CODE.format(
-            parameters="row, memory" if program.memory else "row",
-            memory="memory" if program.memory else "[]",
-            answer="values" if model.classes else scaled,
-        ),
-        *([_NEW_MEMORY] if program.memory else []),
     ]
-    return "\n".join(lines).encode("ascii")
+    code = _CODE.format(
+        parameters="row, memory" if program.memory else "row",
+        memory="memory" if program.memory else "[]",
+        answer="values" if model.classes else scaled,
+    )
+    code += python.NEW_MEMORY if program.memory else ""
+    about = [title(model.network), "", *description(model, program, coded=False)]
+    return python.source(about, constants, program, code)

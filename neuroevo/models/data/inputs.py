@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 from neuroevo.models.data.columns import Column
 from neuroevo.models.data.predictor import Predictor
+from neuroevo.models.export.float32 import Reading
 from neuroevo.models.export.program import Program, quoted
-from neuroevo.models.export.replay import Reading
 
 
 class Input(NamedTuple):
@@ -18,6 +18,7 @@ class Input(NamedTuple):
 
 
 def all_inputs(model: Predictor) -> list[Input]:
+    """List the network's input units, each with its column."""
     every = [
         (place, column, k if column.kind == "category" else None)
         for place, column in enumerate(model.used_columns)
@@ -27,10 +28,12 @@ def all_inputs(model: Predictor) -> list[Input]:
 
 
 def live_inputs(model: Predictor, program: Program) -> list[Input]:
+    """List the input units that affect the answer."""
     return [one for one in all_inputs(model) if one.unit in program.read]
 
 
 def readings(model: Predictor) -> list[Reading]:
+    """Describe each input unit's scaling for the check of float32."""
     columns = (one.column for one in all_inputs(model))
     return [Reading(repr(x.name), x.fill, x.mean, 1 / x.scale) for x in columns]
 

@@ -9,12 +9,16 @@ from pathlib import Path
 from typing import Any
 
 from neuroevo.models.control.policy import unpack_policy
+from neuroevo.models.data import as_c, as_onnx, as_python
 from neuroevo.models.data.columns import Column
-from neuroevo.models.data.export import write_export
+from neuroevo.models.data.inputs import readings
 from neuroevo.models.data.notation import Notation
 from neuroevo.models.data.predictor import Predictor
-from neuroevo.models.export.options import options_of
+from neuroevo.models.export.float32 import check_float32
+from neuroevo.models.export.program import live_program
+from neuroevo.models.export.request import checked_request
 from neuroevo.storage.archive import read_archive, write_archive
+from neuroevo.storage.atomic import atomic_write
 from neuroevo.storage.networks import is_first_layout, pack_network, unpack_network
 
 
@@ -23,7 +27,7 @@ class Model(Predictor):
     """A trained network, the columns that feed it, and the meaning of its outputs.
 
     Attributes:
-        columns: The training table's, in its order, without the target.
+        columns: The training table's columns, in its order, without the target.
         classes: The label of each output; empty for regression.
         target: The name of what is predicted.
         target_mean, target_scale: A regression predicts output * scale + mean.
@@ -59,11 +63,17 @@ class Model(Predictor):
                 change the answers.
             force: Whether to replace a file that is not an export.
         """
-        write_export(self, path, options_of(format, name, float32), force)
+        options = checked_request(self.network, path, format, name, float32, force)
+        content = {"c": as_c, "onnx": as_onnx, "python": as_python}[format].render(self, options)
+        if options.float32:
+            answers = [(self.target_mean, self.target_scale)]
+            check_float32(live_program(self.network), readings(self), answers)
+        with atomic_write(path) as file:
+            file.write(content)
 
 
 def _packed(column: Column) -> dict[str, Any]:
-    """Version 1 has no notation, so a plain one is left out."""
+    """Turn a column into plain values. A default notation is left out, as version 1 has none."""
     fields = dataclasses.asdict(column)
     if column.notation == Notation():
         del fields["notation"]
@@ -76,7 +86,7 @@ def _unpacked(fields: dict[str, Any]) -> Column:
 
 
 def load(path: str | PathLike[str]) -> Any:
-    """The `Model` or `Policy` in a file, or in a folder from `neuroevo train`. It runs no code."""
+    """Read a `Model` or `Policy` from a file or a folder of `neuroevo train`. No code is run."""
     path = Path(path, "model.npz") if Path(path).is_dir() else path
     with read_archive(path, "model", 2) as (header, arrays):
         if "policy" in header:

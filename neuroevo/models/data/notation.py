@@ -31,7 +31,7 @@ _NUMBERS = {
 
 
 def folded(value: object) -> str:
-    """What names and categories are matched by: text without its case, width and padding.
+    """Reduce a value to text without case, width or padding, by which names and categories match.
 
     A missing value gives "", and a whole number has no decimals.
 
@@ -79,17 +79,17 @@ class Notation:
 
     @functools.cached_property
     def missing_numbers(self) -> tuple[float, ...]:
-        """Those of `missing` that are numbers."""
+        """The entries of `missing` that are numbers."""
         numbers = (_plain_number(folded(word), self.decimal) for word in self.missing)
         return tuple(x for x in numbers if x is not None and math.isfinite(x))
 
     def text(self, value: object) -> str:
-        """As `folded` gives it, with "" for the words of `missing` too."""
+        """Fold a value as `folded` does, and also turn the words of `missing` into ""."""
         text = folded(value)
         return "" if text in map(folded, self.missing) else text
 
     def number(self, value: object) -> float | None:
-        """NaN if the value is missing, and None if it is no number. "12%" is 0.12."""
+        """Read a number, such as 0.12 from "12%". Missing values give NaN, and other text None."""
         text = self.text(value)
         if self.unit and text not in _NO_NUMBER:  # "kW" and "n/a kW" are missing too.
             text = self.text(text.removesuffix(folded(self.unit)))
@@ -112,7 +112,7 @@ def as_float(value: Any) -> float | None:
 
 
 def _plain_number(text: str, decimal: str) -> float | None:
-    """It may have groups of thousands, a currency sign, accountants' brackets or a percent sign."""
+    """Read a number that may have thousands, a currency, brackets for minus or a percent sign."""
     text, decimal = text.replace("\u2212", "-"), decimal or "."
     if text.startswith("(") and text.endswith(")"):
         text = f"-{text[1:-1]}"

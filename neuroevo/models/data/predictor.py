@@ -14,7 +14,6 @@ from neuroevo.base.types import Floats
 from neuroevo.checks import InputError
 from neuroevo.models.data.columns import Column
 from neuroevo.models.data.notation import folded
-from neuroevo.networks.evolvable import ends_of
 from neuroevo.networks.graph import Graph
 from neuroevo.networks.network import Network
 
@@ -23,7 +22,7 @@ _VALUES_AT_ONCE = 10_000_000
 
 @dataclass(frozen=True)
 class Predictor:
-    """All of `Model` that the exports read."""
+    """The fields and the predictions of a `Model`, which is all that the exports need of one."""
 
     network: Network | Graph
     columns: tuple[Column, ...]
@@ -35,7 +34,7 @@ class Predictor:
     def __post_init__(self) -> None:
         if not isinstance(self.network, Network | Graph) or self.network.scaling is not None:
             raise InputError(f"A model needs a Network or a Graph, unscaled; not {self.network!r}.")
-        sizes = ends_of(self.network)
+        sizes = self.network.n_inputs, self.network.n_outputs
         if len(self.input_names) != sizes[0] or len(self.classes) not in (0, sizes[-1]):
             raise InputError(
                 f"The network's ends, {list(sizes)}, do not fit {len(self.input_names)} inputs "
@@ -54,12 +53,12 @@ class Predictor:
 
     @property
     def used_columns(self) -> list[Column]:
-        """Those that give the network an input. The exports take one value for each."""
+        """The columns that give the network an input. The exports take one value for each."""
         return [column for column in self.columns if column.kind != "unused"]
 
     @property
     def live_columns(self) -> list[Column]:
-        """Those that a link still reads. `predict` needs only these."""
+        """The columns that a link still reads. `predict` needs only these."""
         owners = [column for column in self.columns for _ in column.input_names]
         live = np.flatnonzero(self.network.live_units[: len(owners)])
         return list(dict.fromkeys(owners[unit] for unit in live))
@@ -72,7 +71,7 @@ class Predictor:
         steps of one sequence.
         """
         rows, values = self._raw(X)
-        outputs = np.empty((rows, ends_of(self.network)[1]))
+        outputs = np.empty((rows, self.network.n_outputs))
         answer: Callable[[Floats], Floats] = self.network
         step = max(1, _VALUES_AT_ONCE // len(self.network.live_units))
         if isinstance(self.network, Graph) and self.network.carries_memory():
@@ -94,6 +93,7 @@ class Predictor:
         return outputs[:, 0] if outputs.shape[1] == 1 else outputs
 
     def _raw(self, X: Any) -> tuple[int, dict[Column, NDArray[Any]]]:
+        """Return the number of rows in `X`, and the raw values of each live column."""
         live = dict.fromkeys(self.live_columns)
         if hasattr(X, "keys") and any(isinstance(name, str) for name in X.keys()):  # noqa: SIM118
             X = dict(X.items())

@@ -12,12 +12,12 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from neuroevo.models.export.options import Options
-from neuroevo.models.export.precision import as_reals
+from neuroevo.models.export.float32 import as_reals
 from neuroevo.models.export.program import Program
+from neuroevo.models.export.request import Options
 from neuroevo.networks.activations import ACTIVATIONS
 
-# By their names in C. Whole numbers are unsigned, and the rest are float64 until they are written.
+# Constant arrays by their names in C. Whole numbers are unsigned, and all others are float64.
 Tables: TypeAlias = dict[str, NDArray[Any]]
 
 _FILE = """\
@@ -76,7 +76,7 @@ def source(
     program: Program,
     options: Options,
 ) -> bytes:
-    """The whole file. Its code, but not its description, may use the $ words that are set here."""
+    """Assemble the whole file. Its code, but not its description, may use the $ words set here."""
     words = {
         "name": options.name,
         "NAME": options.name.upper(),
@@ -95,7 +95,7 @@ def source(
 
 
 def bit_test(name: str, float32: bool, *, or_infinite: bool) -> str:
-    """A function that tells whether a value is NaN."""
+    """Write a C function that tells whether a value is NaN, or also whether it is infinite."""
     comparison = ">=" if or_infinite else ">"
     body = single = _BITS.format(width=32, comparison=comparison, infinity="0xff000000")
     if not float32:  # On some microcontrollers, a double is a float.
@@ -108,12 +108,12 @@ def bit_test(name: str, float32: bool, *, or_infinite: bool) -> str:
 
 
 def whole(values: Sequence[int]) -> NDArray[Any]:
-    """In the smallest type that holds them."""
+    """Make a table of whole numbers, in the smallest type that holds them."""
     return np.array(values, dtype=np.min_scalar_type(int(max(values, default=0))))
 
 
 def declared(tables: Tables, float32: bool) -> list[str]:
-    """Those that are not empty."""
+    """Write the declaration of each table that is not empty."""
     lines = []
     for name, values in tables.items():
         if not len(values):
@@ -135,7 +135,7 @@ def declared(tables: Tables, float32: bool) -> list[str]:
 
 
 def network_tables(program: Program, inputs: list[int]) -> Tables:
-    """For an array `u` of these input units, the memory, the hidden units and the outputs."""
+    """Make the network's tables. They index an array `u` that begins with these input units."""
     sums, functions = program.sums, _functions(program)
     order = [*inputs, *(unit for unit, _ in program.memory), *(one.unit for one in sums)]
     places = {unit: place for place, unit in enumerate(order)}
@@ -153,12 +153,13 @@ def network_tables(program: Program, inputs: list[int]) -> Tables:
 
 
 def units_array(program: Program, n_inputs: int) -> str:
+    """Declare the array `u`."""
     size = n_inputs + len(program.memory) + len(program.sums)
     return f"    $real u[{size}]; /* The inputs that are read, any memory, and then the units. */"
 
 
 def statements(program: Program, n_inputs: int) -> list[str]:
-    """From the inputs, at the start of `u`, to `output` and `memory`."""
+    """Write the statements that compute `output` and `memory` from the inputs in `u`."""
     first, count = n_inputs + len(program.memory), len(program.sums)
     each_kept = f"    for (size_t k = 0; k < {len(program.memory)}; k++)"
     lines = []

@@ -6,13 +6,18 @@ from typing import Any
 import numpy as np
 
 from neuroevo.checks import InputError
-from neuroevo.models.export.precision import as_reals
+from neuroevo.models.export.float32 import as_reals
 from neuroevo.models.export.program import Program, Sum
 from neuroevo.networks.activations import ACTIVATIONS
 
+_ABOUT_MEMORY = '"memory" is zeros at the first step, and after that the last "next_memory".'
+
 
 class Builder:
-    """A call adds a node and gives its result's name. An argument that is no name is a constant."""
+    """Builds an ONNX graph. Calling it adds a node, and returns the name of the node's result.
+
+    An argument that is not such a name becomes a constant.
+    """
 
     def __init__(self, float32: bool) -> None:
         try:
@@ -46,11 +51,11 @@ class Builder:
         return self("Gather", table, np.array(places, dtype=np.int64), axis=1)
 
     def reals(self, table: str) -> str:
-        """In the type that the graph computes in."""
+        """Cast a table to the type that the graph computes in."""
         return self("Cast", table, to=self._kind(self._real))
 
     def input(self, name: str, columns: int, float32: bool = False) -> str:
-        """With `float32`, it takes that type even if the graph computes in float64."""
+        """Declare an input. With `float32` it has that type, even in a float64 graph."""
         self._inputs.append(self._table(name, columns, np.float32 if float32 else self._real))
         return self.reals(name) if float32 and not self.float32 else name
 
@@ -64,7 +69,11 @@ class Builder:
     def _kind(self, dtype: Any) -> Any:
         return self._onnx.helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
 
-    def serialised(self, description: list[str]) -> bytes:
+    def serialised(self, description: list[str], program: Program, memory: str) -> bytes:
+        """Add the next memory as the last output, if there is one, and return the whole file."""
+        if program.memory:
+            self.output("next_memory", len(program.memory), memory)
+            description = [*description, _ABOUT_MEMORY]
         helper, parts = self._onnx.helper, (self._inputs, self._outputs, self._constants)
         model = helper.make_model(
             helper.make_graph(self._nodes, "neuroevo", *parts),
@@ -79,7 +88,7 @@ class Builder:
 def network_nodes(
     node: Builder, program: Program, values: str, inputs: Iterable[int]
 ) -> tuple[str, str]:
-    """The names of the outputs and of any next memory. Memory comes from the input "memory".
+    """Add the network's nodes, and return the names of its outputs and of any next memory.
 
     `values` has a column for each unit in `inputs`, which must not be empty. Each stage is one
     matrix product, whose units join those as further columns.
@@ -110,14 +119,6 @@ def network_nodes(
     return outputs, memory
 
 
-def add_memory_output(node: Builder, program: Program, memory: str) -> list[str]:
-    """After the main output. It gives the lines that describe the memory."""
-    if not program.memory:
-        return []
-    node.output("next_memory", len(program.memory), memory)
-    return ['"memory" is zeros at the first step, and after that the last "next_memory".']
-
-
 def _softmax(node: Builder, sums: str, count: int) -> str:
     if node.float32:
         return node("Softmax", sums, axis=1)
@@ -129,7 +130,7 @@ def _softmax(node: Builder, sums: str, count: int) -> str:
 
 
 def _stages(sums: list[Sum]) -> list[list[Sum]]:
-    """Runs of units with one activation, none of which reads another."""
+    """Group the units into runs with one activation, in which no unit reads another."""
     stages: list[list[Sum]] = []
     for one in sums:
         first = stages[-1][0] if stages else None

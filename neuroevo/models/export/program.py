@@ -1,16 +1,15 @@
-"""The live part of a network as a list of sums."""
+"""The live part of a network as a list of sums, from which every export is written."""
 
 import json
 import re
 from typing import NamedTuple
 
 from neuroevo.networks.activations import CODES
-from neuroevo.networks.graph import Graph
-from neuroevo.networks.network import Network
+from neuroevo.networks.links import Linked
 
 
 class Sum(NamedTuple):
-    """A unit, whose `terms` are the weight and the source unit of each link."""
+    """One unit's computation. Its `terms` are the weight and the source unit of each link."""
 
     unit: int
     activation: str
@@ -37,7 +36,8 @@ class Program(NamedTuple):
         return self.hidden + self.outputs
 
 
-def live_program(network: Network | Graph) -> Program:
+def live_program(network: Linked) -> Program:
+    """List the units that affect the network's outputs or its memory."""
     links, names = network.link_list(), list(CODES)
     memory = list(enumerate(links.remembered.tolist(), links.n_units + 1))
     read, sums = {kept for _, kept in memory}, []
@@ -53,10 +53,11 @@ def live_program(network: Network | Graph) -> Program:
     return Program(sums[: -links.n_outputs], sums[-links.n_outputs :], links.softmax, memory, read)
 
 
-def title(network: Network | Graph) -> str:
+def title(network: Linked) -> str:
+    """The first line of an export's description."""
     return f"A {network.topology} network of {network.n_weights} links, exported by neuroevo."
 
 
 def quoted(value: object) -> str:
-    """Text as JSON in ASCII, with nothing that could end a comment or form a trigraph."""
+    """Quote text as JSON in ASCII, with nothing that could end a comment or form a trigraph."""
     return re.sub(r"[*/?]", lambda found: f"\\u{ord(found[0]):04x}", json.dumps(value))

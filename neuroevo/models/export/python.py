@@ -17,6 +17,12 @@ def _network(units, memory):
         memory[place] = units[kept]
     values = [units[unit] for unit, _, _, _ in _OUTPUTS]
 '''
+NEW_MEMORY = '''
+
+def new_memory():
+    """An empty memory, to pass at each step of one sequence or episode."""
+    return [0.0] * len(_MEMORY)
+'''
 _SOFTMAX = """\
     most = max(values)
     values = [math.exp(value - most) for value in values]
@@ -25,14 +31,15 @@ _SOFTMAX = """\
 """
 
 
-def comment(lines: list[str]) -> str:
-    """Keep users' text off the first two lines, from which Python would read an encoding."""
-    return "\n".join(f"# {line}".rstrip() for line in lines)
+def source(description: list[str], constants: list[str], program: Program, code: str) -> bytes:
+    """The whole file: a comment, the constants, the network, and the code that calls it.
 
-
-def network_source(program: Program) -> str:
+    The description must keep users' text off its first two lines, where Python seeks an encoding.
+    """
     used = sorted({one.activation for one in program.sums})
     lines = [
+        *(f"# {line}".rstrip() for line in description),
+        *constants,
         "# (unit, function, bias, [(weight, source unit), ...])",
         listed("_HIDDEN", program.hidden),
         listed("_OUTPUTS", program.outputs),
@@ -42,9 +49,11 @@ def network_source(program: Program) -> str:
         *(f"    {name!r}: lambda s: {ACTIVATIONS[name].python}," for name in used),
         "}",
         f"{_FUNCTION}{_SOFTMAX if program.softmax else ''}    return values",
+        code,
     ]
-    return "\n".join(lines)
+    return "\n".join(lines).encode("ascii")
 
 
 def listed(name: str, rows: Sequence[Iterable[object]]) -> str:
+    """Write the assignment of a list of tuples, one on each line."""
     return "".join([f"{name} = [\n", *(f"    {tuple(row)!a},\n" for row in rows), "]"])

@@ -1,10 +1,10 @@
-"""Whether an export in float32 gives Python's answers, found by computing both on trial rows."""
+"""Checks that an export in float32 can hold its constants, and gives Python's answers."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from neuroevo.checks import InputError
 from neuroevo.models.export.program import Program
@@ -14,10 +14,24 @@ from neuroevo.networks.activations import ACTIVATIONS
 _TOLERANCE = 1e-3
 # A network with memory runs through the rows as sequences, so that its errors can build up.
 _ROWS, _SEQUENCES = 800, 4
+LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
+
+
+def as_reals(values: ArrayLike, float32: bool) -> NDArray[Any]:
+    """Convert constants to the export's number type, and refuse those that it cannot hold."""
+    exact = np.asarray(values, dtype=np.float64)
+    if not float32:
+        return exact
+    if (largest := np.abs(exact).max(initial=0.0)) > LARGEST_FLOAT32:
+        raise InputError(
+            f"A weight or a scale of {largest:.3g} is beyond the range of float32. Leave that "
+            "option out, or bring the data nearer to 1 and train again."
+        )
+    return exact.astype(np.float32)
 
 
 class Reading(NamedTuple):
-    """An input unit is (raw - mean) * gain. Its raw values lie around `usual`."""
+    """How an input unit reads a raw value: as (raw - mean) * gain. Raw values lie near `usual`."""
 
     name: str
     usual: float
@@ -28,7 +42,7 @@ class Reading(NamedTuple):
 def float32_fault(
     program: Program, readings: Sequence[Reading], answers: Sequence[tuple[float, float]] = ()
 ) -> str | None:
-    """Why float32 would change the answers, in words; or None if it would not.
+    """Compute random rows in both precisions, and say why their answers differ, if they do.
 
     Args:
         readings: One for each input unit.
@@ -75,7 +89,7 @@ def _rounding(value: float) -> float:
 
 
 def _sums(program: Program, inputs: NDArray[Any]) -> NDArray[Any]:
-    """Each live unit's sum, (units, steps, rows), in the type of inputs (steps, rows, inputs).
+    """Compute each live unit's sum, (units, steps, rows), in the type of the inputs.
 
     Sums are compared, and not outputs, because a saturated unit hides an error on the trial rows.
     """

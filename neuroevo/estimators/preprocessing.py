@@ -12,7 +12,7 @@ from neuroevo.networks.network import Network
 
 
 class Scales(NamedTuple):
-    """A standardised column is (raw - mean) / scale."""
+    """Each column's mean and scale. A standardised column is (raw - mean) / scale."""
 
     mean: Floats
     scale: Floats
@@ -23,6 +23,7 @@ class Scales(NamedTuple):
 
 
 def standardized(values: Floats, weights: Floats, are_inputs: bool) -> tuple[Floats, Scales]:
+    """Return the standardised values and their scales. Each row counts by its weight."""
     table = values.reshape(len(values), -1)
     with np.errstate(invalid="ignore"):
         scaler = StandardScaler().fit(table, sample_weight=weights)
@@ -35,7 +36,7 @@ def standardized(values: Floats, weights: Floats, are_inputs: bool) -> tuple[Flo
 
 
 def merged(X: Floats, y: NDArray[Any], weights: Floats) -> tuple[Floats, NDArray[Any], Floats]:
-    """Distinct rows, sorted, with summed weights. So a weight of 2 is exactly a repeated row."""
+    """Sort the rows and merge equal ones, so that a weight of 2 is exactly a repeated row."""
     table = np.column_stack([y, X])[weights > 0] + 0.0
     rows, places = np.unique(table, axis=0, return_inverse=True)
     targets = rows[:, : -X.shape[1]].reshape(-1, *y.shape[1:]).astype(y.dtype)
@@ -44,39 +45,28 @@ def merged(X: Floats, y: NDArray[Any], weights: Floats) -> tuple[Floats, NDArray
 
 
 def unscaled(network: Network | Graph, inputs: Scales, outputs: Scales | None) -> Network | Graph:
-    """The same function on raw values, given the scales of its two ends."""
-    if isinstance(network, Graph):
-        return _unscaled_graph(network, inputs, outputs)
-    weights, sources = network.weights.copy(), network.sources
-    biases = np.flatnonzero(sources < 0)
-    reading = np.flatnonzero((sources >= 0) & (sources < network.sizes[0]))
-    weights[reading] /= inputs.scale[sources[reading]]
-    shifts = weights[reading] * inputs.mean[sources[reading]]
-    np.subtract.at(weights, biases[network.targets[reading] - network.sizes[0]], shifts)
-    if outputs is not None:
-        last = weights[network.layers[-1].genes].reshape(network.sizes[-1], -1)
-        last *= outputs.scale[:, None]
-        last[:, -1] += outputs.mean
-    return network.replace(weights=weights, mask=network.mask | (weights != 0))
+    """Fold the scales of a network's two ends into its weights, so that it works on raw values.
 
-
-def _unscaled_graph(graph: Graph, inputs: Scales, outputs: Scales | None) -> Graph:
-    """A table leaves it no delayed link. A unit gains a bias if it needs one."""
-    sources, targets, weights = graph.sources, graph.targets, graph.weights.copy()
-    first_output = graph.n_inputs + len(graph.hidden)
-    biases = np.zeros(first_output + graph.n_outputs)
-    biases[targets[sources < 0]] = weights[sources < 0]
-    reading = (sources >= 0) & (sources < graph.n_inputs)
+    A unit gains a bias if it needs one. A network trained on a table has no delayed links.
+    """
+    sources, targets, weights = network.sources, network.targets, network.weights.copy()
+    biases, is_bias = np.zeros(len(network.live_units)), sources < 0
+    biases[targets[is_bias]] = weights[is_bias]
+    reading = ~is_bias & (sources < network.n_inputs)
     weights[reading] /= inputs.scale[sources[reading]]
     np.subtract.at(biases, targets[reading], weights[reading] * inputs.mean[sources[reading]])
     if outputs is not None:
+        first_output = len(biases) - network.n_outputs
         last = targets >= first_output
         weights[last] *= outputs.scale[targets[last] - first_output]
         biases[first_output:] = biases[first_output:] * outputs.scale + outputs.mean
-    links, biased = graph.links, np.flatnonzero(biases)
-    return graph.replace(
-        sources=np.append(sources[links], np.full(len(biased), -1)),
-        targets=np.append(targets[links], biased),
-        weights=np.append(weights[links], biases[biased]),
+    if isinstance(network, Network):
+        weights[is_bias] = biases[targets[is_bias]]
+        return network.replace(weights=weights, mask=network.mask | (weights != 0))
+    biased = np.flatnonzero(biases)
+    return network.replace(
+        sources=np.append(sources[~is_bias], np.full(len(biased), -1)),
+        targets=np.append(targets[~is_bias], biased),
+        weights=np.append(weights[~is_bias], biases[biased]),
         delayed=None,
     )
