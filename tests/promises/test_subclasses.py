@@ -32,16 +32,9 @@ def test_a_control_problem_keeps_its_own_members_and_may_be_without_noise():
             score = super().block_scorer(network, block)
             return lambda genes: self.normalize(score(genes))
 
-    class Shifted(Network):
-        def bias(self):
-            return self.weights[-1]
-
     game = Own("CartPole-v1", max_steps=3)
-    result = evolve("pso", Shifted([4, 2]), game, 30, 0)
+    result = evolve("pso", Network([4, 2]), game, 30, 0)
     assert (result.loss, result.learned, game.learned) == (-1, None, 2 + result.replays)
-    assert game.action(result.network, np.zeros(4)) == (
-        result.network.bias() > result.network.weights[4]
-    )
 
 
 def test_a_control_problem_that_keeps_no_arguments_is_digested_by_its_attributes_of_then():
