@@ -8,6 +8,7 @@ from neuroevo_strategies.enzo.loop import ENZO
 from neuroevo_strategies.enzo.pareto import ParetoENZO
 from neuroevo_strategies.growth.cascade import CascadeCorrelation
 from neuroevo_strategies.growth.flexnet import FlexNet
+from neuroevo_strategies.neat.generation import priced_loss
 from neuroevo_strategies.neat.loop import NEAT
 from neuroevo_strategies.optimizers.ars import ARS
 from neuroevo_strategies.optimizers.cma import CMAES, SepCMAES
@@ -47,4 +48,5 @@ __all__ = [
     "Rprop",
     "SepCMAES",
     "Shrink",
+    "priced_loss",
 ]

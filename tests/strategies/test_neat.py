@@ -24,7 +24,7 @@ from neuroevo import (
 )
 from neuroevo.estimators import NeuroevoClassifier, NeuroevoRegressor
 from neuroevo_experiments import xor
-from neuroevo_strategies import NEAT, Chain
+from neuroevo_strategies import NEAT, Chain, priced_loss
 from neuroevo_strategies.neat.species import from_the_best
 
 XOR = Regression([[0, 0], [0, 1], [1, 0], [1, 1]], [0, 1, 1, 0])
@@ -178,6 +178,75 @@ def test_a_price_with_deletions_gives_a_smaller_network_and_the_plain_loss(iris)
     assert priced.network.n_weights < 0.6 * free.network.n_weights
     assert priced.loss == pytest.approx(oracle.loss(priced.network, iris), abs=1e-6)
     assert iris.score(priced.network, iris.X, iris.y) > 0.9
+
+
+@pytest.mark.parametrize("batch_size", [None, 20])
+def test_the_price_as_a_ranking_breeds_the_generations_of_the_option(batch_size, iris):
+    problem = Classification(iris.X, iris.y, batch_size=batch_size)
+    ranking = NEAT(30)
+    ranking.register("ranking", priced_loss, price=0.01)
+    free, priced, ranked = (
+        generations(x, problem, 10, Network([4, 3]))[-1]
+        for x in (NEAT(30), NEAT(30, price=0.01), ranking)
+    )
+    assert ranked.population == priced.population != free.population
+    if not problem.noisy:
+        expected = [oracle.loss(graph, iris) for graph in priced.population]
+        assert priced.losses.tolist() == pytest.approx(expected, abs=1e-5)
+
+
+def test_champions_are_ranked_again_from_their_kept_measures_and_are_not_scored_again():
+    shown = []
+    problem = Fitness(lambda x: {"loss": x.weights.sum(), "first": x.weights[0]})
+    strategy = NEAT(30, price=0.5)
+    strategy.register("ranking", lambda scores, _: shown.append(scores) or -scores.losses)
+    seen = generations(strategy, problem, 8)
+    for before, now, scores in zip(seen[:-1], seen[1:], shown[1:], strict=True):
+        assert now.evaluations - before.evaluations == 30 - scores.again < 30
+        assert before.losses.max() in scores.losses[-scores.again :]
+        told = zip(*(scores.measures[x] for x in ("loss", "first", "links")), strict=True)
+        true = [(x.weights.sum(), x.weights[0], x.n_weights) for x in now.population]
+        assert sorted(told) == sorted(true)
+    costs = [x.weights.sum() + 0.5 * x.n_weights for so_far in seen for x in so_far.population]
+    assert seen[-1].loss + 0.5 * seen[-1].network.n_weights == min(costs)
+
+
+def test_under_a_ranking_a_flat_loss_does_not_wipe_out_the_species():
+    def oldest_survivors(strategy):
+        generation, number, _ = generations(strategy, FLAT, 12)[-1].census.T
+        return len(set(number[generation == 0]) & set(number[generation == 11]))
+
+    options = {"threshold": 0.5, "stagnation": 2, "weight_mutation": 0, "crossover": 0}
+    options |= {"unit_addition": 0, "link_addition": 0, "link_deletion": 0}
+    ranking = NEAT(**options)
+    # These ranks worsen in each generation, as novelty does once its archive fills.
+    count = itertools.count()
+    ranking.register("ranking", lambda scores, _: scores.losses + next(count))
+    assert oldest_survivors(ranking) > 2 * oldest_survivors(NEAT(**options))
+
+
+@pytest.mark.parametrize("begin", [None, "random"])
+@pytest.mark.parametrize("earlier", ["neat", "pso"])
+def test_earlier_networks_become_the_first_members(earlier, begin, friedman):
+    grow = NEAT(20, activations=["sine", "relu"], unit_addition=0.5)
+    old = evolve(grow if earlier == "neat" else earlier, Network([5, 2, 1]), friedman, 300, 0)
+    stop = [lambda _: True]
+    for size in (10, 40):
+        strategy = NEAT(size, begin=begin)
+        new = evolve(
+            strategy, Network([5, 1]), friedman, 500, 0, start=old.population, callbacks=stop
+        )
+        best = np.sort([oracle.loss(x, friedman) for x in old.population])[:size]
+        assert len(new.population) == size
+        assert new.losses[: len(best)] == pytest.approx(best, rel=1e-4)
+    assert evolve(strategy, Network([5, 1]), friedman, 1000, 0, start=old.population).loss < best[0]
+
+
+@pytest.mark.parametrize("other", [Network([3, 1]), Network([2, 1], output="tanh")])
+def test_earlier_networks_with_other_ends_are_refused(other):
+    start = [Network([2, 1]).initialized(0), other.initialized(0)]
+    with pytest.raises(InputError, match="networks in start to agree in their"):
+        evolve("neat", Network([2, 1]), FLAT, 500, 0, start=start)
 
 
 def test_units_take_the_listed_activations():

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import oracle
-from neuroevo import Graph
+from neuroevo import Graph, Network, as_graph
 from neuroevo_strategies.neat import mutations
 from neuroevo_strategies.neat.alignment import aligned_crossover, compatibility
 from neuroevo_strategies.neat.breeding import Breeding
@@ -95,7 +95,7 @@ def test_a_gene_that_only_the_weaker_parent_has_off_is_off_three_times_in_four()
 
 def test_a_new_unit_takes_its_links_place_and_equal_splits_share_their_numbers():
     founder = Expression(Graph(1, 1, [0], [1], weights=[0.7], output="relu"), NAMES, 4.9)
-    this_generation, pair = breeding(), founder.first_genome()[[0, 0]]
+    this_generation, pair = breeding(), founder.genomes([founder.founder])[[0, 0]]
     grown = mutations.add_unit(pair, this_generation, rate=1)
     rows = [(0, 0, 2, False, 0.7), (101, 0, 1, True, 1.0), (102, 1, 2, True, 0.7)]
     links = grown.links
@@ -112,7 +112,7 @@ def populations(draw):
     rng, ends = np.random.default_rng(seed), draw(st.tuples(st.integers(1, 3), st.integers(1, 3)))
     founder = oracle.random_graph(rng, *ends, draw(st.sampled_from(NAMES)), recurrent)
     expression = Expression(founder, NAMES, 4.9)
-    genomes, number = expression.first_genome()[np.zeros(8, np.intp)], 1000
+    genomes, number = expression.genomes([founder])[np.zeros(8, np.intp)], 1000
     for operator in draw(st.lists(st.sampled_from([*OPERATORS, None]), min_size=4, max_size=25)):
         now = Breeding(rng, recurrent, True, len(NAMES), number)
         if operator is None:
@@ -197,6 +197,36 @@ def test_distances_and_species_are_those_of_the_definitions(case, threshold):
         if not near:
             faces.append(k)
     assert first_compatible(genomes, genomes[[5, 2]], threshold, distance).tolist() == expected
+
+
+@given(populations())
+def test_graphs_become_genomes_that_compute_the_same_and_whose_numbers_mean_one_link(case):
+    expression, genomes, _ = case
+    graphs = list(expression.graphs(genomes))
+    again, meanings = expression.genomes(graphs), {}
+    sequence = np.random.default_rng(0).normal(size=(3, genomes.n_inputs))
+    for k, graph in enumerate(expression.graphs(again)):
+        assert graph.run(sequence) == pytest.approx(oracle.graph_run(graphs[k], sequence))
+        links, hidden = again[[k]].links, again[[k]].units.innovations.tolist()
+        assert (np.diff(links.innovations) > 0).all()
+        units = [*"abc"[: again.n_inputs], *hidden, *"xyz"[: again.n_outputs], "bias"]
+        assert len(set(units)) == len(units)
+        for number, source, target, late in zip(*links[1:5], strict=True):
+            meaning = units[source], units[target], late
+            assert meanings.setdefault(number, meaning) == meaning
+
+
+def test_like_genes_of_earlier_networks_line_up():
+    def structural_distance(*graphs):
+        genomes = Expression(graphs[0], NAMES, 4.9).genomes(graphs)
+        return compatibility(genomes, genomes, coefficients=(1, 1, 0), normalize_from=None)[0, 1]
+
+    layered = [as_graph(Network([2, 3, 3, 1], output="tanh").initialized(k)) for k in range(2)]
+    assert structural_distance(*layered) == 0
+    # The second graph has a further unit, which comes before the one that both have.
+    one = Graph(2, 1, [0, 2], [2, 3], hidden=["tanh"], output="tanh")
+    two = Graph(2, 1, [0, 3, 1, 2], [3, 4, 2, 4], hidden=["tanh"] * 2, output="tanh")
+    assert structural_distance(one.initialized(0), two.initialized(0)) == 2
 
 
 def test_species_get_places_by_their_mean_fitness():

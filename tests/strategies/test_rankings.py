@@ -27,7 +27,7 @@ def walk(network):
 
 
 def ranking_by(ranking, name):
-    strategy = make_strategy(name, **({"max_weight": 100.0} if name == "neat" else {}))
+    strategy = make_strategy(name, **({"step_size": 20.0} if name == "neat" else {}))
     getattr(strategy, "optimizer", strategy).register("ranking", ranking)
     return strategy
 

@@ -89,6 +89,26 @@ def test_a_price_gives_a_smaller_network_and_the_plain_loss(iris):
     assert (prices[0], prices[-1], (np.diff(prices) >= 0).all()) == (0, 0.01, True)
 
 
+def test_the_population_has_plain_losses_and_the_problems_measures_reach_a_ranking():
+    def error(graph):
+        return np.mean((graph(GRID).ravel() - GRID[:, 0]) ** 2)
+
+    shown, strategy = [], GILTStructure("ga", price=0.05)
+    strategy.optimizer.register("ranking", lambda x, _: shown.append(x) or x.losses)
+    problem = Fitness(lambda x: {"loss": error(x), "error": error(x)})
+    result = evolve(strategy, Network([2, 2, 1]), problem, 900, 0)
+    assert result.history["price"][-1] > 0
+    assert result.losses.tolist() == pytest.approx([error(x) for x in result.population])
+    assert shown[-1].measures["error"][:5] == pytest.approx(result.losses[:5])
+
+
+def test_earlier_networks_with_the_same_links_join_the_first_generation(iris):
+    old = evolve("de", Network([4, 3]), iris, 300, 0)
+    start, stop = [*old.population, Network([4, 2, 3]).initialized(0)], [lambda _: True]
+    new = evolve(GILTStructure("ga"), Network([4, 3]), iris, 300, 0, start=start, callbacks=stop)
+    assert np.sort(new.losses)[:5] == pytest.approx(np.sort(old.losses)[:5], rel=1e-4)
+
+
 def test_the_default_price_follows_the_scale_of_the_losses():
     def grown(scale, shift):
         problem = Fitness(lambda x: scale * np.mean((x(GRID).ravel() - GRID[:, 0]) ** 2) + shift)

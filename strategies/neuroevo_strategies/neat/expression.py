@@ -1,8 +1,9 @@
-"""Turns a graph into its genome, and genomes into their graphs."""
+"""Turns graphs into genomes, and genomes into their graphs."""
 
 from __future__ import annotations
 
-import functools
+import itertools
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -11,7 +12,7 @@ import numpy as np
 
 from neuroevo import Floats, Graph, Graphs
 from neuroevo.storage import stored
-from neuroevo_strategies.neat.genomes import Genomes, LinkGenes, UnitGenes
+from neuroevo_strategies.neat.genomes import Genomes, LinkGenes, UnitGenes, stacked
 
 __all__: list[str] = []
 
@@ -42,22 +43,22 @@ class Expression:
         """Whether the outputs are unbounded, so that their weights have a small gain."""
         return self.founder.output in _OUTPUT_GAINS
 
-    def first_genome(self) -> Genomes:
-        """Return the founder's genome. Its units and then its links take the first numbers."""
-        graph, hidden = self.founder, len(self.founder.hidden)
-        activations = np.array([self.names.index(name) for name in graph.hidden], dtype=np.intp)
-        units = UnitGenes(np.zeros(hidden, np.intp), np.arange(hidden), activations)
-        links = LinkGenes(
-            np.zeros(graph.n_genes, np.intp),
-            hidden + np.arange(graph.n_genes),
-            graph.sources.copy(),
-            graph.targets.copy(),
-            graph.delayed.copy(),
-            np.ones(graph.n_genes, dtype=bool),
-            graph.weights,
-        )
-        genome = Genomes(1, graph.n_inputs, graph.n_outputs, links, units)
-        return genome.with_links(weights=graph.weights / self._gains(genome))
+    def genomes(self, graphs: Sequence[Graph]) -> Genomes:
+        """Return a genome for each graph. Genes that are alike get the same innovation number."""
+        numbers: defaultdict[Any, int] = defaultdict(itertools.count().__next__)
+        ends, links, units = (self.founder.n_inputs, self.founder.n_outputs), [], []
+        for k, graph in enumerate(graphs):
+            names, wiring = _unit_names(graph), (graph.sources, graph.targets, graph.delayed)
+            for name, activation in zip(names[graph.n_inputs :], graph.hidden, strict=False):
+                units.append((k, numbers[name], self.names.index(activation)))
+            own = [
+                numbers[names[a], names[b], late] for a, b, late in np.transpose(wiring).tolist()
+            ]
+            owners, enabled = np.full(graph.n_genes, k), np.ones(graph.n_genes, dtype=bool)
+            links.append((owners, np.array(own, np.intp), *wiring, enabled, graph.weights))
+        hidden = UnitGenes(*np.array(units, np.intp).reshape(-1, 3).T.copy())
+        genomes = Genomes(len(graphs), *ends, LinkGenes(*stacked(links)), hidden).with_new_links()
+        return genomes.with_links(weights=genomes.links.weights / self._gains(genomes))
 
     def graphs(self, genomes: Genomes) -> Graphs:
         """Return each genome's graph of enabled links, without the units that reach no output."""
@@ -90,28 +91,23 @@ class Expression:
         return np.asarray(of_units[genomes.hidden_ends[1]])
 
 
-@stored("NEAT.population")
-class Population(Sequence[Graph]):
-    """The graphs of a generation's genomes, which are built only when they are first read."""
+def _unit_names(graph: Graph) -> list[Any]:
+    """Name a graph's units, and last its bias, so that like units of other graphs get the same.
 
-    def __init__(self, expression: Expression, genomes: Genomes) -> None:
-        self._expression, self._genomes = expression, genomes
-
-    @functools.cached_property
-    def _graphs(self) -> Graphs:
-        return self._expression.graphs(self._genomes)
-
-    def __len__(self) -> int:
-        return len(self._genomes)
-
-    def __getitem__(self, index: Any) -> Any:
-        return self._graphs[index]
-
-    def __eq__(self, other: object) -> bool:
-        return self._graphs == other
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {"_expression": self._expression, "_genomes": self._genomes}
-
-    def __repr__(self) -> str:
-        return f"<{len(self)} Graphs>"
+    A graph keeps no innovation numbers, so a hidden unit is known by its first link in and its
+    first link out. In NEAT's graphs those are the oldest. Units that agree in both are counted off
+    in their order, which lines up layered networks unit by unit.
+    """
+    inputs, seen = graph.n_inputs, Counter[Any]()
+    names: list[Any] = [
+        *range(inputs),
+        *[None] * len(graph.hidden),
+        *range(-1 - graph.n_outputs, 0),
+    ]
+    backwards = np.transpose([graph.sources, graph.targets])[::-1].tolist()
+    first_in = {target: names[source] for source, target in backwards}
+    first_out = {source: names[target] for source, target in backwards}
+    for unit in range(inputs, inputs + len(graph.hidden)):
+        seen[ends := (first_in.get(unit), first_out.get(unit))] += 1
+        names[unit] = ends, seen[ends]
+    return names

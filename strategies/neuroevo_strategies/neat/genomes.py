@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from neuroevo import Floats, Indices, InputError, Mask, compiled
 from neuroevo.storage import stored
@@ -101,9 +101,8 @@ class Genomes:
         """Whether each link's target is an output."""
         return np.asarray(self.hidden_ends[1] < 0)
 
-    def __getitem__(self, rows: ArrayLike) -> Genomes:
-        given = np.asarray(rows)
-        chosen = np.arange(self.size)[given].ravel() if given.size else np.empty(0, np.intp)
+    def __getitem__(self, rows: Any) -> Genomes:
+        chosen = np.arange(self.size)[list(rows) if isinstance(rows, tuple) else rows].ravel()
         links = _owned(self.links, self.first_links, chosen)
         units = _owned(self.units, self.first_units, chosen)
         return Genomes(len(chosen), self.n_inputs, self.n_outputs, links, units)

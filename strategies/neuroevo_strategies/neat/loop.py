@@ -60,45 +60,49 @@ class NEAT(Strategy[Generation], Toolbox):
         population: The genomes of a generation.
         species: The number of species to aim at, by moving the threshold. The default is 10,
             unless a threshold is given.
-        price: What each link adds to the loss by which genomes compete. Results give the plain one.
-        activations: Those that hidden units may have. By default the network's own, or tanh for
-            a graph without hidden units.
+        price: What each link adds to the loss when genomes are compared. The result has the lowest
+            such sum, and reports its plain loss.
+        activations: The activations that hidden units may have. The default is the network's own,
+            or tanh for a graph without hidden units.
         recurrent: Whether new links may be delayed. By default they may on sequences, in control,
             and if the network has such a link.
-        begin: With the "given" network; with a "minimal" one of its inputs and outputs; or with
-            "random" additions to that.
+        begin: The first genomes are copies of the "given" network, of a "minimal" one with only
+            its inputs and outputs, or of a minimal one with "random" additions.
         unit_addition, link_addition, unit_deletion, link_deletion: The chance of each, per child.
             Without deletions, as in the paper, networks grow for as long as a run lasts.
         exclusive: Whether a child that gains a unit or a link skips the mutations after that.
         delayed_share: The share of the new links that is delayed, if any may be.
-        toggling, enabling: The chance that a link is switched on or off; or on.
+        toggling, enabling: The chance that a child has a link toggled, or a disabled one enabled.
         activation_mutation: The chance that a unit takes another of the activations.
         weight_mutation: The chance that a child's weights are moved.
         spread: The first weights are moved by up to this, and a new link's lies within it.
         step_size, finest, redraw, max_weight: See `mutate_weights`.
-        steepness: Of the logistic function. The options above are for genes, and a graph's weight
-            is its gene times this; or half of it into tanh, 0.4 into a softmax output, 0.2 into an
-            identity output, and 1 into any other unit.
+        steepness: The slope of the logistic function. The options above are in units of genes, and
+            a weight into a logistic unit is its gene times this. The factor is half of that for
+            tanh, 0.4 for a softmax output, 0.2 for an identity output, and 1 for any other unit.
         crossover: The share of the children that has two parents.
         survival: The share of a species that breeds.
         sharing: Whether fitness follows a loss's "rank", or is "linear" in it.
-        threshold: The distance within which genomes are of one species; with `species`, at first.
+        threshold: The distance within which genomes are of one species. If `species` is given too,
+            this is only its first value.
         coefficients, normalize_from: See `compatibility`.
         stagnation: The generations without gain after which a species stops breeding.
 
     Slots:
-        populate(founder, size, breeding): The first `Genomes`.
-        distance(genomes, others): An array, (genomes, others).
-        speciate(genomes, representatives, threshold, distance): Each genome's species.
-        share(losses): Each genome's fitness, of which a species gets its mean.
-        select(losses, k, rng): Parents' rows within a species. DEAP's selectors fit too.
-        mate(fitter, other, breeding): A child of each pair.
+        populate(founder, size, breeding): Returns the first `Genomes`.
+        ranking(scores, memory): Returns the numbers that `share` and `select` get as losses. While
+            this slot is empty, NEAT uses `priced_loss` with its `price`.
+        distance(genomes, others): Returns an array of distances, (genomes, others).
+        speciate(genomes, representatives, threshold, distance): Returns each genome's species.
+        share(losses): Returns each genome's fitness. A species breeds by its mean fitness.
+        select(losses, k, rng): Returns parents' rows within a species. DEAP's selectors fit too.
+        mate(fitter, other, breeding): Returns a child of each pair.
         add_unit, add_link, delete_unit, delete_link, mutate_weights, toggle_link,
-            mutate_activation(genomes, breeding): The same number of genomes. They run in this
-            order.
+            mutate_activation(genomes, breeding): Each returns as many genomes as it got. They run
+            in this order.
 
-    The history gains "species"; the best network's "weights" and "hidden_units"; and the
-    population's "mean_weights", of enabled links. The result has a `census` and a `population`.
+    The history gains the number of "species", the best network's "weights" and "hidden_units", and
+    "mean_weights", the mean number of a genome's enabled links. The result has a `census`.
 
     >>> from neuroevo import Network, Regression, evolve
     >>> xor = Regression([[0, 0], [0, 1], [1, 0], [1, 1]], [0, 1, 1, 0])
@@ -230,21 +234,32 @@ class NEAT(Strategy[Generation], Toolbox):
         self.register("add_link", mutations.add_link, rate=self.link_addition, **new_links)
 
     def register(self, alias: str, function: Callable[..., Any], *args: Any, **kwargs: Any) -> None:
-        """As in DEAP. Of DEAP's own operators, only the selectors can work on these genomes."""
+        """Put an operator in a slot. Of DEAP's own, only the selectors work on NEAT's genomes."""
         if alias in self.slot_names and alias != "select":
             slots.refuse_stock(alias, function)
         super().register(alias, function, *args, **kwargs)
 
     def start(self, network: Network | Graph, run: Run) -> Generation:
         self.check_unchanged()
-        self.check_slots()
-        given = as_graph(network)
-        founder = given if self.begin in (None, "given") else starts.minimal(given, run.rng)
-        starts.check_size(self.population, founder)
-        names = self.activations or starts.activations_of(network)
-        others = sorted(set(founder.hidden) - set(names))
+        self.check_slots(["ranking"])
+        return self._first_state([network], run, adopted=0)
+
+    def adopt(self, state: Generation, networks: Sequence[Network | Graph], run: Run) -> None:
+        """Make the best of the networks the first members. `populate` fills any other places."""
+        members = networks[: self.population]
+        vars(state).update(vars(self._first_state(members, run, adopted=len(members))))
+
+    def _first_state(self, networks: Sequence[Any], run: Run, adopted: int) -> Generation:
+        given = [as_graph(network) for network in networks]
+        starts.check_alike(given)
+        founder = given[0] if self.begin in (None, "given") else starts.minimal(given[0], run.rng)
+        graphs = [founder, *given[:adopted]]
+        starts.check_size(self.population, max(graph.n_genes for graph in graphs))
+        names = self.activations or starts.activations_of(networks)
+        others = sorted({name for graph in graphs for name in graph.hidden} - set(names))
         expression = Expression(founder, (*names, *others), self.steepness)
-        first = expression.first_genome()
+        genomes = expression.genomes(graphs)
+        first = genomes[[0]]
         state = Generation(
             network=founder,
             expression=expression,
@@ -254,37 +269,41 @@ class NEAT(Strategy[Generation], Toolbox):
             representatives=first[[]],
             held=first,
             threshold=math.inf if self.species == 1 else self.threshold or _THRESHOLD,
-            next_number=len(founder.hidden) + founder.n_genes,
+            next_number=sum(len(graph.hidden) + graph.n_genes for graph in graphs),
             recurrent=starts.is_recurrent(self.recurrent, given, run.problem),
             n_activations=len(names),
         )
-        if self.begin is None and isinstance(network, Network) and founder.hidden:
+        if self.begin is None and isinstance(networks[0], Network) and founder.hidden:
             state.message = (
                 f"NEAT began with the {len(founder.hidden)} hidden units that it was given. To "
                 'begin without any, as the paper does, give a network of none, or begin="minimal".'
             )
         breeding = state.breeding(run.rng)
         populated = self.populate(first, self.population, breeding)
-        state.children = slots.genomes("populate", populated, self.population)
+        rest = slots.genomes("populate", populated, self.population)[adopted:]
+        state.children = Genomes.joined([genomes[1:], rest])
         state.next_number = breeding.next_number
         return state
 
     def step(self, state: Generation, run: Run) -> dict[str, float]:
-        genomes, losses = state.scored(run, self.price)
+        genomes, scores, costs = state.scored(run, self.price)
+        ranking = vars(self).get("ranking")
+        ranks = state.ranks(ranking, scores) if ranking else costs
         labels = self.speciate(genomes, state.representatives, state.threshold, self._distances)
-        members = state.grouped(genomes, losses, slots.labels(labels, len(genomes)), run)
+        members = state.grouped(genomes, ranks, slots.labels(labels, len(genomes)), run)
+        state.note_progress(members, costs, ranks if ranking else None, run.problem.noisy)
         state.threshold = self._next_threshold(state.threshold, len(members.sizes))
 
-        lowest = losses[members.leaders]
-        breeds = reproduction.fertile(state.species, state.everyone, lowest, self.stagnation)
-        fitness = slots.fitness(self.share(losses), len(genomes))
+        leading = ranks[members.leaders]
+        breeds = reproduction.fertile(state.species, state.everyone, leading, self.stagnation)
+        fitness = slots.fitness(self.share(ranks), len(genomes))
         counts = reproduction.offspring(fitness, members, breeds)
-        keeps = reproduction.champions(losses, members, counts)
-        kept = members.leaders[keeps]
-        parents = reproduction.parents(losses, members, counts - keeps, self.select, run.rng)
-        breeding = state.breeding(run.rng)
-        state.children = self._children(genomes, losses, parents, breeding)
-        state.champions, state.known = genomes[kept], losses[kept]
+        keeps = reproduction.champions(leading, counts)
+        parents = reproduction.parents(ranks, members, counts - keeps, self.select, run.rng)
+        breeding, kept = state.breeding(run.rng), members.leaders[keeps]
+        state.children = self._children(genomes, ranks, parents, breeding)
+        state.champions, state.known = genomes[kept], costs[kept]
+        state.carried = dict(scores.take(kept).measures)
         state.next_number = breeding.next_number
         state.generation += 1
         is_link = genomes.links.enabled & (genomes.links.sources >= 0)
@@ -299,7 +318,7 @@ class NEAT(Strategy[Generation], Toolbox):
         return slots.distances(self.distance(genomes, others), (len(genomes), len(others)))
 
     def _next_threshold(self, threshold: float, count: int) -> float:
-        """Raised while there are more species than the target, and lowered while fewer."""
+        """Raise the threshold while there are too many species, and lower it while too few."""
         target = self.species or (None if self.threshold else _SPECIES)
         if target is None or target == 1:
             return threshold
@@ -307,11 +326,11 @@ class NEAT(Strategy[Generation], Toolbox):
         return float(min(max(threshold * change, 1e-6), 1e6))
 
     def _children(
-        self, genomes: Genomes, losses: Floats, parents: Indices, breeding: Breeding
+        self, genomes: Genomes, ranks: Floats, parents: Indices, breeding: Breeding
     ) -> Genomes:
-        """Of two parents with equal losses, the smaller counts as the fitter."""
+        """Mate and mutate the parents. Of two with equal ranks, the smaller is the fitter."""
         is_crossed = breeding.rng.random(parents.shape[1]) < self.crossover
-        standing, pairs = np.lexsort((genomes.n_links, losses)).argsort(), parents[:, is_crossed]
+        standing, pairs = np.lexsort((genomes.n_links, ranks)).argsort(), parents[:, is_crossed]
         fitter, other = np.where(standing[pairs[0]] <= standing[pairs[1]], pairs, pairs[::-1])
         crossed = self.mate(genomes[fitter], genomes[other], breeding)
         crossed = slots.genomes("mate", crossed, len(fitter))
@@ -320,6 +339,7 @@ class NEAT(Strategy[Generation], Toolbox):
         return Genomes.joined([crossed[is_spared], *self._mutated(mutants, breeding)])
 
     def _mutated(self, genomes: Genomes, breeding: Breeding) -> Iterator[Genomes]:
+        """Apply each mutation in turn, and yield the genomes as they are finished."""
         for slot in (*_ADDITIONS, *_CHANGES):
             before = genomes
             genomes = slots.genomes(slot, getattr(self, slot)(before, breeding), len(before))

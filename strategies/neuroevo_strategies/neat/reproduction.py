@@ -17,7 +17,7 @@ __all__: list[str] = []
 _LARGE, _GRACE, _ACROSS = 5, 5, 0.001
 
 
-def fertile(species: list[Species], everyone: Species, lowest: Floats, stagnation: int) -> Mask:
+def fertile(species: list[Species], everyone: Species, ranks: Floats, stagnation: int) -> Mask:
     """Mark the species that may breed, given the rank of each one's best genome.
 
     If all are stagnant, or the population as a whole is, the best two breed and start afresh.
@@ -25,7 +25,7 @@ def fertile(species: list[Species], everyone: Species, lowest: Floats, stagnatio
     breeds = np.array([x.idle < stagnation for x in species])
     if everyone.idle >= stagnation + _GRACE or not breeds.any():
         breeds[:], everyone.idle = False, 0
-        for k in lowest.argsort(kind="stable")[:2]:
+        for k in ranks.argsort(kind="stable")[:2]:
             breeds[k], species[k].idle = True, 0
     return breeds
 
@@ -50,14 +50,14 @@ def _allotted(shares: Floats, total: int) -> Indices:
     return np.asarray(counts)
 
 
-def champions(ranks: Floats, members: Members, counts: Indices) -> Mask:
-    """Mark the species whose best genome goes on unchanged, given each species' places.
+def champions(leading: Floats, counts: Indices) -> Mask:
+    """Mark the species whose best genome goes on unchanged, given its rank and the places.
 
     A species' size is its number of places, as in Stanley's code. The best species keeps its
     champion however small it is, or the best network would be lost.
     """
     keeps, living = counts > _LARGE, counts.nonzero()[0]
-    keeps[living[ranks[members.leaders[living]].argmin()]] = True
+    keeps[living[leading[living].argmin()]] = True
     return keeps
 
 

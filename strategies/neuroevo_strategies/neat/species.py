@@ -46,9 +46,7 @@ def first_compatible(
 
 def _some(genomes: Genomes, first: int) -> Genomes:
     """Return as many genomes from the `first` on as are measured against at a time."""
-    if len(genomes) <= _AT_ONCE:
-        return genomes
-    return genomes[np.arange(first, min(first + _AT_ONCE, len(genomes)))]
+    return genomes if len(genomes) <= _AT_ONCE else genomes[first : first + _AT_ONCE]
 
 
 def _founded(is_near: Mask) -> Mask:
@@ -110,9 +108,9 @@ class Species:
 
     Attributes:
         number: The species' number in the census.
-        record: Its lowest loss so far, with the price of the links.
+        record: Its lowest cost so far, which is a loss plus the price of the links.
         idle: The generations since it last made progress.
-        recent: Its lowest loss in each of the last few generations, on a noisy problem.
+        recent: Its lowest cost in each of the last few generations, on a noisy problem.
     """
 
     number: int
@@ -121,7 +119,7 @@ class Species:
     recent: tuple[float, ...] = ()
 
     def note(self, lowest: float, noisy: bool) -> None:
-        """Update the record with this generation's lowest loss."""
+        """Update the record with this generation's lowest cost."""
         if noisy:  # One lucky loss would be a record that no real gain could beat.
             self.recent = (*self.recent, lowest)[-_SMOOTHED:]
             if len(self.recent) < _SMOOTHED:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.random import Generator
 
@@ -40,11 +42,11 @@ def random_start(
     return Genomes.joined(grown)
 
 
-def check_size(population: int, founder: Graph) -> None:
+def check_size(population: int, n_genes: int) -> None:
     """Refuse a population that would not fit in memory."""
-    if (links := population * founder.n_genes) > _MAX_LINKS:
+    if (links := population * n_genes) > _MAX_LINKS:
         raise InputError(
-            f"A NEAT population of {population:,} with {founder.n_genes:,} genes each holds "
+            f"A NEAT population of {population:,} with {n_genes:,} genes each holds "
             f"{links:,} links; the limit is {_MAX_LINKS:,}. Use a smaller population or network."
         )
 
@@ -56,14 +58,23 @@ def minimal(graph: Graph, rng: Generator) -> Graph:
     return as_graph(bare).initialized(rng)
 
 
-def activations_of(network: Network | Graph) -> tuple[str, ...]:
-    """Return the activations that the network's hidden units have, or tanh if it names none."""
-    if isinstance(network, Network):
-        return (str(network.activation),)
-    return tuple(dict.fromkeys(network.hidden)) or ("tanh",)
+def check_alike(graphs: Sequence[Graph]) -> None:
+    """Refuse earlier networks that one population cannot hold together."""
+    for name in ("n_inputs", "n_outputs", "output", "scaling"):
+        if len(values := {getattr(graph, name) for graph in graphs}) > 1:
+            raise InputError(
+                f"NEAT needs the networks in start to agree in their {name}, but they have "
+                f"{' and '.join(sorted(map(repr, values)))}. Give networks of one kind."
+            )
 
 
-def is_recurrent(wanted: bool | None, graph: Graph, problem: Problem) -> bool:
+def activations_of(networks: Sequence[Network | Graph]) -> tuple[str, ...]:
+    """Return the activations that the networks' hidden units have, or tanh if they name none."""
+    own = [[x.activation] if isinstance(x, Network) else x.hidden for x in networks]
+    return tuple(dict.fromkeys(str(name) for names in own for name in names)) or ("tanh",)
+
+
+def is_recurrent(wanted: bool | None, graphs: Sequence[Graph], problem: Problem) -> bool:
     """Decide whether new links may be delayed. By default they may wherever that is of use."""
     if wanted and isinstance(problem, Supervised):
         raise InputError(
@@ -72,4 +83,4 @@ def is_recurrent(wanted: bool | None, graph: Graph, problem: Problem) -> bool:
         )
     if wanted is not None or isinstance(problem, Supervised):
         return bool(wanted)
-    return isinstance(problem, Sequences | Episodic) or bool(graph.delayed.any())
+    return isinstance(problem, Sequences | Episodic) or any(x.delayed.any() for x in graphs)

@@ -24,12 +24,15 @@ _LEAD = 0.2
 @stored("GILTStructure.blueprint")
 @dataclass(frozen=True, eq=False, repr=False)
 class Blueprint(Evolvable):
-    """A gene for each of the frame's, and then for each hidden unit a gene for each activation.
+    """A network whose genes stand for a graph, so that any optimizer can search its structure.
 
-    A unit takes the activation whose gene is largest. Where there is one, it needs no gene.
+    It has a gene for each link and bias of the frame, and then for each hidden unit a gene for each
+    activation. A unit takes the activation whose gene is largest. With only one activation to
+    choose from, the units have no genes.
 
     Attributes:
-        frame: The graph that has every link that there may be.
+        frame: The graph that has every possible link.
+        names: The activations that hidden units may have.
     """
 
     frame: Graph
@@ -38,7 +41,7 @@ class Blueprint(Evolvable):
 
     @classmethod
     def of(cls, graph: Graph, names: Sequence[str]) -> Blueprint:
-        """The genes that give this graph, as far as its activations are among the names."""
+        """Return the blueprint of a graph. A unit whose activation is not named gets the first."""
         gaps = _GAP * np.sign(graph.weights) * (graph.sources >= 0)
         leads = [_LEAD * (name == own) for own in graph.hidden for name in names if len(names) > 1]
         return cls(graph, tuple(names), np.concatenate([graph.weights / _SLOPE + gaps, leads]))
@@ -49,8 +52,18 @@ class Blueprint(Evolvable):
 
     @property
     def n_weights(self) -> int:
-        """The links that are present."""
-        return int(np.count_nonzero(np.abs(self.genes[self.frame.links]) > _GAP))
+        """The number of links that are present."""
+        return int(self.link_counts(self.genes))
+
+    def link_counts(self, population: Floats) -> Any:
+        """Count the links that are present in each row of genes."""
+        return (np.abs(population[..., self.frame.links]) > _GAP).sum(axis=-1)
+
+    def rows(self, block: Indices, genes: Floats) -> Floats:
+        """Return whole rows of genes, from values for one block, (population, block)."""
+        population = np.tile(self.genes, (len(genes), 1))
+        population[:, block] = genes
+        return population
 
     def with_genes(self, block: Indices, genes: ArrayLike) -> Self:
         changed = self.genes.copy()
@@ -74,7 +87,7 @@ class Blueprint(Evolvable):
         return np.concatenate([self.frame.targets, self.frame.n_inputs + choices])
 
     def graphs(self, population: Floats) -> Graphs:
-        """What rows of genes stand for: all of the frame's units, and the links present."""
+        """Return each row's graph, with all of the frame's units and the links that are present."""
         frame, count = self.frame, len(population)
         genes, choices = np.split(population, [frame.n_genes], axis=1)
         is_bias: Mask = frame.sources < 0
@@ -96,6 +109,7 @@ class Blueprint(Evolvable):
         )
 
     def graph(self) -> Graph:
+        """Return the graph that the blueprint's own genes stand for."""
         return self.graphs(self.genes[None])[0]
 
     def pack(self) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""The same function from fewer units and links."""
+"""Removes the units and links that make no difference to a graph's outputs."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ __all__: list[str] = []
 
 
 def cleaned(graph: Graph) -> Graph:
-    """Without the units that reach no output, and with the constant ones turned into biases."""
+    """Remove the units that reach no output, and turn the constant units into biases."""
     weights, kept = _folded(graph)
     units = np.arange(graph.n_inputs + len(graph.hidden) + graph.n_outputs)
     is_used = units >= graph.n_inputs + len(graph.hidden)
@@ -32,10 +32,10 @@ def cleaned(graph: Graph) -> Graph:
 
 
 def _folded(graph: Graph) -> tuple[Floats, Mask]:
-    """The weights, and the genes that are still needed, once the constants are in the biases.
+    """Add constant units to the biases, and return the weights and the genes still needed.
 
-    A constant stays where it is read with a delay, which gives 0 at first; and where a unit without
-    a bias reads it.
+    A constant unit stays if a delayed link reads it, since that link gives 0 at first. It also
+    stays if a unit without a bias reads it.
     """
     weights, kept = graph.weights.copy(), np.ones(graph.n_genes, dtype=bool)
     is_link = graph.sources >= 0

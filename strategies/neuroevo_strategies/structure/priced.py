@@ -1,4 +1,4 @@
-"""A problem as a search of blueprints sees it."""
+"""A problem as the search of blueprints sees it, with a price on each link."""
 
 from __future__ import annotations
 
@@ -14,24 +14,23 @@ __all__: list[str] = []
 
 
 class Priced(Problem):
-    """The loss of a blueprint's graph, and the price of its links."""
+    """Scores a blueprint by its graph's loss plus the price of its links.
+
+    The problem's measures, work and observations pass through. A ranking could not take this place,
+    since the search must also keep the blueprint with the lowest sum, not the lowest loss.
+    """
 
     def __init__(self, problem: Problem, price: float) -> None:
         self.problem, self.price = problem, price
         self.rows, self.noisy = problem.rows, problem.noisy
         self.may_be_chaotic = problem.may_be_chaotic
 
-    def prepare(self, network: Blueprint) -> Blueprint:
-        return network
-
     def sample(self, rng: Generator) -> Problem:
         return Priced(self.problem.sample(rng), self.price)
 
     def block_scorer(self, network: Blueprint, block: Indices) -> Callable[[Floats], Scores]:
         def score(genes: Floats) -> Scores:
-            population = np.tile(network.genes, (len(genes), 1))
-            population[:, block] = genes
-            graphs = network.graphs(population)
+            graphs = network.graphs(network.rows(block, genes))
             scores = self.problem.network_scores(graphs)
             losses = scores.losses + self.price * graphs.n_weights
             return scores._replace(losses=np.where(np.isfinite(genes).all(axis=1), losses, np.inf))

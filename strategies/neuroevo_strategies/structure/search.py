@@ -9,6 +9,7 @@ from typing import cast
 
 from neuroevo import (
     BudgetSpent,
+    GeneRows,
     Graph,
     Network,
     PartitionLike,
@@ -27,6 +28,7 @@ from neuroevo_strategies.structure.blueprint import Blueprint
 from neuroevo_strategies.structure.cleaning import cleaned
 from neuroevo_strategies.structure.priced import Priced
 from neuroevo_strategies.topology.activations import activation_names
+from neuroevo_strategies.topology.lazy_graphs import LazyGraphs
 
 __all__: list[str] = []
 
@@ -40,9 +42,10 @@ _EXTRA = 2
 @stored("GILTStructure.state")
 @dataclass(kw_only=True)
 class _Designs(State[Graph]):
-    """`turns` is the search of blueprints, whose loss includes `price` for each link.
+    """The state of a `GILTStructure` run.
 
     Attributes:
+        turns: The state of the search of blueprints, whose losses include `price` for each link.
         unlinked: The loss of a network without links, once it is known.
     """
 
@@ -67,19 +70,19 @@ class GILTStructure(Strategy[_Designs]):
     """Evolve which links exist, each unit's activation and the weights. It returns a `Graph`.
 
     Custode and others (2020), doi:10.1007/978-3-030-43722-0_33, propose it in their last section.
-    The encoding is this project's. All is one real vector, so any optimizer and partition serves.
+    The encoding is this project's. Its genome is one real vector, so any optimizer can search it.
     A link's gene g gives the weight 2 sign(g) max(abs(g) - 0.5, 0). A hidden unit has a gene for
     each activation, and takes the largest. The result keeps only the units and links that matter to
     its outputs, and has no link that the given network lacks.
 
     Args:
-        optimizer, partition, generations, keep, order: As for `Layered`.
-        price: What each link adds to the loss by which candidates compete. Results give the plain
-            one. It rises from 0 over the first half of the budget. By default it is 0.2% of how
-            far the loss lies below that of a network without links, so it suits any scale.
-        activations: Those that hidden units may have. By default they are the network's own, and
-            tanh, relu, sine, gaussian, square and identity. A unit that has none of them begins
-            with the first, so list a trained network's own to go on from it.
+        optimizer, partition, generations, keep, order: These are the options of `Layered`.
+        price: What each link adds to the loss when candidates are compared. Results report the
+            plain loss. The price rises from 0 over the first half of the budget. By default it is
+            0.2% of how far the loss lies below that of a network without links.
+        activations: The activations that hidden units may have. The default is the network's own,
+            with tanh, relu, sine, gaussian, square and identity. A unit that has none of them
+            begins with the first, so list a trained network's own to go on from it.
 
     The history gains "weights", "hidden_units", "price", "epoch" and "block".
 
@@ -128,20 +131,30 @@ class GILTStructure(Strategy[_Designs]):
         names = self.activations or tuple(dict.fromkeys((*_ACTIVATIONS, *graph.hidden)))
         return _Designs(network=graph, turns=self._layered().start(Blueprint.of(graph, names), run))
 
+    def adopt(self, state: _Designs, networks: Sequence[Network | Graph], run: Run) -> None:
+        """Offer the optimizer the networks that have the same units and links as the best."""
+        frame, names = state.blueprint.frame, state.blueprint.names
+        graphs = [x for x in map(as_graph, networks) if x.n_genes == frame.n_genes]
+        alike = [x for x in graphs if x.replace(weights=frame.weights) == frame]
+        self._layered().adopt(state.turns, [Blueprint.of(x, names) for x in alike], run)
+
     def step(self, state: _Designs, run: Run) -> dict[str, float]:
         turns, old_price, before = state.turns, state.price, state.blueprint
         if not turns.generation % self.generations and math.isfinite(turns.loss):
             state.price = self._price(state, run)
             turns.loss += (state.price - old_price) * before.n_weights
         row = self._search(state, run, repriced=state.price != old_price)
-        state.message = turns.message
+        state.message, searched = turns.message, cast(GeneRows, turns.population)
+        rows = state.blueprint.rows(searched.block, searched.genes)
+        state.population = LazyGraphs(before, rows)
+        state.losses = turns.losses - state.price * before.link_counts(rows)
         if turns.loss < math.inf and (state.blueprint is not before or turns.estimated):
             self._show(state, run)
         size = {"weights": state.network.n_weights, "hidden_units": len(state.network.hidden)}
         return {**size, "price": state.price, **row}
 
     def _price(self, state: _Designs, run: Run) -> float:
-        """For the next visit. Links must have the time to become useful before they cost."""
+        """Return the next visit's price. It rises slowly, so that links can become useful first."""
         rise = min(1.0, 2 * run.evaluations / (run.budget or self.default_budget))
         if self.price is not None:
             return rise * self.price
@@ -149,18 +162,13 @@ class GILTStructure(Strategy[_Designs]):
         return rise * _SHARE * gain if 0 < gain < math.inf else 0.0
 
     def _search(self, state: _Designs, run: Run, repriced: bool) -> Mapping[str, float]:
-        """One generation, which leaves enough of the budget for `_show`."""
+        """Run one generation of the search, and leave enough of the budget for `_show`."""
         turns, limit = state.turns, run.budget and run.evaluations + run.remaining - _EXTRA
         share = run.on(Priced(run.problem, state.price), limit)
         share.evaluations = run.evaluations
-        if "layered" not in state.cache:
-            state.cache["layered"] = self._layered()
-        layered: Layered = state.cache["layered"]
-        for search in turns.searches:
-            search.pause()  # Its scorer holds the last share.
         try:
             if len(turns.searches) > 1:
-                return layered.step(turns, share)
+                return self._layered().step(turns, share)
             row = turns.searches[0].step(turns, share, changed=repriced)
         except BudgetSpent as spent:
             raise BudgetSpent(spent.needed + _EXTRA) from None
@@ -168,7 +176,7 @@ class GILTStructure(Strategy[_Designs]):
         return {**row, "epoch": epoch, "block": 0}
 
     def _show(self, state: _Designs, run: Run) -> None:
-        """Cleaning changes the rounding, which can change an episode, so its result is scored."""
+        """Put the cleaned graph in the state. It is scored anew, as it rounds differently."""
         graph = cleaned(state.blueprint.graph())
         if run.problem.noisy:
             state.network, state.loss, state.estimated = graph, state.plain_loss, True
