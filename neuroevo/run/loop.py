@@ -11,9 +11,9 @@ from neuroevo.problems.base import is_built_in
 from neuroevo.problems.learning import learns
 from neuroevo.run import stepping
 from neuroevo.run.checkpoints.file import Checkpoint
-from neuroevo.run.estimates import confirmed_loss, final_loss, is_exact, loss_for_history
 from neuroevo.run.journal import BudgetSpent, Solved
 from neuroevo.run.limits import Limits
+from neuroevo.run.noise import confirmed_loss, final_loss, is_exact, loss_for_history
 from neuroevo.run.progress import Progress
 from neuroevo.run.result import Result, Status
 from neuroevo.run.run import Run

@@ -1,4 +1,4 @@
-"""Strategies by name. Any installed package can add its own as entry points."""
+"""Building a strategy from its name and options. Any package can add names as entry points."""
 
 from __future__ import annotations
 
@@ -7,12 +7,12 @@ from collections.abc import Callable, Mapping
 from importlib.metadata import EntryPoint, entry_points
 from typing import Any, TypeAlias
 
-from neuroevo.base.options import check_options, imported
+from neuroevo.base.options import check_options, given_options, imported
 from neuroevo.checks import InputError, choice, nested
 from neuroevo.optimizers.base import Optimizer
-from neuroevo.run.rebuild import rebuilt
 from neuroevo.run.strategy import Strategy
 from neuroevo.run.whole import WholeGenome
+from neuroevo.storage.fingerprint import fingerprint
 
 StrategyLike: TypeAlias = Strategy[Any] | Optimizer | str | Mapping[str, Any]
 
@@ -67,10 +67,39 @@ def make_strategy(spec: StrategyLike, /, **options: Any) -> Strategy[Any] | Opti
     if not isinstance(built, Strategy | Optimizer):
         hint = f" Write {built.__name__}(), with brackets." if isinstance(built, type) else ""
         raise InputError(f"{built!r} is not a strategy, an optimizer or the name of one.{hint}")
-    return rebuilt(built, options, make_strategy) if options else built
+    return _rebuilt(built, options) if options else built
 
 
 def as_strategy(spec: StrategyLike) -> Strategy[Any]:
     """Like `make_strategy`, but a bare optimizer becomes a search of the whole genome."""
     built = make_strategy(spec)
     return WholeGenome(built) if isinstance(built, Optimizer) else built
+
+
+def _rebuilt(original: Any, changes: Mapping[str, Any]) -> Any:
+    """Call the constructor again with changed options, and keep the operators registered since.
+
+    "optimizer__population" changes an option of the option "optimizer".
+    """
+    rest, given = given_options(original)
+    options = {**given, **{name: x for name, x in changes.items() if "__" not in name}}
+    nested: dict[str, dict[str, Any]] = {}
+    for name, value in changes.items():
+        outer, _, inner = name.partition("__")
+        if inner:
+            nested.setdefault(outer, {})[inner] = value
+    check_options(type(original), {*options, *nested})
+    for outer, inner_changes in nested.items():
+        part = options.get(outer) or getattr(original, outer, None)
+        if part is None:
+            raise InputError(f"{outer!r} of {original!r} has no options of its own.")
+        options[outer] = make_strategy(
+            part.optimizer if isinstance(part, WholeGenome) else part, **inner_changes
+        )
+    copy, plain = type(original)(*rest, **options), type(original)(*rest, **given)
+    for slot, operator in vars(original).items():
+        if isinstance(operator, functools.partial) and slot not in options:
+            own = getattr(operator.func, "__self__", None) is original
+            if not own and fingerprint(operator) != fingerprint(getattr(plain, slot, None)):
+                setattr(copy, slot, operator)
+    return copy

@@ -17,8 +17,8 @@ from neuroevo.networks.evolvable import Evolvable
 from neuroevo.optimizers.base import Optimizer, ignores_losers
 from neuroevo.problems.early_stopping import Marks, RowOrder
 from neuroevo.problems.scores import Scores
-from neuroevo.run.duel import Duel, best_of
 from neuroevo.run.history import OWN_COLUMNS
+from neuroevo.run.noise import Duel, best_of
 from neuroevo.run.ranking import Ranking, ranked
 from neuroevo.run.run import Run
 from neuroevo.run.state import State

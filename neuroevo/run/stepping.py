@@ -13,8 +13,8 @@ from neuroevo.checks import InputError
 from neuroevo.networks.candidates import GeneRows
 from neuroevo.networks.evolvable import Evolvable, check_kind
 from neuroevo.problems.learning import learns
-from neuroevo.run.estimates import final_loss
 from neuroevo.run.journal import BudgetSpent, Solved
+from neuroevo.run.noise import final_loss
 from neuroevo.run.state import State
 
 if TYPE_CHECKING:

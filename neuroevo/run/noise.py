@@ -1,4 +1,4 @@
-"""Honest losses on a noisy problem.
+"""Keeping luck out of a run on a noisy problem.
 
 The lowest of several noisy losses is partly luck. So whatever is reported, or decides to stop, is
 measured on samples that played no part in choosing the network.
@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from neuroevo.base.types import Floats
 from neuroevo.networks.evolvable import Evolvable
 from neuroevo.run.state import State
 
@@ -71,3 +72,50 @@ def _surely_within(network: Evolvable, run: Run, target: float, trials: int) -> 
             if mean > target:  # Give up early: the run will try again.
                 return False
     return mean + _MARGIN * error <= target
+
+
+class Duel:
+    """Compares the genes in use with the last generation's best, on a fresh sample.
+
+    A search whose optimizer recommends no genes uses this to choose the ones that it keeps. A
+    generation's best may have been lucky, so it is only a rival, and takes the place of the genes
+    in use if it beats them on the next generation's sample too.
+
+    Attributes:
+        scored: The rows that were asked for, with the genes in use and their rival among them.
+    """
+
+    def __init__(self, asked: Floats, held: Floats, rival: Floats | None) -> None:
+        self.scored = asked
+        self._held = self._entered(held)
+        self._rival = None if rival is None else self._entered(rival)
+
+    def _entered(self, genes: Floats) -> int:
+        """Return the row of these genes, which are added unless they are to be scored already."""
+        for row in np.flatnonzero(self.scored[:, 0] == genes[0]):
+            if np.array_equal(self.scored[row], genes):
+                return int(row)
+        with np.errstate(over="ignore"):
+            narrow = genes.astype(self.scored.dtype)
+        added = narrow if np.array_equal(narrow, genes) else genes
+        self.scored = np.concatenate([self.scored, added[None]])
+        return len(self.scored) - 1
+
+    def held_loss(self, losses: Floats) -> float:
+        """Return the loss of the genes in use."""
+        return float(losses[self._held])
+
+    def winner(self, losses: Floats) -> Floats | None:
+        """Return the genes that replace those in use, or None if those stay.
+
+        Genes in use that have no rival yet, or no finite loss, give way to the generation's best.
+        """
+        to_beat = self.held_loss(losses)
+        row = losses.argmin() if self._rival is None or to_beat == math.inf else self._rival
+        return np.asarray(self.scored[row]) if losses[row] < to_beat else None
+
+
+def best_of(scored: Floats, losses: Floats) -> Floats | None:
+    """Return a copy of the row with the lowest loss, or None if no loss is finite."""
+    row = losses.argmin()
+    return np.array(scored[row]) if losses[row] < math.inf else None
