@@ -11,7 +11,6 @@ from neuroevo.base.arrays import off_device
 from neuroevo.base.tags import stored
 from neuroevo.base.types import Floats
 from neuroevo.checks import InputError
-from neuroevo.networks.activations import activate
 from neuroevo.networks.evolvable import Evolvable
 from neuroevo.networks.tensors import TensorNetwork
 from neuroevo.problems.data.rows import check_rows
@@ -59,7 +58,7 @@ class Classification(Supervised):
             )
         return labels
 
-    def _check_outputs(self, network: Evolvable) -> None:
+    def _with_output(self, network: Evolvable) -> Evolvable:
         outputs, classes = network.n_outputs, len(self.classes)
         if outputs != classes and (outputs, classes) != (1, 2):
             raise InputError(
@@ -79,6 +78,7 @@ class Classification(Supervised):
                 f"log_loss needs probabilities, which {output!r} outputs are not. "
                 "Use softmax or logistic outputs, or loss='mse'."
             )
+        return network.with_default_output(self._default_output(network))
 
     def _default_output(self, network: Evolvable) -> str:
         return "softmax" if network.n_outputs > 1 else "logistic"
@@ -88,7 +88,7 @@ class Classification(Supervised):
         return np.where(members, 1.0, _off(network))
 
     def answers_from(self, network: Evolvable, sums: Floats) -> NDArray[Any]:
-        outputs = activate(self._output_of(network), sums)
+        outputs = super().answers_from(network, sums)
         if outputs.shape[1] == 1:
             outputs = np.column_stack([np.full(len(outputs), (1 + _off(network)) / 2), outputs])
         return np.asarray(self.classes[outputs.argmax(axis=1)])

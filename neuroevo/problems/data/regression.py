@@ -9,7 +9,6 @@ from neuroevo.base.arrays import as_examples, as_floats
 from neuroevo.base.tags import stored
 from neuroevo.base.types import Floats
 from neuroevo.checks import InputError
-from neuroevo.networks.activations import activate
 from neuroevo.networks.evolvable import Evolvable
 from neuroevo.networks.tensors import TensorNetwork
 from neuroevo.problems.data.rows import check_rows
@@ -45,7 +44,7 @@ class Regression(Supervised):
         check_rows("y", len(checked), rows)
         return targets
 
-    def _check_outputs(self, network: Evolvable) -> None:
+    def _with_output(self, network: Evolvable) -> Evolvable:
         columns = self.y.size // self.rows
         if network.n_outputs != columns:
             raise InputError(
@@ -54,12 +53,13 @@ class Regression(Supervised):
             )
         if isinstance(network, TensorNetwork):
             _check_axes(network.output_shape, self.y.shape[1:])
+        return network.with_default_output(self._default_output(network))
 
     def targets(self, network: Evolvable) -> Floats:
         return self.y.reshape(self.rows, -1)
 
     def answers_from(self, network: Evolvable, sums: Floats) -> Floats:
-        return activate(self._output_of(network), sums).reshape(-1, *self.y.shape[1:])
+        return super().answers_from(network, sums).reshape(-1, *self.y.shape[1:])
 
     def score_answers(self, answers: Floats, y: ArrayLike) -> float:
         from sklearn.metrics import r2_score

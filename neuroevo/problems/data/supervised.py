@@ -17,7 +17,7 @@ from neuroevo.base.arrays import as_examples
 from neuroevo.base.tags import stored
 from neuroevo.base.types import Floats, Indices
 from neuroevo.checks import InputError
-from neuroevo.networks.activations import Activation, has_slope
+from neuroevo.networks.activations import Activation, activate, has_slope
 from neuroevo.networks.evolvable import Evolvable, ends_of
 from neuroevo.networks.network import Network
 from neuroevo.networks.parts import input_rows
@@ -100,8 +100,8 @@ class Supervised(DataProblem):
         """Check `y`, and return it as an array."""
 
     @abstractmethod
-    def _check_outputs(self, network: Evolvable) -> None:
-        """Refuse a network whose outputs do not fit the targets or the loss."""
+    def _with_output(self, network: Evolvable) -> Evolvable:
+        """Check that the network's outputs fit the targets, and choose its output function."""
 
     def _default_output(self, network: Evolvable) -> str:
         """The output function of a network that has none of its own."""
@@ -111,13 +111,13 @@ class Supervised(DataProblem):
     def targets(self, network: Evolvable) -> Floats:
         """What the network's outputs should be, (rows, outputs)."""
 
-    @abstractmethod
     def answers_from(self, network: Evolvable, sums: Floats) -> NDArray[Any]:
         """Turn the sums of a network's output units, (rows, outputs), into the form of `y`."""
+        return activate(self._output_of(network), sums)
 
-    @abstractmethod
     def score_answers(self, answers: NDArray[Any], y: ArrayLike) -> float:
         """The accuracy or the R² of these answers, given the true ones."""
+        raise NotImplementedError
 
     def predict(self, network: Evolvable, X: ArrayLike) -> NDArray[Any]:
         """The network's answers for new rows, in the form of `y`."""
@@ -155,8 +155,7 @@ class Supervised(DataProblem):
                 "with network.scaling.apply, and use network.replace(scaling=None). For a module, "
                 "give TorchNetwork(network.module())."
             )
-        self._check_outputs(network)
-        return network.with_default_output(self._default_output(network))
+        return self._with_output(network)
 
     def scoring_table(self, network: Evolvable) -> ScoringTable:
         data = self.X, self.sample_weight, self.targets, self._output_of(network), self.loss
