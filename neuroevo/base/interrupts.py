@@ -1,4 +1,4 @@
-"""Putting Ctrl-C off while code runs that cannot take it."""
+"""Putting Ctrl-C off while code runs that must not be interrupted, such as the compiler."""
 
 import signal
 import threading
@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 @contextmanager
 def interrupt_put_off() -> Iterator[None]:
-    """A Ctrl-C within the block takes effect after it."""
+    """Hold back a Ctrl-C that comes within the block, and raise it when the block ends."""
     handler, caught = signal.getsignal(signal.SIGINT), []
     if not callable(handler) or threading.current_thread() is not threading.main_thread():
         yield  # No KeyboardInterrupt can be raised here.

@@ -5,7 +5,6 @@ import os
 import pickle
 import signal
 import sys
-import threading
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -17,6 +16,7 @@ import cloudpickle
 from neuroevo.checks import InputError
 
 GREETING = b"neuroevo worker\n"
+_YEAR = 365 * 86_400  # A much longer time overflows the timer.
 
 _folder: Path | None = None
 
@@ -40,7 +40,7 @@ def time_limit(seconds: float | None) -> Iterator[None]:
         return
     with (worker_folder() / "trace").open("a") as trace:
         # This timer needs no GIL, so it also ends compiled code.
-        faulthandler.dump_traceback_later(min(seconds, threading.TIMEOUT_MAX), False, trace, True)
+        faulthandler.dump_traceback_later(min(seconds, _YEAR), file=trace, exit=True)
         try:
             yield
         finally:
@@ -58,6 +58,7 @@ def main(output: int = 2) -> None:
     requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(output, 1)
+    sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
     if sys.platform != "win32":  # A forked copy that kept the pipe would hide this process's death.
         os.register_at_fork(after_in_child=lambda: os.dup2(2, replies.fileno()))
     with suppress(OSError):  # When memory runs out, Linux should kill a worker and not its parent.

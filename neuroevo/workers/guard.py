@@ -45,9 +45,12 @@ class Guard:
         folder: A temporary folder. Each worker has a folder `PID.worker` in it.
     """
 
+    _parent: int | None = None
+
     def __init__(self) -> None:
-        self.folder, self._parent = Path(tempfile.mkdtemp(prefix="neuroevo-")), os.getpid()
+        self.folder = Path(tempfile.mkdtemp(prefix="neuroevo-"))
         self._process = start_apart("-I", "-S", __file__, str(self.folder))
+        self._parent = os.getpid()
 
     def __del__(self) -> None:
         if self._parent == os.getpid():  # A forked copy must leave the parent's workers alone.

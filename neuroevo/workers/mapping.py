@@ -8,6 +8,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing, contextmanager
 from typing import Any, TypeVar
 
+from neuroevo.base.interrupts import interrupt_put_off
 from neuroevo.workers.guard import current_guard
 from neuroevo.workers.pool import Pool
 from neuroevo.workers.sharing import pickled_with_files
@@ -39,7 +40,8 @@ def in_processes(
 
 def _results(work: object, items: Iterable[Any], n_jobs: int, ordered: bool) -> Generator[Any]:
     """Closing this generator before its end kills the workers, as any error in a pool does."""
-    guard = current_guard()
+    with interrupt_put_off():
+        guard = current_guard()
     with tempfile.TemporaryDirectory(dir=guard.folder, ignore_cleanup_errors=True) as folder:
         content, early, turn = pickled_with_files(work, folder), {}, 0
         with Pool(n_jobs, keep_seconds=_KEEP_SECONDS, group=__name__) as pool:

@@ -58,7 +58,8 @@ class Pool(Executor):
         self.n_jobs = checks.jobs("n_jobs", n_jobs)
         self._timeout = None if timeout is None else checks.number("timeout", timeout, above=0)
         self._keep_seconds = checks.number("keep_seconds", keep_seconds, at_least=0)
-        setup = Setup((sys.path.copy(), str(Path.cwd()), _count_reloads()), one_thread, group)
+        code = list(map(str, sys.path)), Path().stat().st_ino, _count_reloads()
+        setup = Setup(code, checks.flag("one_thread", one_thread), group)
         self._workers = [_kept_worker(setup) or Worker(setup) for _ in range(self.n_jobs)]
         self._threads = ThreadPoolExecutor(self.n_jobs)  # A thread waits on each busy worker.
         self._free: queue.LifoQueue[Worker] = queue.LifoQueue()

@@ -18,6 +18,7 @@ from neuroevo.workers.child import GREETING
 from neuroevo.workers.guard import Guard, current_guard, kill, start_apart
 
 _THREADS = ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMBA", "NUMEXPR")
+_PROGRAM = "import sys; sys.path[:] = {!a}; from neuroevo.workers.child import main; main(*{})"
 
 
 class WorkerError(RuntimeError):
@@ -38,11 +39,11 @@ class Setup(NamedTuple):
     """How a worker starts. Two workers with equal setups can take each other's place.
 
     Attributes:
-        code: What decides the code that a worker imports: `sys.path`, the current folder, and
-            how often the parent had reloaded a module.
+        code: What decides the code that a worker imports: `sys.path`, the inode of the current
+            folder, and how often the parent had reloaded a module.
     """
 
-    code: tuple[list[str], str, int]
+    code: tuple[list[str], int, int]
     one_thread: bool
     group: Hashable
 
@@ -82,26 +83,26 @@ class Worker:
 
     def _start(self) -> None:
         self.close()
-        (path, folder, _), self._guard = self.setup.code, current_guard()
-        self._known = {}
+        self._guard, self._known = current_guard(), {}
         output = [] if sys.platform == "win32" else [os.dup(1)]  # Windows cannot pass it on.
-        program = f"import sys; sys.path[:] = {path!a}; import {__package__}.child as child; "
-        options = {"cwd": folder, "env": _environment(self.setup.one_thread), "pass_fds": output}
+        program = _PROGRAM.format(self.setup.code[0], output)
+        options = {"env": _environment(self.setup.one_thread), "pass_fds": output}
         try:
-            program += f"child.main(*{output})"
             self._process = start_apart("-c", program, stdout=subprocess.PIPE, **options)
         finally:
             for descriptor in output:
                 os.close(descriptor)
         self._folder = self._guard.folder / f"{self._process.pid}.worker"
-        self._folder.mkdir()
-        (self._folder / "trace").touch()
-        with suppress(OSError):
+        try:
+            self._folder.mkdir()
+            (self._folder / "trace").touch()
             self._send((self._folder, sys.argv))
             # A library may print as it is imported, so the replies begin after the greeting.
-            if not self._is_stopped and GREETING in iter(self._process.stdout.readline, b""):
-                return
-        raise InputError(f"A worker process could not start ({self._death()}).")
+            if self._is_stopped or GREETING not in iter(self._process.stdout.readline, b""):
+                raise self._death()
+        except (OSError, WorkerError) as error:
+            self.close()
+            raise InputError(f"A worker process could not start ({error}).") from None
 
     def _send(self, message: object) -> None:
         pickle.dump(message, self._process.stdin)
