@@ -1,4 +1,4 @@
-"""Runs on a Dask cluster. Each of its threads hands them to a worker process of ours.
+"""Runs on a Dask cluster. Each Dask thread hands its runs to a worker process of neuroevo.
 
 The scheduler is sent only bytes and functions of the standard library, so it needs no neuroevo.
 """
@@ -29,6 +29,8 @@ _IDLE_SECONDS, _WATCH_SECONDS = 5.0, 0.2
 
 
 class Cluster:
+    """Does runs on the workers of the Dask scheduler at `address`."""
+
     def __init__(self, packer: Packer, address: str) -> None:
         try:
             import distributed
@@ -49,7 +51,7 @@ class Cluster:
         return self._client.submit(function, *arguments, key=f"neuroevo-{uuid.uuid4().hex}")
 
     def _kept(self, content: bytes) -> Any:
-        """The scheduler has it once. Scattered data would be lost with the worker that held it."""
+        """Store the bytes on the scheduler. Scattered data would be lost with its worker."""
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
             return self._submit(bytes, content)
@@ -60,10 +62,10 @@ class Cluster:
             yield job, self._record(future)
 
     def _start(self, job: Job) -> Any:
-        task, order = self._packer.order(job)
+        task, rest = self._packer.packed_job(job)
         if job.task not in self._tasks:
             self._tasks[job.task] = self._kept(task)
-        arguments = self._name, self._shipment, self._tasks[job.task], order
+        arguments = self._name, self._shipment, self._tasks[job.task], rest
         return self._submit(operator.call, self._work, *arguments)
 
     def _record(self, future: Any) -> Record:
@@ -81,7 +83,7 @@ class Cluster:
         return record
 
     def _check_workers(self) -> None:
-        """An empty cluster is waited for, since a queue or a scaler may yet give it workers."""
+        """Warn of an empty cluster, but go on waiting: a batch queue may yet give it workers."""
         try:
             is_empty = not self._client.nthreads()
         except (OSError, RuntimeError, AttributeError):  # The runs will say that it has gone.
@@ -96,17 +98,18 @@ class Cluster:
         self._has_warned = is_empty
 
     def close(self) -> None:
+        """Disconnect, which makes Dask cancel the runs that are still under way."""
         self._client.close()
 
 
-def on_cluster(study: str, shipment: bytes, task: bytes, order: bytes) -> bytes:
+def on_cluster(study: str, shipment: bytes, task: bytes, rest: bytes) -> bytes:
     """Do a run on a Dask worker, in a process that then waits a little for the study's next run."""
     from distributed import Reschedule, get_worker
 
     host = get_worker()
     status = host.state.tasks[host.get_current_task()]
     with Pool(1, keep_seconds=_IDLE_SECONDS, group=study) as pool:
-        doing = pool.submit(serve, shipment, task, order)
+        doing = pool.submit(serve, shipment, task, rest)
         while not wait([doing], _WATCH_SECONDS).done:
             # Dask cancels the tasks of a study that has ended, but cannot stop a running one.
             if status.state == "cancelled":

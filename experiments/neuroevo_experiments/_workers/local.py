@@ -17,12 +17,15 @@ from neuroevo_experiments._workers.serving import record_of, serve, watched
 
 
 class OneJob:
-    """A run that needs no worker stays here, where debuggers and side effects work.
+    """Does runs one after another, in this process if they need no worker.
+
+    Debuggers and side effects work only in this process.
 
     Args:
-        isolate: None gives a worker to runs with a timeout, and to those of a user's function.
-        marker: A file that names the run under way here. One that is left shows which run killed
-            the study, and that run gets a worker next time.
+        isolate: Whether the runs get a worker. With None, those get one that have a timeout or
+            whose task is a user's function.
+        marker: A file that names the run under way in this process. If that run kills the study,
+            the file stays, and the run gets a worker next time.
     """
 
     def __init__(self, packer: Packer, isolate: bool | None, marker: Path | None) -> None:
@@ -32,6 +35,7 @@ class OneJob:
         self._has_warned = False
 
     def outcomes(self, jobs: Iterable[Job]) -> Iterator[tuple[Job, Record]]:
+        """Do the jobs, and yield each with its record as it ends."""
         for job in jobs:
             yield job, (self._needs_worker(job) and self._in_worker(job)) or self._here(job)
 
@@ -42,6 +46,7 @@ class OneJob:
         return bool(spec.timeout) or spec.problem is not None or job.name == self._suspect
 
     def _in_worker(self, job: Job) -> Record | None:
+        """Do the job in the worker. Return None if it cannot be sent and has no timeout."""
         try:
             self._worker = self._worker or SeveralJobs(self._packer, 1)
             future = self._worker.start(job)
@@ -68,6 +73,7 @@ class OneJob:
                 self._marker.unlink(missing_ok=True)
 
     def close(self) -> None:
+        """End the worker, if one was started."""
         if self._worker:
             self._worker.close()
 
@@ -86,7 +92,7 @@ class SeveralJobs:
 
     def start(self, job: Job) -> Future[Record]:
         """Hand the job to a worker. Raises an InputError if the job cannot be pickled."""
-        return self._pool.submit(serve, self._shipment, *self._packer.order(job))
+        return self._pool.submit(serve, self._shipment, *self._packer.packed_job(job))
 
     def close(self) -> None:
         """End the workers, and any run that is still under way."""

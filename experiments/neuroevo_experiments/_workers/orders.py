@@ -1,12 +1,11 @@
-"""What a worker is sent: the user's code once, and then an order for each run."""
+"""What a worker is sent: the user's code once, and then each job."""
 
 import functools
 import importlib
 import pickle
-import sys
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -24,7 +23,7 @@ _REPLAY_TIMEOUTS = 10
 
 
 class Job(NamedTuple):
-    """A run or its replay, as `work` says. `name` is that of the run's file."""
+    """One run or one replay: `work(task, strategy, seed)`. `name` is that of the run's file."""
 
     name: str
     task: Task
@@ -32,16 +31,6 @@ class Job(NamedTuple):
     seed: int
     sources: Sources
     work: Work
-
-
-class Order(NamedTuple):
-    """A job without its task, which is sent apart since it may be large."""
-
-    strategy: bytes
-    seed: int
-    sources: Sources
-    work: Work
-    timeout: float | None
 
 
 class Variable(NamedTuple):
@@ -55,13 +44,16 @@ class Variable(NamedTuple):
 
 @dataclass(frozen=True)
 class Shipment:
-    """The user's code as the study found it.
+    """The user's code as the study found it. Each worker receives this once.
 
     Attributes:
+        folder: The folder of the study's `Workspace`, whose `leads` is given too.
+        cwd: The study's working folder.
         files: What the user's files held, by their paths on the study's machine.
         roots: The folders from which the user's modules are imported.
         registered: Gymnasium's environments, and classes that code finds without their names.
-        path: `sys.path`, for a worker on the same machine. Any other makes a copy of the files.
+        variables: The values of the modules' variables that the runs use.
+        is_copied: Whether the worker writes its own copy of the files, as it does on a cluster.
     """
 
     folder: Path
@@ -69,13 +61,13 @@ class Shipment:
     cwd: Path
     files: dict[Path, bytes]
     roots: list[Path]
-    path: list[str] | None
     variables: list[Variable]
     registered: bytes
+    is_copied: bool
 
 
 class Packer:
-    """Gathers what a study's runs reach, and packs them for workers."""
+    """Gathers the user's code that a study's runs need, and pickles it and the jobs for workers."""
 
     def __init__(self, workspace: Workspace) -> None:
         self.workspace = workspace
@@ -89,9 +81,11 @@ class Packer:
         self.packed = functools.lru_cache(maxsize=64)(self._packed)
 
     def forget_packed(self) -> None:
+        """Pickle the tasks and strategies anew, since the caller may have changed them."""
         self.packed.cache_clear()
 
     def include(self, reach: Reach, sources: Sources) -> None:
+        """Add the code and the files that one task or strategy depends on."""
         self._by_value |= reach.by_value
         self._values |= reach.values
         self.environments |= reach.environments
@@ -108,37 +102,28 @@ class Packer:
 
     def shipment(self, *, for_cluster: bool) -> bytes:
         """Return the pickled `Shipment`."""
-        workspace = self.workspace
-        shipment = Shipment(
-            workspace.folder,
-            workspace.leads,
-            Path.cwd(),
-            dict(workspace.sources),
-            sorted(self._roots),
-            [str(Path(entry).resolve()) for entry in sys.path],
-            list(self._variables()),
-            self._packed((self.environments, created_by_deap(), self._subclasses)),
-        )
-        if not for_cluster:
-            return pickle.dumps(shipment)
-        files = self._files | {read.file for read in workspace.reads.of(self._modules)}
-        data = {x: x.read_bytes() for x in files - workspace.sources.keys() if x.is_file()}
-        return pickle.dumps(replace(shipment, files=shipment.files | data, path=None))
+        workspace, sources = self.workspace, dict(self.workspace.sources)
+        if for_cluster:
+            files = self._files | {read.file for read in workspace.reads.of(self._modules)}
+            sources |= {x: x.read_bytes() for x in files - sources.keys() if x.is_file()}
+        places = workspace.folder, workspace.leads, Path.cwd(), sources, sorted(self._roots)
+        registered = self._packed((self.environments, created_by_deap(), self._subclasses))
+        return pickle.dumps(Shipment(*places, list(self._variables()), registered, for_cluster))
 
     def _variables(self) -> Iterator[Variable]:
         for (module, name), value in self._values.items():
             if module not in self._by_value:
-                with suppress(Exception):  # The import will make its own.
+                with suppress(Exception):  # The worker's import then gives the value.
                     digest = variable_digest(self.workspace, module, value)
                     yield Variable(module, name, digest, self._packed(value))
 
-    def order(self, job: Job) -> tuple[bytes, bytes]:
-        """Return the job's pickled task and its pickled `Order`."""
+    def packed_job(self, job: Job) -> tuple[bytes, bytes]:
+        """Pickle a job in two parts: its task, which is large and seldom changes, and the rest."""
         timeout = job.task.spec.timeout
         if timeout and isinstance(job.work, Replay):
             timeout *= _REPLAY_TIMEOUTS
-        order = Order(self.packed(job.strategy), job.seed, job.sources, job.work, timeout)
-        return self.packed(job.task), pickle.dumps(order)
+        rest = self.packed(job.strategy), job.seed, job.sources, job.work, timeout
+        return self.packed(job.task), pickle.dumps(rest)
 
     def _packed(self, value: object) -> bytes:
         try:
@@ -151,6 +136,7 @@ class Packer:
 
 
 def variable_digest(workspace: Workspace, module: str, value: object) -> str:
+    """Digest a variable's value, so that a worker can tell whether its own value differs."""
     folder = Path(importlib.import_module(module).__file__ or ".").resolve().parent
     return Reach(workspace, frozenset()).digest_in(folder, [value])
 

@@ -1,4 +1,4 @@
-"""cloudpickle, with what it lacks for a script's code and for another operating system."""
+"""Extends cloudpickle to cached functions, DEAP's classes and another system's paths."""
 
 import functools
 import io
@@ -14,7 +14,7 @@ _Cached = type(functools.cache(int))
 
 
 def pickled(value: object, by_value: set[str]) -> bytes:
-    """The functions and classes of the modules named `by_value` are sent whole."""
+    """Pickle a value. Functions and classes of the modules in `by_value` go with their code."""
     known = cloudpickle.list_registry_pickle_by_value()
     modules = [sys.modules[name] for name in by_value - known if name in sys.modules]
     for module in modules:
@@ -41,7 +41,7 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
 
 
 def unpickled(content: bytes) -> Any:
-    """The study may run on another system than this worker, so its paths become this system's."""
+    """Load a pickle, and turn the paths of another operating system into this system's."""
     return _Unpickler(io.BytesIO(content)).load()
 
 
@@ -54,7 +54,7 @@ class _Unpickler(pickle.Unpickler):
 
 
 def _from_windows(*parts: str) -> Path:
-    """A drive becomes a folder at the root."""
+    """Convert a Windows path. Its drive becomes a folder at the root."""
     path = PureWindowsPath(*parts)
     return Path("/", path.as_posix().lstrip("/")) if path.anchor else Path(path.as_posix())
 
@@ -64,7 +64,7 @@ def _cached(function: Callable[..., Any], options: dict[str, Any]) -> Any:
 
 
 def created_by_deap() -> list[type]:
-    """The classes that `creator.create` has made. Unpickling one makes it again."""
+    """Return the classes that DEAP's `creator.create` has made. Unpickling makes them again."""
     made = getattr(sys.modules.get("deap.creator"), "__dict__", {}).values()
     return list(filter(_is_created, made))
 

@@ -18,10 +18,12 @@ from neuroevo_experiments._code.origins import copy_under
 from neuroevo_experiments._code.sources import Sources, digests_of_reads
 from neuroevo_experiments._code.workspace import Workspace
 from neuroevo_experiments._results.record import Record
-from neuroevo_experiments._tasks.outcome import attempt, failure
+from neuroevo_experiments._tasks.outcome import Work, attempt, failure
 from neuroevo_experiments._tasks.warming import warm_up
-from neuroevo_experiments._workers.orders import Order, Shipment, variable_digest
+from neuroevo_experiments._workers.orders import Shipment, variable_digest
 from neuroevo_experiments._workers.pickling import unpickled
+
+_DID_NOT_TRAVEL = " (It did not travel. Give the path of a disk that all share.)"
 
 
 def watched(
@@ -30,7 +32,11 @@ def watched(
     workspace: Workspace,
     root: Path | None = None,
 ) -> Record:
-    """The run's record, with the digests of the user's code and files."""
+    """Call `run`, and add to its record the digests of the user's code and of the files it read.
+
+    Args:
+        root: On a cluster, the folder that holds the worker's copy of the user's files.
+    """
     if not sources.modules:
         return replace(run(), code=sources.digests)
     with workspace.reads.watched():
@@ -38,11 +44,9 @@ def watched(
     return replace(record, code=sources.digests | digests_of_reads(sources, workspace, root))
 
 
-def serve(shipment: bytes, task: bytes, order: bytes) -> Record:
-    """Do one run in a worker process. The arguments are pickled, as `Packer` makes them."""
-    server, job = _server(shipment), unpickled(order)
-    run = functools.partial(server.run, task, job)
-    return watched(run, job.sources, server.workspace, server.root)
+def serve(shipment: bytes, task: bytes, rest: bytes) -> Record:
+    """Do one job in a worker process. The arguments are the pickles that a `Packer` makes."""
+    return _server(shipment).do(task, *unpickled(rest))
 
 
 def record_of(future: Future[Record]) -> Record:
@@ -61,9 +65,9 @@ class _Server:
     def __init__(self, shipment: bytes) -> None:
         os.dup2(2, 1)  # Standard output is for the study's results.
         self._shipment: Shipment = unpickled(shipment)
-        self.root = None if self._shipment.path else (worker_folder() / "files").resolve()
-        self.workspace = _unpacked(self._shipment, self.root)
-        self._active = self.workspace.active()
+        self._root = (worker_folder() / "files").resolve() if self._shipment.is_copied else None
+        self._workspace = _unpacked(self._shipment, self._root)
+        self._active = self._workspace.active()
         self._active.__enter__()
         self._variables = list(self._shipment.variables)
         self._task = functools.lru_cache(maxsize=1)(self._loaded)
@@ -73,27 +77,33 @@ class _Server:
         register(environments)
         return unpickled(task)
 
-    def run(self, packed_task: bytes, order: Order) -> Record:
-        try:
-            task = self._task(packed_task)
-            self._set_variables(order.sources.modules)
-            strategy = unpickled(order.strategy)
-            warm_up(strategy)
-        except (Exception, SystemExit) as error:
-            return failure(error)
-        with time_limit(order.timeout):
-            record = attempt(order.work, task, strategy, order.seed)
-        if self.root and record.row.get("error", "").startswith("FileNotFound"):
-            record.row["error"] += " (It did not travel. Give the path of a disk that all share.)"
-        return record
+    def do(
+        self, task: bytes, strategy: bytes, seed: int, sources: Sources, work: Work, timeout: Any
+    ) -> Record:
+        """Load the job and do it. Only the work itself counts towards the timeout."""
+
+        def run() -> Record:
+            try:
+                loaded_task = self._task(task)
+                self._set_variables(sources.modules)
+                warm_up(loaded_strategy := unpickled(strategy))
+            except (Exception, SystemExit) as error:
+                return failure(error)
+            with time_limit(timeout):
+                record = attempt(work, loaded_task, loaded_strategy, seed)
+            if self._root and record.row.get("error", "").startswith("FileNotFound"):
+                record.row["error"] += _DID_NOT_TRAVEL
+            return record
+
+        return watched(run, sources, self._workspace, self._root)
 
     def _set_variables(self, modules: frozenset[str]) -> None:
-        """As the caller has them, where an import gives them other values."""
+        """Give the modules' variables the caller's values, where the import gave other ones."""
         for variable in [x for x in self._variables if x.module in modules]:
             *path, name = variable.name.split(".")
             owner = functools.reduce(getattr, path, importlib.import_module(variable.module))
             with suppress(RecursionError):
-                own = variable_digest(self.workspace, variable.module, getattr(owner, name, None))
+                own = variable_digest(self._workspace, variable.module, getattr(owner, name, None))
                 if own != variable.digest:
                     setattr(owner, name, unpickled(variable.value))
             self._variables.remove(variable)
@@ -103,9 +113,8 @@ _server = functools.cache(_Server)
 
 
 def _unpacked(shipment: Shipment, root: Path | None) -> Workspace:
-    """On another machine, the user's files are laid out under `root` as they were."""
+    """Make the user's modules importable. With a `root`, first copy their files into it."""
     if root is None:
-        sys.path[:] = shipment.path or ()
         sys.path += map(str, shipment.roots)  # An editable install's finder may be the caller's.
         return Workspace(shipment.folder, shipment.leads, shipment.files)
     copy_of = functools.partial(copy_under, root)
