@@ -24,11 +24,15 @@ Runner = OneJob | SeveralJobs | Cluster
 
 
 class Execution:
-    """The store must be claimed, and the design's workspace active.
+    """Does the runs that a study's store lacks, and stores each as it ends.
+
+    The caller must have claimed the store and made the design's workspace active.
 
     Args:
+        reuse: Whether stored runs are reused without a replay.
         redo: The pairs of a task and a strategy whose runs are all done again.
-        runner: Called only if there is something to run or to replay, and gives the same each time.
+        runner: Returns the object that does the jobs, and the same one each time. It is called
+            only if there is something to run or to replay.
     """
 
     def __init__(
@@ -53,6 +57,7 @@ class Execution:
         }
 
     def complete(self) -> None:
+        """Do the tuning trials and the untuned runs, and then the runs with tuned settings."""
         self._say(self._on_version_1())
         for jobs in (self._untuned_and_trials(), self._tuned()):
             missing = self._stock.missing(jobs, self._redone)
@@ -65,6 +70,7 @@ class Execution:
             self._say([f"Ignoring {several(unused, 'stored run')} of other settings or seeds."])
 
     def cell(self, task: str, strategy: str) -> Cell:
+        """Return the cell of a task and a strategy, with the settings that any tuning chose."""
         tuning = self._plan.tasks[task].tuning.get(strategy)
         return self._design.cells[task, strategy][(tuning and tuning.chosen) or 0]
 
@@ -81,6 +87,7 @@ class Execution:
         yield from self._jobs(tuned=False)
 
     def _tuned(self) -> Iterator[Job]:
+        """Choose each tuning's best trial, and yield its runs. The trials must have ended."""
         for name, task in self._plan.tasks.items():
             for label, tuning in task.tuning.items():
                 tuning.chosen = best_trial(self._store, tuning)
@@ -93,6 +100,7 @@ class Execution:
             print(*sentences, file=sys.stderr)
 
     def _on_version_1(self) -> list[str]:
+        """Explain why the runs that release 0.1.0 made with the user's code are done again."""
         before = self._store.plan_before
         labels = {
             label: None
