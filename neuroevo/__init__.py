@@ -32,6 +32,7 @@ from neuroevo.problems.base import Problem
 from neuroevo.problems.control.control import Control
 from neuroevo.problems.control.double_pole import DoublePole
 from neuroevo.problems.control.episodic import Episodic
+from neuroevo.problems.control.measures import Episode
 from neuroevo.problems.control.simulation import Simulation
 from neuroevo.problems.data.classification import Classification
 from neuroevo.problems.data.regression import Regression
@@ -66,6 +67,7 @@ __all__ = [
     "Control",
     "Derivatives",
     "DoublePole",
+    "Episode",
     "Episodic",
     "Evolvable",
     "Fitness",

@@ -1,6 +1,7 @@
-"""From observations to actions. `_policy/actor.py` has the plain version.
+"""Compiled code that turns observations into actions. `models/control/actor.py` is the plain form.
 
-The last axis of each array is a lane, and the first `count` lanes are in use.
+The last axis of each array is a lane, and each lane holds one game. The argument `like` is any
+float64 vector with that many lanes, so the same code serves one policy and many side by side.
 """
 
 import math
@@ -9,15 +10,21 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from neuroevo.base.types import Floats, Indices
+from neuroevo.kernels import simd
 from neuroevo.kernels.action_table import CHOICES, GAIN, HIGH, LOW, OFFSET, OUTPUT, ROUNDED
 from neuroevo.kernels.activations import scalar_value
 from neuroevo.kernels.lazy import kernel
-from neuroevo.kernels.simd import uncounted
+from neuroevo.kernels.simd import Vector, load_like, maximum, store, uncounted, where_above
 from neuroevo.networks.links import Links
 
 
 class Controller(NamedTuple):
-    """All of a policy but its weights: its `Links`, its inputs' means and gains, its mapping."""
+    """All of a policy but its weights. The first six fields are those of its `Links`.
+
+    Attributes:
+        scaling: The inputs' means and gains, (2, inputs).
+        mapping: The table of `kernels/action_table.py`, with a row for each number of an action.
+    """
 
     n_outputs: int
     sources: Indices
@@ -36,48 +43,52 @@ def controller_of(links: Links, scaling: Floats, mapping: Floats) -> Controller:
 
 @uncounted
 def standardise(
-    scaling: Floats, observations: Floats, count: int, inputs: Floats, moments: Floats
+    scaling: Floats, observations: Floats, inputs: Floats, moments: Floats, like: Vector
 ) -> None:
-    """`moments`, (2, inputs, lanes), sums the distances from the means, and their squares."""
-    for k in range(scaling.shape[1]):
-        mean, gain, observed, values = scaling[0, k], scaling[1, k], observations[k], inputs[k]
-        sums, squares = moments[0, k], moments[1, k]
-        for lane in range(count):
-            distance = observed[lane] - mean
-            sums[lane] += distance
-            squares[lane] += distance * distance
-            values[lane] = distance * gain
+    """Write the standardised observations into the first rows of `inputs`.
+
+    `moments`, (2, inputs, lanes), sums the distances from the means and their squares. It may be
+    empty, and then nothing is summed.
+    """
+    count = scaling.shape[1]
+    for k in range(count):
+        distance = load_like(observations, k, like) - scaling[0, k]
+        store(inputs, k, simd.converted(distance * scaling[1, k], inputs))
+        if moments.size:
+            store(moments, k, load_like(moments, k, like) + distance)
+            store(moments, count + k, load_like(moments, count + k, like) + distance * distance)
 
 
 @uncounted
-def fill_actions(controller: Controller, outputs: Floats, count: int, actions: Floats) -> bool:
-    """False if any output is not finite. Otherwise it uses `outputs` up."""
-    unsound = 0
+def fill_actions(controller: Controller, outputs: Floats, actions: Floats, like: Vector) -> Vector:
+    """Write the actions for these outputs, which it overwrites.
+
+    The result is NaN in a lane with an output that is not finite, and 0 in the others. Such an
+    output is taken as 0, so that a simulation gets a valid action in every lane.
+    """
+    faults = zero = simd.filled(like, 0.0)
     for k in range(len(outputs)):
-        values = outputs[k]
-        for lane in range(count):
-            unsound += not abs(values[lane]) < np.inf
-    if unsound:
-        return False
-    for lane in range(count if controller.softmax else 0):
+        value = load_like(outputs, k, like)
+        faults = faults + (value - value)
+        store(outputs, k, where_above(np.inf, simd.absolute(value), value))
+    for lane in range(outputs.shape[1] if controller.softmax else 0):
         _softmax(outputs[:, lane])
     for k, row in enumerate(controller.mapping):
-        action, first, low, high = actions[k], int(row[OUTPUT]), row[LOW], row[HIGH]
-        offset, gain, is_rounded, largest = row[OFFSET], row[GAIN], row[ROUNDED] > 0, outputs[first]
-        if not row[CHOICES]:
-            for lane in range(count):
-                value = offset + gain * largest[lane]
-                value = np.floor(value + 0.5) if is_rounded else value
-                action[lane] = min(max(value, low), high)
+        first = int(row[OUTPUT])
+        value, place = load_like(outputs, first, like), zero
+        if row[CHOICES]:
+            for choice in range(1, int(row[CHOICES])):
+                other = load_like(outputs, first + choice, like)
+                place = maximum(where_above(other, value, choice), place)
+                value = maximum(other, value)
+            store(actions, k, row[LOW] + place)
             continue
-        for lane in range(count):
-            action[lane] = low
-        for choice in range(1, int(row[CHOICES])):
-            values = outputs[first + choice]
-            for lane in range(count):
-                action[lane] = low + choice if values[lane] > largest[lane] else action[lane]
-                largest[lane] = max(values[lane], largest[lane])
-    return True
+        value = row[OFFSET] + row[GAIN] * value
+        if row[ROUNDED]:  # This is floor(value + 0.5).
+            whole = simd.nearest(value + 0.5)
+            value = whole - where_above(whole, value + 0.5, 1.0)
+        store(actions, k, simd.minimum(row[HIGH], maximum(row[LOW], value)))
+    return faults
 
 
 @uncounted
@@ -101,9 +112,13 @@ def take_step(
     moments: Floats,
     action: Floats,
 ) -> bool:
-    """One policy's, in float64. `values`, (values, 1), holds its memory, and is 0 at first."""
+    """Compute one policy's action in float64, and say whether all its outputs were finite.
+
+    `values`, (values, 1), holds the units and the memory. It must be 0 as an episode begins.
+    """
     starts, sources, units = controller.starts, controller.sources, len(controller.activations)
-    standardise(controller.scaling, observation, 1, values, moments)
+    like = simd.load_one(values, 0)
+    standardise(controller.scaling, observation, values, moments, like)
     values[units, 0] = 1.0
     for unit in range(controller.scaling.shape[1], units):
         summed = 0.0
@@ -112,10 +127,11 @@ def take_step(
         values[unit, 0] = scalar_value(controller.activations[unit], summed)
     for place, unit in enumerate(controller.remembered):
         values[units + 1 + place, 0] = values[unit, 0]
-    return fill_actions(controller, values[units - controller.n_outputs : units], 1, action)
+    outputs = values[units - controller.n_outputs : units]
+    return bool(simd.total(fill_actions(controller, outputs, action, like)) == 0)
 
 
 @kernel
 def act(*arguments: Any) -> bool:
-    """`take_step`, for Python to call."""
+    """Call `take_step` from Python."""
     return take_step(*arguments)

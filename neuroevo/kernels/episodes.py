@@ -1,7 +1,8 @@
-"""Whole episodes of a compiled simulation.
+"""Kernels that play whole episodes of a compiled simulation.
 
-Game g is candidate g // episodes in episode g % episodes. Its outcome does not depend on which
-games are played beside it, so neither does it on the number of threads.
+A game is one candidate in one episode: game g is candidate g // episodes in episode g % episodes.
+Its outcome does not depend on the games beside it, and so not on the number of threads either.
+Each kernel returns the slot of a game whose step raised an error, or else an empty array.
 """
 
 from typing import Any, NamedTuple
@@ -12,26 +13,28 @@ from numba import types
 from numba.extending import intrinsic
 
 from neuroevo.base.types import Floats, Indices
+from neuroevo.kernels import simd
 from neuroevo.kernels.acting import Controller, fill_actions, standardise, take_step
 from neuroevo.kernels.activations import activate
 from neuroevo.kernels.lazy import kernel
-from neuroevo.kernels.simd import LANES, filled, fma, inlined, load, new_vectors, store, uncounted
+from neuroevo.kernels.simd import LANES, fma, inlined, load, new_vectors, store, uncounted
 from neuroevo.networks.graphs import LinkLists
 
-#: A step's outcomes.
+#: The outcomes of a step.
 GOING, ENDED, RAISED = range(3)
 
 
 class World(NamedTuple):
-    """A simulation, and its episodes' chances.
+    """A compiled simulation, with the starts and the noise of its episodes.
 
-    A game has a slot: its state, action, noise, observation, last reward and outcome.
+    Each game has a slot, which is a column of numbers: its state, action, noise, observation, last
+    reward and outcome, in that order.
 
     Attributes:
-        step: The address of a C function of slots, (slot, lanes), and a count of lanes to advance.
-            It stops at one that raises, and leaves that as it was.
-        action, noise, observation: Where those begin in a slot.
-        first_slots: (episodes, slot), as each episode begins.
+        step: The address of a C function that takes slots, (slot, lanes), and advances so many of
+            the first lanes. It stops at a lane that raises, and leaves that lane as it was.
+        action, noise, observation: The places in a slot where those parts begin.
+        first_slots: The slot with which each episode begins, (episodes, slot).
         draws: The noise, (episodes, steps, draws).
     """
 
@@ -45,19 +48,21 @@ class World(NamedTuple):
 
 
 class Tally(NamedTuple):
-    """What is noted of each game. It starts as zeros.
+    """The arrays into which the kernels write each game's results. They start as zeros.
 
     Attributes:
         returns: (games,); NaN where an output was not finite.
-        moments: (games, 2, inputs), as `standardise` sums them.
-        last_states: (games, window, size); the slot after step t is in row t % window, cut to
-            that size.
+        lengths: The steps taken, (games,).
+        moments: (games, 2, inputs), as `standardise` sums them; or (games, 2, 0) to sum nothing.
+        traces: (games, window, size). Row t % window gets `size` numbers of the slot after step t.
+        traced_from: The place in the slot of the first of those numbers.
     """
 
     returns: Floats
     lengths: Indices
     moments: Floats
-    last_states: Floats
+    traces: Floats
+    traced_from: int
 
 
 def _emit_call(context: Any, builder: Any, signature: Any, values: Any) -> None:
@@ -67,31 +72,33 @@ def _emit_call(context: Any, builder: Any, signature: Any, values: Any) -> None:
     builder.call(builder.inttoptr(address, kind.as_pointer()), [data, count])
 
 
-# Through its address, so that these kernels are compiled and cached once for all simulations.
+# The step is called through its address, so that these kernels are cached once for all simulations.
 _call = intrinsic(
     lambda typing, address, slots, count: (types.none(types.intp, slots, types.intp), _emit_call)
 )
 
 
+@uncounted
+def _trace(tally: Tally, game: int, step: int, slots: Floats, lane: int) -> None:
+    row = tally.traces[game, step % tally.traces.shape[1]]
+    for k in range(len(row)):
+        row[k] = slots[tally.traced_from + k, lane]
+
+
 @kernel
 def play_exactly(
-    weights: Floats, controller: Controller, world: World, games: Indices, tally: Tally
+    lists: LinkLists, weights: Floats, like: Controller, world: World, games: Indices, tally: Tally
 ) -> Floats:
-    """One game after another, as a policy plays. It gives the slot that raised, or an empty one."""
-    for game in games:
-        raised = _play_game(weights[game // len(world.first_slots)], controller, world, game, tally)
-        if len(raised):
-            return raised
-    return np.empty(0)
+    """Play game after game, with the networks in float64, as their policies compute them.
 
-
-@kernel
-def play_graphs(
-    lists: LinkLists, like: Controller, world: World, games: Indices, tally: Tally
-) -> Floats:
-    """The same for candidates with links of their own. `like` gives the rest of a controller."""
+    The candidates take their links from `lists`, and the rest of their controllers from `like`.
+    Either `lists` has one topology and `weights` a row for each candidate, or `lists` has each
+    candidate's topology and `weights` has all their weights in one row.
+    """
+    slots = np.empty((world.first_slots.shape[1], LANES))
     for game in games:
-        k = game // len(world.first_slots)
+        member, episode = divmod(game, len(world.first_slots))
+        k = member % (len(lists.first_units) - 1)
         first, stop = lists.first_units[k], lists.first_units[k + 1]
         controller = Controller(
             like.n_outputs,
@@ -103,23 +110,14 @@ def play_graphs(
             like.scaling,
             like.mapping,
         )
-        raised = _play_game(lists.weights, controller, world, game, tally)
-        if len(raised):
-            return raised
+        values = np.zeros((len(controller.starts) + len(controller.remembered), 1))
+        own = world.first_slots[episode].copy()
+        slots[:, 0] = own
+        row = weights[member % len(weights)]
+        _play_one(row, controller, world, game, tally, slots, values, own)
+        if slots[-1, 0] == RAISED:
+            return slots[:, 0].copy()
     return np.empty(0)
-
-
-@inlined
-def _play_game(
-    weights: Floats, controller: Controller, world: World, game: int, tally: Tally
-) -> Floats:
-    values = np.zeros((len(controller.starts) + len(controller.remembered), 1))
-    slots = np.empty((world.first_slots.shape[1], LANES))
-    slots[:, 0] = world.first_slots[game % len(world.first_slots)]
-    moments = np.zeros((*tally.moments.shape[1:], 1))
-    _play_one(weights, controller, world, game, tally, slots, values, moments)
-    tally.moments[game] = moments[:, :, 0]
-    return slots[:, 0].copy() if slots[-1, 0] == RAISED else np.empty(0)
 
 
 @uncounted
@@ -131,21 +129,26 @@ def _play_one(
     tally: Tally,
     slots: Floats,
     values: Floats,
-    moments: Floats,
+    own: Floats,
 ) -> None:
-    observation, action = slots[world.observation :], slots[world.action :]
-    draws, window = world.draws[game % len(world.first_slots)], tally.last_states.shape[1]
+    """Play a game in the first lane. `take_step` needs contiguous numbers, which `own` holds."""
+    observation, action = own[world.observation :], own[world.action :]
+    draws, moments = world.draws[game % len(world.first_slots)], tally.moments[game]
     for step in range(world.max_steps):
+        for k in range(controller.scaling.shape[1]):
+            observation[k] = slots[world.observation + k, 0]
         if not take_step(weights, controller, observation, values, moments, action):
             tally.returns[game] = np.nan
             return
+        for k in range(world.noise - world.action):
+            slots[world.action + k, 0] = action[k]
         for k in range(world.observation - world.noise):
             slots[world.noise + k, 0] = draws[step, k]
         _call(world.step, slots, 1)
         tally.returns[game] += slots[-2, 0]
         tally.lengths[game] += 1
-        for k in range(tally.last_states.shape[2] if window else 0):
-            tally.last_states[game, step % window, k] = slots[k, 0]
+        if tally.traces.size:
+            _trace(tally, game, step, slots, 0)
         if slots[-1, 0] != GOING:
             return
 
@@ -167,29 +170,39 @@ class _Lanes(NamedTuple):
 def play_side_by_side(
     weights: Floats, controller: Controller, world: World, games: Indices, tally: Tally
 ) -> Floats:
-    """The same with a game in each lane, networks in float32, and no last states."""
-    units = len(controller.activations)
+    """Play a game in each lane, with the networks in float32. `weights` is (candidates, links)."""
+    units, inputs, order = len(controller.activations), tally.moments.shape[2], _order(controller)
     lanes = _Lanes(
-        np.empty(LANES, np.intp),
-        np.empty(LANES, np.intp),
-        np.empty(LANES),
-        np.empty((*tally.moments.shape[1:], LANES)),
-        np.empty((world.first_slots.shape[1], LANES)),
+        np.zeros(LANES, np.intp),
+        np.zeros(LANES, np.intp),
+        np.zeros(LANES),
+        new_vectors(2 * inputs, LANES, np.float64),
+        new_vectors(world.first_slots.shape[1], LANES, np.float64),
         new_vectors(weights.shape[1], LANES),
         new_vectors(units + 1 + len(controller.remembered), LANES),
-        np.empty((controller.n_outputs, LANES)),
+        new_vectors(controller.n_outputs, LANES, np.float64),
     )
-    lanes.weights[:], lanes.values[:], lanes.values[units] = 0.0, 0.0, 1.0
-    count = begun = 0
-    while count or begun < len(games):
-        for game in games[begun : begun + LANES - count]:
-            _begin(weights, world, game, lanes, count, units + 1)
-            count, begun = count + 1, begun + 1
-        _play_until_one_ends(controller, world, lanes, count)
+    # Idle lanes are computed too, and stray subnormal numbers in them would be slow.
+    lanes.moments[:], lanes.slots[:], lanes.weights[:], lanes.values[:] = 0.0, 0.0, 0.0, 0.0
+    lanes.values[units] = 1.0
+    count = begun = min(LANES, len(games))
+    for lane in range(count):
+        _begin(weights, world, games[lane], lanes, lane, units + 1)
+    while count:
+        _play_until_one_ends(controller, order, world, lanes, count, tally)
         for lane in range(count):
             if lanes.slots[-1, lane] == RAISED:
                 return lanes.slots[:, lane].copy()
-        count = _retire(world, lanes, count, tally)
+        for lane in range(count - 1, -1, -1):
+            if not _has_ended(world, lanes, lane):
+                continue
+            _note_results(lanes, lane, tally)
+            if begun < len(games):
+                _begin(weights, world, games[begun], lanes, lane, units + 1)
+                begun += 1
+            else:
+                count -= 1
+                _move_game(lanes, count, lane)
     return np.empty(0)
 
 
@@ -203,82 +216,110 @@ def _begin(weights: Floats, world: World, game: int, lanes: _Lanes, lane: int, m
         lanes.values[k, lane] = 0.0
     for k in range(len(lanes.slots)):
         lanes.slots[k, lane] = world.first_slots[episode, k]
-    for k in range(lanes.moments.shape[1]):
-        lanes.moments[0, k, lane] = lanes.moments[1, k, lane] = 0.0
+    for k in range(len(lanes.moments)):
+        lanes.moments[k, lane] = 0.0
 
 
 @uncounted
-def _play_until_one_ends(controller: Controller, world: World, lanes: _Lanes, count: int) -> None:
-    slots, outputs, units = lanes.slots, lanes.outputs, len(controller.activations)
-    lengths, returns, rewards, outcomes = lanes.lengths, lanes.returns, slots[-2], slots[-1]
-    ended = 0
+def _play_until_one_ends(
+    controller: Controller, order: Any, world: World, lanes: _Lanes, count: int, tally: Tally
+) -> None:
+    slots, outputs, values, like = lanes.slots, lanes.outputs, lanes.values, load(lanes.returns, 0)
+    first_output, ended = len(controller.activations) - len(outputs), 0
     while not ended:
-        observations = slots[world.observation :]
-        standardise(controller.scaling, observations, count, lanes.values, lanes.moments)
-        _propagate(lanes.weights, controller, lanes.values)
+        standardise(controller.scaling, slots[world.observation :], values, lanes.moments, like)
+        _propagate(lanes.weights, controller, order, values)
         for k in range(len(outputs)):
-            wide, narrow = outputs[k], lanes.values[units - len(outputs) + k]
-            for lane in range(count):
-                wide[lane] = narrow[lane]
-        if not fill_actions(controller, outputs, count, slots[world.action :]):
-            ended = 1
-            _spoil(lanes, count)
-            fill_actions(controller, outputs, count, slots[world.action :])
+            store(outputs, k, simd.converted(load(values, first_output + k), outputs))
+        faults = fill_actions(controller, outputs, slots[world.action :], like)
         for k in range(world.observation - world.noise):
             for lane in range(count):
                 episode = lanes.games[lane] % len(world.first_slots)
-                slots[world.noise + k, lane] = world.draws[episode, lengths[lane], k]
+                slots[world.noise + k, lane] = world.draws[episode, lanes.lengths[lane], k]
         _call(world.step, slots, count)
-        for lane in range(count):
-            returns[lane] += rewards[lane]
-            lengths[lane] += 1
-            ended += (outcomes[lane] != GOING) | (lengths[lane] == world.max_steps)
+        store(lanes.returns, 0, load(lanes.returns, 0) + load(slots, len(slots) - 2) + faults)
+        for lane in range(count if tally.traces.size else 0):
+            _trace(tally, lanes.games[lane], lanes.lengths[lane], slots, lane)
+        for lane in range(LANES):
+            lanes.lengths[lane] += 1
+            ended += (lane < count) & _has_ended(world, lanes, lane)
 
 
 @uncounted
-def _spoil(lanes: _Lanes, count: int) -> None:
-    """Games with an output that is not finite have lost. Their last step takes 0 for it."""
-    for values in lanes.outputs:
-        for lane in range(count):
-            if not abs(values[lane]) < np.inf:
-                values[lane], lanes.returns[lane] = 0.0, np.nan
+def _has_ended(world: World, lanes: _Lanes, lane: int) -> Any:
+    is_late = lanes.lengths[lane] == world.max_steps
+    return is_late | (lanes.slots[-1, lane] != GOING) | np.isnan(lanes.returns[lane])
 
 
 @uncounted
-def _retire(world: World, lanes: _Lanes, count: int, tally: Tally) -> int:
-    """Note the games that have ended, move the last ones into their lanes, and give the count."""
-    for lane in range(count - 1, -1, -1):
-        game, length, earned = lanes.games[lane], lanes.lengths[lane], lanes.returns[lane]
-        if lanes.slots[-1, lane] == GOING and length < world.max_steps and not np.isnan(earned):
-            continue
-        tally.returns[game], tally.lengths[game], count = earned, length, count - 1
-        for k in range(lanes.moments.shape[1]):
-            tally.moments[game, 0, k] = lanes.moments[0, k, lane]
-            tally.moments[game, 1, k] = lanes.moments[1, k, lane]
-        if lane < count:
-            lanes.games[lane], lanes.lengths[lane] = lanes.games[count], lanes.lengths[count]
-            lanes.returns[lane] = lanes.returns[count]
-            for wide in (lanes.slots, lanes.moments[0], lanes.moments[1]):
-                _move(wide, count, lane)
-            for narrow in (lanes.weights, lanes.values):
-                _move(narrow, count, lane)
-    return count
+def _note_results(lanes: _Lanes, lane: int, tally: Tally) -> None:
+    game, inputs = lanes.games[lane], tally.moments.shape[2]
+    tally.returns[game], tally.lengths[game] = lanes.returns[lane], lanes.lengths[lane]
+    for k in range(2 * inputs):
+        tally.moments[game, k // inputs, k % inputs] = lanes.moments[k, lane]
 
 
 @uncounted
-def _move(rows: Floats, source: int, target: int) -> None:
-    for k in range(len(rows)):
-        rows[k, target] = rows[k, source]
+def _move_game(lanes: _Lanes, source: int, target: int) -> None:
+    lanes.games[target], lanes.lengths[target] = lanes.games[source], lanes.lengths[source]
+    lanes.returns[target] = lanes.returns[source]
+    for wide in (lanes.slots, lanes.moments):
+        for k in range(len(wide)):
+            wide[k, target] = wide[k, source]
+    for narrow in (lanes.weights, lanes.values):
+        for k in range(len(narrow)):
+            narrow[k, target] = narrow[k, source]
 
 
-@uncounted
-def _propagate(weights: Floats, controller: Controller, values: Floats) -> None:
-    starts, sources, units = controller.starts, controller.sources, len(controller.activations)
-    zero = filled(load(values, units), 0.0)
-    for unit in range(controller.scaling.shape[1], units):
-        sums = zero
+@inlined
+def _order(controller: Controller) -> Any:
+    """Find the units that `_propagate` can overlap, as two masks over the units.
+
+    The first marks a unit whose next unit reads the same sources. The second marks the last unit of
+    each layer, which is a run of units that do not read each other.
+    """
+    starts, sources, first = controller.starts, controller.sources, controller.scaling.shape[1]
+    is_paired, is_last = np.zeros((2, len(controller.activations)), np.bool_)
+    for unit in range(first + 1, len(is_last)):
+        links = starts[unit + 1] - starts[unit]
+        is_paired[unit - 1] = links == starts[unit] - starts[unit - 1]
         for link in range(starts[unit], starts[unit + 1]):
-            sums = fma(load(weights, link), load(values, sources[np.uintp(link)]), sums)
-        store(values, unit, activate(controller.activations[unit], sums))
+            is_paired[unit - 1] = is_paired[unit - 1] and sources[link] == sources[link - links]
+            if first <= sources[link] < unit:
+                is_last[unit - 1], first = True, unit
+    is_last[-1] = True
+    return is_paired, is_last
+
+
+@uncounted
+def _propagate(weights: Floats, controller: Controller, order: Any, values: Floats) -> None:
+    """Compute all units in every lane.
+
+    A unit is a long chain of operations that each wait for the one before. So two units are summed
+    at once where they can be, and all sums of a layer come before its activations.
+    """
+    starts, sources, (is_paired, is_last) = controller.starts, controller.sources, order
+    units, zero = len(is_last), simd.filled(load(values, 0), 0.0)
+    unit = first = controller.scaling.shape[1]
+    while unit < units:
+        # An unsigned index is not tested for being negative.
+        start, stop = np.uintp(starts[np.uintp(unit)]), np.uintp(starts[np.uintp(unit + 1)])
+        sums = others = zero
+        if is_paired[np.uintp(unit)]:
+            for link in range(start, stop):
+                source = load(values, sources[link])
+                sums = fma(load(weights, link), source, sums)
+                others = fma(load(weights, link + stop - start), source, others)
+            store(values, unit, sums)
+            unit, sums = unit + 1, others
+        else:
+            for link in range(start, stop):
+                sums = fma(load(weights, link), load(values, sources[link]), sums)
+        store(values, unit, sums)
+        unit += 1
+        if is_last[np.uintp(unit - 1)]:
+            for own in range(np.uintp(first), np.uintp(unit)):
+                store(values, own, activate(controller.activations[own], load(values, own)))
+            first = unit
     for place in range(len(controller.remembered)):
         store(values, units + 1 + place, load(values, controller.remembered[place]))

@@ -43,7 +43,7 @@ def kernel(function: _Function) -> _Function:
 def _with_callees(function: Any) -> Any:
     """Return the function with each `compiled` function that it calls replaced by its kernel."""
     used: dict[str, Any] = {
-        name: function.__globals__.get(name) for name in _names_in(function.__code__)
+        name: function.__globals__.get(name) for name in names_in(function.__code__)
     }
     callees = {
         name: kernel(value.__wrapped__)
@@ -53,9 +53,10 @@ def _with_callees(function: Any) -> Any:
     return _copy(function, function.__globals__ | callees) if callees else function
 
 
-def _names_in(code: CodeType) -> set[str]:
-    inner = (_names_in(x) for x in code.co_consts if isinstance(x, CodeType))
-    return set(code.co_names).union(*inner)
+def names_in(code: CodeType) -> frozenset[str]:
+    """Return the globals and attributes that the code names, in its inner functions too."""
+    inner = (names_in(x) for x in code.co_consts if isinstance(x, CodeType))
+    return frozenset(code.co_names).union(*inner)
 
 
 def _is_compiled(value: object) -> bool:

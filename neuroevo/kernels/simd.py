@@ -196,6 +196,12 @@ def _emit_total(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     return context.cast(builder, summed, signature.args[0].real, types.float64)
 
 
+def _emit_converted(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    # Either instruction leaves a vector that has the wanted type as it is.
+    convert = builder.fptrunc if _bits(values[0]) == 64 else builder.fpext
+    return convert(values[0], context.get_value_type(signature.return_type))
+
+
 def _emit_is_double(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     return context.get_constant(types.boolean, _bits(values[0]) == 64)
 
@@ -209,10 +215,14 @@ def _reader(lanes: int, emit: Callable[..., Any]) -> Any:
 # These take contiguous arrays of any shape, and check no bounds. Loads and stores count in
 # vectors; `broadcast` counts in numbers and gives that number in every lane.
 load, load_wide = _reader(LANES, _emit_load), _reader(WIDE_LANES, _emit_load)
-broadcast = _reader(LANES, _emit_broadcast)
+broadcast, load_one = _reader(LANES, _emit_broadcast), _reader(1, _emit_load)
 # A vector like `x`.
 load_like = intrinsic(lambda typing, array, at, x: (x(array, types.intp, x), _emit_load))
 store = intrinsic(lambda typing, array, at, x: (types.none(array, types.intp, x), _emit_store))
+# The vector `x` in the array's precision.
+converted = intrinsic(
+    lambda typing, x, array: (_VectorType(array.dtype, x.lanes)(x, array), _emit_converted)
+)
 # The sum of the lanes, in a fixed order.
 total = intrinsic(lambda typing, x: (types.float64(x), _emit_total))
 # A constant, so the compiler keeps only one side of an `if`.

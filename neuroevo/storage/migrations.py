@@ -1,6 +1,7 @@
 """What it takes to open the files that earlier releases stored."""
 
 import copy
+import queue
 from typing import Any
 
 import numpy as np
@@ -83,3 +84,20 @@ def _without_untouched_options(value: Any) -> Any:
         if repr(vars(bare).get(name)) == repr(unused):  # Unlike ==, this tells 0 from False.
             vars(bare).pop(name, None)
     return bare
+
+
+class Environments:
+    """Stands for the object of this name that a `Control` held in release 0.1.
+
+    The stored digest of a subclass that keeps no arguments reads its name and all its attributes.
+    """
+
+    def __init__(self, present: Any, sizes: tuple[int, int]) -> None:
+        from gymnasium.spaces import Box, Discrete
+
+        self._idle: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        self._source, self._options = present.source, present.options
+        self._seen, self._acted = present.observation_space, present.action_space
+        self._discrete, self._boxed = isinstance(self._acted, Discrete), isinstance(self._seen, Box)
+        self.bounded = isinstance(self._acted, Box) and self._acted.is_bounded()
+        self.max_steps, self.sizes = present.max_steps, sizes

@@ -37,7 +37,7 @@ def test_ars_with_normalizing_is_the_papers_loop():
 
     class Noting(Control):
         def sample(self, rng):
-            seeds.append((drawn := super().sample(rng))._seeds[0])
+            seeds.append((drawn := super().sample(rng)).episode_seeds[0])
             return drawn
 
     ars = ARS(sigma=0.03, final_sigma=0.03, learning_rate=0.01, final_rate=0.01)

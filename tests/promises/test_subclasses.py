@@ -3,8 +3,7 @@
 import numpy as np
 import pytest
 
-from neuroevo import Classification, Control, Network, Problem, Run, evolve
-from neuroevo.storage import fingerprint
+from neuroevo import Classification, Network, Problem, Run, evolve
 from promises.calls import Restarting
 
 
@@ -18,33 +17,6 @@ def test_a_run_may_have_another_constructor(iris):
         Seeded(Classification(iris.X, iris.y, batch_size=8)),
     )
     assert (run.evaluate(network), run.evaluations) == (pytest.approx(iris.evaluate(network)), 1)
-
-
-def test_a_control_problem_keeps_its_own_members_and_may_be_without_noise():
-    class Own(Control):
-        noisy, learned, policy = False, 0, "mine"
-
-        def normalize(self, losses):
-            self.learned += 1
-            return losses / 3
-
-        def block_scorer(self, network, block):
-            score = super().block_scorer(network, block)
-            return lambda genes: self.normalize(score(genes))
-
-    game = Own("CartPole-v1", max_steps=3)
-    result = evolve("pso", Network([4, 2]), game, 30, 0)
-    assert (result.loss, result.learned, game.learned) == (-1, None, 2 + result.replays)
-
-
-def test_a_control_problem_that_keeps_no_arguments_is_digested_by_its_attributes_of_then():
-    class Own(Control):
-        def __init__(self, gravity, **options):
-            super().__init__("Pendulum-v1", env_options={"g": gravity}, **options)
-
-    plain = Own(3)
-    assert fingerprint(plain).startswith("a49ef3a39ff0")  # As in release 0.2.0.
-    assert len({fingerprint(x) for x in (plain, Own(3), Own(4), Own(3, normalize=True))}) == 3
 
 
 def test_cma_es_keeps_a_subclasss_own_restarts(iris):

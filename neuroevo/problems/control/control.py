@@ -1,4 +1,4 @@
-"""Controlling a Gymnasium environment."""
+"""`Control`, the problem of acting in a Gymnasium environment."""
 
 from __future__ import annotations
 
@@ -15,46 +15,56 @@ from neuroevo.base.tags import stored
 from neuroevo.base.types import Floats
 from neuroevo.checks import InputError
 from neuroevo.networks.evolvable import Evolvable
-from neuroevo.problems.control.dynamics import without_noise
+from neuroevo.problems.control.dynamics import Starts
 from neuroevo.problems.control.environments import SPARE_SEED, Environments
-from neuroevo.problems.control.episodic import EVALUATE, REPORT, SCORE, SEARCH, Episodic
-from neuroevo.problems.control.gymnasium_spaces import action_space, observation_space
+from neuroevo.problems.control.episodic import DERIVED, Episodic
+from neuroevo.problems.control.gymnasium_spaces import space_of
+from neuroevo.problems.control.measures import Episode, measured
+from neuroevo.problems.control.python_play import Arena, Reward
 from neuroevo.problems.control.simulation_checks import check_call
-from neuroevo.problems.control.teams import Arena, Played, Reward, Team, are_alike
+from neuroevo.problems.control.teams import EVALUATE, REPORT, SCORE, SEARCH, Played, Team
 from neuroevo.problems.control.twins import twin_of
-from neuroevo.problems.control.version_1 import former_attributes
 from neuroevo.problems.scores import Scores
+from neuroevo.storage import migrations
 
-# A used copy is compared with up to so many new ones, until those have taken so many steps.
+# A used copy of an environment is compared with at most 10 new ones, in at most 300 of their steps.
 _COMPARED_COPIES, _COMPARED_STEPS = 10, 300
 
 
 @stored(
     "Control",
     options=("env", "episodes", "max_steps", "env_options", "n_jobs"),
-    added={"normalize": False, "training_options": None, "training_reward": None, "compiled": True},
-    derived=("_scoring", "_training", "_observations", "_actions", "_has_twin"),
+    added={
+        "normalize": False,
+        "training_options": None,
+        "training_reward": None,
+        "compiled": True,
+        "measures": None,
+    },
+    derived=(*DERIVED, "_scoring", "_training", "_observations", "_actions", "_has_twin"),
 )
 class Control(Episodic):
-    """Minus the mean return in a Gymnasium environment. See `Episodic` for the actions.
+    """The loss is minus the mean return in a Gymnasium environment. `Episodic` explains actions.
 
     A search plays in one copy of the environment, and whatever is reported comes from new copies.
     An episode's seed also goes to the global generators of `random` and `numpy.random`.
 
     Args:
         env: A Gymnasium id, or a function that makes a new environment at each call.
-        episodes: Episodes in one evaluation.
-        max_steps: The longest episode. By default the environment's limit, or else 10,000.
+        episodes: The episodes in one evaluation.
+        max_steps: The longest episode. By default it is the environment's limit, or else 10,000.
         env_options: Keywords for `gymnasium.make`, or for the function.
-        n_jobs: Processes that share a population, or threads on a twin; -1 for one on each core.
-        normalize: Standardise observations by all that the run has seen. The run's networks carry
-            those statistics, as their `scaling`.
+        n_jobs: The processes that share a population, or threads on a twin. -1 uses every core.
+        normalize: Whether observations are standardised by all that the run has seen. The run's
+            networks carry those statistics as their `scaling`.
         training_options: Keywords that change `env_options` for the loss, but not for `score`.
-        training_reward: For the loss alone too: a function of a step's reward, observation, action
-            and info that gives the reward to count.
+        training_reward: A function of a step's reward, observation, action and info, which returns
+            the reward that the loss counts. `score` keeps the environment's own.
+        measures: A function from an `Episode` to a dict of numbers. Their means over an
+            evaluation's episodes are reported beside the loss.
         compiled: Whether CartPole-v1, Acrobot-v1, MountainCar-v0, MountainCarContinuous-v0 and
-            Pendulum-v1, if given no options, are searched on compiled twins. The reported loss
-            and `score` always come from Gymnasium.
+            Pendulum-v1, if given no options, are searched on twins. A twin is a compiled copy of a
+            task's equations. The reported loss and `score` always come from Gymnasium.
     """
 
     def __init__(
@@ -68,25 +78,25 @@ class Control(Episodic):
         normalize: bool = False,
         training_options: Mapping[str, Any] | None = None,
         training_reward: Reward | None = None,
+        measures: Callable[[Episode], Mapping[str, float]] | None = None,
         compiled: bool = True,
     ) -> None:
-        super().__init__(episodes, normalize, compiled, n_jobs)
+        super().__init__(episodes, normalize, measures, compiled, n_jobs)
         if max_steps is not None:
             max_steps = checks.integer("max_steps", max_steps, at_least=1)
         if training_reward is not None:
-            check_call(
-                "training_reward", training_reward, ["reward", "observation", "action", "info"]
-            )
+            step = ["reward", "observation", "action", "info"]
+            check_call("training_reward", training_reward, step)
+        if measures is not None:
+            check_call("measures", measures, ["episode"])
         self.env, self.max_steps = env, max_steps
         self.env_options = _keywords("env_options", env_options)
-        self._training_options = _keywords("training_options", training_options) or None
-        self._training_reward = training_reward
+        self.training_options = _keywords("training_options", training_options) or None
+        self.training_reward = training_reward
         self._scoring = self._training = scoring = Environments(env, self.env_options, max_steps)
-        self._set_spaces(
-            observation_space(scoring.observation_space), action_space(scoring.action_space)
-        )
-        if self._training_options:
-            self._training = Environments(env, self.env_options | self._training_options, max_steps)
+        self._set_spaces(scoring.observations, space_of(scoring.action_space, observed=False))
+        if self.training_options:
+            self._training = Environments(env, self.env_options | self.training_options, max_steps)
             for name in ("observation_space", "action_space"):
                 if getattr(self._training, name) != getattr(scoring, name):
                     raise InputError(f"training_options change the {name}. Use env_options.")
@@ -104,74 +114,58 @@ class Control(Episodic):
     def is_compiled(self) -> bool:
         return self._has_twin and super().is_compiled
 
-    def _plays_in_kernels(self, network: Evolvable) -> bool:
-        return self._purpose == SEARCH and super()._plays_in_kernels(network)
+    def _plays_in_kernels(self, network: Evolvable, purpose: int) -> bool:
+        return purpose == SEARCH and super()._plays_in_kernels(network, purpose)
 
     def _play(self, team: Team) -> Played:
-        if self._plays_in_kernels(team.network):
+        if self._plays_in_kernels(team.network, team.purpose):
             return self._play_twin(team)
-        environments = self._scoring if self._purpose == SCORE else self._training
-        if self._purpose != SEARCH and not environments.always_repeats:
-            with environments.kept():
-                played = self._play_as_in_new_copies(team, environments)
-            if self._purpose == REPORT:
-                environments.longest = max(environments.longest, played.lengths.max())
-            return played
-        environments.note_use(len(team.genes) * len(self._seeds))
-        return self._arena(environments, self._seeds).play(team, self.n_jobs)
+        environments = self._scoring if team.purpose == SCORE else self._training
+        reward = None if team.purpose == SCORE else self.training_reward
+        arena = self._arena(environments, reward)
+        if team.purpose == SEARCH or environments.always_repeats:
+            environments.note_use(len(team.genes) * len(team.seeds))
+            return arena.play(team, self.n_jobs)
+        with environments.kept():
+            played = self._play_as_in_new_copies(team, arena, environments)
+        if team.purpose == REPORT:
+            environments.longest = max(environments.longest, played.lengths.max())
+        return played
 
-    def _arena(
-        self, environments: Environments, seeds: Sequence[int], *, fresh: bool = False
-    ) -> Arena:
-        reward = None if self._purpose == SCORE else self._training_reward
-        lend = functools.partial(environments.borrowed, seeds[0] if fresh else None)
+    def _arena(self, environments: Environments, reward: Reward | None) -> Arena:
         may_draw = reward is not None or not environments.always_repeats
-        return Arena(lend, seeds, environments.max_steps, reward, seeds_globals=may_draw)
+        lend, steps = environments.borrowed, environments.max_steps
+        return Arena(lend, steps, reward, self.measures, seeds_globals=may_draw)
 
-    def _play_as_in_new_copies(self, team: Team, environments: Environments) -> Played:
-        """A copy may have a layout of its own, or keep state, which a search can have exploited.
+    def _play_as_in_new_copies(self, team: Team, arena: Arena, copies: Environments) -> Played:
+        """Give each episode a new copy of the environment, or one that is known to play like it.
 
-        So each episode gets a new copy, unless those are slow to make and a comparison shows that
-        one copy plays like another.
+        A copy may have a layout of its own, or keep state, and a search can have exploited that.
+        The used copy serves only if new ones are slow to make, and if they play alike.
         """
-        to_come = len(self._seeds) * (self.final_evaluations if self._purpose == REPORT else 1)
-        alike, is_used = environments.play_alike, environments.has_used_copy
-        saves_copies = alike or (alike is None and (is_used or len(self._seeds) > 2))
-        if saves_copies and not environments.can_afford(to_come):
-            played = self._arena(environments, self._seeds).play(team, self.n_jobs)
-            if self._copies_play_alike(team, environments):
+        to_come = len(team.seeds) * (self.final_evaluations if team.purpose == REPORT else 1)
+        alike, is_used = copies.play_alike, copies.has_used_copy
+        saves_copies = alike or (alike is None and (is_used or len(team.seeds) > 2))
+        if saves_copies and not copies.can_afford(to_come):
+            played = arena.play(team, self.n_jobs)
+            if _copies_play_alike(team, arena, copies):
                 return played
-        elif is_used and self._purpose == REPORT:
+        elif is_used and team.purpose == REPORT:
             # The result's message needs this, and the used copy is about to be closed.
-            self._copies_play_alike(team, environments)
-        arenas = (self._arena(environments, [seed], fresh=True) for seed in self._seeds)
+            _copies_play_alike(team, arena, copies)
         with borrowed_globals():
-            episodes = [arena.play(team, self.n_jobs) for arena in arenas]
+            episodes = [
+                _in_new_copy(arena, copies, seed).play(team._replace(seeds=[seed]), self.n_jobs)
+                for seed in team.seeds
+            ]
         return Played(*(np.concatenate(x, axis=1) for x in zip(*episodes, strict=True)))
-
-    def _copies_play_alike(self, team: Team, environments: Environments) -> bool:
-        """Whether one seed gives the same episode in a used copy and in new ones."""
-        alike: bool | None = environments.play_alike
-        if alike is None:
-            team, arena = team.only(0), self._arena(environments, [SPARE_SEED])
-            if not environments.has_used_copy:
-                arena.play(team, 1)
-            in_used = arena.play(team, 1)
-            copies = min(_COMPARED_COPIES, _COMPARED_STEPS // (1 + in_used.lengths.item()))
-            lenders = (
-                functools.partial(environments.borrowed, copy)
-                for copy in range(max(1, copies) if environments.can_afford(copies) else 1)
-            )
-            alike = environments.play_alike = all(
-                are_alike(in_used, arena._replace(borrowed=x).play(team, 1)) for x in lenders
-            )
-        return alike
 
     def audit_result(self, network: Evolvable) -> str:
         environments, remarks = self._training, []
         if environments.always_repeats:
             return ""
-        if not self._copies_play_alike(self._team_of(self.prepare(network)), environments):
+        arena = self._arena(environments, self.training_reward)
+        if not _copies_play_alike(self._team_of(self.prepare(network)), arena, environments):
             remarks.append(
                 "One seed played differently in two copies of the environment, so the run may not "
                 "repeat, and the search may have fitted the copy that it used. The reported loss "
@@ -186,11 +180,10 @@ class Control(Episodic):
         return " ".join(remarks)
 
     def measures_of(self, network: Evolvable) -> dict[str, float]:
-        """Measure one network, as new copies of the environment give it."""
-        is_true = self._purpose != SEARCH or self._training.always_repeats
-        return Episodic.measures_of(
-            self if is_true else self._playing(self._seeds, EVALUATE), network
-        )
+        """Return one network's loss and measures, as new copies of the environment give them."""
+        is_true = self.played_for != SEARCH or self._training.always_repeats
+        game = self if is_true else self._playing(self.episode_seeds, EVALUATE)
+        return Episodic.measures_of(game, network)
 
     def network_scores(self, networks: Sequence[Any]) -> Scores:
         with nullcontext() if self._training.always_repeats else borrowed_globals():
@@ -199,15 +192,25 @@ class Control(Episodic):
     def _play_twin(self, team: Team) -> Played:
         from neuroevo.problems.control.kernel_play import play_compiled
 
-        twin, states = twin_of(self._scoring.spec), []
+        twin, states, steps = twin_of(self._scoring.spec), [], self._scoring.max_steps
         assert twin
         with self._scoring.borrowed() as env:
-            for seed in self._seeds:
-                env.reset(seed=seed)
+            for seed in team.seeds:
+                env.unwrapped.reset(seed=seed)
                 states.append(twin.state_of(*env.unwrapped.state.tolist()))
-        options: dict[str, Any] = {"threads": self.n_jobs, "exactly": len(team.genes) == 1}
-        steps = self._scoring.max_steps
-        return play_compiled(team, twin.dynamics, without_noise(states), steps, **options)
+        starts = Starts(twin.dynamics, states, np.empty((len(states), steps, 0)))
+        # A twin has no noise, so a slot's action is followed by its observation and its reward.
+        first, _, _, reward = twin.dynamics.layout
+        window = steps if team.needs_measures else 0, reward + 1 - first
+        played = play_compiled(team, starts, window, traced_from=first, threads=self.n_jobs)
+        if self.measures and team.needs_measures:
+            for game in zip(*np.nonzero(~np.isnan(played.returns)), strict=True):
+                rows = played.traces[game][: played.lengths[game]]
+                actions = rows[:, 0].astype(team.actions.dtype).reshape(-1, *team.actions.shape)
+                observations = rows[:, 1:-1].astype(team.observations.dtype)
+                episode = Episode(observations, actions, rows[:, -1], [{}] * len(rows))
+                played.measures[game] = measured(self.measures, episode)
+        return played
 
     def in_use(self) -> AbstractContextManager[None]:
         return self._training.kept()
@@ -219,10 +222,33 @@ class Control(Episodic):
         return (self.env, self.env_options, self.max_steps) if isinstance(self.env, str) else ()
 
     def former_attributes(self) -> dict[str, Any]:
-        return former_attributes(self._scoring, (self.inputs, self.outputs), self._seeds)
+        environments = migrations.Environments(self._scoring, (self.inputs, self.outputs))
+        return {"_environments": environments, "_seeds": list(self.episode_seeds)}
 
     def __repr__(self) -> str:
         return f"<Control {getattr(self.env, '__name__', self.env)}>"
+
+
+def _in_new_copy(arena: Arena, environments: Environments, seed: int) -> Arena:
+    return arena._replace(borrowed=functools.partial(environments.borrowed, seed))
+
+
+def _copies_play_alike(team: Team, arena: Arena, environments: Environments) -> bool:
+    """Say whether one seed gives the same episode in a used copy and in new ones."""
+    if environments.play_alike is None:
+        team = team.only(0)._replace(seeds=[SPARE_SEED])
+        if not environments.has_used_copy:
+            arena.play(team, 1)
+        in_used = arena.play(team, 1)
+        copies = min(_COMPARED_COPIES, _COMPARED_STEPS // (1 + in_used.lengths.item()))
+        seeds = range(max(1, copies) if environments.can_afford(copies) else 1)
+        in_new = (_in_new_copy(arena, environments, seed).play(team, 1) for seed in seeds)
+        environments.play_alike = all(
+            np.allclose(used, new, rtol=1e-9, atol=1e-12, equal_nan=True)
+            for played in in_new
+            for used, new in zip(in_used[:3], played[:3], strict=True)
+        )
+    return environments.play_alike
 
 
 def _keywords(name: str, given: Mapping[str, Any] | None) -> dict[str, Any]:

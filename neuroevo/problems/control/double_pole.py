@@ -1,10 +1,11 @@
-"""Two poles on one cart: the field's standard test of topology and memory."""
+"""`DoublePole`: two poles on one cart, the field's standard test of topology and memory."""
 
 from __future__ import annotations
 
 import functools
 import itertools
 import math
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -15,21 +16,20 @@ from neuroevo.base.types import Floats
 from neuroevo.models.control.spaces import Space
 from neuroevo.networks.evolvable import Evolvable
 from neuroevo.problems.control.dynamics import Dynamics, State
-from neuroevo.problems.control.episodic import SCORE
 from neuroevo.problems.control.frozen_functions import Copies
 from neuroevo.problems.control.scenario import Scenario
 from neuroevo.problems.control.simulation import Simulation
-from neuroevo.problems.control.teams import Played, Team
+from neuroevo.problems.control.teams import SCORE, Played, Team
 
 _LONG, _SHORT = 100_000, 1_000
 _TRACK, _FALLEN = 2.4, math.radians(36)
-# The generalisation test's starts, of which so many must be balanced.
+# The generalisation test starts from these shares of the ranges, and needs 200 successes.
 _SHARES, _NEEDED = (-0.9, -0.5, 0.0, 0.5, 0.9), 200
 _RANGES = (2.16, 1.35, math.radians(3.6), math.radians(8.6))
 
 
 def _pole(angle: float, spin: float, mass: float, half_length: float) -> State:
-    """Its effective force on the cart and effective mass, and the terms of its own turning."""
+    """Return a pole's effective force and effective mass, and two terms of its own turning."""
     sin, cos = math.sin(angle), math.cos(angle)
     q = 2e-6 / (mass * half_length) * spin - 9.8 * sin
     force = mass * half_length * spin**2 * sin + 0.75 * mass * q * cos
@@ -37,7 +37,7 @@ def _pole(angle: float, spin: float, mass: float, half_length: float) -> State:
 
 
 def rates(state: State, force: float) -> State:
-    """The derivative of (x, x', t1, t1', t2, t2'), for a cart of 1 kg."""
+    """Return the derivative of (x, x', t1, t1', t2, t2'), for a cart of 1 kg."""
     force_1, mass_1, cos_1, q_1 = _pole(state[2], state[3], 0.1, 0.5)
     force_2, mass_2, cos_2, q_2 = _pole(state[4], state[5], 0.01, 0.05)
     speeding = (force + force_1 + force_2) / (1 + mass_1 + mass_2)
@@ -58,7 +58,7 @@ def _after(s: State, r: State, dt: float) -> State:
 
 
 def _step(state: State, action: State) -> tuple[State, float, bool]:
-    """0.02 s, in two fourth-order Runge-Kutta steps."""
+    """Advance by 0.02 s, in two fourth-order Runge-Kutta steps."""
     force, dt = action[0], 0.01
     for _ in range(2):
         a = rates(state, force)
@@ -94,7 +94,7 @@ def _draw(ax: Any, state: State) -> None:
     ax.set_axis_off()
 
 
-_shared_dynamics = functools.cache(Dynamics)  # So that a process compiles each once.
+_shared_dynamics = functools.cache(Dynamics)  # A process then compiles each variant only once.
 
 
 @stored("DoublePole", options=("velocities",))
@@ -108,14 +108,22 @@ class DoublePole(Simulation):
     Args:
         velocities: With them, the loss is minus the score. Without, the network sees only the three
             positions, and the loss is minus Gruau's fitness over 1,000 steps, which favours calm.
-        compiled, n_jobs: As for `Simulation`.
+        measures, compiled, n_jobs: As for `Simulation`. The state is (x, x', t1, t1', t2, t2'), in
+            metres, radians and seconds.
 
     >>> from neuroevo import Network
     >>> DoublePole().score(Network([6, 1], init="zeros").initialized())
     22.0
     """
 
-    def __init__(self, velocities: bool = True, *, compiled: bool = True, n_jobs: int = 1) -> None:
+    def __init__(
+        self,
+        velocities: bool = True,
+        *,
+        measures: Callable[[State], Mapping[str, float]] | None = None,
+        compiled: bool = True,
+        n_jobs: int = 1,
+    ) -> None:
         self.velocities = checks.flag("velocities", velocities)
         super().__init__(
             _start,
@@ -123,6 +131,7 @@ class DoublePole(Simulation):
             actions=[(-10, 10)],
             observe=_everything if velocities else _positions,
             max_steps=_LONG,
+            measures=measures,
             draw=_draw,
             compiled=compiled,
             n_jobs=n_jobs,
@@ -131,35 +140,34 @@ class DoublePole(Simulation):
     def _dynamics_for(self, actions: Space, example: State, copies: Copies) -> Dynamics:
         return _shared_dynamics(self.step, self.observe, actions, example)
 
-    def _needs_replay(self, network: Evolvable) -> bool:
+    def _needs_replay(self, team: Team) -> bool:
         return False  # The tests compare these dynamics with published values.
 
     def _play(self, team: Team) -> Played:
-        if self.velocities or self._purpose == SCORE:
+        if self.velocities or team.purpose == SCORE:
             return super()._play(team)
-        return self._play_on(self._scenario._replace(max_steps=_SHORT), [0], team, window=100)
+        return self._play_on(self._scenario._replace(max_steps=_SHORT), team, window=100)
 
     def _returns(self, played: Played) -> Floats:
-        if self.velocities or self._purpose == SCORE:
+        if self.velocities or self.played_for == SCORE:
             return played.returns
         # Gruau, Whitley and Pyeatt (1996): over the last 100 steps, the cart and the long pole.
-        steps, motion = played.returns, np.abs(played.last_states[..., :4]).sum(axis=(2, 3))
+        steps, motion = played.returns, np.abs(played.traces[..., :4]).sum(axis=(2, 3))
         calm = np.divide(0.75, motion, out=np.zeros_like(motion), where=steps >= 100)
         return np.asarray(0.1 * steps / _SHORT + 0.9 * calm)
 
     def is_solved_by(self, network: Evolvable) -> bool:
-        """Whether it lasts 100,000 steps and, without velocities, has a `generalization` of 200."""
+        """Test for 100,000 steps and, without velocities, for a `generalization` of 200."""
         if self.score(network) != _LONG:
             return False
         return self.velocities or self.generalization(network) >= _NEEDED
 
     def generalization(self, network: Evolvable) -> int:
-        """From how many of the 625 standard starts it balances for 1,000 steps."""
-        team = self._team_of(self.prepare(network))
+        """Count the standard starts, of 625, from which the network balances for 1,000 steps."""
+        team = self._team_of(self.prepare(network))._replace(seeds=range(len(_SHARES) ** 4))
         starts = iter(np.array(list(itertools.product(_SHARES, repeat=4))) * _RANGES)
         scenario = Scenario(lambda rng: (*next(starts), 0.0, 0.0), self._scenario.dynamics, _SHORT)
-        returns = self._play_on(scenario, range(len(_SHARES) ** 4), team, window=0).returns
-        return int(np.count_nonzero(returns == _SHORT))
+        return int(np.count_nonzero(self._play_on(scenario, team).returns == _SHORT))
 
     def _made_for(self) -> tuple[Any, ...]:
         return "DoublePole", {"velocities": self.velocities}

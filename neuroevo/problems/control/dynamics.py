@@ -1,4 +1,4 @@
-"""A simulation's step, as plain Python and compiled."""
+"""`Dynamics`, which takes a simulation's steps either as plain Python or compiled."""
 
 from __future__ import annotations
 
@@ -16,18 +16,25 @@ State: TypeAlias = tuple[float, ...]
 
 
 class Starts(NamedTuple):
-    """Each episode's first state, and its noise, (episodes, steps, draws)."""
+    """Episodes that are ready for the kernels.
 
+    Attributes:
+        states: The first state of each episode.
+        noise: The draws for all their steps, (episodes, max_steps, draws). Its shape gives the
+            longest episode even where a step has no draws.
+    """
+
+    dynamics: Dynamics
     states: Sequence[State]
     noise: Floats
 
 
-def without_noise(states: Sequence[State]) -> Starts:
-    return Starts(states, np.empty((len(states), 0, 0)))
-
-
 class Layout(NamedTuple):
-    """Where the parts begin in a slot of `_kernels/episodes.py`, after the state."""
+    """The places at which the parts of a slot begin.
+
+    A slot is one row of numbers through which the kernels and a compiled step talk. It holds the
+    state, the action, the noise, the observation, the reward and the outcome, in that order.
+    """
 
     action: int
     noise: int
@@ -39,8 +46,10 @@ class Dynamics:
     """The functions `step` and `observe` of `Simulation`, with the sizes of what they give.
 
     Args:
-        example: Any state.
+        example: Any state, which shows the sizes.
         checked: Whether compiled code raises as Python does, which keeps it from using vectors.
+
+    Stored digests of `Simulation`'s subclasses hold this class's name and all its attributes.
     """
 
     def __init__(
@@ -65,7 +74,7 @@ class Dynamics:
     def stepped(
         self, state: State, action: Iterable[float], noise: Sequence[float]
     ) -> tuple[State, float, bool]:
-        """The next state, the reward and whether it has ended, computed in Python."""
+        """Take a step in Python, and return the next state, the reward and whether it has ended."""
         given: Any = numbers("An action", action, self.layout.noise - self.layout.action)
         if not self.actions.shape:
             given = int(given[0]) if self.actions.kind == "choice" else given[0]
@@ -82,7 +91,7 @@ class Dynamics:
         return slot
 
     def compiled(self) -> Any:
-        """The C function that advances slots."""
+        """Return the C function that advances slots. The first call compiles it."""
         if self._compiled is None:
             from neuroevo.problems.control.step_compiler import compiled_step
 
@@ -92,7 +101,7 @@ class Dynamics:
         return self._compiled
 
     def advanced(self, slot: Floats) -> Floats:
-        """The slot after the compiled step."""
+        """Return a slot as the compiled step leaves it."""
         from neuroevo.kernels.simd import LANES
 
         slots, function = np.repeat(slot[:, None], LANES, axis=1), self.compiled().ctypes
@@ -100,7 +109,7 @@ class Dynamics:
         return slots[:, 0]
 
     def raise_as_in_python(self, slot: Floats) -> NoReturn:
-        """Compiled code cannot say what it raised, so Python takes the same step again."""
+        """Take a failed step again in Python, since compiled code cannot say what it raised."""
         state, action, noise, _ = np.split(slot, self.layout[:3])
         self.observed(self.stepped(tuple(state.tolist()), action, noise.tolist())[0])
         raise InputError(
@@ -118,6 +127,7 @@ class Dynamics:
 
 
 def numbers(source: str, values: Any, count: int | None = None) -> State:
+    """Return what a user's function gave as a tuple of floats, which must have `count` if given."""
     try:
         found = tuple(map(float, values))
     except (TypeError, ValueError):

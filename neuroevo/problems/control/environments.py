@@ -1,4 +1,4 @@
-"""Making, lending and closing Gymnasium's environments."""
+"""Making, lending and closing copies of a Gymnasium environment."""
 
 import difflib
 import math
@@ -15,12 +15,12 @@ from neuroevo.base.options import OptionError
 from neuroevo.base.seeding import borrowed_globals, seed_globals
 from neuroevo.checks import InputError
 from neuroevo.problems.control.gymnasium_api import OLD_GYM, check_interface, first_observation
-from neuroevo.problems.control.gymnasium_spaces import observation_space
+from neuroevo.problems.control.gymnasium_spaces import space_of
 
-#: The last seed before training's, and far from those of a usual score. Checks play it.
+#: Checks play this seed. It is the last before those of training, and far from those of `score`.
 SPARE_SEED = 2**24 - 1
 _DEFAULT_STEPS = 10_000
-# New copies are cheap if each takes under so many seconds, or all take this share of a run's time.
+# New copies count as cheap if each takes under 2 ms, or if all take under 2% of a run's time.
 _QUICK_SECONDS, _SHARE_FOR_MAKING = 0.002, 0.02
 # These draw only from the generator that `reset` seeds, and keep nothing from episode to episode.
 _REPEATING = ("gymnasium.envs.classic_control.", "gymnasium.envs.mujoco.")
@@ -28,15 +28,17 @@ _EXTRAS = {"mujoco": "mujoco", "box2d": "box2d", "pygame": "control"}
 
 
 class Environments:
-    """Copies of one environment. Outside a `kept` block, each is closed as soon as it comes back.
+    """Lends copies of one environment. Outside a `kept` block, a copy is closed when it comes back.
 
     Attributes:
         spec: Gymnasium's record of the id, or None if a function makes them.
+        source, options: The spec or the function that makes a copy, and its keywords.
+        observations: The observation space, as a `Space`.
         first_inputs: The flattened observation with which one episode begins.
-        always_repeats: Whether it is one of Gymnasium's own, in which a seed fixes an episode.
+        always_repeats: Whether the task is one of Gymnasium's own, which a seed always fixes.
         has_limit: Whether `max_steps` comes from the user or the environment, and is no default.
         play_alike: What a comparison of copies has shown in the present `kept` block, if any.
-        longest: The most steps of a reported episode in that block.
+        longest: The length of the longest reported episode in that block.
     """
 
     play_alike: bool | None
@@ -61,27 +63,26 @@ class Environments:
             if callable(env):
                 _check_is_new(first, env(**options))
             self.observation_space, self.action_space = first.observation_space, first.action_space
-            seen = observation_space(first.observation_space)
+            self.observations = seen = space_of(first.observation_space, observed=True)
             self.first_inputs = np.array(seen.flattened(first_observation(first, SPARE_SEED)))
             limit = getattr(getattr(first, "spec", None), "max_episode_steps", None)
-            limit = limit or max((x._max_episode_steps for x in _time_limits(first)), default=None)
+            limit = limit or _time_limit(first)
             # A spec, unlike an id, also works in a worker that has not registered it.
             self.spec = None if callable(env) else gymnasium.spec(first.spec.id)
-        self._source, self._options = self.spec or env, {**options}
+        self.source, self.options = self.spec or env, {**options}
         if self.spec:
-            self._options["disable_env_checker"] = True
+            self.options["disable_env_checker"] = True
         if self.spec and max_steps:
-            self._options["max_episode_steps"] = max_steps
+            self.options["max_episode_steps"] = max_steps
         self.max_steps: int = max_steps or limit or _DEFAULT_STEPS
         self._asked_steps, self.has_limit = max_steps or 0, bool(max_steps or limit)
         entry = self.spec.entry_point if self.spec and not self.spec.additional_wrappers else ""
         self.always_repeats = str(entry).startswith(_REPEATING)
 
     def new(self, **options: Any) -> Any:
-        with explained(self.spec.id if self.spec else self._source):
-            env = self._timed(self._source, self._options | options)
-        for wrapper in _time_limits(env):  # `max_steps` replaces a limit, as it does for an id.
-            wrapper._max_episode_steps = max(wrapper._max_episode_steps, self._asked_steps)
+        with explained(self.spec.id if self.spec else self.source):
+            env = self._timed(self.source, self.options | options)
+        _time_limit(env, self._asked_steps)  # `max_steps` replaces a limit, as it does for an id.
         return env
 
     def new_for_pictures(self) -> Any:
@@ -100,13 +101,13 @@ class Environments:
         return env
 
     def can_afford(self, copies: int) -> bool:
-        """Whether making so many more would go unnoticed."""
+        """Say whether the time to make so many more copies would go unnoticed."""
         allowed = _SHARE_FOR_MAKING * (time.perf_counter() - self._kept_since)
         needed = (self._made_since_kept + copies) * self._seconds_each
         return self._seconds_each < _QUICK_SECONDS or needed < allowed
 
     def note_use(self, episodes: int) -> None:
-        """State can build up slowly, so a comparison holds only until the use has doubled."""
+        """Count episodes. State can build up slowly, so a comparison expires when they double."""
         self._episodes += episodes
         if self.play_alike is None:
             self._episodes_when_compared = self._episodes
@@ -146,6 +147,7 @@ class Environments:
 
     @contextmanager
     def kept(self) -> Iterator[None]:
+        """Keep returned copies open within this block, so that they can be lent again."""
         with self._lock:
             if not self._keepers:
                 self._forget(time.perf_counter())
@@ -184,21 +186,28 @@ def _made(source: Any, options: Mapping[str, Any]) -> Any:
 
 
 def _wrappers(env: Any) -> Iterator[Any]:
-    """From the outermost to the innermost."""
+    """Yield the environment's wrappers, from the outermost to the innermost."""
     while hasattr(env, "env"):
         yield env
         env = env.env
 
 
-def _time_limits(env: Any) -> list[Any]:
+def _time_limit(env: Any, at_least: int = 0) -> int:
+    """Raise the limit of each `TimeLimit` wrapper to `at_least`. Return the largest, or else 0."""
     from gymnasium.wrappers import TimeLimit
 
-    return [wrapper for wrapper in _wrappers(env) if isinstance(wrapper, TimeLimit)]
+    # Gymnasium has no public way to read or change the limit of an environment without a spec.
+    limits = [0]
+    for wrapper in _wrappers(env):
+        if isinstance(wrapper, TimeLimit):
+            limits.append(max(wrapper._max_episode_steps, at_least))
+            wrapper._max_episode_steps = limits[-1]
+    return max(limits)
 
 
 @contextmanager
 def explained(env: object) -> Iterator[None]:
-    """Gymnasium's refusals as ours, with the extra that installs what is missing."""
+    """Turn Gymnasium's errors into InputErrors, which name any extra that is missing."""
     import gymnasium
 
     try:

@@ -1,10 +1,10 @@
-"""What every problem with episodes shares."""
+"""The base class of problems whose loss comes from episodes."""
 
 from __future__ import annotations
 
 import copy
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -22,40 +22,56 @@ from neuroevo.networks.evolvable import Evolvable, ends_of
 from neuroevo.networks.scaling import Scaling, as_table, pooled
 from neuroevo.networks.tensors import TensorNetwork
 from neuroevo.problems.base import is_scored_as, prepared_together
-from neuroevo.problems.control.teams import Played, Team
+from neuroevo.problems.control.measures import mean_measures
+from neuroevo.problems.control.teams import REPORT, SCORE, SEARCH, Played, Team
 from neuroevo.problems.learning import LearningProblem
 from neuroevo.problems.scores import Scorer, Scores
 from neuroevo.problems.workers import network_scores_in_parts
 
 # Training never uses an episode whose seed is below this, so `score` sees only new ones.
 _FIRST_TRAINING_SEED = 2**24
-#: What episodes are played for: a generation, the reported loss, `score`, or `evaluate`.
-SEARCH, REPORT, SCORE, EVALUATE = range(4)
+#: The attributes of `Episodic` that the digests of its subclasses leave out.
+DERIVED = ("episode_seeds", "_measure_names")
+# Release 0.2 kept these options under private names, which its stored digests spell out.
+_DIGESTED_AS_PRIVATE = ("normalize", "compiled", "training_options", "training_reward")
 
 
 class Episodic(LearningProblem):
     """The base of `Control` and `Simulation`: the loss is minus a network's mean return.
 
-    All of a generation plays the same episodes, and every generation new ones. A choice among
-    actions is the largest output. Numbers are tanh outputs, stretched to their range; any other
-    output function is clipped to it.
+    All of a generation plays the same episodes, and every generation plays new ones. Where an
+    action is a choice, the largest output makes it. Where it is a number, a tanh output is
+    stretched to its range, and any other output function is clipped to that range.
 
     Attributes:
         inputs, outputs: The first and last layer sizes that a network needs.
+        episode_seeds: The seeds of the episodes that an evaluation plays. `sample` draws new ones.
     """
 
     loss_is_minus_return = True
+    #: The purpose of those episodes, which decides where they are played and how they are checked.
+    played_for = SEARCH
     _observations: Space
     _actions: Space
-    _purpose = SEARCH
 
-    def __init__(self, episodes: int, normalize: bool, compiled: bool, n_jobs: int) -> None:
+    def __init__(
+        self,
+        episodes: int,
+        normalize: bool,
+        measures: Callable[[Any], Any] | None,
+        compiled: bool,
+        n_jobs: int,
+    ) -> None:
         self.episodes = checks.integer("episodes", episodes, at_least=1, at_most=10_000)
         self.n_jobs = checks.jobs("n_jobs", n_jobs)
-        # Private, since a subclass from release 0.1 may have members of these names.
-        self._normalize = checks.flag("normalize", normalize)
-        self._compiled = checks.flag("compiled", compiled)
-        self._seeds: Sequence[int] = range(_FIRST_TRAINING_SEED, _FIRST_TRAINING_SEED + episodes)
+        self.normalize = checks.flag("normalize", normalize)
+        self.compiled = checks.flag("compiled", compiled)
+        self.measures, self._measure_names = measures, dict[str, None]()
+        first = _FIRST_TRAINING_SEED
+        self.episode_seeds: Sequence[int] = range(first, first + episodes)
+
+    def digested_settings(self, settings: dict[str, Any]) -> dict[str, Any]:
+        return {"_" * (name in _DIGESTED_AS_PRIVATE) + name: x for name, x in settings.items()}
 
     def _set_spaces(self, observations: Space, actions: Space) -> None:
         self._observations, self._actions = observations, actions
@@ -63,29 +79,30 @@ class Episodic(LearningProblem):
 
     @abstractmethod
     def environment(self, *, render: bool = False) -> Any:
-        """A new environment to play by hand, with Gymnasium's `reset`, `step` and `close`.
+        """Return a new environment to play by hand, with Gymnasium's `reset`, `step` and `close`.
 
-        With `render`, its method of that name gives a picture, (height, width, 3).
+        With `render=True`, the environment's method `render` gives a picture, (height, width, 3).
         """
 
     @abstractmethod
-    def _play(self, team: Team) -> Played: ...
+    def _play(self, team: Team) -> Played:
+        """Play each of the team's candidates in each of its episodes."""
+
+    @abstractmethod
+    def _first_inputs(self) -> Floats:
+        """Return a network's inputs as an episode begins, which show how large observations are."""
 
     @property
     def is_compiled(self) -> bool:
-        """Whether a search's episodes are, for a `Network` or `Graph` with built-in activations."""
-        return self._compiled and can_compile()
+        """Whether a search runs compiled, for a `Network` or `Graph` with built-in activations."""
+        return self.compiled and can_compile()
 
-    def _plays_in_kernels(self, network: Evolvable) -> bool:
+    def _plays_in_kernels(self, network: Evolvable, purpose: int) -> bool:
         return self.is_compiled and network.has_link_list()
 
     def _made_for(self) -> tuple[Any, ...]:
-        """A policy's `env`, `env_options` and `max_steps`."""
+        """Return the `env`, `env_options` and `max_steps` by which a policy names its task."""
         return ()
-
-    def _first_inputs(self) -> Floats:
-        """A network's inputs as one episode begins, which show how large the observations are."""
-        return np.zeros(self.inputs)
 
     def _returns(self, played: Played) -> Floats:
         return played.returns
@@ -102,7 +119,7 @@ class Episodic(LearningProblem):
         return network.with_default_output(default_output(self._actions))
 
     def _fitted(self, network: TensorNetwork) -> TensorNetwork:
-        """An array of numbers keeps its shape, such as an image's; all else is flat."""
+        """Fit a module to the observations. An array keeps its shape, and all else is flattened."""
         space = self._observations
         if len(space.shape) < 2 or space.kind == "choice" or space.flatten:
             return network.fitted_to(np.zeros((1, self.inputs)))
@@ -118,66 +135,70 @@ class Episodic(LearningProblem):
         return self._playing(seeds, SEARCH)
 
     def final_sample(self, rng: Generator) -> Self:
-        sample = self.sample(rng)
-        return sample._playing(sample._seeds, REPORT)
+        sample = copy.copy(self.sample(rng))
+        sample.played_for = REPORT
+        return sample
 
     def _playing(self, seeds: Sequence[int], purpose: int) -> Self:
         other = copy.copy(self)
-        other._seeds, other._purpose = seeds, purpose
+        other.episode_seeds, other.played_for = seeds, purpose
         return other
 
     def block_scorer(self, network: Evolvable, block: Indices) -> Scorer:
         def score(genes: Floats) -> Scores:
-            return self._team_scores(self._team(network, block, genes))
+            return self._team_scores(self._team(network, block, genes, self.played_for))
 
-        # A subclass that builds on this gets plain losses from a call.
+        # A subclass that adds a penalty gets bare losses from a call, and keeps all the rest.
         return Scorer(score, len(block), self)
 
     def _team_scores(self, team: Team) -> Scores:
-        played = self._play(team)
+        is_measured = self.measures is not None and team.purpose != SCORE
+        played = self._play(team._replace(needs_moments=self.normalize, needs_measures=is_measured))
         work = {"episodes": played.lengths.size, "steps": int(played.lengths.sum())}
-        seen = _statistics(played, team.scaling) if self._normalize else []
-        return Scores(-self._returns(played).mean(axis=1), work, seen)
+        seen = _statistics(played, team.scaling) if self.normalize else []
+        measures = mean_measures(played, self._measure_names) if is_measured else {}
+        return Scores(-self._returns(played).mean(axis=1), work, seen, measures)
 
-    def _team(self, network: Evolvable, block: Indices, genes: Floats) -> Team:
-        scaling = self._scaling_for(network)
-        # What is reported of a module is always played by the module itself.
-        if self._purpose == SEARCH and self._compiled:
+    def _team(self, network: Evolvable, block: Indices, genes: Floats, purpose: int) -> Team:
+        scaling, spaces = self._scaling_for(network), (self._observations, self._actions)
+        # Whatever is reported of a module is played by the module itself, and not by its twin.
+        if purpose == SEARCH and self.compiled:
             output = str(network.output_or(default_output(self._actions)))
             if layered := network.layered_twin(output):
                 network, block = layered[0], layered[1][block]
-        return Team(network, block, genes, scaling, self._observations, self._actions)
+        return Team(network, block, genes, self.episode_seeds, purpose, scaling, *spaces)
 
-    def _team_of(self, network: Evolvable) -> Team:
-        """The team whose only candidate is this prepared network."""
+    def _team_of(self, network: Evolvable, purpose: int = SEARCH) -> Team:
+        """Return the team whose only candidate is this prepared network."""
         block = np.flatnonzero(network.mask)
-        return self._team(network, block, network.weights[None, block])
+        return self._team(network, block, network.weights[None, block], purpose)
 
     def network_scores(self, networks: Sequence[Any]) -> Scores:
         graphs = prepared_together(networks, self) if is_scored_as(Episodic, self) else None
-        if graphs and self._plays_in_kernels(graphs.like):
-            team = self._team(graphs.like, np.empty(0, np.intp), np.empty((len(graphs), 0)))
+        if graphs and self._plays_in_kernels(graphs.like, self.played_for):
+            genes = np.empty((len(graphs), 0))
+            team = self._team(graphs.like, np.empty(0, np.intp), genes, self.played_for)
             return self._team_scores(team._replace(graphs=graphs))
-        if all(map(self._plays_in_kernels, networks)):
+        if all(self._plays_in_kernels(network, self.played_for) for network in networks):
             return super().network_scores(networks)
         return network_scores_in_parts(self, networks)
 
     @property
     def is_learning(self) -> bool:
-        return self._normalize
+        return self.normalize
 
     def _scaling_for(self, network: Evolvable) -> Scaling | None:
-        """The run's statistics, or else those that the network brings from an earlier run."""
+        """Return the run's statistics, or else those that the network has from an earlier run."""
         if network.has_scaling_layer():
             return None  # A layer of the module applies statistics already.
-        return (self.learned if self._normalize else None) or network.observation_scaling()
+        return (self.learned if self.normalize else None) or network.observation_scaling()
 
     def learn(self, seen: list[Any], network: Any) -> Scaling | None:
         known = [x for x in (self._scaling_for(network), *seen) if x is not None]
         return pooled(known) if known else None
 
     def learn_within_step(self, seen: list[Any], network: Any) -> None:
-        """Otherwise whole trainings would fit statistics that change under them afterwards."""
+        """Update the statistics now, so that a training does not fit ones that then change."""
         if type(self).learn is Episodic.learn:  # A subclass is promised whole generations.
             self.learned = self.learn(seen, network)
             seen.clear()
@@ -186,12 +207,12 @@ class Episodic(LearningProblem):
         return network.with_observation_scaling(self._scaling_for(network))
 
     def score(self, network: Evolvable, episodes: int = 100) -> float:
-        """The mean return over the episodes with seeds 0, 1, ..., which training never uses."""
+        """Give the mean return of the episodes with seeds 0, 1, ..., which training never uses."""
         count = checks.integer("episodes", episodes, at_least=1, at_most=_FIRST_TRAINING_SEED)
         return -self._playing(range(count), SCORE).evaluate(self.prepare(network))
 
     def play(self, policy: Policy, seeds: Sequence[int]) -> tuple[Floats, Indices]:
-        """The return and the length of the episode with each seed, played as `score` plays them.
+        """Play an episode for each seed as `score` does, and give their returns and lengths.
 
         A return is NaN if the network's outputs were not finite.
         """
@@ -208,23 +229,21 @@ class Episodic(LearningProblem):
                 f"numbers of action, but {self!r} needs {self.inputs} and {self.outputs} for "
                 f"{sizes[2]}. Play it on the task that it was trained for."
             )
-        game, scaling = self._playing(seeds, SCORE), policy.network.observation_scaling()
-        team = game._team_of(policy.network)
-        played = game._play(
-            team._replace(scaling=scaling, observations=observations, actions=actions)
-        )
+        scaling = policy.network.observation_scaling()
+        team = self._team_of(policy.network, SCORE)._replace(seeds=seeds, scaling=scaling)
+        played = self._play(team._replace(observations=observations, actions=actions))
         return played.returns[0], played.lengths[0]
 
     def policy(self, network: Evolvable) -> Policy:
-        """The network as something to call, save and export, which needs this problem no more."""
+        """Return the network as a `Policy`, to call, save and export without this problem."""
         network = self.attach_learned(self.prepare(network))
         policy = Policy(network, self._observations, self._actions, *self._made_for())
         policy.usual_observation = np.nan_to_num(self._first_inputs(), posinf=0, neginf=0).tolist()
         return policy
 
     def action(self, network: Evolvable, observation: Any) -> Any:
-        """What a network without memory does on seeing this, in the form that `step` takes."""
-        action = Episodic.policy(self, network)(observation)
+        """Return the action of a network without memory, in the form that `step` takes."""
+        action = self.policy(network)(observation)
         inputs = self._observations.flattened(observation)
         if network.carries_memory() or keeps_own_state(network, inputs):
             raise InputError("This network has memory, which action would lose. Use its policy.")
@@ -232,7 +251,7 @@ class Episodic(LearningProblem):
 
 
 def _statistics(played: Played, scaling: Scaling | None) -> list[Scaling]:
-    """Of all the observations that were acted on, but for episodes that ran wild."""
+    """Return the statistics of the observations acted on, without episodes that broke down."""
     with np.errstate(all="ignore"):
         sound = np.isfinite(played.returns) & np.isfinite(played.moments).all(axis=(2, 3))
         count = int(played.lengths[sound].sum())

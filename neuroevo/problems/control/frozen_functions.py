@@ -1,4 +1,8 @@
-"""Copies of a user's functions, which see copies of all of the user's that they name."""
+"""Freezing the values that a user's functions read.
+
+Numba compiles a function's globals, enclosed values and arrays in as constants. Python must go on
+seeing the same values when it takes a step, even if the user changes the originals later.
+"""
 
 import inspect
 import operator
@@ -6,7 +10,7 @@ import pickle
 import sys
 from collections.abc import Callable, Hashable
 from functools import partial
-from types import CellType, CodeType, FunctionType, MethodType, ModuleType
+from types import CellType, FunctionType, MethodType, ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,7 +21,13 @@ _LIBRARIES = {"numba", "numpy", "scipy", *sys.stdlib_module_names}
 
 
 class Fixed(NamedTuple):
-    """A variable or an array: the namespace, cell or array that holds it, and its value then."""
+    """A variable or an array whose value has been frozen.
+
+    Attributes:
+        holder: The namespace, closure cell or array that holds it.
+        value: Its value when it was frozen.
+        read: Returns its present value.
+    """
 
     name: str
     holder: object
@@ -31,17 +41,19 @@ class Fixed(NamedTuple):
 
 def _are_equal(first: Any, second: Any) -> bool:
     try:
-        np.testing.assert_equal(first, second)  # It goes into tuples, and takes NaN for NaN.
+        np.testing.assert_equal(first, second)  # This compares inside tuples, and NaN equals NaN.
     except AssertionError:
         return False
     return True
 
 
 class Copies:
-    """Later changes to the variables and arrays that the originals read do not reach them.
+    """Makes frozen copies of a user's functions, and of all the user's functions that those call.
+
+    Later changes to the variables and arrays that the originals read do not reach the copies.
 
     Args:
-        wrap: Is applied to each copied function.
+        wrap: A decorator for each copied function, such as `numba.njit`.
 
     Attributes:
         values: What the functions read from outside, by name.
@@ -56,7 +68,7 @@ class Copies:
         self.fixed: dict[Hashable, Fixed] = {}
 
     def of(self, value: Any, names: frozenset[str] = frozenset()) -> Any:
-        """`names` are the attributes that may be read, if it is a module."""
+        """Return any value frozen. Of a module, only the attributes `names` are kept."""
         if isinstance(value, FunctionType) and value.__globals__ is vars(lazy):
             value = inspect.unwrap(value)  # It was given `@compiled`.
         if isinstance(value, FunctionType) and self._is_users(value.__globals__):
@@ -81,7 +93,7 @@ class Copies:
         return self.fixed[place].value
 
     def _function(self, function: FunctionType) -> Any:
-        code, names = function.__code__, _names_in(function.__code__)
+        code, names = function.__code__, lazy.names_in(function.__code__)
         self.names |= names
         namespace = {"__name__": function.__globals__.get("__name__", "")}
         cells = tuple(CellType() for _ in code.co_freevars)
@@ -97,7 +109,7 @@ class Copies:
         return self._made[function]
 
     def _module(self, module: ModuleType, names: frozenset[str]) -> ModuleType:
-        # Under another name, so that it is pickled whole and not as the module.
+        # The copy has another name, so that it is pickled whole and not imported as the original.
         copy = self._made[module, names] = ModuleType(f"copy of {module.__name__}")
         vars(copy).update(self._named(vars(module), names))
         return copy
@@ -112,10 +124,10 @@ class Copies:
 
 
 class _LaterCopies(Copies):
-    """These see what earlier copies have fixed, and every other variable and array as it is now.
+    """Makes copies that see what `earlier` has frozen, and every other variable as it is now.
 
     Attributes:
-        shares: Whether they read any data that the earlier ones fixed.
+        shares: Whether these copies read any data that `earlier` has frozen.
         others: For each other variable, a function that reads it, and what that gave.
     """
 
@@ -133,7 +145,7 @@ class _LaterCopies(Copies):
         return super().of(value, names)
 
     def _is_users(self, namespace: dict[str, Any]) -> bool:
-        """These functions may use any package, and most of those would not survive copying."""
+        """Leave installed packages alone. `reset` may use any, and few would survive a copy."""
         is_read = any(x.holder is namespace for x in self.fixed.values())
         is_installed = "-packages" in str(namespace.get("__file__"))
         return super()._is_users(namespace) and (is_read or not is_installed)
@@ -156,7 +168,7 @@ class _LaterCopies(Copies):
 
 
 class InAgreement:
-    """A function that sees the values which `copies` have fixed, and all others as they change."""
+    """Wraps `reset`, so that it sees the values frozen for `step`, and others as they change."""
 
     def __init__(self, function: Any, copies: Copies) -> None:
         self._original, self._fixed = function, copies
@@ -184,13 +196,8 @@ class InAgreement:
 
 
 def in_agreement(function: Any, copies: Copies) -> Any:
-    """The function itself, unless it reads something that the copies have fixed."""
+    """Wrap the function in `InAgreement` if it reads a frozen value, or else return it as is."""
     if not copies.fixed:
         return function
     agreeing = InAgreement(function, copies)
     return function if agreeing.function is function else agreeing
-
-
-def _names_in(code: CodeType) -> frozenset[str]:
-    inner = (_names_in(x) for x in code.co_consts if isinstance(x, CodeType))
-    return frozenset(code.co_names).union(*inner)

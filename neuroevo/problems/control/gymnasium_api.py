@@ -1,4 +1,4 @@
-"""Gymnasium's interface, and what to tell the user of an environment that has another."""
+"""Calls of Gymnasium's interface, with advice for an environment that follows another one."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -16,7 +16,7 @@ OLD_GYM = (
 
 
 def check_interface(env: Any) -> None:
-    """Refuse what is not one Gymnasium environment for one agent, as far as shows before play."""
+    """Refuse anything that is plainly not one Gymnasium environment for one agent."""
     import gymnasium
 
     if isinstance(env, gymnasium.vector.VectorEnv):
@@ -43,7 +43,7 @@ def check_interface(env: Any) -> None:
 
 
 def first_observation(env: Any, seed: int) -> Any:
-    """Begin the episode with this seed."""
+    """Reset the environment with this seed, and return the first observation."""
     try:
         given = env.reset(seed=seed)
     except TypeError as error:

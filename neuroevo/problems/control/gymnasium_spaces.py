@@ -1,4 +1,4 @@
-"""Gymnasium's spaces as ours."""
+"""Describing Gymnasium's spaces as `Space`s, which a saved policy can use without Gymnasium."""
 
 import functools
 from typing import Any
@@ -8,25 +8,18 @@ import numpy as np
 from neuroevo.checks import InputError
 from neuroevo.models.control.spaces import Space
 
-# A limit this large stands for none. Past the second, a float64 skips whole numbers.
+# A limit of 1e30 stands for no limit. Beyond 2**53, a float64 skips whole numbers.
 _NO_LIMIT, _LARGEST_WHOLE = 1e30, 2.0**53
 
 
-def observation_space(space: Any) -> Space:
-    return _space(space, observed=True)
-
-
-def action_space(space: Any) -> Space:
-    return _space(space, observed=False)
-
-
-def _space(space: Any, observed: bool) -> Space:
+def space_of(space: Any, observed: bool) -> Space:
+    """Describe a space of observations, or of actions if `observed` is false."""
     from gymnasium import spaces
 
     if isinstance(space, spaces.Tuple | spaces.Dict):
         keys = tuple(space.keys()) if isinstance(space, spaces.Dict) else ()
         inner = space.values() if isinstance(space, spaces.Dict) else space.spaces
-        parts = tuple(_space(part, observed) for part in inner)
+        parts = tuple(space_of(part, observed) for part in inner)
         return Space("dict" if isinstance(space, spaces.Dict) else "tuple", parts=parts, keys=keys)
     if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
         count = space.n if isinstance(space, spaces.Discrete) else space.nvec

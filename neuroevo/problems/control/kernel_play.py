@@ -1,59 +1,72 @@
-"""Playing a simulation's episodes in the kernels, on threads."""
+"""Playing a compiled simulation's episodes in the kernels, on threads."""
 
-from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from neuroevo.base.types import Floats
 from neuroevo.kernels.acting import controller_of
-from neuroevo.kernels.episodes import Tally, World, play_exactly, play_graphs, play_side_by_side
+from neuroevo.kernels.episodes import Tally, World, play_exactly, play_side_by_side
 from neuroevo.kernels.simd import LANES
 from neuroevo.kernels.threads import in_threads
 from neuroevo.models.control.actions import mapping_of
+from neuroevo.networks.graphs import LinkLists
+from neuroevo.networks.links import Links
 from neuroevo.networks.scaling import as_table
-from neuroevo.problems.control.dynamics import Dynamics, Starts
+from neuroevo.problems.control.dynamics import Starts
 from neuroevo.problems.control.teams import Played, Team, unplayed
 
 
 def play_compiled(
     team: Team,
-    dynamics: Dynamics,
     starts: Starts,
-    max_steps: int,
+    window: tuple[int, int],
     *,
-    threads: int,
-    exactly: bool,
-    window: tuple[int, int] = (0, 0),
+    traced_from: int = 0,
+    exactly: bool = False,
+    threads: int = 1,
 ) -> Played:
-    """`exactly` computes the networks in float64, as their policies do; else they take float32.
+    """Play every candidate from each of the `starts`, which belong to the team's seeds.
 
-    Graphs with links of their own cannot share the lanes, and are always played exactly.
-    `window` is the number of last steps to keep of each episode, and how much of each one's slot.
+    Args:
+        window: The shape of the traces: how many last steps, and how many numbers of each slot.
+        traced_from: The place in a slot of the first of those numbers.
+        exactly: Whether networks are computed in float64, as their policies are. Otherwise they
+            play side by side in float32. `Graphs` and a single candidate are always played exactly.
     """
     network: Any = team.network
-    links, layout = network.link_list(), dynamics.layout
+    links, (dynamics, states, noise) = network.link_list(), starts
     scaling = as_table(team.scaling, links.n_inputs)
     controller = controller_of(links, scaling, mapping_of(team.actions, network.output))
-    first_slots = np.array([dynamics.slot(state) for state in starts.states])
-    world = World(dynamics.compiled().address, *layout[:3], max_steps, first_slots, starts.noise)
-    played = unplayed(team, len(first_slots), window)
+    step, first_slots = dynamics.compiled().address, np.array(list(map(dynamics.slot, states)))
+    world = World(step, *dynamics.layout[:3], noise.shape[1], first_slots, noise)
+    played = unplayed(team, links.n_inputs if team.needs_moments else 0, window)
     count = played.returns.size
-    tally = Tally._make(x.reshape(count, *x.shape[2:]) for x in played)
-    players: Any
-    kernel: Callable[..., Floats]
-    if team.graphs is None:
-        players = np.tile(links.weights, (len(team.genes), 1))
-        players[:, links.places(team.block)] = team.genes
-        kernel, least = (play_exactly, 1) if exactly else (play_side_by_side, LANES)
+    tally = Tally._make([*(x.reshape(count, *x.shape[2:]) for x in played[:4]), traced_from])
+    if team.graphs is not None:
+        weights = team.graphs.link_lists.weights[None]
+    elif np.array_equal(team.block, links.genes):
+        weights = np.array(team.genes, np.float64, order="C")
     else:
-        players, kernel, least = team.graphs.link_lists, play_graphs, 1
+        weights = np.tile(links.weights, (len(team.genes), 1))
+        weights[:, links.places(team.block)] = team.genes
+    kernel, least = partial(play_side_by_side), LANES
+    if exactly or team.graphs is not None or len(team.genes) == 1:
+        lists = _as_lists(links) if team.graphs is None else team.graphs.link_lists
+        kernel, least = partial(play_exactly, lists), 1
 
     def work(part: slice) -> Floats:
-        return kernel(players, controller, world, np.arange(part.start, part.stop), tally)
+        return kernel(weights, controller, world, np.arange(part.start, part.stop), tally)
 
     size = count if threads == 1 else least * -(-count // (4 * threads * least))
     for raised in in_threads(work, count, max(1, size), threads):
         if len(raised):
             dynamics.raise_as_in_python(raised)
     return played
+
+
+def _as_lists(links: Links) -> LinkLists:
+    wiring = links.sources, links.starts, links.activations, links.remembered
+    firsts = np.array([[0, links.n_units], [0, len(links.remembered)]], np.intp)
+    return LinkLists(links.weights, *wiring, firsts[0], firsts[1])

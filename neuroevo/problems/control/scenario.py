@@ -1,4 +1,4 @@
-"""A simulation's episodes by seed, and one at a time as an environment."""
+"""How a seed becomes an episode of a simulation, for the kernels and for playing by hand."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -15,7 +15,7 @@ _MAX_DRAWS = 100_000_000
 
 
 class Scenario(NamedTuple):
-    """A seed's generator draws the first state, and then the noise of step after step."""
+    """All that defines episodes. A seed's generator draws the first state, and then the noise."""
 
     reset: Callable[[Generator], Sequence[float]]
     dynamics: Dynamics
@@ -30,7 +30,7 @@ class Scenario(NamedTuple):
         for seed, draws in zip(seeds, noise, strict=True):
             states.append(self.start(rng := np.random.default_rng(seed)))
             rng.standard_normal(out=draws)
-        return Starts(states, noise)
+        return Starts(self.dynamics, states, noise)
 
     def check_noise(self, episodes: int) -> None:
         if (draws := episodes * self.max_steps * self.dynamics.noise) > _MAX_DRAWS:
@@ -41,7 +41,7 @@ class Scenario(NamedTuple):
 
 
 class SimulatedEnvironment:
-    """It follows Gymnasium's interface, in plain Python. `state` may be read and set."""
+    """A simulation behind Gymnasium's interface, in plain Python. `state` may be read and set."""
 
     metadata = {"render_fps": 50}  # noqa: RUF012
     state: State

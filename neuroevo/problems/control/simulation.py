@@ -1,9 +1,9 @@
-"""A user's own simulation as the problem."""
+"""`Simulation`, the problem of acting in a simulation that the user writes."""
 
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
@@ -17,8 +17,10 @@ from neuroevo.checks import InputError
 from neuroevo.models.control.spaces import Space
 from neuroevo.networks.evolvable import Evolvable
 from neuroevo.problems.control.dynamics import Dynamics, State
-from neuroevo.problems.control.episodic import REPORT, SCORE, Episodic
+from neuroevo.problems.control.episodic import DERIVED, Episodic
 from neuroevo.problems.control.frozen_functions import Copies, in_agreement
+from neuroevo.problems.control.measures import measured
+from neuroevo.problems.control.python_play import Arena
 from neuroevo.problems.control.scenario import Scenario, SimulatedEnvironment
 from neuroevo.problems.control.simulation_checks import (
     check_call,
@@ -27,31 +29,39 @@ from neuroevo.problems.control.simulation_checks import (
     first_state,
 )
 from neuroevo.problems.control.step_comparison import FOR_A_RESULT, FOR_A_SEARCH, Schedule, replay
-from neuroevo.problems.control.teams import Arena, Played, Team
+from neuroevo.problems.control.teams import REPORT, SCORE, Played, Team
 
 _OPTIONS = ("reset", "step", "actions", "observe", "max_steps", "noise", "episodes", "normalize")
 
 
-@stored("Simulation", options=(*_OPTIONS, "draw", "compiled", "n_jobs"), derived=("_schedule",))
+@stored(
+    "Simulation",
+    options=(*_OPTIONS, "draw", "compiled", "n_jobs"),
+    added={"measures": None},
+    derived=(*DERIVED, "_schedule"),
+)
 class Simulation(Episodic):
-    """Minus the mean return in a simulation that you write as plain scalar Python.
+    """The loss is minus the mean return in a simulation that you write as plain scalar Python.
 
     A state is a tuple of floats. `step` and `observe` are compiled at once, with the functions that
-    they call and the values that those read. Compiled steps are replayed in Python during a search,
-    and for whatever is reported, and a difference is refused. See `Episodic` for the actions.
+    they call and the values that those read. Python takes some of the compiled steps again, during
+    a search and for whatever is reported, and a difference is refused. `Episodic` explains actions.
 
     Args:
-        reset: From a NumPy generator to an episode's first state. It may be any Python.
-        step: From a state and an action to (the next state, the reward, whether it has ended).
+        reset: A function from a NumPy generator to an episode's first state. It may be any Python.
+        step: A function from a state and an action to (next state, reward, whether it has ended).
         actions: A number of choices, and the action is an int; a pair (low, high), and it is a
             float; or a list of such pairs, and it is a tuple of floats.
-        observe: From a state to the tuple that the network sees. By default it sees the state.
+        observe: A function from a state to the tuple that the network sees. By default the network
+            sees the state.
         max_steps: The longest episode.
-        noise: If not 0, `step` has a third argument: so many standard normal draws, as a tuple.
+        noise: If above 0, `step` has a third argument: a tuple of so many standard normal draws.
         episodes, normalize: As for `Control`.
-        draw: For pictures: a function of matplotlib axes and a state.
-        compiled: False runs it as Python, which takes any code that repeats, and is far slower.
-        n_jobs: Threads that share a population, or processes if it runs as Python.
+        measures: A function from an episode's last state to a dict of numbers. It may be any
+            Python. The means over an evaluation's episodes are reported beside the loss.
+        draw: A function that draws a state, given matplotlib axes and the state.
+        compiled: False runs the steps as Python, which allows any code and is far slower.
+        n_jobs: The threads that share a population, or processes if the steps run as Python.
 
     >>> from neuroevo import Network
     >>> def step(state, push):
@@ -73,18 +83,20 @@ class Simulation(Episodic):
         noise: int = 0,
         episodes: int = 1,
         normalize: bool = False,
+        measures: Callable[[Any], Mapping[str, float]] | None = None,
         draw: Callable[[Any, Any], object] | None = None,
         compiled: bool = True,
         n_jobs: int = 1,
     ) -> None:
-        super().__init__(episodes, normalize, compiled, n_jobs)
+        super().__init__(episodes, normalize, measures, compiled, n_jobs)
         check_call("reset", reset, ["rng"])
         if noise:
             check_call("step", step, ["state", "action", "noise"])
         else:
             check_call("step", step, ["state", "action"], " For a third argument, give noise=N.")
-        if observe is not None:
-            check_call("observe", observe, ["state"])
+        for name, function in (("observe", observe), ("measures", measures)):
+            if function is not None:
+                check_call(name, function, ["state"])
         if draw is not None:
             check_call("draw", draw, ["ax", "state"])
         self.reset, self.step, self.observe, self.draw = reset, step, observe, draw
@@ -93,7 +105,7 @@ class Simulation(Episodic):
         self.noise = checks.integer("noise", noise, at_least=0, at_most=1000)
         example, is_drawn = first_state(reset)
         self._varies = is_drawn or self.noise > 0
-        self.noisy = self._varies or self._normalize
+        self.noisy = self._varies or self.normalize
         copies = Copies()
         dynamics = self._dynamics_for(space, example, copies)
         check_reset_changes_nothing(reset, copies)
@@ -101,12 +113,14 @@ class Simulation(Episodic):
         self._set_spaces(Space("number", (dynamics.inputs,)), space)
         self._schedule = Schedule()
         self._scenario.check_noise(self.episodes)
-        check_steps(self._scenario, self.is_compiled)
+        last_state = check_steps(self._scenario, self.is_compiled)
+        if measures is not None:
+            self._measure_names.update(dict.fromkeys(measured(measures, last_state)))
 
     def _dynamics_for(self, actions: Space, example: State, copies: Copies) -> Dynamics:
         step, observe = self.step, self.observe
-        # Python, here and in workers, must see the values that were compiled in.
-        if self._compiled:
+        # In this process and in workers, Python must see the values that were compiled in.
+        if self.compiled:
             step, observe = map(copies.of, (step, observe))
         return Dynamics(step, observe, actions, example, self.noise)
 
@@ -119,65 +133,63 @@ class Simulation(Episodic):
         return SimulatedEnvironment(self._scenario).reset(seed=0)[0]
 
     def _play(self, team: Team) -> Played:
-        played = self._play_on(self._scenario, self._seeds, team, window=0)
-        if len(team.genes) and self._needs_replay(team.network):
+        played = self._play_on(self._scenario, team)
+        if len(team.genes) and self._needs_replay(team):
             self._replay_if_due(team, played)
         return played
 
-    def _needs_replay(self, network: Evolvable) -> bool:
-        return self._plays_in_kernels(network)
+    def _needs_replay(self, team: Team) -> bool:
+        return self._plays_in_kernels(team.network, team.purpose)
 
     def _replay_if_due(self, team: Team, played: Played) -> None:
-        """Check the best candidate, which is the one to profit from a fault of compiled code."""
-        if self._purpose == REPORT:
-            self._schedule.reported.append((self._seeds, played.lengths.max()))
-        if not (steps := self._schedule.steps_due(len(team.genes), self._purpose == SCORE)):
+        """Check the best candidate, since it is the one to profit from a fault of compiled code."""
+        if team.purpose == REPORT:
+            self._schedule.reported.append((team.seeds, played.lengths.max()))
+        if not (steps := self._schedule.steps_due(len(team.genes), team.purpose == SCORE)):
             return
         with np.errstate(all="ignore"):
             returns = np.fmax(played.returns.mean(axis=1), -np.inf)
         best = int(returns.argmax())
         # A search may stray to where the simulation breaks down. Those candidates just lose.
         if steps > FOR_A_SEARCH or returns[best] > -np.inf:
-            replay(team.only(best), self._scenario, self._seeds, played.lengths[best].max(), steps)
+            replay(team.only(best), self._scenario, played.lengths[best].max(), steps)
 
     def in_use(self) -> AbstractContextManager[None]:
         return self._schedule.in_a_run()
 
     def audit_result(self, network: Evolvable) -> str:
         team = self._team_of(self.prepare(network))
-        if self._needs_replay(team.network):
-            reported = self._schedule.reported or [(self._seeds[:1], self.max_steps)]
-            seeds = [seed for own, _ in reported for seed in own]
-            replay(team, self._scenario, seeds, max(x for _, x in reported), FOR_A_RESULT)
+        if self._needs_replay(team):
+            reported = self._schedule.reported or [(team.seeds[:1], self.max_steps)]
+            team = team._replace(seeds=[seed for own, _ in reported for seed in own])
+            replay(team, self._scenario, max(x for _, x in reported), FOR_A_RESULT)
         return ""
 
-    def _play_on(self, scenario: Scenario, seeds: Sequence[int], team: Team, window: int) -> Played:
-        """`window` is the number of each episode's last states to keep."""
-        shape = window, scenario.dynamics.state_size
-        if not self._plays_in_kernels(team.network):
-            lent = functools.partial(nullcontext, SimulatedEnvironment(scenario))
-            return Arena(lent, seeds, scenario.max_steps, None, shape).play(team, self.n_jobs)
+    def _play_on(self, scenario: Scenario, team: Team, window: int = 0) -> Played:
+        """Play and measure the team. The traces hold each episode's last `window` states."""
+        shape = max(window, int(team.needs_measures)), scenario.dynamics.state_size
+        if self._plays_in_kernels(team.network, team.purpose):
+            from neuroevo.problems.control.kernel_play import play_compiled
 
-        from neuroevo.problems.control.kernel_play import play_compiled
-
-        return play_compiled(
-            team,
-            scenario.dynamics,
-            scenario.starts(seeds),
-            scenario.max_steps,
-            threads=self.n_jobs,
-            # A loss that may be reported must be the policy's own.
-            exactly=len(team.genes) == 1 or not self.noisy,
-            window=shape,
-        )
+            # Without chance, a search's loss may be reported, and so must be the policy's own.
+            starts, exactly = scenario.starts(team.seeds), not self.noisy
+            played = play_compiled(team, starts, shape, exactly=exactly, threads=self.n_jobs)
+        else:
+            lend = functools.partial(nullcontext, SimulatedEnvironment(scenario))
+            played = Arena(lend, scenario.max_steps, window=shape).play(team, self.n_jobs)
+        if self.measures and team.needs_measures:
+            games = np.nonzero(~np.isnan(played.returns))
+            states = played.traces[*games, (played.lengths[games] - 1) % shape[0]].tolist()
+            played.measures[games] = [measured(self.measures, tuple(x)) for x in states]
+        return played
 
     def score(self, network: Evolvable, episodes: int = 100) -> float:
-        """The mean return over the episodes with seeds 0, 1, ..., which training never uses."""
+        """Give the mean return of the episodes with seeds 0, 1, ..., which training never uses."""
         return super().score(network, episodes if self._varies else 1)
 
     def former_attributes(self) -> dict[str, Any]:
-        """What the digest of a subclass that keeps no arguments has always read."""
-        return {"_scenario": self._scenario._replace(reset=self.reset)}
+        scenario = self._scenario._replace(reset=self.reset)
+        return {"_scenario": scenario, "_seeds": self.episode_seeds}
 
     def __repr__(self) -> str:
         return f"<Simulation {getattr(self.step, '__name__', self.step)}>"

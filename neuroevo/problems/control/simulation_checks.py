@@ -1,4 +1,4 @@
-"""Trying a user's simulation as it is made, where a mistake can get a message of its own."""
+"""Trying a user's functions as a problem is made, so that a mistake gets a clear message."""
 
 from collections.abc import Callable
 from typing import Any
@@ -22,6 +22,7 @@ _NOISE_ADVICE = (
 
 
 def check_call(name: str, function: Any, arguments: list[str], hint: str = "") -> None:
+    """Refuse a function that cannot be called with so many arguments."""
     try:
         checks.signature(function).bind(*arguments)
     except TypeError as error:
@@ -30,7 +31,7 @@ def check_call(name: str, function: Any, arguments: list[str], hint: str = "") -
 
 
 def first_state(reset: Callable[[Generator], Any]) -> tuple[State, bool]:
-    """One of them, and whether it was drawn."""
+    """Check that `reset` repeats. Return one first state, and whether such states are random."""
     used, unused = np.random.default_rng(0), np.random.default_rng(0)
     state = numbers("reset", reset(used))
     again = {numbers("reset", reset(np.random.default_rng(0))) for _ in range(_TRIES)}
@@ -56,25 +57,24 @@ def check_reset_changes_nothing(reset: Callable[[Generator], Any], copies: Copie
             )
 
 
-def check_steps(scenario: Scenario, compiled: bool) -> None:
-    """Some steps in Python must repeat, and give what the compiled step gives."""
+def check_steps(scenario: Scenario, compiled: bool) -> State:
+    """Check that an episode of random actions repeats, compiled too, and return its last state."""
     dynamics, count = scenario.dynamics, FOR_A_RESULT if compiled else _TRIES
     steps = _steps(scenario, count)
     if not np.array_equal(steps, _steps(scenario, count), equal_nan=True):
         raise InputError(f"The same steps gave other results a second time. {_NOISE_ADVICE}")
-    if not compiled:
-        return
-    if "_random_state" in dynamics.compiled().inspect_llvm():  # On any branch.
-        raise InputError(f"The simulation draws by itself. {_NOISE_ADVICE}")
-    befores = np.array([before for before, _ in steps])
-    compare(
-        dynamics, befores[:, : dynamics.state_size], np.array(list(map(dynamics.advanced, befores)))
-    )
+    if compiled:
+        if "_random_state" in dynamics.compiled().inspect_llvm():  # This finds it on any branch.
+            raise InputError(f"The simulation draws by itself. {_NOISE_ADVICE}")
+        befores = np.array([before for before, _ in steps])
+        afters = np.array(list(map(dynamics.advanced, befores)))
+        compare(dynamics, befores[:, : dynamics.state_size], afters)
+    return tuple(steps[-1][1][: dynamics.state_size].tolist())
 
 
 @np.errstate(all="ignore")
 def _steps(scenario: Scenario, count: int) -> list[tuple[Floats, Floats]]:
-    """Slots before and after steps with random actions. Only the first step must succeed."""
+    """Return the slots before and after steps with random actions. Only the first must succeed."""
     dynamics, rng = scenario.dynamics, np.random.default_rng(0)
     state, layout, space = scenario.start(rng), dynamics.layout, dynamics.actions
     low, high = (

@@ -1,4 +1,4 @@
-"""Taking a compiled simulation's steps again in Python, which they must agree with.
+"""Comparing a compiled simulation's steps with the same steps taken in Python.
 
 Each step is taken from the compiled episode's own state, so that chaos cannot magnify rounding.
 Python is far slower, so it takes only some of the steps of long episodes.
@@ -20,16 +20,16 @@ from neuroevo.problems.control.teams import Team
 
 #: The evenly spread steps that Python takes for a reported number, and for a check during a search.
 FOR_A_RESULT, FOR_A_SEARCH = 1000, 50
-# They are chosen among so many times as many, which must fit into so many floats.
+# They are chosen from 100 times as many recorded steps, which may take up to 2,000,000 floats.
 _CHOICE, _MAX_RECORDED = 100, 2_000_000
-_FIRST_DUE = 1000  # In candidates. A check costs as much as a few.
+_FIRST_DUE = 1000  # This counts candidates. A check costs as much as a few of them.
 _TOLERANCE = 1e-5
-# So many steps that differ are examined, each from so many nearby states.
+# About six of the steps that differ are examined, each from 32 nearby states.
 _EXAMINED, _NEARBY = 6, 32
 
 
 class Schedule:
-    """Says when a simulation's episodes are due to be replayed. All its samples share it.
+    """Decides when a simulation's episodes are replayed. All samples of a problem share one.
 
     Attributes:
         reported: The seeds and the greatest length of each of a run's last reported evaluations.
@@ -49,7 +49,7 @@ class Schedule:
             self._runs, self._candidates = self._runs - 1, 0
 
     def steps_due(self, candidates: int, is_score: bool) -> int:
-        """Count a play of so many candidates, and give the number of steps to replay of its best.
+        """Count these candidates, and return how many steps of the best one are to be replayed.
 
         A search is checked each time that it has grown fourfold. So is a loop of the user's that
         calls `evaluate`, after its first calls.
@@ -63,10 +63,10 @@ class Schedule:
         return FOR_A_SEARCH
 
 
-def replay(team: Team, scenario: Scenario, seeds: Sequence[int], longest: int, steps: int) -> None:
-    """Play a team of one again, and refuse unless about so many of its steps are Python's.
+def replay(team: Team, scenario: Scenario, longest: int, steps: int) -> None:
+    """Play a team of one candidate again, and compare about `steps` of its steps with Python's.
 
-    `longest` is the length that an episode is expected to have at most.
+    `longest` is the greatest length that an episode is expected to have.
     """
     from neuroevo.problems.control.kernel_play import play_compiled
 
@@ -74,18 +74,17 @@ def replay(team: Team, scenario: Scenario, seeds: Sequence[int], longest: int, s
     width = dynamics.layout.reward + 2
     room = max(2, min(_CHOICE * steps, _MAX_RECORDED // width))
     rows = min(max(longest, 1), room) + 1
-    starts = scenario.starts(seeds[: max(1, room // (rows - 1))])
-    played = play_compiled(
-        team, dynamics, starts, scenario.max_steps, threads=1, exactly=True, window=(rows, width)
-    )
-    slots, lengths = played.last_states[0], played.lengths[0]
+    team = team._replace(seeds=team.seeds[: max(1, room // (rows - 1))])
+    starts = scenario.starts(team.seeds)
+    played = play_compiled(team, starts, (rows, width))
+    slots, lengths = played.traces[0], played.lengths[0]
     # A long episode keeps its last steps. The oldest row gives only the state before the next.
     episode, step = np.nonzero(np.arange(rows - 1) < lengths[:, None])
     step += np.maximum(lengths - (rows - 1), 0)[episode]
     if not len(step):
         return
     after = slots.reshape(-1, width).take(episode * rows + step % rows, axis=0)
-    # Shifted from one episode to the next, so that together they cover every moment.
+    # The chosen steps shift from one episode to the next, so that together they cover every moment.
     is_chosen = (step - step[0] + episode) % -(-len(step) // steps) == 0
     is_chosen[_at_extremes(after)] = True
     episode, step, after = episode[is_chosen], step[is_chosen], after[is_chosen]
@@ -95,7 +94,7 @@ def replay(team: Team, scenario: Scenario, seeds: Sequence[int], longest: int, s
 
 
 def _at_extremes(slots: Floats) -> Indices:
-    """The steps into and out of each number's least and greatest value, or its first NaN.
+    """Find the steps into and out of each number's least and greatest value, or its first NaN.
 
     That is where functions leave their domains, whole numbers overflow and rare rewards are paid.
     """
@@ -105,7 +104,7 @@ def _at_extremes(slots: Floats) -> Indices:
 
 
 def compare(dynamics: Dynamics, states: Floats, slots: Floats) -> None:
-    """Refuse unless Python's step gives each slot from its state, as nearly as rounding allows."""
+    """Raise unless Python's step gives each slot from its state, as nearly as rounding allows."""
     inputs = np.hstack([states, slots[:, dynamics.state_size : dynamics.layout.observation]])
     outputs = np.delete(slots, np.s_[dynamics.state_size : dynamics.layout.observation], axis=1)
     with np.errstate(all="ignore"):
@@ -140,7 +139,7 @@ def compare(dynamics: Dynamics, states: Floats, slots: Floats) -> None:
 
 
 def _in_python(dynamics: Dynamics, inputs: Floats) -> tuple[Floats, dict[int, Exception]]:
-    """The outputs for each row of a state, an action and noise, and the errors by row."""
+    """Step from each row of state, action and noise. Return the outputs, and any errors by row."""
     (action, noise, _, _), outputs, errors = dynamics.layout, [], {}
     for row, given in enumerate(inputs.tolist()):
         try:
@@ -155,7 +154,7 @@ def _in_python(dynamics: Dynamics, inputs: Floats) -> tuple[Floats, dict[int, Ex
 
 
 def _size_of_singles(dynamics: Dynamics) -> float:
-    """How large the simulation's float32 numbers are, or 0 if it has none.
+    """Return the size of the simulation's largest float32 number, or 0 if it has none.
 
     NumPy keeps their products with floats in float32, where compiled code goes on in float64.
     """
@@ -172,7 +171,7 @@ def _size_of_singles(dynamics: Dynamics) -> float:
 def _explained_by_rounding(
     dynamics: Dynamics, inputs: Floats, outputs: Floats, allowed: Floats
 ) -> Mask:
-    """For each compiled output, whether Python gives the like from inputs that differ very little.
+    """Say for each compiled output whether Python gives it from inputs that differ very little.
 
     A last digit can decide a comparison, or grow within a step that has many substeps. Inputs that
     are whole numbers stay as they are, since they are counters and choices, free of rounding.

@@ -1,4 +1,4 @@
-"""Compiling a simulation's plain Python functions, and all of the user's that they call."""
+"""Compiling a simulation's `step` and `observe` into one C function that the kernels call."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -29,9 +29,9 @@ def compiled_step(
     layout: Sequence[int],
     checked: bool,
 ) -> Any:
-    """A C function for `World.step`, or an InputError that says what cannot be compiled.
+    """Return a C function for `World.step`, or raise an InputError that names what cannot compile.
 
-    Unless it is `checked`, a division by zero or a wrong index raises nothing.
+    Unless `checked` is true, a division by zero or a wrong index raises nothing.
     """
     for name, function in (("step", step), ("observe", observe or step)):
         if not isinstance(getattr(function, "py_func", function), FunctionType):
@@ -46,7 +46,7 @@ def compiled_step(
         with interrupt_put_off():
             advance = _advance(copies.of(step), copies.of(observe or _itself), actions, layout, jit)
             function = numba.cfunc(types.none(types.CPointer(types.float64), types.intp))(advance)
-    except Exception as error:  # Numba's share no base class.
+    except Exception as error:  # Numba's errors share no base class.
         raise InputError(
             f"The simulation cannot be compiled: {_cause(error, copies.values)}\nUse only "
             f"numbers, tuples, arrays, math, and functions that do likewise. {_SLOW_WAY}"
@@ -59,6 +59,7 @@ def _itself(state: Any) -> Any:
 
 
 def _advance(step: Any, observe: Any, actions: Space, layout: Sequence[int], jit: Any) -> Any:
+    """Build the function of slots and a count of lanes. Stored digests hold its qualified name."""
     action_at, noise_at, observation_at, reward_at = layout
     read_state, read_noise = _reader(0, action_at), _reader(noise_at, observation_at)
     read_all = _reader(action_at, noise_at)
@@ -74,20 +75,27 @@ def _advance(step: Any, observe: Any, actions: Space, layout: Sequence[int], jit
         call = jit(lambda state, action, slots, lane: step(state, action))
     as_state, as_observation = _converter(action_at), _converter(reward_at - observation_at)
 
+    def in_lane(slots: Any, lane: int) -> None:
+        action = read_action(slots, lane)
+        following, reward, done = call(read_state(slots, lane), action, slots, lane)
+        state = as_state(following)
+        observation = as_observation(observe(state))
+        for k in range(action_at):
+            slots[k * LANES + lane] = state[k]
+        for k in range(reward_at - observation_at):
+            slots[(observation_at + k) * LANES + lane] = observation[k]
+        slots[reward_at * LANES + lane] = reward
+        slots[(reward_at + 1) * LANES + lane] = ENDED if done else GOING
+
+    one = jit(in_lane)
+
     def each_lane(slots: Any, count: int) -> None:
-        # With no call or check left in a step, LLVM does this for several lanes at once.
-        for lane in range(count):
-            following, reward, done = call(
-                read_state(slots, lane), read_action(slots, lane), slots, lane
-            )
-            state = as_state(following)
-            observation = as_observation(observe(state))
-            for k in range(action_at):
-                slots[k * LANES + lane] = state[k]
-            for k in range(reward_at - observation_at):
-                slots[(observation_at + k) * LANES + lane] = observation[k]
-            slots[reward_at * LANES + lane] = reward
-            slots[(reward_at + 1) * LANES + lane] = ENDED if done else GOING
+        if count == 1:  # A single game is spared the vector loop's setting up.
+            one(slots, 0)
+        else:
+            # With no call or check left in a step, LLVM does this for several lanes at once.
+            for lane in range(count):
+                one(slots, lane)
 
     unguarded = jit(each_lane)
 
@@ -103,7 +111,7 @@ def _advance(step: Any, observe: Any, actions: Space, layout: Sequence[int], jit
 
 
 def _reader(start: int, stop: int) -> Any:
-    """From the slots and a lane to those of its numbers as a tuple."""
+    """Return a compiled function that reads a lane's numbers from `start` to `stop` as a tuple."""
     kind = types.UniTuple(types.float64, stop - start)
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -116,7 +124,7 @@ def _reader(start: int, stop: int) -> Any:
 
 
 def _converter(count: int) -> Any:
-    """From a tuple of any numbers, a list or an array to a tuple of so many floats."""
+    """Return a compiled function that turns a tuple, a list or an array into `count` floats."""
     kind = types.UniTuple(types.float64, count)
 
     def item_by_item(values: Any) -> Any:
@@ -134,7 +142,7 @@ def _converter(count: int) -> Any:
 
 
 def _cause(error: Exception, values: dict[str, Any]) -> str:
-    """The first of Numba's many lines that says something, and the user's line that it is about."""
+    """Pick the informative line of Numba's long message, and name the user's line that it means."""
     text = re.sub(r"\x1b\[[0-9;]*m", "", str(error))
     lines = [x.strip() for x in text.splitlines() if x.strip() and not x.startswith("Failed in")]
     places = re.findall(r'File "(.+?)", line (\d+)', text)
@@ -154,7 +162,7 @@ def _cause(error: Exception, values: dict[str, Any]) -> str:
 
 @overload(np.clip, strict=False)  # type: ignore[untyped-decorator]
 def _clip_one_number(a: Any, a_min: Any, a_max: Any) -> Any:
-    """Numba's own takes only arrays, and simulations clip numbers all the time."""
+    """Let `np.clip` take one number, as simulations often do. Numba's version needs an array."""
     if all(isinstance(x, types.Number) for x in (a, a_min, a_max)):
         return lambda a, a_min, a_max: min(max(a, a_min), a_max)
     return None

@@ -1,124 +1,75 @@
-"""Who plays, what comes of it, and playing in plain Python on anything with reset and step."""
+"""The candidates that are to play some episodes, and the arrays that hold what came of them."""
 
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, nullcontext
-from typing import Any, NamedTuple, TypeAlias
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from neuroevo.base.arrays import one_number
-from neuroevo.base.seeding import borrowed_globals, seed_globals
 from neuroevo.base.types import Floats, Indices
-from neuroevo.models.control.actor import Actor
 from neuroevo.models.control.spaces import Space
 from neuroevo.networks.evolvable import Evolvable
 from neuroevo.networks.graphs import Graphs
 from neuroevo.networks.scaling import Scaling
-from neuroevo.problems.control.gymnasium_api import first_observation, stepped
-from neuroevo.problems.workers import in_parts
 
-#: From a step's reward, observation, action and info to the reward that training counts.
-Reward: TypeAlias = Callable[[float, Any, Any, dict[str, Any]], float]
+#: What episodes are played for: a generation, a run's reported loss, `score`, or `evaluate`.
+SEARCH, REPORT, SCORE, EVALUATE = range(4)
 
 
 class Team(NamedTuple):
-    """Candidates: a network with each row of `genes` in `block`, and how they see and act.
+    """Candidates that all play the same episodes. Each is `network` with a row of `genes`.
 
-    For the kernels alone, the candidates may be `graphs`; `genes` then has an empty row for each.
+    Attributes:
+        block: The places in the genome to which the columns of `genes` belong.
+        seeds: One seed for each episode.
+        purpose: SEARCH, REPORT, SCORE or EVALUATE.
+        scaling: The statistics by which observations are standardised, if there are any.
+        graphs: Only the kernels take candidates in this form. `genes` then has empty rows.
+        needs_moments, needs_measures: Whether those fields of `Played` will be read.
     """
 
     network: Evolvable
     block: Indices
     genes: Floats
+    seeds: Sequence[int]
+    purpose: int
     scaling: Scaling | None
     observations: Space
     actions: Space
     graphs: Graphs | None = None
+    needs_moments: bool = False
+    needs_measures: bool = False
 
     def only(self, member: int) -> "Team":
-        """The team of that candidate alone."""
+        """Return the team of that candidate alone, for a check that needs no measures."""
         network = self.network if self.graphs is None else self.graphs[member]
-        return self._replace(network=network, genes=self.genes[member : member + 1], graphs=None)
+        genes = self.genes[member : member + 1]
+        return self._replace(network=network, genes=genes, graphs=None, needs_measures=False)
 
 
 class Played(NamedTuple):
-    """Each array begins with the axes (candidates, episodes).
+    """The results of a team's episodes. Each array begins with the axes (candidates, episodes).
 
     Attributes:
-        returns: NaN where an output was not finite.
-        moments: As `Actor` sums them.
-        last_states: (window, state) each, in no order; rows that no step reached are 0.
+        returns: NaN where the episode broke down, because an output or a reward was not a number.
+        lengths: The steps taken.
+        moments: The sums of the observations' distances from their means, and of the squares of
+            those, (2, inputs) each. The kernels leave them out unless the team needs them.
+        traces: Numbers from the last steps, (window, size) each. Step t is in row t % window, and
+            rows that no step reached are 0.
+        measures: A dict for each episode that was measured, and None for the others.
     """
 
     returns: Floats
     lengths: Indices
     moments: Floats
-    last_states: Floats
+    traces: Floats
+    measures: NDArray[Any]
 
 
-def unplayed(team: Team, episodes: int, window: tuple[int, int]) -> Played:
-    games = len(team.genes), episodes
-    moments = np.zeros((*games, 2, team.observations.units))
-    return Played(np.zeros(games), np.zeros(games, np.intp), moments, np.zeros((*games, *window)))
-
-
-def are_alike(first: Played, second: Played) -> bool:
-    """Whether two plays had the same returns, lengths and observations, but for rounding."""
-    pairs = zip(first, second, strict=True)
-    return all(np.allclose(a, b, rtol=1e-9, atol=1e-12, equal_nan=True) for a, b in pairs)
-
-
-class Arena(NamedTuple):
-    """Where a team plays in Python, one episode after another.
-
-    Attributes:
-        borrowed: Lends an environment.
-        window: The shape of the last states to keep, from the environment's attribute `state`.
-        seeds_globals: Whether each episode's seed also goes to `random` and `numpy.random`.
-    """
-
-    borrowed: Callable[[], AbstractContextManager[Any]]
-    seeds: Sequence[int]
-    max_steps: int
-    reward: Reward | None = None
-    window: tuple[int, int] = (0, 0)
-    seeds_globals: bool = False
-
-    def play(self, team: Team, n_jobs: int) -> Played:
-        without_genes = team._replace(genes=team.genes[:0])
-        parts = in_parts(lambda x: self._play(without_genes._replace(genes=x)), team.genes, n_jobs)
-        return Played(*map(np.concatenate, zip(*parts, strict=True)))
-
-    def _play(self, team: Team) -> Played:
-        played = unplayed(team, len(self.seeds), self.window)
-        with borrowed_globals() if self.seeds_globals else nullcontext(), self.borrowed() as env:
-            for member, genes in enumerate(team.genes):
-                network = team.network.with_genes(team.block, genes)
-                actor = Actor(network, team.scaling, team.observations, team.actions)
-                for episode, seed in enumerate(self.seeds):
-                    game = member, episode
-                    outcome = self._episode(env, actor, seed, played.last_states[game])
-                    played.returns[game], played.lengths[game] = outcome
-                    played.moments[game] = actor.moments
-        return played
-
-    def _episode(self, env: Any, actor: Actor, seed: int, states: Floats) -> tuple[float, int]:
-        actor.reset()
-        if self.seeds_globals:
-            seed_globals(seed)
-        observation, total, window = first_observation(env, seed), 0.0, len(states)
-        for step in range(self.max_steps):
-            action = actor.act(observation)
-            if action is None:
-                return np.nan, step
-            observation, reward, is_over, info = stepped(env, action)
-            if self.reward:
-                reward = one_number(
-                    "training_reward", self.reward(reward, observation, action, info)
-                )
-            total += reward
-            if window:
-                states[step % window] = env.state
-            if is_over:
-                break
-        return total, step + 1
+def unplayed(team: Team, inputs: int, window: tuple[int, int]) -> Played:
+    """Return arrays to fill, with moments for so many inputs, and traces of the shape `window`."""
+    games = len(team.genes), len(team.seeds)
+    moments, traces = np.zeros((*games, 2, inputs)), np.zeros((*games, *window))
+    measures = np.empty(games, object)
+    return Played(np.zeros(games), np.zeros(games, np.intp), moments, traces, measures)

@@ -1,4 +1,4 @@
-"""Gymnasium's classic tasks as simulations, each written from its equations.
+"""Twins: compiled copies of Gymnasium's classic tasks, each written from its equations.
 
 A state also holds the sines and cosines that both the observation and the next step need. The
 steps call nothing that takes one number at a time, so they are compiled to vector instructions.
@@ -22,12 +22,12 @@ def _within(x: float, limit: float) -> float:
 
 
 def _wrapped(angle: float) -> float:
-    """The same angle, from -pi to pi."""
+    """Return the same angle within the range from -pi to pi."""
     return angle - math.tau * float(np.floor(angle * (1 / math.tau) + 0.5))
 
 
 def _cos_sin(angle: float) -> tuple[float, float]:
-    """To 1e-11, from Taylor's series for a quarter of the angle, which is then doubled twice."""
+    """Sum Taylor's series for a quarter of the angle, and double it twice. The error is 1e-11."""
     x, cos, sin = _wrapped(angle) / 4, 1.0, 1.0
     for n in (12, 10, 8, 6, 4, 2):
         cos = 1 - x * x * (1 / (n * (n - 1))) * cos
@@ -37,7 +37,7 @@ def _cos_sin(angle: float) -> tuple[float, float]:
 
 
 def _cart_pole(state: State, action: int) -> _Outcome:
-    """Barto, Sutton and Anderson (1983), without friction, by Euler's method."""
+    """Step the cart of Barto, Sutton and Anderson (1983), without friction, by Euler's method."""
     x, speed, angle, spin = state
     pole, total, half_length, dt = 0.1, 1.1, 0.5, 0.02
     (cos, sin), share = _cos_sin(angle), pole / total
@@ -55,7 +55,7 @@ def _pendulum_state(angle: float, spin: float) -> State:
 
 
 def _pendulum(state: State, action: State) -> _Outcome:
-    """A rod of 1 m and 1 kg under a gravity of 10, with the angle 0 upright."""
+    """Step a rod of 1 m and 1 kg under a gravity of 10, with the angle 0 upright."""
     (_, sin, spin, angle), torque, dt = state, action[0], 0.05
     cost = angle**2 + 0.1 * spin**2 + 0.001 * torque**2
     spin = _within(spin + dt * (15 * sin + 3 * torque), 8.0)
@@ -63,7 +63,7 @@ def _pendulum(state: State, action: State) -> _Outcome:
 
 
 def _climbed(position: float, speed: float, push: float) -> State:
-    """Moore's (1990) car, on the hill sin(3 x), with a wall at its left."""
+    """Move Moore's (1990) car on the hill sin(3 x), with a wall at its left."""
     speed = _within(speed + push - 0.0025 * _cos_sin(3 * position)[0], 0.07)
     position = min(max(position + speed, -1.2), 0.6)
     return position, max(speed, 0.0) if position == -1.2 else speed
@@ -86,7 +86,7 @@ def _acrobot_state(first: float, second: float, spin_1: float, spin_2: float) ->
 
 
 def _acrobot_rates(state: State, torque: float) -> State:
-    """Sutton and Barto's (1998) equations, for links of unit length, mass and inertia."""
+    """Evaluate Sutton and Barto's (1998) equations for links of unit length, mass and inertia."""
     cos_1, sin_1, cos_2, sin_2, spin_1, spin_2, _, _ = state
     d_1, d_2 = 3.5 + cos_2, 1.25 + 0.5 * cos_2
     phi_2 = 4.9 * (sin_1 * cos_2 + cos_1 * sin_2)
@@ -103,7 +103,7 @@ def _acrobot_after(state: State, rates: State, dt: float) -> State:
 
 
 def _acrobot(state: State, action: int) -> _Outcome:
-    """One fourth-order Runge-Kutta step."""
+    """Take one fourth-order Runge-Kutta step."""
     torque, dt = action - 1.0, 0.2
     a = _acrobot_rates(state, torque)
     b = _acrobot_rates(_acrobot_after(state, a, dt / 2), torque)
@@ -120,7 +120,7 @@ def _acrobot(state: State, action: int) -> _Outcome:
 
 
 class Twin(NamedTuple):
-    """`state_of` takes the numbers in the `state` of Gymnasium's environment."""
+    """A task's compiled steps. `state_of` takes the numbers in the `state` of Gymnasium's task."""
 
     dynamics: Dynamics
     state_of: Callable[..., State]
@@ -131,46 +131,27 @@ def _same(*state: float) -> State:
 
 
 _CHOICE, _NUMBERS = Space("choice"), Space("number", (1,))
-# By id: Gymnasium's class, and the twin's step, observation, actions, state and state's size.
+_CONTINUOUS_CAR = "continuous_mountain_car:Continuous_MountainCarEnv"
+# Each id has Gymnasium's class, and the twin's step, actions, `state_of`, size of the state, and
+# the count of the state's first numbers that are the observation.
 _TASKS: dict[str, Any] = {
-    "CartPole-v1": ("cartpole:CartPoleEnv", _cart_pole, None, _CHOICE, _same, 4),
-    "Pendulum-v1": (
-        "pendulum:PendulumEnv",
-        _pendulum,
-        lambda state: state[:3],
-        _NUMBERS,
-        _pendulum_state,
-        4,
-    ),
-    "MountainCar-v0": ("mountain_car:MountainCarEnv", _car, None, _CHOICE, _same, 2),
-    "MountainCarContinuous-v0": (
-        "continuous_mountain_car:Continuous_MountainCarEnv",
-        _continuous_car,
-        None,
-        _NUMBERS,
-        _same,
-        2,
-    ),
-    "Acrobot-v1": (
-        "acrobot:AcrobotEnv",
-        _acrobot,
-        lambda state: state[:6],
-        _CHOICE,
-        _acrobot_state,
-        8,
-    ),
+    "CartPole-v1": ("cartpole:CartPoleEnv", _cart_pole, _CHOICE, _same, 4, 4),
+    "Pendulum-v1": ("pendulum:PendulumEnv", _pendulum, _NUMBERS, _pendulum_state, 4, 3),
+    "MountainCar-v0": ("mountain_car:MountainCarEnv", _car, _CHOICE, _same, 2, 2),
+    "MountainCarContinuous-v0": (_CONTINUOUS_CAR, _continuous_car, _NUMBERS, _same, 2, 2),
+    "Acrobot-v1": ("acrobot:AcrobotEnv", _acrobot, _CHOICE, _acrobot_state, 8, 6),
 }
 
 
-@functools.cache
+@functools.cache  # A process then compiles each twin only once.
 def _twin(name: str) -> Twin:
-    """So that a process compiles each once."""
-    _, step, observe, actions, state_of, size = _TASKS[name]
-    return Twin(Dynamics(step, observe, actions, (0.0,) * size, checked=False), state_of)
+    _, step, actions, state_of, size, inputs = _TASKS[name]
+    dynamics = Dynamics(step, lambda state: state[:inputs], actions, (0.0,) * size, checked=False)
+    return Twin(dynamics, state_of)
 
 
 def twin_of(spec: Any) -> Twin | None:
-    """None unless the id is registered as Gymnasium ships it."""
+    """Return the task's twin, or None if it has none or is not registered as Gymnasium ships it."""
     if spec is None or spec.id not in _TASKS or spec.kwargs or spec.additional_wrappers:
         return None
     is_stock = spec.entry_point == f"gymnasium.envs.classic_control.{_TASKS[spec.id][0]}"
