@@ -1,4 +1,4 @@
-"""A `Network` or a `Graph` as a PyTorch module."""
+"""Converting a `Network` or a `Graph` to a PyTorch module."""
 
 from typing import Any
 
@@ -12,8 +12,8 @@ from neuroevo.checks import InputError
 from neuroevo.networks.graph import Graph, as_graph
 from neuroevo.networks.network import Network
 from neuroevo.networks.scaling import Scaling
-from neuroevo.torch.layered import ACTIVATION_CLASSES
 from neuroevo.torch.losses import activated
+from neuroevo.torch.perceptron import ACTIVATION_CLASSES
 
 
 def to_torch(network: Network | Graph, *, dtype: torch.dtype = torch.float32) -> nn.Module:
@@ -52,7 +52,7 @@ def _is_full(network: Network) -> bool:
 
 
 def _linear(matrix: Floats, bias: bool) -> nn.Linear:
-    """On the meta device, it draws nothing from the caller's generator."""
+    """A layer with these weights. It is made on the meta device, to draw no random numbers."""
     layer = nn.Linear(matrix.shape[1] - 1, len(matrix), bias, device="meta")
     layer.weight = nn.Parameter(torch.tensor(np.array(matrix[:, :-1])))
     if bias:
@@ -67,6 +67,8 @@ def _activation(name: str) -> nn.Module:
 
 
 class Activation(nn.Module):  # type: ignore[misc]
+    """Applies an activation function of `Network`, given by its name."""
+
     def __init__(self, name: str) -> None:
         super().__init__()
         self.name = name
@@ -94,7 +96,7 @@ class Standardize(nn.Module):  # type: ignore[misc]
 
 
 class StandardizedSteps(nn.Sequential):  # type: ignore[misc]
-    """A `Standardize`, and then a recurrent module, which also gets the state."""
+    """Runs a `Standardize` and then a recurrent module, which also gets the state."""
 
     def forward(self, inputs: Tensor, state: Any = None) -> Any:
         standardize, module = self
@@ -135,7 +137,7 @@ class Units(nn.Module):  # type: ignore[misc]
 
 
 class Wired(nn.Module):  # type: ignore[misc]
-    """A graph's sums at its outputs."""
+    """Computes a graph's sums at its outputs, one group of `Units` after another."""
 
     def __init__(self, graph: Graph) -> None:
         super().__init__()
@@ -152,7 +154,9 @@ class Wired(nn.Module):  # type: ignore[misc]
         self.outputs = Units(graph, first_output + np.arange(graph.n_outputs), "identity", columns)
 
     def forward(self, inputs: Tensor) -> Tensor:
-        torch._assert(inputs.shape[-1] == self.n_inputs, f"It takes {self.n_inputs} inputs.")
+        # Unlike `assert`, this documented function can be traced by `torch.fx`.
+        fits = inputs.shape[-1] == self.n_inputs
+        torch._assert(fits, f"It takes {self.n_inputs} inputs.")
         values = inputs
         for units in self.hidden:
             values = torch.cat([values, units(values)], dim=-1)

@@ -1,5 +1,9 @@
-"""A population's losses, on the device. `_problems/data/reference.py` is the plain version."""
+"""Computing a population's losses on the module's device.
 
+`neuroevo/problems/data/reference.py` has the same losses in plain NumPy.
+"""
+
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -7,38 +11,50 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from neuroevo.base.types import Floats
 from neuroevo.networks.activations import ACTIVATIONS
+from neuroevo.torch.devices import fetched
+
+# The name of a built-in loss, or a function of one candidate's raw outputs.
+Loss = str | Callable[[Floats], float]
 
 
 class Answers(NamedTuple):
-    """What the outputs should be.
+    """What a problem expects of a module's outputs.
 
     Attributes:
-        targets: (outputs, rows). With the rows last, PyTorch vectorises over them.
-        labels: Each row's class, (rows,), if it has one.
-        weights: (rows,), at most 1. Unlike shares, equal weights add up exactly.
+        targets: The right outputs, (outputs, rows). PyTorch vectorises over the last axis.
+        labels: Each row's class, (rows,). Only the losses for classes read them.
+        weights: Each row's weight, (rows,). The largest is 1, so equal weights add up exactly.
+        output: The output function that the problem applies to the module's sums.
     """
 
     targets: Tensor
     labels: Tensor
     weights: Tensor
+    output: str
 
     def of_rows(self, rows: Tensor) -> "Answers":
-        return Answers(self.targets[:, rows], self.labels[rows], self.weights[rows])
+        """The answers of a minibatch."""
+        return Answers(self.targets[:, rows], self.labels[rows], self.weights[rows], self.output)
 
 
 def activated(name: str, sums: Tensor) -> Tensor:
-    """The units are on the second axis."""
+    """Apply the activation function of that name to sums whose second axis is the units."""
     return sums.softmax(1) if name == "softmax" else ACTIVATIONS[name].torch(sums)
 
 
-def losses_of(outputs: Tensor, answers: Answers, output: str, loss: str) -> Tensor:
-    """(population,), from what the module gave, (population, rows, outputs)."""
-    targets, labels, weights = answers
+def losses_of(outputs: Tensor, answers: Answers, loss: Loss) -> Tensor:
+    """Each candidate's loss, (population,), from its raw outputs, (population, rows, outputs)."""
+    if callable(loss):  # A user's loss takes arrays, so these outputs leave the device.
+        with np.errstate(all="ignore"):
+            own = [np.inf if np.isnan(x).any() else loss(x) for x in fetched(outputs).numpy()]
+        return torch.from_numpy(np.array(own, dtype=float))
+    targets, labels, weights, output = answers
     sums = outputs.transpose(1, 2).to(targets.dtype)
     if loss in ("accuracy", "f1"):
         values = activated(output, sums)
-        scores = _label_scores(values, answers, output, loss)
+        scores = _label_scores(values, answers, loss)
         return torch.where(values.isnan().flatten(1).any(1), np.inf, 1 - scores)
     if loss == "log_loss" and output == "softmax":
         by_row = -sums.log_softmax(1).gather(1, labels.expand(len(sums), 1, -1))[:, 0]
@@ -57,13 +73,14 @@ def labels_of(values: Tensor, output: str) -> Tensor:
     return values.max(-2).indices
 
 
-def _label_scores(values: Tensor, answers: Answers, output: str, loss: str) -> Tensor:
-    _, labels, weights = answers
+def _label_scores(values: Tensor, answers: Answers, loss: str) -> Tensor:
+    """Each candidate's accuracy, or its F1 averaged over the classes."""
+    _, labels, weights, output = answers
     predicted = labels_of(values, output)
     hits = (predicted == labels) * weights
     if loss == "accuracy":
         return hits.sum(1) / weights.sum()
-    # Plain sums, since on a GPU `scatter_add` adds in an order that varies from call to call.
+    # On a GPU `scatter_add` adds in an order that varies from call to call, so it is avoided.
     classes = torch.arange(max(2, values.shape[1]), device=values.device)[:, None]
     claimed = predicted[:, None] == classes
     right = (claimed * hits[:, None]).sum(2)

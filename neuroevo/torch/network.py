@@ -25,35 +25,40 @@ from neuroevo.networks.activations import CODES
 from neuroevo.networks.network import Network
 from neuroevo.networks.scaling import Scaling
 from neuroevo.networks.tensors import Examples, HeldExamples, TensorNetwork
-from neuroevo.torch import genome
 from neuroevo.torch.conversion import Standardize, StandardizedSteps
-from neuroevo.torch.examples import DeviceExamples
-from neuroevo.torch.layered import twin_of
-from neuroevo.torch.machine import checked_device, fetched, full_precision, with_threads
+from neuroevo.torch.devices import checked_device, fetched, full_precision
+from neuroevo.torch.genes import by_layer, by_unit, mask_of, slots_of
+from neuroevo.torch.perceptron import twin_of
+from neuroevo.torch.scoring import DeviceExamples
 from neuroevo.torch.skeleton import Skeleton, check_module
 from neuroevo.torch.stages import Stages, ending_of
-from neuroevo.torch.survey import slabs_of
-from neuroevo.torch.trials import as_inputs, ends_for
+from neuroevo.torch.trial_calls import as_inputs, signature_for, slabs_of
 
 
-@stored("TorchNetwork")
+@stored("TorchNetwork", options=["output", "recurrent"])
 class TorchNetwork(parts.Value, TensorNetwork, Configurable):
     """An immutable copy of a `torch.nn.Module`, in evaluation mode.
 
     Its genes are the parameters that require gradients, in the order of `module.parameters()`, and
-    a run starts from their values. A layer is a submodule's own parameters, and a unit a row or an
-    output channel of those.
+    a run starts from their values. A layer is a submodule's own parameters, and a unit is a row or
+    an output channel of those.
 
     Args:
-        module: For data and control it takes one tensor and gives one, each with the rows first.
-        device: Where it computes, such as "cuda". By default, where its parameters are.
+        module: For data and control, it takes one tensor and gives one, each with the rows first.
+        device: Where the module computes, such as "cuda". By default, where its parameters are.
         output: The function that problems apply to the module's outputs, by a name that `Network`
             takes. None lets them choose: softmax for classes, and tanh for bounded actions. A
             module that ends in such a function has chosen, and it is not applied again.
-        recurrent: Whether it has a memory, for control and `Sequences`. It is then called as
-            `outputs, state = module(inputs, state)`, with None as the first state.
-        threads: PyTorch's during a run; -1 for one on each core. Their number can change the last
-            bits.
+        recurrent: Whether the module has a memory, for control and `Sequences`. It is then called
+            as `outputs, state = module(inputs, state)`, with None as the first state.
+        threads: The number of PyTorch's threads during a run, or -1 for one on each core. It can
+            change the last bits of a loss.
+        chunk_size: The most rows of data that one call of the module computes, counted over all
+            the candidates in that call. By default, a call gets as many as keep each tensor within
+            8 MB, or 256 MB on a GPU. It can change the last bits of a loss.
+
+    Attributes:
+        skeleton: The copy of the module that all networks of a run share. It is internal.
 
     >>> from neuroevo import Regression, evolve
     >>> line = Regression([[0.0], [1.0]], [1.0, 3.0])
@@ -63,7 +68,7 @@ class TorchNetwork(parts.Value, TensorNetwork, Configurable):
     """
 
     threads: int
-    _skeleton: Skeleton
+    skeleton: Skeleton
     _asked_output: str | None = None
     _row_shape: tuple[int, ...] | None = None
 
@@ -75,6 +80,7 @@ class TorchNetwork(parts.Value, TensorNetwork, Configurable):
         output: str | None = None,
         recurrent: bool = False,
         threads: int = 1,
+        chunk_size: int | None = None,
     ) -> None:
         check_module(module)
         ending = ending_of(module) if output is None and not recurrent else None
@@ -85,25 +91,28 @@ class TorchNetwork(parts.Value, TensorNetwork, Configurable):
             "threads": checks.jobs("threads", threads),
         }
         place = checked_device(next(module.parameters()).device if device is None else device)
-        skeleton = Skeleton(module, place, bool(recurrent), ending)
-        weights, mask = skeleton.weights_of(module), genome.mask_of(skeleton.slots)
-        self.__setstate__({**options, "_skeleton": skeleton, "_weights": weights, "mask": mask})
+        if chunk_size is not None:
+            chunk_size = checks.integer("chunk_size", chunk_size, at_least=1)
+        skeleton = Skeleton(module, place, bool(recurrent), ending, chunk_size)
+        weights, mask = skeleton.weights_of(module), mask_of(skeleton.slots)
+        self.__setstate__({**options, "skeleton": skeleton, "_weights": weights, "mask": mask})
 
     @property
     def device(self) -> torch.device:
-        return self._skeleton.device
+        """Where the module computes."""
+        return self.skeleton.device
 
     @property
     def scaling(self) -> Scaling | None:
-        """From a run with `normalize=True`. A policy, a call and `module` all apply it."""
+        """The statistics from a run with `normalize=True`. Calls and `module` apply them."""
         return self.observation_scaling()
 
     @property
     def topology(self) -> str:
-        """Its class, and the genes of each layer, as in "Sequential 80-1168-650"."""
+        """The module's class and each layer's number of genes, as in "Sequential 80-1168-650"."""
         sizes = [len(layer) for layer in self.genes_by_layer()]
         shown = "-".join(map(str, sizes)) if len(sizes) <= 8 else f"of {len(sizes)} layers"
-        return f"{type(self._skeleton.module).__name__} {shown}"
+        return f"{type(self.skeleton.module).__name__} {shown}"
 
     def module(self) -> nn.Module:
         """A copy of the module with these weights, on the device and in evaluation mode.
@@ -111,7 +120,7 @@ class TorchNetwork(parts.Value, TensorNetwork, Configurable):
         Its frozen part takes no memory of its own until it is written to. If the network has a
         `scaling`, the result is a `Sequential` of a layer that applies it, and then the module.
         """
-        return self._standardized(self._skeleton.built(self._values).module)
+        return self._standardized(self.skeleton.built(self.tensors).module)
 
     def __call__(self, *args: Any, **keywords: Any) -> Any:
         """What the module gives for these arguments, without gradients.
@@ -132,8 +141,7 @@ class TorchNetwork(parts.Value, TensorNetwork, Configurable):
                 rows.reshape(len(rows), -1), len(self.scaling.mean), self.scaling
             )
             rows = flat.reshape(rows.shape)
-        given = self._stages.called(as_inputs(self._skeleton, rows), memory)
-        outputs, memory = given if self.recurrent else (given, None)
+        outputs, memory = self._stages.call(as_inputs(self.skeleton, rows), memory)
         return _as_array(outputs), memory
 
     def with_genes(self, block: Indices, genes: ArrayLike) -> Self:
@@ -148,33 +156,34 @@ class TorchNetwork(parts.Value, TensorNetwork, Configurable):
 
         A parameter that no such method draws keeps its values, as does a reparametrized weight.
         """
-        module = self._skeleton.built(self._values).module
-        owners = {id(slot.owner): slot.owner.cpu() for slot in genome.slots_of(module)}
+        module = self.skeleton.built(self.tensors).module
+        owners = {id(slot.owner): slot.owner.cpu() for slot in slots_of(module)}
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(int(np.random.default_rng(rng).integers(2**63)))
             for owner in reversed(owners.values()):  # Submodules first, as in a constructor.
                 for name in ("reset_parameters", "_reset_parameters"):
                     if hasattr(owner, name):
                         getattr(owner, name)()
-        drawn = self._skeleton.weights_of(module)
+        drawn = self.skeleton.weights_of(module)
         return self._with(_weights=np.where(self.mask, drawn, self.weights))
 
     def genes_by_layer(self) -> list[Indices]:
         """Each submodule's own genes, in the order in which the submodules were assigned."""
-        return genome.by_layer(self._skeleton.slots)
+        return by_layer(self.skeleton.slots)
 
     def genes_by_unit(self) -> list[Indices]:
         """The genes of each row or output channel, with its bias."""
-        return genome.by_unit(self._skeleton.slots)
+        return by_unit(self.skeleton.slots)
 
     @functools.cached_property
-    def _values(self) -> list[Tensor]:
-        return self._skeleton.values(self.weights)
+    def tensors(self) -> list[Tensor]:
+        """The genes as a tensor for each evolving parameter. Do not write to them."""
+        return self.skeleton.values(self.weights)
 
     @functools.cached_property
     def _stages(self) -> Stages:
-        """Its own copy, so that nothing that a module keeps passes from candidate to candidate."""
-        return self._skeleton.built(self._values)
+        """This network's own module, so that nothing cached passes between candidates."""
+        return self.skeleton.built(self.tensors)
 
     @functools.cached_property
     def _module(self) -> nn.Module:
@@ -183,12 +192,12 @@ class TorchNetwork(parts.Value, TensorNetwork, Configurable):
     def _standardized(self, module: nn.Module) -> nn.Module:
         if self.scaling is None:
             return module
-        first = Standardize(self.scaling, self._skeleton.dtype).to(self.device)
+        first = Standardize(self.scaling, self.skeleton.dtype).to(self.device)
         both = (StandardizedSteps if self.recurrent else nn.Sequential)(first).eval()
         return both.append(module)
 
     def has_scaling_layer(self) -> bool:
-        return any(isinstance(part, Standardize) for part in self._skeleton.module.modules())
+        return any(isinstance(part, Standardize) for part in self.skeleton.module.modules())
 
     def _with(self, **changes: object) -> Self:
         other = object.__new__(type(self))
@@ -196,63 +205,71 @@ class TorchNetwork(parts.Value, TensorNetwork, Configurable):
         return other
 
     def fitted_to(self, rows: NDArray[Any]) -> Self:
-        ends = ends_for(self._skeleton, rows)
-        if not ends.is_steady:
+        signature = signature_for(self.skeleton, rows)
+        if not signature.is_steady:
             raise InputError(
                 "The module gives other outputs for the same inputs, even in evaluation mode. If "
                 "it draws random numbers, draw them only while self.training. If it keeps a state, "
                 "return that, and give recurrent=True."
             )
-        output = self._asked_output or ends.ending
-        skeleton = self._skeleton.variant(output if output == ends.ending != "identity" else None)
-        if (rows.shape[1:], output, skeleton) == (self._row_shape, self.output, self._skeleton):
+        ending, takes, gives = signature.ending, rows.shape[1:], signature.output_shape
+        output = self._asked_output or ending
+        skeleton = self.skeleton.variant(ending if output == ending != "identity" else None)
+        if (takes, output, skeleton) == (self._row_shape, self.output, self.skeleton):
             return self
-        sizes = {"n_inputs": math.prod(rows.shape[1:]), "n_outputs": math.prod(ends.gives)}
-        shapes = {"_row_shape": rows.shape[1:], "output_shape": ends.gives}
-        return self._with(output=output, _skeleton=skeleton, **shapes, **sizes)
+        sizes = {"n_inputs": math.prod(takes), "n_outputs": math.prod(gives)}
+        shapes = {"_row_shape": takes, "output_shape": gives}
+        return self._with(output=output, skeleton=skeleton, **shapes, **sizes)
 
     def raw_step(self, inputs: NDArray[Any], memory: Any = None) -> tuple[Floats, Any]:
         assert self._row_shape is not None
         rows = inputs.reshape(len(inputs), *self._row_shape)
         sums = []
-        for slab in [rows] if self.recurrent else slabs_of(self._skeleton, rows):
-            own, memory = self._stages.plainly(as_inputs(self._skeleton, slab), memory)
+        for slab in [rows] if self.recurrent else slabs_of(self.skeleton, rows):
+            own, memory = self._stages.sums(as_inputs(self.skeleton, slab), memory)
             sums.append(_as_array(own))
         return np.concatenate(sums), memory
 
     def hold_examples(self, examples: Examples) -> HeldExamples:
-        return DeviceExamples(self._skeleton, self.output, examples)
+        return DeviceExamples(self.skeleton, self.output, examples)
 
     def layered_twin(self, output: str) -> tuple[Network, Indices] | None:
-        twin = twin_of(self._skeleton, output)
-        if twin is None or self._row_shape != twin.network.sizes[:1]:
+        found = self.skeleton.remembered(("twin", output), lambda: twin_of(self.skeleton, output))
+        if found is None or self._row_shape != found[0].sizes[:1]:
             return None
-        return twin.network.with_genes(twin.places, self.weights), twin.places
+        twin, places = found
+        return twin.with_genes(places, self.weights), places
 
     def digested_settings(self, settings: dict[str, Any]) -> dict[str, Any]:
         """A digest counts the module's description and the genes, and not the device."""
         return {
             "weights": self.weights,
-            "module": self._skeleton.description,
-            "output": [self.output, self._skeleton.ending],
+            "module": self.skeleton.description,
+            "output": [self.output, self.skeleton.ending],
             "recurrent": self.recurrent,
             "scaling": self.scaling,
         }
 
     @contextmanager
     def computing_context(self) -> Iterator[None]:
-        with with_threads(self.threads), full_precision(self.device):
-            yield
+        """Fix the device's precision and PyTorch's threads, which can change the last bits."""
+        before = torch.get_num_threads()
+        torch.set_num_threads(self.threads)
+        try:
+            with full_precision(self.device):
+                yield
+        finally:
+            torch.set_num_threads(before)
 
     def _identity(self) -> tuple[object, ...]:
-        options = self.output, self._skeleton.ending, self.recurrent, self.scaling
-        return self._skeleton.digest, *options, self.weights.tobytes()
+        options = self.output, self.skeleton.ending, self.recurrent, self.scaling
+        return self.skeleton.digest, *options, self.weights.tobytes()
 
     def __setattr__(self, name: str, value: object) -> None:
         raise AttributeError(f"A network is immutable. Make another to change its {name}.")
 
     def __getstate__(self) -> dict[str, Any]:
-        cached = ("_values", "_stages", "_module")
+        cached = ("tensors", "_stages", "_module")
         return {name: value for name, value in vars(self).items() if name not in cached}
 
     def __repr__(self) -> str:

@@ -1,11 +1,11 @@
-"""All of a module but the values of its genes. Every network of a run shares one."""
+"""The copy of a user's module that all networks of a run share, and build their modules from."""
 
 import copy
 import functools
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -14,18 +14,21 @@ from torch import Tensor, nn
 from neuroevo.base.types import Floats
 from neuroevo.checks import InputError
 from neuroevo.storage.fingerprint import fingerprint
-from neuroevo.torch.copies import copied, until_written
-from neuroevo.torch.description import description_of
-from neuroevo.torch.genome import slots_of
-from neuroevo.torch.hooks import global_hooks
-from neuroevo.torch.machine import fetched
-from neuroevo.torch.parametrized import has_spectral_norm, renew_spectral_norms
-from neuroevo.torch.stages import Rebuilding, Stages
+from neuroevo.torch.copying import copied, copy_on_write
+from neuroevo.torch.devices import fetched, sent
+from neuroevo.torch.digest import description_of
+from neuroevo.torch.genes import slots_of
+from neuroevo.torch.spectral_norm import has_spectral_norm, renew_spectral_norms
+from neuroevo.torch.stages import Stages, global_hooks
 
-_SHAKE = 0.03
+T = TypeVar("T")
+
+# Trial weights lie within this distance of the module's own.
+_TRIAL_SPREAD = 0.03
 
 
 def check_module(module: object) -> None:
+    """Refuse a module whose parameters cannot evolve."""
     if not isinstance(module, nn.Module):
         hint = f" Call it: {module.__name__}(...)." if isinstance(module, type) else ""
         raise InputError(f"module must be a torch.nn.Module, not {module!r}.{hint}")
@@ -50,56 +53,72 @@ def check_module(module: object) -> None:
 
 
 class Skeleton:
-    """It holds the one real copy of the user's module, which is never run or changed.
+    """All of a module but the values of its genes.
 
     Attributes:
+        module: The one full copy of the user's module. It is never run or changed.
         ending: The output function that the module ends in, which problems then apply for it.
-        has_spectral_norm: Whether a weight that evolves is under one.
-        known: What trying the module has shown, by any key. It is not pickled.
+        chunk_size: The option of `TorchNetwork`.
+        slots: The parameters that evolve.
+        first_values: The module's own value for each slot.
+        dtype: The float type of the module.
+        gene_type: The float type of the genome.
+        has_spectral_norm: Whether a weight that evolves is under `spectral_norm`.
     """
 
     _hooked_in: int | None = None  # The process that pickled it, if that had a global hook.
 
     def __init__(
-        self, module: nn.Module, device: torch.device, recurrent: bool, ending: str | None
+        self,
+        module: nn.Module,
+        device: torch.device,
+        recurrent: bool,
+        ending: str | None,
+        chunk_size: int | None,
     ) -> None:
         try:
-            self.module = copied(module, lambda x: _sent(x, device))
+            self.module = copied(module, lambda x: sent(x, device))
         except (RuntimeError, TypeError) as error:
             raise InputError(
                 f"The module cannot be copied ({error}). Make copy.deepcopy work on it."
             ) from error
         for part in self.module.modules():
             if isinstance(part, nn.TransformerEncoder):
-                # With them, padded steps are 0 only if there is no batching and no gradient.
+                # Nested tensors make padded steps 0, but only without batching and gradients.
                 part.use_nested_tensor = False
         self.device, self.recurrent, self.ending = device, recurrent, ending
-        self.slots = slots_of(self.module)
+        self.chunk_size, self.slots = chunk_size, slots_of(self.module)
         self.first_values = [slot.parameter.detach() for slot in self.slots]
         self.dtype = next(x.dtype for x in self.module.parameters() if x.is_floating_point())
-        # Half precision would lose small steps, so its genes are single too.
+        # Genes in half precision would lose small steps, so they are at least float32.
         is_double = any(x.dtype == torch.float64 for x in self.first_values)
         self.gene_type = np.float64 if is_double else np.float32
         self.has_spectral_norm = has_spectral_norm(self.module)
         self.__setstate__({})
 
     def variant(self, ending: str | None) -> "Skeleton":
-        """The same module with that ending, which knows only what holds in today's surroundings."""
-        key = ending, self._surroundings()
-        if key == (self.ending, self._known_in):
-            return self
-        if key not in self.known:
-            other = copy.copy(self)
-            other.ending, self.known[key] = ending, other
-        found: Skeleton = self.known[key]
-        return found
+        """The skeleton with that ending, for the global hooks and the autocast now in force.
 
-    def _surroundings(self) -> object:
-        """What changes a module's outputs from outside it."""
+        Both change a module's outputs from outside it, so each variant makes its own trial calls.
+        """
+        key = ending, self._surroundings()
+        if key == (self.ending, self._made_in):
+            return self
+        other = self.remembered(key, lambda: copy.copy(self))
+        other.ending = ending
+        return other
+
+    def _surroundings(self) -> Hashable:
         kind = self.device.type
-        return global_hooks(), torch.amp.is_autocast_available(kind) and torch.is_autocast_enabled(
-            kind
-        )
+        is_cast = torch.amp.is_autocast_available(kind) and torch.is_autocast_enabled(kind)
+        return global_hooks(), is_cast
+
+    def remembered(self, key: Hashable, find: Callable[[], T]) -> T:
+        """The result of `find()`, which is called only once for each key. It is not pickled."""
+        if key not in self._remembered:
+            self._remembered[key] = find()
+        found: T = self._remembered[key]
+        return found
 
     def weights_of(self, module: nn.Module) -> Floats:
         """The genome of a module that is built like this one."""
@@ -107,15 +126,15 @@ class Skeleton:
         return np.concatenate([part.numpy().ravel() for part in parts], dtype=self.gene_type)
 
     def values(self, weights: Floats) -> list[Tensor]:
-        """A tensor on the device for each slot."""
+        """The genome as a tensor for each slot, on the device."""
         flat = torch.tensor(weights, device=self.device)
         pairs = zip(self.slots, self.first_values, strict=True)
         return [flat[slot.genes].view(like.shape).to(like.dtype) for slot, like in pairs]
 
-    def shaken(self) -> list[Tensor]:
-        """Values for trials, near the first ones. Zeros would hide what the module does."""
+    def trial_values(self) -> list[Tensor]:
+        """Values near the module's own, for trial calls. A layer of zeros would hide faults."""
         shifts = np.random.default_rng(0).random(self.slots[-1].genes.stop, dtype=np.float32)
-        pairs = zip(self.first_values, self.values(_SHAKE * (2 * shifts - 1)), strict=True)
+        pairs = zip(self.first_values, self.values(_TRIAL_SPREAD * (2 * shifts - 1)), strict=True)
         return [value + shift for value, shift in pairs]
 
     def built(self, values: Sequence[Tensor]) -> Stages:
@@ -126,8 +145,8 @@ class Skeleton:
                 "lacks. Register the hook on the module's own layers, or give n_jobs=1."
             )
         own = {id(slot.parameter): x.clone() for slot, x in zip(self.slots, values, strict=True)}
-        module = copied(self.module, lambda x: own[id(x)] if id(x) in own else until_written(x))
-        module.eval()  # Only now, since a layer may then fold its parameters together.
+        module = copied(self.module, lambda x: own[id(x)] if id(x) in own else copy_on_write(x))
+        module.eval()  # This comes last, since a layer may then fold its parameters together.
         for part in module.modules():
             if isinstance(part, nn.RNNBase):  # cuDNN warns of weights that lie apart, as copies do.
                 part.flatten_parameters()
@@ -136,17 +155,18 @@ class Skeleton:
         return Stages(module, self.device, self.recurrent, self.ending)
 
     @contextmanager
-    def borrowed(self, rebuilding: bool = False) -> Iterator[Stages]:
-        """A working copy, for `Stages.between`."""
+    def borrowed(self) -> Iterator[Stages]:
+        """Lend a working copy for `Stages.run`. No other thread has it meanwhile."""
         try:
             stages = self._idle.pop()
         except IndexError:
             stages = self.built(self.first_values)
-        yield Rebuilding(self.built, stages) if rebuilding else stages
+        yield stages
         self._idle.append(stages)
 
     @functools.cached_property
     def description(self) -> list[Any]:
+        """What tells this module from another, apart from its genes."""
         return description_of(self.module)
 
     @functools.cached_property
@@ -154,21 +174,11 @@ class Skeleton:
         return fingerprint(self.description)
 
     def __getstate__(self) -> dict[str, Any]:
-        kept = {name: x for name, x in vars(self).items() if name not in ("_idle", "known")}
+        kept = {name: x for name, x in vars(self).items() if name not in ("_idle", "_remembered")}
         return kept | {"_hooked_in": os.getpid() if global_hooks() else None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
         self._idle: list[Stages] = []
-        self.known: dict[object, Any] = {}
-        self._known_in = self._surroundings()
-
-
-def _sent(tensor: Tensor, device: torch.device) -> Tensor:
-    try:
-        return tensor.detach().to(device, copy=True)
-    except TypeError as error:
-        raise InputError(
-            f"The device '{device}' cannot hold the module's {tensor.dtype} values ({error}). "
-            "Give module.float(), or device='cpu'."
-        ) from error
+        self._remembered: dict[Hashable, Any] = {}
+        self._made_in = self._surroundings()

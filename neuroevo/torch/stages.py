@@ -1,7 +1,11 @@
-"""A copy of a module, as the stages that it runs one after another."""
+"""Calling a working copy of a module, whole or one stage after another.
+
+The stages of a `Sequential` are its members, and any other module is one stage. Stages that come
+before the evolving block need not be run again for each candidate.
+"""
 
 import functools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from typing import Any
 
@@ -9,17 +13,36 @@ import torch
 from torch import Tensor, nn
 from torch.func import functional_call
 
-from neuroevo.torch.endings import Watch
-from neuroevo.torch.genome import slots_of
-from neuroevo.torch.hooks import has_hooks
-from neuroevo.torch.machine import full_precision
-from neuroevo.torch.operations import FasterOperations
+from neuroevo.checks import InputError
+from neuroevo.torch.devices import full_precision
+from neuroevo.torch.faster_operations import FasterOperations
+from neuroevo.torch.genes import slots_of
+from neuroevo.torch.output_functions import OutputTracker
 
 _ENDINGS = {nn.Softmax: "softmax", nn.Sigmoid: "logistic", nn.Tanh: "tanh"}
+# PyTorch has no public way to list hooks. Should it rename these dicts, a hook is still found by
+# its effect, since every shortcut is compared with an ordinary call.
+_HOOK_DICTS = ("_forward_pre_hooks", "_forward_hooks")
+
+
+def hooks_of(part: nn.Module) -> list[Any]:
+    """The forward hooks that are registered on this submodule."""
+    return [hook for name in _HOOK_DICTS for hook in getattr(part, name, {}).values()]
+
+
+def global_hooks() -> tuple[int, ...]:
+    """The ids of the hooks that are registered for all modules. PyTorch never reuses an id."""
+    return tuple(key for x in _HOOK_DICTS for key in getattr(nn.modules.module, f"_global{x}", ()))
+
+
+def has_hooks(part: nn.Module) -> bool:
+    """Whether a call of the submodule may do more than its class's `forward`."""
+    is_changed = "forward" in vars(part) or type(part).__call__ is not nn.Module.__call__
+    return is_changed or bool(hooks_of(part) or global_hooks())
 
 
 def stages_of(module: nn.Module) -> Iterator[nn.Module]:
-    """The members of a `Sequential`, nested ones too. Any other module is one stage."""
+    """The members of a `Sequential` and of those nested in it, or else the module itself."""
     if type(module).forward is nn.Sequential.forward and not has_hooks(module):
         for member in module:
             yield from stages_of(member)
@@ -28,7 +51,7 @@ def stages_of(module: nn.Module) -> Iterator[nn.Module]:
 
 
 def ending_of(module: nn.Module) -> str | None:
-    """The output function that its last stage is, if any."""
+    """The name of the output function, if the module's last stage is one."""
     *_, last = stages_of(module)
     if has_hooks(last) or getattr(last, "dim", None) not in (None, 1, -1):
         return None
@@ -36,20 +59,22 @@ def ending_of(module: nn.Module) -> str | None:
 
 
 class Stages:
-    """They give the sums that an output function takes, even if the module applies that `ending`.
+    """A working copy of a module, which can give the sums before its own output function.
 
-    An ending that is a stage of its own is left out. The sums of any other are seen by a `Watch`.
+    Args:
+        ending: The output function that the module ends in. If that is a stage of its own, `run`
+            leaves it out. Otherwise an `OutputTracker` recovers the sums that it took.
     """
 
     def __init__(
         self, module: nn.Module, device: torch.device, recurrent: bool, ending: str | None
     ) -> None:
         self.module, self._device, self._recurrent, self._ending = module, device, recurrent, ending
-        self._stages, self._is_watched = list(stages_of(module)), False
+        self._stages, self._is_tracked = list(stages_of(module)), False
         if ending and ending == ending_of(module):
             self._stages.pop()
         elif ending:
-            self._is_watched = True
+            self._is_tracked = True
             # Stages that only reshape may follow the ending, so they join the last layer's stage.
             last = max(k for k, stage in enumerate(self._stages) if list(stage.parameters()))
             if last < len(self._stages) - 1:
@@ -60,7 +85,7 @@ class Stages:
 
     @functools.cached_property
     def uses(self) -> list[dict[str, int]]:
-        """For each stage, the slot of each evolving parameter, by its name there."""
+        """For each stage, the slot of each evolving parameter, by its name in that stage."""
         numbers = {id(slot.parameter): k for k, slot in enumerate(slots_of(self.module))}
         return [
             {
@@ -72,51 +97,49 @@ class Stages:
             for stage in self._stages
         ]
 
-    def called(self, x: Tensor, memory: Any = None) -> Any:
-        """What one ordinary call of the whole module returns."""
+    def call(self, x: Tensor, memory: Any = None) -> tuple[Tensor, Any]:
+        """The outputs of an ordinary call of the whole module, and the next memory."""
         with torch.no_grad(), full_precision(self._device):
-            return self.module(x, memory) if self._recurrent else self.module(x)
+            given = self.module(x, memory) if self._recurrent else (self.module(x), None)
+        if not isinstance(given, tuple | list) or len(given) != 2:
+            raise InputError("With recurrent=True, the module must return (outputs, state).")
+        if not isinstance(given[0], Tensor):
+            raise InputError(
+                f"The module must return one tensor, not a {type(given[0]).__name__}. Wrap it in "
+                "one that picks the outputs; or, if it returns (outputs, state), give "
+                "recurrent=True."
+            )
+        return given[0], given[1]
 
-    def plainly(self, x: Tensor, memory: Any = None) -> tuple[Tensor, Any]:
-        """The sums of such a call, and a recurrent module's next memory."""
-        with Watch() if self._ending else nullcontext() as watch:
-            given = self.called(x, memory)
-        outputs, memory = given if self._recurrent else (given, None)
-        return watch.sums_of(outputs, self._ending) if watch and self._ending else outputs, memory
+    def sums(self, x: Tensor, memory: Any = None) -> tuple[Tensor, Any]:
+        """The sums before the output function in an ordinary call, and the next memory."""
+        with OutputTracker() if self._ending else nullcontext() as tracker:
+            outputs, memory = self.call(x, memory)
+        return tracker.sums_of(outputs, self._ending) if tracker else outputs, memory
 
-    def between(
-        self, start: int, stop: int, values: Sequence[Tensor], x: Any, batched: bool = False
+    def run(
+        self,
+        x: Any,
+        values: Sequence[Tensor],
+        start: int = 0,
+        stop: int | None = None,
+        batched: bool = False,
     ) -> Any:
-        """Some of the stages, with `values` in their slots and an empty memory.
+        """Run the stages from `start` to `stop`, with `values` in the slots and an empty memory.
 
-        One thread at a time may call it, since `functional_call` swaps parameters while it runs.
+        Only one thread at a time may call this, since `functional_call` swaps the parameters.
         """
         with torch.no_grad(), full_precision(self._device), FasterOperations(batched):
-            for k in range(start, stop):
-                if self._is_watched and k == len(self) - 1:
-                    with Watch() as watch:
-                        x = self._stage(k, values, x)
-                    return watch.sums_of(x, self._ending)
-                x = self._stage(k, values, x)
+            for k in range(len(self))[start:stop]:
+                is_tracked = self._is_tracked and k == len(self) - 1
+                with OutputTracker() if is_tracked else nullcontext() as tracker:
+                    x = self._run_stage(k, x, values)
+                x = tracker.sums_of(x, self._ending) if tracker else x
         return x
 
-    def _stage(self, k: int, values: Sequence[Tensor], x: Any) -> Any:
+    def _run_stage(self, k: int, x: Any, values: Sequence[Tensor]) -> Any:
         stage, given = self._stages[k], (x, None) if self._recurrent else (x,)
         # Every name of a shared parameter is here, so PyTorch need not look for them.
         own = {name: values[slot] for name, slot in self.uses[k].items()}
         x = functional_call(stage, own, given, tie_weights=False) if own else stage(*given)
         return x[0] if self._recurrent else x
-
-
-class Rebuilding(Stages):
-    """One stage, which is built anew for each call. It is slow, and right for any module."""
-
-    def __init__(self, build: Callable[[Sequence[Tensor]], Stages], like: Stages) -> None:
-        super().__init__(like.module, like._device, like._recurrent, None)
-        self._stages, self._build = [like.module], build
-
-    def between(
-        self, start: int, stop: int, values: Sequence[Tensor], x: Any, batched: bool = False
-    ) -> Any:
-        assert not batched
-        return self._build(values).plainly(x)[0]

@@ -162,6 +162,7 @@ def locked():
         (zoo.perceptron, {"device": "xla"}, "not available"),
         (zoo.perceptron, {"output": "sigmoid"}, "logistic"),
         (zoo.perceptron, {"threads": 0}, "threads"),
+        (zoo.perceptron, {"chunk_size": 0}, "chunk_size must be a whole number"),
         (zoo.perceptron, {"devise": "cpu"}, "device"),
     ],
 )

@@ -15,7 +15,7 @@ import zoo
 from neuroevo import Classification, Control, InputError, by_layer, by_neuron, evolve
 from neuroevo.torch import TorchNetwork
 from neuroevo.torch import network as network_file
-from neuroevo.torch.machine import full_precision
+from neuroevo.torch.devices import full_precision
 
 _COPIES = [getattr(torch.ops.aten, name).default for name in ("lift_fresh", "detach", "_to_copy")]
 

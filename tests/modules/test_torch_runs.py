@@ -225,6 +225,16 @@ def test_a_killed_run_resumes_to_the_same_bits(tmp_path):
     assert outcome(result) == outcome(evolve(*names["call"]))
 
 
+def test_a_checkpoint_resumes_with_another_chunk_size(tmp_path):
+    module, X = zoo.made("convolutions")
+    problem, path, seen = Classification(X, zoo.LABELS, "log_loss"), tmp_path / "c", []
+    evolve("pso", TorchNetwork(module), problem, 60, 0, checkpoint=path)
+    smaller = TorchNetwork(module, chunk_size=10)
+    result = evolve("pso", smaller, problem, 120, 0, checkpoint=path, callbacks=[seen.append])
+    assert seen[0].evaluations > 60
+    assert result.loss == pytest.approx(zoo.cross_entropy(result.network.module(), X), rel=1e-5)
+
+
 def test_a_checkpoint_holds_neither_the_frozen_part_nor_any_code(tmp_path):
     body = nn.Linear(4, 100_000).requires_grad_(False)
     module = nn.Sequential(body, nn.AvgPool1d(10_000), nn.Linear(10, 1))
@@ -298,9 +308,9 @@ def test_a_checkpoint_resumes_only_while_forward_is_unchanged(kind, budget, tmp_
     assert outcome(run(budget, checkpoint=tmp_path / "c")) == outcome(run(budget))
 
 
-def test_threads_and_what_a_problem_has_shown_are_no_part_of_a_digest():
+def test_threads_chunks_and_what_a_problem_has_shown_are_no_part_of_a_digest():
     module, X = zoo.made("frozen convolution")
     network, problem = TorchNetwork(module), Classification(X, zoo.LABELS)
-    other = problem.prepare(TorchNetwork(network.module(), "cpu", threads=2))
+    other = problem.prepare(TorchNetwork(network.module(), "cpu", threads=2, chunk_size=5))
     assert fingerprint(other) == fingerprint(network)
     assert fingerprint(TorchNetwork(network.module(), output="tanh")) != fingerprint(network)

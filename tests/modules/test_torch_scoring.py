@@ -11,9 +11,8 @@ from torch.nn import functional
 
 import zoo
 from neuroevo import Classification, InputError, Regression, by_layer, by_neuron, evolve
-from neuroevo.torch import TorchNetwork, examples
-from neuroevo.torch import sizes as sizes_file
-from neuroevo.torch.operations import FasterOperations
+from neuroevo.torch import TorchNetwork
+from neuroevo.torch.faster_operations import FasterOperations
 from neuroevo_strategies import PSO, Layered
 
 each_kind = pytest.mark.parametrize("kind", zoo.KINDS)
@@ -69,12 +68,10 @@ def test_each_candidates_loss_is_plain_pytorchs_for_any_block(kind):
 
 
 @pytest.mark.parametrize("kind", ["frozen convolution", "lstm", "batch statistics", "in place"])
-@pytest.mark.parametrize("room", [1, 3000])
-def test_little_memory_and_more_threads_change_no_loss(kind, room, monkeypatch):
-    monkeypatch.setattr(sizes_file, "_ON_CPU", room)
-    monkeypatch.setattr(examples, "_MAX_KEPT", room)
+@pytest.mark.parametrize("chunk_size", [1, 10, 60])
+def test_small_chunks_and_more_threads_change_no_loss(kind, chunk_size):
     module, X = zoo.made(kind)
-    network = TorchNetwork(module)
+    network = TorchNetwork(module, chunk_size=chunk_size)
     for block in by_layer(network)[-2:]:
         genes = near(network, block, 7)
         one, two = (
@@ -300,6 +297,12 @@ def test_a_candidate_that_is_not_finite_loses_alone(loss):
     assert losses[1:5].tolist() == [np.inf] * 4
     assert losses[0] == pytest.approx(losses[5]) != np.inf
     assert score(np.empty((0, 2))).shape == (0,)
+
+
+def test_an_empty_block_leaves_each_candidate_the_networks_own_loss():
+    module, X = zoo.made("convolutions")
+    score = Classification(X, zoo.LABELS, "log_loss").scorer(TorchNetwork(module), [])
+    assert score(np.empty((2, 0))) == pytest.approx([zoo.cross_entropy(module, X)] * 2, rel=1e-5)
 
 
 sizes = st.integers(1, 5) | st.tuples(st.integers(1, 5), st.integers(1, 5))

@@ -15,8 +15,7 @@ from torch.nn.utils import parametrizations
 import zoo
 from neuroevo import Classification, Fitness, InputError, Sequences, evolve
 from neuroevo.torch import TorchNetwork
-from neuroevo.torch import hooks as hooks_file
-from neuroevo.torch import sizes as sizes_file
+from neuroevo.torch import stages as stages_file
 from neuroevo_strategies import PSO, Cooperative, Layered
 
 X = np.random.default_rng(0).normal(size=(zoo.ROWS, 4))
@@ -156,7 +155,7 @@ def test_a_global_hook_counts_for_as_long_as_it_is_registered(register, hook):
 
 @pytest.mark.parametrize(("register", "hook"), GLOBAL_HOOKS)
 def test_a_hook_is_found_by_its_effect_where_pytorch_does_not_list_it(register, hook, monkeypatch):
-    monkeypatch.setattr(hooks_file, "_KINDS", ("_renamed",))
+    monkeypatch.setattr(stages_file, "_HOOK_DICTS", ("_renamed",))
     with register(hook):
         network = TorchNetwork(zoo.made("perceptron")[0])
         check_candidates(network, Classification(X, zoo.LABELS, "log_loss"))
@@ -232,25 +231,21 @@ def test_large_counts_are_no_ids_to_a_module_that_only_computes_with_them():
 
 
 @pytest.mark.parametrize(("kind", "is_cut"), [("convolutions", True), ("batch statistics", False)])
-def test_the_final_loss_and_predictions_cut_the_rows_unless_they_are_mixed(
-    kind, is_cut, monkeypatch
-):
-    monkeypatch.setattr(sizes_file, "_ON_CPU", 4000 if is_cut else 1)
+def test_the_final_loss_and_predictions_cut_the_rows_unless_they_are_mixed(kind, is_cut):
     (module, X), calls = zoo.made(kind), []
     module[0].register_forward_hook(lambda _, x, __: calls.append(len(x[0])))
     problem = Classification(X, zoo.LABELS, "log_loss")
-    result = evolve("pso", TorchNetwork(module), problem, 60, 0)
+    result = evolve("pso", TorchNetwork(module, chunk_size=9), problem, 60, 0)
     labels = problem.predict(result.network, X)
     assert (max(calls) < zoo.ROWS) == is_cut
     assert result.loss == pytest.approx(log_loss(result.network.module(), X), rel=1e-5)
     assert labels.tolist() == zoo.outputs(result.network.module(), X).argmax(1).tolist()
 
 
-def test_rows_that_are_mixed_stay_together_even_if_most_are_alike(monkeypatch):
-    monkeypatch.setattr(sizes_file, "_ON_CPU", 1)
+def test_rows_that_are_mixed_stay_together_even_if_most_are_alike():
     sparse = np.zeros_like(X)
     sparse[5] = 4
-    network = TorchNetwork(zoo.Around(lambda x, f: f(x - x.mean(0)), nn.Linear(4, 3)))
+    network = TorchNetwork(zoo.Around(lambda x, f: f(x - x.mean(0)), nn.Linear(4, 3)), chunk_size=1)
     check_candidates(network, Classification(sparse, zoo.LABELS, "log_loss"), sparse)
 
 
@@ -277,9 +272,9 @@ def test_a_cell_that_mixes_the_rows_only_through_its_state_is_refused():
         problem.prepare(TorchNetwork(Pooling(4, 1), recurrent=True))
 
 
-_WITHOUT_PRIVATE_PARTS = """
+_WITHOUT_LAZY_CLONE = """
 import torch
-del torch._lazy_clone, torch.utils._python_dispatch.TorchDispatchMode
+del torch._lazy_clone
 from neuroevo import Regression, evolve
 from neuroevo.torch import TorchNetwork
 
@@ -290,8 +285,8 @@ print((result.network.module()(X) - 2 * X).square().mean().item())
 """
 
 
-def test_a_module_evolves_on_a_pytorch_without_the_private_parts_that_save_memory():
-    printed = subprocess.check_output([sys.executable, "-c", _WITHOUT_PRIVATE_PARTS])
+def test_a_module_evolves_on_a_pytorch_without_the_private_function_that_saves_memory():
+    printed = subprocess.check_output([sys.executable, "-c", _WITHOUT_LAZY_CLONE])
     assert float(printed) < 1e-3
 
 

@@ -1,7 +1,10 @@
-"""Finding the output function that a module ends in, by watching a call of the module."""
+"""Finding the output function that a module ends in, such as a softmax, during a call of it.
+
+A problem must not apply that function a second time, and log loss needs the sums that it took.
+"""
 
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 from torch import Tensor
@@ -45,11 +48,13 @@ class _Origin(NamedTuple):
     sums: Tensor | None = None
 
 
-class Watch(TorchFunctionMode):  # type: ignore[misc]
-    """A context that follows the values of each output function. It changes no result.
+class OutputTracker(TorchFunctionMode):  # type: ignore[misc]
+    """A context that follows the result of each output function to the end of a call.
+
+    It changes no result.
 
     Attributes:
-        saw_ids: Whether floats were turned into integers.
+        saw_ids: Whether the call turned floats into integers, as for an embedding.
     """
 
     def __init__(self) -> None:
@@ -62,10 +67,10 @@ class Watch(TorchFunctionMode):  # type: ignore[misc]
     ) -> Any:
         kwargs = kwargs or {}
         name = getattr(func, "__name__", "").strip("_").removeprefix("special_")
-        given = list(_tensors_in([*args, *kwargs.values()]))
+        given = tensors_among([*args, *kwargs.values()])
         sums = given[0].clone() if name in _OUTPUT_FUNCTIONS else None  # It may work in place.
         result = func(*args, **kwargs)
-        made = list(_tensors_in([args[0] if name == "setitem" else result]))
+        made = tensors_among([args[0] if name == "setitem" else result])
         floats = [x for x in given if x.is_floating_point()]
         if not (made and floats):
             return result
@@ -76,14 +81,14 @@ class Watch(TorchFunctionMode):  # type: ignore[misc]
             self._note(made[0], _Origin(_OUTPUT_FUNCTIONS[name], sums))
         elif name in _MOVING and args and (origin := self._origins.get(id(args[0]))):
             moved = made if origin.sums is None else [func(origin.sums, *args[1:], **kwargs)]
-            for part, own in zip(made, _tensors_in(moved), strict=True):
+            for part, own in zip(made, tensors_among(moved), strict=True):
                 self._note(part, _Origin(origin.function, None if origin.sums is None else own))
         elif name in _OTHER_ENDINGS or (name in _JOINING and any(known)):
             self._note(made[0], _Origin("identity"))
         elif name in _RESCALING and any(known):
             others = [x for x, found in zip(floats, known, strict=True) if not found]
             if any(x.ndim == made[0].ndim > 0 and len(x) > 1 for x in others):
-                self._origins.pop(id(made[0]), None)  # The other has rows: a gate, or a shortcut.
+                self._origins.pop(id(made[0]), None)  # It is a gate or a residual connection.
             else:
                 self._note(made[0], _Origin("identity"))
         return result
@@ -97,8 +102,8 @@ class Watch(TorchFunctionMode):  # type: ignore[misc]
         origin = self._origins.get(id(outputs))
         return origin.function if origin else None
 
-    def sums_of(self, outputs: Tensor, function: str) -> Tensor:
-        """What that function took to make these outputs."""
+    def sums_of(self, outputs: Tensor, function: str | None) -> Tensor:
+        """The sums that `function` took to make these outputs."""
         if self.function_of(outputs) != function:
             raise InputError(
                 f"The module ends in a {function} function for some inputs or weights, and not "
@@ -107,7 +112,7 @@ class Watch(TorchFunctionMode):  # type: ignore[misc]
         return self._origins[id(outputs)].sums
 
 
-def _tensors_in(values: list[Any]) -> Iterator[Tensor]:
-    for value in values:
-        items = value if isinstance(value, list | tuple) else [value]
-        yield from (item for item in items if isinstance(item, Tensor))
+def tensors_among(values: Iterable[Any]) -> list[Tensor]:
+    """The tensors among the values, and within those that are lists or tuples."""
+    groups = (value if isinstance(value, list | tuple) else [value] for value in values)
+    return [item for group in groups for item in group if isinstance(item, Tensor)]

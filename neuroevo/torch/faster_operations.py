@@ -1,4 +1,4 @@
-"""Forms of two operations that give the same values faster on a CPU."""
+"""Faster forms of max pooling and of batched linear layers, for a CPU."""
 
 import functools
 import math
@@ -10,11 +10,15 @@ from torch import Tensor
 from torch.nn import functional
 from torch.overrides import TorchFunctionMode
 
+# Windows wider than this are left to PyTorch.
 _WIDEST = 4
 
 
 class FasterOperations(TorchFunctionMode):  # type: ignore[misc]
-    """Within it, attention also keeps off PyTorch's fused path, which cannot be batched."""
+    """A context that puts the faster forms in place of PyTorch's.
+
+    Like any function mode, it also keeps attention off the fused path, which cannot be batched.
+    """
 
     def __init__(self, batched: bool = False) -> None:
         super().__init__()
@@ -30,7 +34,7 @@ class FasterOperations(TorchFunctionMode):  # type: ignore[misc]
 
 
 def _linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor | None:
-    """With the rows last in memory, all the candidates' first products are one large one."""
+    """A linear layer with the rows last in memory, so that all candidates share one product."""
     if not (input.is_cpu and input.ndim == weight.ndim == 2):
         return None
     sums = weight @ input.T
@@ -47,9 +51,9 @@ def _pooled(
     ceil_mode: bool = False,
     return_indices: bool = False,
 ) -> Tensor | None:
-    """The maximum of shifted slices, axis by axis.
+    """Max pooling as the maximum of shifted slices, axis by axis.
 
-    PyTorch's own also finds each maximum's place, for gradients, one value at a time. In a small
+    PyTorch's form also finds each maximum's place, for gradients, one value at a time. In a small
     convolutional network that takes longer than all the rest.
     """
     sizes, steps, pads, gaps = (

@@ -1,6 +1,7 @@
-"""Recognising a plain perceptron, which the compiled kernels score faster than PyTorch can."""
+"""Recognising a plain perceptron, which the compiled kernels score faster than PyTorch can.
 
-from typing import NamedTuple
+Such a module gets a twin: a `Network` that computes the same outputs.
+"""
 
 import numpy as np
 import torch
@@ -8,10 +9,9 @@ from torch import nn
 
 from neuroevo.base.types import Indices
 from neuroevo.networks.network import Network
-from neuroevo.torch.hooks import has_hooks
 from neuroevo.torch.skeleton import Skeleton
-from neuroevo.torch.stages import stages_of
-from neuroevo.torch.trials import is_close
+from neuroevo.torch.stages import has_hooks, stages_of
+from neuroevo.torch.trial_calls import is_close
 
 ACTIVATION_CLASSES = {"tanh": nn.Tanh, "relu": nn.ReLU, "logistic": nn.Sigmoid}
 _NAMES = {kind: name for name, kind in ACTIVATION_CLASSES.items()}
@@ -20,33 +20,24 @@ _MAX_PARAMETERS = 100_000
 _TRIAL_ROWS = 16
 
 
-class Twin(NamedTuple):
-    """A `Network` with the module's frozen values, and each gene's place in its genome."""
+def twin_of(skeleton: Skeleton, output: str) -> tuple[Network, Indices] | None:
+    """The twin, with the module's frozen values, and the place of each module's gene in it.
 
-    network: Network
-    places: Indices
-
-
-def twin_of(skeleton: Skeleton, output: str) -> Twin | None:
-    if (key := ("twin", output)) not in skeleton.known:
-        found = _perceptron(skeleton)
-        made = found and _twin(skeleton, *found, output)
-        skeleton.known[key] = made if made and _agrees(made, skeleton) else None
-    twin: Twin | None = skeleton.known[key]
-    return twin
-
-
-def _agrees(twin: Twin, skeleton: Skeleton) -> bool:
-    """Whether it gives what a plain call gives, on trial weights. Under autocast it does not."""
-    stages = skeleton.built(skeleton.shaken())
-    network = twin.network.with_genes(twin.places, skeleton.weights_of(stages.module))
-    rows = np.random.default_rng(0).normal(size=(_TRIAL_ROWS, network.sizes[0]))
-    expected, _ = stages.plainly(torch.tensor(rows, dtype=torch.float32))
-    return is_close(expected, torch.tensor(network.sums_for_rows(rows)))
+    The result is None for any other module, and if the twin differs from an ordinary call on trial
+    weights, as it does under autocast.
+    """
+    if not (found := _layers_and_activation(skeleton)):
+        return None
+    twin, places = _as_network(skeleton, *found, output)
+    stages = skeleton.built(skeleton.trial_values())
+    rows = np.random.default_rng(0).normal(size=(_TRIAL_ROWS, twin.sizes[0]))
+    expected, _ = stages.sums(torch.tensor(rows, dtype=torch.float32))
+    sums = twin.with_genes(places, skeleton.weights_of(stages.module)).sums_for_rows(rows)
+    return (twin, places) if is_close(expected, torch.tensor(sums)) else None
 
 
-def _perceptron(skeleton: Skeleton) -> tuple[list[nn.Linear], str] | None:
-    """Its layers, and the one activation that stands between each two of them."""
+def _layers_and_activation(skeleton: Skeleton) -> tuple[list[nn.Linear], str] | None:
+    """A perceptron's layers, and the one activation that stands between each two of them."""
     stages, parameters = list(stages_of(skeleton.module)), list(skeleton.module.parameters())
     if skeleton.recurrent or any(map(has_hooks, stages)):
         return None
@@ -67,7 +58,9 @@ def _perceptron(skeleton: Skeleton) -> tuple[list[nn.Linear], str] | None:
     return layers, min(between, default="identity")
 
 
-def _twin(skeleton: Skeleton, layers: list[nn.Linear], activation: str, output: str) -> Twin:
+def _as_network(
+    skeleton: Skeleton, layers: list[nn.Linear], activation: str, output: str
+) -> tuple[Network, Indices]:
     sizes = [layers[0].weight.shape[1], *(len(layer.weight) for layer in layers)]
     network = Network(sizes, activation, output)
     weights, places = np.zeros(network.n_genes), {}
@@ -78,4 +71,4 @@ def _twin(skeleton: Skeleton, layers: list[nn.Linear], activation: str, output: 
                 places[id(parameter)] = genes.ravel()
                 weights[genes] = parameter.detach().clone().numpy()
     ordered = np.concatenate([places[id(slot.parameter)] for slot in skeleton.slots])
-    return Twin(network.replace(weights=weights), ordered)
+    return network.replace(weights=weights), ordered

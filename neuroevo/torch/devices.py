@@ -1,8 +1,7 @@
-"""Where PyTorch computes, how exactly, and with how many threads."""
+"""Moving tensors between devices, and fixing PyTorch's precision for a run."""
 
 import threading
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 
 import torch
 from torch import Tensor
@@ -11,7 +10,7 @@ from neuroevo.checks import InputError
 
 
 def checked_device(given: object) -> torch.device:
-    """The device, with its index, once it has held a number and given it back."""
+    """The device with its index, after a check that it can hold a number and give it back."""
     try:
         device = torch.device(given)
     except (RuntimeError, TypeError):
@@ -19,13 +18,24 @@ def checked_device(given: object) -> torch.device:
     try:
         trial = torch.ones(1, device=device)
         trial.cpu()
-    except (AssertionError, ImportError, RuntimeError) as error:  # Each back end has its own.
+    except (AssertionError, ImportError, RuntimeError) as error:  # It depends on the back end.
         cause = str(error).strip().partition("\n")[0].partition(". ")[0].rstrip(".")
         raise InputError(
             f"The device '{device}' is not available to PyTorch {torch.__version__} on this "
             f"machine ({cause}). Use device='cpu'."
         ) from None
     return trial.device
+
+
+def sent(tensor: Tensor, device: torch.device) -> Tensor:
+    """A copy of one of the module's tensors on the device."""
+    try:
+        return tensor.detach().to(device, copy=True)
+    except TypeError as error:
+        raise InputError(
+            f"The device '{device}' cannot hold the module's {tensor.dtype} values ({error}). "
+            "Give module.float(), or device='cpu'."
+        ) from error
 
 
 def fetched(tensor: Tensor) -> Tensor:
@@ -41,7 +51,7 @@ class _ExactCuDNN:
     first thread to enter changes them, and the last to leave restores them.
     """
 
-    # While `fp32_precision`, the newer name, is set instead, a module's `cudnn.flags` would raise.
+    # With the newer setting, `fp32_precision`, a module's own `cudnn.flags` would raise.
     _SETTINGS = (("allow_tf32", False), ("deterministic", True), ("benchmark", False))
 
     def __init__(self) -> None:
@@ -69,15 +79,5 @@ _EXACT_CUDNN = _ExactCuDNN()
 
 
 def full_precision(device: torch.device) -> AbstractContextManager[None]:
+    """A context in which the device computes in true float32 and repeats its results."""
     return _EXACT_CUDNN if device.type == "cuda" else nullcontext()
-
-
-@contextmanager
-def with_threads(count: int) -> Iterator[None]:
-    """How PyTorch splits a sum among threads can change the last bits, so a run fixes them."""
-    before = torch.get_num_threads()
-    torch.set_num_threads(count)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(before)

@@ -1,4 +1,7 @@
-"""What tells one module from another, but for its genes. Stored files hold a digest of this."""
+"""Describing all of a module but its genes, so that a checkpoint of another module is refused.
+
+Stored files hold a digest of this description, so its form must not change.
+"""
 
 import enum
 import functools
@@ -11,9 +14,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from neuroevo.torch.copies import tensors_in
-from neuroevo.torch.genome import slots_of
-from neuroevo.torch.hooks import hooks_of
+from neuroevo.torch.copying import tensors_in
+from neuroevo.torch.genes import slots_of
+from neuroevo.torch.stages import hooks_of
 
 _HASHED_AT_ONCE = 1_000_000
 _OF_EVERY_MODULE = set(vars(nn.Module()))
@@ -50,7 +53,7 @@ def _digest(tensor: Tensor) -> str:
 
 
 def _settings_of(part: nn.Module) -> dict[str, object]:
-    """Of PyTorch's own classes, only what outlasts its releases."""
+    """A submodule's attributes. Of PyTorch's own classes, only those that outlast a release."""
     names = set(vars(part)) - _OF_EVERY_MODULE
     if type(part).__module__.startswith("torch."):
         names &= {*getattr(part, "__constants__", ()), "num_heads", "activation"}
@@ -58,7 +61,10 @@ def _settings_of(part: nn.Module) -> dict[str, object]:
 
 
 def _plain(value: Any, names: Mapping[int, str], depth: int, is_within: bool = False) -> object:
-    """An object, such as a configuration, counts by its attributes; one within it by its class."""
+    """The value as plain data, with each part of the module replaced by its name in `names`.
+
+    An object such as a config counts by its attributes, and an object within it by its class.
+    """
     if id(value) in names:
         return names[id(value)]
     if isinstance(value, enum.Enum | torch.dtype):

@@ -1,22 +1,25 @@
 """Where a module's parameters sit in the flat genome, and which genes belong together."""
 
+import itertools
 import re
 from collections import defaultdict
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+import torch
 from torch import Tensor, nn
 
 from neuroevo.base.types import Indices, Mask
 from neuroevo.networks.wiring import grouped
-from neuroevo.torch.parametrized import holds_signs
 
 _TRANSPOSED = (nn.ConvTranspose1d, nn.ConvTranspose2d, nn.ConvTranspose3d)
 
 
 class Slot(NamedTuple):
-    """A parameter that evolves. A shared one belongs to the first submodule that has it."""
+    """A parameter that evolves, and its place in the genome.
+
+    The owner of a shared parameter is the first submodule that has it.
+    """
 
     owner: nn.Module
     name: str
@@ -32,7 +35,7 @@ class Slot(NamedTuple):
 
 
 def slots_of(module: nn.Module) -> list[Slot]:
-    """In the order of `module.parameters()`."""
+    """The parameters that require gradients, in the order of `module.parameters()`."""
     slots, seen, end = [], set(), 0
     for owner in module.modules():
         for name, parameter in owner.named_parameters(recurse=False):
@@ -44,25 +47,69 @@ def slots_of(module: nn.Module) -> list[Slot]:
 
 
 def mask_of(slots: list[Slot]) -> Mask:
-    """What gradients leave alone stays: a padding row, and the signs of an orthogonal weight."""
+    """Which genes may move, (genes,).
+
+    The values that gradients never move stay fixed here too. They are an embedding's padding row,
+    and the signs that `orthogonal` keeps on a weight's diagonal under Householder's map.
+    """
     mask = np.ones(slots[-1].genes.stop, dtype=bool)
     for slot in slots:
         is_table = isinstance(slot.owner, nn.Embedding | nn.EmbeddingBag) and slot.name == "weight"
         own = mask[slot.genes].reshape(slot.parameter.shape)
         if is_table and slot.owner.padding_idx is not None:
             own[slot.owner.padding_idx] = False
-        elif holds_signs(slot.owner):
+        elif _is_householder(slot.owner):
             diagonal = np.arange(min(own.shape[-2:]))
             own[..., diagonal, diagonal] = False
     return mask
 
 
+def _is_householder(owner: nn.Module) -> bool:
+    first = owner[0] if isinstance(owner, nn.utils.parametrize.ParametrizationList) else None
+    return getattr(getattr(first, "orthogonal_map", None), "name", "") == "householder"
+
+
+class BlockLayout:
+    """Turns candidates' genes for one block into values of the parameters that it touches.
+
+    Args:
+        values: A tensor for each slot, which supplies all genes outside the block.
+
+    Attributes:
+        slots: The numbers of the slots that the block touches.
+    """
+
+    def __init__(self, slots: list[Slot], values: list[Tensor], block: Indices) -> None:
+        ends = np.array([slot.genes.stop for slot in slots])
+        counts = np.bincount(ends.searchsorted(block, "right"))
+        self.slots = np.flatnonzero(counts).tolist() or [0]  # A block may be empty.
+        self._values, self._touched = values, [values[k] for k in self.slots]
+        genes = np.concatenate([slots[k].indices for k in self.slots])
+        self._places = None  # The block's places among those genes, unless it is all of them.
+        if not np.array_equal(genes, block):
+            self._places = torch.tensor(genes.searchsorted(block), device=values[0].device)
+
+    def parameters(self, chunk: Tensor) -> list[Tensor]:
+        """Each touched slot's values, (candidates, *shape), for genes (candidates, block)."""
+        if self._places is not None:
+            held = torch.cat([x.flatten().to(chunk.dtype) for x in self._touched])
+            chunk = held.repeat(len(chunk), 1).index_copy_(1, self._places, chunk)
+        pairs = zip(chunk.split([x.numel() for x in self._touched], 1), self._touched, strict=True)
+        return [genes.to(x.dtype).contiguous().view(-1, *x.shape) for genes, x in pairs]
+
+    def among_all(self, own: list[Tensor]) -> list[Tensor]:
+        """A tensor for every slot, given a candidate's `own` for the touched slots."""
+        changed = dict(zip(self.slots, own, strict=True))
+        return [changed.get(k, value) for k, value in enumerate(self._values)]
+
+
 def by_layer(slots: list[Slot]) -> list[Indices]:
+    """The genes of each submodule's own parameters."""
     return [np.concatenate([slot.indices for slot in own]) for own in _by_owner(slots)]
 
 
 def by_unit(slots: list[Slot]) -> list[Indices]:
-    """Within a layer, parameters with equally many rows share their units."""
+    """The genes of each unit. Within a layer, parameters with equally many rows share units."""
     units = []
     for own in _by_owner(slots):
         alike: dict[object, list[tuple[Indices, Indices]]] = defaultdict(list)
@@ -75,11 +122,8 @@ def by_unit(slots: list[Slot]) -> list[Indices]:
     return units
 
 
-def _by_owner(slots: list[Slot]) -> Iterator[list[Slot]]:
-    owned = defaultdict(list)
-    for slot in slots:
-        owned[id(slot.owner)].append(slot)
-    return iter(owned.values())
+def _by_owner(slots: list[Slot]) -> list[list[Slot]]:
+    return [list(own) for _, own in itertools.groupby(slots, lambda slot: id(slot.owner))]
 
 
 def _row_of_each_gene(slot: Slot) -> Indices:
