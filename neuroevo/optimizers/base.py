@@ -33,8 +33,9 @@ class Optimizer(Toolbox, ABC):
     A subclass writes `setup`, `ask` and `tell`, and draws only from `self.rng`. An instance is a
     reusable template until `start` gives a running copy of it.
 
-    An operator with an `rng` parameter takes the whole population as an array. Any other is taken
-    for a stock DEAP operator, and gets individuals.
+    An operator with an `rng` parameter is batched: it takes the whole population as an array. Any
+    other is called as DEAP's own operators are, with individuals. In a run, an operator in the slot
+    `ranking` decides which numbers `tell` gets in place of the losses.
 
     >>> class RandomSearch(Optimizer):
     ...     def setup(self, x0):
@@ -68,7 +69,7 @@ class Optimizer(Toolbox, ABC):
 
     @abstractmethod
     def ask(self) -> Floats:
-        """The next candidates, (population, genes)."""
+        """Return the next candidates, (population, genes)."""
 
     @abstractmethod
     def tell(self, genes: Floats, losses: Floats) -> None:
@@ -98,25 +99,28 @@ class Optimizer(Toolbox, ABC):
         return genes
 
     def recommend(self) -> Floats | None:
-        """A vector likely to beat the candidates, such as their mean. It is scored beside them."""
+        """Return a vector that is likely to beat the candidates, such as their mean, or None.
+
+        A run scores it beside the candidates.
+        """
         return None
 
     def remembered(self) -> Floats | None:
-        """The vectors, (count, genes), whose losses the next `tell` will compare with new ones.
+        """Return the vectors, (count, genes), whose old losses the next `tell` will use.
 
         When the function changes between generations, as with minibatches, they are scored again
-        and `rescored` gets their losses. None leaves it to the engine, which scores the best vector
-        again and shifts the new losses so that its loss stays what `tell` once heard.
+        and `rescored` gets their losses. With None, the run scores only the best vector again, and
+        shifts all new losses so that this vector keeps the loss that `tell` once got for it.
         """
         return None
 
     def rescored(self, losses: Floats) -> None:
-        """Replace the losses of what `remembered` gave. It comes between `ask` and `tell`."""
+        """Take new losses for the `remembered` vectors. A run calls this before `tell`."""
 
     def losses_to_beat(self) -> Floats | None:
-        """For each candidate that was just asked for, the loss above which `tell` ignores it.
+        """Return, for each candidate of the last `ask`, the loss above which `tell` ignores it.
 
-        Scoring may then stop at that mark, and `tell` hears infinity. A subclass with a `tell` of
+        Scoring may then stop at that mark, and `tell` gets infinity. A subclass with a `tell` of
         its own gets every true loss, unless it writes this method too.
         """
         return None
@@ -134,11 +138,11 @@ class Optimizer(Toolbox, ABC):
             in_own_ranges(lambda part: work(part.start, part.stop, *arguments), rows, rows, threads)
 
     def starts_from_zeros(self) -> bool:
-        """Whether it would rather start a network without hidden units from zeros than draw it."""
+        """Whether a network without hidden units should start from zeros, not random weights."""
         return False
 
     def history_row(self) -> dict[str, float]:
-        """Numbers to join the history after each `tell`, such as {"sigma": self.sigma}."""
+        """Return numbers for the history after each `tell`, such as {"sigma": self.sigma}."""
         return {}
 
     def for_block(self, block: Indices, mask: Mask) -> Self:
@@ -155,7 +159,7 @@ class Optimizer(Toolbox, ABC):
         return fitted
 
     def start(self, x0: ArrayLike, rng: Generator | int | None = None) -> Self:
-        """An independent copy, set up around `x0`, that draws from `rng` or from that seed."""
+        """Return a running copy that searches around `x0`, and draws from `rng` or that seed."""
         self.check_unchanged()
         self.check_slots(also=("map", "evaluate"))  # DEAP's own loops call these.
         vector = as_floats("x0", x0)
@@ -181,7 +185,7 @@ class Optimizer(Toolbox, ABC):
         super().check_slots(("ranking", *also))
 
     def generate(self) -> list[Individual]:
-        """`ask`, for `deap.algorithms.eaGenerateUpdate`."""
+        """Call `ask` and return individuals, as `deap.algorithms.eaGenerateUpdate` expects."""
         self.check_started()
         return Individual.rows(self.ask())
 
@@ -192,12 +196,12 @@ class Optimizer(Toolbox, ABC):
             raise InputError(f"This {name} is not started. Use the copy that start(x0) returns.")
 
     def update(self, population: list[Individual]) -> None:
-        """`tell`, for `deap.algorithms.eaGenerateUpdate`."""
+        """Call `tell` with scored individuals, as `deap.algorithms.eaGenerateUpdate` expects."""
         losses = np.array([individual.fitness.values[0] for individual in population])
         self.tell(np.array(population), np.where(np.isnan(losses), np.inf, losses))
 
     def apply_select(self, genes: Floats, losses: Floats, k: int) -> Indices:
-        """The rows that the `select` slot chooses. Batched: `select(losses, k, rng)`."""
+        """Choose k rows by the `select` slot, whose batched form is `select(losses, k, rng)`."""
         if self._is_batched("select"):
             rows = np.asarray(self.select(losses, k, rng=self.rng))
         else:
@@ -205,7 +209,7 @@ class Optimizer(Toolbox, ABC):
         return checked_rows(rows, k, len(losses))
 
     def apply_mate(self, first: Floats, second: Floats) -> tuple[Floats, Floats]:
-        """Two children for each pair of rows. Batched: `mate(first, second, rng)`."""
+        """Cross pairs of rows by the `mate` slot, whose batched form is `(first, second, rng)`."""
         if self._is_batched("mate"):
             one, other = self.mate(first, second, rng=self.rng)
         else:
@@ -213,7 +217,7 @@ class Optimizer(Toolbox, ABC):
         return _like(first, one, "mate"), _like(second, other, "mate")
 
     def apply_mutate(self, genes: Floats) -> Floats:
-        """A mutant of each row. Batched: `mutate(genes, rng)`."""
+        """Mutate each row by the `mutate` slot, whose batched form is `mutate(genes, rng)`."""
         if self._is_batched("mutate"):
             return _like(genes, self.mutate(genes, rng=self.rng), "mutate")
         return _like(genes, deap_operators.mutate(self.mutate, genes, self.rng), "mutate")
@@ -226,16 +230,17 @@ class Optimizer(Toolbox, ABC):
 
 
 def ignores_losers(optimizer: Optimizer) -> bool:
-    """Whether it has a `losses_to_beat` that was written with its present `tell` in view."""
-    for members in (vars(optimizer), *map(vars, type(optimizer).__mro__)):
-        if "losses_to_beat" in members:
-            return members["losses_to_beat"] is not Optimizer.losses_to_beat
-        if "tell" in members:
-            return False
-    return False
+    """Whether the optimizer has a `losses_to_beat`, and no subclass has replaced `tell` since.
+
+    A `tell` that was written later may read every loss, so scoring must not stop early for it.
+    """
+    scopes = vars(optimizer), *map(vars, type(optimizer).__mro__)
+    nearest = next(scope for scope in scopes if "tell" in scope or "losses_to_beat" in scope)
+    return nearest.get("losses_to_beat") not in (None, Optimizer.losses_to_beat)
 
 
 def _like(given: Floats, returned: ArrayLike, slot: str) -> Floats:
+    """Convert what an operator returned to the type of what it was given, and check its shape."""
     genes = np.asarray(returned, dtype=given.dtype)
     if genes.shape != given.shape:
         raise InputError(

@@ -18,11 +18,16 @@ Operator: TypeAlias = Callable[..., Any]
 
 
 class Loss(base.Fitness):  # type: ignore[misc]
+    """A DEAP fitness with one objective, which is minimised."""
+
     weights = (-1.0,)
 
 
 class Individual(list[float]):
-    """A list, because DEAP's slice-swapping crossovers lose genes on arrays."""
+    """One row of a population, as DEAP's operators expect it.
+
+    It is a list, because DEAP's crossovers that swap slices lose genes on arrays.
+    """
 
     def __init__(self, genes: Iterable[float] = ()) -> None:
         super().__init__(genes)
@@ -31,6 +36,7 @@ class Individual(list[float]):
 
     @classmethod
     def rows(cls, genes: Floats) -> list[Self]:
+        """Make an individual of each row of `genes`, (population, genes)."""
         return [cls(row) for row in genes.tolist()]
 
 
@@ -65,14 +71,11 @@ def deap_name(operator: Operator) -> str | None:
         operator = operator.func
     if str(getattr(operator, "__module__", "")).startswith("deap."):
         return str(getattr(operator, "__name__", type(operator).__name__))
-    return getattr(operator, "_deap_name", None)
-
-
-def mark_as_decorated(decorated: Any, plain: Operator) -> None:
-    decorated._deap_name = deap_name(plain)
+    return getattr(operator, "deap_name", None)  # `Toolbox.decorate` leaves it there.
 
 
 def keywords_of(operator: Operator) -> dict[str, Any]:
+    """The keyword arguments that were registered with the operator."""
     if not isinstance(operator, partial):
         return {}
     return {**keywords_of(operator.func), **operator.keywords}
@@ -108,7 +111,10 @@ def for_block(operator: partial[Any], block: Indices, mask: Mask) -> partial[Any
 
 
 def _individuals(operator: Operator, genes: Floats) -> list[Individual]:
-    """DEAP's bounded operators go into complex numbers on genes outside their bounds."""
+    """The rows as individuals, clipped to the operator's `low` and `up` if it has those.
+
+    DEAP's bounded operators go into complex numbers on genes outside their bounds.
+    """
     bounds = keywords_of(operator)
     if deap_name(operator) and {"low", "up"} <= bounds.keys():
         genes = np.clip(genes.astype(float), bounds["low"], bounds["up"])
@@ -117,19 +123,12 @@ def _individuals(operator: Operator, genes: Floats) -> list[Individual]:
 
 @contextmanager
 def _calling(operator: Operator, rng: Generator) -> Iterator[None]:
-    """An error in a user's own operator stays as it is."""
+    """Seed the global generators for an operator, and explain an error in one of DEAP's own."""
     try:
         with borrowed_globals():  # DEAP draws from them.
             seed_globals(int(rng.integers(2**32)))
             yield
-    except (
-        ArithmeticError,
-        AssertionError,
-        AttributeError,
-        LookupError,
-        TypeError,
-        ValueError,
-    ) as error:
+    except Exception as error:
         if not (name := deap_name(operator)):
             raise
         raise InputError(
@@ -139,6 +138,7 @@ def _calling(operator: Operator, rng: Generator) -> Iterator[None]:
 
 
 def select(operator: Operator, genes: Floats, losses: Floats, k: int, rng: Generator) -> Indices:
+    """The k rows that a selection of individuals chooses."""
     individuals = Individual.rows(genes)
     # The lexicase selectors subtract losses, and infinity minus infinity is NaN.
     finite = np.minimum(losses, 1e300).tolist()
@@ -153,6 +153,7 @@ def select(operator: Operator, genes: Floats, losses: Floats, k: int, rng: Gener
 
 
 def mate(operator: Operator, first: Floats, second: Floats, rng: Generator) -> tuple[Any, Any]:
+    """The first and the second children of each pair of rows, by a crossover of individuals."""
     if first.shape[1] == 1 and deap_name(operator) in _CUTTING:
         return first, second  # One gene has nowhere to be cut.
     with _calling(operator, rng):
@@ -162,6 +163,7 @@ def mate(operator: Operator, first: Floats, second: Floats, rng: Generator) -> t
 
 
 def mutate(operator: Operator, genes: Floats, rng: Generator) -> Any:
+    """A mutant of each row, by a mutation of individuals."""
     with _calling(operator, rng):
         mutants = list(map(operator, _individuals(operator, genes)))
     _check_returned("mutate", mutants, 1)

@@ -1,4 +1,4 @@
-"""A `select` slot for a population of any kind."""
+"""Calling a selection operator of either form, and checking what it chooses."""
 
 from collections.abc import Callable
 
@@ -13,10 +13,10 @@ from neuroevo.optimizers.deap_operators import Operator
 
 
 def as_selection(operator: Operator) -> Callable[[Floats, int, Generator], Indices]:
-    """A function from losses, k and a generator to the k rows that the operator chooses.
+    """Make a function `select(losses, k, rng)` that returns the k rows the operator chooses.
 
     The operator is batched, `select(losses, k, rng)`, or one like DEAP's, `select(individuals, k)`.
-    Those individuals have a fitness and no genes.
+    The individuals that it then gets have a fitness and no genes.
 
     >>> from deap import tools
     >>> as_selection(tools.selBest)(np.array([3.0, 1.0, 2.0]), 2, np.random.default_rng(0))
@@ -37,6 +37,7 @@ def as_selection(operator: Operator) -> Callable[[Floats, int, Generator], Indic
 
 
 def checked_rows(rows: Indices, k: int, size: int) -> Indices:
+    """Return the rows, or refuse them unless they are k indices into a population of that size."""
     if rows.shape != (k,) or rows.dtype.kind not in "iu":
         raise InputError(
             f"The select operator must choose {k} rows, but gave {rows.dtype} values of "

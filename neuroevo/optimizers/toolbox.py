@@ -22,7 +22,7 @@ _MEANT = {
     "speciation": "speciate",
     "compatibility": "distance",
 }
-# Any other name may be a helper that the user's own operators call.
+# The names of known slots. Any other name may be a helper that the user's own operators call.
 _SLOTS = (
     *("populate", "select", "mate", "mutate", "evaluate", "map"),
     *("velocity", "donors", "sample", "shape", "direction", "train", "survive", "ranking"),
@@ -34,9 +34,13 @@ _INSTEAD = {
 
 
 class Toolbox(Recorded, base.Toolbox):  # type: ignore[misc]
-    """A `deap.base.Toolbox` whose slots are an algorithm's steps."""
+    """A `deap.base.Toolbox` whose slots are an algorithm's steps.
 
-    #: The slots that this very class calls. If it lists them, an operator in another is refused.
+    A slot is a name under which a function, its operator, is registered. Registering another
+    operator there changes that step of the algorithm.
+    """
+
+    #: The slots that the class calls. If it lists them itself, an operator in another is refused.
     slot_names: tuple[str, ...] = ()
     _registered_with: dict[str, Any] | None = None
 
@@ -61,7 +65,7 @@ class Toolbox(Recorded, base.Toolbox):  # type: ignore[misc]
             self._registered_with = self._numbers()
 
     def decorate(self, alias: str, *decorators: Callable[[Operator], Operator]) -> None:
-        """As in DEAP. The operator keeps its signature, so a batched one stays batched."""
+        """Wrap an operator, as in DEAP. It keeps its signature, so a batched one stays batched."""
         plain = getattr(self, alias)
         if not hasattr(plain, "func"):
             raise InputError(f"{alias!r} was not registered, so it cannot be decorated.")
@@ -70,7 +74,7 @@ class Toolbox(Recorded, base.Toolbox):  # type: ignore[misc]
             function = decorator(function)
         if function is not plain.func:
             function.__signature__ = checks.signature(plain.func)
-            deap_operators.mark_as_decorated(function, plain.func)
+            function.deap_name = deap_operators.deap_name(plain.func)
         self.register(alias, function, *plain.args, **plain.keywords)
 
     def check_slots(self, also: Collection[str] = ()) -> None:

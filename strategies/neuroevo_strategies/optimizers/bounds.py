@@ -29,7 +29,7 @@ class Box:
             float32, and rounding cannot carry a gene across these.
     """
 
-    given: tuple[Any, Any]
+    given: tuple[Any, ...]
     low: Floats
     high: Floats
 

@@ -1,42 +1,24 @@
-"""The covariance matrix adaptation evolution strategy (Hansen), on the `cmaes` package.
-
-The package does all the adapting. It samples one vector at a time from a generator of its own, so
-we sample here instead. That reads its step size and covariance, which is why its version is pinned.
-"""
+"""The covariance matrix adaptation evolution strategy (Hansen), on the `cmaes` package."""
 
 from __future__ import annotations
 
 import math
 from typing import Any
 
-import cmaes
 import numpy as np
 from numpy.random import Generator
 
 from neuroevo import Floats, InputError, checks
 from neuroevo.storage import stored
 from neuroevo_strategies.optimizers.bounds import Bounded, Bounds, Folding
+from neuroevo_strategies.optimizers.cma_state import FIELDS, Attempts, Full, Separable
 from neuroevo_strategies.optimizers.draws import normal
 from neuroevo_strategies.optimizers.population import check_size
-from neuroevo_strategies.optimizers.restarts import Attempts
 
 __all__ = ["CMAES", "SepCMAES"]
 
 _MAX_GENES, _MAX_UPDATE_VALUES = 1_500, 100_000_000
 _MAX_DOUBLINGS = 6
-# The method's own quantities, which a checkpoint holds, and where the package keeps each. The axes
-# and their lengths are the covariance's decomposition, known only between `ask` and `tell`.
-_FIELDS = {
-    "population": "_popsize",
-    "generation": "_g",
-    "mean": "_mean",
-    "step_size": "_sigma",
-    "covariance": "_C",
-    "step_size_path": "_p_sigma",
-    "covariance_path": "_pc",
-    "axes": "_B",
-    "lengths": "_D",
-}
 _ADDED: dict[str, Any] = {"min_sigma": 0.0, "restarts": False, "patience": None, "growth": 2.0}
 
 
@@ -84,7 +66,7 @@ class CMAES(Bounded):
     restarts: bool = False
     patience: int | None = None
     growth: float = 2.0
-    # The state of a running copy: the package's object, with the quantities in `_FIELDS`.
+    # The state of a running copy: `_model` is the distribution, a `Full` or a `Separable`.
     _model: Any
     _attempts: Attempts | None = None
     # With bounds, between `ask` and `tell`: the model's samples, and the genes that they became.
@@ -118,14 +100,15 @@ class CMAES(Bounded):
         self.keep_within(bounds)
         self.register("sample", standard_normal)
 
-    def _model_for(self, genes: int, size: int) -> Any:
+    def _new_model(self, mean: Floats, size: int) -> Any:
+        genes = len(mean)
         if genes > _MAX_GENES or size * genes**2 > _MAX_UPDATE_VALUES:
             raise InputError(
                 f"CMA-ES would decompose a {genes:,} x {genes:,} matrix in every generation of "
                 f"{size:,}; the limits are {_MAX_GENES:,} genes, and {_MAX_UPDATE_VALUES:,} for "
                 "population x genes^2. Use 'sep-cma-es', or Layered with smaller blocks."
             )
-        return cmaes.CMA
+        return Full(mean, self.sigma, size)
 
     def setup(self, x0: Floats) -> None:
         size = self.population or 4 + math.floor(3 * math.log(len(x0)))  # Equation 48.
@@ -134,8 +117,7 @@ class CMAES(Bounded):
             self._attempts = Attempts(x0.copy(), size)
 
     def _start_model(self, x0: Floats, size: int) -> None:
-        mean = self._points(x0).astype(float).clip(-1e30, 1e30)
-        self._model = self._new_model(mean, self.sigma, size)
+        self._model = self._new_model(self._points(x0).astype(float).clip(-1e30, 1e30), size)
 
     def _genes(self, points: Floats) -> Floats:
         """The genes that points of the model's space stand for. Only bounds make the two differ."""
@@ -144,13 +126,6 @@ class CMAES(Bounded):
     def _points(self, genes: Floats, near: Floats | None = None) -> Floats:
         """The inverse of `_genes`."""
         return genes if self._box is None else Folding(self._box, self.sigma).points(genes, near)
-
-    def _new_model(self, mean: Floats, sigma: float, size: int) -> Any:
-        model = self._model_for(len(mean), size)(mean, sigma, population_size=size, seed=0)
-        # Equation 58. The package's separable form omits this cap, and a large population then
-        # makes variances negative.
-        model._cmu = min(model._cmu, 1 - model._c1)
-        return model
 
     def _next_attempt(self, attempts: Attempts) -> None:
         may_grow = (attempts.restarts + 1) * math.log2(self.growth) <= _MAX_DOUBLINGS
@@ -163,18 +138,20 @@ class CMAES(Bounded):
     def resume(self, x0: Floats, keep: float) -> None:
         """Unless `keep` is 0, keep the covariance, and that share of the change in step size."""
         if not keep:
-            return self.setup(x0)
+            self.setup(x0)
+            return
         self._model.mean[:] = self._points(x0, self._model.mean)
         if self._attempts:  # No earlier loss holds.
             self._attempts = Attempts(x0.copy(), self._attempts.size, self._attempts.restarts)
-        self._model._sigma = self._model._sigma**keep * self.sigma ** (1 - keep)
-        return None
+        self._model.sigma = self._model.sigma**keep * self.sigma ** (1 - keep)
 
     def _factor(self) -> Floats:
-        """A square root of the covariance: a matrix, or its diagonal."""
-        found = self._model._eigen_decomposition()
-        axes, lengths = found if isinstance(found, tuple) else (None, found)
-        steps = self._model._sigma * lengths
+        """The square root of the covariance, times the step size: a matrix, or its diagonal.
+
+        If the distribution has collapsed or exploded, the search first starts again.
+        """
+        axes, lengths = self._model.axes_and_lengths()
+        steps = self._model.sigma * lengths
         floor = 1e-14 * max(1e-10, np.abs(self._model.mean).max())
         if not max(floor, 1e-7 * steps.max()) < steps.min() <= steps.max() < 1e6 * self.sigma:
             if self._attempts:
@@ -207,7 +184,7 @@ class CMAES(Bounded):
         with np.errstate(over="ignore"):
             self._model.tell(list(zip(genes, losses.tolist(), strict=True)))
         model, attempts = self._model, self._attempts
-        model._sigma = max(model._sigma, self.min_sigma)
+        model.sigma = max(model.sigma, self.min_sigma)
         if attempts:
             attempts.note(losses)
             if attempts.idle >= (self.patience or 10 + 30 * model.dim / model.population_size):
@@ -215,7 +192,7 @@ class CMAES(Bounded):
 
     def history_row(self) -> dict[str, float]:
         restarts = {"restarts": self._attempts.restarts} if self._attempts else {}
-        return {"sigma": self._model._sigma, **restarts}
+        return {"sigma": self._model.sigma, **restarts}
 
     def recommend(self) -> Floats:
         tried = self._attempts
@@ -229,7 +206,7 @@ class CMAES(Bounded):
     def __getstate__(self) -> dict[str, Any]:
         state = dict(vars(self))
         if "_model" in state:
-            state["_model"] = {name: getattr(self._model, x, None) for name, x in _FIELDS.items()}
+            state["_model"] = {name: getattr(self._model, x, None) for name, x in FIELDS.items()}
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -238,9 +215,9 @@ class CMAES(Bounded):
             return
         saved = state["_model"]
         if isinstance(saved, tuple):  # Version 1 of checkpoints held all the package's attributes.
-            saved = {name: saved[1].get(field) for name, field in _FIELDS.items()}
-        self._model = self._new_model(np.zeros(len(saved["mean"])), 1.0, saved["population"])
-        for name, field in _FIELDS.items():
+            saved = {name: saved[1].get(field) for name, field in FIELDS.items()}
+        self._model = self._new_model(np.zeros(len(saved["mean"])), saved["population"])
+        for name, field in FIELDS.items():
             setattr(self._model, field, saved[name])
 
 
@@ -253,7 +230,7 @@ class SepCMAES(CMAES):
 
     slot_names = CMAES.slot_names
 
-    def _model_for(self, genes: int, size: int) -> Any:
-        check_size(size, genes)
+    def _new_model(self, mean: Floats, size: int) -> Any:
+        check_size(size, len(mean))
         # For one gene the two are the same, and the package's separable one refuses.
-        return cmaes.SepCMA if genes > 1 else cmaes.CMA
+        return (Separable if len(mean) > 1 else Full)(mean, self.sigma, size)

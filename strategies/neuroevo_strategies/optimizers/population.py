@@ -79,7 +79,7 @@ class Breeder(Bounded):
     population: int
     members: Floats
     losses: Floats
-    _scored: bool
+    _scored = False
 
     def setup(self, x0: Floats) -> None:
         self._begin_with(self._drawn_around(x0))

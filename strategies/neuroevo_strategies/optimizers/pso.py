@@ -53,7 +53,7 @@ def inertia_velocity(
     """
     x, leaders = swarm.positions, leader.reshape(-1, swarm.positions.shape[1])
     if x.dtype == _SINGLE:  # The kernel follows the formula below, and rounds as it does in a run.
-        return pso_kernel.velocities(swarm, leaders, rng, inertia, cognitive, social)
+        return pso_kernel.velocities(swarm, leaders, rng, (inertia, cognitive, social))
     own, shared = levels(rng, (2, *x.shape)) / LEVELS
     with np.errstate(over="ignore", invalid="ignore"):
         velocities: Floats = (
@@ -152,10 +152,10 @@ class PSO(Breeder):
         self._scored = False
 
     def ask(self) -> Floats:
-        self.check_started()
-        swarm = self.swarm
         if not self._scored:
-            return swarm.positions
+            self.check_started()
+            return self.swarm.positions
+        swarm = self.swarm
         if self._has_built_in_operators():  # The kernel gives the same bits in one pass.
             pso_kernel.fly(self, swarm)
         else:

@@ -22,34 +22,26 @@ _LOOP = 8192
 def fly(pso: PSO, swarm: Swarm) -> None:
     """Give the swarm the positions and velocities that the `select` and `velocity` slots would."""
     x, bests, pulls = swarm.positions, swarm.personal_bests, pso.velocity.keywords
+    shape, losses = x.shape, swarm.personal_losses
     if pso.neighbourhood == "ring":
-        leaders = bests.take(pso.select(swarm.personal_losses, len(x), rng=pso.rng), axis=0)
+        leaders = bests.take(pso.select(losses, len(x), rng=pso.rng), axis=0)
     else:
-        leaders = bests[swarm.personal_losses.argmin(), None]
+        leaders = bests[int(losses.argmin()), None]
     # Freed as two arrays, the memory would go back to the system in every generation.
-    moved = np.empty((2, *x.shape), x.dtype)
-    pso.in_threads(
-        _move,
-        x.shape,
-        moved,
-        x,
-        swarm.velocities,
-        bests,
-        leaders,
-        seed_of_levels(pso.rng),
-        pulls["inertia"],
-        pulls["cognitive"],
-        pulls["social"],
-        pso.max_velocity or math.inf,
-    )
+    moved = np.empty((2, shape[0], shape[1]), np.float32)
+    weights = pulls["inertia"], pulls["cognitive"], pulls["social"]
+    seed, limit = seed_of_levels(pso.rng), pso.max_velocity or math.inf
+    pso.in_threads(_move, shape, moved, x, swarm.velocities, bests, leaders, seed, weights, limit)
     swarm.positions, swarm.velocities = moved[0], moved[1]
 
 
-def velocities(swarm: Swarm, leaders: Floats, rng: Generator, *weights: float) -> Floats:
+def velocities(
+    swarm: Swarm, leaders: Floats, rng: Generator, weights: tuple[float, float, float]
+) -> Floats:
     """The next velocities, (particles, genes), for the inertia, cognitive and social `weights`."""
     x, v, bests = swarm.positions, swarm.velocities, swarm.personal_bests
     moved = np.empty((2, *x.shape), x.dtype)
-    _move(0, len(x), moved, x, v, bests, leaders, seed_of_levels(rng), *weights, math.inf)
+    _move(0, len(x), moved, x, v, bests, leaders, seed_of_levels(rng), weights, math.inf)
     return np.asarray(moved[1])
 
 
@@ -63,9 +55,7 @@ def _move(
     bests: Floats,
     leaders: Floats,
     seed: int,
-    inertia: float,
-    cognitive: float,
-    social: float,
+    weights: tuple[float, float, float],
     limit: float,
 ) -> None:
     """Write the next positions and velocities of the particles from `start` to `stop` to `moved`.
@@ -73,7 +63,7 @@ def _move(
     `moved` is (2, particles, genes), and so are the random pulls, which are that seed's `levels`.
     No velocity exceeds `limit`.
     """
-    real = positions.dtype.type
+    real, (inertia, cognitive, social) = positions.dtype.type, weights
     keep, to_own, to_leader = real(inertia), real(cognitive / LEVELS), real(social / LEVELS)
     (particles, genes), most = positions.shape, real(limit)
     # Short rows go through one loop together, since its ends would take longer than its middle.
@@ -84,9 +74,9 @@ def _move(
         end = min(i + group, stop)
         if i == start or len(leaders) > 1:
             for row in range(end - i):
-                source = leaders[(i + row) % len(leaders)]
+                source, target = leaders[(i + row) % len(leaders)], ahead[row]
                 for j in range(genes):
-                    ahead[row, j] = source[j]
+                    target[j] = source[j]
         first, second = i * genes, (particles + i) * genes
         fill_levels(seed, first, words[0])
         fill_levels(seed, second, words[1])

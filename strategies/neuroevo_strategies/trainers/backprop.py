@@ -175,7 +175,7 @@ def _with_parameters(network: Network, parameters: list[Floats]) -> Network:
     depth = len(network.layers)
     matrices = [np.column_stack([parameters[k].T, parameters[depth + k]]) for k in range(depth)]
     if _has_two_class_softmax(network):
-        matrices[-1] = np.vstack([-matrices[-1], matrices[-1]]) / 2
+        matrices[-1] = np.vstack([-matrices[-1] / 2, matrices[-1] / 2])
     return network.replace(weights=np.concatenate([matrix.ravel() for matrix in matrices]))
 
 

@@ -1,0 +1,100 @@
+"""The `cmaes` package's distributions, and the record of restarts: the state of a running CMA-ES.
+
+The package does all the adapting. It samples one vector at a time from a generator of its own, so
+`cma.py` samples instead. That needs the step size and the covariance, which the package keeps
+private. Only this file touches them, and the package's version is pinned.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import cmaes
+import numpy as np
+
+from neuroevo import Floats
+from neuroevo.storage import stored
+
+__all__: list[str] = []
+
+# The method's own quantities, which a checkpoint holds, and where the package keeps each. The axes
+# and their lengths are the covariance's decomposition, known only between `ask` and `tell`.
+FIELDS = {
+    "population": "_popsize",
+    "generation": "_g",
+    "mean": "_mean",
+    "step_size": "_sigma",
+    "covariance": "_C",
+    "step_size_path": "_p_sigma",
+    "covariance_path": "_pc",
+    "axes": "_B",
+    "lengths": "_D",
+}
+
+
+class _Opened:
+    """Gives one of the package's classes, which follows it as a base, the members that we need."""
+
+    def __init__(self: Any, mean: Floats, sigma: float, size: int) -> None:
+        super().__init__(mean, sigma, population_size=size, seed=0)  # type: ignore[call-arg]
+        # Equation 58. The package's separable form omits this cap, and a large population then
+        # makes variances negative.
+        self._cmu = min(self._cmu, 1 - self._c1)
+
+    @property
+    def sigma(self) -> float:
+        """The step size."""
+        return self._sigma
+
+    @sigma.setter
+    def sigma(self, value: float) -> None:
+        self._sigma = value
+
+    def axes_and_lengths(self: Any) -> tuple[Floats | None, Floats]:
+        """The covariance's eigenvectors, or None if it is diagonal, and its eigenvalues' roots."""
+        found = self._eigen_decomposition()
+        return found if isinstance(found, tuple) else (None, found)
+
+
+class Full(_Opened, cmaes.CMA):  # type: ignore[misc]
+    """A normal distribution with a full covariance matrix."""
+
+
+class Separable(_Opened, cmaes.SepCMA):  # type: ignore[misc]
+    """A normal distribution with a diagonal covariance."""
+
+
+@stored("CMAES.attempts")
+@dataclass
+class Attempts:
+    """The present attempt of a search with restarts, and the best of the earlier ones.
+
+    Attributes:
+        origin, size: The start and the population of the present attempt.
+        lowest, idle: That attempt's lowest loss, and the generations since then.
+        level: A running mean of its generations' median losses.
+        best, best_level: Where the earlier attempt with the lowest level ended, and that level.
+    """
+
+    origin: Floats
+    size: float
+    restarts: int = 0
+    lowest: float = math.inf
+    idle: int = 0
+    level: float = math.inf
+    best: Floats | None = None
+    best_level: float = math.inf
+
+    def note(self, losses: Floats) -> None:
+        """Record the losses of one generation."""
+        self.idle = 0 if losses.min() < self.lowest else self.idle + 1
+        self.lowest = min(self.lowest, float(losses.min()))
+        median = float(np.sort(losses)[len(losses) // 2])
+        self.level = 0.8 * self.level + 0.2 * median if math.isfinite(self.level) else median
+
+    def end(self, mean: Floats, growth: float) -> None:
+        """End the attempt at this mean, and multiply the next one's population by `growth`."""
+        if self.level < self.best_level:
+            self.best, self.best_level = mean.copy(), self.level
+        self.lowest, self.idle, self.level = math.inf, 0, math.inf
+        self.size, self.restarts = self.size * growth, self.restarts + 1
