@@ -73,7 +73,8 @@ class BlockSearch:
         optimizer = self.optimizer
         spent = run.evaluations / run.budget if run.budget else 0.0
         optimizer.budget_share = spent if spent < 1 else 1.0
-        ranking: Ranking | None = vars(optimizer).get("ranking")
+        slot = vars(optimizer).get("ranking")  # A subclass may keep an array under this name.
+        ranking: Ranking | None = slot if callable(slot) else None
         if run.problem.noisy:
             optimizer.on_samples = True
             self._step_on_sample(state, run, ranking)

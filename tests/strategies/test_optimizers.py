@@ -189,6 +189,16 @@ def test_an_operator_that_nothing_would_call_is_refused(iris, name, slot, words)
         check_run(toolbox, Network([4, 3]), iris)
 
 
+def test_an_attribute_named_ranking_is_not_taken_for_the_slot(iris):
+    class Own(GA):
+        def tell(self, genes, losses):
+            self.ranking = losses.argsort()
+            super().tell(genes, losses)
+
+    own, plain = (evolve(x, Network([4, 3]), iris, 60, 0) for x in (Own(), GA()))
+    assert own.network == plain.network
+
+
 @pytest.mark.parametrize("kind", [ARS, CMAES, GA, PSO])
 def test_an_optimizer_accepts_a_ranking(iris, kind):
     optimizer = kind()

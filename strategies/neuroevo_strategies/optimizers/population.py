@@ -3,17 +3,30 @@
 from __future__ import annotations
 
 from abc import abstractmethod
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.random import Generator
 
 from neuroevo import Floats, InputError, checks, compiled
+from neuroevo.storage import stored
 from neuroevo_strategies.optimizers.bounds import Bounded
 from neuroevo_strategies.optimizers.draws import uniform
 
 __all__ = ["uniform_population"]
 
 _MAX_VALUES = 250_000_000
+
+
+@stored("Swarm")
+@dataclass
+class Swarm:
+    """The particles of a running PSO. The losses are (particles,), the rest (particles, genes)."""
+
+    positions: Floats
+    velocities: Floats
+    personal_bests: Floats
+    personal_losses: Floats
 
 
 def uniform_population(x0: Floats, size: int, *, rng: Generator, spread: float) -> Floats:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 import numpy as np
 from numpy.random import Generator
 
@@ -12,22 +10,16 @@ from neuroevo.storage import stored
 from neuroevo_strategies.optimizers import pso_kernel
 from neuroevo_strategies.optimizers.bounds import Bounds
 from neuroevo_strategies.optimizers.draws import LEVELS, levels
-from neuroevo_strategies.optimizers.population import Breeder, keep_better, uniform_population
+from neuroevo_strategies.optimizers.population import (
+    Breeder,
+    Swarm,
+    keep_better,
+    uniform_population,
+)
 
 __all__ = ["PSO", "Swarm", "inertia_velocity", "ring_leaders", "select_best"]
 
 _SINGLE = np.dtype(np.float32)
-
-
-@stored("Swarm")
-@dataclass
-class Swarm:
-    """The particles of a running PSO. The losses are (particles,), the rest (particles, genes)."""
-
-    positions: Floats
-    velocities: Floats
-    personal_bests: Floats
-    personal_losses: Floats
 
 
 def select_best(losses: Floats, k: int, *, rng: Generator) -> Indices:

@@ -1,25 +1,20 @@
 """The swarm's built-in operators as one compiled pass, in float32. `pso.py` has the formula."""
 
-from __future__ import annotations
-
 import math
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.random import Generator
 
 from neuroevo import Floats, compiled
 from neuroevo_strategies.optimizers.draws import LEVELS, fill_levels, seed_of_levels
-
-if TYPE_CHECKING:
-    from neuroevo_strategies.optimizers.pso import PSO, Swarm
+from neuroevo_strategies.optimizers.population import Breeder, Swarm
 
 __all__: list[str] = []
 
 _LOOP = 8192
 
 
-def fly(pso: PSO, swarm: Swarm) -> None:
+def fly(pso: Breeder, swarm: Swarm) -> None:
     """Give the swarm the positions and velocities that the `select` and `velocity` slots would."""
     x, bests, pulls = swarm.positions, swarm.personal_bests, pso.velocity.keywords
     shape, losses = x.shape, swarm.personal_losses

@@ -18,14 +18,11 @@ from neuroevo import (
     Scored,
     State,
     Strategy,
-    StrategyLike,
     Supervised,
-    as_strategy,
-    checks,
 )
 from neuroevo.storage import stored
 from neuroevo_strategies.topology.error_bound import derived_bound
-from neuroevo_strategies.topology.search import Search, Trained
+from neuroevo_strategies.topology.search import Search, SearchOptions, Trained
 
 __all__: list[str] = []
 
@@ -63,47 +60,15 @@ S = TypeVar("S", bound=SearchState)
     ),
     added={"default_budget": None},
 )
-@dataclass(kw_only=True, eq=False, repr=False)
-class TopologySearch(Strategy[S]):
+class TopologySearch(SearchOptions, Strategy[S]):
     """A strategy that looks for the smallest network whose training loss is within a bound.
 
     If no network meets the bound, the one with the lowest loss is returned, and the result's
     `missed_bound` and `message` say so. The history gains the columns "weights" and "bound".
-
-    The options are dataclass fields. A subclass declares only the options that it adds or gives
-    another default, and checks them in `__post_init__`. Its signature then shows all of them.
-
-    Args:
-        bound: The largest acceptable loss. None derives one by training the full network.
-        min_accuracy: A training accuracy that a network must also reach.
-        trainer: The strategy that trains the weights. Its evaluations are the "epochs" below.
-        retrainer: Another for use after each change, such as "levenberg-marquardt".
-        first_epochs: The training of fresh weights.
-        min_epochs: The shortest retraining. Stopping right at the bound leaves larger networks.
-        max_epochs: The longest retraining.
     """
 
     default_budget = None
     changes_topology = True
-
-    bound: float | None = None
-    min_accuracy: float | None = None
-    trainer: StrategyLike = "rprop"
-    retrainer: StrategyLike | None = None
-    first_epochs: int = 500
-    min_epochs: int = 30
-    max_epochs: int = 300
-
-    def __post_init__(self) -> None:
-        if self.bound is not None:
-            self.bound = checks.number("bound", self.bound)
-        if self.min_accuracy is not None:
-            self.min_accuracy = checks.number("min_accuracy", self.min_accuracy, above=0, at_most=1)
-        self.trainer = as_strategy(self.trainer)
-        self.retrainer = self.trainer if self.retrainer is None else as_strategy(self.retrainer)
-        self.first_epochs = checks.integer("first_epochs", self.first_epochs, at_least=1)
-        self.min_epochs = checks.integer("min_epochs", self.min_epochs, at_least=1)
-        self.max_epochs = checks.integer("max_epochs", self.max_epochs, at_least=self.min_epochs)
 
     @abstractmethod
     def advance(self, state: S, search: Search) -> Mapping[str, float] | None:

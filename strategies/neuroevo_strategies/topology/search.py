@@ -3,16 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import NamedTuple
 
 from numpy.random import Generator
 
-from neuroevo import Classification, Network, Run, Scored, State, StrategyLike
+from neuroevo import Classification, Network, Run, Scored, State, StrategyLike, as_strategy, checks
 from neuroevo.storage import stored
 from neuroevo_strategies.topology.surgery import cleaned
-
-if TYPE_CHECKING:
-    from neuroevo_strategies.topology.base import TopologySearch
 
 __all__ = ["Search", "Trained"]
 
@@ -33,6 +30,43 @@ class Trained(NamedTuple):
     epochs: int = 0
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
+class SearchOptions:
+    """The options that every topology search has.
+
+    The options are dataclass fields. A subclass declares only the options that it adds or gives
+    another default, and checks them in `__post_init__`. Its signature then shows all of them.
+
+    Args:
+        bound: The largest acceptable loss. None derives one by training the full network.
+        min_accuracy: A training accuracy that a network must also reach.
+        trainer: The strategy that trains the weights. Its evaluations are the "epochs" below.
+        retrainer: Another for use after each change, such as "levenberg-marquardt".
+        first_epochs: The training of fresh weights.
+        min_epochs: The shortest retraining. Stopping right at the bound leaves larger networks.
+        max_epochs: The longest retraining.
+    """
+
+    bound: float | None = None
+    min_accuracy: float | None = None
+    trainer: StrategyLike = "rprop"
+    retrainer: StrategyLike | None = None
+    first_epochs: int = 500
+    min_epochs: int = 30
+    max_epochs: int = 300
+
+    def __post_init__(self) -> None:
+        if self.bound is not None:
+            self.bound = checks.number("bound", self.bound)
+        if self.min_accuracy is not None:
+            self.min_accuracy = checks.number("min_accuracy", self.min_accuracy, above=0, at_most=1)
+        self.trainer = as_strategy(self.trainer)
+        self.retrainer = self.trainer if self.retrainer is None else as_strategy(self.retrainer)
+        self.first_epochs = checks.integer("first_epochs", self.first_epochs, at_least=1)
+        self.min_epochs = checks.integer("min_epochs", self.min_epochs, at_least=1)
+        self.max_epochs = checks.integer("max_epochs", self.max_epochs, at_least=self.min_epochs)
+
+
 @dataclass(frozen=True)
 class Search:
     """The context that a topology search gives to its operators and pruning criteria.
@@ -47,7 +81,7 @@ class Search:
         validation: The run on the held-out rows, if there are any.
     """
 
-    options: TopologySearch[Any]
+    options: SearchOptions
     run: Run
     whole: Run
     reference: Network

@@ -144,7 +144,8 @@ class Backprop(Strategy[_Descent]):
             values.append(activate(sums) if k < depth - 1 else sums)
         if network.output != "identity":
             values[-1] = (_logistic if targets.shape[1] == 1 else _softmax)(values[-1])
-        errors, gradients = values[-1] - targets, list(parameters)
+        errors: Floats = values[-1] - targets
+        gradients = list(parameters)
         errors *= shares[:, None]
         total = shares.sum() if np.any(shares != 1) else len(X)
         for k in reversed(range(depth)):
@@ -175,7 +176,7 @@ def _with_parameters(network: Network, parameters: list[Floats]) -> Network:
     depth = len(network.layers)
     matrices = [np.column_stack([parameters[k].T, parameters[depth + k]]) for k in range(depth)]
     if _has_two_class_softmax(network):
-        matrices[-1] = np.vstack([-matrices[-1] / 2, matrices[-1] / 2])
+        matrices[-1] = np.vstack([-matrices[-1], matrices[-1]]) / 2
     return network.replace(weights=np.concatenate([matrix.ravel() for matrix in matrices]))
 
 
