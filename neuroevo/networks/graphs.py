@@ -39,7 +39,7 @@ class LinkLists(NamedTuple):
 class Graphs(Sequence[Graph]):
     """An immutable sequence of graphs, each of which is built only when it is asked for.
 
-    `Run.evaluate_all` scores it in one compiled call, on the problems that have a kernel.
+    `Run.score` scores it in one compiled call, on the problems that have a kernel.
 
     Args:
         like: The graph whose inputs, outputs, output function and scaling they all have.

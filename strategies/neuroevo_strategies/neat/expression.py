@@ -98,16 +98,12 @@ def _unit_names(graph: Graph) -> list[Any]:
     first link out. In NEAT's graphs those are the oldest. Units that agree in both are counted off
     in their order, which lines up layered networks unit by unit.
     """
-    inputs, seen = graph.n_inputs, Counter[Any]()
-    names: list[Any] = [
-        *range(inputs),
-        *[None] * len(graph.hidden),
-        *range(-1 - graph.n_outputs, 0),
-    ]
+    inputs, hidden, seen = graph.n_inputs, len(graph.hidden), Counter[Any]()
+    names: list[Any] = [*range(inputs), *[None] * hidden, *range(-1 - graph.n_outputs, 0)]
     backwards = np.transpose([graph.sources, graph.targets])[::-1].tolist()
     first_in = {target: names[source] for source, target in backwards}
     first_out = {source: names[target] for source, target in backwards}
-    for unit in range(inputs, inputs + len(graph.hidden)):
+    for unit in range(inputs, inputs + hidden):
         seen[ends := (first_in.get(unit), first_out.get(unit))] += 1
         names[unit] = ends, seen[ends]
     return names

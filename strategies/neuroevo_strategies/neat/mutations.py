@@ -130,7 +130,10 @@ def _first_new(tried: Any, links: LinkGenes, first_links: Indices, names: Any) -
                 fits = fits and old != (source, target, is_late[k])
             if fits:
                 ends = _identity(genome, source, names), _identity(genome, target, names)
-                found[count], count = (genome, source, target, int(is_late[k]), *ends), count + 1
+                # Numba takes seconds to compile the assignment of a whole row.
+                for column, value in enumerate((genome, source, target, int(is_late[k]), *ends)):
+                    found[count, column] = value
+                count += 1
                 break
     return found[:count]
 
