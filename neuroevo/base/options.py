@@ -1,6 +1,6 @@
 """A class's options: the parameters of its constructor, kept as attributes of the same names.
 
-The checks of names, the repr, changed copies, digests and stored files all go by this.
+The check of keywords, the repr, changed copies, digests and stored files all rely on that rule.
 """
 
 import functools
@@ -35,10 +35,12 @@ def _parameters(factory: Callable[..., object]) -> tuple[inspect.Parameter, ...]
 
 
 def option_names(factory: Callable[..., object]) -> list[str]:
+    """The parameters of a function or constructor, with those that it passes on to a base."""
     return [p.name for p in _parameters(factory) if p.kind is not p.VAR_POSITIONAL]
 
 
 def option_defaults(factory: Callable[..., object]) -> dict[str, Any]:
+    """The default of each option that has one."""
     return {p.name: p.default for p in _parameters(factory) if p.default is not p.empty}
 
 
@@ -77,18 +79,8 @@ def imported(what: str, name: str) -> Callable[..., object]:
     return found
 
 
-def given_options(built: "Recorded") -> tuple[tuple[Any, ...], dict[str, Any]]:
-    """The options that were not left to their defaults: any positional ones, then those by name."""
-    arguments, options = built._given
-    factory: Callable[..., object] = type(built)
-    named = [p.name for p in _parameters(factory) if p.kind is p.POSITIONAL_OR_KEYWORD]
-    if len(arguments) > len(named):
-        return arguments, dict(options)
-    return (), {**dict(zip(named, arguments, strict=False)), **options}
-
-
 class Configurable:
-    """Suggests the nearest option for a mistyped one, in subclasses too."""
+    """A base class that suggests the nearest option for a mistyped one, and shows its options."""
 
     def __new__(cls, *args: Any, **options: Any) -> Self:
         if options:  # A copy, as of a problem for each generation, has none.
@@ -105,7 +97,7 @@ class Configurable:
 
 
 class Recorded(Configurable):
-    """Remembers its constructor's arguments, so that a changed copy derives the others anew."""
+    """A base class that keeps its constructor's arguments, from which a changed copy is made."""
 
     _given: tuple[tuple[Any, ...], dict[str, Any]]
 
@@ -113,3 +105,12 @@ class Recorded(Configurable):
         self = super().__new__(cls, *args, **options)
         self._given = args, options
         return self
+
+    def given_options(self) -> tuple[tuple[Any, ...], dict[str, Any]]:
+        """The options that were not left to their defaults: any positional ones, then the named."""
+        arguments, options = self._given
+        factory: Callable[..., object] = type(self)
+        named = [p.name for p in _parameters(factory) if p.kind is p.POSITIONAL_OR_KEYWORD]
+        if len(arguments) > len(named):
+            return arguments, dict(options)
+        return (), {**dict(zip(named, arguments, strict=False)), **options}

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from importlib.metadata import EntryPoint, entry_points
 from typing import Any, TypeAlias
 
-from neuroevo.base.options import check_options, given_options, imported
+from neuroevo.base.options import check_options, imported
 from neuroevo.checks import InputError, choice, nested
 from neuroevo.optimizers.base import Optimizer
 from neuroevo.run.strategy import Strategy
@@ -81,7 +81,7 @@ def _rebuilt(original: Any, changes: Mapping[str, Any]) -> Any:
 
     "optimizer__population" changes an option of the option "optimizer".
     """
-    rest, given = given_options(original)
+    rest, given = original.given_options()
     options = {**given, **{name: x for name, x in changes.items() if "__" not in name}}
     nested: dict[str, dict[str, Any]] = {}
     for name, value in changes.items():

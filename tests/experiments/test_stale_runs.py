@@ -1,5 +1,6 @@
 """No stored run outlives an edit to the user's code, and none is redone for nothing."""
 
+import dataclasses
 import importlib
 import json
 import os
@@ -16,6 +17,7 @@ from neuroevo import InputError
 from neuroevo_experiments import Study, StudyResults
 from neuroevo_experiments._cli import main
 from neuroevo_experiments._code import origins, syntax
+from neuroevo_experiments._results.record import Record
 
 pytestmark = [
     pytest.mark.usefixtures("without_report"),
@@ -65,14 +67,85 @@ def losses(results):
 
 
 @pytest.mark.parametrize("case", edits.CASES)
-def test_an_edit_to_a_module_redoes_its_runs(tmp_path, case):
+def test_an_edit_to_a_module_redoes_its_runs_without_a_replay(tmp_path, case, capsys):
     file, out = study_file(tmp_path, edits.write(tmp_path, case)), tmp_path / "out"
     assert losses(Study.load(file).run(out, isolate=False)) == [11]
     before = stamps(out)
     Study.load(file).run(out, isolate=False)
     assert stamps(out) == before
     edits.write(tmp_path, case, 12)
-    assert losses(Study.load(file).run(out, isolate=False)) == [12]
+    assert losses(Study.load(file).run(out, isolate=False, progress=True)) == [12]
+    assert "Redoing 1 run after a change to" in capsys.readouterr().err
+
+
+TALLIES = {
+    "a counter": ("N = 0", "global N; N += 1"),
+    "a pair": ("N, SEEN = 0, []", "global N; N += 1; SEEN.append(N)"),
+    "a cache": ("D: dict = {}", "D[len(D)] = 1"),
+    "a value that is made once": ("M = None", "global M; M = M or [1]"),
+    "a log of two functions": ("L = []\ndef note(): L.append(1)", "L.append(2); note()"),
+    "an enclosed counter": (
+        "def make():\n    n = 0\n    def tick(): nonlocal n; n += 1\n    return tick\nf = make()",
+        "f()",
+    ),
+}
+
+
+@pytest.mark.parametrize("case", TALLIES)
+def test_a_tally_or_a_cache_redoes_nothing_in_the_same_process_or_a_new_one(tmp_path, case):
+    source = "{}\ndef value():\n    {}\n    return 11".format(*TALLIES[case])
+    (tmp_path / "mine.py").write_text(edits.TASK + source)
+    file, stored = study_file(tmp_path, "mine"), []
+    for is_new_process in (False, True, False):
+        assert losses(Study.load(file).run(tmp_path / "out", isolate=False)) == [11]
+        stored.append(stamps(tmp_path / "out"))
+        if is_new_process:
+            del sys.modules["mine"]
+    assert stored[0] == stored[1] == stored[2]
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        edits.returning("N", "N = 0"),
+        edits.returning("N + other()", "N = 0", "def other(): N = 0 * 2; return N"),
+        edits.returning("N", "N = 0", "def configure(n): global N; N = n"),
+    ],
+    ids=["a plain one", "one with a local namesake", "one with a setter"],
+)
+def test_a_variable_that_begins_at_zero_is_no_tally_if_no_run_changes_it(tmp_path, source):
+    (tmp_path / "mine.py").write_text(edits.TASK + source)
+    file = study_file(tmp_path, "mine")
+    Study.load(file).run(tmp_path / "out", isolate=False)
+    sys.modules["mine"].N = 5
+    results = Study.load(file).run(tmp_path / "out", isolate=False, reuse=True)
+    assert "before a change to N in mine.py" in results.messages[0]
+
+
+def test_a_flag_that_only_the_task_reads_counts_beside_one_that_the_strategy_reads(tmp_path):
+    def results(n, **options):
+        (tmp_path / "s.py").write_text(f"""{edits.TASK}
+import argparse
+from neuroevo_experiments import Study
+from neuroevo_strategies import PSO
+args = argparse.Namespace(rate=1)
+args.n = N
+def value(): return args.n
+class Mine(PSO):
+    def describe(self): return args.rate
+study = Study(seeds=1, budget=30, task=[{{"problem": task}}], strategy={{"Mine": Mine()}})""")
+        made = runpy.run_path(str(tmp_path / "s.py"), {"N": n}, run_name="__main__")["study"]
+        return made.run(tmp_path / "out", isolate=False, **options)
+
+    results(11)
+    assert "before a change to args.n" in results(12, reuse=True).messages[0]
+
+
+def test_values_that_only_an_earlier_release_kept_redo_nothing(project):
+    for file in project.glob("out/runs/*.npz"):
+        record = Record.load(file)
+        dataclasses.replace(record, code=record.code | {"name __main__:": "0" * 16}).save(file)
+    assert redone(project) == 0
 
 
 def script_results(path, out, isolate=False):
@@ -81,11 +154,13 @@ def script_results(path, out, isolate=False):
 
 
 @pytest.mark.parametrize("case", edits.IN_ONE_FILE)
-def test_in_a_script_an_edit_redoes_the_runs_but_more_seeds_do_not(tmp_path, case):
+def test_in_a_script_an_edit_redoes_the_runs_but_more_seeds_do_not(tmp_path, case, capsys):
+    ending = SCRIPT.replace("ISOLATE", "ISOLATE, progress=True")
+
     def results(number, seeds):
         script = tmp_path / f"{edits.write(tmp_path, case, number)}.py"
         script.write_text(
-            f"# {seeds}\n" * seeds + script.read_text() + SCRIPT.replace("= 1", f"= {seeds}")
+            f"# {seeds}\n" * seeds + script.read_text() + ending.replace("= 1", f"= {seeds}")
         )
         return losses(script_results(script, tmp_path / "out"))
 
@@ -94,6 +169,9 @@ def test_in_a_script_an_edit_redoes_the_runs_but_more_seeds_do_not(tmp_path, cas
     assert results(11, 2) == [11, 11]
     assert before.items() < stamps(tmp_path / "out").items()
     assert results(12, 2) == [12, 12]
+    # Only a replay sees what a script does to a library.
+    cause = ". Redoing 2 runs." if "DEAP" in case else "Redoing 2 runs after a change to"
+    assert cause in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(
@@ -354,7 +432,15 @@ def test_a_library_is_not_the_users_wherever_it_is_installed(tmp_path):
 def test_a_sources_digest_is_the_same_in_every_python():
     """The project's checks run this on each version."""
     source = OPTIMIZER + SCRIPT + "@a\nclass B(c, d=1):\n    async def e(f, /, *g): u'h' f'{i}' ''"
-    assert syntax.read_module(source.encode())[0] == "ff92ea1bbe97d1d0"
+    assert syntax.parsed(source.encode()).digest == "ff92ea1bbe97d1d0"
+
+
+def test_own_code_has_the_digests_that_release_2_gave_it(project):
+    """They were printed by release 0.2.0 itself."""
+    kept = Record.load(project / "out/runs/e6ebceb2f51752a3c72663bc-0.npz").code
+    keys = "module mine", "file mine sign.txt", "name mine:Mine()", "name mine:Mine.tell()"
+    expected = "84b0e636a1ce0cbd 6b86b273ff34fce1 ba68b152729a53a8 39fbad6bd48e26b8"
+    assert [kept[key] for key in keys] == expected.split()
 
 
 def test_runs_of_own_code_from_the_first_release_are_redone_with_a_message(tmp_path, capsys):

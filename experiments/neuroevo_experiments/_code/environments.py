@@ -9,12 +9,9 @@ from typing import Any
 
 from neuroevo_experiments._code.origins import file_of_module
 
-#: Stands in the place of a module's name, in the key of an environment's digest.
-ENVIRONMENT = "<gymnasium>:"
-
 
 def registered_environments(texts: set[str]) -> Iterator[Any]:
-    """The specs that these texts name. A user's holds its class, so that it can travel."""
+    """The registrations that these texts name. One of the user's holds its class, for workers."""
     names = {text.rpartition(":")[2] for text in texts}
     for name, spec in getattr(sys.modules.get("gymnasium"), "registry", {}).copy().items():
         module = spec.entry_point.partition(":")[0] if isinstance(spec.entry_point, str) else ""
@@ -30,6 +27,7 @@ def registered_environments(texts: set[str]) -> Iterator[Any]:
 
 
 def register(environments: Mapping[str, Any]) -> None:
+    """Put registrations into Gymnasium's registry, in place of any with the same ids."""
     if environments:
         import gymnasium
 

@@ -3,8 +3,9 @@
 import functools
 import importlib.util
 import os
+import re
 import sysconfig
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from importlib.machinery import all_suffixes
 from importlib.metadata import Distribution
 from pathlib import Path
@@ -13,6 +14,7 @@ from typing import Any
 _OURS = ("neuroevo", "neuroevo_strategies", "neuroevo_experiments")
 _STANDARD = {Path(sysconfig.get_path(name)).resolve() for name in ("stdlib", "platstdlib")}
 _SITES = ("site-packages", "dist-packages")
+_DOTTED = re.compile(r"([A-Za-z_]\w*(?:\.\w+)*)(:[\w./-]+)?")
 
 
 @functools.cache
@@ -31,7 +33,7 @@ def is_users_file(file: str | Path) -> bool:
 
 @functools.cache
 def _installed_in(folder: Path) -> dict[str, bool]:
-    """For each entry that an installer put there, whether it came from a folder."""
+    """For each entry that an installer has put in a folder, whether its source was a folder."""
     entries = {}
     for place in folder.glob("*.dist-info"):
         package = Distribution.at(place)
@@ -45,7 +47,7 @@ def _installed_in(folder: Path) -> dict[str, bool]:
 
 
 def is_users_namespace(namespace: Mapping[str, Any]) -> bool:
-    """For a module's variables. A notebook's have no file, and no import made them."""
+    """Whether these are the variables of a module of the user's, or of a notebook."""
     if file := namespace.get("__file__"):
         return is_users_file(file)
     if places := namespace.get("__path__"):
@@ -55,12 +57,13 @@ def is_users_namespace(namespace: Mapping[str, Any]) -> bool:
 
 
 def folder_of(namespace: Mapping[str, Any]) -> Path:
+    """The folder of the module that has these variables. A notebook has the working one."""
     file = namespace.get("__file__")
     return Path(file).resolve().parent if file else Path.cwd()
 
 
 def portable(path: str | Path, folder: Path) -> str:
-    """Relative if the path lies near the folder, so that it stays the same when both move."""
+    """The path as text. It is relative if it lies near the folder, so that both can move."""
     given = Path(os.path.abspath(path))  # noqa: PTH100
     for place in (given, given.resolve()):
         for near in (folder, *folder.parents[:2]):
@@ -98,4 +101,10 @@ def files_of_import(name: str) -> Iterator[tuple[str, Path]]:
 
 
 def file_of_module(name: str) -> Path | None:
+    """The module's file, or None if the user has no such module."""
     return dict(files_of_import(name)).get(name)
+
+
+def modules_named(texts: Iterable[str], *, bare: bool = False) -> set[str]:
+    """The modules that texts may name: as "mine:Climber" does, or with `bare` as "mine" does."""
+    return {x[1] for x in map(_DOTTED.fullmatch, texts) if x and (bare or x[2])}

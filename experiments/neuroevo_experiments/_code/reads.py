@@ -2,12 +2,15 @@
 
 import functools
 import hashlib
+import inspect
 import os
 import sys
 import threading
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass, field
+import traceback
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from types import FrameType
 from typing import Any, NamedTuple
@@ -17,120 +20,89 @@ from neuroevo_experiments._code.syntax import digest_of
 
 _SYSTEM = ("/proc/", "/sys/", "/dev/", "/etc/", "/run/", "/usr/lib", "/usr/share/", sys.prefix)
 _EVENTS = {"open", "ctypes.dlopen", "os.listdir", "os.scandir"}
-_watching = threading.local()
-# For the threads that a run starts.
-_everywhere: list[tuple["Reads", FrameType | None]] = []
+# Whoever is watching, with the frames that were under way when the watch began.
+_watching: list[tuple["Reads", set[FrameType]]] = []
+_is_unwatched = ContextVar("is_unwatched", default=False)
 
 
 class Read(NamedTuple):
-    """`reader` is the outermost of the user's modules at work, or "" for a relative path."""
+    """A file that was read.
+
+    Attributes:
+        reader: The outermost of the user's modules that was at work, or "" for a relative path.
+        folder: That module's folder, or the working one. A run keeps the file's path from there.
+    """
 
     file: Path
     reader: str
     folder: Path
 
 
-@dataclass(eq=False)
 class Reads:
-    """They add up over runs, since a module may read a file once and keep what it holds.
+    """The reads of each module. They add up over runs, since a module may keep what it has read.
 
-    For the same reason, `digests` has each file as it was when it was last read.
+    Attributes:
+        digests: Each data file's digest at the time when it was last read.
+        written: The files that were opened for writing, such as logs, and their folders.
     """
 
-    digests: dict[Path, str] = field(default_factory=dict)
-    _by_module: dict[str, set[Read]] = field(default_factory=dict)
-    _written: set[Path] = field(default_factory=set)
-    _written_in: set[Path] = field(default_factory=set)
+    def __init__(self) -> None:
+        self.digests: dict[Path, str] = {}
+        self.written: set[Path] = set()
+        self._by_module: dict[str, set[Read]] = defaultdict(set)
 
-    def watched(self) -> AbstractContextManager[None]:
-        """Within it, this thread's reads are noted."""
+    @contextmanager
+    def watched(self) -> Iterator[None]:
+        """Note what the user's code reads within this block, in any thread."""
         _add_hook()
-        reads, outermost = getattr(_watching, "now", None) or (None, None)
-        return _noting(self, outermost if reads is self else sys._getframe(1))
+        _watching.append(watch := (self, set(_stack())))
+        try:
+            yield
+        finally:
+            _watching.remove(watch)
 
-    def of(self, modules: set[str]) -> set[Read]:
-        """Without the files that were also written, such as logs."""
-        found = (read for name in modules for read in self._by_module.get(name, ()))
-        return {x for x in found if not self.was_written(x.file)}
+    def of(self, modules: Iterable[str]) -> set[Read]:
+        """What these modules have read, less the files that were also written."""
+        return {x for name in modules for x in self._by_module[name] if x.file not in self.written}
 
-    def was_written(self, file: Path) -> bool:
-        return file in self._written or file in self._written_in
-
-    def _note(self, given: str, writes: bool, outermost: FrameType | None) -> None:
+    def note(self, given: Path, readers: list[dict[str, Any]]) -> None:
+        """Note a read. `readers` are the user's modules at work, the outermost last."""
         file = Path(os.path.abspath(given))  # noqa: PTH100  A link counts by where it leads now.
-        if writes:
-            self._written.add(file)
-            self._written_in.add(file.parent)
-            return
-        if file.suffix == ".pyc" or not is_users_file(file):
-            return
-        if not (readers := list(_users_namespaces(outermost))):
+        if not readers or file.suffix == ".pyc" or not is_users_file(file):
             return
         name, folder = str(readers[-1].get("__name__")), folder_of(readers[-1])
         is_hidden = any(part.startswith(".") for part in file.parts)
         if (is_hidden or str(file).startswith(_SYSTEM)) and not file.is_relative_to(folder):
             return
-        read = Read(file, name, folder) if Path(given).is_absolute() else Read(file, "", Path.cwd())
+        read = Read(file, name, folder) if given.is_absolute() else Read(file, "", Path.cwd())
         if file.suffix != ".py":
             self.digests[file] = content_digest(file)
         for namespace in readers:
-            self._by_module.setdefault(str(namespace.get("__name__")), set()).add(read)
+            self._by_module[str(namespace.get("__name__"))].add(read)
 
 
-def _users_namespaces(outermost: FrameType | None) -> Iterator[dict[str, Any]]:
-    frame: FrameType | None = sys._getframe()
-    while frame and frame is not outermost:
-        if is_users_namespace(frame.f_globals):
-            yield frame.f_globals
-        frame = frame.f_back
-
-
-def content_digest(file: Path) -> str:
-    """Of a folder, the names of its files. Empty if there is no such file."""
-    try:
-        status = file.stat()
-        with unwatched():
-            if file.is_dir():
-                names = sorted(x.name for x in file.iterdir() if x.is_file())
-                return digest_of(names)
-            if not file.is_file():
-                return ""
-            return _digest(file, status.st_ino, status.st_mtime_ns, status.st_ctime_ns)
-    except OSError:
-        return ""
-
-
-@functools.lru_cache(maxsize=4096)
-def _digest(file: Path, *status: int) -> str:
-    with file.open("rb") as opened:
-        return hashlib.file_digest(opened, "sha256").hexdigest()[:16]
-
-
-def unwatched() -> AbstractContextManager[None]:
-    return _noting(None, None)
+def note_read(file: str) -> None:
+    """Tell whoever is watching that this file is being read."""
+    stack, is_main = _stack(), threading.current_thread() is threading.main_thread()
+    with unwatched():
+        for reads, earlier in _watching.copy():
+            if not is_main or stack[-1] in earlier:  # No run has started the main thread.
+                at_work = (frame.f_globals for frame in stack if frame not in earlier)
+                reads.note(Path(file), list(filter(is_users_namespace, at_work)))
 
 
 @contextmanager
-def _noting(reads: Reads | None, outermost: FrameType | None) -> Iterator[None]:
-    before = getattr(_watching, "now", None)
-    _watching.now = (reads, outermost) if reads else ()
-    if reads:
-        _everywhere.append((reads, None))
+def unwatched() -> Iterator[None]:
+    """Leave out the study's own reading within this block."""
+    token = _is_unwatched.set(True)
     try:
         yield
     finally:
-        _watching.now = before
-        if reads:
-            _everywhere.remove((reads, None))
+        _is_unwatched.reset(token)
 
 
-def note_read(file: str, writes: bool = False) -> None:
-    now = getattr(_watching, "now", None)
-    if now is None and _everywhere and threading.current_thread() is not threading.main_thread():
-        now = _everywhere[-1]
-    if now:
-        with unwatched():
-            now[0]._note(file, writes, now[1])
+def _stack() -> list[FrameType]:
+    return [frame for frame, _ in traceback.walk_stack(inspect.currentframe())]
 
 
 @functools.cache
@@ -139,9 +111,30 @@ def _add_hook() -> None:
 
 
 def _on_event(event: str, arguments: tuple[Any, ...]) -> None:
-    if event not in _EVENTS or not isinstance(arguments[0], str | bytes | os.PathLike):
+    if event not in _EVENTS or not _watching or _is_unwatched.get():
         return
-    is_import = event == "os.listdir" and "importlib" in sys._getframe(1).f_code.co_filename
-    if not is_import:
-        writes = event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR)
-        note_read(os.fsdecode(arguments[0]), bool(writes))
+    if isinstance(arguments[0], str | bytes | os.PathLike):
+        file = Path(os.path.abspath(given := os.fsdecode(arguments[0])))  # noqa: PTH100
+        if event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR):
+            for reads, _ in _watching.copy():
+                reads.written |= {file, file.parent}
+        elif event != "os.listdir" or "importlib" not in _stack()[2].f_code.co_filename:
+            note_read(given)
+
+
+def content_digest(file: Path) -> str:
+    """A digest of a file's bytes, or of the names of a folder's files; "" if there is neither."""
+    try:
+        status = file.stat()
+        if file.is_dir():
+            return digest_of(sorted(x.name for x in file.iterdir() if x.is_file()))
+        changed = status.st_ino, status.st_mtime_ns, status.st_ctime_ns
+        return _digest(file, changed) if file.is_file() else ""
+    except OSError:
+        return ""
+
+
+@functools.lru_cache(maxsize=4096)
+def _digest(file: Path, changed: tuple[int, ...]) -> str:
+    with file.open("rb") as opened:
+        return hashlib.file_digest(opened, "sha256").hexdigest()[:16]

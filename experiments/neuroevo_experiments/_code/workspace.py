@@ -1,8 +1,8 @@
-"""A study's view of the user's files: each is read once, and its modules are its own."""
+"""A study's view of the user's files: it reads each once, and imports its own copy of each."""
 
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib import invalidate_caches
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from pathlib import Path
@@ -10,15 +10,15 @@ from types import CodeType, ModuleType
 
 from neuroevo_experiments._code.origins import is_users_file, is_users_namespace
 from neuroevo_experiments._code.reads import Reads, content_digest, note_read, unwatched
-from neuroevo_experiments._code.syntax import read_module
+from neuroevo_experiments._code.syntax import parsed
 
 
 class Workspace:
-    """Editing a file while a study runs changes neither its runs nor their digests.
+    """Holds the user's source, so that an edit during a study changes neither runs nor digests.
 
     Args:
-        folder: Its modules can be imported.
-        leads: Whether they hide any other of the user's with the same name.
+        folder: The folder whose modules the study can import.
+        leads: Whether those modules hide any other of the user's with the same name.
         sources: What the files hold, by path. Others are added as they are first read.
     """
 
@@ -27,61 +27,54 @@ class Workspace:
         self.reads = Reads()
         self._modules: dict[str, ModuleType] | None = None
 
-    def source(self, file: str | Path) -> bytes | None:
-        path = Path(file).resolve()
-        if path not in self.sources:
-            try:
-                with unwatched():
-                    self.sources[path] = path.read_bytes()
-            except OSError:
-                return None
-        return self.sources[path]
+    def source(self, file: str | Path) -> bytes:
+        """What a file held when it was first asked for. It is empty if there is no such file."""
+        if (path := Path(file).resolve()) not in self.sources:
+            with suppress(OSError), unwatched():
+                self.sources[path] = path.read_bytes()
+        return self.sources.get(path, b"")
 
     @property
     def loaded(self) -> list[Path]:
         """The files of the user's modules that this process has imported through a study."""
-        return [Path(loader.path).resolve() for loader in _loaders(_users_modules()).values()]
+        return [Path(loader.path).resolve() for loader in _loaders().values()]
 
     def forget_outdated_modules(self) -> None:
         """Have the folder's modules imported anew, if one was edited or another has its name."""
         invalidate_caches()
-        loaded = _users_modules()
-        beside = self._named_as_beside(loaded)
-        ours = _loaders(loaded)
-        is_edited = any(loader.is_outdated(self) for loader in ours.values())
-        # All of them, since each may hold what it took from another.
+        loaded, loaders, beside = _users_modules(), _loaders(), self._named_as_beside()
+        is_edited = any(loader.is_outdated(self) for loader in loaders.values())
         if is_edited or not all(self._is_from_here(loaded[name]) for name in beside):
-            tops = {_top(name) for name in (*beside, *ours)}
+            # All of them go, since each may hold what it took from another.
+            tops = set(map(_top, (*beside, *loaders)))
             for name in loaded:
                 if _top(name) in tops:
                     del sys.modules[name]
 
-    def _named_as_beside(self, loaded: dict[str, ModuleType]) -> set[str]:
-        """A folder without `__init__.py` hides only others like it."""
-        specs = {top: self._beside(top) for top in map(_top, loaded)}
+    def _named_as_beside(self) -> set[str]:
+        """The loaded modules whose names the folder has too. A bare folder hides no package."""
         return {
             name
-            for name in loaded
-            if (spec := specs[_top(name)])
-            and (spec.has_location or not getattr(loaded.get(_top(name)), "__file__", None))
+            for name in _users_modules()
+            if (spec := self._beside(_top(name)))
+            and (spec.has_location or not getattr(sys.modules.get(_top(name)), "__file__", None))
         }
 
     def _is_from_here(self, module: ModuleType) -> bool:
-        file, place = getattr(module, "__file__", None), self.folder / _top(module.__name__)
-        if file is None:
-            return True
-        path = Path(file).resolve()
-        return path.is_relative_to(place) or (
-            path.parent == self.folder and module.__name__ == place.name
-        )
+        place = self.folder / _top(module.__name__)
+        path = Path(getattr(module, "__file__", None) or place).resolve()
+        return path.is_relative_to(place) or path.with_name(_top(path.name)) == place
 
     @contextmanager
     def active(self) -> Iterator[None]:
-        """Later blocks find the modules that the first left, whatever was imported in between."""
-        hidden = {} if self._modules is None else self._rivals(self._modules)
-        for name in hidden:
-            del sys.modules[name]
-        sys.modules.update(self._modules or {})
+        """Within this block, imports of the user's modules go through the workspace.
+
+        Each later block finds the modules that the first one left, whatever was imported since.
+        """
+        own = self._modules or {}
+        rivals = () if self._modules is None else self._named_as_beside() | own.keys()
+        hidden = {name: sys.modules.pop(name) for name in rivals if name in sys.modules}
+        sys.modules.update(own)
         sys.path.append(str(self.folder))
         sys.meta_path.insert(sys.meta_path.index(PathFinder), self)
         try:
@@ -93,15 +86,10 @@ class Workspace:
                 self._modules = _users_modules()
             sys.modules.update(hidden)
 
-    def _rivals(self, own: dict[str, ModuleType]) -> dict[str, ModuleType]:
-        loaded = _users_modules()
-        names = self._named_as_beside(loaded) | (own.keys() & loaded.keys())
-        return {name: loaded[name] for name in names if own.get(name) is not loaded[name]}
-
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
-        """As an entry of `sys.meta_path`."""
+        """Find one of the user's modules for Python, which calls this through `sys.meta_path`."""
         spec = PathFinder.find_spec(name, path)
         if spec and not is_users_file(_place(spec)):
             return None
@@ -116,35 +104,33 @@ class Workspace:
 
 
 class _Loader(SourceFileLoader):
-    """It ignores cached bytecode, which Python trusts after an edit within the same second."""
+    """Compiles the workspace's source. Python's own would trust bytecode from the same second."""
 
     def __init__(self, name: str, path: str, workspace: Workspace) -> None:
         super().__init__(name, path)
-        self.source, self._reads = workspace.source(path) or b"", workspace.reads
+        self.source, self._reads = workspace.source(path), workspace.reads
         self._data: dict[Path, str] = {}
 
     def exec_module(self, module: ModuleType) -> None:
         with self._reads.watched():
             super().exec_module(module)
-        self._data = {
-            x.file: content_digest(x.file)
-            for x in self._reads.of({self.name})
-            if x.file.suffix != ".py"
-        }
+        files = {x.file for x in self._reads.of({self.name})}
+        self._data = {file: x for file, x in self._reads.digests.items() if file in files}
 
     def is_outdated(self, workspace: Workspace) -> bool:
-        """Whether its source has changed, or a file that it read as it was imported."""
-        now = read_module(workspace.source(self.path) or b"")[0]
-        data = {file: content_digest(file) for file in self._data}
-        return now != read_module(self.source)[0] or data != self._data
+        """Whether the module's source has changed, or a file that it read as it was imported."""
+        is_edited = parsed(workspace.source(self.path)).digest != parsed(self.source).digest
+        return is_edited or any(content_digest(file) != x for file, x in self._data.items())
 
     def get_code(self, fullname: str) -> CodeType:
         note_read(self.path)
         return compile(self.source, self.path, "exec", dont_inherit=True)
 
 
-def _loaders(modules: dict[str, ModuleType]) -> dict[str, _Loader]:
-    return {name: x.__loader__ for name, x in modules.items() if isinstance(x.__loader__, _Loader)}
+def _loaders() -> dict[str, _Loader]:
+    """The loaders of the modules that this process has imported through any study."""
+    modules = _users_modules().items()
+    return {name: x.__loader__ for name, x in modules if isinstance(x.__loader__, _Loader)}
 
 
 def _top(name: str) -> str:
@@ -159,7 +145,7 @@ def _users_modules() -> dict[str, ModuleType]:
     return {
         name: module
         for name, module in sys.modules.copy().items()
-        if type(module) is ModuleType  # A lazy one would load at a look.
+        if type(module) is ModuleType  # A lazy module would load at a look.
         and name != "__main__"
         and vars(module).get("__spec__")
         and is_users_namespace(vars(module))

@@ -3,11 +3,12 @@
 import functools
 import itertools
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 from neuroevo import InputError, Network, Strategy, as_strategy, checks, make_strategy
 from neuroevo_experiments._code.environments import register
+from neuroevo_experiments._code.reach import Reach
 from neuroevo_experiments._code.sources import Sources, sources_of
 from neuroevo_experiments._code.workspace import Workspace
 from neuroevo_experiments._data.downloaded import DataUnavailable
@@ -26,11 +27,7 @@ from neuroevo_experiments._study.checking import (
     metric_for,
     tuning_metric,
 )
-from neuroevo_experiments._study.libraries import (
-    LibraryReach,
-    libraries_of,
-    packages_of_environment,
-)
+from neuroevo_experiments._study.libraries import libraries_of, libraries_of_environment
 from neuroevo_experiments._study.options import described
 from neuroevo_experiments._tasks.grid import MAX_CELLS, as_keywords, label_of, shown
 from neuroevo_experiments._tasks.outcome import outcome
@@ -41,25 +38,27 @@ from neuroevo_experiments._workers.orders import Job, Packer
 
 @dataclass(eq=False)
 class Cell:
-    """A strategy on a task. `changed` has the digests that have moved since the study was made.
+    """One setting of a strategy on one task. It has a run for each seed.
 
     Attributes:
-        libraries: Those beyond the base libraries that the task or the strategy uses.
-        own_libraries: Those that the strategy uses, or None if the strategy is all built in.
+        labels: The task's label under "task", and the strategy's under "strategy".
+        digest: The digest of the settings, with which the names of the runs' files begin.
+        own_libraries: The libraries that the strategy uses, or None if it is all built in.
+        libraries: The libraries, beyond the base ones, that the task or the strategy uses.
+        changed: The digests of code and variables that have moved since the study was made.
     """
 
+    labels: dict[str, str]
     task: Task
     strategy: Strategy[Any]
     digest: str
     sources: Sources
-    libraries: frozenset[str]
     own_libraries: frozenset[str] | None
+    libraries: frozenset[str] = frozenset()
     changed: dict[str, str] = field(default_factory=dict)
 
     def job(self, seed: int) -> Job:
-        sources = self.sources
-        if self.changed:
-            sources = replace(sources, digests=sources.digests | self.changed)
+        sources = self.sources._replace(digests=self.sources.digests | self.changed)
         work = functools.partial(outcome, self.libraries)
         return Job(file_name(self.digest, seed), self.task, self.strategy, seed, sources, work)
 
@@ -68,11 +67,11 @@ Cells = dict[tuple[str, str], list[Cell]]
 
 
 class Design:
-    """The workspace must be active while it is made.
+    """The cells of a study, and its plan. The workspace must be active while this is made.
 
     Attributes:
         cells: By task and strategy: one cell, or one for each setting that tuning may choose.
-        trials: For those that are tuned, the cells of the same settings on the tuning task.
+        trials: For each tuned strategy, the cells of the same settings on the tuning task.
     """
 
     def __init__(self, spec: StudySpec, workspace: Workspace, callers: frozenset[str]) -> None:
@@ -81,6 +80,7 @@ class Design:
         self.seeds = range(spec.first_seed, spec.first_seed + spec.seeds)
         self.cells: Cells = {}
         self.trials: Cells = {}
+        self._by_digest: dict[str, Cell] = {}
         specs, self._entries = spec.tasks_by_label(), spec.strategies_by_label()
         self._tunes = any(entry.candidates for entry in self._entries.values())
         self._check_size(len(specs))
@@ -90,31 +90,26 @@ class Design:
         for label, task in tasks.items():
             with at(f"task {label!r}"):
                 self._check(label, task, *specs[label])
-        self._places = {
-            cell.digest: (*pair, cell)
-            for cells in (self.cells, self.trials)
-            for pair, own in cells.items()
-            for cell in own
-        }
         self._as_made = dict(self._looked_at())
 
-    def place_of(self, job: Job) -> tuple[str, str, Cell]:
-        """The labels of a job's task and strategy, and its cell."""
-        return self._places[job.name.partition("-")[0]]
+    def cell_of(self, job: Job) -> Cell:
+        return self._by_digest[job.name.partition("-")[0]]
 
     def follow_variables(self) -> None:
-        """Count those that the caller has changed since the study was made: the runs see them."""
+        """Count the variables that have changed since the study was made, as the runs see them."""
         self.packer.forget_packed()
         register(self.packer.environments)  # Another study may have taken their ids since.
         for cell, now in self._looked_at():
             cell.changed = {key: x for key, x in now.items() if self._as_made[cell].get(key) != x}
 
     def _looked_at(self) -> Iterator[tuple[Cell, dict[str, str]]]:
+        """Each cell that has code of the user's, with the digests of that code as it is now."""
+
         @functools.cache
         def digests(what: Task | Cell) -> dict[str, str]:
             held = what.digested_code() if isinstance(what, Task) else what.strategy
             words = "a task's options" if isinstance(what, Task) else "a strategy's options"
-            digest, sources, _ = self._digested(held)
+            digest, sources = self._digested(held)
             return {**sources.digests, f"name :{words}": digest}
 
         for cell in itertools.chain(*self.cells.values(), *self.trials.values()):
@@ -182,33 +177,36 @@ class Design:
             self._add_to(self.trials, name, task.for_tuning(), tuned)
 
     def _add_to(self, cells: Cells, name: str, task: Task, entries: dict[str, Entry]) -> None:
-        digest, sources, libraries = self._digested(task.digested_code())
+        digest, sources = self._digested(task.digested_code())
         digest = task.digest(digest)
         for label, entry in entries.items():
             with at(f"strategy {label!r}"):
                 for point in entry.candidates or [{}]:
                     strategy = _strategy(task.spec, label, entry, point)
-                    both, more, used = self._digested(digest, strategy)
+                    both, more = self._digested(digest, strategy)
+                    used, labels = libraries_of(more), {"task": name, "strategy": label}
                     own = used if used or more.modules else None
-                    cell = Cell(task, strategy, both[:24], sources | more, libraries | used, own)
+                    cell = Cell(labels, task, strategy, both[:24], sources | more, own)
                     cells.setdefault((name, label), []).append(cell)
+                    self._by_digest[cell.digest] = cell
 
-    def _digested(self, *values: object) -> tuple[str, Sources, frozenset[str]]:
-        reach = LibraryReach(self.workspace, self._callers)
+    def _digested(self, *values: object) -> tuple[str, Sources]:
+        """The values' digest and the user's code that they lead to, which workers will get too."""
+        reach = Reach(self.workspace, self._callers)
         digest = reach.digest(*values)
-        sources = sources_of(reach, self.workspace)
-        self.packer.include(reach, sources)
-        return digest, sources, libraries_of(reach.packages(sources))
+        self.packer.include(reach, sources := sources_of(reach, self.workspace))
+        return digest, sources
 
     def _check(self, name: str, task: Task, spec: TaskSpec, axes: dict[str, Any]) -> None:
+        """Try the task with each strategy, and enter it in the plan."""
         cells = {label: self.cells[name, label] for label in self._entries}
         is_own = any(own[0].sources.modules for own in cells.values())
         setting = first_setting(task, self.seeds, self.workspace.reads if is_own else None)
         metric, tuning = metric_for(self.spec, task, setting), {}
-        of_environment = libraries_of(packages_of_environment(spec.source if spec.env else ""))
+        of_environment = libraries_of_environment(spec.source if spec.env else "")
         for label, entry in self._entries.items():
             for cell in (*cells[label], *self.trials.get((name, label), ())):
-                cell.libraries |= of_environment
+                cell.libraries = libraries_of(cell.sources) | of_environment
             for cell, point in zip(cells[label], entry.candidates or [{}], strict=True):
                 with at(f"strategy {label!r} {label_of(point)}".rstrip()):
                     check_pairing(cell.strategy, task, setting)

@@ -6,15 +6,13 @@ from collections.abc import Callable, Iterable, Iterator
 
 from tqdm import tqdm
 
-from neuroevo_experiments._code.sources import Changes
 from neuroevo_experiments._results.folder import Store
 from neuroevo_experiments._results.plan import Key
 from neuroevo_experiments._results.record import Record
 from neuroevo_experiments._results.tuning import best_trial
 from neuroevo_experiments._study.design import Cell, Design
 from neuroevo_experiments._study.options import described
-from neuroevo_experiments._study.replaying import Replays
-from neuroevo_experiments._study.reuse import Stock
+from neuroevo_experiments._study.reuse import Reuse
 from neuroevo_experiments._words import listed, several
 from neuroevo_experiments._workers.cluster import Cluster
 from neuroevo_experiments._workers.local import OneJob, SeveralJobs
@@ -45,8 +43,7 @@ class Execution:
         runner: Callable[[], Runner],
     ) -> None:
         self._design, self._store, self._plan, self._progress = design, store, store.plan, progress
-        self._runner, replays = runner, Replays(design, store, self._replayed)
-        self._stock = Stock(store, Changes(design.workspace), replays, reuse)
+        self._runner, self._reuse = runner, Reuse(design, store, self._replayed, reuse)
         asked = (x for pair in redo for x in (*design.cells[pair], *design.trials.get(pair, ())))
         self._redone = {cell.digest for cell in asked}
         self._task_names = {
@@ -60,10 +57,10 @@ class Execution:
         """Do the tuning trials and the untuned runs, and then the runs with tuned settings."""
         self._say(self._on_version_1())
         for jobs in (self._untuned_and_trials(), self._tuned()):
-            missing = self._stock.missing(jobs, self._redone)
-            self._plan.notes = self._stock.stale_note
+            missing = self._reuse.missing(jobs, self._redone)
+            self._plan.notes = self._reuse.stale_note
             self._store.save_plan()
-            self._say(self._stock.news())
+            self._say(self._reuse.news())
             if missing:
                 self._do(missing)
         if unused := self._store.count_unused():

@@ -1,131 +1,175 @@
-"""Which stored runs still hold."""
+"""Deciding which stored runs still hold: first by their digests, and then by a replay."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 
-from neuroevo_experiments._code.sources import Changes
+from neuroevo_experiments._code.sources import changes_since
 from neuroevo_experiments._results.folder import Store
-from neuroevo_experiments._results.record import Record
-from neuroevo_experiments._study.replaying import Replays
+from neuroevo_experiments._results.record import Record, versions_with
+from neuroevo_experiments._study.design import Design
+from neuroevo_experiments._tasks.run_replay import Replay
 from neuroevo_experiments._words import listed, several
 from neuroevo_experiments._workers.orders import Job
 
+_RELEASE = "neuroevo-toolkit"
+# The verdicts under which a run is kept. Under --reuse, some are stale or lack their replay.
 _REUSED = ("fresh", "stale", "unreplayed")
 _MOST_CAUSES = 5
 
 
 @dataclass
-class Stock:
-    """Sorts jobs into those that the store has, and those to do. It meets each file once.
+class Reuse:
+    """Sorts jobs into those that the store has, and those to do. It judges each run once.
 
     A run that no longer holds is set aside, where it is found again if the change is undone.
+
+    Attributes:
+        do_replays: Does jobs, of which it is told the number, and gives each with its record.
+        keeps_stale: Whether the user has given --reuse.
     """
 
+    design: Design
     store: Store
-    changes: Changes
-    replays: Replays
-    reuses_stale: bool
-    _met: set[str] = field(default_factory=set)
-    _counts: Counter[str] = field(default_factory=Counter)
+    do_replays: Callable[[Iterable[Job], int], Iterable[tuple[Job, Record]]]
+    keeps_stale: bool
+    _verdicts: dict[str, str] = field(default_factory=dict)
     _told: Counter[str] = field(default_factory=Counter)
-    _changed: set[str] = field(default_factory=set)
+    _edited: set[str] = field(default_factory=set)
     _causes: Counter[str] = field(default_factory=Counter)
+    # What replays have found: a sentence, by the runs' place, "task" or "strategy", and the label.
+    _findings: dict[tuple[str, str, str], str] = field(default_factory=dict)
+    _repeated_whole: set[tuple[str, str]] = field(default_factory=set)
 
     def missing(self, jobs: Iterable[Job], redone: set[str]) -> list[Job]:
-        """`redone` has the digests whose runs are done again whatever is stored."""
-        new = {job.name: job for job in jobs if job.name not in self._met}
-        self._met |= new.keys()
-        kinds = {name: self._kind_of(job, redone) for name, job in new.items()}
-        fresh = [job for name, job in new.items() if kinds[name] == "fresh"]
-        earlier_sets, causes = self.store.earlier_sets(), {}
-        if self.reuses_stale:
-            kinds |= dict.fromkeys(self.replays.needed(fresh), "unreplayed")
-        elif causes := self.replays.outdated(fresh):
+        """The jobs to do. `redone` has the cells' digests whose runs the user wants done again."""
+        verdicts = self._verdicts
+        new = {job.name: job for job in jobs if job.name not in verdicts}
+        verdicts |= {name: self._by_digests(job, redone) for name, job in new.items()}
+        fresh = [job for name, job in new.items() if verdicts[name] == "fresh"]
+        earlier_sets = self.store.earlier_sets()
+        if causes := self._by_replay(fresh):
             self.store.set_aside_together(list(causes))
-            kinds |= dict.fromkeys(causes, "changed")
+            verdicts |= dict.fromkeys(causes, "changed")
         for place in earlier_sets:
-            self._bring_back_set(place, new, kinds)
-        self._causes.update(why for name, why in causes.items() if kinds[name] == "changed")
-        self._counts.update(kinds.values())
-        return [job for name, job in new.items() if kinds[name] not in _REUSED]
+            if any(verdicts[name] not in _REUSED for name in new):
+                self._bring_back(place, new.values())
+        self._causes.update(why for name, why in causes.items() if verdicts[name] == "changed")
+        return [job for name, job in new.items() if verdicts[name] not in _REUSED]
 
-    def _bring_back_set(self, place: str, jobs: dict[str, Job], kinds: dict[str, str]) -> None:
-        """Take the missing runs from a set that a replay once outdated, if it holds again."""
-        if all(kind in _REUSED for kind in kinds.values()):
-            return
-        records = ((job, self.store.load(place + name)) for name, job in jobs.items())
-        current = [job for job, record in records if record and not self._since(record, job)]
-        if wanted := {job.name for job in current if kinds[job.name] not in _REUSED}:
-            outdated = {} if self.reuses_stale else self.replays.of_place(place).outdated(current)
-            for name in wanted - outdated.keys():
-                self.store.bring_back(place + name, name)
-                kinds[name] = "unreplayed" if self.reuses_stale else "fresh"
-
-    def _since(self, record: Record, job: Job) -> list[str]:
-        """The names of what has changed since the run was made."""
-        biased = ["neuroevo's loss curves on noisy tasks"] if record.has_biased_history else []
-        return self.changes.since(record.code, job.sources) + biased
-
-    def _kind_of(self, job: Job, redone: set[str]) -> str:
-        """By its digests, a run is "absent", "fresh", "stale", "outdated" or "asked" for."""
+    def _by_digests(self, job: Job, redone: set[str]) -> str:
+        """Give the verdict "asked", "absent", "fresh", "stale" or "edited", and move the files."""
         if job.name.partition("-")[0] in redone and self.store.folder:
             self.store.set_aside(job.name, for_good=True)
             return "asked"
-        stale: list[tuple[str, list[str]]] = []
-        for name, record in self._candidates(job):
-            if not (changed := self._since(record, job)):
-                return self._take(name, job, "fresh")
-            stale.append((name, changed))
-        if not stale:
-            return "absent"
-        name, changed = stale[0]
-        self._changed.update(changed)
-        if self.reuses_stale:
-            return self._take(name, job, "stale")
-        self.store.set_aside(job.name)
-        return "outdated"
-
-    def _candidates(self, job: Job) -> Iterable[tuple[str, Record]]:
-        if (record := self.store.load(job.name)) and record.network:
-            yield job.name, record
-        for name in self.store.earlier(job.name):
+        edits = {}
+        for name in (job.name, *self.store.earlier(job.name)):
             if (record := self.store.load(name)) and record.network:
-                yield name, record
+                edits[name] = self._edits(record, job)
+                if not edits[name]:
+                    return self._take(name, job, "fresh")
+        if not edits:
+            return "absent"
+        self._edited.update(edits[latest := next(iter(edits))])
+        if self.keeps_stale:
+            return self._take(latest, job, "stale")
+        self.store.set_aside(job.name)
+        return "edited"
 
-    def _take(self, name: str, job: Job, kind: str) -> str:
+    def _take(self, name: str, job: Job, verdict: str) -> str:
         if name != job.name:
             self.store.bring_back(name, job.name)
-        return kind
+        return verdict
+
+    def _edits(self, record: Record, job: Job) -> list[str]:
+        """The names of what has changed since the run was made."""
+        biased = ["neuroevo's loss curves on noisy tasks"] if record.has_biased_history else []
+        return changes_since(record.code, job.sources, self.design.workspace) + biased
+
+    def _bring_back(self, place: str, jobs: Iterable[Job]) -> None:
+        """Take the missing runs from a set that a replay once outdated, if that set holds again."""
+        current = [
+            x for x in jobs if (y := self.store.load(place + x.name)) and not self._edits(y, x)
+        ]
+        if wanted := [job for job in current if self._verdicts[job.name] not in _REUSED]:
+            outdated = {} if self.keeps_stale else self._by_replay(current, place)
+            for job in wanted:
+                if job.name not in outdated:
+                    verdict = "unreplayed" if self.keeps_stale else "fresh"
+                    self._verdicts[job.name] = self._take(place + job.name, job, verdict)
+
+    def _by_replay(self, jobs: list[Job], place: str = "") -> dict[str, str]:
+        """Replay the runs in `runs/` or in a folder within it, and say why any no longer holds.
+
+        A change may show in only one run, so it outdates all the runs of its task or strategy.
+        """
+        seconds, failures = {}, {}
+        for job in jobs:
+            record, cell = self._record(place, job), self.design.cell_of(job)
+            is_built_in = job.task.data and cell.own_libraries is None
+            if not is_built_in or record.versions.get(_RELEASE) != versions_with()[_RELEASE]:
+                seconds[job.name] = record.row["seconds"]
+        if self.keeps_stale:
+            self._verdicts |= dict.fromkeys(seconds, "unreplayed")
+            return {}
+        # The quickest come first, so each strategy repeats its quickest run whole.
+        due = sorted((x for x in jobs if x.name in seconds), key=lambda x: seconds[x.name])
+        for job, found in self.do_replays(self._replays(place, due), len(due)) if due else ():
+            if "error" in found.row:
+                failures[job.name] = f"A replay failed with {found.row['error'].rstrip('.')}."
+            for kind, label in self.design.cell_of(job).labels.items():
+                if kind in found.row:
+                    why = f"The {kind} {label!r} has changed. {found.row[kind]}"
+                    self._findings.setdefault((place, kind, label), why)
+        return failures | {job.name: why for job in jobs if (why := self._finding(place, job))}
+
+    def _replays(self, place: str, jobs: list[Job]) -> Iterator[Job]:
+        """Each job with a replay as its work, unless an earlier replay has already outdated it."""
+        for job in jobs:
+            if not self._finding(place, job):
+                cell = self.design.cell_of(job)
+                whole = (key := (place, cell.labels["strategy"])) not in self._repeated_whole
+                self._repeated_whole.add(key)
+                yield job._replace(work=Replay(self._record(place, job), cell.own_libraries, whole))
+
+    def _record(self, place: str, job: Job) -> Record:
+        record = self.store.load(place + job.name)
+        assert record
+        return record
+
+    def _finding(self, place: str, job: Job) -> str:
+        """What a replay has found of the job's task or strategy, or ""."""
+        owners = self.design.cell_of(job).labels.items()
+        return next(filter(None, (self._findings.get((place, *x)) for x in owners)), "")
 
     @property
     def stale_note(self) -> list[str]:
-        """For the report."""
-        notes = []
-        if stale := self._counts["stale"]:
+        """Sentences for the report, on the runs that only --reuse has kept."""
+        counts, notes = Counter(self._verdicts.values()), []
+        if counts["stale"]:
             notes.append(
-                f"{several(stale, 'run', 'was were')} made before a change to "
-                f"{listed(sorted(self._changed))}, and kept by --reuse."
+                f"{several(counts['stale'], 'run', 'was were')} made before a change to "
+                f"{listed(sorted(self._edited))}, and kept by --reuse."
             )
-        if unreplayed := self._counts["unreplayed"]:
+        if counts["unreplayed"]:
             notes.append(
-                f"{several(unreplayed, 'run', 'was were')} kept by --reuse without a replay, "
-                "which would show a change to a task or a strategy."
+                f"{several(counts['unreplayed'], 'run', 'was were')} kept by --reuse without a "
+                "replay, which would show a change to a task or a strategy."
             )
         return notes
 
     def news(self) -> list[str]:
-        """Sentences on what it has met since the last call."""
-        counts, sentences = self._counts - self._told, []
-        self._told = self._counts.copy()
-        if reused := sum(counts[kind] for kind in _REUSED):
+        """Sentences on the runs that have been judged since the last call."""
+        counts, sentences = Counter(self._verdicts.values()) - self._told, []
+        self._told += counts
+        if reused := sum(counts[verdict] for verdict in _REUSED):
             sentences.append(f"Reusing {several(reused, 'stored run')}.")
         if counts["asked"]:
             sentences.append(f"Redoing {several(counts['asked'], 'run')}, as asked.")
-        if counts["outdated"]:
+        if counts["edited"]:
             sentences.append(
-                f"Redoing {several(counts['outdated'], 'run')} after a change to "
-                f"{listed(sorted(self._changed))}. If that cannot matter, give --reuse."
+                f"Redoing {several(counts['edited'], 'run')} after a change to "
+                f"{listed(sorted(self._edited))}. If that cannot matter, give --reuse."
             )
         for why, count in self._causes.most_common(_MOST_CAUSES):
             sentences.append(

@@ -19,7 +19,7 @@ from neuroevo_experiments._results.record import (
     versions_with,
 )
 from neuroevo_experiments._results.rows import column_of
-from neuroevo_experiments._tasks.replay import samples_of
+from neuroevo_experiments._tasks.run_replay import samples_of
 from neuroevo_experiments._tasks.setting import score_by
 from neuroevo_experiments._tasks.task import Task
 from neuroevo_experiments._tasks.warming import warm_up_on

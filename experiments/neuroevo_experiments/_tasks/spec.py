@@ -1,4 +1,4 @@
-"""What a study file may say."""
+"""The keys of a study file, with their types, defaults and checks."""
 
 import reprlib
 from collections import Counter
@@ -38,6 +38,7 @@ _FOR_ENV = {
     "recurrent",
 }
 _FOR_NETWORK = {"hidden", "activation", "output", "shortcuts", "bias", "init", "init_scale"}
+# For each source of a task, the keys that have no meaning with it.
 _UNFIT = {
     "data": {*_FOR_ENV, "problem_options"},
     "env": {*_FOR_DATA, *FOR_TABLES, "problem_options"},
@@ -90,6 +91,8 @@ class _Table(BaseModel):
 
 
 class TaskSpec(_Table):
+    """One `[[task]]` of a study. docs/studies.md describes the keys."""
+
     name: str | None = None
     data: Any = None
     env: Any = None
@@ -160,7 +163,7 @@ class TaskSpec(_Table):
 
     @property
     def source(self) -> str:
-        """The name of its data, environment or function; empty if a grid gives that."""
+        """The name of the task's data, environment or function; empty if a grid gives that."""
         given = next((x for x in (self.data, self.env, self.problem) if x is not None), "")
         if isinstance(given, tuple | list):
             return "arrays"
@@ -195,11 +198,15 @@ def _check_source(key: str, value: object) -> None:
 
 
 class CurveSpec(_Table):
+    """The axes of a further convergence figure."""
+
     y: str = "loss"
     x: Literal["evaluations", "rows", "steps", "seconds"] = "evaluations"
 
 
 class StudySpec(_Table):
+    """A whole study. docs/studies.md describes the keys."""
+
     description: str = ""
     seeds: _Count = 10
     first_seed: Annotated[int, Field(ge=0, le=2**31)] = 0
@@ -217,7 +224,7 @@ class StudySpec(_Table):
     strategy: Annotated[dict[str, Any], Field(min_length=1)]
 
     def tasks_by_label(self) -> dict[str, tuple[TaskSpec, dict[str, Any]]]:
-        """Each with the study's limits where it has none, and with its place in a grid.
+        """Each task and its place in a grid. A task that has no limits gets the study's.
 
         A task without a name goes by its data, with its hidden layers where those are needed.
         """
@@ -238,6 +245,7 @@ class StudySpec(_Table):
         return tasks
 
     def strategies_by_label(self) -> dict[str, Entry]:
+        """Each strategy, with an entry for every point of a grid."""
         strategies = {}
         for stem, given in self.strategy.items():
             if not stem.strip():

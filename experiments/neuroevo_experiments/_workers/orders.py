@@ -14,7 +14,7 @@ from neuroevo_experiments._code.reach import Reach
 from neuroevo_experiments._code.sources import Sources
 from neuroevo_experiments._code.workspace import Workspace
 from neuroevo_experiments._tasks.outcome import Work
-from neuroevo_experiments._tasks.replay import Replay
+from neuroevo_experiments._tasks.run_replay import Replay
 from neuroevo_experiments._tasks.task import Task
 from neuroevo_experiments._workers.pickling import created_by_deap, pickled
 

@@ -43,8 +43,8 @@ _LEAST_RERUNS, _MOST_RERUNS, _RERUN_SECONDS = 5, 100, 5.0
 _ANY_NETWORK = Genome(np.ones(1), np.ones(1, bool))
 
 
-class _Measure(NamedTuple):
-    """One number of a run. `words` name it in a sentence."""
+class _Number(NamedTuple):
+    """One of a run's numbers: the words for it in a sentence, and how to compute it."""
 
     words: str
     of: Callable[[Setting, Evolvable], float]
@@ -58,19 +58,19 @@ def _reported_loss(setting: Setting, network: Evolvable) -> float:
     return setting.problem.final_sample(np.random.default_rng()).evaluate(network)
 
 
-_MEASURES = {
-    "loss": _Measure("a loss", _sampled_loss),
-    "train_loss": _Measure("a loss", _reported_loss),
-    "start": _Measure("a start loss", _sampled_loss),
-    "validation_score": _Measure(
+_NUMBERS = {
+    "loss": _Number("a loss", _sampled_loss),
+    "train_loss": _Number("a loss", _reported_loss),
+    "start": _Number("a start loss", _sampled_loss),
+    "validation_score": _Number(
         "a validation score", lambda setting, x: score_by("validate", setting.validate, x)
     ),
-    "test_score": _Measure("a test score", lambda setting, x: score_by("test", setting.test, x)),
+    "test_score": _Number("a test score", lambda setting, x: score_by("test", setting.test, x)),
 }
 
 
 def _network_for(name: str, record: Record, setting: Setting, seed: int) -> Evolvable:
-    """The start network shows a change to the task that the best network happens to hide."""
+    """The run's best network; or its start network, which may show what the best hides."""
     start = start_of(setting.network, seed)
     assert record.network
     return restored(record.network, start) if record.restorable and name != "start" else start
@@ -79,10 +79,10 @@ def _network_for(name: str, record: Record, setting: Setting, seed: int) -> Evol
 def samples_of(
     record: Record, setting: Setting, seed: int, costs: dict[str, float]
 ) -> dict[str, list[float]]:
-    """Values of each measure, to store with a run that has just ended.
+    """Samples of a run's losses and scores, to store with the run for its later replays.
 
-    A measure is taken until it repeats itself, or else as often as time allows: the more samples
-    of a noisy one are stored, the smaller the change that they can show.
+    Each number is computed until it repeats itself, or else as often as time allows: the more
+    samples of a noisy one are stored, the smaller the change that they can show.
 
     Args:
         costs: The seconds that the run's validation and test took, if it had them.
@@ -101,7 +101,7 @@ def samples_of(
                 del costs[name]
                 continue
             try:
-                values.append(_MEASURES[name].of(setting, network_for(name)))
+                values.append(_NUMBERS[name].of(setting, network_for(name)))
                 costs[name] = time.perf_counter() - began
             except Exception:  # The run itself has succeeded, so it only goes without this sample.
                 del costs[name]
@@ -140,6 +140,7 @@ class Replay:
         )
 
     def _of_task(self, task: Task, seed: int) -> str:
+        """Describe the first of the run's numbers that the task no longer gives, or return ""."""
         record, setting = self.record, task.setting(seed)
         stored = {}
         if record.restorable:
@@ -148,33 +149,34 @@ class Replay:
             if "loss" not in record.samples and not isinstance(setting.problem, LearningProblem):
                 stored["train_loss"] = [record.row["train_loss"]]
         for name, values in (stored | record.samples).items():
-            if difference := self._of_measure(name, values, setting, task, seed):
-                return difference.replace("a loss", _MEASURES[name].words)
+            if difference := self._of_number(name, values, setting, task, seed):
+                return difference.replace("a loss", _NUMBERS[name].words)
         return ""
 
-    def _of_measure(
+    def _of_number(
         self, name: str, stored: list[float], setting: Setting, task: Task, seed: int
     ) -> str:
-        measure, network = _MEASURES[name].of, _network_for(name, self.record, setting, seed)
+        compute, network = _NUMBERS[name].of, _network_for(name, self.record, setting, seed)
         live = np.flatnonzero(network.mask)
 
         def with_nudges(nudged: Evolvable) -> float:
             moved = network.with_genes(live, nudged.weights[live])
-            return measure(setting, moved.with_observation_scaling(network.observation_scaling()))
+            return compute(setting, moved.with_observation_scaling(network.observation_scaling()))
 
         def afresh(_: Evolvable) -> float:
             fresh = replace(task).setting(seed)  # A copy of a task has no cached setting.
-            return measure(fresh, _network_for(name, self.record, fresh, seed))
+            return compute(fresh, _network_for(name, self.record, fresh, seed))
 
         # Chaos can explain a difference only where rounding may differ.
         if self._rounds_alike and name in self.record.samples:
-            found = _difference(lambda _: measure(setting, network), _ANY_NETWORK, stored)
+            found = _difference(lambda _: compute(setting, network), _ANY_NETWORK, stored)
         else:
             found = _difference(with_nudges, Genome(network.weights, network.mask), stored)
         # A task may draw its chance once, as it is made.
         return found if found and _difference(afresh, _ANY_NETWORK, stored) else ""
 
     def _of_libraries(self) -> str:
+        """Name a library of the strategy's whose version has changed, or return ""."""
         for name, version in versions_with(self.own_libraries or ()).items():
             before = self.record.versions.get(name, version)
             if name in (self.own_libraries or ()) and before != version:
@@ -182,7 +184,10 @@ class Replay:
         return ""
 
     def _of_strategy(self, task: Task, strategy: Strategy[Any], seed: int) -> str:
-        """Another processor takes another path through a search, so it can check nothing here."""
+        """Repeat the search, and describe the generation in which it leaves the stored path.
+
+        Another kind of processor takes another path in any case, so it checks nothing.
+        """
         if self.own_libraries is None or self.record.processor not in ("", processor()):
             return ""
         # The last loss was measured again, and the clock may have cut its generation short.
@@ -229,7 +234,7 @@ class Replay:
 def _difference(
     function: Callable[[Evolvable], float], network: Evolvable, stored: Sequence[float]
 ) -> str:
-    """How a function's values differ from the stored ones, whether or not chance is in them.
+    """Describe how a function's values differ from the stored ones beyond chance, or return "".
 
     A study asks this of many runs, so it takes several tests in agreement to find a difference.
     """
