@@ -63,7 +63,7 @@ def test_the_guard_tells_a_changed_signature_from_a_grown_one(changed, fault):
     ("name", "change", "fault"),
     [
         ("neuroevo.InputError", {"bases": []}, "is no longer a"),
-        ("neuroevo.Problem", {"abstract": ["block_scorer", "size"]}, "now needs size"),
+        ("neuroevo.Problem", {"abstract": ["size"]}, "now needs size"),
         ("command export --format", {"choices": ["c"]}, "fewer choices"),
         ("command train --seed", {"default": "1"}, "another default"),
         ("task key hidden", {"default": "[10]"}, "another default"),
