@@ -27,14 +27,15 @@ from neuroevo import (
     Simulation,
     evolve,
 )
-from neuroevo.run import checkpoint, generations, scoring
+from neuroevo.run import loop, run
+from neuroevo.run.checkpoints import file
 
 TRIALS = 200
 CHECKS = [
-    (generations, "check_repeats"),
-    (generations, "verify_end"),
-    (checkpoint, "renewed"),
-    (scoring, "is_steady"),
+    (loop, "check_repeats"),
+    (loop, "verify_end"),
+    (file, "renewed"),
+    (run, "is_steady"),
     (Simulation, "_replay_if_due"),
     (Simulation, "audit_result"),
     (Control, "_copies_play_alike"),

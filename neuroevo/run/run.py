@@ -181,7 +181,7 @@ class Run:
 
         On a noisy problem, the candidates of one call share a sample, and each call draws another.
         """
-        cache: dict[str, Any] = {}
+        cache: dict[str, Any] | None = None if self.problem.noisy else {}
         return lambda genes: self.score(GeneRows(network, block, np.array(genes), cache)).losses
 
     def evaluate_all(self, networks: Iterable[Evolvable]) -> Floats:

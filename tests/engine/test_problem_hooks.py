@@ -1,5 +1,7 @@
 """Lists of networks, work that a problem reports, and what it learns."""
 
+import functools
+
 import numpy as np
 import pytest
 
@@ -171,3 +173,19 @@ def test_a_problem_that_learns_cannot_claim_fixed_losses():
     problem.noisy = False
     with pytest.raises(InputError, match="must leave noisy set"):
         evolve("ga", Network([2, 1]), problem)
+
+
+def test_a_scorer_that_a_strategy_keeps_follows_what_the_problem_learns():
+    class Moving(LearningProblem):
+        learned = 1.0
+
+        def block_scorer(self, network, block):
+            return functools.partial(lambda goal, genes: abs(genes[:, 0] - goal), self.learned)
+
+        def learn(self, seen, network):
+            return self.learned
+
+    run = Run(Moving(), None, np.random.default_rng(0))
+    score = run.scorer(Network([1, 1]).initialized(0), [0])
+    before, run.problem.learned = score([[0.0]]), 5.0
+    assert [*before, *score([[0.0]])] == [1, 5]
