@@ -89,21 +89,16 @@ def _advance(step: Any, observe: Any, actions: Space, layout: Sequence[int], jit
 
     one = jit(in_lane)
 
-    def each_lane(slots: Any, count: int) -> None:
-        if count == 1:  # A single game is spared the vector loop's setting up.
-            one(slots, 0)
-        else:
-            # With no call or check left in a step, LLVM does this for several lanes at once.
-            for lane in range(count):
-                one(slots, lane)
-
-    unguarded = jit(each_lane)
-
     def advance(slots: Any, count: int) -> None:
         for lane in range(count):
             slots[(reward_at + 1) * LANES + lane] = RAISED
-        try:  # noqa: SIM105
-            unguarded(slots, count)
+        try:
+            if count == 1:  # A single game is spared the vector loop's setting up.
+                one(slots, 0)
+            else:
+                # With no call or check left in a step, LLVM does this for several lanes at once.
+                for lane in range(count):
+                    one(slots, lane)
         except Exception:
             pass
 
