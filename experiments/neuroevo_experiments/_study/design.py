@@ -33,7 +33,7 @@ from neuroevo_experiments._tasks.grid import MAX_CELLS, as_keywords, label_of, s
 from neuroevo_experiments._tasks.outcome import outcome
 from neuroevo_experiments._tasks.spec import MAX_RUNS, Entry, StudySpec, TaskSpec
 from neuroevo_experiments._tasks.task import Task, task_of
-from neuroevo_experiments._workers.orders import Job, Packer
+from neuroevo_experiments._workers.jobs import Job, Packer
 
 
 @dataclass(eq=False)

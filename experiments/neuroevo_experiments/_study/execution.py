@@ -15,8 +15,8 @@ from neuroevo_experiments._study.options import described
 from neuroevo_experiments._study.reuse import Reuse
 from neuroevo_experiments._words import listed, several
 from neuroevo_experiments._workers.cluster import Cluster
+from neuroevo_experiments._workers.jobs import Job
 from neuroevo_experiments._workers.local import OneJob, SeveralJobs
-from neuroevo_experiments._workers.orders import Job
 
 Runner = OneJob | SeveralJobs | Cluster
 

@@ -10,7 +10,7 @@ from neuroevo_experiments._results.record import Record, versions_with
 from neuroevo_experiments._study.design import Design
 from neuroevo_experiments._tasks.run_replay import Replay
 from neuroevo_experiments._words import listed, several
-from neuroevo_experiments._workers.orders import Job
+from neuroevo_experiments._workers.jobs import Job
 
 _RELEASE = "neuroevo-toolkit"
 # The verdicts under which a run is kept. Under --reuse, some are stale or lack their replay.

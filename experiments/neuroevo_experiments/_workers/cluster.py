@@ -19,7 +19,7 @@ from neuroevo.workers import Pool, as_finished
 from neuroevo_experiments._results.record import Record
 from neuroevo_experiments._tasks.outcome import failure
 from neuroevo_experiments._tasks.task import Task
-from neuroevo_experiments._workers.orders import Job, Packer
+from neuroevo_experiments._workers.jobs import Job, Packer
 from neuroevo_experiments._workers.serving import record_of, serve
 
 _PACKAGE = "neuroevo-toolkit"

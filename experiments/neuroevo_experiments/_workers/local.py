@@ -12,7 +12,7 @@ from neuroevo.workers import Pool, as_finished
 from neuroevo_experiments._results.record import Record
 from neuroevo_experiments._tasks.outcome import attempt
 from neuroevo_experiments._tasks.warming import warm_up
-from neuroevo_experiments._workers.orders import Job, Packer
+from neuroevo_experiments._workers.jobs import Job, Packer
 from neuroevo_experiments._workers.serving import record_of, serve, watched
 
 

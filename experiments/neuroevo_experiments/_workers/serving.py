@@ -20,7 +20,7 @@ from neuroevo_experiments._code.workspace import Workspace
 from neuroevo_experiments._results.record import Record
 from neuroevo_experiments._tasks.outcome import Work, attempt, failure
 from neuroevo_experiments._tasks.warming import warm_up
-from neuroevo_experiments._workers.orders import Shipment, variable_digest
+from neuroevo_experiments._workers.jobs import Shipment, variable_digest
 from neuroevo_experiments._workers.pickling import unpickled
 
 _DID_NOT_TRAVEL = " (It did not travel. Give the path of a disk that all share.)"
