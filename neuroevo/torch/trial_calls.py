@@ -45,7 +45,6 @@ class Signature:
         mixes_rows: Whether one row's outputs depend on the other rows.
     """
 
-    @torch.random.fork_rng(devices=[])  # type: ignore[untyped-decorator]
     def __init__(self, skeleton: Skeleton, rows: NDArray[Any], dtype: torch.dtype) -> None:
         stages, chance = skeleton.built(skeleton.trial_values()), torch.get_rng_state()
         try:
@@ -76,7 +75,8 @@ class Signature:
 def signature_for(skeleton: Skeleton, rows: NDArray[Any]) -> Signature:
     """The module's signature for rows like these. A module that cannot take them is refused."""
     skeleton, key = skeleton.variant(skeleton.ending), ("signature", rows.shape[1:], rows.dtype)
-    return skeleton.remembered(key, lambda: _first_fit(skeleton, rows[np.arange(_FEW) % len(rows)]))
+    found: Signature = skeleton.remembered(key, lambda: _first_fit(skeleton, rows))
+    return found
 
 
 def as_inputs(skeleton: Skeleton, rows: NDArray[Any]) -> Tensor:
@@ -101,8 +101,10 @@ def _is_whole(rows: NDArray[Any]) -> bool:
     return rows.dtype.kind != "f" or not np.any(rows % 1)
 
 
+@torch.random.fork_rng(devices=[])  # type: ignore[untyped-decorator]
 def _first_fit(skeleton: Skeleton, rows: NDArray[Any]) -> Signature:
     """Try the rows' own integer type, then the module's float type, and then that of tokens."""
+    rows = rows[np.arange(_FEW) % len(rows)]
     given = [] if rows.dtype.kind == "f" else [torch.from_numpy(rows).dtype]
     tokens, errors = [torch.int64] if _is_whole(rows) else [], {}
     for dtype in dict.fromkeys([*given, skeleton.dtype, *tokens]):
