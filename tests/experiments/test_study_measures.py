@@ -1,6 +1,7 @@
 """A problem's measures in a study: in its runs, as its metric, and in its report."""
 
 import io
+import os
 
 import numpy as np
 import pandas as pd
@@ -178,6 +179,29 @@ def test_a_misspelt_metric_that_shows_only_after_the_runs_loses_none_of_them(tmp
     results = study_of(seeds=1, task={"timeout": 600}, metric="energy").run(tmp_path)
     assert (results.omissions, results.verdict.best, len(stored)) == ([], "small", 2)
     assert stored == {file: file.stat().st_mtime_ns for file in tmp_path.glob("runs/*.npz")}
+
+
+def metered(seed, noisy):
+    def fitness(network):
+        energy = float(os.environ["TARIFF"]) * network.weights[0]
+        chance = np.random.default_rng().normal()
+        return {"loss": 1.0, "energy": energy, "chance": chance, "unknown": np.nan}
+
+    return Setting(Network([1, 1]), Fitness(fitness, noisy=noisy))
+
+
+@pytest.mark.parametrize("noisy", [False, True])
+def test_a_replay_redoes_the_runs_only_if_a_measure_has_changed(
+    noisy, tmp_path, monkeypatch, without_report
+):
+    def runs_at(tariff):
+        monkeypatch.setenv("TARIFF", tariff)
+        study = study_of(seeds=1, task={"problem": metered, "problem_options": {"noisy": noisy}})
+        return study.run(tmp_path, isolate=False).runs
+
+    first = runs_at("1")
+    assert runs_at("1").equals(first)
+    np.testing.assert_allclose(runs_at("3")["energy"], 3 * first["energy"], 1e-6)
 
 
 def test_the_report_draws_the_metric_and_keeps_its_name_as_text(tmp_path):

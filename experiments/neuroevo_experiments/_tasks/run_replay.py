@@ -4,6 +4,7 @@ import functools
 import math
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -69,6 +70,18 @@ _NUMBERS = {
 }
 
 
+def _measures(setting: Setting, network: Evolvable) -> dict[str, float]:
+    """Return a network's measures on one fixed sample, by the names that their samples have."""
+    found = setting.problem.final_sample(np.random.default_rng(0)).measures_of(network)
+    return {f"measure {name!r}": x for name, x in found.items() if name not in ("loss", "links")}
+
+
+def _number(name: str) -> _Number:
+    """Return the number with this name: one of those above, or else a measure."""
+    measure = _Number(f"a {name}", lambda setting, x: _measures(setting, x).get(name, math.nan))
+    return _NUMBERS.get(name, measure)
+
+
 def _network_for(name: str, record: Record, setting: Setting, seed: int) -> Evolvable:
     """The run's best network; or its start network, which may show what the best hides."""
     start = start_of(setting.network, seed)
@@ -82,7 +95,8 @@ def samples_of(
     """Samples of a run's losses and scores, to store with the run for its later replays.
 
     Each number is computed until it repeats itself, or else as often as time allows: the more
-    samples of a noisy one are stored, the smaller the change that they can show.
+    samples of a noisy one are stored, the smaller the change that they can show. The problem's
+    measures get one sample, from one evaluation.
 
     Args:
         costs: The seconds that the run's validation and test took, if it had them.
@@ -105,6 +119,9 @@ def samples_of(
                 costs[name] = time.perf_counter() - began
             except Exception:  # The run itself has succeeded, so it only goes without this sample.
                 del costs[name]
+    if record.measures:
+        with suppress(Exception):
+            samples |= {name: [x] for name, x in _measures(setting, network_for("loss")).items()}
     return {name: values for name, values in samples.items() if values}
 
 
@@ -150,13 +167,13 @@ class Replay:
                 stored["train_loss"] = [record.row["train_loss"]]
         for name, values in (stored | record.samples).items():
             if difference := self._of_number(name, values, setting, task, seed):
-                return difference.replace("a loss", _NUMBERS[name].words)
+                return difference.replace("a loss", _number(name).words)
         return ""
 
     def _of_number(
         self, name: str, stored: list[float], setting: Setting, task: Task, seed: int
     ) -> str:
-        compute, network = _NUMBERS[name].of, _network_for(name, self.record, setting, seed)
+        compute, network = _number(name).of, _network_for(name, self.record, setting, seed)
         live = np.flatnonzero(network.mask)
 
         def with_nudges(nudged: Evolvable) -> float:
