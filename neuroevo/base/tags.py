@@ -71,7 +71,7 @@ def stored(
             raise InputError(f"The tag {tag!r} is taken, or has a colon. Choose another.")
         _classes[tag] = kind
         declared = Declaration(tag, tuple(options), dict(added or {}), tuple(derived))
-        kind._stored_as = declared  # type: ignore[attr-defined]
+        kind._stored_as = declared  # type: ignore[attr-defined]  # noqa: SLF001
         return kind
 
     return declare

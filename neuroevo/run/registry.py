@@ -12,7 +12,7 @@ from neuroevo.checks import InputError, choice, nested
 from neuroevo.optimizers.base import Optimizer
 from neuroevo.run.strategy import Strategy
 from neuroevo.run.whole import WholeGenome
-from neuroevo.storage.fingerprint import fingerprint
+from neuroevo.storage.digests import fingerprint
 
 StrategyLike: TypeAlias = Strategy[Any] | Optimizer | str | Mapping[str, Any]
 

@@ -7,7 +7,7 @@ from neuroevo.storage.archive import (
     write_archive,
 )
 from neuroevo.storage.atomic import atomic_write
-from neuroevo.storage.fingerprint import fingerprint
+from neuroevo.storage.digests import fingerprint
 from neuroevo.storage.locks import locked
 from neuroevo.storage.networks import pack_network, unpack_network
 

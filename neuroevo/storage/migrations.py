@@ -8,7 +8,7 @@ import numpy as np
 
 from neuroevo.base.tags import later_options
 from neuroevo.storage.archive import Arrays
-from neuroevo.storage.fingerprint import Describer
+from neuroevo.storage.digests import Describer
 
 #: Version 1 of checkpoints named classes by their modules. These are their tags.
 TAGS = {

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from neuroevo.base.types import Floats
 from neuroevo.checks import InputError
-from neuroevo.storage.fingerprint import fingerprint
+from neuroevo.storage.digests import fingerprint
 from neuroevo.torch.copying import copied, copy_on_write
 from neuroevo.torch.devices import fetched, sent
 from neuroevo.torch.digest import description_of

@@ -10,7 +10,7 @@ from neuroevo.base.options import option_names
 from neuroevo.base.tags import first_options, later_options
 from neuroevo.problems.base import Problem
 from neuroevo.problems.learning import learns
-from neuroevo.storage.fingerprint import IGNORED, fingerprint
+from neuroevo.storage.digests import IGNORED, fingerprint
 from neuroevo.storage.migrations import version_1_fingerprints
 
 

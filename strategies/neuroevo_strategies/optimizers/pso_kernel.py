@@ -11,22 +11,32 @@ from neuroevo_strategies.optimizers.population import Breeder, Swarm
 
 __all__: list[str] = []
 
-_LOOP = 8192
+_LOOP, _SINGLE, _NO_LOSSES = 8192, np.dtype(np.float32), np.empty(0)
 
 
 def fly(pso: Breeder, swarm: Swarm) -> None:
     """Give the swarm the positions and velocities that the `select` and `velocity` slots would."""
     x, bests, pulls = swarm.positions, swarm.personal_bests, pso.velocity.keywords
-    shape, losses = x.shape, swarm.personal_losses
+    leaders, losses = bests, swarm.personal_losses
     if pso.neighbourhood == "ring":
-        leaders = bests.take(pso.select(losses, len(x), rng=pso.rng), axis=0)
-    else:
-        leaders = bests[int(losses.argmin()), None]
+        leaders, losses = bests.take(pso.select(losses, len(x), rng=pso.rng), axis=0), _NO_LOSSES
     # Freed as two arrays, the memory would go back to the system in every generation.
-    moved = np.empty((2, shape[0], shape[1]), np.float32)
-    weights = pulls["inertia"], pulls["cognitive"], pulls["social"]
-    seed, limit = seed_of_levels(pso.rng), pso.max_velocity or math.inf
-    pso.in_threads(_move, shape, moved, x, swarm.velocities, bests, leaders, seed, weights, limit)
+    moved = np.empty((2, len(x), x.shape[1]), _SINGLE)
+    pso.in_threads(
+        _move,
+        x.shape,
+        moved,
+        x,
+        swarm.velocities,
+        bests,
+        leaders,
+        losses,
+        seed_of_levels(pso.rng),
+        pulls["inertia"],
+        pulls["cognitive"],
+        pulls["social"],
+        pso.max_velocity or math.inf,
+    )
     swarm.positions, swarm.velocities = moved[0], moved[1]
 
 
@@ -36,7 +46,7 @@ def velocities(
     """The next velocities, (particles, genes), for the inertia, cognitive and social `weights`."""
     x, v, bests = swarm.positions, swarm.velocities, swarm.personal_bests
     moved = np.empty((2, *x.shape), x.dtype)
-    _move(0, len(x), moved, x, v, bests, leaders, seed_of_levels(rng), weights, math.inf)
+    _move(0, len(x), moved, x, v, bests, leaders, _NO_LOSSES, seed_of_levels(rng), *weights, math.inf)
     return np.asarray(moved[1])
 
 
@@ -49,16 +59,21 @@ def _move(
     velocities: Floats,
     bests: Floats,
     leaders: Floats,
+    losses: Floats,
     seed: int,
-    weights: tuple[float, float, float],
+    inertia: float,
+    cognitive: float,
+    social: float,
     limit: float,
 ) -> None:
     """Write the next positions and velocities of the particles from `start` to `stop` to `moved`.
 
     `moved` is (2, particles, genes), and so are the random pulls, which are that seed's `levels`.
-    No velocity exceeds `limit`.
+    If `losses` are given, all follow the leader with the lowest one. No velocity exceeds `limit`.
     """
-    real, (inertia, cognitive, social) = positions.dtype.type, weights
+    real = positions.dtype.type
+    if len(losses):
+        leaders = leaders[losses.argmin() :][:1]
     keep, to_own, to_leader = real(inertia), real(cognitive / LEVELS), real(social / LEVELS)
     (particles, genes), most = positions.shape, real(limit)
     # Short rows go through one loop together, since its ends would take longer than its middle.
