@@ -9,8 +9,6 @@ from neuroevo_strategies.composition.layered import Layered
 from neuroevo_strategies.neat.loop import NEAT
 from neuroevo_strategies.topology.prune import Prune
 
-__all__: list[str] = []
-
 # Section 4.1 of the NEAT paper. What that leaves open is as in Stanley's own code.
 _NEAT_PAPER: dict[str, Any] = {
     "population": 150,

@@ -27,8 +27,6 @@ from neuroevo import (
 from neuroevo.storage import stored
 from neuroevo_strategies.composition.memory import check_memory
 
-__all__: list[str] = []
-
 
 @stored("Blockwise.state")
 @dataclass(kw_only=True)

@@ -6,8 +6,6 @@ import numpy as np
 
 from neuroevo import Evolvable, Indices, InputError, Optimizer
 
-__all__: list[str] = []
-
 _MAX_BYTES = 8_000_000_000
 
 

@@ -9,8 +9,6 @@ from neuroevo.storage import stored
 from neuroevo_strategies.topology.base import SearchState, TopologySearch, needs_rows
 from neuroevo_strategies.topology.search import Search, Trained
 
-__all__: list[str] = []
-
 
 class Patience:
     """A check that a positive value has fallen by a share `gain` within the last `epochs`."""

@@ -14,8 +14,6 @@ from neuroevo import Floats, Graph, Graphs
 from neuroevo.storage import stored
 from neuroevo_strategies.neat.genomes import Genomes, LinkGenes, UnitGenes, stacked
 
-__all__: list[str] = []
-
 # The share of the steepness that each takes, as tanh(s / 2) is the logistic of s from -1 to 1.
 _STEEPENED = {"logistic": 1.0, "tanh": 0.5}
 # These outputs bound no loss, so the steps that suit other units would be too large for them.

@@ -17,8 +17,6 @@ from neuroevo_strategies.neat.genomes import Genomes
 from neuroevo_strategies.neat.species import Members, Species
 from neuroevo_strategies.topology.lazy_graphs import LazyGraphs
 
-__all__: list[str] = []
-
 
 def priced_loss(scores: Scores, memory: dict[str, Any], *, price: float) -> Floats:
     """Rank each candidate by its loss plus `price` for each link. This is NEAT's default ranking.

@@ -29,8 +29,6 @@ from neuroevo_strategies.neat.generation import Generation
 from neuroevo_strategies.neat.genomes import Genomes
 from neuroevo_strategies.topology.activations import activation_names
 
-__all__: list[str] = []
-
 _ADDITIONS = ("add_unit", "add_link")
 _CHANGES = ("delete_unit", "delete_link", "mutate_weights", "toggle_link", "mutate_activation")
 _BEGINNINGS = ("given", "minimal", "random")

@@ -10,8 +10,6 @@ from numpy.random import Generator
 from neuroevo import Floats, Indices, Mask, as_selection
 from neuroevo_strategies.neat.species import Members, Species, from_the_best
 
-__all__: list[str] = []
-
 # Section 4.1: a species of more than five keeps its champion; the population may stagnate five
 # generations longer than a species; and one mating in a thousand is across species.
 _LARGE, _GRACE, _ACROSS = 5, 5, 0.001

@@ -11,8 +11,6 @@ import numpy as np
 from neuroevo import Floats, Indices, InputError
 from neuroevo_strategies.neat.genomes import Genomes
 
-__all__: list[str] = []
-
 
 def refuse_stock(slot: str, operator: object) -> None:
     """Refuse one of DEAP's operators, which cannot work on `Genomes`."""

@@ -11,8 +11,6 @@ from numpy.typing import ArrayLike
 from neuroevo import Floats, Indices, InputError, Mask, Optimizer
 from neuroevo.storage import stored
 
-__all__: list[str] = []
-
 Bounds: TypeAlias = tuple[ArrayLike, ArrayLike]
 
 _LARGEST = np.finfo(np.float32).max

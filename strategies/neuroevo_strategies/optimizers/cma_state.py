@@ -15,8 +15,6 @@ import numpy as np
 from neuroevo import Floats
 from neuroevo.storage import stored
 
-__all__: list[str] = []
-
 # The method's own quantities, which a checkpoint holds, and where the package keeps each. The axes
 # and their lengths are the covariance's decomposition, known only between `ask` and `tell`.
 FIELDS = {

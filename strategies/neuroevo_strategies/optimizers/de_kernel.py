@@ -6,8 +6,6 @@ from neuroevo import Floats, Indices, compiled
 from neuroevo_strategies.optimizers.draws import LEVELS, fill_levels, seed_of_levels
 from neuroevo_strategies.optimizers.population import Breeder
 
-__all__: list[str] = []
-
 
 def trials(de: Breeder, others: Indices) -> Floats:
     """The trial vectors that the `donors` and `mate` slots would give, (population, genes).

@@ -9,8 +9,6 @@ from neuroevo import Floats, compiled
 from neuroevo_strategies.optimizers.draws import LEVELS, fill_levels, seed_of_levels
 from neuroevo_strategies.optimizers.population import Breeder, Swarm
 
-__all__: list[str] = []
-
 _LOOP, _SINGLE, _NO_LOSSES = 8192, np.dtype(np.float32), np.empty(0)
 
 
@@ -46,7 +44,9 @@ def velocities(
     """The next velocities, (particles, genes), for the inertia, cognitive and social `weights`."""
     x, v, bests = swarm.positions, swarm.velocities, swarm.personal_bests
     moved = np.empty((2, *x.shape), x.dtype)
-    _move(0, len(x), moved, x, v, bests, leaders, _NO_LOSSES, seed_of_levels(rng), *weights, math.inf)
+    _move(
+        0, len(x), moved, x, v, bests, leaders, _NO_LOSSES, seed_of_levels(rng), *weights, math.inf
+    )
     return np.asarray(moved[1])
 
 

@@ -9,8 +9,6 @@ import numpy as np
 from neuroevo import Floats, Mask, Network, Run, compiled
 from neuroevo.storage import stored
 
-__all__: list[str] = []
-
 _MOMENTUM, _MEMORY = 0.9, 0.99
 # The penalty's gradient is w / (|w| + _ROUNDING), which has no jump at zero.
 _ROUNDING = 0.01

@@ -7,8 +7,6 @@ from neuroevo_strategies.shrink import links
 from neuroevo_strategies.shrink.fitting import Fit, Fitter
 from neuroevo_strategies.topology.surgery import genes_of, hidden_units, with_links
 
-__all__: list[str] = []
-
 _NEW_LINKS, _NEW_UNIT, _USED_SOURCE = 0.3, 0.5, 0.7
 
 

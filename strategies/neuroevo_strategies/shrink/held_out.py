@@ -7,8 +7,6 @@ import numpy as np
 from neuroevo import Classification, Floats, Indices, Network, Run, Supervised
 from neuroevo_strategies.topology.error_bound import folds
 
-__all__: list[str] = []
-
 PARTS = 5
 _ENOUGH_ROWS = 3000
 

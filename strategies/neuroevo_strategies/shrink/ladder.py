@@ -28,8 +28,6 @@ from neuroevo_strategies.shrink.generations import evolved
 from neuroevo_strategies.topology.base import front_of, needs_rows
 from neuroevo_strategies.topology.error_bound import without_rows
 
-__all__: list[str] = []
-
 _TOLERANCE = 0.005
 _LEAST_ROWS = 2 * held_out.PARTS
 # No table is taken to be less noisy than this share of its targets' variance.

@@ -6,8 +6,6 @@ from neuroevo import Floats, Indices, Mask, Network
 from neuroevo_strategies.shrink.fitting import Fit, Fitter
 from neuroevo_strategies.topology.surgery import absent_links, cleaned, with_links
 
-__all__: list[str] = []
-
 # Past this many genes the full curvature costs more than the training, and gains little.
 _MOST_FOR_OBS = 150
 # Times the penalty, these join the curvature, so that a flat direction promises no free move.

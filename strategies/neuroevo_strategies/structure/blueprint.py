@@ -13,8 +13,6 @@ from numpy.typing import ArrayLike
 from neuroevo import Evolvable, Floats, Graph, Graphs, Indices, Mask
 from neuroevo.storage import stored
 
-__all__: list[str] = []
-
 # A link's weight is _SLOPE sign(g) max(|g| - _GAP, 0), so that a whole range of genes means none.
 _GAP, _SLOPE = 0.5, 2.0
 # How far the gene of the activation that a unit was given begins above the others.

@@ -8,8 +8,6 @@ import numpy as np
 
 from neuroevo import Floats, Graph, Mask
 
-__all__: list[str] = []
-
 
 def cleaned(graph: Graph) -> Graph:
     """Remove the units that reach no output, and turn the constant units into biases."""

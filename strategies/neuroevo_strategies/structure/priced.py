@@ -10,8 +10,6 @@ from numpy.random import Generator
 from neuroevo import Floats, Indices, Problem, Scores
 from neuroevo_strategies.structure.blueprint import Blueprint
 
-__all__: list[str] = []
-
 
 class Priced(Problem):
     """Scores a blueprint by its graph's loss plus the price of its links.

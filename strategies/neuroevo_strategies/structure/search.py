@@ -30,8 +30,6 @@ from neuroevo_strategies.structure.priced import Priced
 from neuroevo_strategies.topology.activations import activation_names
 from neuroevo_strategies.topology.lazy_graphs import LazyGraphs
 
-__all__: list[str] = []
-
 _ACTIVATIONS = ("tanh", "relu", "sine", "gaussian", "square", "identity")
 # Without a price, a link costs this share of what the links have gained over having none.
 _SHARE = 0.002

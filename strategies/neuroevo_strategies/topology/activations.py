@@ -4,8 +4,6 @@ from collections.abc import Sequence
 
 from neuroevo import Graph, InputError
 
-__all__: list[str] = []
-
 
 def activation_names(names: Sequence[str]) -> tuple[str, ...]:
     """Check a list of activations, and return their names without repeats."""

@@ -24,8 +24,6 @@ from neuroevo.storage import stored
 from neuroevo_strategies.topology.error_bound import derived_bound
 from neuroevo_strategies.topology.search import Search, SearchOptions, Trained
 
-__all__: list[str] = []
-
 _DRAWS = 5
 
 

@@ -7,8 +7,6 @@ import numpy as np
 from neuroevo import Indices, Supervised
 from neuroevo_strategies.topology.search import Search, Trained
 
-__all__: list[str] = []
-
 _FOLDS = 3
 _GAP, _SLACK = 0.5, 0.05
 

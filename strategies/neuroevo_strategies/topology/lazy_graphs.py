@@ -9,8 +9,6 @@ from typing import Any
 from neuroevo import Graph
 from neuroevo.storage import stored
 
-__all__: list[str] = []
-
 
 @stored("NEAT.population")
 class LazyGraphs(Sequence[Graph]):

@@ -8,8 +8,6 @@ import numpy as np
 
 from neuroevo import Derivatives, Floats, Network, Run, State
 
-__all__: list[str] = []
-
 
 @dataclass(kw_only=True)
 class Descent(State):
