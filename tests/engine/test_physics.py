@@ -103,3 +103,16 @@ def test_it_is_filmed_without_a_screen(name):
     subprocess.run(command, env={**os.environ, "MUJOCO_GL": "osmesa"}, check=True)
     with Image.open("p.gif") as film:
         assert (film.n_frames > 1, np.array(film.convert("L")).std() > 10) == (True, True)
+
+
+def test_measures_read_the_position_and_the_costs_in_mujocos_infos():
+    def travel(episode):
+        cost = -sum(info["reward_ctrl"] for info in episode.infos)
+        return {"x": episode.infos[-1]["x_position"], "cost": cost}
+
+    game = Control("Hopper-v5", measures=travel)
+    network, env = Network([11, 3]).initialized(0), game.environment()
+    actions = played(env, game.policy(network), game.episode_seeds[0])[2]
+    found = game.measures_of(network)
+    assert found["x"] == env.unwrapped.data.qpos[0]
+    assert found["cost"] == pytest.approx(1e-3 * np.square(actions).sum(), rel=1e-5)

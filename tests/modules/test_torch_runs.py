@@ -314,3 +314,15 @@ def test_threads_chunks_and_what_a_problem_has_shown_are_no_part_of_a_digest():
     other = problem.prepare(TorchNetwork(network.module(), "cpu", threads=2, chunk_size=5))
     assert fingerprint(other) == fingerprint(network)
     assert fingerprint(TorchNetwork(network.module(), output="tanh")) != fingerprint(network)
+
+
+@pytest.mark.parametrize("compiled", [True, False])
+def test_a_modules_episodes_are_measured(compiled):
+    def effort(episode):
+        return {"effort": np.abs(episode.actions).sum()}
+
+    torch.manual_seed(0)
+    game = Control("Pendulum-v1", max_steps=10, measures=effort, compiled=compiled)
+    network = TorchNetwork(nn.Sequential(nn.Linear(3, 1)))
+    actions = worlds.played(game.environment(), game.policy(network), game.episode_seeds[0])[2]
+    assert game.measures_of(network)["effort"] == pytest.approx(np.abs(actions).sum(), rel=1e-4)
