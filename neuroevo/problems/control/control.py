@@ -81,7 +81,7 @@ class Control(Episodic):
         measures: Callable[[Episode], Mapping[str, float]] | None = None,
         compiled: bool = True,
     ) -> None:
-        super().__init__(episodes, normalize, measures, compiled, n_jobs)
+        super().__init__(episodes, normalize, compiled, n_jobs, measures)
         if max_steps is not None:
             max_steps = checks.integer("max_steps", max_steps, at_least=1)
         if training_reward is not None:

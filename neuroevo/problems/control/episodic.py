@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 from abc import abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -55,12 +55,7 @@ class Episodic(LearningProblem):
     _actions: Space
 
     def __init__(
-        self,
-        episodes: int,
-        normalize: bool,
-        measures: Callable[[Any], Any] | None,
-        compiled: bool,
-        n_jobs: int,
+        self, episodes: int, normalize: bool, compiled: bool, n_jobs: int, measures: Any = None
     ) -> None:
         self.episodes = checks.integer("episodes", episodes, at_least=1, at_most=10_000)
         self.n_jobs = checks.jobs("n_jobs", n_jobs)
@@ -88,9 +83,9 @@ class Episodic(LearningProblem):
     def _play(self, team: Team) -> Played:
         """Play each of the team's candidates in each of its episodes."""
 
-    @abstractmethod
     def _first_inputs(self) -> Floats:
         """Return a network's inputs as an episode begins, which show how large observations are."""
+        return np.zeros(self.inputs)
 
     @property
     def is_compiled(self) -> bool:

@@ -88,7 +88,7 @@ class Simulation(Episodic):
         compiled: bool = True,
         n_jobs: int = 1,
     ) -> None:
-        super().__init__(episodes, normalize, measures, compiled, n_jobs)
+        super().__init__(episodes, normalize, compiled, n_jobs, measures)
         check_call("reset", reset, ["rng"])
         if noise:
             check_call("step", step, ["state", "action", "noise"])
