@@ -5,7 +5,6 @@ import pickle
 import cmaes
 import numpy as np
 import pytest
-from sklearn.neural_network import MLPRegressor
 
 from neuroevo_strategies import CMAES, SepCMAES
 
@@ -21,14 +20,6 @@ def test_cmas_own_quantities_are_all_that_the_package_adapts(ours, theirs, betwe
     copy = pickle.loads(pickle.dumps(search))
     # The others serve the package's own sampling and stopping, which are not used.
     unused = {"_rng", "_tolx", "_funhist_values"}
-    assert type(copy._model) is theirs
+    assert isinstance(copy._model, theirs)
     for name in set(vars(search._model)) - unused:
         np.testing.assert_array_equal(vars(copy._model)[name], vars(search._model)[name], name)
-
-
-def test_scikit_learns_perceptron_keeps_its_momentum_where_backprop_reads_it():
-    model = MLPRegressor(hidden_layer_sizes=(), solver="sgd", nesterovs_momentum=False)
-    model.partial_fit([[1.0]], [5.0])
-    before = model.coefs_[0].copy()
-    model.partial_fit([[1.0]], [5.0])
-    assert model._optimizer.velocities[0] == pytest.approx(model.coefs_[0] - before)

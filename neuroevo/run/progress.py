@@ -151,7 +151,8 @@ class Progress:
         state, problem = self.state, self.run.problem
         network, population, extras = state.network, state.population, dict(state.extras)
         if isinstance(population, GeneRows):
-            population = population[:]  # This leaves the search's cache behind.
+            # The search may go on to change these rows, and its cache is of no use to a result.
+            population = GeneRows(population.like, population.block, population.genes.copy())
         find_losses = functools.partial(np.array, state.losses, float)
         if state.stopped_early or len(state.losses) != len(population):
             find_losses = functools.partial(_full_losses, problem, population, state.losses)

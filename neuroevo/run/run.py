@@ -138,12 +138,13 @@ class Run:
                 candidates.like, candidates.block
             )  # The problem may refuse the network here.
         self._pay(count, count * sample.rows)
-        losses, work, seen, measures, _ = scores = scores_of(sample, candidates, marks)
-        if work:
-            self._count(work)
-        if seen:
-            journal.seen.extend(seen)
-        if measures:
+        scores = scores_of(sample, candidates, marks)
+        losses = scores.losses
+        if scores.work:
+            self._count(scores.work)
+        if scores.seen:
+            journal.seen.extend(scores.seen)
+        if scores.measures:
             journal.measured.append((candidates, scores))
         if not self.met_finite:
             self._note_finite(bool((losses < np.inf).any()))

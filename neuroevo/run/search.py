@@ -97,16 +97,24 @@ class BlockSearch:
             rows = np.concatenate([genes, old])
         if (centre := optimizer.recommend()) is not None:
             rows = self._with_centre(rows, centre, run)
+        count = len(genes)
         if rows is genes:
-            # The state keeps these rows, and an optimizer may go on to change its own in place.
-            rows, marks = genes.copy(), self._marks(len(genes), state.loss)
+            marks = self._marks(count, state.loss)
+        # The state keeps the rows and their losses, which an optimizer may change in place. Our own
+        # PSO and DE can do so only in their next `ask`, which matters if that cannot be paid for.
+        is_shared = marks and self._is_built_in and run.remaining > 3 * count
+        rows = rows if is_shared or rows is not genes else genes.copy()
         candidates = GeneRows(state.network, self.block, rows, self._cache)
-        scores = run.score(candidates, again=len(rows) - len(genes), marks=marks)
+        scores = run.score(candidates, again=len(rows) - count, marks=marks)
         losses, state.stopped_early = scores.losses, marks is not None
         best = losses.argmin()
-        if (lowest := float(losses[best])) < state.loss:
+        if (lowest := losses.item(best)) < state.loss:
             state.network, state.loss, state.estimated = candidates[best], lowest, False
-        self._tell(state, genes, old, candidates, scores, lowest, ranking)
+        if is_shared:
+            state.population, state.losses = candidates, losses
+            optimizer.tell(genes, losses)
+        else:
+            self._tell(state, genes, old, candidates, scores, lowest, ranking)
 
     def _step_on_sample(self, state: State[Any], run: Run, ranking: Ranking | None) -> None:
         sample, held = run.sample(), state.network.weights[self.block]
@@ -184,6 +192,7 @@ class BlockSearch:
         # A success test is for each generation's best, which may be a candidate that has lost.
         needs_all = run.tests_success or run.journal.needs_every_loss
         stops = may_stop_early and not needs_all and ignores_losers(self.optimizer)
+        self._is_built_in = type(self.optimizer).__module__.startswith("neuroevo_strategies.")
         self._row_order = (self._row_order or RowOrder()) if stops else None
 
     def _marks(self, count: int, lowest: float) -> Marks | None:
@@ -197,7 +206,7 @@ class BlockSearch:
                 f"{type(self.optimizer).__name__}.losses_to_beat() must return a loss for each "
                 f"of the {count} candidates, not an array of shape {marks.shape}."
             )
-        if not marks[marks.argmin()] >= lowest:
+        if not marks.item(marks.argmin()) >= lowest:
             marks = np.fmin(np.maximum(marks, lowest), np.inf)
         return marks, order
 

@@ -8,7 +8,7 @@ import pytest
 
 import oracle
 from neuroevo import Fitness, InputError, Network, Scored, State, Strategy, evolve
-from neuroevo_strategies import Chain
+from neuroevo_strategies import PSO, Chain
 from worlds import drifting
 
 NETWORK = Network([4, 3, 3])
@@ -112,3 +112,26 @@ def test_a_strategys_own_results_reach_the_result_through_a_chain_and_a_checkpoi
         result = evolve(chain, NETWORK, problem, 100, 0, checkpoint=tmp_path / "c")
         assert (result.steps, len(result.front), result.curve) == (3, 1, ())
         assert result.extras.keys() == {"steps", "front"}
+
+
+class InPlace(PSO):
+    def tell(self, genes, losses):
+        super().tell(genes, losses)
+        losses.sort()
+
+
+def nudging(swarm, leader, rng):
+    swarm.positions += 0.1
+    return leader - swarm.positions
+
+
+@pytest.mark.parametrize("budget", [150, 157])
+def test_an_optimizer_that_changes_its_arrays_in_place_spoils_no_population(budget, iris):
+    moving = PSO()
+    moving.register("velocity", nudging)
+    for optimizer in (InPlace(), moving):
+        seen = []
+        result = evolve(optimizer, NETWORK, iris, budget, 0, callbacks=[seen.append])
+        for so_far in (seen[2], result):
+            expected = [oracle.loss(member, iris) for member in so_far.population]
+            np.testing.assert_allclose(so_far.losses, expected, 1e-5)
