@@ -68,10 +68,10 @@ def alone(network: Evolvable) -> GeneRows:
 
 
 def link_counts(candidates: Sequence[Evolvable]) -> Indices:
-    """Return each candidate's `n_weights`, (candidates,), without building the candidates."""
+    """Return each candidate's `n_weights`, (candidates,)."""
     if isinstance(candidates, Graphs):
         return candidates.n_weights
-    if isinstance(candidates, GeneRows):
+    if isinstance(candidates, GeneRows) and candidates.like.has_link_list():
         return np.full(len(candidates), candidates.like.n_weights)
     return np.array([network.n_weights for network in candidates], np.intp)
 

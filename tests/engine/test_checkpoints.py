@@ -344,3 +344,18 @@ def test_a_started_optimizer_in_a_strategys_state_is_checkpointed(iris, tmp_path
 def test_an_operator_that_no_call_supplies_is_refused_with_the_way_out(iris, tmp_path):
     with pytest.raises(InputError, match=r"optimizer\.mutate.* as an attribute of your strategy"):
         evolve(Driving("closure", False), NETWORK, iris, 300, 0, checkpoint=tmp_path / "c")
+
+
+def test_a_tally_that_one_run_leaves_alone_is_no_setting(tmp_path):
+    class Record(Problem):
+        lowest = None
+
+        def block_scorer(self, network, block):
+            return lambda genes: genes.std(axis=1)
+
+    for lowest in (1.0, 2.0):
+        problem = Record()
+        problem.lowest = np.array([lowest])
+        assert (
+            evolve("ga", Network([1, 1]), problem, 40, checkpoint=tmp_path / "c").evaluations == 40
+        )

@@ -97,3 +97,11 @@ def test_a_ranking_sees_no_failed_candidate_and_knows_which_are_scored_again():
 def test_a_faulty_ranking_is_refused(ranking, words, iris):
     with pytest.raises(InputError, match=words):
         evolve(ranking_by(ranking, "ga"), Network([4, 3]), Classification(iris.X, iris.y), 100, 0)
+
+
+def test_the_links_of_a_network_whose_size_depends_on_its_genes_are_its_own(iris):
+    counts = []
+    optimizer = make_strategy("ga")
+    optimizer.register("ranking", lambda x, _: counts.append(x.measures["links"]) or x.losses)
+    evolve(make_strategy("gilt-structure", optimizer=optimizer), Network([4, 3]), iris, 400, 0)
+    assert any(len(set(links)) > 1 for links in counts)

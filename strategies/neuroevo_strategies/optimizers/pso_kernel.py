@@ -43,10 +43,8 @@ def velocities(
 ) -> Floats:
     """The next velocities, (particles, genes), for the inertia, cognitive and social `weights`."""
     x, v, bests = swarm.positions, swarm.velocities, swarm.personal_bests
-    moved = np.empty((2, *x.shape), x.dtype)
-    _move(
-        0, len(x), moved, x, v, bests, leaders, _NO_LOSSES, seed_of_levels(rng), *weights, math.inf
-    )
+    moved, seed = np.empty((2, *x.shape), x.dtype), seed_of_levels(rng)
+    _move(0, len(x), moved, x, v, bests, leaders, _NO_LOSSES, seed, *weights, math.inf)
     return np.asarray(moved[1])
 
 
