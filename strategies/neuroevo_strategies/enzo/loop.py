@@ -15,11 +15,9 @@ from neuroevo_strategies.enzo import population as members
 from neuroevo_strategies.enzo.population import Member, standing
 from neuroevo_strategies.topology.base import SearchState, TopologySearch, front_of, needs_rows
 from neuroevo_strategies.topology.error_bound import folds, without_rows
-from neuroevo_strategies.topology.search import Search, Trained
+from neuroevo_strategies.topology.search import Search, Trained, option
 
 __all__ = ["ENZO"]
-
-_CHANCES = ("link_deletion", "link_addition", "unit_mutation", "input_mutation", "crossover")
 
 
 @stored("ENZO.state")
@@ -112,31 +110,23 @@ class ENZO(TopologySearch[_Evolution], Toolbox):
     #: Whether the result lists the best network of each size.
     keeps_front = False
 
-    generations: int = 30
-    population: int = 9
-    offspring: int = 3
-    link_deletion: float = 0.3
-    link_addition: float = 0.02
-    sigma: float | None = None
-    unit_mutation: float = 0.5
-    input_mutation: float = 0.5
-    crossover: float = 0.0
-    relearn: float = 0.7
+    generations: int = option(30, checks.integer, at_least=1)
+    population: int = option(9, checks.integer, at_least=1)
+    offspring: int = option(3, checks.integer, at_least=1)
+    link_deletion: float = option(0.3, checks.share)
+    link_addition: float = option(0.02, checks.share)
+    sigma: float | None = option(None, checks.number, above=0)
+    unit_mutation: float = option(0.5, checks.share)
+    input_mutation: float = option(0.5, checks.share)
+    crossover: float = option(0.0, checks.share)
+    relearn: float = option(0.7, checks.number, above=0)
     thresholds: Sequence[float] = (0.5, 0.5)
     fitness: Mapping[str, float] | None = None
-    validation: float = 0.0
+    validation: float = option(0.0, checks.number, at_least=0, at_most=0.5)
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        for name in ("generations", "population", "offspring"):
-            setattr(self, name, checks.integer(name, getattr(self, name), at_least=1))
-        for name in _CHANCES:
-            setattr(self, name, checks.share(name, getattr(self, name)))
-        if self.sigma is not None:
-            self.sigma = checks.number("sigma", self.sigma, above=0)
-        self.relearn = checks.number("relearn", self.relearn, above=0)
         self.thresholds = _checked_thresholds(self.thresholds)
-        self.validation = checks.number("validation", self.validation, at_least=0, at_most=0.5)
         terms = _terms(self.fitness, self.validation)
         self.fitness = None if self.fitness is None else dict(self.fitness)
         links = {"delete": self.link_deletion, "add": self.link_addition, "sigma": self.sigma}

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from neuroevo import InputError, Network, Run, State, checks
 from neuroevo.storage import stored
 from neuroevo_strategies.topology.base import SearchState, TopologySearch, needs_rows
-from neuroevo_strategies.topology.search import Search, Trained
+from neuroevo_strategies.topology.search import Search, Trained, option
 
 
 class Patience:
@@ -43,11 +43,7 @@ class Grower(TopologySearch[_Growth]):
         max_units: The most hidden units to add.
     """
 
-    max_units: int = 30
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        self.max_units = checks.integer("max_units", self.max_units, at_least=0)
+    max_units: int = option(30, checks.integer, at_least=0)
 
     @abstractmethod
     def grow(self, network: Network, search: Search) -> Trained:

@@ -11,7 +11,7 @@ from neuroevo import Floats, InputError, Network, Run, checks
 from neuroevo.storage import stored
 from neuroevo_strategies.growth.base import Grower, Patience
 from neuroevo_strategies.topology.base import needs_rows
-from neuroevo_strategies.topology.search import Search, Trained
+from neuroevo_strategies.topology.search import Search, Trained, option
 from neuroevo_strategies.topology.surgery import with_new_unit
 from neuroevo_strategies.trainers.rprop import rprop_move
 
@@ -38,11 +38,7 @@ class CascadeCorrelation(Grower):
             As for `ENZO`. Training ends when it stagnates, or at `max_epochs`.
     """
 
-    pool: int = 8
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        self.pool = checks.integer("pool", self.pool, at_least=1)
+    pool: int = option(8, checks.integer, at_least=1)
 
     def start(self, network: Network, run: Run) -> Any:
         if network.activation not in ("tanh", "logistic"):

@@ -9,7 +9,7 @@ import numpy as np
 from neuroevo import Network, checks
 from neuroevo.storage import stored
 from neuroevo_strategies.growth.base import Grower
-from neuroevo_strategies.topology.search import Search, Trained
+from neuroevo_strategies.topology.search import Search, Trained, option
 from neuroevo_strategies.topology.surgery import genes_of, with_new_unit
 
 __all__ = ["FlexNet"]
@@ -35,15 +35,8 @@ class FlexNet(Grower):
             As for `ENZO`. Training ends when it stagnates, or at `max_epochs`.
     """
 
-    pool: int = 6
-    candidate_epochs: int = 100
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        self.pool = checks.integer("pool", self.pool, at_least=1)
-        self.candidate_epochs = checks.integer(
-            "candidate_epochs", self.candidate_epochs, at_least=1
-        )
+    pool: int = option(6, checks.integer, at_least=1)
+    candidate_epochs: int = option(100, checks.integer, at_least=1)
 
     def grow(self, network: Network, search: Search) -> Trained:
         rng, last, candidates = search.rng, len(network.layers), []

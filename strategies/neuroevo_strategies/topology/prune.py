@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from neuroevo import Network, Run, checks
 from neuroevo.storage import stored
 from neuroevo_strategies.topology.base import SearchState, TopologySearch
 from neuroevo_strategies.topology.criteria import Criterion, magnitude, obd, obs, unit_obs
-from neuroevo_strategies.topology.search import Search, Trained
+from neuroevo_strategies.topology.search import Search, Trained, option
 
 __all__ = ["Prune"]
 
@@ -58,13 +58,12 @@ class Prune(TopologySearch[_Pruning]):
     """
 
     criterion: str | Criterion = "obs"
-    tries: int = field(default=1, kw_only=True)
+    tries: int = option(1, checks.integer, at_least=1)
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if not callable(self.criterion):
             checks.choice("criterion", self.criterion, _PHASES)
-        self.tries = checks.integer("tries", self.tries, at_least=1)
 
     @property
     def _phases(self) -> tuple[Criterion, ...]:

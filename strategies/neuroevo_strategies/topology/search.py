@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Callable
+from dataclasses import dataclass, field, fields, is_dataclass
+from functools import partial
+from typing import Any, NamedTuple
 
 from numpy.random import Generator
 
@@ -30,12 +32,20 @@ class Trained(NamedTuple):
     epochs: int = 0
 
 
+def option(default: object, check: Callable[..., object], **limits: float) -> Any:
+    """Declare a keyword option, whose value passes `check(name, value, **limits)`.
+
+    An option whose default is None may stay None.
+    """
+    return field(default=default, kw_only=True, metadata={"check": partial(check, **limits)})
+
+
 @dataclass(kw_only=True, eq=False, repr=False)
 class SearchOptions:
     """The options that every topology search has.
 
-    The options are dataclass fields. A subclass declares only the options that it adds or gives
-    another default, and checks them in `__post_init__`. Its signature then shows all of them.
+    The options are dataclass fields. A subclass declares only the options that it adds, with
+    `option`, and those to which it gives another default. Its signature then shows all of them.
 
     Args:
         bound: The largest acceptable loss. None derives one by training the full network.
@@ -47,23 +57,22 @@ class SearchOptions:
         max_epochs: The longest retraining.
     """
 
-    bound: float | None = None
-    min_accuracy: float | None = None
+    bound: float | None = option(None, checks.number)
+    min_accuracy: float | None = option(None, checks.number, above=0, at_most=1)
     trainer: StrategyLike = "rprop"
     retrainer: StrategyLike | None = None
-    first_epochs: int = 500
-    min_epochs: int = 30
+    first_epochs: int = option(500, checks.integer, at_least=1)
+    min_epochs: int = option(30, checks.integer, at_least=1)
     max_epochs: int = 300
 
     def __post_init__(self) -> None:
-        if self.bound is not None:
-            self.bound = checks.number("bound", self.bound)
-        if self.min_accuracy is not None:
-            self.min_accuracy = checks.number("min_accuracy", self.min_accuracy, above=0, at_most=1)
+        # Bases count too, as a subclass that only gives an option another default names no check.
+        for own in (x for kind in type(self).__mro__ if is_dataclass(kind) for x in fields(kind)):
+            value = getattr(self, own.name)
+            if "check" in own.metadata and (value is not None or own.default is not None):
+                setattr(self, own.name, own.metadata["check"](own.name, value))
         self.trainer = as_strategy(self.trainer)
         self.retrainer = self.trainer if self.retrainer is None else as_strategy(self.retrainer)
-        self.first_epochs = checks.integer("first_epochs", self.first_epochs, at_least=1)
-        self.min_epochs = checks.integer("min_epochs", self.min_epochs, at_least=1)
         self.max_epochs = checks.integer("max_epochs", self.max_epochs, at_least=self.min_epochs)
 
 
