@@ -2,34 +2,33 @@
 
 import argparse
 import difflib
-import importlib
 import io
 import os
+import pkgutil
 import sys
 from collections.abc import Sequence
 from importlib.metadata import version
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from neuroevo_experiments._cli.flags import add_commands
 
 
 class _Parser(argparse.ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(allow_abbrev=False, **options)
+
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"{self.prog}: error: {message}\nSee '{self.prog} --help'.\n")
 
 
 def _parser() -> tuple[_Parser, dict[str, _Parser]]:
-    parser = _Parser(
-        prog="neuroevo",
-        description="Evolve small neural networks; compare methods.",
-        allow_abbrev=False,
-    )
+    parser = _Parser(prog="neuroevo", description="Evolve small neural networks; compare methods.")
     parser.add_argument("--version", action="version", version=version("neuroevo-toolkit"))
     commands = parser.add_subparsers(dest="command", metavar="COMMAND")
 
-    def command(name: str, summary: str, module: str) -> _Parser:
-        subparser = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
-        subparser.set_defaults(module=module)
+    def command(name: str, summary: str, function: str) -> _Parser:
+        subparser = commands.add_parser(name, help=summary, description=summary)
+        subparser.set_defaults(function=function)
         return subparser
 
     add_commands(command)
@@ -70,7 +69,7 @@ def _dispatch(arguments: argparse.Namespace) -> int:
     from neuroevo import InputError
 
     try:
-        return int(importlib.import_module(f"{__name__}.{arguments.module}").run(arguments))
+        return int(pkgutil.resolve_name(f"{__name__}.{arguments.function}")(arguments) or 0)
     except BrokenPipeError:  # The reader, such as head, has seen enough.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0

@@ -4,70 +4,79 @@ import argparse
 import json
 import math
 import sys
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from neuroevo import InputError
-from neuroevo_experiments._cli.inputs import table_at
 from neuroevo_experiments._statistics.adjustments import holm
 from neuroevo_experiments._statistics.pairs import folds_p
 from neuroevo_experiments._statistics.ranks import Comparison, compare, permutation_tests, too_few
+from neuroevo_experiments._tables.options import ReadOptions
 from neuroevo_experiments._tables.results import Results
+from neuroevo_experiments._tables.table import Table
 
 # With fewer tasks, the usual p-values are poor approximations.
 _MANY_TASKS = 10
 
 
-def run(arguments: argparse.Namespace) -> int:
-    """Read the table, print the tests and the finding, and return the exit status."""
+def run(arguments: argparse.Namespace) -> None:
+    """Read the table, and print the tests and the finding."""
     arguments.header = arguments.header is not False
-    table = table_at(arguments.data, arguments, ())
+    table = Table(arguments.data, ReadOptions.among(vars(arguments)))
     with table.blamed():
         methods, long = _names(arguments.methods), _names(arguments.long)
         results = Results(table, arguments.control, methods, long, arguments.transpose)
-        frame, control = results.frame, results.control
         for note in table.notes + results.notes:
             print(note, file=sys.stderr if arguments.json else sys.stdout)
-        if reason := too_few(*frame.shape):
+        if reason := too_few(*results.frame.shape):
             empty = {"aligned_friedman": None, "posthoc": None, "note": reason}
             print(json.dumps(empty) if arguments.json else reason)
-            return 0
-        _check_complete(frame)
-        print(answer(frame, control, arguments, results.folds))
-    return 0
+        else:
+            _check_complete(results.frame)
+            print(answer(results.frame, results.control, arguments, results.folds))
 
 
 def answer(frame: pd.DataFrame, control: str, arguments: argparse.Namespace, folds: int = 0) -> str:
     """Return what the command prints for a table of tasks, or of one task's `folds`, by methods."""
     options = {name: getattr(arguments, name) for name in ("lower_is_better", "se", "alpha")}
     found = compare(frame, control, **options)
-    tests = found.tests
-    if len(frame) < _MANY_TASKS:
-        tests = tests.assign(permutation_p=permutation_tests(frame)["p"])
+    if has_few := len(frame) < _MANY_TASKS:
+        found.tests["permutation_p"] = permutation_tests(frame)["p"]
     # One test decides. A finding from whichever of the tables shows one would often be false.
-    differ = found.posthoc[found.posthoc["holm"] <= arguments.alpha]
-    if tests.loc["aligned_friedman"].drop("statistic").max() > arguments.alpha:
-        differ = differ[:0]
-    findings = {name: "better" if z > 0 else "worse" for name, z in differ["z"].items()}
-    found, rule = replace(found, tests=tests), "aligned ranks"
-    if folds > 1:
+    rule, sure = "aligned ranks", found.posthoc["z"][found.posthoc["holm"] <= arguments.alpha]
+    if found.tests.loc["aligned_friedman"].drop("statistic").max() > arguments.alpha:
+        sure = sure[:0]
+    if folds > 1:  # Rank tests would take the folds for independent.
         rule = "Nadeau and Bengio's t-test for folds"
         leads = frame.drop(columns=control).sub(frame[control], axis=0)
-        findings = _across_folds(
-            -leads if arguments.lower_is_better else leads, folds, arguments.alpha
-        )
+        adjusted = holm([folds_p(leads[name].to_numpy(float), folds) for name in leads])
+        sure = leads.mean()[adjusted <= arguments.alpha] * (-1 if arguments.lower_is_better else 1)
+    findings = {name: "better" if lead > 0 else "worse" for name, lead in sure.items()}
     if arguments.json:
         return _as_json(found, control, findings)
-    return _in_words(found, control, findings, rule, len(frame), arguments)
+    claims = [f"{name} is {finding} than {control}" for name, finding in findings.items()]
+    lines = [
+        f"{len(frame)} tasks of {', '.join(found.ranks.index)}; "
+        f"{'lower' if arguments.lower_is_better else 'higher'} is better.\n",
+        "Mean ranks (1 is best)",
+        _shown(found.ranks),
+        "Do the methods differ at all?" + (" Trust permutation_p." if has_few else ""),
+        _shown(found.tests),
+        f"Against {control}, by aligned ranks (z > 0 is better), with adjusted p-values",
+        _shown(found.posthoc),
+        "The same by Friedman's ranks, for comparison with the literature",
+        _shown(found.friedman_posthoc),
+        f"By {rule} and Holm's method at {arguments.alpha:g}: "
+        f"{'; '.join(claims) or 'no difference is shown'}.",
+    ]
+    if arguments.se == "standard":
+        lines.append("The standard error of the literature is too lenient. Leave --se out.")
+    return "\n".join(lines)
 
 
-def _across_folds(leads: pd.DataFrame, folds: int, alpha: float) -> dict[str, str]:
-    """Return the findings of a t-test for folds. Rank tests would take folds for independent."""
-    adjusted = holm([folds_p(leads[name].to_numpy(float), folds) for name in leads])
-    means = leads.mean()[adjusted <= alpha]
-    return {name: "better" if mean > 0 else "worse" for name, mean in means.items()}
+def _shown(table: pd.DataFrame) -> str:
+    return str(table.to_string(float_format="{:.4g}".format)) + "\n"
 
 
 def _names(flag: str | None) -> list[str]:
@@ -93,34 +102,3 @@ def _as_json(found: Comparison, control: str, findings: dict[str, str]) -> str:
     return json.dumps(
         {"control": control, "findings": findings, **tests, **posthoc, **rest}, indent=2
     )
-
-
-def _in_words(
-    found: Comparison,
-    control: str,
-    findings: dict[str, str],
-    rule: str,
-    tasks: int,
-    arguments: argparse.Namespace,
-) -> str:
-    def shown(table: pd.DataFrame) -> str:
-        return str(table.to_string(float_format="{:.4g}".format)) + "\n"
-
-    claims = [f"{name} is {finding} than {control}" for name, finding in findings.items()]
-    lines = [
-        f"{tasks} tasks of {', '.join(found.ranks.index)}; "
-        f"{'lower' if arguments.lower_is_better else 'higher'} is better.\n",
-        "Mean ranks (1 is best)",
-        shown(found.ranks),
-        "Do the methods differ at all?" + (" Trust permutation_p." if tasks < _MANY_TASKS else ""),
-        shown(found.tests),
-        f"Against {control}, by aligned ranks (z > 0 is better), with adjusted p-values",
-        shown(found.posthoc),
-        "The same by Friedman's ranks, for comparison with the literature",
-        shown(found.friedman_posthoc),
-        f"By {rule} and Holm's method at {arguments.alpha:g}: "
-        f"{'; '.join(claims) or 'no difference is shown'}.",
-    ]
-    if arguments.se == "standard":
-        lines.append("The standard error of the literature is too lenient. Leave --se out.")
-    return "\n".join(lines)

@@ -1,4 +1,4 @@
-"""`neuroevo export`"""
+"""The command `neuroevo export`, which writes a model as ONNX, C or Python."""
 
 import argparse
 from pathlib import Path
@@ -6,7 +6,8 @@ from pathlib import Path
 from neuroevo import InputError, load
 
 
-def run(arguments: argparse.Namespace) -> int:
+def run(arguments: argparse.Namespace) -> None:
+    """Export the model, and say what was written."""
     model, out = load(arguments.model), Path(arguments.out)
     source = Path(arguments.model).resolve()
     if out.resolve() in (source, source / "model.npz") and not out.is_dir():
@@ -22,4 +23,3 @@ def run(arguments: argparse.Namespace) -> int:
         first = onnx.load_from_string(out.read_bytes()).graph.input[0]
         dtype = onnx.helper.tensor_dtype_to_np_dtype(first.type.tensor_type.elem_type)
         print(f"Give {first.name!r} as {dtype}.")
-    return 0

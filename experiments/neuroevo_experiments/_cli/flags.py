@@ -10,20 +10,20 @@ _Add = Callable[..., object]
 
 
 def add_commands(command: Callable[[str, str, str], ArgumentParser]) -> None:
-    """Add every subcommand. `command(name, summary, module)` adds one that `module.run` serves."""
-    command("list", "Show the strategies, data sets and built-in studies.", "listing")
-    _study(command("study", "Run every strategy on every task with every seed.", "study"))
-    report = command("report", "Write a study's tables, figures and report again.", "report")
+    """Add every subcommand, with `command(name, summary, "module:function")`."""
+    command("list", "Show the strategies, data sets and built-in studies.", "study:names")
+    _study(command("study", "Run every strategy on every task with every seed.", "study:run"))
+    report = command("report", "Write a study's tables, figures and report again.", "study:report")
     report.add_argument("folder", metavar="DIR", help="the folder of a study")
     report.add_argument("--force", action="store_true", help="replace files that you have edited")
-    _compare(command("compare", "Test a table of results for differences.", "compare"))
-    _train(command("train", "Train a network on a table, or a policy for a task.", "train"))
-    _play(command("play", "Let a policy play, and watch it.", "play"))
-    predict = command("predict", "Write a model's answers for a table as CSV.", "predict")
+    _compare(command("compare", "Test a table of results for differences.", "compare:run"))
+    _train(command("train", "Train a network on a table, or a policy for a task.", "train:run"))
+    _play(command("play", "Let a policy play, and watch it.", "play:run"))
+    predict = command("predict", "Write a model's answers for a table as CSV.", "predict:run")
     predict.add_argument("model", metavar="MODEL", help="a model.npz, or the folder that holds it")
     predict.add_argument("data", metavar="DATA", help="a table with the model's input columns")
     _reading(predict.add_argument_group("reading a table").add_argument)
-    export = command("export", "Write a model or a policy as ONNX, C or Python.", "export")
+    export = command("export", "Write a model or a policy as ONNX, C or Python.", "export:run")
     export.add_argument("model", metavar="MODEL", help="a model.npz, or the folder that holds it")
     export.add_argument("--format", required=True, choices=("onnx", "c", "python"))
     export.add_argument("--out", required=True, metavar="FILE")

@@ -4,11 +4,14 @@ import os
 import sys
 from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import Any
 
 from matplotlib.axes import Axes
 
-from neuroevo import InputError, Model, Policy
+from neuroevo import History, InputError, Model, Policy
 from neuroevo_experiments._files import figure_files, write_file
+from neuroevo_experiments._plots.convergence import plot_convergence
+from neuroevo_experiments._plots.network import plot_network
 from neuroevo_experiments._words import listed
 
 _MODEL = "model.npz"
@@ -37,9 +40,21 @@ def check_folder(out: Path, force: bool) -> None:
 
 
 def save_training(
-    out: Path, model: Model | Policy, figures: Mapping[str, Callable[[], Axes]]
+    out: Path,
+    model: Model | Policy,
+    histories: Mapping[str, History],
+    extra_figures: Mapping[str, Callable[[], Axes]],
+    **unit_names: Any,
 ) -> str:
-    """Save the model and its figures in place of the last model's, and return a line to print."""
+    """Save the model and its figures in place of the last model's, and return a line to print.
+
+    `histories` goes to `plot_convergence`, and `unit_names` go to `plot_network`.
+    """
+    figures = {
+        "convergence": lambda: plot_convergence(histories),
+        "network": lambda: plot_network(model.network, **unit_names),
+        **extra_figures,
+    }
     model.save(out / _MODEL)
     saved = [_MODEL]
     try:

@@ -1,4 +1,4 @@
-"""`neuroevo play`"""
+"""The command `neuroevo play`, which lets a policy play episodes and may film the first."""
 
 import argparse
 import json
@@ -12,11 +12,12 @@ import numpy as np
 
 from neuroevo import Episodic, InputError, Policy, checks, load
 from neuroevo_experiments._cli.games import is_built, named_game
-from neuroevo_experiments._plots.film import Film, is_film
+from neuroevo_experiments._plots.film import film, is_film
 from neuroevo_experiments._words import number
 
 
-def run(arguments: argparse.Namespace) -> int:
+def run(arguments: argparse.Namespace) -> None:
+    """Play the episodes, write any film, and print the returns."""
     policy, gif = load(arguments.model), arguments.gif and Path(arguments.gif)
     if not isinstance(policy, Policy):
         raise InputError(f"{arguments.model} is a model for data. Use neuroevo predict.")
@@ -35,9 +36,8 @@ def run(arguments: argparse.Namespace) -> int:
         for driver in ("SDL_VIDEODRIVER", "SDL_AUDIODRIVER"):  # pygame needs no screen for this.
             os.environ.setdefault(driver, "dummy")
         with closing(game.environment(render=True)) as env:
-            film = _filmed(env, policy, first)
-        film.save(gif)
-        part = f"the first {film.steps:,} steps of " if film.is_full else ""
+            cut_at = film(env, policy, first, gif)
+        part = f"the first {cut_at:,} steps of " if cut_at else ""
         print(f"Wrote {gif}: {part}an episode with seed {first}.", file=sys.stderr)
     if arguments.json:
         print(json.dumps({"mean": np.mean(returns), "returns": returns, "steps": steps}, indent=2))
@@ -48,7 +48,6 @@ def run(arguments: argparse.Namespace) -> int:
             if len(returns) > 1
             else f"Return: {number(returns[0])}"
         )
-    return 0
 
 
 def _game(policy: Policy, env: str | None, options: dict[str, Any]) -> Episodic:
@@ -59,13 +58,3 @@ def _game(policy: Policy, env: str | None, options: dict[str, Any]) -> Episodic:
     if env not in (None, policy.env) or (env and is_built(env)):
         return named_game(str(env), options)
     return named_game(str(policy.env), policy.env_options | options, max_steps=policy.max_steps)
-
-
-def _filmed(env: Any, policy: Policy, seed: int) -> Film:
-    policy.reset()
-    film, observation, over = Film(env), env.reset(seed=seed)[0], False
-    while not (over or film.is_full):
-        film.watch()
-        observation, _, terminated, truncated, _ = env.step(policy(observation))
-        over = terminated or truncated
-    return film

@@ -1,4 +1,4 @@
-"""`neuroevo predict`"""
+"""The command `neuroevo predict`, which writes a model's answers for a table."""
 
 import argparse
 import dataclasses
@@ -7,14 +7,16 @@ import sys
 import pandas as pd
 
 from neuroevo import InputError, Policy, load
-from neuroevo_experiments._cli.inputs import table_at
 from neuroevo_experiments._files import csv_text
 from neuroevo_experiments._tables.examples import inputs_for
+from neuroevo_experiments._tables.options import ReadOptions
+from neuroevo_experiments._tables.table import Table
 
 _FAR = 50  # Standard deviations.
 
 
-def run(arguments: argparse.Namespace) -> int:
+def run(arguments: argparse.Namespace) -> None:
+    """Print the answers as CSV, and any doubts about the rows to standard error."""
     model = load(arguments.model)
     if isinstance(model, Policy):
         raise InputError(f"{arguments.model} is a policy. Use neuroevo play.")
@@ -22,7 +24,8 @@ def run(arguments: argparse.Namespace) -> int:
     # A marker that only some columns have is a true value in the others.
     shared = [x for x in usual.missing if all(x in y.notation.missing for y in model.columns)]
     usual = dataclasses.replace(usual, missing=tuple(shared))
-    table = table_at(arguments.data, arguments, names, every_row=True, usual=usual)
+    reading = ReadOptions.among(vars(arguments))
+    table = Table(arguments.data, reading, names, every_row=True, usual=usual)
     for note in table.notes:
         print(note, file=sys.stderr)
     inputs = inputs_for(model.columns, model.live_columns, table)
@@ -44,4 +47,3 @@ def run(arguments: argparse.Namespace) -> int:
         names = ["prediction", *(f"prediction {k + 1}" for k in range(1, outputs.shape[1]))]
         answers = pd.DataFrame(outputs, columns=names)
     sys.stdout.buffer.write(csv_text(answers).encode())
-    return 0

@@ -1,14 +1,36 @@
-"""`neuroevo study`"""
+"""The commands `neuroevo list`, `neuroevo study` and `neuroevo report`."""
 
 import argparse
+import inspect
+import sys
+from pathlib import Path
 
 import matplotlib
 
-from neuroevo_experiments._cli.report import show
-from neuroevo_experiments._study.study import Study
+from neuroevo import strategy_factory, strategy_names
+from neuroevo_experiments._data.catalogue import dataset_names
+from neuroevo_experiments._study.results import StudyResults
+from neuroevo_experiments._study.study import Study, built_in_studies
+from neuroevo_experiments._words import count, number
+
+_MAX_ROWS = 100
+_FAULTS = ("failed", "missed_bound")
+
+
+def names(arguments: argparse.Namespace) -> None:
+    """Print the strategies, data sets and built-in studies that a study can name."""
+    print("Strategies")
+    for name in strategy_names():
+        summary = (inspect.getdoc(strategy_factory(name)) or "").partition("\n")[0]
+        print(f"  {name:<20} {summary}")
+    print("\nData sets\n  " + ", ".join(dataset_names()))
+    print("\nStudies (each is a file that you can copy)")
+    for name, path in built_in_studies().items():
+        print(f"  {name:<20} {path}")
 
 
 def run(arguments: argparse.Namespace) -> int:
+    """Run a study and print its summary. Return the exit status, which is 1 if it is incomplete."""
     matplotlib.use("agg")
     overrides = {"seeds": arguments.seeds, "first_seed": arguments.first_seed}
     study = Study.load(arguments.study, **{k: v for k, v in overrides.items() if v is not None})
@@ -26,3 +48,34 @@ def run(arguments: argparse.Namespace) -> int:
     )
     show(results, arguments.out)
     return 1 if results.omissions else 0
+
+
+def report(arguments: argparse.Namespace) -> None:
+    """Write the report of a stored study again."""
+    matplotlib.use("agg")
+    results = StudyResults.load(arguments.folder)
+    results.report(arguments.folder, force=arguments.force)
+    show(results, arguments.folder)
+
+
+def show(results: StudyResults, folder: str) -> None:
+    """Print a study's summary and verdict, and any omissions to standard error."""
+    summary, runs = results.summary(), results.finished
+    if 0 < len(summary) <= _MAX_ROWS:
+        unused = [x for x in _FAULTS if not summary[x].any()]
+        summary = summary.drop(columns=unused).dropna(axis=1, how="all")
+        counts = ("runs", "evaluations", "weights", *_FAULTS)
+        forms = {x: count if x in counts else number for x in summary}
+        print("\n" + summary.to_string(formatters=forms, na_rep="-"))
+        means = "scores and measures" if results.measures else "scores"
+        print(f"\nMedians over the seeds, but the {means} are means.")
+        if len(unused) < len(_FAULTS):
+            print("A run that ranks last is ∞ in a median, and worse than all others in a mean.")
+    if len(runs):
+        print("", *results.verdict.sentences, *results.messages, sep="\n")
+    if results.is_reported:
+        print(f"\nReport: {Path(folder, 'report.html')}\nRuns:   {Path(folder, 'runs.csv')}")
+    for sentence in results.omissions:
+        print(f"neuroevo: {sentence}", file=sys.stderr)
+    if results.tracebacks:
+        print("neuroevo: the report shows where each strategy failed.", file=sys.stderr)

@@ -1,9 +1,8 @@
-"""`neuroevo train --env`"""
+"""The command `neuroevo train --env`, which trains a policy on a control task."""
 
 import argparse
 import functools
 import json
-import sys
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -13,8 +12,6 @@ import numpy as np
 from neuroevo import Episodic, InputError, Result, StrategyLike, as_strategy, evolve
 from neuroevo_experiments._cli.games import is_built, named_game
 from neuroevo_experiments._cli.outputs import save_training
-from neuroevo_experiments._plots.convergence import plot_convergence
-from neuroevo_experiments._plots.network import plot_network
 from neuroevo_experiments._tasks.games import POLE, network_of
 from neuroevo_experiments._words import number
 
@@ -23,7 +20,8 @@ _STRATEGY, _HIDDEN, _TEST_EPISODES = "ars", [16], 100
 _CHEAP_EPISODES = 8
 
 
-def train_policy(arguments: argparse.Namespace, strategy: StrategyLike | None, out: Path) -> int:
+def train_policy(arguments: argparse.Namespace, strategy: StrategyLike | None, out: Path) -> str:
+    """Train and print the summary, save the policy and its figures, and return lines on those."""
     game, hidden, recurrent = _game(arguments), arguments.hidden, arguments.recurrent
     if hidden is None and strategy and as_strategy(strategy).grows_units:
         hidden, recurrent = [], False  # It grows its units, and their memory.
@@ -37,22 +35,13 @@ def train_policy(arguments: argparse.Namespace, strategy: StrategyLike | None, o
         raise InputError(f"No policy had a finite return in {arguments.env}.")
     summary = _summary(arguments.env, game, result)
     print(json.dumps(summary, indent=2) if arguments.json else _in_words(summary))
-    label = arguments.strategy or _STRATEGY
-    figures = {
-        "convergence": lambda: plot_convergence({label: result.history}),
-        "network": lambda: plot_network(result.network),
-    }
     policy = game.policy(result.network)
     if policy.env is None and not is_built(arguments.env):  # Only the command knows its name.
         policy.env, policy.max_steps = arguments.env, arguments.max_steps
         policy.env_options = dict(arguments.env_option)
-    saved = save_training(out, policy, figures)
     again = f" --env {arguments.env}" if ":" in arguments.env else ""
-    print(
-        f"{saved}\nTo watch it: neuroevo play {out}{again} --gif {out / 'play.gif'}",
-        file=sys.stderr if arguments.json else sys.stdout,
-    )
-    return 0
+    saved = save_training(out, policy, {arguments.strategy or _STRATEGY: result.history}, {})
+    return f"{saved}\nTo watch it: neuroevo play {out}{again} --gif {out / 'play.gif'}"
 
 
 def _game(arguments: argparse.Namespace) -> Episodic:

@@ -1,7 +1,8 @@
 """What a user can say about how to read a table."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+from typing import Any, Self
 
 from neuroevo import checks
 
@@ -22,3 +23,8 @@ class ReadOptions:
         checks.integer("--skip-rows", self.skip_rows, at_least=0)
         if self.decimal is not None:
             checks.choice("--decimal", self.decimal, (".", ","))
+
+    @classmethod
+    def among(cls, settings: Mapping[str, Any]) -> Self:
+        """Pick the options out of a command's flags or a task's keys."""
+        return cls(**{x.name: settings[x.name] for x in fields(cls)})

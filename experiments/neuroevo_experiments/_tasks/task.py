@@ -1,6 +1,5 @@
 """A study's task: its data, environment or function, and the setting that each seed makes of it."""
 
-import dataclasses
 import functools
 import pkgutil
 import reprlib
@@ -252,8 +251,7 @@ def _dataset(spec: TaskSpec, folder: Path) -> Dataset:
         if stray := sorted(for_tables):
             raise InputError(f"The key {stray[0]} is for a table of your own, not for {source}.")
         return load_dataset(source)
-    options = spec.model_dump(include={field.name for field in dataclasses.fields(ReadOptions)})
-    table = Table(path, ReadOptions(**options), [str(spec.target or "")])
+    table = Table(path, ReadOptions.among(dict(spec)), [str(spec.target or "")])
     found = examples_of(table, spec.target, spec.task, spec.drop, spec.keep)
     left_out = [x for x in fit_columns(found.inputs, found.notations)[1] if x.startswith("Left")]
     notes = (*found.notes[1:], *left_out)  # The first note only counts the rows.
