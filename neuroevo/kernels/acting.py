@@ -70,7 +70,8 @@ def fill_actions(controller: Controller, outputs: Floats, actions: Floats, like:
     for k in range(len(outputs)):
         value = load_like(outputs, k, like)
         faults = faults + (value - value)
-        store(outputs, k, where_above(np.inf, simd.absolute(value), value))
+        # Adding 0 keeps LLVM from using a masked store, which is slow on AMD processors.
+        store(outputs, k, where_above(np.inf, simd.absolute(value), value) + 0.0)
     for lane in range(outputs.shape[1] if controller.softmax else 0):
         _softmax(outputs[:, lane])
     for k, row in enumerate(controller.mapping):
