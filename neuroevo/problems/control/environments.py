@@ -200,8 +200,8 @@ def _time_limit(env: Any, at_least: int = 0) -> int:
     limits = [0]
     for wrapper in _wrappers(env):
         if isinstance(wrapper, TimeLimit):
-            limits.append(max(wrapper._max_episode_steps, at_least))
-            wrapper._max_episode_steps = limits[-1]
+            limits.append(max(wrapper._max_episode_steps, at_least))  # noqa: SLF001
+            wrapper._max_episode_steps = limits[-1]  # noqa: SLF001
     return max(limits)
 
 
