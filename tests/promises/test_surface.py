@@ -14,6 +14,7 @@ ANNOUNCED = {
     "neuroevo.storage.fingerprint: code is gone": "`fingerprint(code=True)`",
     "command compare --se has another default": "`--se standard`",
     "neuroevo_experiments.compare: se has another default": '`se="standard"`',
+    "neuroevo.storage.fingerprint: code is gone": "`fingerprint(code=True)`",
 }
 
 
