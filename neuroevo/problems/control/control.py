@@ -18,7 +18,7 @@ from neuroevo.networks.evolvable import Evolvable
 from neuroevo.problems.control.dynamics import Starts
 from neuroevo.problems.control.environments import SPARE_SEED, Environments
 from neuroevo.problems.control.episodic import DERIVED, Episodic
-from neuroevo.problems.control.gymnasium_spaces import space_of
+from neuroevo.problems.control.gymnasium_api import space_of
 from neuroevo.problems.control.measures import Episode, measured
 from neuroevo.problems.control.python_play import Arena, Reward
 from neuroevo.problems.control.simulation_checks import check_call

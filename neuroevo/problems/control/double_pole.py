@@ -15,9 +15,8 @@ from neuroevo.base.tags import stored
 from neuroevo.base.types import Floats
 from neuroevo.models.control.spaces import Space
 from neuroevo.networks.evolvable import Evolvable
-from neuroevo.problems.control.dynamics import Dynamics, State
+from neuroevo.problems.control.dynamics import Dynamics, Scenario, State
 from neuroevo.problems.control.frozen_functions import Copies
-from neuroevo.problems.control.scenario import Scenario
 from neuroevo.problems.control.simulation import Simulation
 from neuroevo.problems.control.teams import SCORE, Played, Team
 

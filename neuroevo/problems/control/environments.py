@@ -14,8 +14,12 @@ import numpy as np
 from neuroevo.base.options import OptionError
 from neuroevo.base.seeding import borrowed_globals, seed_globals
 from neuroevo.checks import InputError
-from neuroevo.problems.control.gymnasium_api import OLD_GYM, check_interface, first_observation
-from neuroevo.problems.control.gymnasium_spaces import space_of
+from neuroevo.problems.control.gymnasium_api import (
+    OLD_GYM,
+    check_interface,
+    first_observation,
+    space_of,
+)
 
 #: Checks play this seed. It is the last before those of training, and far from those of `score`.
 SPARE_SEED = 2**24 - 1
@@ -58,7 +62,7 @@ class Environments:
         # Box2D warns of this as it is imported, and crashes Python if warnings are errors.
         warnings.filterwarnings("ignore", r"builtin type \w+ has no __module__", DeprecationWarning)
         self.__setstate__({})
-        with borrowed_globals(), explained(env), closing(self._timed(env, options)) as first:
+        with borrowed_globals(), explained(env), closing(self._make(env, options)) as first:
             _check_is_stateless(first)
             if callable(env):
                 _check_is_new(first, env(**options))
@@ -81,7 +85,7 @@ class Environments:
 
     def new(self, **options: Any) -> Any:
         with explained(self.spec.id if self.spec else self.source):
-            env = self._timed(self.source, self.options | options)
+            env = self._make(self.source, self.options | options)
         _time_limit(env, self._asked_steps)  # `max_steps` replaces a limit, as it does for an id.
         return env
 
@@ -93,9 +97,12 @@ class Environments:
             getattr(env, "unwrapped", env).render_mode = "rgb_array"
             return env
 
-    def _timed(self, source: Any, options: Mapping[str, Any]) -> Any:
+    def _make(self, source: Any, options: Mapping[str, Any]) -> Any:
+        import gymnasium
+
         began = time.perf_counter()
-        env = _made(source, options)
+        env = source(**options) if callable(source) else gymnasium.make(source, **options)
+        check_interface(env)
         self._seconds_each = min(self._seconds_each, time.perf_counter() - began)
         self._made_since_kept += 1
         return env
@@ -175,14 +182,6 @@ class Environments:
         self.play_alike = None
         self.longest = self._episodes = self._episodes_when_compared = self._made_since_kept = 0
         self._kept_since = now
-
-
-def _made(source: Any, options: Mapping[str, Any]) -> Any:
-    import gymnasium
-
-    env = source(**options) if callable(source) else gymnasium.make(source, **options)
-    check_interface(env)
-    return env
 
 
 def _wrappers(env: Any) -> Iterator[Any]:

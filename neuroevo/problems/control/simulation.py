@@ -16,12 +16,11 @@ from neuroevo.base.types import Floats
 from neuroevo.checks import InputError
 from neuroevo.models.control.spaces import Space
 from neuroevo.networks.evolvable import Evolvable
-from neuroevo.problems.control.dynamics import Dynamics, State
+from neuroevo.problems.control.dynamics import Dynamics, Scenario, SimulatedEnvironment, State
 from neuroevo.problems.control.episodic import DERIVED, Episodic
 from neuroevo.problems.control.frozen_functions import Copies, in_agreement
 from neuroevo.problems.control.measures import measured
 from neuroevo.problems.control.python_play import Arena
-from neuroevo.problems.control.scenario import Scenario, SimulatedEnvironment
 from neuroevo.problems.control.simulation_checks import (
     check_call,
     check_reset_changes_nothing,

@@ -9,9 +9,8 @@ from numpy.random import Generator
 from neuroevo import checks
 from neuroevo.base.types import Floats
 from neuroevo.checks import InputError
-from neuroevo.problems.control.dynamics import State, numbers
+from neuroevo.problems.control.dynamics import Scenario, State, numbers
 from neuroevo.problems.control.frozen_functions import Copies
-from neuroevo.problems.control.scenario import Scenario
 from neuroevo.problems.control.step_comparison import FOR_A_RESULT, compare
 
 _TRIES = 20
@@ -60,45 +59,44 @@ def check_reset_changes_nothing(reset: Callable[[Generator], Any], copies: Copie
 def check_steps(scenario: Scenario, compiled: bool) -> State:
     """Check that an episode of random actions repeats, compiled too, and return its last state."""
     dynamics, count = scenario.dynamics, FOR_A_RESULT if compiled else _TRIES
-    steps = _steps(scenario, count)
-    if not np.array_equal(steps, _steps(scenario, count), equal_nan=True):
+    slots = _random_episode(scenario, count)
+    if not np.array_equal(slots, _random_episode(scenario, count), equal_nan=True):
         raise InputError(f"The same steps gave other results a second time. {_NOISE_ADVICE}")
     if compiled:
         if "_random_state" in dynamics.compiled().inspect_llvm():  # This finds it on any branch.
             raise InputError(f"The simulation draws by itself. {_NOISE_ADVICE}")
-        befores = np.array([before for before, _ in steps])
-        afters = np.array(list(map(dynamics.advanced, befores)))
-        compare(dynamics, befores[:, : dynamics.state_size], afters)
-    return tuple(steps[-1][1][: dynamics.state_size].tolist())
+        afters = np.array(list(map(dynamics.advanced, slots[:-1])))
+        compare(dynamics, slots[:-1, : dynamics.state_size], afters)
+    return tuple(slots[-1, : dynamics.state_size].tolist())
 
 
 @np.errstate(all="ignore")
-def _steps(scenario: Scenario, count: int) -> list[tuple[Floats, Floats]]:
-    """Return the slots before and after steps with random actions. Only the first must succeed."""
+def _random_episode(scenario: Scenario, count: int) -> Floats:
+    """Take steps with random actions, of which only the first must succeed.
+
+    The result has a slot for each step, as that step got it, and then the last step's outcome.
+    """
     dynamics, rng = scenario.dynamics, np.random.default_rng(0)
     state, layout, space = scenario.start(rng), dynamics.layout, dynamics.actions
     low, high = (
         (space.low, space.high) if space.bounded else np.clip([[-1], [1]], space.low, space.high)
     )
-    steps = list[tuple[Floats, Floats]]()
+    slots = [dynamics.slot(state)]
     for step in range(min(count, scenario.max_steps)):
         action, noise = rng.uniform(low, high), rng.standard_normal(dynamics.noise)
         if space.kind == "choice":
             action = np.array([step % (space.high[0] + 1)])
-        before = dynamics.slot(state)
+        slots[-1][layout.action : layout.observation] = *action, *noise
         try:
             state, reward, done = dynamics.stepped(state, action, noise.tolist())
-            after = dynamics.slot(state)
+            slots.append(dynamics.slot(state))
         except Exception as error:
-            if steps:
+            if step:
                 break
             if isinstance(error, AttributeError | IndexError | TypeError):
                 error.add_note(f"step gets the state as a plain tuple of floats, here {state}.")
             raise
-        for slot in (before, after):
-            slot[layout.action : layout.observation] = *action, *noise
-        after[-2:] = reward, done
-        steps.append((before, after))
+        slots[-1][-2:] = reward, done
         if done:
             break
-    return steps
+    return np.array(slots)

@@ -13,9 +13,8 @@ import numpy as np
 
 from neuroevo.base.types import Floats, Indices, Mask
 from neuroevo.checks import InputError
-from neuroevo.problems.control.dynamics import Dynamics
+from neuroevo.problems.control.dynamics import Dynamics, Scenario
 from neuroevo.problems.control.frozen_functions import Copies
-from neuroevo.problems.control.scenario import Scenario
 from neuroevo.problems.control.teams import Team
 
 #: The evenly spread steps that Python takes for a reported number, and for a check during a search.
@@ -120,7 +119,8 @@ def compare(dynamics: Dynamics, states: Floats, slots: Floats) -> None:
             explained = _explained_by_rounding(dynamics, inputs[row], outputs[row], allowed)
             if explained[differs[row]].any():
                 continue
-            place = _in_words(dynamics, inputs[row])
+            state, action, _ = np.split(inputs[row], dynamics.layout[:2])
+            place = f"from the state {state.tolist()} with the action {action.tolist()}"
             if error := errors.get(row):
                 line = traceback.extract_tb(error.__traceback__)[-1]
                 raise InputError(
@@ -186,8 +186,3 @@ def _explained_by_rounding(
     gaps = np.nan_to_num(np.median(np.diff(np.sort(nearby, axis=0), axis=0), axis=0), posinf=0)
     is_near = np.isclose(nearby, outputs, _TOLERANCE, allowed + 100 * gaps, equal_nan=True)
     return np.asarray(is_near.any(axis=0))
-
-
-def _in_words(dynamics: Dynamics, inputs: Floats) -> str:
-    state, action, _ = np.split(inputs, dynamics.layout[:2])
-    return f"from the state {state.tolist()} with the action {action.tolist()}"
