@@ -93,8 +93,6 @@ def add_link(
     """
     rng, inputs = breeding.rng, genomes.n_inputs
     owners = breeding.chosen(genomes, rate).nonzero()[0][:, None]
-    if not len(owners):
-        return genomes
     is_late = rng.random(owners.shape) < delayed * breeding.recurrent
     first_output, tries = inputs + genomes.n_hidden[owners], (len(owners), _TRIES)
     units = first_output + genomes.n_outputs

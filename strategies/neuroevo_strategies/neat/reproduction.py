@@ -35,17 +35,13 @@ def offspring(fitness: Floats, members: Members, breeds: Mask) -> Indices:
     """
     ordered, firsts, sizes = fitness[members.rows], members.firsts, members.sizes
     shares = breeds * np.add.reduceat(ordered, firsts) / sizes
-    counts = _allotted(shares if shares.any() else 1.0 * breeds, len(fitness) - 1)
+    shares, total = shares if shares.any() else 1.0 * breeds, len(fitness) - 1
+    exact = total * shares / shares.sum()
+    counts: Indices = exact.astype(np.intp)
+    # The places that rounding down leaves go to the largest remainders.
+    counts[(counts - exact).argsort(kind="stable")[: total - counts.sum()]] += 1
     counts[np.where(breeds, ordered[firsts], -1).argmax()] += 1
     return counts
-
-
-def _allotted(shares: Floats, total: int) -> Indices:
-    """Split a total into whole numbers in proportion to the shares, by the largest remainders."""
-    exact = total * shares / shares.sum()
-    counts = exact.astype(np.intp)
-    counts[(counts - exact).argsort(kind="stable")[: total - counts.sum()]] += 1
-    return np.asarray(counts)
 
 
 def champions(leading: Floats, counts: Indices) -> Mask:

@@ -1,16 +1,17 @@
-"""A graph's links, activations and weights as one vector of real genes."""
+"""A graph's links, activations and weights as one vector of real genes, and how that is scored."""
 
 from __future__ import annotations
 
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
+from numpy.random import Generator
 from numpy.typing import ArrayLike
 
-from neuroevo import Evolvable, Floats, Graph, Graphs, Indices, Mask
+from neuroevo import Evolvable, Floats, Graph, Graphs, Indices, Mask, Problem, Scores
 from neuroevo.storage import stored
 
 # A link's weight is _SLOPE sign(g) max(|g| - _GAP, 0), so that a whole range of genes means none.
@@ -64,9 +65,7 @@ class Blueprint(Evolvable):
         return population
 
     def with_genes(self, block: Indices, genes: ArrayLike) -> Self:
-        changed = self.genes.copy()
-        changed[block] = genes
-        return replace(self, genes=changed)
+        return replace(self, genes=self.rows(block, np.array([genes]))[0])
 
     def genes_by_layer(self) -> list[Indices]:
         return self._grouped(self.frame.depths[self._owners])
@@ -116,3 +115,31 @@ class Blueprint(Evolvable):
     @classmethod
     def unpack(cls, packed: Mapping[str, Any], like: Self | None) -> Self:
         return cls(**packed)
+
+
+class Priced(Problem):
+    """Scores a blueprint by its graph's loss plus the price of its links.
+
+    The problem's measures, work and observations pass through. A ranking could not take this place,
+    since the search must also keep the blueprint with the lowest sum, not the lowest loss.
+    """
+
+    def __init__(self, problem: Problem, price: float) -> None:
+        self.problem, self.price = problem, price
+        self.rows, self.noisy = problem.rows, problem.noisy
+        self.may_be_chaotic = problem.may_be_chaotic
+
+    def sample(self, rng: Generator) -> Problem:
+        return Priced(self.problem.sample(rng), self.price)
+
+    def block_scorer(self, network: Blueprint, block: Indices) -> Callable[[Floats], Scores]:
+        def score(genes: Floats) -> Scores:
+            graphs = network.graphs(network.rows(block, genes))
+            scores = self.problem.network_scores(graphs)
+            losses = scores.losses + self.price * graphs.n_weights
+            return scores._replace(losses=np.where(np.isfinite(genes).all(axis=1), losses, np.inf))
+
+        return score
+
+    def __repr__(self) -> str:
+        return repr(self.problem)

@@ -24,9 +24,8 @@ from neuroevo import (
 from neuroevo.storage import stored
 from neuroevo_strategies.composition.blocks import Turns
 from neuroevo_strategies.composition.layered import Layered
-from neuroevo_strategies.structure.blueprint import Blueprint
+from neuroevo_strategies.structure.blueprint import Blueprint, Priced
 from neuroevo_strategies.structure.cleaning import cleaned
-from neuroevo_strategies.structure.priced import Priced
 from neuroevo_strategies.topology.activations import activation_names
 from neuroevo_strategies.topology.lazy_graphs import LazyGraphs
 
