@@ -20,11 +20,10 @@ from neuroevo_experiments import (
     probability_of_improvement,
     success_rate,
 )
-from neuroevo_experiments._statistics.contest import Contest
+from neuroevo_experiments._statistics.contest import Contest, metric_of
+from neuroevo_experiments._statistics.estimates import share_solved
 from neuroevo_experiments._statistics.leaders import across_tasks, standings
-from neuroevo_experiments._statistics.metrics import metric_of
 from neuroevo_experiments._statistics.pairs import mean_interval
-from neuroevo_experiments._statistics.targets import share_solved
 from neuroevo_experiments._statistics.verdict import judge, too_few_seeds, verdict_of
 
 SIMULATIONS = runpy.run_path(Path(__file__).parents[2] / "experiments/benchmarks/intervals.py")

@@ -20,8 +20,7 @@ from neuroevo_experiments import (
     plot_study_convergence,
 )
 from neuroevo_experiments._cli.study import show
-from neuroevo_experiments._statistics.contest import Contest
-from neuroevo_experiments._statistics.metrics import metric_of
+from neuroevo_experiments._statistics.contest import Contest, metric_of
 from neuroevo_strategies import PSO
 
 

@@ -16,8 +16,7 @@ from statsmodels.stats.multitest import multipletests
 from neuroevo_experiments import compare
 from neuroevo_experiments._cli import main
 from neuroevo_experiments._statistics.adjustments import adjusted, rom_constants
-from neuroevo_experiments._statistics.contest import Contest
-from neuroevo_experiments._statistics.metrics import metric_of
+from neuroevo_experiments._statistics.contest import Contest, metric_of
 from neuroevo_experiments._statistics.pairs import a12, signed_rank_p
 from neuroevo_experiments._statistics.ranks import permutation_tests
 from neuroevo_experiments._statistics.verdict import judge

@@ -20,8 +20,7 @@ from neuroevo_experiments._plots.style import (
     set_log,
     tidy,
 )
-from neuroevo_experiments._statistics.contest import Contest, has_failed
-from neuroevo_experiments._statistics.metrics import metric_of
+from neuroevo_experiments._statistics.contest import Contest, has_failed, metric_of
 from neuroevo_experiments._statistics.ranks import compare
 
 # Past these, in one row and in the figure, dots only blot out the boxes.
@@ -155,14 +154,8 @@ def plot_run_times(runs: pd.DataFrame, ax: Axes | None = None, *, by: str = "tas
         own = times.loc[strategy].reindex(groups)
         places = np.arange(len(groups)) + 0.8 * ((k + 0.5) / len(strategies) - 0.5)
         errors = np.array([np.minimum(own["std"], 0.9 * own["mean"]), own["std"]])
-        look = {
-            "color": styles[strategy]["color"],
-            "marker": marker_of(styles[strategy]),
-            "markersize": 4,
-        }
-        bars.append(
-            ax.errorbar(own["mean"], places, xerr=errors, linestyle="", linewidth=1, **look)
-        )
+        look = styles[strategy] | {"marker": marker_of(styles[strategy]), "linestyle": ""}
+        bars.append(ax.errorbar(own["mean"], places, xerr=errors, ms=4, linewidth=1, **look))
     ax.set_yticks(range(len(groups)), shortened(map(str, groups), 44))
     ax.set(ylim=(len(groups) - 0.5, -0.5), xlabel="Seconds for a run")
     if 0 < 30 * times["mean"].min() < times["mean"].max():
@@ -188,10 +181,8 @@ def plot_critical_difference(
     found = compare(table, table.columns[0], lower_is_better=lower_is_better)
     labels = list(map(str, table.columns))
     names, styles = shortened(labels), line_styles(labels)
-    ranks = found.ranks["friedman"].set_axis(names)
-    alike = (
-        np.abs(np.subtract.outer(ranks.to_numpy(), ranks.to_numpy())) <= found.critical_difference
-    )
+    ranks, gap = found.ranks["friedman"].set_axis(names), found.critical_difference
+    alike = np.abs(np.subtract.outer(ranks.to_numpy(), ranks.to_numpy())) <= gap
     ax = ax or new_axes(7.5, 1.5 + 0.2 * len(ranks))
     colours = {name: styles[label]["color"] for name, label in zip(names, labels, strict=True)}
     critical_difference_diagram(
@@ -204,7 +195,5 @@ def plot_critical_difference(
     )
     for label in ax.texts:
         label.set_color("black")
-    ax.set_title(
-        f"Mean rank; critical difference {found.critical_difference:.2f}", fontsize="medium"
-    )
+    ax.set_title(f"Mean rank; critical difference {gap:.2f}", fontsize="medium")
     return ax

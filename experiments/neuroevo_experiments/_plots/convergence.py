@@ -156,7 +156,7 @@ def draw_convergence(
     """Draw one panel's curves of the column `y` against `x`, and choose the axes' scales."""
     draw_curves(ax, curves, styles, featured=featured)
     ax.set(xlabel=in_words(x), ylabel=in_words(y))
-    medians = finite(curves)
+    medians = finite(curve.y for curve in curves.values())
     if y != "return" and medians.size and 0 < 10 * medians.min() < medians.max():
         # A loss that runs on towards zero would squeeze all else into the top of the panel.
         lows = np.concatenate([curve.low for curve in curves.values()])

@@ -1,6 +1,6 @@
 """Lines in bands, one for each strategy."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -66,10 +66,7 @@ def draw_curves(
     is_many = len(curves) > FEW
     named = {label: None for label in featured if is_many and label in curves}
     # A band that is open at one side reaches as far as anything else in the panel.
-    heights = np.concatenate(
-        [[], *(x for curve in curves.values() for x in curve[1:] if x is not None)]
-    )
-    heights = heights[np.isfinite(heights)]
+    heights = finite(line for curve in curves.values() for line in curve[1:])
     reach = (heights.min(), heights.max()) if len(heights) else (0, 0)
     for place, (label, curve) in enumerate(curves.items()):
         look, name = dict(styles[label]), f"{series_of(label)}-{panel}"
@@ -148,7 +145,7 @@ def shared_legend(axes: Sequence[Axes], styles: Styles) -> None:
     _name_entries(legend, labels, "shared")
 
 
-def finite(curves: Mapping[str, Curve]) -> Floats:
-    """All the lines' finite heights."""
-    heights = np.concatenate([[], *(curve.y for curve in curves.values())])
+def finite(lines: Iterable[Floats | None]) -> Floats:
+    """Return the finite heights of all the lines in one array."""
+    heights = np.concatenate([[], *(line for line in lines if line is not None)])
     return np.asarray(heights[np.isfinite(heights)])

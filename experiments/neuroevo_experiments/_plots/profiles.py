@@ -20,9 +20,8 @@ from neuroevo_experiments._plots.curves import (
 )
 from neuroevo_experiments._plots.labels import plain
 from neuroevo_experiments._plots.style import line_styles, new_axes, panels, series_of, set_log
-from neuroevo_experiments._statistics.aggregates import performance_profile
 from neuroevo_experiments._statistics.contest import aimed_runs
-from neuroevo_experiments._statistics.targets import share_solved
+from neuroevo_experiments._statistics.estimates import performance_profile, share_solved
 
 _THRESHOLDS, _MAX_STEPS = 101, 200
 

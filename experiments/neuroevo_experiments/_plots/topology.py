@@ -1,32 +1,115 @@
-"""Figures of a topology search."""
+"""Figures of a search that grows or shrinks its network."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import NullFormatter, ScalarFormatter
+from matplotlib.collections import PolyCollection
+from matplotlib.colors import to_rgba_array
+from matplotlib.ticker import MaxNLocator, NullFormatter, ScalarFormatter
 
-from neuroevo import Floats, Graph, History, InputError, Network, Rung, Scored
-from neuroevo_experiments._plots.style import BLUE, GREEN, VERMILION, new_axes, tidy
+from neuroevo import Floats, Graph, History, Indices, InputError, Network, Result, Rung, Scored
+from neuroevo_experiments._plots.labels import in_words
+from neuroevo_experiments._plots.style import (
+    BLUE,
+    GREEN,
+    ORANGE,
+    PURPLE,
+    SKY,
+    VERMILION,
+    new_axes,
+    tidy,
+)
 from neuroevo_experiments._words import several
+
+_HUES = to_rgba_array([BLUE, ORANGE, GREEN, PURPLE, SKY, VERMILION, "0.6"])[:, :3]
+# Plain, pale and dark. With few colours, neighbours would often share one.
+_COLOURS = np.concatenate([_HUES, 0.55 + 0.45 * _HUES, 0.65 * _HUES])
+# With more species in a generation, the lines between them would hide them.
+_MAX_OUTLINED = 40
+_SIZES = {
+    "weights": (BLUE, "-", "Links"),
+    "mean_weights": (SKY, "--", "Enabled links, population's mean"),
+    "hidden_units": (VERMILION, "-", "Hidden units"),
+}
+
+
+def plot_species(result: Result[Any], ax: Axes | None = None) -> Axes:
+    """Draw each species' members by generation, stacked with the oldest at the bottom.
+
+    Of a chain, it shows the last stage that had species.
+    """
+    if not isinstance(result, Result):
+        raise InputError(f"Give the result of evolve, not a {type(result).__name__}.")
+    if result.census is None:
+        raise InputError("This result has no species to draw. The strategy 'neat' gives them.")
+    generations, species, members = result.census[np.lexsort(result.census.T[1::-1])].T
+    sizes = np.bincount(generations, members)
+    tops = members.cumsum() - (sizes.cumsum() - sizes)[generations]
+    by_species = species.argsort(kind="stable")
+    lives = np.split(by_species, np.flatnonzero(np.diff(species[by_species])) + 1)
+    is_outlined = np.bincount(generations).max() <= _MAX_OUTLINED
+    ax = ax or new_axes(6.0)
+    bands = PolyCollection(
+        [_band(generations[rows], tops[rows] - members[rows], tops[rows]) for rows in lives],
+        facecolors=_COLOURS[np.arange(len(lives)) % len(_COLOURS)],
+        edgecolors="white",
+        linewidths=0.3 if is_outlined else 0,
+    )
+    ax.add_collection(bands)
+    ax.set(xlim=(-0.5, len(sizes) - 0.5), ylim=(0, sizes.max()))
+    ax.set(xlabel="Generation", ylabel="Members")
+    living = np.count_nonzero(generations == generations[-1])
+    ax.set_title(f"{len(lives):,} species, {living:,} in the last generation", fontsize="medium")
+    for axis in (ax.xaxis, ax.yaxis):
+        axis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
+    return tidy(ax)
+
+
+def _band(generations: Indices, bottoms: Floats, tops: Floats) -> Floats:
+    """Return an outline in steps, so that neighbours meet where a species begins or ends."""
+    x = (generations[:, None] + [-0.5, 0.5]).ravel()
+    return np.column_stack([np.append(x, x[::-1]), np.append(bottoms, tops[::-1]).repeat(2)])
+
+
+def plot_size(result: Result[Any] | History, ax: Axes | None = None) -> Axes:
+    """Draw the best network's links and hidden units against evaluations."""
+    history = result.history if isinstance(result, Result) else result
+    if not isinstance(history, History):
+        raise InputError(f"Give a result or its history, not a {type(history).__name__}.")
+    columns = {name: history[name] for name in _SIZES if name in history}
+    if not columns:
+        raise InputError(
+            "This history has no sizes to draw. A strategy that changes the topology gives them."
+        )
+    ax = ax or new_axes()
+    for name, values in columns.items():
+        colour, dash, label = _SIZES[name]
+        marker = "o" if len(values) == 1 else ""
+        spent = history["evaluations"]
+        ax.step(spent, values, where="post", color=colour, ls=dash, marker=marker, label=label)
+    ax.set(xlabel=in_words("evaluations"), ylabel="Size", xlim=(0, None), ylim=(0, None))
+    ax.xaxis.set(major_locator=MaxNLocator(5, integer=True), major_formatter="{x:,.0f}")
+    ax.yaxis.set_major_locator(MaxNLocator("auto", integer=True))
+    ax.legend(frameon=False, fontsize="small")
+    return tidy(ax)
 
 
 def plot_front(front: Sequence[Scored] | Floats, ax: Axes | None = None) -> Axes:
-    """Training loss against links, for a result's `front` or one of a study's `fronts`."""
+    """Draw training loss against links, for a result's `front` or one of a study's `fronts`."""
     if not len(front):
         raise InputError("There is no front to draw. The strategy 'pareto-enzo' gives one.")
-    points = (
-        front
-        if isinstance(front, np.ndarray)
-        else np.array([(x.n_weights, loss) for x, loss in front])
-    )
+    if not isinstance(front, np.ndarray):
+        front = np.array([(x.n_weights, loss) for x, loss in front])
+    links, losses = front.T
     ax = ax or new_axes()
-    ax.step(points[:, 0], points[:, 1], ".-", where="post", color=BLUE)
+    ax.step(links, losses, ".-", where="post", color=BLUE)
     ax.set(ylabel="Training loss")
-    _links_axis(ax, points[:, 0])
-    ax.set_ylim(bottom=min(0, points[:, 1].min()))
+    _links_axis(ax, links)
+    ax.set_ylim(bottom=min(0, losses.min()))
     return tidy(ax)
 
 
@@ -37,7 +120,7 @@ def plot_curve(
     chosen: Network | Graph | None = None,
     score: str = "score",
 ) -> Axes:
-    """Held-out score against links, for a result's `curve`, with a ring at the `chosen` network."""
+    """Draw a result's `curve` of held-out score against links, and ring the `chosen` network."""
     points = np.array([(x.network.n_weights, x.score) for x in curve if not np.isnan(x.score)])
     if not len(points):
         raise InputError("There is no curve to draw. The strategy 'shrink' gives one, with folds.")
@@ -61,12 +144,11 @@ def _links_axis(ax: Axes, links: Floats) -> None:
 
 
 def plot_pruning_phases(history: History, ax: Axes) -> Axes:
-    """Test error after each deletion, by what was deleted. The history needs snapshots."""
+    """Draw the test error after each deletion, by what was deleted. The history needs snapshots."""
     errors, deleted = 100 * (1 - history["test_score"]), history["deleted"]
     ax.plot(errors, color="0.7", linewidth=1)
-    for code, (label, look, colour) in enumerate(
-        (("input", "o", BLUE), ("hidden unit", "s", VERMILION), ("link", ".", GREEN)), 1
-    ):
+    kinds = ("input", "o", BLUE), ("hidden unit", "s", VERMILION), ("link", ".", GREEN)
+    for code, (label, look, colour) in enumerate(kinds, 1):
         steps = np.flatnonzero(deleted == code)
         ax.plot(steps, errors[steps], look, color=colour, markersize=4, label=label)
     ax.set(xlabel="Pruning step", ylabel="Test error, %")
@@ -75,12 +157,9 @@ def plot_pruning_phases(history: History, ax: Axes) -> Axes:
 
 
 def plot_population_errors(history: History, ax: Axes) -> Axes:
-    """The population's worst, mean and best test error by generation. It needs snapshots."""
-    for name, dash, colour in (
-        ("worst", ":", VERMILION),
-        ("mean", "-", BLUE),
-        ("best", "--", GREEN),
-    ):
+    """Draw the worst, mean and best test error by generation. The history needs snapshots."""
+    lines = ("worst", ":", VERMILION), ("mean", "-", BLUE), ("best", "--", GREEN)
+    for name, dash, colour in lines:
         ax.plot(100 * (1 - history[f"test_{name}"]), dash, color=colour, label=name)
     ax.set(xlabel="Generation", ylabel="Test error, %")
     ax.legend(frameon=False, fontsize="small")

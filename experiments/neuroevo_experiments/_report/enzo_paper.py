@@ -13,8 +13,7 @@ from neuroevo_experiments._plots.topology import plot_population_errors, plot_pr
 from neuroevo_experiments._report.exhibits import Figure, Table
 from neuroevo_experiments._results.findings import Findings
 from neuroevo_experiments._results.plan import Key
-from neuroevo_experiments._statistics.contest import Contest
-from neuroevo_experiments._statistics.metrics import metric_of
+from neuroevo_experiments._statistics.contest import Contest, metric_of
 from neuroevo_experiments._words import count, number
 
 CITATION = (

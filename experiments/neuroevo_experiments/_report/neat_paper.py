@@ -7,8 +7,8 @@ from typing import Any
 import pandas as pd
 from matplotlib.axes import Axes
 
-from neuroevo_experiments._plots.growth import plot_size
 from neuroevo_experiments._plots.network import plot_network
+from neuroevo_experiments._plots.topology import plot_size
 from neuroevo_experiments._report.exhibits import Figure, Table
 from neuroevo_experiments._results.findings import Findings
 from neuroevo_experiments._results.plan import Key

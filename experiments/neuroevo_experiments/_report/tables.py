@@ -9,9 +9,8 @@ import pandas as pd
 from neuroevo_experiments._report.exhibits import Table
 from neuroevo_experiments._results.findings import Findings
 from neuroevo_experiments._results.plan import Plan, TaskPlan, TuningPlan
-from neuroevo_experiments._statistics.contest import PENALTY, Contest
+from neuroevo_experiments._statistics.contest import PENALTY, Contest, metric_of
 from neuroevo_experiments._statistics.leaders import ALPHA, NORMALISED, Across
-from neuroevo_experiments._statistics.metrics import metric_of
 from neuroevo_experiments._statistics.pairs import MIN_PAIRS, seeds_needed
 from neuroevo_experiments._words import count, grouped, interval, listed, number, several
 

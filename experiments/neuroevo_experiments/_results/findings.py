@@ -15,14 +15,16 @@ from neuroevo_experiments._results.record import Record, restored
 from neuroevo_experiments._results.rows import WHOLE, runs_table
 from neuroevo_experiments._results.tuning import tuning_table
 from neuroevo_experiments._statistics.contest import (
+    METRICS,
     Contest,
+    Metric,
     aimed_runs,
     has_failed,
     has_missed_bound,
+    metric_of,
 )
+from neuroevo_experiments._statistics.estimates import expected_running_time, success_rate
 from neuroevo_experiments._statistics.leaders import Across, across_tasks, standings
-from neuroevo_experiments._statistics.metrics import METRICS, Metric, metric_of
-from neuroevo_experiments._statistics.targets import expected_running_time, success_rate
 from neuroevo_experiments._statistics.verdict import Verdict, verdict_of
 from neuroevo_experiments._words import grouped, listed, several
 

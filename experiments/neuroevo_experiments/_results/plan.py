@@ -9,7 +9,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from neuroevo_experiments._statistics.metrics import Metric, metric_of
+from neuroevo_experiments._statistics.contest import Metric, metric_of
 
 Key = tuple[str, str, int]
 

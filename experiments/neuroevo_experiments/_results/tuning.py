@@ -5,8 +5,7 @@ import pandas as pd
 from neuroevo_experiments._results.folder import Store
 from neuroevo_experiments._results.plan import TuningPlan, file_name
 from neuroevo_experiments._results.rows import table_of
-from neuroevo_experiments._statistics.contest import Contest, has_failed, rounded
-from neuroevo_experiments._statistics.metrics import metric_of
+from neuroevo_experiments._statistics.contest import Contest, has_failed, metric_of, rounded
 
 COLUMNS = ["setting", "metric", "runs", "failed", "mean", "sd", "train_loss", "error"]
 

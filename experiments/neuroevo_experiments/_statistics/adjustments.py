@@ -8,15 +8,9 @@ from statsmodels.stats.multitest import multipletests
 
 from neuroevo import Floats
 
-_IN_STATSMODELS = {
-    "bonferroni": "bonferroni",
-    "holland": "holm-sidak",
-    "hochberg": "simes-hochberg",
-}
-
 
 def holm(p_values: ArrayLike) -> Floats:
-    """statsmodels' own runs the garbage collector in each call, which takes a tenth of a second."""
+    """Return Holm's p-values. statsmodels would collect garbage for a tenth of a second."""
     p = np.asarray(p_values, dtype=float)
     steps = np.maximum.accumulate(np.sort(p) * np.arange(len(p), 0, -1))
     return np.asarray(np.minimum(steps, 1.0)[p.argsort().argsort()])
@@ -32,16 +26,19 @@ def rom_constants(count: int, alpha: float) -> list[float]:
 
 
 def adjusted(p_values: ArrayLike, alpha: float = 0.05) -> dict[str, Floats]:
-    """By method, in the order given. Only Rom's depend on `alpha`."""
+    """Return each method's adjusted p-values, in the order given. Only Rom's depend on `alpha`."""
     given = np.asarray(p_values, dtype=float)
     order, m = given.argsort(), len(given)
     p, i = given[order], np.arange(1, m + 1)
     with np.errstate(divide="ignore", invalid="ignore"):
-        found = {name: multipletests(p, method=x)[1] for name, x in _IN_STATSMODELS.items()}
-        found = {"bonferroni": found["bonferroni"], "holm": holm(p), **found}
-        found["rom"] = np.minimum.accumulate(p[::-1] * alpha / np.array(rom_constants(m, alpha)))[
-            ::-1
-        ]
-        found["finner"] = np.maximum.accumulate(-np.expm1(m / i * np.log1p(-p)))
-        found["li"] = np.nan_to_num(p / (p + (1 - p[-1])))
+        rom = p[::-1] * alpha / np.array(rom_constants(m, alpha))
+        found = {
+            "bonferroni": multipletests(p, method="bonferroni")[1],
+            "holm": holm(p),
+            "holland": multipletests(p, method="holm-sidak")[1],
+            "hochberg": multipletests(p, method="simes-hochberg")[1],
+            "rom": np.minimum.accumulate(rom)[::-1],
+            "finner": np.maximum.accumulate(-np.expm1(m / i * np.log1p(-p))),
+            "li": np.nan_to_num(p / (p + (1 - p[-1]))),
+        }
     return {name: np.minimum(x, 1.0)[order.argsort()] for name, x in found.items()}

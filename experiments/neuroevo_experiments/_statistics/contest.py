@@ -1,15 +1,49 @@
-"""A study's runs as their metrics judge them, including the runs that failed or missed a goal."""
+"""A study's metrics, and its runs as they judge them, including those that failed or missed."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from neuroevo_experiments._statistics.metrics import Metric, metric_of
-
 #: In evaluations to a target, a run that ranks last counts as this many times the longest run.
 PENALTY = 2
+
+
+class Metric(NamedTuple):
+    """A column of the table of runs, its name in a sentence, and which way is better."""
+
+    column: str
+    words: str
+    lower_is_better: bool = True
+
+    @property
+    def sign(self) -> float:
+        """The factor, 1 or -1, that turns a value into a gain, for which higher is better."""
+        return -1.0 if self.lower_is_better else 1.0
+
+    @property
+    def is_score(self) -> bool:
+        """Whether the metric is a task's score on its test or its validation."""
+        return self.column in ("test_score", "validation_score")
+
+
+METRICS = {
+    metric.column: metric
+    for metric in (
+        Metric("test_score", "test score", False),
+        Metric("validation_score", "validation score", False),
+        Metric("train_loss", "training loss"),
+        Metric("weights", "number of links"),
+        Metric("evaluations", "evaluations to the target"),
+    )
+}
+
+
+def metric_of(column: str, higher_is_better: bool = False) -> Metric:
+    """Return the metric for a column of the runs. A built-in metric keeps its own direction."""
+    return METRICS.get(column) or Metric(column, column, not higher_is_better)
 
 
 class Contest:
@@ -33,14 +67,15 @@ class Contest:
         """The metrics' names for a sentence, such as "test score or training loss"."""
         return " or ".join(dict.fromkeys(metric.words for metric in self.metrics.values()))
 
-    def _tasks(self, column: str | None) -> Iterator[tuple[Metric, pd.Series, pd.Series]]:
-        """Yield each task's metric for the column, its runs' values, and which runs rank last.
+    def _judged(self, column: str | None) -> pd.DataFrame:
+        """Return a row for each run, with whether it is "last", and its "median" and "mean" value.
 
         - A run that failed, or has no finite value, is last in any column.
         - A run that missed its error bound is last by the metric, unless no run met the bound. It
           is always last in links, since a network that has not learnt the task is small in vain.
         - A run that missed its target is last if the metric is the evaluations or the links.
         """
+        found = pd.DataFrame({"last": False, "median": np.nan, "mean": np.nan}, self.runs.index)
         for task, own in self.runs.groupby("task", sort=False):
             decides = column in (None, self.metrics[task].column)
             metric = self.metrics[task] if decides else metric_of(str(column))
@@ -50,25 +85,26 @@ class Contest:
                 last |= missed
             if decides and metric.column in ("evaluations", "weights"):
                 last |= _equals(own, "solved", False)
-            yield metric, values, last
+            if metric.column == "evaluations":
+                worst = PENALTY * values.max()
+            else:
+                worst = stand_in(values[~last], metric.lower_is_better)
+            found.loc[own.index, "last"] = last
+            found.loc[own.index, "mean"] = values.mask(last, worst)
+            if values.notna().any():
+                found.loc[own.index, "median"] = values.mask(last, -metric.sign * np.inf)
+        return found
 
     def ranks_last(self, column: str | None = None) -> pd.Series:
         """Return whether each run ranks below all sound runs on its task."""
-        found = pd.Series(False, self.runs.index)
-        for _, _, last in self._tasks(column):
-            found[last.index] = last
-        return found
+        return self._judged(column)["last"]
 
     def for_medians(self, column: str | None = None) -> pd.Series:
         """Return each run's value, which is infinitely bad if the run ranks last.
 
         A task on which no run has a value keeps its NaN, as for a test score without a test.
         """
-        found = pd.Series(np.nan, self.runs.index)
-        for metric, values, last in self._tasks(column):
-            if values.notna().any():
-                found[values.index] = values.mask(last, -metric.sign * np.inf)
-        return found
+        return self._judged(column)["median"]
 
     def for_means(self, column: str | None = None) -> pd.Series:
         """Return each run's value, with a finite `stand_in` if the run ranks last.
@@ -76,22 +112,16 @@ class Contest:
         In evaluations to a target, the stand-in is `PENALTY` times the longest run. In any other
         column, the values are NaN if every run on the task ranks last.
         """
-        found = pd.Series(np.nan, self.runs.index)
-        for metric, values, last in self._tasks(column):
-            if metric.column == "evaluations":
-                worst = PENALTY * values.max()
-            else:
-                worst = stand_in(values[~last], metric.lower_is_better)
-            found[values.index] = values.mask(last, worst)
-        return found
+        return self._judged(column)["mean"]
 
     def for_summary(self, column: str) -> pd.Series:
         """Return `for_means`, but infinitely bad values where all of a strategy's runs rank last.
 
         A mean of stand-ins alone would pass for a result.
         """
-        cells = self.ranks_last(column).groupby([self.runs["task"], self.runs["strategy"]])
-        return self.for_means(column).mask(cells.transform("all"), self.for_medians(column))
+        runs = self._judged(column)
+        cells = runs["last"].groupby([self.runs["task"], self.runs["strategy"]])
+        return runs["mean"].mask(cells.transform("all"), runs["median"])
 
     @cached_property
     def is_last(self) -> pd.Series:

@@ -6,12 +6,11 @@ import numpy as np
 import pandas as pd
 
 from neuroevo_experiments._statistics.adjustments import holm
-from neuroevo_experiments._statistics.aggregates import (
+from neuroevo_experiments._statistics.contest import METRICS, Contest, Metric, rounded
+from neuroevo_experiments._statistics.estimates import (
     interquartile_mean,
     probability_of_improvement,
 )
-from neuroevo_experiments._statistics.contest import Contest, rounded
-from neuroevo_experiments._statistics.metrics import METRICS, Metric
 from neuroevo_experiments._statistics.pairs import MIN_PAIRS, signed_rank_p
 
 ALPHA = 0.05

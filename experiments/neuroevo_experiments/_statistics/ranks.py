@@ -73,14 +73,13 @@ def compare(
     checks.integer("The number of methods", k, at_least=1, at_most=MAX_METHODS)
     if reason := too_few(n, k):
         raise InputError(reason)
-    losses = frame.apply(pd.to_numeric, errors="coerce").to_numpy(float) * (
-        1 if lower_is_better else -1
-    )
-    if not np.isfinite(losses).all():
-        row, column = np.argwhere(~np.isfinite(losses))[0]
+    values = frame.apply(pd.to_numeric, errors="coerce").to_numpy(float)
+    if not np.isfinite(values).all():
+        row, column = np.argwhere(~np.isfinite(values))[0]
         raise InputError(
             f"{frame.columns[column]!r} has no result in row {row + 1}. Every cell needs one."
         )
+    losses = values if lower_is_better else -values
     within, aligned = stats.rankdata(losses, axis=1), _aligned_ranks(losses)
     errors = {
         "standard": math.sqrt(k * (n * k + 1) / 6),
@@ -118,11 +117,8 @@ def _overall(within: Floats, aligned: Floats) -> dict[str, tuple[float, float]]:
     chi = 12 * n / (k * (k + 1)) * float(np.sum((within.mean(axis=0) - (k + 1) / 2) ** 2))
     f = math.inf if math.isclose(chi, n * m) else (n - 1) * chi / (n * m - chi)
     between = np.sum(aligned.sum(axis=0) ** 2) - k * n**2 * (size + 1) ** 2 / 4
-    t = (
-        m
-        * between
-        / (size * (size + 1) * (2 * size + 1) / 6 - np.sum(aligned.sum(axis=1) ** 2) / k)
-    )
+    spread = size * (size + 1) * (2 * size + 1) / 6 - np.sum(aligned.sum(axis=1) ** 2) / k
+    t = m * between / spread
     return {
         "friedman": (chi, stats.chi2.sf(chi, m)),
         "iman_davenport": (f, stats.f.sf(f, m, m * (n - 1))),

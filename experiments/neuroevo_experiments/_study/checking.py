@@ -13,7 +13,7 @@ from neuroevo_experiments._code.origins import is_users_file
 from neuroevo_experiments._code.reads import Reads
 from neuroevo_experiments._results.record import start_of
 from neuroevo_experiments._results.rows import column_of
-from neuroevo_experiments._statistics.metrics import METRICS, metric_of
+from neuroevo_experiments._statistics.contest import METRICS, metric_of
 from neuroevo_experiments._tasks.setting import Setting
 from neuroevo_experiments._tasks.spec import StudySpec
 from neuroevo_experiments._tasks.task import Task

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from neuroevo import Floats, InputError, checks
 from neuroevo.models import Column, Notation, folded
-from neuroevo_experiments._tables.quantities import date_formats, units_of
+from neuroevo_experiments._tables.numbers import date_formats, units_of
 from neuroevo_experiments._tables.table import Table
 from neuroevo_experiments._words import listed
 

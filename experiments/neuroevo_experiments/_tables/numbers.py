@@ -1,21 +1,30 @@
-"""Telling numbers from text, cell by cell."""
+"""Telling numbers from text, cell by cell. Dates and amounts with a unit are numbers too."""
 
 import math
 import re
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Collection, Iterable
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
 from neuroevo import Floats, InputError, Mask
-from neuroevo.models import Notation
+from neuroevo.models import Notation, folded
 
 _POINT, _COMMA = Notation("."), Notation(",")
 _PLAIN = {".": re.compile(r"-?\d+(?:\.\d+)?"), ",": re.compile(r"-?\d+")}
 _SURE_POINT = re.compile(r"-?(?:0\.\d+|\d+\.(?:\d\d?|\d{4,}))")
 _MARK = re.compile("[.,\uff0e\uff0c]")
 _NINES = re.compile(r"(?:-9|99)9+\.(?:0|9+)")
+_DAYS = (
+    *("%d/%m/%Y", "%m/%d/%Y", "%d/%m/%y", "%m/%d/%y", "%d-%m-%Y", "%m-%d-%Y", "%d.%m.%Y"),
+    *("%Y/%m/%d", "%Y.%m.%d", "%d %b %Y", "%d-%b-%Y", "%d-%b-%y", "%b %d, %Y", "%d %B %Y"),
+    "%B %d, %Y",
+)
+_TIMES = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
+_DATE_LIKE = re.compile(r"\w+[-/. ]\w+[-/.,]? ?\d\d")
+_AMOUNT = re.compile(r"(.*?\d) ?((?![eE][+-]?\d)(?:[^\W\d]|°)\S{0,11})")
 
 
 def is_number(cell: str) -> bool:
@@ -110,3 +119,34 @@ def is_apart(marker: float, values: Floats, by_sign: bool) -> bool:
     bulk = np.sort(rest)[: int(0.9 * len(rest)) + 1]  # A long tail must not hide a marker.
     is_far = bulk[0] + abs(marker) > max(np.ptp(bulk), 10 * np.diff(bulk).max(), 2)
     return bool(is_far or (by_sign and marker <= -99 and bulk[0] >= 0))
+
+
+def date_formats(cells: Collection[str]) -> list[str]:
+    """Return the formats that read most of these distinct cells as dates, each as other dates."""
+    present = [cell for cell in cells if not is_gap(cell)]
+    cells = [cell for cell in present if _DATE_LIKE.match(cell)]
+    if 2 * len(cells) <= len(present):
+        return []
+    found: dict[tuple[float | None, ...], str] = {}
+    for dates in ("iso", *(day + time for day in _DAYS for time in _TIMES)):
+        read = Notation(dates=dates).number
+        if all(read(cell) is not None for cell in cells):
+            if dates == "iso":
+                return [dates]
+            found.setdefault(tuple(map(read, cells)), dates)
+    return list(found.values())
+
+
+def amount(cell: str) -> tuple[str, str] | None:
+    """Return the number and the unit of a cell such as "39.1 mm", or None if it has no unit."""
+    found = _AMOUNT.fullmatch(cell)
+    return (found[1], found[2]) if found and is_number(found[1]) else None
+
+
+def units_of(cells: Collection[str]) -> list[str]:
+    """Return the units, commonest first, if most cells are amounts of three sizes or more."""
+    amounts = [found for cell in cells if (found := amount(cell))]
+    if len({number for number, _ in amounts}) < 3 or 2 * len(amounts) < len(cells):
+        return []
+    spellings = {folded(unit): unit for _, unit in reversed(amounts)}
+    return [spellings[key] for key, _ in Counter(folded(x) for _, x in amounts).most_common()]

@@ -9,8 +9,7 @@ import pandas as pd
 
 from neuroevo import Floats, InputError, Mask
 from neuroevo.models import folded
-from neuroevo_experiments._tables.numbers import is_gap, is_number
-from neuroevo_experiments._tables.quantities import amount, date_formats
+from neuroevo_experiments._tables.numbers import amount, date_formats, is_gap, is_number
 
 ROWS_TO_JUDGE = 2000
 _SUMMARY = r"(?i)(?:grand |overall )?(?:totals?|sum|mean|average|avg|median|min|max|std)\W*"

@@ -13,7 +13,7 @@ import pandas as pd
 
 from neuroevo import InputError, checks
 from neuroevo.models import Notation, folded
-from neuroevo_experiments._tables import numbers, quantities, shape
+from neuroevo_experiments._tables import numbers, shape
 from neuroevo_experiments._tables.cells import read_cells
 from neuroevo_experiments._tables.options import ReadOptions
 from neuroevo_experiments._words import listed
@@ -193,9 +193,9 @@ class Table:
         if name in self.nominal or self._split(name, self.plain)[1].empty:
             return self.plain
         distinct = self.cells[name].unique().tolist()
-        ways = [dataclasses.replace(self.plain, unit=x) for x in quantities.units_of(distinct)[:1]]
+        ways = [dataclasses.replace(self.plain, unit=x) for x in numbers.units_of(distinct)[:1]]
         # Dates that mostly differ name their rows, and new rows lie beyond them all.
-        dates = quantities.date_formats(distinct) if 2 * len(distinct) <= len(self.cells) else []
+        dates = numbers.date_formats(distinct) if 2 * len(distinct) <= len(self.cells) else []
         ways += [dataclasses.replace(self.plain, dates=x) for x in dates if len(dates) == 1]
         for way in ways:  # A few sizes and a word, as in 16GB, 32GB and "none", are categories.
             values, words = self._split(name, way)
@@ -274,5 +274,5 @@ def _numbers_in(cells: list[str]) -> list[str]:
     """What shows the decimal mark. Amounts count last, since one such as "2.0L" may be a label."""
     if any(len(numbers.marks_of(cell)) == 1 for cell in cells):
         return cells
-    amounts = (quantities.amount(cell) for cell in cells if not cell[-1:].isdecimal())
+    amounts = (numbers.amount(cell) for cell in cells if not cell[-1:].isdecimal())
     return cells + [found[0] for found in amounts if found]
