@@ -156,7 +156,7 @@ class Wired(nn.Module):  # type: ignore[misc]
     def forward(self, inputs: Tensor) -> Tensor:
         # Unlike `assert`, this documented function can be traced by `torch.fx`.
         fits = inputs.shape[-1] == self.n_inputs
-        torch._assert(fits, f"It takes {self.n_inputs} inputs.")
+        torch._assert(fits, f"It takes {self.n_inputs} inputs.")  # noqa: SLF001
         values = inputs
         for units in self.hidden:
             values = torch.cat([values, units(values)], dim=-1)
