@@ -154,7 +154,7 @@ def plot_run_times(runs: pd.DataFrame, ax: Axes | None = None, *, by: str = "tas
         own = times.loc[strategy].reindex(groups)
         places = np.arange(len(groups)) + 0.8 * ((k + 0.5) / len(strategies) - 0.5)
         errors = np.array([np.minimum(own["std"], 0.9 * own["mean"]), own["std"]])
-        look = styles[strategy] | {"marker": marker_of(styles[strategy]), "linestyle": ""}
+        look: Any = styles[strategy] | {"marker": marker_of(styles[strategy]), "linestyle": ""}
         bars.append(ax.errorbar(own["mean"], places, xerr=errors, ms=4, linewidth=1, **look))
     ax.set_yticks(range(len(groups)), shortened(map(str, groups), 44))
     ax.set(ylim=(len(groups) - 0.5, -0.5), xlabel="Seconds for a run")

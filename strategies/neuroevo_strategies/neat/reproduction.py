@@ -34,8 +34,9 @@ def offspring(fitness: Floats, members: Members, breeds: Mask) -> Indices:
     The places sum to the population. The best species that breeds gets at least one.
     """
     ordered, firsts, sizes = fitness[members.rows], members.firsts, members.sizes
-    shares = breeds * np.add.reduceat(ordered, firsts) / sizes
-    shares, total = shares if shares.any() else 1.0 * breeds, len(fitness) - 1
+    shares: Any = breeds * np.add.reduceat(ordered, firsts) / sizes
+    shares = shares if shares.any() else 1.0 * breeds
+    total = len(fitness) - 1
     exact = total * shares / shares.sum()
     counts: Indices = exact.astype(np.intp)
     # The places that rounding down leaves go to the largest remainders.
