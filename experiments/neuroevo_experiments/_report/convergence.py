@@ -5,13 +5,11 @@ import itertools
 import re
 from collections.abc import Iterator
 
-from matplotlib.axes import Axes
-
 from neuroevo_experiments._plots.convergence import AXES, draw_convergence, task_curves
 from neuroevo_experiments._plots.curves import FEW, Curve, shared_legend
 from neuroevo_experiments._plots.labels import column_words
 from neuroevo_experiments._plots.style import line_styles, panels
-from neuroevo_experiments._report.exhibits import Figure, paged_figures
+from neuroevo_experiments._report.figure_formats import Figure, paged
 from neuroevo_experiments._report.figures import FEATURED, featured
 from neuroevo_experiments._results.findings import Findings
 from neuroevo_experiments._results.plan import Plan
@@ -47,17 +45,8 @@ def convergence_figures(results: Findings) -> Iterator[Figure]:
 
 
 def _figures(results: Findings, name: str, curves: Curves, y: str, x: str) -> Iterator[Figure]:
-    """Return the figures of the column `y` against `x`, with a panel for each task."""
+    """Yield the figures of the column `y` against `x`, with a panel for each task."""
     plan, styles = results.plan, line_styles(results.plan.strategies)
-
-    def draw(tasks: list[str]) -> Axes:
-        axes = panels(tasks, {label for task in tasks for label in curves[task]})
-        for ax, task in zip(axes, tasks, strict=True):
-            column = _column(plan, task, y)
-            draw_convergence(ax, curves[task], styles, x, column, featured(results, task))
-        shared_legend(axes, styles)
-        return axes[0]
-
     caption = "Medians over the seeds, in bands from the first to the third quartile."
     caption = caption if plan.seeds > 1 else "The runs of the one seed."
     if results.last_in(y):
@@ -70,7 +59,13 @@ def _figures(results: Findings, name: str, curves: Curves, y: str, x: str) -> It
         caption += _on_other_metrics(results, curves)
     first, *others = dict.fromkeys(column_words(_column(plan, t, y)) for t in curves or plan.tasks)
     what = capitalized(" or ".join([first, *map(str.lower, others)]).replace("_", " "))
-    return paged_figures(name, f"{what} against {x}", list(curves), lambda _: caption, draw)
+    for stem, title, tasks in paged(name, f"{what} against {x}", list(curves)):
+        axes = panels(tasks, {label for task in tasks for label in curves[task]})
+        for ax, task in zip(axes, tasks, strict=True):
+            column = _column(plan, task, y)
+            draw_convergence(ax, curves[task], styles, x, column, featured(results, task))
+        shared_legend(axes, styles)
+        yield Figure(stem, title, caption, axes[0])
 
 
 def _on_other_metrics(results: Findings, curves: Curves) -> str:

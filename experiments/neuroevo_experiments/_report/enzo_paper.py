@@ -1,16 +1,15 @@
 """Tables 2 to 5 and Figure 1 of the ENZO paper (Ragg, Braun and Landsberg), beside our runs."""
 
-import functools
 import math
 from collections.abc import Iterator
 
 import pandas as pd
-from matplotlib.axes import Axes
 
 from neuroevo_experiments._plots.network import plot_network
 from neuroevo_experiments._plots.style import panels
 from neuroevo_experiments._plots.topology import plot_population_errors, plot_pruning_phases
-from neuroevo_experiments._report.exhibits import Figure, Table
+from neuroevo_experiments._report.figure_formats import Figure
+from neuroevo_experiments._report.table_formats import Table
 from neuroevo_experiments._results.findings import Findings
 from neuroevo_experiments._results.plan import Key
 from neuroevo_experiments._statistics.contest import Contest, metric_of
@@ -48,17 +47,6 @@ _PUBLISHED = {
         ["26 (6-10-3)", "26 (7-4-3)", "16 (6-3-3)", "15 (5-1-3)"],
     ),
 }
-_HEAD = [
-    "Strategy",
-    "Median",
-    "Paper's median",
-    "Best",
-    "Paper's best",
-    "Test error, %",
-    "Within bound",
-    "Seconds",
-    "Longest",
-]
 
 
 def exhibits(results: Findings) -> Iterator[Table | Figure]:
@@ -73,42 +61,33 @@ def exhibits(results: Findings) -> Iterator[Table | Figure]:
     for task, (table, errors, *published) in _PUBLISHED.items():
         medians, bests = (dict(zip(_METHODS, x, strict=True)) for x in published)
         names = [name for name in plan.strategies if (task, name) in cells]
-        rows = [_row(x, cells[task, x], medians.get(x, ""), bests.get(x, "")) for x in names]
-        if rows:
+        if rows := [_row(x, cells[task, x], medians.get(x, ""), bests.get(x, "")) for x in names]:
             sizes = [cells[task, name]["links"].median() for name in names]
+            marks = {(k, 1): "best" for k, x in enumerate(sizes) if x == min(sizes) < math.inf}
+            title = f"Links on {task}, beside the paper's Table {table}"
             caption = (
                 "The median links and the best run's, with their topologies, the median test "
                 "error, and the median and longest time. A run that failed or missed the bound "
                 "ranks last, and the smallest medians are bold. The published results are from "
                 f"Ragg, Braun and Landsberg, whose test errors are {errors}."
             )
-            yield Table(
-                f"table-{table}",
-                f"Links on {task}, beside the paper's Table {table}",
-                caption,
-                pd.DataFrame(rows, columns=_HEAD),
-                marks={(k, 1): "best" for k, x in enumerate(sizes) if x == min(sizes) < math.inf},
-            )
+            yield Table(f"table-{table}", title, caption, pd.DataFrame(rows), marks=marks)
     median_runs = {cell: _key(_middle(own)) for cell, own in cells.items()}
-    keys = [median_runs.get(("thyroid", name)) for name in ("unit-obs", "enzo")]
-    if keys[0] and keys[1] and plan.tasks["thyroid"].settings.get("snapshots"):
+    pruning, evolution = (median_runs.get(("thyroid", name)) for name in ("unit-obs", "enzo"))
+    if pruning and evolution and plan.tasks["thyroid"].settings.get("snapshots"):
+        left, right = panels(["unit-OBS", "ENZO"], height=3.2)
+        right.sharey(left)
+        plot_pruning_phases(results.histories[pruning], left)
+        plot_population_errors(results.histories[evolution], right)
         caption = "The run of median size of each method. Snapshots were scored after the run."
-        yield Figure(
-            "figure-1",
-            "Test error on thyroid, as in the paper's Figure 1",
-            caption,
-            functools.partial(_figure_1, results, keys[0], keys[1]),
-        )
+        yield Figure("figure-1", "Test error on thyroid, as in the paper's Figure 1", caption, left)
     for task in _PUBLISHED:
         if key := _key(runs[runs["task"] == task]):
-            draw = functools.partial(
-                plot_network,
-                results.networks[key],
-                input_names=results.input_names[key] or None,
-                output_names=plan.tasks[task].output_names or None,
-            )
+            inputs = results.input_names[key] or None
+            outputs = plan.tasks[task].output_names or None
+            ax = plot_network(results.networks[key], input_names=inputs, output_names=outputs)
             caption = f"The fewest links of all runs within the bound: {key[1]} with seed {key[2]}."
-            yield Figure(f"network-{task}", f"The smallest network for {task}", caption, draw)
+            yield Figure(f"network-{task}", f"The smallest network for {task}", caption, ax)
 
 
 def _key(runs: pd.DataFrame) -> Key | None:
@@ -124,14 +103,19 @@ def _middle(runs: pd.DataFrame) -> pd.DataFrame:
     return runs.iloc[(len(runs) - 1) // 2 : len(runs) // 2 + 1]
 
 
-def _row(name: str, runs: pd.DataFrame, paper_median: str, paper_best: str) -> list[str]:
-    median, best = _size(_middle(runs)), _size(runs[:1])
-    error = 100 * (1 - runs["test_score"].median())
-    times = runs["seconds"][runs["seconds"] < math.inf]
-    seconds = (number(runs["seconds"].median(), 2), number(times.max(), 2))
-    within = f"{count((runs['links'] < math.inf).sum())} of {len(runs)}"
-    shown = f"{error:.2f}" if error < math.inf else "failed"
-    return [name, median, paper_median, best, paper_best, shown, within, *seconds]
+def _row(name: str, runs: pd.DataFrame, paper_median: str, paper_best: str) -> dict[str, str]:
+    error, seconds = 100 * (1 - runs["test_score"].median()), runs["seconds"]
+    return {
+        "Strategy": name,
+        "Median": _size(_middle(runs)),
+        "Paper's median": paper_median,
+        "Best": _size(runs[:1]),
+        "Paper's best": paper_best,
+        "Test error, %": f"{error:.2f}" if error < math.inf else "failed",
+        "Within bound": f"{count((runs['links'] < math.inf).sum())} of {len(runs)}",
+        "Seconds": number(seconds.median(), 2),
+        "Longest": number(seconds[seconds < math.inf].max(), 2),
+    }
 
 
 def _size(runs: pd.DataFrame) -> str:
@@ -143,11 +127,3 @@ def _size(runs: pd.DataFrame) -> str:
 def _brief(topology: str) -> str:
     hidden = list(map(int, topology.split("-")[1:-1]))
     return topology if len(hidden) <= 4 else f"{sum(hidden)} hidden units"
-
-
-def _figure_1(results: Findings, pruning: Key, evolution: Key) -> Axes:
-    left, right = panels(["unit-OBS", "ENZO"], height=3.2)
-    right.sharey(left)
-    plot_pruning_phases(results.histories[pruning], left)
-    plot_population_errors(results.histories[evolution], right)
-    return left

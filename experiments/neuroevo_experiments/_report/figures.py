@@ -12,10 +12,9 @@ from neuroevo_experiments._plots.labels import in_words, shortened
 from neuroevo_experiments._plots.profiles import draw_profiles, draw_share_solved
 from neuroevo_experiments._plots.style import line_styles, panels, set_log
 from neuroevo_experiments._plots.topology import plot_front
-from neuroevo_experiments._report.exhibits import MAX_PANELS, Figure, paged_figures
+from neuroevo_experiments._report.figure_formats import MAX_PANELS, Figure, paged
 from neuroevo_experiments._report.tables import target_words
 from neuroevo_experiments._results.findings import Findings
-from neuroevo_experiments._results.plan import Key
 from neuroevo_experiments._statistics.contest import aimed_runs
 from neuroevo_experiments._statistics.leaders import Across
 from neuroevo_experiments._words import capitalized
@@ -36,51 +35,42 @@ def featured(results: Findings, task: str | None) -> list[str]:
 def outcome_figures(results: Findings) -> Iterator[Figure]:
     """Yield the figures of each run's result, of each run's time, and of any Pareto fronts."""
     runs, contest = results.runs, results.contest
-
-    def scores(tasks: list[str]) -> Axes:
-        axes = draw_distributions(runs[runs["task"].isin(tasks)], contest.for_medians(), "")
+    every_task = list(runs["task"].unique())
+    for name, title, tasks in paged("scores", f"Each run's {contest.words}", every_task):
+        is_shown, caption = runs["task"].isin(tasks), _BOXES
+        axes = draw_distributions(runs[is_shown], contest.for_medians(), "")
         for ax, task in zip(axes, tasks, strict=True):
             metric, score = contest.metrics[task], results.plan.tasks[task].score
             words = metric.words.replace("score", score) if metric.is_score else metric.words
             is_users = metric.column in results.measures
             ax.set_xlabel(shortened([words if is_users else capitalized(words)], 40)[0])
-        return axes[0]
-
-    def on_scores(tasks: list[str]) -> str:
-        caption = _BOXES
-        if contest.is_last[runs["task"].isin(tasks)].any():
+        if contest.is_last[is_shown].any():
             lack = "have no finite value, " if results.deciding_measures else ""
             caption += _STRIP.format(f"failed, {lack}or missed their target or bound")
         aimed = [task for task in tasks if contest.metrics[task].column == "evaluations"]
-        return f"{caption} {target_words(results.plan, aimed)}".strip()
+        yield Figure(name, title, f"{caption} {target_words(results.plan, aimed)}".strip(), axes[0])
 
-    def times() -> Axes:
-        timed = runs if runs["task"].nunique() <= _TIMED_TASKS else runs.assign(task="All tasks")
-        return draw_distributions(timed, contest.for_medians("seconds"), "seconds")[0]
-
-    tasks = list(runs["task"].unique())
-    yield from paged_figures("scores", f"Each run's {contest.words}", tasks, on_scores, scores)
+    timed = runs if len(every_task) <= _TIMED_TASKS else runs.assign(task="All tasks")
+    axes = draw_distributions(timed, contest.for_medians("seconds"), "seconds")
     caption = _BOXES + (_STRIP.format("failed") if runs["error"].any() else "")
-    yield Figure("run-time", "Each run's time", caption, times)
+    yield Figure("run-time", "Each run's time", caption, axes[0])
+
     firsts = results.finished[["task", "strategy", "seed"]].drop_duplicates(["task", "strategy"])
     if keys := [x for x in firsts.itertuples(False, None) if len(results.fronts[x])][:MAX_PANELS]:
+        axes = panels([f"{task}, {label}" for task, label, _ in keys])
+        for ax, key in zip(axes, keys, strict=True):
+            plot_front(results.fronts[key], ax)
         caption = "The best network of each size, from the first seed."
-        yield Figure("front", "Size against error", caption, lambda: _fronts(results, keys))
-
-
-def _fronts(results: Findings, keys: list[Key]) -> Axes:
-    axes = panels([f"{task}, {label}" for task, label, _ in keys])
-    for ax, key in zip(axes, keys, strict=True):
-        plot_front(results.fronts[key], ax)
-    return axes[0]
+        yield Figure("front", "Size against error", caption, axes[0])
 
 
 def target_figures(results: Findings) -> Iterator[Figure]:
-    """Return the figures of the share of runs solved, for the tasks that have a target."""
+    """Yield the figures of the share of runs solved, for the tasks that have a target."""
     aimed, styles = aimed_runs(results.runs), line_styles(results.plan.strategies)
     names = list(aimed["task"].unique())
-
-    def draw(tasks: list[str]) -> Axes:
+    caption = "A cross marks the median length of the runs that missed the target."
+    caption += f" {FEATURED}" if len(styles) > FEW else ""
+    for name, title, tasks in paged("solved", "Runs solved against evaluations", names):
         is_pooled = len(names) > 1 and tasks[0] == names[0]
         shown: list[str | None] = [None, *tasks] if is_pooled else list(tasks)
         axes = panels([task or "All tasks with a target" for task in shown], styles)
@@ -88,63 +78,45 @@ def target_figures(results: Findings) -> Iterator[Figure]:
             own = aimed if task is None else aimed[aimed["task"] == task]
             draw_share_solved(ax, own, styles, featured(results, task))
         shared_legend(axes, styles)
-        return axes[0]
-
-    def caption(tasks: list[str]) -> str:
-        words = "A cross marks the median length of the runs that missed the target."
-        words += f" {FEATURED}" if len(styles) > FEW else ""
-        return f"{words} {target_words(results.plan, tasks)}"
-
-    return paged_figures("solved", "Runs solved against evaluations", names, caption, draw)
+        yield Figure(name, title, f"{caption} {target_words(results.plan, tasks)}", axes[0])
 
 
 def across_figures(results: Findings, across: Across) -> Iterator[Figure]:
     """Yield the figures of the comparison across tasks: its intervals and its profiles."""
     table, styles = across.table, line_styles(results.plan.strategies)
-    scale = capitalized(across.scale)
+    scale, labels = capitalized(across.scale), list(table.index)
 
-    def intervals() -> Axes:
-        titles = ["Interquartile mean", f"Beaten by {table.index[0]}"]
-        left, right = row_panels(titles, list(table.index))
-        draw_intervals(left, table.filter(like="iqm"), styles)
-        draw_intervals(right, table.filter(like="beaten"), styles)
-        right.axvline(0.5, color="0.4", linewidth=0.8)
-        left.set_xlabel(scale)
-        right.set(xlabel="Probability of improvement", xlim=(min(0.4, right.get_xlim()[0]), 1.02))
-        return left
-
-    def profiles() -> Axes:
-        axes, bands = panels([""], list(table.index)), across.has_intervals
-        draw_profiles(axes[0], across.scores, styles, scale, featured(results, None), bands)
-        shared_legend(axes, styles)
-        return axes[0]
-
+    left, right = row_panels(["Interquartile mean", f"Beaten by {labels[0]}"], labels)
+    draw_intervals(left, table.filter(like="iqm"), styles)
+    draw_intervals(right, table.filter(like="beaten"), styles)
+    right.axvline(0.5, color="0.4", linewidth=0.8)
+    left.set_xlabel(scale)
+    right.set(xlabel="Probability of improvement", xlim=(min(0.4, right.get_xlim()[0]), 1.02))
     caption = f"The table's values{', with their 95% intervals' if across.has_intervals else ''}."
-    yield Figure("intervals", "Interquartile means and improvement", caption, intervals)
+    yield Figure("intervals", "Interquartile means and improvement", caption, left)
+
+    (ax,) = panels([""], labels)
+    draw_profiles(ax, across.scores, styles, scale, featured(results, None), across.has_intervals)
+    shared_legend([ax], styles)
     caption = "A higher curve is better at that level."
     caption += " Bands are 95% intervals at each level." if across.has_intervals else ""
     caption += f" {FEATURED}" if len(table) > FEW else ""
-    yield Figure("profiles", "Performance profiles", caption, profiles)
+    yield Figure("profiles", "Performance profiles", caption, ax)
 
 
 def tuning_figures(results: Findings) -> Iterator[Figure]:
-    """Return the figures that show each setting's mean on the tuning seeds."""
+    """Yield the figures that show each setting's mean on the tuning seeds."""
     groups = results.tuning.dropna(subset="mean").groupby(["task", "strategy"], sort=False)
     tried = {f"{label} on {task}": own for (task, label), own in groups}
-
-    def draw(titles: list[str]) -> Axes:
-        longest = max((list(tried[title]["setting"]) for title in titles), key=len)
-        axes = row_panels(titles, longest)
-        for ax, title in zip(axes, titles, strict=True):
-            _draw_settings(ax, tried[title])
-        return axes[0]
-
     errors = ", with their standard errors" if results.tuning["sd"].notna().any() else ""
     caption = f"Means on the tuning seeds{errors}. A star marks the choice."
     if results.tuning["failed"].any():
         caption += " A cross counts the runs that rank last, and are in the mean as such."
-    title = "How much the setting mattered"
-    return paged_figures("settings", title, list(tried), lambda _: caption, draw)
+    for name, title, pairs in paged("settings", "How much the setting mattered", list(tried)):
+        axes = row_panels(pairs, max((list(tried[pair]["setting"]) for pair in pairs), key=len))
+        for ax, pair in zip(axes, pairs, strict=True):
+            _draw_settings(ax, tried[pair])
+        yield Figure(name, title, caption, axes[0])
 
 
 def _draw_settings(ax: Axes, own: pd.DataFrame) -> None:

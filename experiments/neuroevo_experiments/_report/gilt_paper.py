@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from neuroevo_experiments._plots.comparisons import plot_run_times
-from neuroevo_experiments._report.exhibits import Figure, Table
+from neuroevo_experiments._report.figure_formats import Figure
+from neuroevo_experiments._report.table_formats import Table
 from neuroevo_experiments._results.findings import Findings
 from neuroevo_experiments._statistics.contest import stand_in
 from neuroevo_experiments._statistics.ranks import compare, too_few
@@ -63,23 +64,16 @@ def exhibits(results: Findings) -> Iterator[Table | Figure]:
     runs = runs[runs["strategy"].isin(_METHODS) & runs["validation_score"].notna()]
     if runs["strategy"].nunique() < len(_METHODS):
         return
-    if (runs["epochs"] == 2).any():
-        yield _table_1(runs[runs["epochs"] == 2])
-    chosen = {
-        epochs: _chosen(runs[runs["epochs"] == epochs], epochs)
-        for epochs in (2, 3)
-        if (runs["epochs"] == epochs).any()
-    }
+    by_epochs = {int(epochs): own for epochs, own in runs.groupby("epochs") if epochs in (2, 3)}
+    if 2 in by_epochs:
+        yield _table_1(by_epochs[2])
+    chosen = {epochs: _chosen(own, epochs) for epochs, own in by_epochs.items()}
     yield from (_accuracy_table(accuracies, epochs) for epochs, accuracies in chosen.items())
     yield from (_test_table(accuracies, epochs) for epochs, accuracies in chosen.items())
     swarms = runs[(runs["strategy"] != "BP") & (runs["epochs"] == runs["epochs"].min())]
     caption = "Means and standard deviations by hidden layers, over all data sets' finished runs."
-    yield Figure(
-        "figure-1",
-        "Run time, as in the paper's Figure 1",
-        caption,
-        lambda: plot_run_times(swarms, by="layout"),
-    )
+    ax = plot_run_times(swarms, by="layout")
+    yield Figure("figure-1", "Run time, as in the paper's Figure 1", caption, ax)
 
 
 def _table_1(runs: pd.DataFrame) -> Table:
@@ -90,12 +84,8 @@ def _table_1(runs: pd.DataFrame) -> Table:
     caption = "At 2 epochs: the mean, and the standard deviation between the tasks' means."
     if runs["error"].any():
         caption += " A failed run counts as worse than any other on its task."
-    return Table(
-        "table-1",
-        "Validation accuracy, beside the paper's Table 1",
-        caption,
-        cells.reset_index(names="Method"),
-    )
+    title = "Validation accuracy, beside the paper's Table 1"
+    return Table("table-1", title, caption, cells.reset_index(names="Method"))
 
 
 def _chosen(runs: pd.DataFrame, epochs: int) -> pd.DataFrame:
@@ -136,10 +126,8 @@ def _test_table(accuracies: pd.DataFrame, epochs: int) -> Table:
         table = table.replace(-np.inf, stand_in(table[table > -np.inf].stack(), False))
         if too_few(*table.shape) or "BP" not in table:
             continue
-        found, label = (
-            compare(table, "BP", se="standard"),
-            "paper's table, redone" if source == "paper" else source,
-        )
+        found = compare(table, "BP", se="standard")
+        label = "paper's table, redone" if source == "paper" else source
         overall = number(found.tests["p"]["aligned_friedman"])
         for name, row in found.posthoc.map(number).iterrows():
             tests = row.rename(lambda x: x.title() if len(x) > 1 else x)

@@ -1,17 +1,14 @@
 """The NEAT paper's results (Stanley and Miikkulainen, 2002), beside our runs."""
 
-import functools
 from collections.abc import Iterator
-from typing import Any
 
 import pandas as pd
-from matplotlib.axes import Axes
 
 from neuroevo_experiments._plots.network import plot_network
 from neuroevo_experiments._plots.topology import plot_size
-from neuroevo_experiments._report.exhibits import Figure, Table
+from neuroevo_experiments._report.figure_formats import Figure
+from neuroevo_experiments._report.table_formats import Table
 from neuroevo_experiments._results.findings import Findings
-from neuroevo_experiments._results.plan import Key
 
 CITATION = (
     'Kenneth Stanley and Risto Miikkulainen (2002), "Evolving Neural Networks through Augmenting '
@@ -69,10 +66,10 @@ def exhibits(results: Findings) -> Iterator[Table | Figure]:
             seeds = solved.sort_values(["weights", "seed"])["seed"]
             key = task, "NEAT", int(seeds.iloc[(len(seeds) - 1) // 2])
             caption = f"Of NEAT's solutions, the one of median size: seed {key[2]}."
-            draw = functools.partial(_network, results, key)
-            yield Figure(f"network-{stem}", f"{task}: a grown network", caption, draw)
-            draw = functools.partial(plot_size, results.histories[key])
-            yield Figure(f"size-{stem}", f"{task}: its growth", caption, draw)
+            ax = plot_network(results.networks[key], input_names=results.input_names[key] or None)
+            yield Figure(f"network-{stem}", f"{task}: a grown network", caption, ax)
+            ax = plot_size(results.histories[key])
+            yield Figure(f"size-{stem}", f"{task}: its growth", caption, ax)
 
 
 def _solved(runs: pd.DataFrame) -> pd.DataFrame:
@@ -89,9 +86,5 @@ def _row(name: str, runs: pd.DataFrame, evaluations: str, failures: str) -> list
     return [name, failed, failures, means[0], evaluations, *means[1:]]
 
 
-def _hidden_units(topology: Any) -> int:
+def _hidden_units(topology: str) -> int:
     return sum(map(int, topology.split("-")[1:-1]))
-
-
-def _network(results: Findings, key: Key) -> Axes:
-    return plot_network(results.networks[key], input_names=results.input_names[key] or None)

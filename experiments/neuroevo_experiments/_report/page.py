@@ -1,9 +1,9 @@
 """Making a study's files, and the page that holds them all."""
 
 import base64
+import itertools
 import shlex
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote
 
@@ -12,38 +12,34 @@ import numpy as np
 from matplotlib.markers import MarkerStyle
 from matplotlib.transforms import Affine2D
 
-from neuroevo_experiments._files import csv_text, figure_files, missing_glyphs_allowed
+from neuroevo_experiments._files import csv_text
 from neuroevo_experiments._plots.curves import FEW
 from neuroevo_experiments._plots.style import line_styles, marker_of, series_of
-from neuroevo_experiments._report.drawings import Drawing, drawing_of
-from neuroevo_experiments._report.exhibits import MAX_CELL_WIDTH, Figure, Table
-from neuroevo_experiments._report.latex import latex
+from neuroevo_experiments._report.figure_formats import Figure
 from neuroevo_experiments._report.sections import notes_on, sections_of
+from neuroevo_experiments._report.table_formats import MAX_CELL_WIDTH, Table
 from neuroevo_experiments._results.findings import Findings
 from neuroevo_experiments._results.plan import Plan
 from neuroevo_experiments._words import listed, several
 
 _MAX_EMBEDDED_RUNS = 2_000
 _DASH_LENGTHS = {"-": (), "--": (3.7, 1.6), ":": (1, 1.65), "-.": (6.4, 1.6, 1, 1.6)}
-
-
-@dataclass(frozen=True)
-class _Shown:
-    """An exhibit as the page shows it. `downloads` gives each format's file name and data URL."""
-
-    exhibit: Table | Figure
-    downloads: dict[str, tuple[str, str]]
-    drawing: Drawing | None = None
+_CSV = "text/csv;charset=utf-8"
+# The page offers these formats for download, each with its name and its media type.
+_DOWNLOADS = {
+    "tex": ("LaTeX", "application/x-tex;charset=utf-8"),
+    "csv": ("CSV", _CSV),
+    "pdf": ("PDF", "application/pdf"),
+    "svg": ("SVG", "image/svg+xml;charset=utf-8"),
+}
 
 
 def report_of(results: Findings) -> dict[str, bytes]:
     """Return the content of each file of the report, by its path within the study's folder."""
     plan = results.plan
-    runs, summary = csv_text(results.runs), csv_text(results.summary().reset_index())
-    out: dict[str, str | bytes] = {"runs.csv": runs, "summary.csv": summary}
+    runs, summary = _encoded(csv_text(results.runs)), csv_text(results.summary().reset_index())
     has_runs = bool(len(results.finished))
-    exhibits = sections_of(results) if has_runs else {}
-    sections = {title: [_written(x, out) for x in own] for title, own in exhibits.items()}
+    sections = sections_of(results) if has_runs else {}
     templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent / "template"),
         autoescape=True,
@@ -62,40 +58,34 @@ def report_of(results: Findings) -> dict[str, bytes]:
         cell_width=MAX_CELL_WIDTH,
         strategies=list(_strategies_used(results)),
         command=plan.command if plan.version > 1 else _command_of_version_1(plan),
-        study_url=_url("text/plain", plan.source),
-        runs_url=_url("text/csv", runs) if len(results.runs) <= _MAX_EMBEDDED_RUNS else "",
+        study_url=_url("text/plain;charset=utf-8", _encoded(plan.source)),
+        runs_url=_url(_CSV, runs) if len(results.runs) <= _MAX_EMBEDDED_RUNS else "",
+        downloads_of=_downloads,
         several=several,
     )
-    out["report.html"] = page
-    return {k: x.encode("utf-8", "replace") if isinstance(x, str) else x for k, x in out.items()}
+    files = {"runs.csv": runs, "summary.csv": _encoded(summary)}
+    for exhibit in itertools.chain(*sections.values()):
+        place = "tables" if isinstance(exhibit, Table) else "figures"
+        files |= {f"{place}/{exhibit.name}.{suffix}": x for suffix, x in exhibit.files.items()}
+    return files | {"report.html": _encoded(page)}
 
 
-def _written(exhibit: Table | Figure, out: dict[str, str | bytes]) -> _Shown:
-    """Add an exhibit's files to `out`, and return the exhibit as the page shows it."""
-    name = exhibit.name
-    if isinstance(exhibit, Table):
-        texts = {"md": exhibit.markdown(), "tex": latex(exhibit), "csv": exhibit.csv()}
-        for suffix, text in texts.items():
-            out[f"tables/{name}.{suffix}"] = text
-        tex, csv = _url("application/x-tex", texts["tex"]), _url("text/csv", texts["csv"])
-        return _Shown(exhibit, {"LaTeX": (f"{name}.tex", tex), "CSV": (f"{name}.csv", csv)})
-    ax = exhibit.draw()
-    figure = ax.get_figure(root=True)
-    assert figure is not None
-    files = figure_files(ax, name)
-    out |= {f"figures/{name}.{suffix}": content for suffix, content in files.items()}
-    pdf = f"data:application/pdf;base64,{base64.b64encode(files['pdf']).decode()}"
-    svg = _url("image/svg+xml", files["svg"].decode())
-    with missing_glyphs_allowed():
-        drawing = drawing_of(figure, files["svg"])
-    return _Shown(exhibit, {"PDF": (f"{name}.pdf", pdf), "SVG": (f"{name}.svg", svg)}, drawing)
+def _downloads(exhibit: Table | Figure) -> Iterator[tuple[str, str, str]]:
+    """Yield the format, the file name and the data URL of each download of an exhibit."""
+    for suffix, (label, kind) in _DOWNLOADS.items():
+        if suffix in exhibit.files:
+            yield label, f"{exhibit.name}.{suffix}", _url(kind, exhibit.files[suffix])
 
 
-def _url(kind: str, text: str) -> str:
-    """Return a data URL of the text, quoted or in base64, whichever is shorter."""
-    content = text.encode("utf-8", "replace")
+def _url(kind: str, content: bytes) -> str:
+    """Return a data URL of the content, quoted or in base64, whichever is shorter."""
     forms = f",{quote(content, ' /:;=,()')}", f";base64,{base64.b64encode(content).decode()}"
-    return f"data:{kind};charset=utf-8{min(forms, key=len)}"
+    return f"data:{kind}{min(forms, key=len)}"
+
+
+def _encoded(text: str) -> bytes:
+    """Encode text as UTF-8. A label may hold a lone surrogate, which is replaced."""
+    return text.encode("utf-8", "replace")
 
 
 def _keys(plan: Plan) -> dict[str, dict[str, str]]:

@@ -11,7 +11,8 @@ from neuroevo_experiments._report import (
     tables,
 )
 from neuroevo_experiments._report.convergence import convergence_figures, unknown_curves
-from neuroevo_experiments._report.exhibits import Figure, Table
+from neuroevo_experiments._report.figure_formats import Figure
+from neuroevo_experiments._report.table_formats import Table
 from neuroevo_experiments._results.findings import Findings
 from neuroevo_experiments._statistics.ranks import too_few
 from neuroevo_experiments._words import listed, several

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 import pandas as pd
 
 from neuroevo_experiments._plots.comparisons import plot_critical_difference
-from neuroevo_experiments._report.exhibits import Figure, Table
+from neuroevo_experiments._report.figure_formats import Figure
+from neuroevo_experiments._report.table_formats import Table
 from neuroevo_experiments._results.findings import Findings
 from neuroevo_experiments._results.plan import Plan
 from neuroevo_experiments._statistics.pairs import MAX_EXACT_PAIRS, MIN_PAIRS, a12, mean_interval
@@ -80,5 +81,5 @@ def rank_exhibits(gains: pd.DataFrame, plan: Plan) -> Iterator[Table | Figure]:
         data=data.assign(friedman_rank=ranks).reset_index(names="strategy"),
     )
     caption = "Rank 1 is best. A bar joins strategies that Nemenyi's test cannot tell apart."
-    title = "Ranks across tasks"
-    yield Figure("critical-difference", title, caption, lambda: plot_critical_difference(gains))
+    ax = plot_critical_difference(gains)
+    yield Figure("critical-difference", "Ranks across tasks", caption, ax)

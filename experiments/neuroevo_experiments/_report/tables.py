@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 import pandas as pd
 
-from neuroevo_experiments._report.exhibits import Table
+from neuroevo_experiments._report.table_formats import Table
 from neuroevo_experiments._results.findings import Findings
 from neuroevo_experiments._results.plan import Plan, TaskPlan, TuningPlan
 from neuroevo_experiments._statistics.contest import PENALTY, Contest, metric_of
@@ -148,8 +148,7 @@ def target_tables(results: Findings) -> Iterator[Table]:
     )
     if results.runs["error"][results.runs["task"].isin(found["task"])].any():
         caption += " A failed run is a miss that took as long as the task's longest run."
-    frame = pd.DataFrame(cells)
-    yield Table("targets", "Reaching the target", caption, frame, 2, marks, found)
+    yield Table("targets", "Reaching the target", caption, pd.DataFrame(cells), 2, marks, found)
 
 
 def target_words(plan: Plan, tasks: Iterable[str]) -> str:
@@ -175,17 +174,13 @@ def _target_of(task: TaskPlan) -> str:
 def across_table(across: Across) -> Table:
     """Return the table of interquartile means and probabilities of improvement."""
     found, best = across.table.reset_index(), across.table.index[0]
-    rows = [
-        [
-            x.strategy,
-            number(x.iqm),
-            interval(x.iqm_low, x.iqm_high),
-            number(x.beaten, 2),
-            interval(x.beaten_low, x.beaten_high, 2),
-        ]
-        for x in found.itertuples()
-    ]
-    head = ["Strategy", "Interquartile mean", "95% interval", "Beaten by the best", "95% interval"]
+    cells = {
+        "Strategy": found["strategy"],
+        "Interquartile mean": found["iqm"].map(number),
+        "95% interval": [interval(x.iqm_low, x.iqm_high) for x in found.itertuples()],
+        "Beaten by the best": [number(x, 2) for x in found["beaten"]],
+        "95% interval ": [interval(x.beaten_low, x.beaten_high, 2) for x in found.itertuples()],
+    }
     marks = {(k, 1): "tied" for k, label in enumerate(found["strategy"]) if label in across.tied}
     marks |= {(int(k), 1): "best" for k in found.index[found["iqm"] == found["iqm"][0]]}
     caption = (
@@ -193,13 +188,12 @@ def across_table(across: Across) -> Table:
         f"improvement, that a run of {best} beats one of this strategy. The best is bold, and "
         "those in italics are not surely beaten."
     )
-    frame = pd.DataFrame(rows, columns=head)
     if across.has_intervals:
         caption += " Intervals are by a bootstrap within each task, and hold for these tasks."
     else:
-        frame = frame.drop(columns="95% interval")
+        del cells["95% interval"], cells["95% interval "]
         caption += f" With fewer than {MIN_PAIRS} seeds, there are no intervals."
-    return Table("across-tasks", "Across the tasks", caption, frame, 1, marks, found)
+    return Table("across-tasks", "Across the tasks", caption, pd.DataFrame(cells), 1, marks, found)
 
 
 def scale_words(across: Across) -> str:

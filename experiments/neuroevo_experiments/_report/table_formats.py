@@ -1,13 +1,20 @@
-"""A table as LaTeX floats that fit an article's page. They need only the package booktabs."""
+"""A table of the report, and its files in Markdown, LaTeX and CSV."""
 
+import functools
 import itertools
 import re
 import textwrap
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 
-from neuroevo_experiments._report.exhibits import MAX_CELL_WIDTH, Table
+import numpy as np
+import pandas as pd
 
+from neuroevo_experiments._files import csv_text
+
+#: Text is broken into lines of about so many characters.
+MAX_CELL_WIDTH = 26
 # An article's text block, in characters and lines of \footnotesize.
 _LINE, _LINES = 84, 38
 # LaTeX holds back only so many floats.
@@ -43,8 +50,84 @@ _GREEK = re.compile(
 )
 
 
+@dataclass(frozen=True)
+class Table:
+    """A table of text, whose first `labels` columns are labels and the rest mostly numbers.
+
+    Attributes:
+        name: The stem of its files' names.
+        marks: "best" or "tied", by the numbers of a row and a column.
+        data: The unrounded numbers, for the CSV file. Without them, that file holds the cells.
+    """
+
+    name: str
+    title: str
+    caption: str
+    cells: pd.DataFrame
+    labels: int = 1
+    marks: Mapping[tuple[int, int], str] = field(default_factory=dict)
+    data: pd.DataFrame | None = None
+
+    @functools.cached_property
+    def files(self) -> dict[str, bytes]:
+        """The content of the table's files, by their suffixes."""
+        csv = csv_text(self.cells if self.data is None else self.data)
+        texts = {"md": _markdown(self), "tex": _latex(self), "csv": csv}
+        return {suffix: text.encode("utf-8", "replace") for suffix, text in texts.items()}
+
+    @property
+    def head(self) -> list[str]:
+        """The columns' names, each on one line."""
+        return [" ".join(str(cell).split()) for cell in self.cells.columns]
+
+    @functools.cached_property
+    def body(self) -> list[list[str]]:
+        """The rows of cells, each cell on one line."""
+        return [[" ".join(str(cell).split()) for cell in row] for row in self.cells.to_numpy()]
+
+    def widths(self) -> list[int]:
+        """Return each column's width in characters, once its head and long cells are wrapped."""
+        columns = zip(self.head, zip(*self.body, strict=True), strict=True)
+        longest = (max(map(len, [*name.split(), *cells])) for name, cells in columns)
+        return [
+            min(max(width, len(name) // 2 + 1), MAX_CELL_WIDTH)
+            for width, name in zip(longest, self.head, strict=True)
+        ]
+
+    def column_groups(self, line: int) -> list[list[int]]:
+        """Split the columns into groups that each fit in a line of so many characters.
+
+        Each group begins with the rows' label. If there are two labels, the first gets no column,
+        because it heads a group of rows.
+        """
+        widths, label = [width + 2 for width in self.widths()], self.labels - 1
+        room, count = line - widths[label], 1
+        columns = np.arange(self.labels, len(widths))
+        while count < len(columns) and any(
+            sum(widths[k] for k in group) > room for group in np.array_split(columns, count)
+        ):
+            count += 1
+        return [[label, *group.tolist()] for group in np.array_split(columns, count)]
+
+
+def _markdown(table: Table) -> str:
+    """Return the table as Markdown, with its title and caption."""
+
+    def escape(text: str) -> str:
+        return re.sub(r"([\\`*_\[\]<>|&$~])", r"\\\1", text)
+
+    body = [list(map(escape, row)) for row in table.body]
+    for (row, column), mark in table.marks.items():
+        stars = "**" if mark == "best" else "*"
+        body[row][column] = f"{stars}{body[row][column]}{stars}"
+    rule = ["---" if k < table.labels else "---:" for k in range(len(table.head))]
+    lines = (f"| {' | '.join(row)} |\n" for row in (map(escape, table.head), rule, *body))
+    return f"**{escape(table.title)}.** {escape(table.caption)}\n\n{''.join(lines)}"
+
+
 def escaped(text: str) -> str:
-    r"""
+    r"""Escape text for LaTeX.
+
     >>> print(escaped("σ_0 < -2"))
     $\sigma$\_0 \textless{} $-$2
     """  # noqa: RUF002
@@ -67,8 +150,8 @@ def _character(sign: str) -> str:
     return rf"{{\ifdefined\Umathcode {sign}\else [U+{ord(sign):04X}]\fi}}"
 
 
-def latex(table: Table) -> str:
-    """A table too wide or too long for a page becomes several."""
+def _latex(table: Table) -> str:
+    """Return the table as floats that each fit an article's page, and need only booktabs."""
     parts = list(itertools.product(table.column_groups(_LINE), _pages(table)))
     floats = []
     for k, (columns, rows) in enumerate(parts):
@@ -89,6 +172,7 @@ def latex(table: Table) -> str:
 
 
 def _pages(table: Table) -> Iterator[list[int]]:
+    """Yield the numbers of the rows that fit on each page."""
     page: list[int] = []
     lines = 0
     for row, cells in enumerate(table.body):
