@@ -92,7 +92,7 @@ class Findings:
         self.tracebacks: dict[str, str] = {}
         self._measured: dict[str, dict[str, None]] = {}
         rows, finished, absent, size = {}, dict[Key, Record | None](), 0, 0
-        for key in plan.keys():  # noqa: SIM118
+        for key in plan.run_keys():
             if (record := store.get(key)) is None:
                 absent += 1
                 continue

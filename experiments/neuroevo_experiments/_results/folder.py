@@ -2,11 +2,10 @@
 
 import json
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-
-from pydantic import ValidationError
+from typing import TypeVar
 
 from neuroevo import InputError
 from neuroevo.storage import NewerFormat, locked
@@ -16,6 +15,8 @@ from neuroevo_experiments._results.record import Record
 from neuroevo_experiments._results.report_files import ReportFiles
 
 _EARLIER, _REPLAYED = "earlier", "earlier/replayed"
+
+T = TypeVar("T")
 
 
 class Store:
@@ -34,24 +35,6 @@ class Store:
         self._records: dict[str, Record] = {}
         self._is_plan_saved = True
 
-    @classmethod
-    def open(cls, folder: Path) -> "Store":
-        path = folder / "study.json"
-        if not path.is_file():
-            raise InputError(f"{folder} holds no study.json. Give the --out folder of a study.")
-        try:
-            content = json.loads(path.read_bytes())
-            if content["version"] > VERSION:
-                raise NewerFormat(f"{path} is from a newer neuroevo. Upgrade neuroevo.")
-            plan = Plan.model_validate(content)
-        except NewerFormat:
-            raise
-        except (ValidationError, ValueError, LookupError, TypeError, RecursionError):
-            raise InputError(
-                f"{path} is damaged. Run the study again: its runs are kept."
-            ) from None
-        return cls(plan, folder)
-
     def get(self, key: Key) -> Record | None:
         return self.load(self.plan.file_name(key))
 
@@ -59,12 +42,7 @@ class Store:
         """None if the run is not done, or its file is damaged."""
         if self.folder is None or name in self._records:
             return self._records.get(name)
-        try:
-            return Record.load(self.folder / "runs" / name)
-        except NewerFormat:
-            raise
-        except (FileNotFoundError, InputError):
-            return None
+        return _unless_damaged(Record.load, self.folder / "runs" / name)
 
     def put(self, name: str, record: Record) -> None:
         self._records[name] = record
@@ -147,7 +125,7 @@ class Store:
             return
         if self.folder.is_file():
             raise InputError(f"{self.folder} is a file. A study needs a folder.")
-        self.plan_before = self._stored_plan(self.folder)
+        self.plan_before = _unless_damaged(read_plan, self.folder)
         if not force:
             ReportFiles(self.folder).check_before_runs()
         (self.folder / "runs").mkdir(parents=True, exist_ok=True)
@@ -162,10 +140,26 @@ class Store:
             finally:
                 self._write()
 
-    def _stored_plan(self, folder: Path) -> Plan | None:
-        try:
-            return self.open(folder).plan
-        except NewerFormat:
-            raise
-        except InputError:
-            return None
+
+def read_plan(folder: Path) -> Plan:
+    """Read the plan of the study in a folder."""
+    path = folder / "study.json"
+    if not path.is_file():
+        raise InputError(f"{folder} holds no study.json. Give the --out folder of a study.")
+    try:
+        content = json.loads(path.read_bytes())
+        if content["version"] <= VERSION:
+            return Plan.model_validate(content)
+    except (ValueError, LookupError, TypeError, RecursionError):
+        raise InputError(f"{path} is damaged. Run the study again: its runs are kept.") from None
+    raise NewerFormat(f"{path} is from a newer neuroevo. Upgrade neuroevo.")
+
+
+def _unless_damaged(read: Callable[[Path], T], path: Path) -> T | None:
+    """Read a file, or return None if it is absent or damaged. A newer format is still refused."""
+    try:
+        return read(path)
+    except NewerFormat:
+        raise
+    except (FileNotFoundError, InputError):
+        return None

@@ -115,7 +115,7 @@ class Plan(BaseModel):
     command: str = ""
     notes: list[str] = []
 
-    def keys(self) -> Iterator[Key]:
+    def run_keys(self) -> Iterator[Key]:
         """Yield the task, strategy and seed of each reported run."""
         for task in self.tasks:
             for seed in range(self.first_seed, self.first_seed + self.seeds):
@@ -129,7 +129,7 @@ class Plan(BaseModel):
         """Return the file names of all planned runs, including the tuning runs."""
         tunings = (x for task in self.tasks.values() for x in task.tuning.values())
         tried = {file_name(t.digest, k) for x in tunings for t in x.trials for k in x.seed_range}
-        return tried | set(map(self.file_name, self.keys()))
+        return tried | set(map(self.file_name, self.run_keys()))
 
     def metric_on(self, task: str) -> Metric:
         """Return the metric that the study planned for a task."""

@@ -2,7 +2,7 @@
 
 import traceback
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -30,9 +30,7 @@ def first_setting(task: Task, seeds: range, watching: Reads | None) -> Setting:
     errors = []
     for seed in seeds[:_TRIED_SEEDS]:
         try:
-            if watching is None:
-                return task.setting(seed)
-            with watching.watched():
+            with watching.watched() if watching else nullcontext():
                 return task.setting(seed)
         except InputError:
             raise

@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterable, Iterator
 from tqdm import tqdm
 
 from neuroevo_experiments._results.folder import Store
-from neuroevo_experiments._results.plan import Key
 from neuroevo_experiments._results.record import Record
 from neuroevo_experiments._results.tuning import best_trial
 from neuroevo_experiments._study.design import Cell, Design
@@ -28,7 +27,7 @@ class Execution:
 
     Args:
         reuse: Whether stored runs are reused without a replay.
-        redo: The pairs of a task and a strategy whose runs are all done again.
+        redone: The digests of the cells whose runs are all done again.
         runner: Returns the object that does the jobs, and the same one each time. It is called
             only if there is something to run or to replay.
     """
@@ -38,20 +37,13 @@ class Execution:
         design: Design,
         store: Store,
         reuse: bool,
-        redo: set[tuple[str, str]],
+        redone: set[str],
         progress: bool,
         runner: Callable[[], Runner],
     ) -> None:
         self._design, self._store, self._plan, self._progress = design, store, store.plan, progress
         self._runner, self._reuse = runner, Reuse(design, store, self._replayed, reuse)
-        asked = (x for pair in redo for x in (*design.cells[pair], *design.trials.get(pair, ())))
-        self._redone = {cell.digest for cell in asked}
-        self._task_names = {
-            cell.task: pair[0]
-            for cells in (design.cells, design.trials)
-            for pair, own in cells.items()
-            for cell in own
-        }
+        self._redone = redone
 
     def complete(self) -> None:
         """Do the tuning trials and the untuned runs, and then the runs with tuned settings."""
@@ -72,8 +64,7 @@ class Execution:
         return self._design.cells[task, strategy][(tuning and tuning.chosen) or 0]
 
     def _jobs(self, *, tuned: bool) -> Iterator[Job]:
-        keys: Iterator[Key] = self._plan.keys()
-        for task, strategy, seed in keys:
+        for task, strategy, seed in self._plan.run_keys():
             if ((task, strategy) in self._design.trials) == tuned:
                 yield self.cell(task, strategy).job(seed)
 
@@ -130,7 +121,7 @@ class Execution:
         runner = self._runner()
         with tqdm(total=len(jobs), unit="run", disable=not self._progress, smoothing=0) as bar:
             for job, record in runner.outcomes(jobs):
-                name = self._task_names[job.task]
+                name = self._design.cell_of(job).labels["task"]
                 task = self._plan.tasks[name]
                 settings = {
                     **task.settings,

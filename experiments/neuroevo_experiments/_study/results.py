@@ -6,7 +6,7 @@ from typing import Self
 
 from neuroevo import checks
 from neuroevo_experiments._results.findings import Findings
-from neuroevo_experiments._results.folder import Store
+from neuroevo_experiments._results.folder import Store, read_plan
 from neuroevo_experiments._results.report_files import ReportFiles
 
 
@@ -35,7 +35,7 @@ class StudyResults(Findings):
     @classmethod
     def load(cls, folder: str | PathLike[str]) -> Self:
         """Open the runs that a study's folder holds. Nothing is run."""
-        return cls(Store.open(Path(folder)))
+        return cls(Store(read_plan(Path(folder)), Path(folder)))
 
     def report(self, out: str | PathLike[str], *, force: bool = False) -> None:
         """Write `runs.csv`, `summary.csv`, `tables/`, `figures/` and `report.html` to a folder.

@@ -114,7 +114,7 @@ class Study:
             has_timeout = any(cells[0].task.spec.timeout for cells in design.cells.values())
             if scheduler or workers > 1 or has_timeout:
                 raise InputError("Runs stay in this process only with one job and no timeout.")
-        pairs = self._pairs([redo] if isinstance(redo, str) else redo)
+        redone = self._digests_of([redo] if isinstance(redo, str) else redo)
         store = Store(self._plan.model_copy(deep=True), None if out is None else Path(out))
 
         def start() -> Runner:
@@ -131,7 +131,7 @@ class Study:
             with design.workspace.active(), ExitStack() as stack:
                 design.follow_variables()
                 runner = functools.cache(lambda: stack.enter_context(closing(start())))
-                Execution(design, store, reuse, pairs, progress, runner).complete()
+                Execution(design, store, reuse, redone, progress, runner).complete()
             results = StudyResults(store, self._start_network)
             if out is not None and (unwritten := _write_report(results, store, force)):
                 results.omissions.append(unwritten)
@@ -139,14 +139,14 @@ class Study:
                     warnings.warn(unwritten, stacklevel=2)
         return results
 
-    def _pairs(self, labels: Iterable[str]) -> set[tuple[str, str]]:
-        """Return the (task, strategy) pairs with these labels. A grid's name covers its points."""
-        named: dict[str, set[tuple[str, str]]] = {}
-        for pair in self._design.cells:
+    def _digests_of(self, labels: Iterable[str]) -> set[str]:
+        """Return the digests of the cells with these labels. A grid's name covers its points."""
+        named: dict[str, set[str]] = {}
+        for pair, cells in (*self._design.cells.items(), *self._design.trials.items()):
             points = self._plan.tasks[pair[0]].axes, self._plan.axes.get(pair[1], {})
             for label, axes in zip(pair, points, strict=True):
                 for name in (label, label.removesuffix(f" {label_of(axes)}")):
-                    named.setdefault(name, set()).add(pair)
+                    named.setdefault(name, set()).update(cell.digest for cell in cells)
         return {x for label in labels for x in named[checks.choice("label to redo", label, named)]}
 
     def _start_network(self, task: str, seed: int) -> Evolvable:

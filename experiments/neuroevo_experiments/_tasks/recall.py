@@ -18,10 +18,8 @@ def delayed_recall(seed: int, delay: int = 20, hidden: int = 4, recurrent: bool 
     >>> setting.network
     <Graph 2-4-2 recurrent, 32 links, output=None>
     """
-    delay, rng = (
-        checks.integer("delay", delay, at_least=1, at_most=1000),
-        np.random.default_rng(seed),
-    )
+    delay = checks.integer("delay", delay, at_least=1, at_most=1000)
+    rng = np.random.default_rng(seed)
     train, test, validation = (_examples(rng, count, delay) for count in (200, 1000, 1000))
     problem = Sequences(*train, "log_loss")
     return Setting(

@@ -13,37 +13,6 @@ from neuroevo import InputError, checks
 from neuroevo_experiments._tasks.grid import grid_points, label_of, name_of, shown, with_changes
 
 MAX_RUNS = 1_000_000
-FOR_TABLES = {
-    "target",
-    "task",
-    "drop",
-    "keep",
-    "sep",
-    "decimal",
-    "skip_rows",
-    "header",
-    "encoding",
-    "missing",
-    "sheet",
-}
-_FOR_DATA = {"loss", "batch_size", "standardize", "test_fraction", "validation_fraction", "outputs"}
-_FOR_ENV = {
-    "episodes",
-    "test_episodes",
-    "max_steps",
-    "env_options",
-    "training_options",
-    "normalize",
-    "compiled",
-    "recurrent",
-}
-_FOR_NETWORK = {"hidden", "activation", "output", "shortcuts", "bias", "init", "init_scale"}
-# For each source of a task, the keys that have no meaning with it.
-_UNFIT = {
-    "data": {*_FOR_ENV, "problem_options"},
-    "env": {*_FOR_DATA, *FOR_TABLES, "problem_options"},
-    "problem": {*_FOR_DATA, *FOR_TABLES, *_FOR_ENV, *_FOR_NETWORK, "budget_per_layer"},
-}
 # Their values reach the user's code, or are data, and so must stay as they are.
 _AS_GIVEN = {"task", "data", "problem_options", "env_options", "training_options", "grid"}
 
@@ -90,30 +59,33 @@ class _Table(BaseModel):
         return plain
 
 
-class TaskSpec(_Table):
-    """One `[[task]]` of a study. docs/studies.md describes the keys."""
+class _NetworkKeys(_Table):
+    """The keys that describe the network for a data set or an environment."""
 
-    name: str | None = None
-    data: Any = None
-    env: Any = None
-    problem: Any = None
-    problem_options: dict[str, Any] = {}
-    # The network.
     hidden: list[_Count] = [20]
-    outputs: _Count | None = None
     activation: str = "tanh"
     output: str | None = None
     shortcuts: bool = False
-    recurrent: bool = False
     bias: bool = True
     init: str = "glorot"
     init_scale: float = 1.0
-    # The problem.
+
+
+class _DataKeys(_Table):
+    """The keys of a task with `data`."""
+
+    outputs: _Count | None = None
     loss: str = "mse"
     batch_size: _Count | None = None
     standardize: bool = True
     test_fraction: Annotated[float, Field(gt=0, lt=1)] = 0.2
     validation_fraction: Annotated[float, Field(ge=0, lt=1)] = 0.0
+
+
+class _EnvKeys(_Table):
+    """The keys of a task with `env`."""
+
+    recurrent: bool = False
     episodes: _Count = 1
     test_episodes: _Count = 100
     max_steps: _Count | None = None
@@ -121,7 +93,11 @@ class TaskSpec(_Table):
     training_options: dict[str, Any] = {}
     normalize: bool = False
     compiled: bool = True
-    # A table of the user's.
+
+
+class _FileKeys(_Table):
+    """The keys that say how to read a table from the user's file."""
+
     target: str | int | None = None
     task: Literal["classification", "regression"] | None = None
     drop: list[str] = []
@@ -133,6 +109,26 @@ class TaskSpec(_Table):
     encoding: str = "utf-8"
     missing: list[str] = []
     sheet: str | None = None
+
+
+FOR_NETWORK, FOR_TABLES = set(_NetworkKeys.model_fields), set(_FileKeys.model_fields)
+_FOR_DATA, _FOR_ENV = {*_DataKeys.model_fields, *FOR_TABLES}, set(_EnvKeys.model_fields)
+# For each source of a task, the keys that have no meaning with it.
+_UNFIT = {
+    "data": {*_FOR_ENV, "problem_options"},
+    "env": {*_FOR_DATA, "problem_options"},
+    "problem": {*_FOR_DATA, *_FOR_ENV, *FOR_NETWORK, "budget_per_layer"},
+}
+
+
+class TaskSpec(_FileKeys, _EnvKeys, _DataKeys, _NetworkKeys):
+    """One `[[task]]` of a study. docs/studies.md describes the keys."""
+
+    name: str | None = None
+    data: Any = None
+    env: Any = None
+    problem: Any = None
+    problem_options: dict[str, Any] = {}
     # The runs.
     budget: _Count | None = None
     budget_per_layer: _Count | None = None

@@ -20,7 +20,7 @@ from neuroevo_experiments._tables.options import ReadOptions
 from neuroevo_experiments._tables.table import Table
 from neuroevo_experiments._tasks.games import game_of, network_of
 from neuroevo_experiments._tasks.setting import Setting
-from neuroevo_experiments._tasks.spec import FOR_TABLES, TaskSpec
+from neuroevo_experiments._tasks.spec import FOR_NETWORK, FOR_TABLES, TaskSpec
 
 # What these keys do shows in the data, the budget or the strategy, which have their own digests.
 NOT_DIGESTED = {"name", "data", "options", "strategy", "budget", "budget_per_layer", *FOR_TABLES}
@@ -177,9 +177,7 @@ def _own_setting(spec: TaskSpec, seed: int) -> Setting:
 @functools.lru_cache(maxsize=1)
 def _built_in_setting(task: Task, seed: int) -> Setting:
     spec, data = task.spec, task.data
-    options = spec.model_dump(
-        include={"activation", "output", "shortcuts", "bias", "init", "init_scale"}
-    )
+    options = spec.model_dump(include=FOR_NETWORK - {"hidden"})
     if data is None:
         given = {key: x for key, x in spec if key in _FOR_GAMES and not _is_first_default(key, x)}
         game = game_of(spec.env, spec.env_options, **given)
