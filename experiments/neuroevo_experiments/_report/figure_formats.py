@@ -97,7 +97,9 @@ def _markup(element: ElementTree.Element) -> Markup:
 def _in_points(ax: Axes, box: Bbox) -> Floats:
     """Return a box's left, top, right and bottom, in points from the figure's top left."""
     height = ax.figure.bbox.height
-    return np.array([box.x0, height - box.y1, box.x1, height - box.y0]) * (72 / ax.figure.dpi)
+    sides: Floats = np.array([box.x0, height - box.y1, box.x1, height - box.y0])
+    sides *= 72 / ax.figure.dpi
+    return sides
 
 
 def _data(ax: Axes, plot: Floats) -> str:
