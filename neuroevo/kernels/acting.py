@@ -37,8 +37,7 @@ class Controller(NamedTuple):
 
 
 def controller_of(links: Links, scaling: Floats, mapping: Floats) -> Controller:
-    wiring = links.sources, links.starts, links.activations, links.remembered
-    return Controller(links.n_outputs, *wiring, links.softmax, scaling, mapping)
+    return Controller(links.n_outputs, *links.wiring, links.softmax, scaling, mapping)
 
 
 @uncounted

@@ -1,9 +1,7 @@
 """The kernel that computes gradients and curvature, link by link, in the data's precision.
 
-`problems/data/reference_derivatives.py` is the plain version.
+`problems/data/reference.py` is the plain version.
 """
-
-from collections.abc import Callable
 
 import numpy as np
 
@@ -32,26 +30,19 @@ from neuroevo.networks.activations import CODES, SOFTMAX
 from neuroevo.networks.network import Network
 
 
-class KernelDifferentiator:
-    """A `Differentiator` that falls back on `reference()` where float32 cannot be trusted."""
+def kernel_differentiator(
+    network: Network, data: Tiles, loss: str, reference: Differentiator
+) -> Differentiator:
+    """Return a `Differentiator` that falls back on `reference` where float32 cannot be trusted."""
+    codes = CODES[str(network.output)], LOSSES[loss]
+    arguments = network.link_list().wiring, data.inputs, data.targets, data.shares, *codes
 
-    def __init__(
-        self, network: Network, data: Tiles, loss: str, reference: Callable[[], Differentiator]
-    ) -> None:
-        codes = CODES[str(network.output)], LOSSES[loss]
-        self._arguments = (
-            network.link_list().wiring,
-            data.inputs,
-            data.targets,
-            data.shares,
-            *codes,
-        )
-        self._reference = reference
-
-    def __call__(self, genes: Floats, order: int) -> tuple[float, Floats, Floats]:
+    def differentiate(genes: Floats, order: int) -> tuple[float, Floats, Floats]:
         gradient, curvature = blank(len(genes), order)
-        loss = _differentiate(genes, order, gradient, curvature, *self._arguments)
-        return (loss, gradient, curvature) if loss < np.inf else self._reference()(genes, order)
+        mean = _differentiate(genes, order, gradient, curvature, *arguments)
+        return (mean, gradient, curvature) if mean < np.inf else reference(genes, order)
+
+    return differentiate
 
 
 @kernel

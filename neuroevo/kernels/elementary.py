@@ -10,28 +10,12 @@ from neuroevo.kernels.simd import (
     inlined,
     is_double,
     library_sin,
-    log,
     maximum,
     minimum,
     nearest,
     power_of_two,
-    sqrt,
     where_above,
 )
-
-__all__ = [
-    "absolute",
-    "exp",
-    "fading_exp",
-    "filled",
-    "log",
-    "maximum",
-    "minimum",
-    "sin",
-    "sqrt",
-    "tanh",
-    "where_above",
-]
 
 _TAYLOR = tuple(1 / math.factorial(k) for k in range(13, 0, -1))
 

@@ -18,7 +18,7 @@ from neuroevo.kernels.acting import Controller, fill_actions, standardise, take_
 from neuroevo.kernels.activations import activate
 from neuroevo.kernels.lazy import kernel
 from neuroevo.kernels.simd import LANES, fma, inlined, load, new_vectors, store, uncounted
-from neuroevo.networks.graphs import LinkLists
+from neuroevo.networks.links import LinkLists
 
 #: The outcomes of a step.
 GOING, ENDED, RAISED = range(3)

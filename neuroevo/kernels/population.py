@@ -60,7 +60,9 @@ def add_losses(
     for candidate in range(len(genes)):
         if not _installed(genes, candidate, losses, runs, weights):
             continue
-        summed, allowed = 0.0, _allowance(marks, losses, candidate)
+        # The candidate has lost once these tiles add more than this to its loss.
+        allowed = marks[candidate] * _MARGIN - losses[candidate] if len(marks) else np.inf
+        summed = 0.0
         for index in range(len(inputs)):
             if plan is not None:
                 propagate(weights, plan, inputs, sums, index, values)
@@ -75,7 +77,7 @@ def add_losses(
         if summed <= allowed and len(order):
             summed = _in_own_order(terms, order, lanes, term)
         saved += _settled(losses, candidate, summed, allowed, rows - (first + index + 1) * lanes)
-    return _count_nans(losses), saved
+    return np.count_nonzero(np.isnan(losses)), saved
 
 
 @uncounted
@@ -85,10 +87,8 @@ def _installed(
     """Copy a candidate into the genome, and tell whether it is to be scored."""
     if not losses[candidate] < np.inf:
         return False
-    trusted, limit = (
-        True,
-        weights.dtype.type(LARGEST_WEIGHT if weights.itemsize == 4 else LARGEST_DOUBLE),
-    )
+    limit = weights.dtype.type(LARGEST_WEIGHT if weights.itemsize == 4 else LARGEST_DOUBLE)
+    trusted = True
     for run in range(len(runs)):
         source, target = genes[candidate, runs[run, 0] :], weights[runs[run, 1] :]
         for k in range(runs[run, 2]):
@@ -97,12 +97,6 @@ def _installed(
     if not trusted:
         losses[candidate] = np.nan
     return trusted
-
-
-@uncounted
-def _allowance(marks: Floats, losses: Floats, candidate: int) -> float:
-    """Return how much these tiles may add to its loss before the candidate has lost."""
-    return marks[candidate] * _MARGIN - losses[candidate] if len(marks) else np.inf
 
 
 @uncounted
@@ -142,11 +136,3 @@ def _settled(losses: Floats, candidate: int, summed: float, allowed: float, unre
         losses[candidate] = np.inf
         return max(unread, 0)
     return 0
-
-
-@uncounted
-def _count_nans(losses: Floats) -> int:
-    count = 0
-    for loss in losses:
-        count += np.isnan(loss)
-    return count

@@ -48,10 +48,8 @@ def propagate_links(
 def frozen_values(weights: Floats, wiring: Wiring, inputs: Floats, count: int) -> Floats:
     """Compute the values of the first `count` units, (tiles, count, lanes)."""
     sources, starts, activations, remembered = wiring
-    values, head = (
-        new_values(starts, weights),
-        (sources, starts[: count + 1], activations, remembered),
-    )
+    head = sources, starts[: count + 1], activations, remembered
+    values = new_values(starts, weights)
     frozen = np.empty((len(inputs), count, WIDE_LANES), dtype=weights.dtype)
     for index in range(len(inputs)):
         propagate_links(weights, head, inputs, index, values, count)

@@ -76,7 +76,7 @@ class Graph(Linked):
             raise InputError(f"hidden lists activations, as in ['tanh', 'relu']; not {hidden!r}.")
         if any(map(callable, (*hidden, output))):
             raise InputError("A Graph takes only built-in activations, by name.")
-        layout = wiring.Wiring((n_inputs, len(hidden), n_outputs), sources, targets, delayed)
+        layout = wiring.checked((n_inputs, len(hidden), n_outputs), sources, targets, delayed)
         if weights is not None:
             weights = parts.gene_vector("weights", weights, len(layout.sources)).copy()
         self.__setstate__(
@@ -113,20 +113,6 @@ class Graph(Linked):
     def depths(self) -> Indices:
         """Each unit's layer: the longest undelayed path to it. The outputs share the last."""
         return self._layout.depths
-
-    @property
-    def live_units(self) -> Mask:
-        """For each unit, whether it is an output or has a link leaving it."""
-        live = self.depths == self.depths[-1]
-        live[self.sources[self.links]] = True
-        return np.asarray(live)
-
-    @property
-    def topology(self) -> str:
-        """Live units by layer, as in "3-3-1", and then "recurrent" if it has memory."""
-        inputs, *others = np.bincount(self.depths[self.live_units])
-        sizes = "-".join(map(str, [inputs, *filter(None, others)]))
-        return f"{sizes} recurrent" if len(self.remembered) else sizes
 
     def genes_by_layer(self) -> list[Indices]:
         """Each layer's incoming weights, delayed ones too, and its biases."""
@@ -223,11 +209,6 @@ class Graph(Linked):
         weights[block] = genes
         return self._with(weights)
 
-    def _with(self, weights: Floats) -> Self:
-        copy = object.__new__(type(self))
-        copy.__setstate__({**vars(self), "_weights": weights})
-        return copy
-
     def with_wiring(self, layout: wiring.Wiring, hidden: tuple[str, ...], weights: Floats) -> Graph:
         """A graph with the same ends and other links, which `Graphs` has checked already."""
         links = {"sources": layout.sources, "targets": layout.targets, "delayed": layout.delayed}
@@ -237,9 +218,8 @@ class Graph(Linked):
         return other
 
     def _identity(self) -> tuple[object, ...]:
-        genes = (self.init, self.init_scale) if self._weights is None else self._weights.tobytes()
         links = (x.tobytes() for x in (self.sources, self.targets, self.delayed))
-        return self.n_inputs, self.n_outputs, *links, self.hidden, self.output, self.scaling, genes
+        return self.n_inputs, self.n_outputs, *links, self.hidden, *super()._identity()
 
     def __repr__(self) -> str:
         return f"<Graph {self.topology}, {self.n_weights} links, output={self.output!r}>"

@@ -2,37 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple, overload
+from collections.abc import Sequence
+from typing import Any, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from neuroevo.base.tags import stored
-from neuroevo.base.types import Floats, Indices
+from neuroevo.base.types import Indices
 from neuroevo.checks import InputError
-from neuroevo.networks import parts, wiring
+from neuroevo.networks import wiring
 from neuroevo.networks.activations import CODES, IDENTITY, SOFTMAX
 from neuroevo.networks.graph import Graph
+from neuroevo.networks.links import LinkLists
+from neuroevo.networks.parts import checked_hidden, whole_numbers
 
 _NAMES = list(CODES)
-
-
-class LinkLists(NamedTuple):
-    """The `Links` of several graphs, end to end. `starts` counts through all the graphs' links.
-
-    Attributes:
-        first_units: Where each graph's part of `starts` and `activations` begins, (graphs + 1,).
-        first_remembered: Where each graph's part of `remembered` begins, (graphs + 1,).
-    """
-
-    weights: Floats
-    sources: Indices
-    starts: Indices
-    activations: Indices
-    remembered: Indices
-    first_units: Indices
-    first_remembered: Indices
 
 
 @stored("Graphs")
@@ -73,7 +58,8 @@ class Graphs(Sequence[Graph]):
             raise InputError(f"like must be a Graph, not a {type(like).__name__}. Use as_graph.")
         self.like = like
         self._n_genes, self._n_hidden = _counts("n_genes", n_genes), _counts("n_hidden", n_hidden)
-        self._sources, self._targets = _whole("sources", sources), _whole("targets", targets)
+        self._sources = whole_numbers("sources", sources)
+        self._targets = whole_numbers("targets", targets)
         self._delayed, self._weights = np.array(delayed, bool), np.array(weights, np.float64)
         places, genes = _counts("hidden", hidden), (self._n_genes.sum(),)
         columns = self._sources, self._targets, self._delayed, self._weights
@@ -84,16 +70,13 @@ class Graphs(Sequence[Graph]):
             )
         if len(places) != self._n_hidden.sum() or places.max(initial=-1) >= len(names):
             raise InputError("hidden must have a place among the names for each hidden unit.")
-        codes = [CODES[str(parts.checked_hidden(str(name)))] for name in names]
+        codes = [CODES[str(checked_hidden(str(name)))] for name in names]
         self._hidden = np.array(codes, dtype=np.intp)[places]
         self._first_genes, self._first_hidden = _firsts(self._n_genes), _firsts(self._n_hidden)
-        self.link_lists, self._order = self._listed()
+        self.link_lists = self._listed()
 
-    def _listed(self) -> tuple[LinkLists, Indices]:
-        """Check the links, and list them for the kernels, which check no index themselves.
-
-        The second result is the order that sorts the genes by the unit that they feed.
-        """
+    def _listed(self) -> LinkLists:
+        """Check the links, and list them for the kernels, which check no index themselves."""
         like, sources, targets, delayed = self.like, self._sources, self._targets, self._delayed
         owners = np.arange(len(self)).repeat(self._n_genes)
         n_units = like.n_inputs + self._n_hidden + like.n_outputs
@@ -121,7 +104,7 @@ class Graphs(Sequence[Graph]):
         order = (fed := offsets + targets).argsort(kind="stable")
         starts = _firsts(np.bincount(fed, minlength=first_units[-1]))
         links = self._weights[order], reads[order], starts
-        return LinkLists(*links, activations, remembered, first_units, first_remembered), order
+        return LinkLists(*links, activations, remembered, first_units, first_remembered)
 
     @property
     def n_weights(self) -> Indices:
@@ -140,26 +123,13 @@ class Graphs(Sequence[Graph]):
         chosen = range(len(self))[index]
         return list(map(self._graph, chosen)) if isinstance(chosen, range) else self._graph(chosen)
 
-    def __iter__(self) -> Iterator[Graph]:
-        return map(self._graph, range(len(self)))
-
     def _graph(self, k: int) -> Graph:
-        like, lists = self.like, self.link_lists
         genes = slice(*self._first_genes[k : k + 2].tolist())
         codes = self._hidden[self._first_hidden[k] : self._first_hidden[k + 1]].tolist()
-        layout = wiring.Wiring.checked_before(
-            (like.n_inputs, len(codes), like.n_outputs),
-            sources=self._sources[genes].copy(),
-            targets=self._targets[genes].copy(),
-            delayed=self._delayed[genes].copy(),
-            remembered=lists.remembered[slice(*lists.first_remembered[k : k + 2])].copy(),
-            order=self._order[genes] - genes.start,
-            reads=lists.sources[genes].copy(),
-            starts=lists.starts[lists.first_units[k] : lists.first_units[k + 1] + 1] - genes.start,
-        )
-        return like.with_wiring(
-            layout, tuple(_NAMES[x] for x in codes), self._weights[genes].copy()
-        )
+        links = (x[genes].copy() for x in (self._sources, self._targets, self._delayed))
+        layout = wiring.Wiring((self.like.n_inputs, len(codes), self.like.n_outputs), *links)
+        hidden = tuple(_NAMES[x] for x in codes)
+        return self.like.with_wiring(layout, hidden, self._weights[genes].copy())
 
     def with_like(self, like: Graph) -> Graphs:
         """Return the same graphs with the output function and scaling of `like`."""
@@ -201,15 +171,8 @@ def together(networks: Sequence[object]) -> Graphs | None:
     )
 
 
-def _whole(name: str, values: ArrayLike) -> Indices:
-    numbers = np.asarray(values)
-    if numbers.ndim != 1 or (numbers.size and numbers.dtype.kind not in "iu"):
-        raise InputError(f"{name} must be a list of whole numbers, not {values!r}.")
-    return numbers.astype(np.intp)
-
-
 def _counts(name: str, values: ArrayLike) -> Indices:
-    counts = _whole(name, values)
+    counts = whole_numbers(name, values)
     if counts.min(initial=0) < 0:
         raise InputError(f"{name} must hold no number below 0, but has {counts.min()}.")
     return counts

@@ -2,19 +2,36 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping
-from typing import Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
 from neuroevo.base.options import Configurable, options_of
 from neuroevo.base.tags import later_options
-from neuroevo.base.types import Floats, Indices
+from neuroevo.base.types import Floats, Indices, Mask
 from neuroevo.networks.activations import CODES, IDENTITY, SOFTMAX, Activation
 from neuroevo.networks.evolvable import Evolvable
 from neuroevo.networks.parts import Value
 from neuroevo.networks.scaling import Scaling
 
 _CHUNK_ROWS = 2048
+
+
+class LinkLists(NamedTuple):
+    """The `Links` of several graphs, end to end. `starts` counts through all the graphs' links.
+
+    Attributes:
+        first_units: Where each graph's part of `starts` and `activations` begins, (graphs + 1,).
+        first_remembered: Where each graph's part of `remembered` begins, (graphs + 1,).
+    """
+
+    weights: Floats
+    sources: Indices
+    starts: Indices
+    activations: Indices
+    remembered: Indices
+    first_units: Indices
+    first_remembered: Indices
 
 
 class Links(NamedTuple):
@@ -57,6 +74,11 @@ class Links(NamedTuple):
         """The arrays that the kernels read besides the weights."""
         return self.sources, self.starts, self.activations, self.remembered
 
+    def as_lists(self) -> LinkLists:
+        """This network alone, in the form in which the kernels read several."""
+        firsts = np.array([[0, self.n_units], [0, len(self.remembered)]], np.intp)
+        return LinkLists(self.weights, *self.wiring, *firsts)
+
     def places(self, block: Indices) -> Indices:
         """The place in this list of each of these live genes."""
         by_gene = np.argsort(self.genes, kind="stable")
@@ -70,6 +92,24 @@ class Linked(Value, Evolvable, Configurable):
     scaling: Scaling | None
     init: str
     init_scale: float
+
+    if TYPE_CHECKING:  # Each kind has these as attributes or as properties.
+
+        @property
+        def sources(self) -> Indices: ...
+        @property
+        def depths(self) -> Indices: ...
+
+    def _with(self, weights: Floats, **changes: Any) -> Self:
+        """Make a copy with these weights, which is quick because it checks nothing."""
+        copy = object.__new__(type(self))
+        weights.setflags(write=False)
+        vars(copy).update(vars(self), _weights=weights, **changes)
+        return copy
+
+    def _identity(self) -> tuple[object, ...]:
+        genes = (self.init, self.init_scale) if self._weights is None else self._weights.tobytes()
+        return self.output, self.scaling, genes
 
     def digested_settings(self, settings: dict[str, Any]) -> dict[str, Any]:
         """How weights would be drawn does not count once the network has them."""
@@ -85,6 +125,23 @@ class Linked(Value, Evolvable, Configurable):
     def n_weights(self) -> int:
         """The number of live links, without biases."""
         return len(self.links)
+
+    @property
+    def live_units(self) -> Mask:
+        """For each unit, whether it is an output or has a link leaving it."""
+        live: Mask = self.depths == self.depths[-1]
+        live[self.sources[self.links]] = True
+        return live
+
+    @property
+    def topology(self) -> str:
+        """Live units by layer, as in "13-20-3", and then "recurrent" if the network has memory.
+
+        Empty hidden layers are left out.
+        """
+        inputs, *others = np.bincount(self.depths[self.live_units]).tolist()
+        sizes = "-".join(map(str, [inputs, *filter(None, others)]))
+        return f"{sizes} recurrent" if self.carries_memory() else sizes
 
     def replace(self, **changes: Any) -> Self:
         """A copy with other values for some of the constructor's arguments."""

@@ -135,19 +135,9 @@ class Network(Linked):
         return self._layout.n_genes
 
     @property
-    def live_units(self) -> Mask:
-        """For each unit, whether it is an output or has a link leaving it."""
-        live = np.zeros(sum(self.sizes), dtype=bool)
-        live[self.sources[self.links]] = True
-        live[self.layers[-1].units] = True
-        return live
-
-    @property
-    def topology(self) -> str:
-        """Live units by layer, as in "13-20-3". Empty hidden layers are left out."""
-        live = self.live_units
-        counts = [np.count_nonzero(live[layer.units]) for layer in self.layers]
-        return "-".join(map(str, [np.count_nonzero(live[: self.sizes[0]]), *filter(None, counts)]))
+    def depths(self) -> Indices:
+        """Each unit's layer, (units,). The inputs are layer 0."""
+        return np.arange(len(self.sizes)).repeat(self.sizes)
 
     def genes_by_layer(self) -> list[Indices]:
         """Each layer's live incoming weights and biases, from input to output."""
@@ -208,26 +198,19 @@ class Network(Linked):
         """A copy in which the genes at the indices `block` have new values."""
         weights = self.weights.copy()
         weights[block] = np.asarray(genes, dtype=np.float64)  # Twice as fast as casting in place.
-        return self._with(weights, self.mask)
+        weights[~self.mask] = 0.0
+        return self._with(weights)
 
     def without(self, genes: Indices) -> Self:
         """A copy in which these genes are masked."""
         mask = self.mask.copy()
         mask[genes] = False
-        return self._with(self.weights.copy(), mask)
-
-    def _with(self, weights: Floats, mask: Mask) -> Self:
-        weights[~mask] = 0.0
-        copy = object.__new__(type(self))
-        weights.setflags(write=False)
         mask.setflags(write=False)
-        vars(copy).update(vars(self), _weights=weights, mask=mask)
-        return copy
+        return self._with(np.where(mask, self.weights, 0.0), mask=mask)
 
     def _identity(self) -> tuple[object, ...]:
-        genes = (self.init, self.init_scale) if self._weights is None else self._weights.tobytes()
-        functions = self.scaling, self.activation, self.output
-        return self.sizes, self.shortcuts, *functions, self.mask.tobytes(), genes
+        shape = self.sizes, self.shortcuts, self.activation, self.mask.tobytes()
+        return *shape, *super()._identity()
 
     def __repr__(self) -> str:
         shortcuts = " with shortcuts" if self.shortcuts else ""

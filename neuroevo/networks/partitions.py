@@ -14,6 +14,7 @@ from neuroevo.base.options import check_options, imported
 from neuroevo.base.types import Indices
 from neuroevo.checks import InputError
 from neuroevo.networks.evolvable import Evolvable
+from neuroevo.networks.parts import whole_numbers
 
 Partition: TypeAlias = Callable[[Any], Iterable[ArrayLike]]
 PartitionLike: TypeAlias = Partition | str | Mapping[str, Any]
@@ -105,12 +106,10 @@ def blocks_of(network: Evolvable, partition: Partition) -> list[Indices]:
 
 def check_block(network: Evolvable, block: ArrayLike) -> Indices:
     """Return a block as an array of gene indices, or refuse it."""
-    indices = np.asarray(block)
-    if indices.ndim != 1 or (indices.size and indices.dtype.kind not in "iu"):
-        raise InputError(f"A block must be a list of gene indices, not {block!r}.")
+    indices = whole_numbers("A block", block, "gene indices")
     if indices.size and not 0 <= indices.min() <= indices.max() < network.n_genes:
         raise InputError(
             f"A block has indices from {indices.min()} to {indices.max()}, but the network's "
             f"genes run from 0 to {network.n_genes - 1}."
         )
-    return indices.astype(np.intp)
+    return indices

@@ -50,6 +50,14 @@ def gene_vector(name: str, values: ArrayLike, n_genes: int) -> Floats:
     return vector.astype(np.float64, copy=False)
 
 
+def whole_numbers(name: str, values: ArrayLike, meaning: str = "whole numbers") -> Indices:
+    """Return a copy of a flat list of whole numbers. An error calls them by their `meaning`."""
+    numbers = np.asarray(values)
+    if numbers.ndim != 1 or (numbers.size and numbers.dtype.kind not in "iu"):
+        raise InputError(f"{name} must be a list of {meaning}, not {values!r}.")
+    return numbers.astype(np.intp)
+
+
 def input_rows(X: ArrayLike, n_inputs: int, scaling: Scaling | None) -> Floats:
     """Check the rows `X`, and return the values of the input units, (rows, inputs)."""
     inputs = as_rows("X", X)

@@ -1,14 +1,14 @@
 """Checks a graph's links, and works out the order in which to compute them."""
 
 import functools
-from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from neuroevo.base.types import Indices, Mask
 from neuroevo.checks import InputError
 from neuroevo.networks.layout import MAX_GENES
+from neuroevo.networks.parts import whole_numbers
 
 
 class Wiring:
@@ -16,6 +16,7 @@ class Wiring:
 
     Args:
         counts: The numbers of the inputs, the hidden units and the outputs.
+        sources, targets, delayed: The graph's links, which must have been checked.
 
     Attributes:
         remembered: The units that a delayed link reads.
@@ -24,40 +25,19 @@ class Wiring:
     """
 
     def __init__(
-        self,
-        counts: tuple[int, int, int],
-        sources: ArrayLike,
-        targets: ArrayLike,
-        delayed: ArrayLike | None,
+        self, counts: tuple[int, int, int], sources: Indices, targets: Indices, delayed: Mask
     ) -> None:
         self._n_inputs, self._first_output = counts[0], counts[0] + counts[1]
         self._n_units = units = sum(counts)
-        self.sources, self.targets = _units("sources", sources), _units("targets", targets)
-        flags = np.zeros(len(self.sources)) if delayed is None else np.asarray(delayed)
-        if not self.sources.shape == self.targets.shape == flags.shape:
-            raise InputError("sources, targets and delayed must each have one value for each link.")
-        if not np.all((flags == 0) | (flags == 1)):
-            raise InputError("delayed must hold only True and False.")
-        self.delayed: Mask = flags == 1
-        links = self.sources, self.targets, self.delayed
-        if found := first_fault((counts[0], counts[2]), units, *links):
-            raise InputError(f"Link {found[0]}, {found[1]}.")
-        self.remembered = np.unique(self.sources[self.delayed])
+        self.sources, self.targets, self.delayed = sources, targets, delayed
+        self.remembered = np.bincount(sources[delayed]).nonzero()[0]
         self.remembered.flags.writeable = False
-        self.order = np.argsort(self.targets, kind="stable")
-        in_memory = units + 1 + np.searchsorted(self.remembered, self.sources)
-        self.reads = np.where(self.delayed, in_memory, self.sources % (units + 1))[self.order]
-        self.starts = np.searchsorted(self.targets[self.order], np.arange(units + 1))
-
-    @classmethod
-    def checked_before(cls, counts: tuple[int, int, int], **arrays: NDArray[Any]) -> Self:
-        """Build a wiring from attributes that `Graphs` has checked and worked out already."""
-        self = object.__new__(cls)
-        self._n_inputs, self._first_output = counts[0], counts[0] + counts[1]
-        self._n_units = sum(counts)
-        vars(self).update(arrays)
-        self.remembered.flags.writeable = False
-        return self
+        self.order = targets.argsort(kind="stable")
+        reads = sources % (units + 1)
+        if len(self.remembered):
+            reads[delayed] = units + 1 + self.remembered.searchsorted(sources[delayed])
+        self.reads = reads[self.order]
+        self.starts = targets[self.order].searchsorted(np.arange(units + 1))
 
     @functools.cached_property
     def groups(self) -> list[tuple[slice, Indices]]:
@@ -80,6 +60,23 @@ class Wiring:
         depths[self._first_output :] = depths.max() + 1
         depths.flags.writeable = False
         return depths[: self._n_units]
+
+
+def checked(
+    counts: tuple[int, int, int], sources: ArrayLike, targets: ArrayLike, delayed: ArrayLike | None
+) -> Wiring:
+    """Check the links of a graph with so many inputs, hidden units and outputs."""
+    sources = whole_numbers("sources", sources, "units' numbers")
+    targets = whole_numbers("targets", targets, "units' numbers")
+    check_link_count(len(sources))
+    flags = np.zeros(len(sources)) if delayed is None else np.asarray(delayed)
+    if not sources.shape == targets.shape == flags.shape:
+        raise InputError("sources, targets and delayed must each have one value for each link.")
+    if not np.all((flags == 0) | (flags == 1)):
+        raise InputError("delayed must hold only True and False.")
+    if found := first_fault((counts[0], counts[2]), sum(counts), sources, targets, flags == 1):
+        raise InputError(f"Link {found[0]}, {found[1]}.")
+    return Wiring(counts, sources, targets, flags == 1)
 
 
 def first_fault(
@@ -114,14 +111,6 @@ def first_fault(
             last = np.broadcast_to(units, len(keys))[k] - 1
             return k, f"from unit {sources[k]} to {targets[k]}, {fault.format(last=last)}"
     return None
-
-
-def _units(name: str, values: ArrayLike) -> Indices:
-    units = np.asarray(values)
-    if units.ndim != 1 or (units.size and units.dtype.kind not in "iu"):
-        raise InputError(f"{name} must list a unit's number for each link, not {values!r}.")
-    check_link_count(len(units))
-    return units.astype(np.intp)
 
 
 def check_link_count(count: int) -> None:

@@ -59,7 +59,7 @@ def test_a_graph_is_a_value(rng):
         ([1], [0], {"delayed": [True]}, "must feed a hidden"),
         ([-1], [1], {"delayed": [True]}, "cannot be delayed"),
         ([0, 1], [2], {}, "one value for each link"),
-        ([0.5], [2], {}, "a unit's number"),
+        ([0.5], [2], {}, "units' numbers"),
         ([0], [2], {"weights": [1, 2]}, r"needs \(1,\)"),
         ([0], [2], {"hidden": "tanh"}, "lists activations"),
         ([0], [2], {"hidden": ["tanh", np.sin]}, "only built-in"),

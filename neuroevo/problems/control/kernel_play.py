@@ -11,8 +11,6 @@ from neuroevo.kernels.episodes import Tally, World, play_exactly, play_side_by_s
 from neuroevo.kernels.simd import LANES
 from neuroevo.kernels.threads import in_threads
 from neuroevo.models.control.actions import mapping_of
-from neuroevo.networks.graphs import LinkLists
-from neuroevo.networks.links import Links
 from neuroevo.networks.scaling import as_table
 from neuroevo.problems.control.dynamics import Starts
 from neuroevo.problems.control.teams import Played, Team, unplayed
@@ -53,7 +51,7 @@ def play_compiled(
         weights[:, links.places(team.block)] = team.genes
     kernel, least = partial(play_side_by_side), LANES
     if exactly or team.graphs is not None or len(team.genes) == 1:
-        lists = _as_lists(links) if team.graphs is None else team.graphs.link_lists
+        lists = links.as_lists() if team.graphs is None else team.graphs.link_lists
         kernel, least = partial(play_exactly, lists), 1
 
     def work(part: slice) -> Floats:
@@ -64,9 +62,3 @@ def play_compiled(
         if len(raised):
             dynamics.raise_as_in_python(raised)
     return played
-
-
-def _as_lists(links: Links) -> LinkLists:
-    wiring = links.sources, links.starts, links.activations, links.remembered
-    firsts = np.array([[0, links.n_units], [0, len(links.remembered)]], np.intp)
-    return LinkLists(links.weights, *wiring, firsts[0], firsts[1])

@@ -82,13 +82,14 @@ class DataProblem(Problem, ABC):
         plain = plain_scorer(table, network, block, sums_of)
         if not table.has_kernel_for(network):
             return plain
-        from neuroevo.kernels.sequences import SequenceScorer
+        from neuroevo.kernels.graphs import graph_losses
 
-        tiles = table.tiles(wide=True, along_steps=bool(steps))
-        tuned = SequenceScorer(network, block, tiles, str(self.loss), self.n_jobs)
+        links, tiles = network.link_list(), table.tiles(wide=True, along_steps=bool(steps))
+        lists, places = links.as_lists(), links.places(block)
+        names = network.output, str(self.loss)
 
         def score(genes: Floats) -> Floats:
-            losses = tuned(genes)
+            losses = graph_losses(lists, places, genes, tiles, *names, self.n_jobs)
             if (doubtful := np.isnan(losses)).any():
                 losses[doubtful] = plain(genes[doubtful])
             return losses
@@ -102,7 +103,9 @@ class DataProblem(Problem, ABC):
         from neuroevo.kernels.graphs import graph_losses
 
         tiles = table.tiles(wide=True, along_steps=True)
-        losses = graph_losses(graphs, tiles, str(self.loss), self.n_jobs)
+        no_genes = np.empty(0, np.intp), np.empty((len(graphs), 0))
+        names = str(graphs.like.output), str(self.loss)
+        losses = graph_losses(graphs.link_lists, *no_genes, tiles, *names, self.n_jobs)
         for doubtful in np.isnan(losses).nonzero()[0].tolist():
             losses[doubtful] = self.evaluate(graphs[doubtful])
         return Scores(losses)

@@ -25,7 +25,7 @@ from neuroevo.networks.tensors import TensorNetwork
 from neuroevo.problems.base import NO_GRADIENT
 from neuroevo.problems.data.base import DataProblem
 from neuroevo.problems.data.losses import Loss
-from neuroevo.problems.data.reference_derivatives import ReferenceDifferentiator
+from neuroevo.problems.data.reference import plain_derivatives
 from neuroevo.problems.data.rows import (
     as_given,
     check_rows,
@@ -180,13 +180,13 @@ class Supervised(DataProblem):
             raise InputError(f"Only the losses mse and log_loss have derivatives. {NO_GRADIENT}")
         table, loss = self.scoring_table(network), str(self.loss)
         scale = self.sample_weight.sum() * (network.sizes[-1] / 2 if loss == "mse" else 1)
-        reference = functools.cache(lambda: ReferenceDifferentiator(table, network))
+        reference = functools.partial(plain_derivatives, table, network)
         if not table.has_kernel_for(network):
-            return Derivatives(network, scale, reference())
-        from neuroevo.kernels.derivatives import KernelDifferentiator
+            return Derivatives(network, scale, reference)
+        from neuroevo.kernels.derivatives import kernel_differentiator
 
         tiles = table.tiles(wide=True)
-        return Derivatives(network, scale, KernelDifferentiator(network, tiles, loss, reference))
+        return Derivatives(network, scale, kernel_differentiator(network, tiles, loss, reference))
 
     def subset(self, rows: ArrayLike) -> Self:
         """A copy of the problem with only these rows. It keeps all the classes."""
