@@ -11,14 +11,11 @@ import numpy as np
 
 from neuroevo import checks
 from neuroevo.checks import InputError
-from neuroevo.models.control import as_c, as_onnx, as_python
 from neuroevo.models.control.actor import Actor
-from neuroevo.models.control.plan import check_precision, plan_of
+from neuroevo.models.control.export import PolicyExport
 from neuroevo.models.control.spaces import Space
-from neuroevo.models.export.request import checked_request
 from neuroevo.networks.evolvable import ends_of
 from neuroevo.storage.archive import Arrays, write_archive
-from neuroevo.storage.atomic import atomic_write
 from neuroevo.storage.networks import pack_network, unpack_network
 
 
@@ -108,13 +105,9 @@ class Policy:
                 would change the actions.
             force: Whether to replace a file that is not an export.
         """
-        options = checked_request(self.network, path, format, name, float32, force)
-        plan = plan_of(self.network, self.observations, self.actions, options.float32)
-        if options.float32:
-            check_precision(plan, None if self.network.scaling else self.usual_observation)
-        content = {"c": as_c, "onnx": as_onnx, "python": as_python}[format].render(plan, options)
-        with atomic_write(path) as file:
-            file.write(content)
+        usual = None if self.network.observation_scaling() else self.usual_observation
+        export = PolicyExport(self.network, self.observations, self.actions, usual)
+        export.write(path, format, name, float32, force)
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_actor": (self._actor.memory, self._actor.state)}

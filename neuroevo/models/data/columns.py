@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
@@ -53,26 +54,17 @@ class Column:
 
         Missing numbers get the median. Only the 40 commonest categories get an input.
         """
-        from sklearn.impute import SimpleImputer
-        from sklearn.preprocessing import OneHotEncoder, StandardScaler
+        if values.dtype.kind not in "fiu":
+            counts = Counter(map(folded, values))
+            commonest = sorted(counts, key=lambda text: (counts[text], text))[-MAX_CATEGORIES:]
+            return cls(name, "category", categories=tuple(sorted(commonest)))
+        from sklearn.preprocessing import StandardScaler
 
-        if values.dtype.kind in "fiu":
-            imputer = SimpleImputer(strategy="median", keep_empty_features=True)
-            imputer.set_output(transform="default")
-            scaler = StandardScaler().fit(imputer.fit_transform(values[:, None].astype(float)))
-            fill, mean, scale = (
-                float(x[0]) for x in (imputer.statistics_, scaler.mean_, scaler.scale_)
-            )
-            return cls(name, "number", fill, mean, scale)
-        keys = np.array([[folded(value)] for value in values], dtype=object)
-        encoder = OneHotEncoder(max_categories=MAX_CATEGORIES + 1).fit(keys)
-        rare = encoder.infrequent_categories_[0]
-        dropped = set(() if rare is None else rare)
-        return cls(
-            name,
-            "category",
-            categories=tuple(x for x in encoder.categories_[0] if x not in dropped),
-        )
+        numbers = values.astype(float)
+        is_missing = np.isnan(numbers)
+        fill = 0.0 if is_missing.all() else float(np.nanmedian(numbers))
+        scaler = StandardScaler().fit(np.where(is_missing, fill, numbers)[:, None])
+        return cls(name, "number", fill, float(scaler.mean_[0]), float(scaler.scale_[0]))
 
     @property
     def input_names(self) -> list[str]:

@@ -3,11 +3,9 @@
 from typing import NamedTuple
 
 from neuroevo.checks import InputError
-from neuroevo.models.data.as_c import tables_of
-from neuroevo.models.data.predictor import Predictor
-from neuroevo.models.export.program import live_program
+from neuroevo.models.data.export import ModelExport
+from neuroevo.models.data.model import Model
 from neuroevo.networks.activations import ACTIVATIONS
-from neuroevo.storage.networks import check_is_data
 
 
 class Cost(NamedTuple):
@@ -25,7 +23,7 @@ class Cost(NamedTuple):
     bytes: int
 
 
-def cost(model: Predictor) -> Cost:
+def cost(model: Model) -> Cost:
     """What a `Model` costs as C in float32. Only what affects its answer counts.
 
     >>> from neuroevo import Model, Network
@@ -33,11 +31,10 @@ def cost(model: Predictor) -> Cost:
     >>> cost(Model(Network([2, 3, 1]).initialized(0), (Column("x"), Column("y"))))
     Cost(multiplications=12, activations=3, bytes=103)
     """
-    if not isinstance(model, Predictor):
+    if not isinstance(model, Model):
         raise InputError(f"cost takes a Model, not {model!r}.")
-    check_is_data(model.network, "exported")
-    program = live_program(model.network)
-    tables = tables_of(model, program)
+    export = ModelExport(model)
+    program, tables = export.program, export.c_tables()
     functions = [one.activation for one in program.sums if one.activation != "identity"]
     multiplications = len(tables["weights"]) + len(tables["gains"])
     multiplications += sum(ACTIVATIONS[name].c.count("*") for name in functions)

@@ -14,7 +14,6 @@ from numpy.typing import NDArray
 
 from neuroevo.models.export.float32 import as_reals
 from neuroevo.models.export.program import Program
-from neuroevo.models.export.request import Options
 from neuroevo.networks.activations import ACTIVATIONS
 
 # Constant arrays by their names in C. Whole numbers are unsigned, and all others are float64.
@@ -74,14 +73,15 @@ def source(
     declarations: list[str],
     definitions: list[str],
     program: Program,
-    options: Options,
+    name: str,
+    float32: bool,
 ) -> bytes:
     """Assemble the whole file. Its code, but not its description, may use the $ words set here."""
     words = {
-        "name": options.name,
-        "NAME": options.name.upper(),
-        "real": "float" if options.float32 else "double",
-        "f": "f" if options.float32 else "",
+        "name": name,
+        "NAME": name.upper(),
+        "real": "float" if float32 else "double",
+        "f": "f" if float32 else "",
         "outputs": len(program.outputs),
         "memory": max(1, len(program.memory)),  # C has no empty arrays.
     }
@@ -152,17 +152,12 @@ def network_tables(program: Program, inputs: list[int]) -> Tables:
     return tables
 
 
-def units_array(program: Program, n_inputs: int) -> str:
-    """Declare the array `u`."""
-    size = n_inputs + len(program.memory) + len(program.sums)
-    return f"    $real u[{size}]; /* The inputs that are read, any memory, and then the units. */"
-
-
-def statements(program: Program, n_inputs: int) -> list[str]:
-    """Write the statements that compute `output` and `memory` from the inputs in `u`."""
+def statements(program: Program, n_inputs: int, reading: list[str]) -> list[str]:
+    """Declare the array `u`, fill its inputs by `reading`, and compute `output` and `memory`."""
     first, count = n_inputs + len(program.memory), len(program.sums)
     each_kept = f"    for (size_t k = 0; k < {len(program.memory)}; k++)"
-    lines = []
+    about = "/* The inputs that are read, any memory, and then the units. */"
+    lines = [f"    $real u[{first + count}]; {about}", *reading]
     if program.memory:
         lines.append(f"{each_kept} u[{n_inputs} + k] = memory->values[k];")
     if any(one.terms for one in program.sums):

@@ -73,17 +73,6 @@ def float32_fault(
     return f"Its {'memory magnifies' if program.memory else 'weights magnify'} rounding errors."
 
 
-def check_float32(
-    program: Program, readings: Sequence[Reading], answers: Sequence[tuple[float, float]]
-) -> None:
-    """Refuse an export whose answers float32 would change."""
-    if fault := float32_fault(program, readings, answers):
-        raise InputError(
-            f"In float32 the export would not give Python's answers. {fault} To export in double "
-            "precision, leave the float32 option out."
-        )
-
-
 def _rounding(value: float) -> float:
     return abs(value) * 2.0**-24
 

@@ -53,11 +53,6 @@ def live_program(network: Linked) -> Program:
     return Program(sums[: -links.n_outputs], sums[-links.n_outputs :], links.softmax, memory, read)
 
 
-def title(network: Linked) -> str:
-    """The first line of an export's description."""
-    return f"A {network.topology} network of {network.n_weights} links, exported by neuroevo."
-
-
 def quoted(value: object) -> str:
     """Quote text as JSON in ASCII, with nothing that could end a comment or form a trigraph."""
     return re.sub(r"[*/?]", lambda found: f"\\u{ord(found[0]):04x}", json.dumps(value))
