@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_array, validate_data
+from sklearn.utils.validation import validate_data
 
 from neuroevo.base.arrays import off_device
 from neuroevo.base.types import Floats
@@ -19,6 +19,7 @@ from neuroevo.checks import InputError
 from neuroevo.estimators.base import NeuroevoEstimator
 from neuroevo.problems.data.classification import Classification
 from neuroevo.problems.data.regression import Regression
+from neuroevo.problems.data.rows import read_weights
 from neuroevo.problems.data.supervised import Supervised
 
 __all__ = ["NeuroevoClassifier", "NeuroevoRegressor"]
@@ -103,18 +104,6 @@ class NeuroevoRegressor(RegressorMixin, NeuroevoEstimator):  # type: ignore[misc
 
 
 def _weights(sample_weight: ArrayLike | None, X: Floats) -> Floats:
-    given = np.ones(len(X)) if sample_weight is None else sample_weight
-    if isinstance(given, Real):
-        given = np.full(len(X), given)
-    weights: Floats = check_array(
-        off_device(given),
-        ensure_2d=False,
-        dtype=np.float64,
-        ensure_non_negative=True,
-        input_name="sample_weight",
-    )
-    if weights.shape != (len(X),):
-        raise InputError(f"sample_weight must have shape ({len(X)},), not {weights.shape}.")
-    if not weights.any():
-        raise InputError("All sample weights are zero. At least one must be positive.")
-    return weights
+    """Check each row's weight, (rows,). As in scikit-learn, one number stands for all the rows."""
+    is_one = isinstance(sample_weight, Real)
+    return read_weights(np.full(len(X), sample_weight) if is_one else sample_weight, len(X))

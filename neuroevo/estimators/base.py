@@ -18,7 +18,6 @@ from neuroevo.base.options import options_of
 from neuroevo.base.types import Floats
 from neuroevo.checks import InputError
 from neuroevo.estimators.preprocessing import Scales, merged, standardized, unscaled
-from neuroevo.estimators.stopping import EarlyStop
 from neuroevo.models.data.columns import Column
 from neuroevo.models.data.model import Model
 from neuroevo.networks.graph import Graph
@@ -142,10 +141,7 @@ class NeuroevoEstimator(BaseEstimator):  # type: ignore[misc]
         hidden = _usual_layers(method) if hidden is None else np.ravel(hidden).tolist()
         shortcuts = self.shortcuts or _takes_a_size(method)
         network = Network([X.shape[1], *hidden, outputs], self.activation, shortcuts=shortcuts)
-        budget = self.budget
-        if budget is None and default:
-            budget = int(np.clip(150 * len(X), 10_000, 150_000))
-        result = self._trained(method, network, problem, budget, default)
+        result = self._trained(method, network, problem, default)
 
         def raw(trained: Network) -> Network | Graph:
             return unscaled(trained, *self._scales) if self._scales else trained
@@ -159,14 +155,12 @@ class NeuroevoEstimator(BaseEstimator):  # type: ignore[misc]
         return self
 
     def _trained(
-        self,
-        method: Strategy[Any],
-        network: Network,
-        problem: Supervised,
-        budget: int | None,
-        default: bool,
+        self, method: Strategy[Any], network: Network, problem: Supervised, default: bool
     ) -> Result:
         """Run the strategy, after a first run on part of the rows if it is to stop early."""
+        budget = self.budget
+        if budget is None and default:
+            budget = int(np.clip(150 * problem.rows, 10_000, 150_000))
         seed = self.random_state
         if not isinstance(seed, Integral):
             seed = None if seed is None else check_random_state(seed).randint(2**31)
@@ -182,9 +176,8 @@ class NeuroevoEstimator(BaseEstimator):  # type: ignore[misc]
             held = starts + np.random.default_rng(options["seed"]).integers(5, size=len(starts))
             stop = EarlyStop(problem.subset(held))
             rest = problem.subset(np.delete(np.arange(problem.rows), held))
-            options["seed"] = evolve(
-                method, network, rest, budget, callbacks=[stop], **options
-            ).seed
+            first = evolve(method, network, rest, budget, callbacks=[stop], **options)
+            options["seed"] = first.seed
             options["callbacks"] = [lambda so_far: so_far.evaluations >= 1.25 * stop.best_at]
         return evolve(method, network, problem, budget, **options)
 
@@ -205,6 +198,30 @@ class NeuroevoEstimator(BaseEstimator):  # type: ignore[misc]
             for name, fill, mean, scale in zip(names, self._medians, *scales, strict=True)
         )
         return Model(network, columns, tuple(np.asarray(getattr(self, "classes_", ())).tolist()))
+
+
+class EarlyStop:
+    """A callback that notes when the held-out loss was lowest, and stops well after that.
+
+    Attributes:
+        best_at: The evaluations that had been spent when the held-out loss was lowest.
+    """
+
+    def __init__(self, held_out: Supervised) -> None:
+        self._held_out = held_out
+        self._lowest, self._checked_at = np.inf, 0
+        self._checked: Network | None = None
+        self.best_at = self._first_at = 0
+
+    def __call__(self, result: Result) -> bool:
+        spent = result.evaluations
+        self._first_at = self._first_at or spent
+        if spent >= 1.05 * self._checked_at and result.network is not self._checked:
+            self._checked_at, self._checked = spent, result.network
+            loss = self._held_out.evaluate(result.network)
+            if loss < self._lowest:
+                self._lowest, self.best_at = loss, spent
+        return spent > 4 * self.best_at + 150 * self._first_at
 
 
 def _usual_layers(method: Strategy[Any]) -> list[int]:

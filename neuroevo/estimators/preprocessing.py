@@ -22,9 +22,8 @@ class Scales(NamedTuple):
         return Scales(-self.mean / self.scale, 1 / self.scale)
 
 
-def standardized(values: Floats, weights: Floats, are_inputs: bool) -> tuple[Floats, Scales]:
-    """Return the standardised values and their scales. Each row counts by its weight."""
-    table = values.reshape(len(values), -1)
+def standardized(table: Floats, weights: Floats, are_inputs: bool) -> tuple[Floats, Scales]:
+    """Return the standardised (rows, columns) and their scales. Each row counts by its weight."""
     with np.errstate(invalid="ignore"):
         scaler = StandardScaler().fit(table, sample_weight=weights)
     # A constant input is measured by its own size. With a scale of 1, its product with a weight
@@ -32,7 +31,7 @@ def standardized(values: Floats, weights: Floats, are_inputs: bool) -> tuple[Flo
     constant = are_inputs & (np.ptp(table, axis=0) == 0)
     mean = np.where(constant, table[0], scaler.mean_)
     scale = np.where(constant, np.maximum(np.abs(mean), 1), scaler.scale_)
-    return ((table - mean) / scale).reshape(values.shape), Scales(mean, scale)
+    return (table - mean) / scale, Scales(mean, scale)
 
 
 def merged(X: Floats, y: NDArray[Any], weights: Floats) -> tuple[Floats, NDArray[Any], Floats]:

@@ -16,9 +16,8 @@ from neuroevo.networks.evolvable import Evolvable
 from neuroevo.networks.network import Network
 from neuroevo.networks.tensors import TensorNetwork
 from neuroevo.problems.base import Problem, is_built_in, is_scored_as, prepared_together
-from neuroevo.problems.data.losses import Loss
 from neuroevo.problems.data.reference import plain_layered_scorer, plain_scorer
-from neuroevo.problems.data.table import ScoringTable
+from neuroevo.problems.data.table import Loss, ScoringTable
 from neuroevo.problems.data.tensors import tensor_scorer
 from neuroevo.problems.scores import LossFunction, Scores
 

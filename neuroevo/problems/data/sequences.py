@@ -20,10 +20,9 @@ from neuroevo.models.data.model import Model
 from neuroevo.networks.evolvable import Evolvable
 from neuroevo.problems.data.base import DataProblem
 from neuroevo.problems.data.classification import Classification
-from neuroevo.problems.data.losses import Loss
 from neuroevo.problems.data.regression import Regression
 from neuroevo.problems.data.rows import frozen_copy, precision_for, read_sequences, read_weights
-from neuroevo.problems.data.table import ScoringTable, Steps
+from neuroevo.problems.data.table import Loss, ScoringTable, Steps
 
 # Sequences of up to so many steps leave rounding too little time to grow.
 _SHORT = 16

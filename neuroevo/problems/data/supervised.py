@@ -24,7 +24,6 @@ from neuroevo.networks.parts import input_rows
 from neuroevo.networks.tensors import TensorNetwork
 from neuroevo.problems.base import NO_GRADIENT
 from neuroevo.problems.data.base import DataProblem
-from neuroevo.problems.data.losses import Loss
 from neuroevo.problems.data.reference import plain_derivatives
 from neuroevo.problems.data.rows import (
     as_given,
@@ -35,7 +34,7 @@ from neuroevo.problems.data.rows import (
     read_inputs,
     read_weights,
 )
-from neuroevo.problems.data.table import ScoringTable
+from neuroevo.problems.data.table import Loss, ScoringTable
 from neuroevo.problems.derivatives import Derivatives
 
 

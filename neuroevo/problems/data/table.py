@@ -1,23 +1,27 @@
-"""A problem's rows, targets and tiles, as its scorers read them."""
+"""A problem's rows, targets, loss and tiles, as its scorers read them."""
 
 from __future__ import annotations
 
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+from neuroevo.base.arrays import one_number
 from neuroevo.base.types import Floats, Indices
 from neuroevo.kernels.lazy import can_compile
-from neuroevo.networks.activations import Activation
+from neuroevo.networks.activations import Activation, activate
 from neuroevo.networks.evolvable import Evolvable
-from neuroevo.problems.data.losses import LABEL_LOSSES, Loss, loss_of
 
 if TYPE_CHECKING:
     from neuroevo.kernels.tiles import Tiles
+
+Loss: TypeAlias = str | Callable[[Floats, Floats], float]
+
+LABEL_LOSSES = ("accuracy", "f1")
 
 
 class Steps(NamedTuple):
@@ -82,8 +86,40 @@ class ScoringTable:
         return np.asarray(self.weights / self.weights.sum())
 
     def loss_of(self, sums: Floats) -> float:
-        """The loss of a network whose output units have these sums, (rows, outputs)."""
-        return loss_of(sums, self.output, self.targets, self.shares, self.loss)
+        """The loss, in plain float64, for these sums of the output units, (rows, outputs)."""
+        output, targets, loss = self.output, self.targets, self.loss
+        if callable(loss):
+            return one_number("A loss function", loss(targets, activate(output, sums)))
+        if loss in LABEL_LOSSES:
+            return 1 - self._label_score(activate(output, sums))
+        sums, targets = np.asfortranarray(sums), np.asfortranarray(targets)  # Rows sum faster.
+        # Log loss is taken from the sums: clipping probabilities would flatter confident errors.
+        if loss == "log_loss" and output == "softmax":
+            below = sums - sums.max(axis=1, keepdims=True)
+            by_row = np.log(np.exp(below).sum(axis=1)) - (targets * below).sum(axis=1)
+        elif loss == "log_loss":
+            by_row = (np.logaddexp(0.0, sums) - targets * sums).sum(axis=1)
+        else:
+            errors = activate(output, sums) - targets
+            by_row = (errors**2 if loss == "mse" else np.abs(errors)).mean(axis=1)
+        return float(by_row @ self.shares)
+
+    def _label_score(self, outputs: Floats) -> float:
+        """The accuracy, or the mean F1 score over the classes."""
+        if np.isnan(outputs).any():
+            return np.nan
+        if outputs.shape[1] == 1:
+            middle = 0.0 if self.output == "tanh" else 0.5
+            truth, predicted = ((x[:, 0] > middle).astype(int) for x in (self.targets, outputs))
+        else:
+            truth, predicted = self.targets.argmax(axis=1), outputs.argmax(axis=1)
+        classes = max(2, outputs.shape[1])
+        right = np.bincount(truth, self.shares * (truth == predicted), classes)
+        actual, claimed = (np.bincount(x, self.shares, classes) for x in (truth, predicted))
+        if self.loss == "accuracy":
+            return float(right.sum() / actual.sum())
+        seen = actual + claimed > 0
+        return float(np.mean(2 * right[seen] / (actual + claimed)[seen]))
 
     def has_kernel_for(self, network: Evolvable) -> bool:
         """Whether compiled code can score this network with this loss."""
