@@ -77,7 +77,7 @@ def add_losses(
         if summed <= allowed and len(order):
             summed = _in_own_order(terms, order, lanes, term)
         saved += _settled(losses, candidate, summed, allowed, rows - (first + index + 1) * lanes)
-    return np.count_nonzero(np.isnan(losses)), saved
+    return int(np.count_nonzero(np.isnan(losses))), saved
 
 
 @uncounted

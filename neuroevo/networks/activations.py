@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from neuroevo.base.types import Floats
-from neuroevo.checks import InputError, choice
+from neuroevo.checks import InputError
 
 Activation: TypeAlias = str | Callable[[Floats], Floats]
 
@@ -110,17 +110,6 @@ ACTIVATIONS = {
 # The numbers that stand for them in arrays. Softmax is of all the outputs, and not of one unit.
 CODES = {name: code for code, name in enumerate([*ACTIVATIONS, "softmax"])}
 IDENTITY, SOFTMAX = CODES["identity"], CODES["softmax"]
-
-
-def check_activation(name: str, activation: Activation) -> Activation:
-    """Accept a function or a built-in name. Only the option "output" may be softmax."""
-    known = CODES if name == "output" else ACTIVATIONS
-    return activation if callable(activation) else choice(name, activation, known)
-
-
-def has_slope(activation: Activation | None) -> bool:
-    """Whether a built-in activation's derivative can be computed from its value."""
-    return activation not in ACTIVATIONS or ACTIVATIONS[str(activation)].slope is not None
 
 
 def activate(activation: Activation | None, sums: Floats) -> Floats:

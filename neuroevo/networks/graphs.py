@@ -126,8 +126,9 @@ class Graphs(Sequence[Graph]):
     def _graph(self, k: int) -> Graph:
         genes = slice(*self._first_genes[k : k + 2].tolist())
         codes = self._hidden[self._first_hidden[k] : self._first_hidden[k + 1]].tolist()
-        links = (x[genes].copy() for x in (self._sources, self._targets, self._delayed))
-        layout = wiring.Wiring((self.like.n_inputs, len(codes), self.like.n_outputs), *links)
+        sources, targets = self._sources[genes].copy(), self._targets[genes].copy()
+        counts = self.like.n_inputs, len(codes), self.like.n_outputs
+        layout = wiring.Wiring(counts, sources, targets, self._delayed[genes].copy())
         hidden = tuple(_NAMES[x] for x in codes)
         return self.like.with_wiring(layout, hidden, self._weights[genes].copy())
 

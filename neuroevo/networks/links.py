@@ -9,8 +9,7 @@ import numpy as np
 from neuroevo.base.options import Configurable, options_of
 from neuroevo.base.tags import later_options
 from neuroevo.base.types import Floats, Indices, Mask
-from neuroevo.networks.activations import CODES, IDENTITY, SOFTMAX, Activation
-from neuroevo.networks.evolvable import Evolvable
+from neuroevo.networks.activations import CODES, IDENTITY, SOFTMAX
 from neuroevo.networks.parts import Value
 from neuroevo.networks.scaling import Scaling
 
@@ -85,10 +84,9 @@ class Links(NamedTuple):
         return np.asarray(by_gene[np.searchsorted(self.genes, block, sorter=by_gene)])
 
 
-class Linked(Value, Evolvable, Configurable):
+class Linked(Value, Configurable):
     """The base of `Network` and `Graph`, whose genes are the weights of links between units."""
 
-    output: Activation | None
     scaling: Scaling | None
     init: str
     init_scale: float
@@ -160,15 +158,6 @@ class Linked(Value, Evolvable, Configurable):
         # Chunks avoid holding every unit's value for all the rows at once.
         starts = range(0, len(inputs), _CHUNK_ROWS)
         return np.concatenate([self.raw_step(inputs[k : k + _CHUNK_ROWS])[0] for k in starts])
-
-    def may_carry_memory(self) -> bool:
-        return self.carries_memory()
-
-    def copy_for_episode(self) -> Self:
-        return self
-
-    def output_or(self, default: str) -> Activation:
-        return self.output or default
 
     def with_default_output(self, default: str) -> Self:
         return self.replace(output=default) if self.output is None else self

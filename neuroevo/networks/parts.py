@@ -1,8 +1,8 @@
 """The checks of a network's arguments, and the base class that makes a network immutable."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.random import Generator
@@ -12,7 +12,8 @@ from neuroevo import checks
 from neuroevo.base.arrays import as_floats, as_rows
 from neuroevo.base.types import Floats, Indices
 from neuroevo.checks import InputError
-from neuroevo.networks.activations import Activation, check_activation
+from neuroevo.networks.activations import ACTIVATIONS, CODES, Activation
+from neuroevo.networks.evolvable import Evolvable
 from neuroevo.networks.scaling import Scaling
 
 INITS = ("glorot", "uniform", "zeros")
@@ -31,13 +32,15 @@ def checked_sizes(sizes: object) -> tuple[int, ...]:
 def checked_hidden(activation: Activation) -> Activation:
     if activation == "softmax":
         raise InputError("softmax is for the outputs: give it as output='softmax'.")
-    return check_activation("activation", activation)
+    if callable(activation):
+        return activation
+    return checks.choice("activation", activation, ACTIVATIONS)
 
 
 def checked_output(output: Activation | None, n_outputs: int) -> Activation | None:
     if output == "softmax" and n_outputs == 1:
         raise InputError("A softmax over one output is always 1. Use output='logistic'.")
-    return None if output is None else check_activation("output", output)
+    return output if output is None or callable(output) else checks.choice("output", output, CODES)
 
 
 def gene_vector(name: str, values: ArrayLike, n_genes: int) -> Floats:
@@ -75,9 +78,13 @@ def drawn_weights(init: str, scale: float, fans: Indices, rng: Generator | int |
     return np.random.default_rng(rng).uniform(-bounds, bounds).astype(np.float32)
 
 
-class Value(ABC):
-    """An immutable object with read-only arrays. It equals any other with the same `_identity`."""
+class Value(Evolvable):
+    """The base of the built-in networks, which are immutable and keep no state between calls.
 
+    Their arrays are read-only. Two networks are equal if they have the same `_identity`.
+    """
+
+    output: Activation | None
     _weights: Floats | None
 
     @property
@@ -93,6 +100,15 @@ class Value(ABC):
                 "or draw some with network.initialized(seed)."
             )
         return self._weights
+
+    def may_carry_memory(self) -> bool:
+        return self.carries_memory()
+
+    def copy_for_episode(self) -> Self:
+        return self
+
+    def output_or(self, default: str) -> Activation:
+        return self.output or default
 
     @abstractmethod
     def _identity(self) -> tuple[object, ...]: ...

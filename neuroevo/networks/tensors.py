@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Protocol, Self
 from numpy.typing import NDArray
 
 from neuroevo.base.types import Floats, Indices
-from neuroevo.networks.evolvable import Evolvable
+from neuroevo.networks.parts import Value
 
 
 class Examples(NamedTuple):
@@ -37,7 +37,7 @@ class HeldExamples(Protocol):
         """Return a scorer on these rows, or on all. A callable loss gets a candidate's sums."""
 
 
-class TensorNetwork(Evolvable):
+class TensorNetwork(Value):
     """A network that learns `n_inputs` and `n_outputs` from a problem's rows, of any shape.
 
     Attributes:
@@ -60,12 +60,3 @@ class TensorNetwork(Evolvable):
 
     def carries_memory(self) -> bool:
         return self.recurrent
-
-    def may_carry_memory(self) -> bool:
-        return self.recurrent
-
-    def copy_for_episode(self) -> Self:
-        return self
-
-    def output_or(self, default: str) -> str:
-        return self.output or default

@@ -36,7 +36,7 @@ from neuroevo.torch.trial_calls import as_inputs, signature_for, slabs_of
 
 
 @stored("TorchNetwork", options=["output", "recurrent"])
-class TorchNetwork(parts.Value, TensorNetwork, Configurable):
+class TorchNetwork(TensorNetwork, Configurable):
     """An immutable copy of a `torch.nn.Module`, in evaluation mode.
 
     Its genes are the parameters that require gradients, in the order of `module.parameters()`, and

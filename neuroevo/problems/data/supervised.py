@@ -17,7 +17,7 @@ from neuroevo.base.arrays import as_examples
 from neuroevo.base.tags import stored
 from neuroevo.base.types import Floats, Indices
 from neuroevo.checks import InputError
-from neuroevo.networks.activations import Activation, activate, has_slope
+from neuroevo.networks.activations import ACTIVATIONS, Activation, activate
 from neuroevo.networks.evolvable import Evolvable, ends_of
 from neuroevo.networks.network import Network
 from neuroevo.networks.parts import input_rows
@@ -173,7 +173,7 @@ class Supervised(DataProblem):
         if callable(network.activation) or callable(network.output):
             raise InputError(f"Your own activation function has no known derivative. {NO_GRADIENT}")
         for name in (network.activation, network.output):
-            if not has_slope(name):
+            if name in ACTIVATIONS and ACTIVATIONS[name].slope is None:
                 raise InputError(f"The activation {name!r} has no derivatives here. {NO_GRADIENT}")
         if self.loss not in ("mse", "log_loss"):
             raise InputError(f"Only the losses mse and log_loss have derivatives. {NO_GRADIENT}")
