@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, overload
 
 import numpy as np
@@ -122,6 +122,9 @@ class Graphs(Sequence[Graph]):
     def __getitem__(self, index: int | slice) -> Graph | list[Graph]:
         chosen = range(len(self))[index]
         return list(map(self._graph, chosen)) if isinstance(chosen, range) else self._graph(chosen)
+
+    def __iter__(self) -> Iterator[Graph]:
+        return map(self._graph, range(len(self)))
 
     def _graph(self, k: int) -> Graph:
         genes = slice(*self._first_genes[k : k + 2].tolist())
