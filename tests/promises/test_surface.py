@@ -11,7 +11,6 @@ from promises.surface import breaks, parameters, public_objects, shown_in_the_ma
 SURFACES = sorted(FIXTURES.glob("*/surface.json"))
 # Each deliberate break, with words from its upgrade step in the changelog.
 ANNOUNCED = {
-    "neuroevo.storage.fingerprint: code is gone": "`fingerprint(code=True)`",
     "command compare --se has another default": "`--se standard`",
     "neuroevo_experiments.compare: se has another default": '`se="standard"`',
     "neuroevo.storage.fingerprint: code is gone": "`fingerprint(code=True)`",

@@ -104,7 +104,7 @@ def plot_front(front: Sequence[Scored] | Floats, ax: Axes | None = None) -> Axes
         raise InputError("There is no front to draw. The strategy 'pareto-enzo' gives one.")
     if not isinstance(front, np.ndarray):
         front = np.array([(x.n_weights, loss) for x, loss in front])
-    links, losses = front.T
+    links, losses = front.T[:2]
     ax = ax or new_axes()
     ax.step(links, losses, ".-", where="post", color=BLUE)
     ax.set(ylabel="Training loss")
