@@ -134,10 +134,18 @@ def test_reuse_skips_the_replay_and_says_so(tmp_path, set_level):
     run(study("loss"), tmp_path)
     set_level(9)
     results, redone = run(study("loss"), tmp_path, reuse=True)
-    assert (redone, "2 runs were kept by --reuse without a replay" in results.messages[0]) == (
-        0,
-        True,
-    )
+    assert redone == 0
+    assert "No replay has checked" in results.messages[0]
+
+
+def test_reuse_brings_back_the_runs_that_a_stopped_study_has_set_aside(tmp_path, set_level):
+    run(study("loss"), tmp_path)
+    set_level(9)
+    run(study("loss"), tmp_path)
+    next(tmp_path.glob("runs/*-1.npz")).unlink()  # As if it had not been redone yet.
+    results, _ = run(study("loss"), tmp_path, reuse=True)
+    assert results.runs["train_loss"].tolist() == [9, 1]
+    assert "2 runs were kept by --reuse" in results.messages[0]
 
 
 def test_a_file_that_a_task_only_tests_for_counts(tmp_path):

@@ -75,7 +75,7 @@ def test_an_edit_to_a_module_redoes_its_runs_without_a_replay(tmp_path, case, ca
     assert stamps(out) == before
     edits.write(tmp_path, case, 12)
     assert losses(Study.load(file).run(out, isolate=False, progress=True)) == [12]
-    assert "Redoing 1 run after a change to" in capsys.readouterr().err
+    assert "There was a change to" in capsys.readouterr().err
 
 
 TALLIES = {
@@ -92,53 +92,25 @@ TALLIES = {
 
 
 @pytest.mark.parametrize("case", TALLIES)
-def test_a_tally_or_a_cache_redoes_nothing_in_the_same_process_or_a_new_one(tmp_path, case):
+def test_a_tally_or_a_cache_redoes_nothing_in_a_new_process(tmp_path, case):
     source = "{}\ndef value():\n    {}\n    return 11".format(*TALLIES[case])
     (tmp_path / "mine.py").write_text(edits.TASK + source)
     file, stored = study_file(tmp_path, "mine"), []
-    for is_new_process in (False, True, False):
-        assert losses(Study.load(file).run(tmp_path / "out", isolate=False)) == [11]
-        stored.append(stamps(tmp_path / "out"))
-        if is_new_process:
-            del sys.modules["mine"]
-    assert stored[0] == stored[1] == stored[2]
+    for seeds in (2, 3):
+        results = Study.load(file, seeds=seeds).run(tmp_path / "out", isolate=False)
+        assert losses(results) == [11] * seeds
+        stored.append(stamps(tmp_path / "out").items())
+        del sys.modules["mine"]
+    assert stored[0] < stored[1]
 
 
-@pytest.mark.parametrize(
-    "source",
-    [
-        edits.returning("N", "N = 0"),
-        edits.returning("N + other()", "N = 0", "def other(): N = 0 * 2; return N"),
-        edits.returning("N", "N = 0", "def configure(n): global N; N = n"),
-    ],
-    ids=["a plain one", "one with a local namesake", "one with a setter"],
-)
-def test_a_variable_that_begins_at_zero_is_no_tally_if_no_run_changes_it(tmp_path, source):
-    (tmp_path / "mine.py").write_text(edits.TASK + source)
+def test_a_variable_that_the_caller_sets_in_a_module_is_named(tmp_path):
+    (tmp_path / "mine.py").write_text(edits.TASK + edits.returning("N", "N = 0"))
     file = study_file(tmp_path, "mine")
     Study.load(file).run(tmp_path / "out", isolate=False)
     sys.modules["mine"].N = 5
     results = Study.load(file).run(tmp_path / "out", isolate=False, reuse=True)
-    assert "before a change to N in mine.py" in results.messages[0]
-
-
-def test_a_flag_that_only_the_task_reads_counts_beside_one_that_the_strategy_reads(tmp_path):
-    def results(n, **options):
-        (tmp_path / "s.py").write_text(f"""{edits.TASK}
-import argparse
-from neuroevo_experiments import Study
-from neuroevo_strategies import PSO
-args = argparse.Namespace(rate=1)
-args.n = N
-def value(): return args.n
-class Mine(PSO):
-    def describe(self): return args.rate
-study = Study(seeds=1, budget=30, task=[{{"problem": task}}], strategy={{"Mine": Mine()}})""")
-        made = runpy.run_path(str(tmp_path / "s.py"), {"N": n}, run_name="__main__")["study"]
-        return made.run(tmp_path / "out", isolate=False, **options)
-
-    results(11)
-    assert "before a change to args.n" in results(12, reuse=True).messages[0]
+    assert "a change to mine:N." in results.messages[0]
 
 
 def test_values_that_only_an_earlier_release_kept_redo_nothing(project):
@@ -146,6 +118,10 @@ def test_values_that_only_an_earlier_release_kept_redo_nothing(project):
         record = Record.load(file)
         dataclasses.replace(record, code=record.code | {"name __main__:": "0" * 16}).save(file)
     assert redone(project) == 0
+
+
+# In a script, no digest shows these.
+BY_REPLAY = {"a class from DEAP's creator", "a dictionary's order", "a pydantic default", "by eval"}
 
 
 def script_results(path, out, isolate=False):
@@ -169,14 +145,11 @@ def test_in_a_script_an_edit_redoes_the_runs_but_more_seeds_do_not(tmp_path, cas
     assert results(11, 2) == [11, 11]
     assert before.items() < stamps(tmp_path / "out").items()
     assert results(12, 2) == [12, 12]
-    # Only a replay sees what a script does to a library.
-    cause = ". Redoing 2 runs." if "DEAP" in case else "Redoing 2 runs after a change to"
+    cause = "The task 'task' has changed." if case in BY_REPLAY else "There was a change to"
     assert cause in capsys.readouterr().err
 
 
-@pytest.mark.parametrize(
-    "case", ["a literal", "a constant", "a special method", "a cache's first content"]
-)
+@pytest.mark.parametrize("case", edits.IN_ONE_FILE)
 def test_in_a_notebook_a_redefinition_redoes_the_runs(tmp_path, case):
     names = {"__name__": "notebook", "OUT": tmp_path, "ISOLATE": False}
     for number in (11, 12):
@@ -212,6 +185,7 @@ def project(tmp_path):
 
 
 def redone(folder, *flags):
+    sys.modules.pop("mine", None)  # Each command has a new process, in which SEEN is empty.
     before = stamps(folder / "out")
     words = ["study", str(folder / "s.toml"), "--out", str(folder / "out"), "--in-process", *flags]
     assert main(words) == 0
@@ -255,7 +229,7 @@ def test_an_edit_is_named_and_spares_the_other_strategies_and_can_be_undone(proj
     before = stamps(project / "out")
     edit(project / "mine.py", "* 1)", "* 2)")
     assert redone(project) == 2
-    assert "Redoing 2 runs after a change to mine.py" in capsys.readouterr().err
+    assert "a change to module mine. Redoing 2 runs." in capsys.readouterr().err
     edit(project / "mine.py", "* 2)", "* 1)")
     redone(project)
     assert stamps(project / "out") == before
@@ -265,7 +239,7 @@ def test_reuse_keeps_stale_runs_once_and_says_so(project):
     edit(project / "mine.py", "* 1)", "* 2)")
     assert redone(project, "--reuse") == 0
     (note,) = StudyResults.load(project / "out").messages
-    assert note == "2 runs were made before a change to mine.py, and kept by --reuse."
+    assert note == "There was a change to module mine. 2 runs were kept by --reuse."
     assert redone(project) == 2
     assert StudyResults.load(project / "out").messages == []
 
@@ -349,16 +323,14 @@ def test_a_scripts_changes_to_a_module_reach_the_workers(tmp_path, monkeypatch):
 def test_editing_only_what_a_script_gives_its_study_redoes_nothing(tmp_path):
     def stored(seeds, imports, strategy, after):
         (tmp_path / "s.py").write_text(f"""{edits.TASK}
-import argparse
 from neuroevo_experiments import Study
 from neuroevo_strategies import {imports}
-args = argparse.Namespace(n=11)
-vars(args).update(seeds={seeds})
-def value(): return args.n
+N, SEEDS = 11, {seeds}
+def value(): return N
 class Mine(PSO): pass
 strategy = {{"Mine": Mine(), {strategy}}}
 def main():
-    keys = dict(seeds=args.seeds, budget=60, task=[{{"problem": task}}], strategy=strategy)
+    keys = dict(seeds=SEEDS, budget=60, task=[{{"problem": task}}], strategy=strategy)
     return Study(**keys).run(OUT, isolate=False)
 results = main()
 {after}""")
@@ -420,6 +392,46 @@ def test_operators_that_differ_only_in_their_code_share_no_runs():
     assert runs["train_loss"].nunique() == 2
 
 
+@pytest.mark.parametrize(
+    "source",
+    [
+        "a, b = lambda: 11, lambda: 12",
+        "def make(n): return lambda: n\na, b = make(11), make(12)",
+        "def make(n):\n    class A:\n        def __float__(self): return n\n    return A\n"
+        "a, b = make(11.0), make(12.0)",
+        "import functools as f\na, b = f.cache(lambda: 11), f.cache(lambda: 12)",
+    ],
+    ids=["lambdas", "closures", "local classes", "decorated lambdas"],
+)
+def test_a_modules_functions_that_share_a_name_share_no_runs(tmp_path, monkeypatch, source):
+    task = edits.TASK.replace("(seed)", "(seed, value)")
+    (tmp_path / "twins.py").write_text(task + source)
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.delitem(sys.modules, "twins", raising=False)
+    twins = importlib.import_module("twins")
+    tasks = [
+        {"name": name, "problem": twins.task, "problem_options": {"value": getattr(twins, name)}}
+        for name in "ab"
+    ]
+    study = Study(seeds=1, budget=30, task=tasks, strategy={"a": "pso"})
+    assert losses(study.run(tmp_path / "out", isolate=False)) == [11, 12]
+
+
+def test_a_log_that_a_run_writes_and_reads_redoes_nothing(tmp_path):
+    source = """
+from pathlib import Path
+def value():
+    with (log := Path(__file__).with_name("log.txt")).open("a") as file:
+        file.write("called")
+    return 11 * bool(log.read_text())"""
+    (tmp_path / "mine.py").write_text(edits.TASK + source)
+    file, stored = study_file(tmp_path, "mine"), []
+    for _ in range(2):
+        assert losses(Study.load(file).run(tmp_path / "out", isolate=False)) == [11]
+        stored.append(stamps(tmp_path / "out"))
+    assert stored[0] == stored[1]
+
+
 def test_a_library_is_not_the_users_wherever_it_is_installed(tmp_path):
     for name, origin in (("theirs", {}), ("ours", {"dir_info": {}})):
         (record := tmp_path / f"target/{name}-1.dist-info").mkdir(parents=True)
@@ -435,20 +447,12 @@ def test_a_sources_digest_is_the_same_in_every_python():
     assert syntax.parsed(source.encode()).digest == "ff92ea1bbe97d1d0"
 
 
-def test_own_code_has_the_digests_that_release_2_gave_it(project):
-    """They were printed by release 0.2.0 itself."""
-    kept = Record.load(project / "out/runs/e6ebceb2f51752a3c72663bc-0.npz").code
-    keys = "module mine", "file mine sign.txt", "name mine:Mine()", "name mine:Mine.tell()"
-    expected = "84b0e636a1ce0cbd 6b86b273ff34fce1 ba68b152729a53a8 39fbad6bd48e26b8"
-    assert [kept[key] for key in keys] == expected.split()
-
-
 def test_runs_of_own_code_from_the_first_release_are_redone_with_a_message(tmp_path, capsys):
     folder = shutil.copytree(FIXTURES / "0.1.0/own-code", tmp_path / "project")
     old = StudyResults.load(folder / "out")
     assert (len(old.finished), len(old.networks)) == (4, 4)
     assert redone(folder) == 2
-    assert "The runs of Mine that neuroevo 0.1.0 made" in capsys.readouterr().err
+    assert "Ignoring 2 stored runs" in capsys.readouterr().err
 
 
 @pytest.mark.slow

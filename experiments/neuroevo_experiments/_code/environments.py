@@ -10,9 +10,8 @@ from typing import Any
 from neuroevo_experiments._code.origins import file_of_module
 
 
-def registered_environments(texts: set[str]) -> Iterator[Any]:
-    """The registrations that these texts name. One of the user's holds its class, for workers."""
-    names = {text.rpartition(":")[2] for text in texts}
+def registered_environments(names: set[str]) -> Iterator[Any]:
+    """Yield the registrations with these ids. One of the user's holds its class, for workers."""
     for name, spec in getattr(sys.modules.get("gymnasium"), "registry", {}).copy().items():
         module = spec.entry_point.partition(":")[0] if isinstance(spec.entry_point, str) else ""
         is_named = name in names or name.rpartition("-v")[0] in names - {""}

@@ -3,10 +3,11 @@
 import functools
 import importlib.util
 import os
+import pkgutil
 import re
 import sysconfig
 from collections.abc import Iterable, Iterator, Mapping
-from importlib.machinery import all_suffixes
+from importlib.machinery import PathFinder
 from importlib.metadata import Distribution
 from pathlib import Path
 from typing import Any
@@ -56,10 +57,9 @@ def is_users_namespace(namespace: Mapping[str, Any]) -> bool:
     return namespace.get("__spec__") is None and not is_generated
 
 
-def folder_of(namespace: Mapping[str, Any]) -> Path:
-    """The folder of the module that has these variables. A notebook has the working one."""
-    file = namespace.get("__file__")
-    return Path(file).resolve().parent if file else Path.cwd()
+def place_of(namespace: Mapping[str, Any]) -> Path:
+    """Return the file of the module with these variables. A notebook lies in the working folder."""
+    return Path(namespace.get("__file__") or "<notebook>").resolve()
 
 
 def portable(path: str | Path, folder: Path) -> str:
@@ -72,9 +72,17 @@ def portable(path: str | Path, folder: Path) -> str:
     return given.as_posix()
 
 
-def copy_under(root: Path, path: Path) -> Path:
-    """Where another machine keeps its copy of one of the user's files."""
-    return root / path.relative_to(path.anchor)
+def root_of(name: str, file: Path) -> Path:
+    """Return the folder from which the module with this name and file is imported."""
+    return file.parents[min(name.count(".") + (file.stem == "__init__"), len(file.parents) - 1)]
+
+
+def modules_in(folder: Path, prefix: str = "") -> Iterator[str]:
+    """Yield the names of a folder's modules and packages, and those of the packages' modules."""
+    for _, name, is_package in pkgutil.iter_modules([str(folder)]):
+        yield prefix + name
+        if is_package:
+            yield from modules_in(folder / name, f"{prefix}{name}.")
 
 
 def files_of_import(name: str) -> Iterator[tuple[str, Path]]:
@@ -84,20 +92,13 @@ def files_of_import(name: str) -> Iterator[tuple[str, Path]]:
         spec = importlib.util.find_spec(name)
     except (ImportError, ValueError):
         return
-    if spec is None:
-        return
-    file = Path(str(spec.origin)) if spec.has_location else None
-    folders = [Path(x) for x in spec.submodule_search_locations or () if is_users_file(x)]
-    while True:
-        if file and is_users_file(file):
-            yield name, file.resolve()
-        if not rest or not folders:
+    while spec:
+        if spec.has_location and is_users_file(str(spec.origin)):
+            yield name, Path(str(spec.origin)).resolve()
+        if not rest:
             return
-        part = rest.pop(0)
-        endings = ["/__init__.py", *all_suffixes()]
-        candidates = [folder / f"{part}{ending}" for folder in folders for ending in endings]
-        name, file = f"{name}.{part}", next(filter(os.path.isfile, candidates), None)
-        folders = [folder / part for folder in folders if os.path.isdir(folder / part)]  # noqa: PTH112
+        folders = list(filter(is_users_file, spec.submodule_search_locations or ()))
+        name, spec = f"{name}.{rest[0]}", PathFinder.find_spec(rest.pop(0), folders)
 
 
 def file_of_module(name: str) -> Path | None:

@@ -3,7 +3,7 @@
 A run keeps a digest under each of these keys:
 
     module mine.steps     the whole source of a module, less comments and docstrings
-    file mine ../a.csv    a file that was read, from that module's folder or the working one
+    file ../a.csv         a file that was read, by its path from `Sources.folder`
     name mine:task()      a function or class that the run can reach
     name mine:SCALE       the value of a variable that such code uses
 """
@@ -18,19 +18,19 @@ from typing import NamedTuple
 
 from neuroevo_experiments._code import syntax
 from neuroevo_experiments._code.origins import (
-    copy_under,
-    file_of_module,
     files_of_import,
-    folder_of,
+    modules_in,
     modules_named,
+    place_of,
     portable,
+    root_of,
 )
 from neuroevo_experiments._code.reach import Reach
-from neuroevo_experiments._code.reads import Read, content_digest
+from neuroevo_experiments._code.reads import Reads, content_digest
 from neuroevo_experiments._code.workspace import Workspace
 
 # With these, code can load a module whose name it works out as it runs.
-_LOADERS = {"import_module", "__import__", "resolve_name", "run_module", "load_module"}
+_LOADERS = {"import_module", "__import__", "resolve_name", "run_module", "run_path", "load_module"}
 _VALUE_KEY = re.compile(r"name [^:]+:[^(]*")
 
 
@@ -39,106 +39,78 @@ class Sources(NamedTuple):
 
     Attributes:
         digests: The digests, by key.
-        modules: The names of the user's modules, scripts included.
-        files: The files of the modules that count whole, by the modules' names.
-        mentioned: Other files whose names stand in the code or the options.
-        loaders: The modules that may load any other in their folders, with those folders.
+        modules: The files of the user's modules and scripts, by the modules' names.
+        mentioned: The digests of other files whose names stand in the code or the options. No
+            read shows a file that was opened before the study, or by a compiled library.
         imports: The names of all modules that the code uses, libraries included.
     """
 
     digests: dict[str, str]
-    modules: frozenset[str]
-    files: dict[str, Path]
-    mentioned: frozenset[Read]
-    loaders: frozenset[tuple[str, Path]]
-    imports: frozenset[str]
+    modules: dict[str, Path]
+    mentioned: dict[Path, str]
+    imports: set[str]
 
     def __or__(self, other: "Sources") -> "Sources":
         return Sources(*map(operator.or_, self, other))
 
+    @property
+    def folder(self) -> Path:
+        """The folder from which a run keeps the paths of files, so that all can move together."""
+        return self.modules[min(self.modules)].parent if self.modules else Path.cwd()
+
+    def with_files(self, reads: Reads, root: Path | None) -> dict[str, str]:
+        """Return the digests, and those of the other files that a run has read and not written.
+
+        Args:
+            root: On a cluster, the folder that holds the worker's copy of the user's files.
+        """
+
+        def original(path: Path) -> Path:
+            is_copy = root and root in path.parents
+            return Path(path.anchor, path.relative_to(str(root))) if is_copy else path
+
+        files = self.mentioned | {original(file): x for file, x in reads.of(self.modules).items()}
+        only_read = files.keys() - map(original, reads.written)
+        kept = (file for file in only_read if file.resolve() not in self.modules.values())
+        return self.digests | {f"file {portable(x, self.folder)}": files[x] for x in kept}
+
+    def changes_since(self, kept: Mapping[str, str]) -> list[str]:
+        """Name the files that differ from a run's digests; or if none does, functions and values.
+
+        A value that only one side has does not count: an earlier release kept other values, and
+        whatever leads to a new value has a digest of its own.
+        """
+        files = {x: self.folder / x.removeprefix("file ") for x in kept if x.startswith("file ")}
+        now = self.digests | {key: content_digest(file) for key, file in files.items()}
+        one_sided = set(filter(_VALUE_KEY.fullmatch, kept.keys() ^ now.keys()))
+        changed = sorted(x for x in (kept.keys() | now) - one_sided if kept.get(x) != now.get(x))
+        whole = [key for key in changed if not key.startswith("name ")]
+        return whole or [key.removeprefix("name ").lstrip(":") for key in changed]
+
 
 def sources_of(reach: Reach, workspace: Workspace) -> Sources:
     """Each module that was reached counts whole, with all that it imports. A script does not."""
-    files, imports, words = dict[str, Path](), {*reach.imports, *reach.modules}, set(reach.words)
-    met = set(reach.by_value)
-    while waiting := (imports | modules_named(words, bare=bool(words & _LOADERS))) - met:
-        met |= waiting
-        for name, file in dict(x for wanted in waiting for x in files_of_import(wanted)).items():
-            if name not in reach.by_value:
-                files[name] = file
+    digests = {f"name {name}": digest for name, digest in reach.parts.items()}
+    modules = {name: place_of(reach.modules[name]) for name in reach.scripts}
+    imports, words, met = {*reach.imports, *reach.modules}, set(reach.words), set(reach.scripts)
+    callers = {place_of(vars(sys.modules[x])) for x in reach.callers & sys.modules.keys()}
+    while True:
+        wanted = imports | modules_named(words, bare=bool(words & _LOADERS))
+        if words & _LOADERS:
+            wanted.update(*map(modules_in, {root_of(*x) for x in modules.items()}))
+        if wanted <= met:
+            break
+        for name, file in dict(x for new in wanted - met for x in files_of_import(new)).items():
+            if name not in modules and file not in callers:
+                module = syntax.parsed(workspace.source(file))
+                modules[name], digests[f"module {name}"] = file, module.digest
                 package = name if file.stem == "__init__" else name.rpartition(".")[0]
-                uses = syntax.uses_of(syntax.parsed(workspace.source(file)).on_import, package)
+                uses = syntax.uses_of(module.code, package)
                 imports, words = imports | uses.imports, words | uses.words
-    digests = {f"module {name}": _file_digest(x, workspace) for name, x in files.items()}
-    digests |= {f"name {name}": digest[:16] for name, digest in reach.parts.items()}
-    folders = {name: folder_of(reach.modules[name]) for name in reach.by_value}
-    folders |= {name: file.parent for name, file in files.items()}
-    named = (
-        Read(folder / word, name, folder)
-        for name, folder in (folders and folders | {"": Path.cwd()}).items()
-        for word in words
-        if "." in word and not word.endswith(".py")
-    )
-    mentioned = frozenset(x for x in named if os.path.isfile(x.file))  # noqa: PTH113
-    loaders = frozenset(folders.items() if words & _LOADERS else ())
-    return Sources(digests, frozenset(folders), files, mentioned, loaders, frozenset(imports))
-
-
-def digests_of_reads(
-    sources: Sources, workspace: Workspace, root: Path | None = None
-) -> dict[str, str]:
-    """The digests of the other files that a run has used, by key.
-
-    Args:
-        root: On another machine, the folder that holds a copy of the user's files.
-    """
-
-    def original(path: Path) -> Path:
-        return Path(path.anchor, path.relative_to(root)) if root and root in path.parents else path
-
-    found, digests = workspace.reads.of(sources.modules), {}
-    # No read shows a module that an earlier run has already loaded.
-    for name, folder in sources.loaders:
-        found |= {Read(x, name, folder) for x in workspace.loaded if folder in original(x).parents}
-    # No read shows a file that was opened before the study, or by a compiled library.
-    found |= {x._replace(file=copy_under(root, x.file)) if root else x for x in sources.mentioned}
-    for file, reader, folder in found:
-        is_module = original(file).resolve() in sources.files.values()
-        if not is_module and file not in workspace.reads.written:
-            key = f"file {reader} {portable(original(file), original(folder))}"
-            digests[key] = workspace.reads.digests.get(file) or _file_digest(file, workspace)
-    return digests
-
-
-def changes_since(kept: Mapping[str, str], sources: Sources, workspace: Workspace) -> list[str]:
-    """Name the files that differ from a run's digests; or if none does, the functions and values.
-
-    The workspace must be active. A value that only one side has does not count: an earlier release
-    kept other values, and whatever leads to a new value has a digest of its own.
-    """
-    files = {key: _file_of(key) for key in kept if key.startswith("file ")}
-    now = sources.digests | {key: _file_digest(file, workspace) for key, file in files.items()}
-    one_sided = set(filter(_VALUE_KEY.fullmatch, kept.keys() ^ now.keys()))
-    changed = [key for key in (kept.keys() | now) - one_sided if kept.get(key) != now.get(key)]
-    names = {_file_of(key).name for key in changed if not key.startswith("name ")}
-    return sorted(names or set(map(_shown, changed)))
-
-
-def _file_digest(file: Path, workspace: Workspace) -> str:
-    is_source = file.suffix == ".py" and (file.is_file() or workspace.source(file))
-    return syntax.parsed(workspace.source(file)).digest if is_source else content_digest(file)
-
-
-def _file_of(key: str) -> Path:
-    """Where the file of a "module" or "file" key lies now."""
-    _, module, *path = key.split(" ", 2)
-    loaded = getattr(sys.modules.get(module), "__dict__", {})
-    file = loaded.get("__file__") or file_of_module(module)
-    return folder_of({"__file__": file}) / path[0] if path else Path(file or module)
-
-
-def _shown(key: str) -> str:
-    """Words for a "name" key, such as "SCALE in mine.py"."""
-    module, _, name = key.removeprefix("name ").removesuffix("()").partition(":")
-    file = getattr(sys.modules.get(module), "__file__", None)
-    return f"{name} in {Path(file).name}" if file else name
+        met |= wanted
+    folders = {x for file in modules.values() for x in (file.parent, Path.cwd())}
+    named = (folder / x for folder in folders for x in words if "." in x and not x.endswith(".py"))
+    mentioned = {
+        Path(os.path.normpath(x)): content_digest(x) for x in filter(os.path.isfile, named)
+    }
+    return Sources(digests, modules, mentioned, imports)

@@ -6,41 +6,28 @@ import functools
 import hashlib
 import importlib.util
 import warnings
-from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from types import CodeType
 from typing import Any, NamedTuple
 
-_FILLERS = {"append", "extend", "insert", "add", "update", "setdefault", "pop", "clear"}
-_EMPTY = {"None", "0", "0.0", "[]", "{}", "set()", "dict()", "list()", "deque()", "Counter()"}
-
 
 class Module(NamedTuple):
-    """A source file or a notebook's cell.
+    """A source file's code and digest, both without any block `if __name__ == "__main__":`."""
 
-    Attributes:
-        tree, code: All of the source, parsed and compiled.
-        on_import, digest: Its code and digest without any block `if __name__ == "__main__":`.
-    """
-
-    tree: ast.Module
     code: CodeType
-    on_import: CodeType
     digest: str
 
 
 @functools.lru_cache(maxsize=512)
-def parsed(source: bytes | str) -> Module:
+def parsed(source: bytes) -> Module:
     """Source that does not compile is taken for an empty module, with a digest of its bytes."""
     try:
         with warnings.catch_warnings(action="ignore"):
-            tree = ast.parse(source)
-            imported = ast.Module([x for part in tree.body for x in _on_import(part)], [])
-            code, on_import = (compile(x, "", "exec", dont_inherit=True) for x in (tree, imported))
-        return Module(tree, code, on_import, digest_of(imported))
+            tree = ast.Module([x for part in ast.parse(source).body for x in _on_import(part)], [])
+            return Module(compile(tree, "", "exec", dont_inherit=True), digest_of(tree))
     except (SyntaxError, ValueError, RecursionError):
-        return parsed("")._replace(digest=digest_of(source))
+        return parsed(b"")._replace(digest=digest_of(source))
 
 
 def _on_import(statement: ast.stmt) -> list[ast.stmt]:
@@ -75,7 +62,7 @@ def _does_nothing(node: object) -> bool:
 
 
 def bytecode_digest(code: CodeType) -> str:
-    """A digest of code that has no source. It holds for one version of Python."""
+    """Return a digest of code as it is in memory. It holds for one version of Python."""
     steps = []
     for step in dis.get_instructions(code):
         value = step.argval
@@ -88,26 +75,10 @@ def bytecode_digest(code: CodeType) -> str:
     return digest_of([steps, code.co_varnames, counts, code.co_exceptiontable])
 
 
-@functools.lru_cache(maxsize=512)
-def definition_of(code: CodeType, source: bytes | str) -> ast.AST | None:
-    """A function's definition, or None if the source does not give this code."""
-    module, wanted = parsed(source), bytecode_digest(code)
-    named = (x for x in nested(module.code) if x.co_qualname == code.co_qualname)
-    same = [x for x in named if bytecode_digest(x) == wanted]
-    nodes = [node for found in same for node in ast.walk(module.tree) if _defines(node, found)]
-    return nodes[-1] if nodes else None  # Of lambdas within each other, the inner comes last.
-
-
-def _defines(node: ast.AST, code: CodeType) -> bool:
-    if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
-        first = min(x.lineno for x in (node, *node.decorator_list))
-        return (node.name, first) == (code.co_name, code.co_firstlineno)
-    if not isinstance(node, ast.Lambda) or code.co_name != "<lambda>":
-        return False
-    # One line may have several lambdas, so columns must tell them apart.
-    begin, end = (node.lineno, node.col_offset), (node.end_lineno, node.end_col_offset)
-    inside = [begin <= (a, c) and (b, d) <= end for a, b, c, d in code.co_positions() if d]
-    return node.lineno == code.co_firstlineno and bool(inside) and all(inside)
+@functools.lru_cache(maxsize=4096)
+def bodies_named(name: str, source: bytes) -> set[str]:
+    """Return the bytecode digests of the source's functions that have this qualified name."""
+    return {bytecode_digest(x) for x in nested(parsed(source).code) if x.co_qualname == name}
 
 
 def nested(code: CodeType) -> Iterator[CodeType]:
@@ -150,32 +121,3 @@ def uses_of(code: CodeType, package: str | None) -> Uses:
                 name = importlib.util.resolve_name("." * level + step.argval, package)
                 found.imports.update([name], (f"{name}.{x}" for x in listed or ()))
     return found
-
-
-@functools.lru_cache(maxsize=64)
-def fillings(source: bytes | str) -> dict[str, set[ast.AST]]:
-    """For each variable that begins empty, as caches and tallies do, the nodes that change it."""
-    changes: dict[str, set[ast.AST]] = defaultdict(set)
-    empty, rebound, shared = dict[ast.AST, bool](), set(), set()
-    for node in ast.walk(parsed(source).tree):  # A statement comes before its parts.
-        match node:
-            case ast.Global(names) | ast.Nonlocal(names):
-                shared.update(names)
-            case ast.Assign([ast.Tuple(targets)], ast.Tuple(values)):
-                empty |= dict(zip(targets, map(_is_empty, values), strict=False))
-            case ast.Assign([target], value) | ast.AnnAssign(target, _, value):
-                empty[target] = _is_empty(value)
-            case ast.Name(name, ast.Store()) if not empty.get(node):
-                changes[name].add(node)
-                rebound.add(name)
-            case ast.Subscript(ast.Name(name), _, ast.Store()):
-                changes[name].add(node)
-            case ast.Attribute(ast.Name(name), method) if method in _FILLERS:
-                changes[name].add(node)
-    begun = {x.id for x, is_empty in empty.items() if is_empty and isinstance(x, ast.Name)}
-    # A name that is set without `global` may be another variable's.
-    return {name: changes[name] for name in begun - (rebound - shared) if changes[name]}
-
-
-def _is_empty(value: ast.expr | None) -> bool:
-    return value is None or ast.unparse(value) in _EMPTY

@@ -9,7 +9,7 @@ from pathlib import Path
 from types import CodeType, ModuleType
 
 from neuroevo_experiments._code.origins import is_users_file, is_users_namespace
-from neuroevo_experiments._code.reads import Reads, content_digest, note_read, unwatched
+from neuroevo_experiments._code.reads import Reads, content_digest
 from neuroevo_experiments._code.syntax import parsed
 
 
@@ -30,14 +30,9 @@ class Workspace:
     def source(self, file: str | Path) -> bytes:
         """What a file held when it was first asked for. It is empty if there is no such file."""
         if (path := Path(file).resolve()) not in self.sources:
-            with suppress(OSError), unwatched():
+            with suppress(OSError):
                 self.sources[path] = path.read_bytes()
         return self.sources.get(path, b"")
-
-    @property
-    def loaded(self) -> list[Path]:
-        """The files of the user's modules that this process has imported through a study."""
-        return [Path(loader.path).resolve() for loader in _loaders().values()]
 
     def forget_outdated_modules(self) -> None:
         """Have the folder's modules imported anew, if one was edited or another has its name."""
@@ -112,10 +107,8 @@ class _Loader(SourceFileLoader):
         self._data: dict[Path, str] = {}
 
     def exec_module(self, module: ModuleType) -> None:
-        with self._reads.watched():
-            super().exec_module(module)
-        files = {x.file for x in self._reads.of({self.name})}
-        self._data = {file: x for file, x in self._reads.digests.items() if file in files}
+        self._reads.watch(super().exec_module, module)
+        self._data = {k: x for k, x in self._reads.of([self.name]).items() if k.suffix != ".py"}
 
     def is_outdated(self, workspace: Workspace) -> bool:
         """Whether the module's source has changed, or a file that it read as it was imported."""
@@ -123,7 +116,6 @@ class _Loader(SourceFileLoader):
         return is_edited or any(content_digest(file) != x for file, x in self._data.items())
 
     def get_code(self, fullname: str) -> CodeType:
-        note_read(self.path)
         return compile(self.source, self.path, "exec", dont_inherit=True)
 
 

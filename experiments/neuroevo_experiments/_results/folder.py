@@ -14,7 +14,7 @@ from neuroevo_experiments._results.plan import VERSION, Key, Plan
 from neuroevo_experiments._results.record import Record
 from neuroevo_experiments._results.report_files import ReportFiles
 
-_EARLIER, _REPLAYED = "earlier", "earlier/replayed"
+_EARLIER = "earlier/until-"
 
 T = TypeVar("T")
 
@@ -30,7 +30,6 @@ class Store:
 
     def __init__(self, plan: Plan, folder: Path | None) -> None:
         self.plan, self.folder = plan, folder
-        self.plan_before: Plan | None = None
         self.write_error: OSError | None = None
         self._records: dict[str, Record] = {}
         self._is_plan_saved = True
@@ -67,43 +66,32 @@ class Store:
         """The runs that are only in memory."""
         return len(self._records)
 
-    def set_aside(self, name: str, *, for_good: bool = False) -> None:
-        """Move a run to where no report reads it. `earlier` lists it, unless it is `for_good`."""
-        assert self.folder
-        place = self.folder / "runs" / _EARLIER / Path(name).stem
-        place.mkdir(parents=True, exist_ok=True)
-        if for_good:
-            sets = self.folder.glob(f"runs/{_REPLAYED}/*/{name}")
-            for file in (*place.glob("*.npz"), *sets):
-                file.rename(file.with_name(f"{file.name}.redone"))
-        if (file := self.folder / "runs" / name).exists():
-            file.replace(place / f"{time.time_ns()}.npz{'.redone' if for_good else ''}")
-
-    def earlier(self, name: str) -> list[str]:
-        """The names of the runs that were set aside from this place, the latest first."""
-        if self.folder is None:
-            return []
-        runs = self.folder / "runs"
-        files = (runs / _EARLIER / Path(name).stem).glob("*.npz")
-        return sorted((str(file.relative_to(runs)) for file in files), reverse=True)
-
-    def set_aside_together(self, names: list[str]) -> None:
-        """Move runs to a folder of their own, since a replay of one may have outdated them all."""
-        assert self.folder
-        place = self.folder / "runs" / _REPLAYED / str(time.time_ns())
-        place.mkdir(parents=True)
-        for name in names:
-            (self.folder / "runs" / name).replace(place / name)
+    def set_aside(self, names: list[str]) -> None:
+        """Move these runs to a folder of their own, where no report reads them."""
+        if self.folder and names:
+            place = self.folder / "runs" / f"{_EARLIER}{time.time_ns()}"
+            place.mkdir(parents=True)
+            for name in names:
+                (self.folder / "runs" / name).replace(place / name)
 
     def earlier_sets(self) -> list[str]:
-        """What the names of each such folder's runs begin with, the latest first."""
-        places = self.folder.glob(f"runs/{_REPLAYED}/*") if self.folder else ()
-        return sorted((f"{_REPLAYED}/{place.name}/" for place in places), reverse=True)
+        """Return each such folder as a prefix for the names of its runs, the latest first."""
+        places = self.folder.glob(f"runs/{_EARLIER}*") if self.folder else ()
+        return sorted((f"earlier/{place.name}/" for place in places), reverse=True)
 
-    def bring_back(self, earlier: str, name: str) -> None:
-        assert self.folder
-        self.set_aside(name)
-        (self.folder / "runs" / earlier).replace(self.folder / "runs" / name)
+    def bring_back(self, place: str, name: str) -> None:
+        """Make a run of an earlier set the current one."""
+        if self.folder and place:
+            (self.folder / "runs" / place / name).replace(self.folder / "runs" / name)
+
+    def retire(self, names: list[str]) -> None:
+        """Set any runs with these names aside for good, also those of earlier sets."""
+        if self.folder:
+            runs = self.folder / "runs"
+            self.set_aside([name for name in names if (runs / name).exists()])
+            for file in (runs / place / name for place in self.earlier_sets() for name in names):
+                if file.exists():
+                    file.rename(file.with_name(f"{file.name}.redone"))
 
     def count_unused(self) -> int:
         """Stored runs that are of other settings or seeds."""
@@ -125,7 +113,7 @@ class Store:
             return
         if self.folder.is_file():
             raise InputError(f"{self.folder} is a file. A study needs a folder.")
-        self.plan_before = _unless_damaged(read_plan, self.folder)
+        _unless_damaged(read_plan, self.folder)  # This refuses a newer release's folder.
         if not force:
             ReportFiles(self.folder).check_before_runs()
         (self.folder / "runs").mkdir(parents=True, exist_ok=True)

@@ -2,7 +2,7 @@
 
 import traceback
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -30,8 +30,7 @@ def first_setting(task: Task, seeds: range, watching: Reads | None) -> Setting:
     errors = []
     for seed in seeds[:_TRIED_SEEDS]:
         try:
-            with watching.watched() if watching else nullcontext():
-                return task.setting(seed)
+            return watching.watch(task.setting, seed) if watching else task.setting(seed)
         except InputError:
             raise
         except (Exception, SystemExit) as error:

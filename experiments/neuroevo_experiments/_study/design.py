@@ -90,31 +90,28 @@ class Design:
         for label, task in tasks.items():
             with at(f"task {label!r}"):
                 self._check(label, task, *specs[label])
-        self._as_made = dict(self._looked_at())
+        cells = itertools.chain(*self.cells.values(), *self.trials.values())
+        self._own_cells = [cell for cell in cells if cell.sources.modules]
+        self._as_made = self._code_digests()
 
     def cell_of(self, job: Job) -> Cell:
         return self._by_digest[job.name.partition("-")[0]]
 
     def follow_variables(self) -> None:
         """Count the variables that have changed since the study was made, as the runs see them."""
-        self.packer.forget_packed()
+        self.packer.packed.cache_clear()  # The caller may have changed a task or a strategy too.
         register(self.packer.environments)  # Another study may have taken their ids since.
-        for cell, now in self._looked_at():
-            cell.changed = {key: x for key, x in now.items() if self._as_made[cell].get(key) != x}
+        now = self._code_digests()
+        changed = {key: x for key, x in now.items() if self._as_made.get(key) != x}
+        for cell in self._own_cells:
+            cell.changed = changed
 
-    def _looked_at(self) -> Iterator[tuple[Cell, dict[str, str]]]:
-        """Each cell that has code of the user's, with the digests of that code as it is now."""
-
-        @functools.cache
-        def digests(what: Task | Cell) -> dict[str, str]:
-            held = what.digested_code() if isinstance(what, Task) else what.strategy
-            words = "a task's options" if isinstance(what, Task) else "a strategy's options"
-            digest, sources = self._digested(held)
-            return {**sources.digests, f"name :{words}": digest}
-
-        for cell in itertools.chain(*self.cells.values(), *self.trials.values()):
-            if cell.sources.modules:
-                yield cell, digests(cell.task) | digests(cell)
+    def _code_digests(self) -> dict[str, str]:
+        """Digest all of the user's code and variables that the runs use, as they are now."""
+        tasks = dict.fromkeys(cell.task for cell in self._own_cells)
+        held = [x.digested_code() for x in tasks], [cell.strategy for cell in self._own_cells]
+        digest, sources = self._digested(held)
+        return sources.digests | {"name :the options of a task or a strategy": digest}
 
     def _check_size(self, tasks: int) -> None:
         spec, entries = self.spec, self._entries.values()

@@ -12,7 +12,7 @@ from neuroevo_experiments._results.tuning import best_trial
 from neuroevo_experiments._study.design import Cell, Design
 from neuroevo_experiments._study.options import described
 from neuroevo_experiments._study.reuse import Reuse
-from neuroevo_experiments._words import listed, several
+from neuroevo_experiments._words import several
 from neuroevo_experiments._workers.cluster import Cluster
 from neuroevo_experiments._workers.jobs import Job
 from neuroevo_experiments._workers.local import OneJob, SeveralJobs
@@ -47,12 +47,11 @@ class Execution:
 
     def complete(self) -> None:
         """Do the tuning trials and the untuned runs, and then the runs with tuned settings."""
-        self._say(self._on_version_1())
         for jobs in (self._untuned_and_trials(), self._tuned()):
-            missing = self._reuse.missing(jobs, self._redone)
-            self._plan.notes = self._reuse.stale_note
+            missing, news = self._reuse.missing(jobs, self._redone)
+            self._plan.notes = self._reuse.notes
             self._store.save_plan()
-            self._say(self._reuse.news())
+            self._say(news)
             if missing:
                 self._do(missing)
         if unused := self._store.count_unused():
@@ -86,22 +85,6 @@ class Execution:
     def _say(self, sentences: list[str]) -> None:
         if self._progress and sentences:
             print(*sentences, file=sys.stderr)
-
-    def _on_version_1(self) -> list[str]:
-        """Explain why the runs that release 0.1.0 made with the user's code are done again."""
-        before = self._store.plan_before
-        labels = {
-            label: None
-            for (name, label), cells in self._design.cells.items()
-            if before and before.version == 1 and cells[0].sources.modules
-            if name in before.tasks and label in before.tasks[name].digests
-        }
-        if not labels:
-            return []
-        return [
-            f"The runs of {listed(list(labels))} that neuroevo 0.1.0 made with your own code do "
-            "not say what that code was, so they no longer count as current."
-        ]
 
     def _put(self, name: str, record: Record) -> None:
         store, was_writable = self._store, not self._store.unsaved

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -40,46 +40,29 @@ _OPENING_SHARE, _OPENING = 0.05, 5
 # If a strategy takes another path, these reruns must all agree before chance is ruled out.
 # Rare chance takes many to show, so they go on past the least number while they are quick.
 _LEAST_RERUNS, _MOST_RERUNS, _RERUN_SECONDS = 5, 100, 5.0
+_WORDS = {"start": "start loss", "validation_score": "validation score", "test_score": "test score"}
 # `Fitness` needs a network, though the function that it wraps here may have its own.
 _ANY_NETWORK = Genome(np.ones(1), np.ones(1, bool))
 
 
-class _Number(NamedTuple):
-    """One of a run's numbers: the words for it in a sentence, and how to compute it."""
-
-    words: str
-    of: Callable[[Setting, Evolvable], float]
-
-
-def _sampled_loss(setting: Setting, network: Evolvable) -> float:
-    return replay_losses(setting.problem, network, 1)[0]
-
-
-def _reported_loss(setting: Setting, network: Evolvable) -> float:
-    return setting.problem.final_sample(np.random.default_rng()).evaluate(network)
-
-
-_NUMBERS = {
-    "loss": _Number("a loss", _sampled_loss),
-    "train_loss": _Number("a loss", _reported_loss),
-    "start": _Number("a start loss", _sampled_loss),
-    "validation_score": _Number(
-        "a validation score", lambda setting, x: score_by("validate", setting.validate, x)
-    ),
-    "test_score": _Number("a test score", lambda setting, x: score_by("test", setting.test, x)),
-}
+def _number(name: str, setting: Setting, network: Evolvable) -> float:
+    """Compute one of a run's numbers. Any name but these five is that of a measure."""
+    match name:
+        case "loss" | "start":
+            return replay_losses(setting.problem, network, 1)[0]
+        case "train_loss":
+            return setting.problem.final_sample(np.random.default_rng()).evaluate(network)
+        case "validation_score":
+            return score_by("validate", setting.validate, network)
+        case "test_score":
+            return score_by("test", setting.test, network)
+    return _measures(setting, network).get(name, math.nan)
 
 
 def _measures(setting: Setting, network: Evolvable) -> dict[str, float]:
     """Return a network's measures on one fixed sample, by the names that their samples have."""
     found = setting.problem.final_sample(np.random.default_rng(0)).measures_of(network)
     return {f"measure {name!r}": x for name, x in found.items() if name not in ("loss", "links")}
-
-
-def _number(name: str) -> _Number:
-    """Return the number with this name: one of those above, or else a measure."""
-    measure = _Number(f"a {name}", lambda setting, x: _measures(setting, x).get(name, math.nan))
-    return _NUMBERS.get(name, measure)
 
 
 def _network_for(name: str, record: Record, setting: Setting, seed: int) -> Evolvable:
@@ -115,7 +98,7 @@ def samples_of(
                 del costs[name]
                 continue
             try:
-                values.append(_NUMBERS[name].of(setting, network_for(name)))
+                values.append(_number(name, setting, network_for(name)))
                 costs[name] = time.perf_counter() - began
             except Exception:  # The run itself has succeeded, so it only goes without this sample.
                 del costs[name]
@@ -167,13 +150,14 @@ class Replay:
                 stored["train_loss"] = [record.row["train_loss"]]
         for name, values in (stored | record.samples).items():
             if difference := self._of_number(name, values, setting, task, seed):
-                return difference.replace("a loss", _number(name).words)
+                return difference.replace("a loss", f"a {_WORDS.get(name, name)}")
         return ""
 
     def _of_number(
         self, name: str, stored: list[float], setting: Setting, task: Task, seed: int
     ) -> str:
-        compute, network = _number(name).of, _network_for(name, self.record, setting, seed)
+        compute = functools.partial(_number, name)
+        network = _network_for(name, self.record, setting, seed)
         live = np.flatnonzero(network.mask)
 
         def with_nudges(nudged: Evolvable) -> float:
@@ -214,31 +198,28 @@ class Replay:
         elif not self.whole:
             stored = stored[: max(_OPENING, round(_OPENING_SHARE * len(stored)))]
 
-        def path(ends: Callable[[int, float], bool]) -> tuple[list[float], bytes]:
+        def path(generations: int) -> tuple[list[float], bytes]:
             losses = []
 
             def watch(so_far: Result[Any]) -> bool:
                 losses.append(so_far.loss)
-                return ends(len(losses), losses[-1])
+                return len(losses) >= generations
 
             result = task.evolve(strategy, replace(task).setting(seed), seed, [watch])
             return losses, result.network.weights.tobytes()
 
-        def strays(count: int, loss: float) -> bool:
-            if count > len(stored):
-                return False
-            # The rows of the returned network may hold its loss in float64, not the search's.
-            slack = 2e-7 * (stored[count - 1] == self.record.row["train_loss"])
-            return not np.isclose(loss, stored[count - 1], 2e-5, slack, True)
-
-        losses, _ = path(lambda count, loss: count >= len(stored) or strays(count, loss))
-        if not losses or not strays(len(losses), losses[-1]):
+        losses = path(len(stored))[0][: len(stored)]
+        # The rows of the returned network may hold its loss in float64, not the search's.
+        slack = 2e-7 * (stored[: len(losses)] == self.record.row["train_loss"])
+        agrees = np.isclose(losses, stored[: len(losses)], 2e-5, slack, equal_nan=True)
+        if agrees.all():
             return ""
+        losses = losses[: agrees.argmin() + 1]
         paths, deadline = set(), time.perf_counter() + _RERUN_SECONDS
         for done in range(_MOST_RERUNS):
             if done >= _LEAST_RERUNS and time.perf_counter() > deadline:
                 break
-            again, weights = path(lambda count, _: count >= len(losses) + _OPENING)
+            again, weights = path(len(losses) + _OPENING)
             paths.add((*again, weights))
             if len(paths) > 1 or again[: len(losses)] != losses:
                 return ""

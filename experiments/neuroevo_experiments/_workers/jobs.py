@@ -1,15 +1,13 @@
 """What a worker is sent: the user's code once, and then each job."""
 
 import functools
-import importlib
 import pickle
-from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from neuroevo import InputError, Strategy
+from neuroevo_experiments._code.origins import root_of
 from neuroevo_experiments._code.reach import Reach
 from neuroevo_experiments._code.sources import Sources
 from neuroevo_experiments._code.workspace import Workspace
@@ -33,17 +31,7 @@ class Job(NamedTuple):
     work: Work
 
 
-class Variable(NamedTuple):
-    """A module's variable, which the caller may have changed since the import."""
-
-    module: str
-    name: str
-    digest: str
-    value: bytes
-
-
-@dataclass(frozen=True)
-class Shipment:
+class Shipment(NamedTuple):
     """The user's code as the study found it. Each worker receives this once.
 
     Attributes:
@@ -51,8 +39,8 @@ class Shipment:
         cwd: The study's working folder.
         files: What the user's files held, by their paths on the study's machine.
         roots: The folders from which the user's modules are imported.
+        variables: The digest and the pickle of each variable that the runs use, as "mine:SCALE".
         registered: Gymnasium's environments, and classes that code finds without their names.
-        variables: The values of the modules' variables that the runs use.
         is_copied: Whether the worker writes its own copy of the files, as it does on a cluster.
     """
 
@@ -61,61 +49,50 @@ class Shipment:
     cwd: Path
     files: dict[Path, bytes]
     roots: list[Path]
-    variables: list[Variable]
+    variables: dict[str, tuple[str, bytes]]
     registered: bytes
     is_copied: bool
 
 
 class Packer:
-    """Gathers the user's code that a study's runs need, and pickles it and the jobs for workers."""
+    """Gathers the user's code that a study's runs need, and pickles it and the jobs for workers.
+
+    A worker imports the user's modules. The code of a script, or of a module that was edited after
+    its import, is pickled by value.
+    """
 
     def __init__(self, workspace: Workspace) -> None:
         self.workspace = workspace
         self.environments: dict[str, Any] = {}
         self._by_value: set[str] = set()
-        self._values: dict[tuple[str, str], object] = {}
-        self._subclasses: set[type] = set()
-        self._modules: set[str] = set()
-        self._files: set[Path] = set()
-        self._roots: set[Path] = set()
+        self._values: dict[str, object] = {}
+        self._sources = Sources({}, {}, {}, set())
         self.packed = functools.lru_cache(maxsize=64)(self._packed)
-
-    def forget_packed(self) -> None:
-        """Pickle the tasks and strategies anew, since the caller may have changed them."""
-        self.packed.cache_clear()
 
     def include(self, reach: Reach, sources: Sources) -> None:
         """Add the code and the files that one task or strategy depends on."""
-        self._by_value |= reach.by_value
+        self._by_value |= reach.scripts | reach.edited
         self._values |= reach.values
         self.environments |= reach.environments
-        self._subclasses |= reach.subclasses
-        self._modules |= sources.modules
-        self._files |= {read.file for read in sources.mentioned}
-        for name, file in sources.files.items():
-            self._roots.add(file.parents[name.count(".") + (file.stem == "__init__")])
-            self._files.add(file)
-        for _, folder in sources.loaders:
-            self._roots.add(folder)
-            for file in _modules_in(folder):
-                self.workspace.source(file)
+        self._sources |= sources
 
     def shipment(self, *, for_cluster: bool) -> bytes:
         """Return the pickled `Shipment`."""
-        workspace, sources = self.workspace, dict(self.workspace.sources)
+        workspace, sources, files = self.workspace, self._sources, dict(self.workspace.sources)
         if for_cluster:
-            files = self._files | {read.file for read in workspace.reads.of(self._modules)}
-            sources |= {x: x.read_bytes() for x in files - sources.keys() if x.is_file()}
-        places = workspace.folder, workspace.leads, Path.cwd(), sources, sorted(self._roots)
-        registered = self._packed((self.environments, created_by_deap(), self._subclasses))
-        return pickle.dumps(Shipment(*places, list(self._variables()), registered, for_cluster))
-
-    def _variables(self) -> Iterator[Variable]:
-        for (module, name), value in self._values.items():
-            if module not in self._by_value:
+            data = sources.mentioned | workspace.reads.of(sources.modules)
+            files |= {x: x.read_bytes() for x in data.keys() - files.keys() if x.is_file()}
+        roots = {root_of(name, file) for name, file in sources.modules.items() if file in files}
+        variables, classes = {}, created_by_deap()
+        for key, value in self._values.items():
+            if key.partition(":")[0] not in self._by_value:
                 with suppress(Exception):  # The worker's import then gives the value.
-                    digest = variable_digest(self.workspace, module, value)
-                    yield Variable(module, name, digest, self._packed(value))
+                    variables[key] = sources.digests[f"name {key}"], self._packed(value)
+            elif isinstance(value, type):
+                classes.append(value)
+        places = workspace.folder, workspace.leads, Path.cwd(), files, sorted(roots)
+        registered = self._packed((self.environments, classes))
+        return pickle.dumps(Shipment(*places, variables, registered, for_cluster))
 
     def packed_job(self, job: Job) -> tuple[bytes, bytes]:
         """Pickle a job in two parts: its task, which is large and seldom changes, and the rest."""
@@ -133,15 +110,3 @@ class Packer:
             raise InputError(
                 f"Cannot send {what} to workers ({error}). Use one job, and no timeout."
             ) from None
-
-
-def variable_digest(workspace: Workspace, module: str, value: object) -> str:
-    """Digest a variable's value, so that a worker can tell whether its own value differs."""
-    folder = Path(importlib.import_module(module).__file__ or ".").resolve().parent
-    return Reach(workspace, frozenset()).digest_in(folder, [value])
-
-
-def _modules_in(folder: Path) -> Iterator[Path]:
-    yield from folder.glob("*.py")
-    for marker in folder.glob("*/__init__.py"):
-        yield from _modules_in(marker.parent)

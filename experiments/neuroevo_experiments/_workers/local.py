@@ -67,7 +67,7 @@ class OneJob:
                 self._marker.write_text(job.name)
         try:
             run = functools.partial(attempt, job.work, job.task, job.strategy, job.seed)
-            return watched(run, job.sources, self._packer.workspace)
+            return watched(run, job.sources, self._packer.workspace.reads)
         finally:
             if self._marker:
                 self._marker.unlink(missing_ok=True)

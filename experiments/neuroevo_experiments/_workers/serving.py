@@ -4,9 +4,8 @@ import functools
 import importlib
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from concurrent.futures import Future
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -14,34 +13,29 @@ from typing import Any
 from neuroevo import InputError
 from neuroevo.workers import WorkerError, time_limit, worker_folder
 from neuroevo_experiments._code.environments import register
-from neuroevo_experiments._code.origins import copy_under
-from neuroevo_experiments._code.sources import Sources, digests_of_reads
+from neuroevo_experiments._code.reach import Reach
+from neuroevo_experiments._code.reads import Reads
+from neuroevo_experiments._code.sources import Sources
 from neuroevo_experiments._code.workspace import Workspace
 from neuroevo_experiments._results.record import Record
 from neuroevo_experiments._tasks.outcome import Work, attempt, failure
 from neuroevo_experiments._tasks.warming import warm_up
-from neuroevo_experiments._workers.jobs import Shipment, variable_digest
+from neuroevo_experiments._workers.jobs import Shipment
 from neuroevo_experiments._workers.pickling import unpickled
 
 _DID_NOT_TRAVEL = " (It did not travel. Give the path of a disk that all share.)"
 
 
 def watched(
-    run: Callable[[], Record],
-    sources: Sources,
-    workspace: Workspace,
-    root: Path | None = None,
+    run: Callable[[], Record], sources: Sources, reads: Reads, root: Path | None = None
 ) -> Record:
     """Call `run`, and add to its record the digests of the user's code and of the files it read.
 
     Args:
         root: On a cluster, the folder that holds the worker's copy of the user's files.
     """
-    if not sources.modules:
-        return replace(run(), code=sources.digests)
-    with workspace.reads.watched():
-        record = run()
-    return replace(record, code=sources.digests | digests_of_reads(sources, workspace, root))
+    record = reads.watch(run) if sources.modules else run()
+    return replace(record, code=sources.with_files(reads, root))
 
 
 def serve(shipment: bytes, task: bytes, rest: bytes) -> Record:
@@ -69,11 +63,10 @@ class _Server:
         self._workspace = _unpacked(self._shipment, self._root)
         self._active = self._workspace.active()
         self._active.__enter__()
-        self._variables = list(self._shipment.variables)
         self._task = functools.lru_cache(maxsize=1)(self._loaded)
 
     def _loaded(self, task: bytes) -> Any:
-        environments, *self._classes = unpickled(self._shipment.registered)
+        environments, self._classes = unpickled(self._shipment.registered)
         register(environments)
         return unpickled(task)
 
@@ -95,18 +88,18 @@ class _Server:
                 record.row["error"] += _DID_NOT_TRAVEL
             return record
 
-        return watched(run, sources, self._workspace, self._root)
+        return watched(run, sources, self._workspace.reads, self._root)
 
-    def _set_variables(self, modules: frozenset[str]) -> None:
+    def _set_variables(self, modules: Container[str]) -> None:
         """Give the modules' variables the caller's values, where the import gave other ones."""
-        for variable in [x for x in self._variables if x.module in modules]:
-            *path, name = variable.name.split(".")
-            owner = functools.reduce(getattr, path, importlib.import_module(variable.module))
-            with suppress(RecursionError):
-                own = variable_digest(self._workspace, variable.module, getattr(owner, name, None))
-                if own != variable.digest:
-                    setattr(owner, name, unpickled(variable.value))
-            self._variables.remove(variable)
+        waiting = self._shipment.variables
+        for key in [x for x in waiting if x.partition(":")[0] in modules]:
+            module = importlib.import_module(key.partition(":")[0])
+            *path, name = key.partition(":")[2].split(".")
+            owner, (digest, value) = functools.reduce(getattr, path, module), waiting[key]
+            if Reach(self._workspace).part(getattr(owner, name, None), vars(module)) != digest:
+                setattr(owner, name, unpickled(value))
+            del waiting[key]
 
 
 _server = functools.cache(_Server)
@@ -117,7 +110,10 @@ def _unpacked(shipment: Shipment, root: Path | None) -> Workspace:
     if root is None:
         sys.path += map(str, shipment.roots)  # An editable install's finder may be the caller's.
         return Workspace(shipment.folder, shipment.leads, shipment.files)
-    copy_of = functools.partial(copy_under, root)
+
+    def copy_of(path: Path) -> Path:
+        return root / path.relative_to(path.anchor)
+
     for path, content in shipment.files.items():
         copy_of(path).parent.mkdir(parents=True, exist_ok=True)
         copy_of(path).write_bytes(content)
