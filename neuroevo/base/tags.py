@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple, TypeVar
 
-from neuroevo.base.options import option_defaults
+from neuroevo.base.options import option_defaults, option_names
 from neuroevo.checks import InputError
 
 _Class = TypeVar("_Class", bound=type)
@@ -52,7 +52,9 @@ def stored(
     Args:
         tag: Stands for the class in files and digests, for good. Begin it with your package's name;
             or, for a class that already has files, give the class's name.
-        options: The attributes that its digest has always held. Never change this list.
+        options: The attributes that its digest has always held. Never change this list. "all"
+            stands for each of the constructor's options that is not under `added`. A new option
+            must then be listed there, or no older file will match.
         added: Each later option, with the value that gives the earlier behaviour. A digest leaves
             it out while it has that value, whatever its default becomes, and older files get that
             value. An option in neither list is taken to have been added with its present default.
@@ -70,7 +72,10 @@ def stored(
         if ":" in tag or _classes.get(tag, kind).__qualname__ != kind.__qualname__:
             raise InputError(f"The tag {tag!r} is taken, or has a colon. Choose another.")
         _classes[tag] = kind
-        declared = Declaration(tag, tuple(options), dict(added or {}), tuple(derived))
+        first = options
+        if options == "all":
+            first = sorted({*option_names(kind)} - {*later_options(kind), *(added or ())})
+        declared = Declaration(tag, tuple(first), dict(added or {}), tuple(derived))
         kind._stored_as = declared  # type: ignore[attr-defined]  # noqa: SLF001
         return kind
 

@@ -33,7 +33,7 @@ _COMPARED_COPIES, _COMPARED_STEPS = 10, 300
 
 @stored(
     "Control",
-    options=("env", "episodes", "max_steps", "env_options", "n_jobs"),
+    options="all",
     added={
         "normalize": False,
         "training_options": None,

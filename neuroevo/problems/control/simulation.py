@@ -30,15 +30,8 @@ from neuroevo.problems.control.simulation_checks import (
 from neuroevo.problems.control.step_comparison import FOR_A_RESULT, FOR_A_SEARCH, Schedule, replay
 from neuroevo.problems.control.teams import REPORT, SCORE, Played, Team
 
-_OPTIONS = ("reset", "step", "actions", "observe", "max_steps", "noise", "episodes", "normalize")
 
-
-@stored(
-    "Simulation",
-    options=(*_OPTIONS, "draw", "compiled", "n_jobs"),
-    added={"measures": None},
-    derived=(*DERIVED, "_schedule"),
-)
+@stored("Simulation", options="all", added={"measures": None}, derived=(*DERIVED, "_schedule"))
 class Simulation(Episodic):
     """The loss is minus the mean return in a simulation that you write as plain scalar Python.
 

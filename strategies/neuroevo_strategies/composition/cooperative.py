@@ -9,9 +9,7 @@ from neuroevo_strategies.composition.blocks import Blockwise, Turns
 __all__ = ["Cooperative"]
 
 
-@stored(
-    "Cooperative", options=("optimizer", "partition", "order"), added={"default_budget": 10_000}
-)
+@stored("Cooperative", options="all", added={"default_budget": 10_000})
 class Cooperative(Blockwise):
     """A population for each block, all advancing side by side against one shared best network.
 

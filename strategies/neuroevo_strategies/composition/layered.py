@@ -9,11 +9,7 @@ from neuroevo_strategies.composition.blocks import Blockwise, Turns
 __all__ = ["Layered"]
 
 
-@stored(
-    "Layered",
-    options=("optimizer", "partition", "generations", "epochs", "keep", "order"),
-    added={"default_budget": 10_000},
-)
+@stored("Layered", options="all", added={"default_budget": 10_000})
 class Layered(Blockwise):
     """Optimize one block of genes at a time, in turn, while the others stay frozen.
 

@@ -39,24 +39,7 @@ class _Evolution(SearchState):
     earlier: Sequence[Network] = ()
 
 
-@stored(
-    "ENZO",
-    options=(
-        "generations",
-        "population",
-        "offspring",
-        "link_deletion",
-        "link_addition",
-        "sigma",
-        "unit_mutation",
-        "input_mutation",
-        "crossover",
-        "relearn",
-        "thresholds",
-        "fitness",
-        "validation",
-    ),
-)
+@stored("ENZO", options="all")
 @dataclass(kw_only=True, eq=False, repr=False)
 class ENZO(TopologySearch[_Evolution], Toolbox):
     """Evolve ever smaller trained sub-networks of the network given.

@@ -30,7 +30,7 @@ class _Growth(SearchState):
     current: Network | None = None
 
 
-@stored("Grower", options=("max_units",))
+@stored("Grower", options="all")
 @dataclass(kw_only=True, eq=False, repr=False)
 class Grower(TopologySearch[_Growth]):
     """Start with the inputs linked to the outputs, and add hidden units until the bound is met.

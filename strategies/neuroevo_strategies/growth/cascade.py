@@ -20,7 +20,7 @@ __all__ = ["CascadeCorrelation"]
 _CANDIDATE_EPOCHS = 200
 
 
-@stored("CascadeCorrelation", options=("pool",))
+@stored("CascadeCorrelation", options="all")
 @dataclass(kw_only=True, eq=False, repr=False)
 class CascadeCorrelation(Grower):
     """Add units one at a time, each trained to correlate with the error that is left, then frozen.

@@ -15,7 +15,7 @@ from neuroevo_strategies.topology.surgery import genes_of, with_new_unit
 __all__ = ["FlexNet"]
 
 
-@stored("FlexNet", options=("pool", "candidate_epochs"))
+@stored("FlexNet", options="all")
 @dataclass(kw_only=True, eq=False, repr=False)
 class FlexNet(Grower):
     """Add units one at a time, in whichever hidden layer, old or new, lowers the error most.

@@ -32,21 +32,13 @@ from neuroevo_strategies.topology.activations import activation_names
 _ADDITIONS = ("add_unit", "add_link")
 _CHANGES = ("delete_unit", "delete_link", "mutate_weights", "toggle_link", "mutate_activation")
 _BEGINNINGS = ("given", "minimal", "random")
-_OPTIONS = (
-    *("population", "species", "price", "activations", "recurrent"),
-    *("begin", "unit_addition", "link_addition", "unit_deletion", "link_deletion", "exclusive"),
-    *("delayed_share", "toggling", "enabling", "activation_mutation", "weight_mutation"),
-    *("spread", "step_size", "finest", "redraw", "max_weight"),
-    *("steepness", "crossover", "survival", "sharing", "threshold"),
-    *("coefficients", "normalize_from", "stagnation"),
-)
 # Where an adapted threshold begins, the species that it aims at, and how quickly it moves.
 _THRESHOLD, _SPECIES, _ADAPTATION = 3.0, 10, 0.2
 # The share of the children of two parents that is not mutated, as in Stanley's code.
 _UNMUTATED = 0.2
 
 
-@stored("NEAT", options=_OPTIONS)
+@stored("NEAT", options="all")
 class NEAT(Strategy[Generation], Toolbox):
     """Grow a network's links and units while its weights evolve. It returns a `Graph`.
 

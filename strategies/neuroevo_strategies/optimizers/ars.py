@@ -24,18 +24,7 @@ def scaled_differences(plus: Floats, minus: Floats, directions: Floats) -> Float
     return np.asarray((plus - minus) @ directions / (len(directions) * (spread or 1.0)))
 
 
-@stored(
-    "ARS",
-    options=(
-        "population",
-        "elite",
-        "sigma",
-        "learning_rate",
-        "final_sigma",
-        "final_rate",
-        "zero_start",
-    ),
-)
+@stored("ARS", options="all")
 class ARS(Sampler):
     """Random search along mirrored directions. It suits linear policies for continuous control.
 

@@ -27,7 +27,7 @@ def standard_normal(size: int, genes: int, *, rng: Generator) -> Floats:
     return normal(rng, (size, genes))
 
 
-@stored("CMAES", options=("population", "sigma"), added=_ADDED)
+@stored("CMAES", options="all", added=_ADDED)
 class CMAES(Bounded):
     """CMA-ES with a full covariance matrix, for blocks of up to some hundred genes.
 

@@ -49,7 +49,7 @@ def binomial_crossover(
 _VARIANTS = {"rand/1/bin": rand_1, "current-to-best/1/bin": current_to_best_1}
 
 
-@stored("DE", options=("population", "variant", "weight", "crossover_rate", "spread"))
+@stored("DE", options="all")
 class DE(Breeder):
     """Differential evolution: each member gives way to its trial vector if that is no worse.
 

@@ -38,18 +38,7 @@ def gaussian_mutation(genes: Floats, *, rng: Generator, sigma: float, rate: floa
     return mutants
 
 
-@stored(
-    "GA",
-    options=(
-        "population",
-        "elites",
-        "tournament_size",
-        "crossover_rate",
-        "mutation_rate",
-        "sigma",
-        "spread",
-    ),
-)
+@stored("GA", options="all")
 class GA(Breeder):
     """A genetic algorithm: tournaments, blend crossover, Gaussian mutation and elitism.
 

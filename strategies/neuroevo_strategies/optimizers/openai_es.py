@@ -49,7 +49,7 @@ def adam(gradient: Floats, moments: Moments, *, beta1: float, beta2: float) -> F
     return direction
 
 
-@stored("OpenAIES", options=("population", "sigma", "learning_rate", "decay", "annealing"))
+@stored("OpenAIES", options="all")
 class OpenAIES(Sampler):
     """Descend a gradient that is estimated from random changes. It suits large, noisy problems.
 

@@ -30,9 +30,7 @@ def _length(vector: Floats) -> float:
     return float(np.linalg.norm(vector))
 
 
-@stored(
-    "PGPE", options=("population", "max_speed", "sigma", "sigma_rate", "momentum", "zero_start")
-)
+@stored("PGPE", options="all")
 class PGPE(Sampler):
     """Follow the gradient of a Gaussian's centre, and of its deviation in each gene.
 

@@ -59,18 +59,7 @@ def inertia_velocity(
 _LEADERS = {"global": select_best, "ring": ring_leaders}
 
 
-@stored(
-    "PSO",
-    options=(
-        "population",
-        "inertia",
-        "cognitive",
-        "social",
-        "spread",
-        "neighbourhood",
-        "max_velocity",
-    ),
-)
+@stored("PSO", options="all")
 class PSO(Breeder):
     """Particle swarm optimization. The defaults are those of the GILT paper.
 

@@ -58,13 +58,7 @@ class _Descent(State):
     found: list[Fit] = field(default_factory=list)
 
 
-@stored(
-    "Shrink",
-    options=(
-        *("max_weights", "tolerance", "folds", "penalty", "decay", "regrowth"),
-        *("population", "generations", "keep", "learning_rate", "first_epochs", "epochs"),
-    ),
-)
+@stored("Shrink", options="all")
 class Shrink(Strategy[_Descent]):
     """The best network within a number of links, or the smallest that is nearly the best.
 

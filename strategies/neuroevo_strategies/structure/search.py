@@ -59,10 +59,7 @@ class _Designs(State[Graph]):
         return self.turns.loss - self.price * self.blueprint.n_weights
 
 
-@stored(
-    "GILTStructure",
-    options=("optimizer", "partition", "price", "activations", "generations", "keep", "order"),
-)
+@stored("GILTStructure", options="all")
 class GILTStructure(Strategy[_Designs]):
     """Evolve which links exist, each unit's activation and the weights. It returns a `Graph`.
 

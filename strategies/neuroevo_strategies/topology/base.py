@@ -45,19 +45,7 @@ class SearchState(State):
 S = TypeVar("S", bound=SearchState)
 
 
-@stored(
-    "TopologySearch",
-    options=(
-        "bound",
-        "min_accuracy",
-        "trainer",
-        "retrainer",
-        "first_epochs",
-        "min_epochs",
-        "max_epochs",
-    ),
-    added={"default_budget": None},
-)
+@stored("TopologySearch", options="all", added={"default_budget": None})
 class TopologySearch(SearchOptions, Strategy[S]):
     """A strategy that looks for the smallest network whose training loss is within a bound.
 

@@ -39,7 +39,7 @@ class _Pruning(SearchState):
     phase: int = -1
 
 
-@stored("Prune", options=("criterion", "tries"))
+@stored("Prune", options="all")
 @dataclass(eq=False, repr=False)
 class Prune(TopologySearch[_Pruning]):
     """Train the network, then delete and retrain for as long as the error bound is regained.

@@ -49,11 +49,7 @@ class _Descent(State):
     velocities: list[Floats] | None = None
 
 
-@stored(
-    "Backprop",
-    options=("learning_rate", "momentum", "nesterov", "alpha", "epochs_per_step"),
-    added={"default_budget": 1_000},
-)
+@stored("Backprop", options="all", added={"default_budget": 1_000})
 class Backprop(Strategy[_Descent]):
     """Full-batch gradient descent with momentum, as scikit-learn's perceptrons do it.
 

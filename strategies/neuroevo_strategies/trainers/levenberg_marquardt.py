@@ -22,9 +22,7 @@ class _MarquardtState(Descent):
     small_gains: int = 0
 
 
-@stored(
-    "LevenbergMarquardt", options=("decay", "damping", "tolerance"), added={"default_budget": 1_000}
-)
+@stored("LevenbergMarquardt", options="all", added={"default_budget": 1_000})
 class LevenbergMarquardt(Strategy[_MarquardtState]):
     """Second-order descent for small networks, on the same objective as Rprop.
 

@@ -35,11 +35,7 @@ class _RpropState(Descent):
     signs: Floats = field(init=False)
 
 
-@stored(
-    "Rprop",
-    options=("decay", "initial_step", "max_step", "epochs_per_step"),
-    added={"default_budget": 1_000},
-)
+@stored("Rprop", options="all", added={"default_budget": 1_000})
 class Rprop(Strategy[_RpropState]):
     """Full-batch gradient descent with a step size for each weight, and weight decay.
 
