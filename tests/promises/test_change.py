@@ -80,10 +80,15 @@ def built_in_classes():
 
 
 def test_every_option_and_key_is_declared_with_the_value_that_old_files_stand_for():
+    surface = json.loads((FIXTURES / "0.2.0/surface.json").read_text())
+    released = {name.rpartition(".")[2]: x for name, x in surface.items() if "bases" in x}
     for kind in built_in_classes():
         added = {name for found in declarations(kind).values() for name in found.added}
         assert declaration(kind), kind
         assert set(option_defaults(kind)) <= first_options(kind) | added, kind
+        if kind.__name__ in released:  # With options="all", a new one would pass for a first one.
+            old = {name for name, _, _ in released[kind.__name__]["parameters"]}
+            assert set(option_defaults(kind)) - old <= added, kind
     assert set(spec.TaskSpec.model_fields) == task.NOT_DIGESTED | set(task.FIRST_DEFAULTS)
 
 
