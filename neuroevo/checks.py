@@ -32,7 +32,7 @@ class InputError(ValueError):
 
 
 def integer(name: str, value: object, *, at_least: int, at_most: float = math.inf) -> int:
-    """A whole number within inclusive limits."""
+    """Check that the value is a whole number within inclusive limits."""
     if isinstance(value, Integral) and not isinstance(value, bool):
         whole = int(value)
         if at_least <= whole <= at_most:
@@ -42,7 +42,7 @@ def integer(name: str, value: object, *, at_least: int, at_most: float = math.in
 
 
 def jobs(name: str, value: object) -> int:
-    """A number of workers, where -1 stands for one on each core."""
+    """Check a number of workers, where -1 stands for one on each core."""
     if value == -1:
         from joblib import cpu_count
 
@@ -58,7 +58,7 @@ def number(
     at_least: float = -math.inf,
     at_most: float = math.inf,
 ) -> float:
-    """A finite number within the limits given."""
+    """Check that the value is a finite number within the limits given."""
     if isinstance(value, Real) and not isinstance(value, bool):
         real = float(value)
         if math.isfinite(real) and real > above and at_least <= real <= at_most:
@@ -69,19 +69,22 @@ def number(
 
 
 def share(name: str, value: object) -> float:
-    """A probability or a fraction: from 0 to 1."""
+    """Check that the value is a probability or a fraction, from 0 to 1."""
     return number(name, value, at_least=0, at_most=1)
 
 
 def flag(name: str, value: object) -> bool:
-    """True or False, and not merely truthy: the text "false" is."""
+    """Check that the value is True or False.
+
+    Being truthy is not enough, since "false" is truthy.
+    """
     if value not in (True, False):
         raise InputError(f"{name} must be true or false, not {value!r}.")
     return bool(value)
 
 
 def choice(name: str, value: object, known: Iterable[str]) -> str:
-    """One of the known names."""
+    """Check that the value is one of the known names."""
     names = list(known)
     if not isinstance(value, str) or value not in names:
         raise InputError(unknown(name, value, names))
@@ -89,7 +92,7 @@ def choice(name: str, value: object, known: Iterable[str]) -> str:
 
 
 def nested(name: str, value: _Value) -> _Value:
-    """Tables and lists within each other, at most 100 deep."""
+    """Check that tables and lists are nested at most 100 deep."""
     level: list[object] = [value]
     for _ in range(_MAX_DEPTH + 1):
         holders = {id(x): x for x in level if isinstance(x, Mapping | list | tuple)}.values()
@@ -100,7 +103,7 @@ def nested(name: str, value: _Value) -> _Value:
 
 
 def unknown(name: str, value: object, known: Iterable[str]) -> str:
-    """The message for a name that is not known, with the nearest one that is.
+    """Return the error message for an unknown name, which suggests the nearest known one.
 
     >>> unknown("activation", "Tahn", ["relu", "tanh"])
     "Unknown activation 'Tahn'. Did you mean 'tanh'? Choose from: relu, tanh."
@@ -114,7 +117,7 @@ def unknown(name: str, value: object, known: Iterable[str]) -> str:
 
 
 def signature(function: Callable[..., object]) -> inspect.Signature:
-    """`inspect.signature`, for a user's function whose annotations may name what is not imported.
+    """Call `inspect.signature` on a function whose annotations may name what is not imported.
 
     From Python 3.14 on, that call would evaluate them.
     """

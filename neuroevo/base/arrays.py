@@ -11,17 +11,19 @@ from neuroevo.checks import InputError
 
 
 def _is_tensor(kind: type) -> bool:
-    """By the class, since a frame has an attribute for each of its columns."""
+    """This asks the class, since a data frame has an attribute for each of its columns."""
     return hasattr(kind, "requires_grad")
 
 
 def _is_masked(kind: type) -> bool:
-    """By an attribute, since importing `numpy.ma` takes time."""
+    """This looks for an attribute, since importing `numpy.ma` takes time."""
     return issubclass(kind, np.ndarray) and hasattr(kind, "fill_value")
 
 
 def off_device(values: Any) -> Any:
-    """A PyTorch tensor, a masked array or a list of either as plain arrays; all else as it is.
+    """Convert a PyTorch tensor, a masked array or a list of either to plain arrays.
+
+    Any other value is returned as it is.
 
     A masked entry becomes NaN, where NumPy's own conversion would drop the mask.
     """
@@ -39,7 +41,7 @@ def off_device(values: Any) -> Any:
 
 
 def as_floats(name: str, values: ArrayLike) -> Floats:
-    """A float array. float32 stays float32; anything else becomes float64."""
+    """Convert values to a float array. float32 stays float32; anything else becomes float64."""
     if hasattr(values, "toarray"):
         raise InputError(f"{name} is a sparse matrix. Pass {name}.toarray().")
     try:
@@ -55,7 +57,7 @@ def as_floats(name: str, values: ArrayLike) -> Floats:
 
 
 def one_number(source: str, returned: object) -> float:
-    """What a user's function returned, as a float."""
+    """Convert what a user's function returned to a float."""
     value = np.asarray(off_device(returned))
     if value.size != 1 or value.dtype.kind not in "fiub":
         raise InputError(f"{source} must return one number, not {returned!r}.")
@@ -63,7 +65,7 @@ def one_number(source: str, returned: object) -> float:
 
 
 def as_examples(name: str, values: ArrayLike) -> NDArray[Any]:
-    """Finite rows of any shape. Whole numbers and truth values keep their type."""
+    """Return checked, finite rows of any shape. Whole numbers and truth values keep their type."""
     with suppress(ValueError):  # `as_floats` says what is wrong.
         array = np.asarray(values := off_device(values))
         if array.dtype.kind in "iub" and array.size and array.ndim > 1:
@@ -77,7 +79,7 @@ def as_examples(name: str, values: ArrayLike) -> NDArray[Any]:
 
 
 def as_rows(name: str, values: ArrayLike) -> Floats:
-    """A finite (rows, columns) array."""
+    """Convert values to a (rows, columns) array, and check that they are finite."""
     array = as_floats(name, values)
     if array.ndim != 2 or array.size == 0:
         hint = ""

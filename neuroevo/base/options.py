@@ -14,7 +14,7 @@ from neuroevo.checks import InputError, unknown
 
 
 class OptionError(InputError, TypeError):
-    """An unknown keyword. It is also the TypeError that Python itself would raise."""
+    """The error for an unknown keyword. It is also the TypeError that Python would raise."""
 
 
 @functools.cache
@@ -35,17 +35,17 @@ def _parameters(factory: Callable[..., object]) -> tuple[inspect.Parameter, ...]
 
 
 def option_names(factory: Callable[..., object]) -> list[str]:
-    """The parameters of a function or constructor, with those that it passes on to a base."""
+    """List the parameters of a function or constructor, and those that it passes to a base."""
     return [p.name for p in _parameters(factory) if p.kind is not p.VAR_POSITIONAL]
 
 
 def option_defaults(factory: Callable[..., object]) -> dict[str, Any]:
-    """The default of each option that has one."""
+    """Return the default of each option that has one."""
     return {p.name: p.default for p in _parameters(factory) if p.default is not p.empty}
 
 
 def options_of(built: object) -> dict[str, Any]:
-    """The options that an object keeps, with their values."""
+    """Return the options that an object keeps, with their values."""
     return {name: vars(built)[name] for name in option_names(type(built)) if name in vars(built)}
 
 
@@ -69,7 +69,7 @@ def check_options(factory: Callable[..., object], names: Collection[str]) -> Non
 
 
 def imported(what: str, name: str) -> Callable[..., object]:
-    """The class or function that "my_module:Name" names."""
+    """Import the class or function that "my_module:Name" names."""
     try:
         found: object = pkgutil.resolve_name(name)
     except (ImportError, SyntaxError, AttributeError, ValueError) as error:
@@ -83,7 +83,7 @@ class Configurable:
     """A base class that suggests the nearest option for a mistyped one, and shows its options."""
 
     def __new__(cls, *args: Any, **options: Any) -> Self:
-        if options:  # A copy, as of a problem for each generation, has none.
+        if options:  # Copying passes no options, so it skips the check.
             _check_names(cls, options)
         return super().__new__(cls)
 
@@ -107,7 +107,7 @@ class Recorded(Configurable):
         return self
 
     def given_options(self) -> tuple[tuple[Any, ...], dict[str, Any]]:
-        """The options that were not left to their defaults: any positional ones, then the named."""
+        """Return the arguments that the constructor was given: any positional ones, then the named."""
         arguments, options = self._given
         factory: Callable[..., object] = type(self)
         named = [p.name for p in _parameters(factory) if p.kind is p.POSITIONAL_OR_KEYWORD]

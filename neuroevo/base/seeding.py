@@ -12,7 +12,9 @@ _lock, _depth = threading.RLock(), 0
 
 @contextmanager
 def borrowed_globals() -> Iterator[None]:
-    """The block may seed the generators. Other threads wait, and the caller gets them back intact.
+    """Let the block seed the global generators, and restore their states afterwards.
+
+    Other threads wait meanwhile.
 
     Saving their states takes longer than a short episode, so only the outermost block does it.
     """

@@ -19,18 +19,18 @@ class Declaration(NamedTuple):
 
 
 class Digested:
-    """The base of networks and problems, which have a say in what `fingerprint` counts of them."""
+    """The base of networks and problems, which can choose what `fingerprint` counts of them."""
 
     #: Whether a subclass that is not declared with `stored` may keep caches and tallies. If it
     #: keeps every option under that option's name, its other attributes then do not count.
     may_keep_tallies = True
 
     def digested_settings(self, settings: dict[str, Any]) -> dict[str, Any]:
-        """What a digest counts, given the options or attributes that it would count by default."""
+        """Return what a digest counts, given the options or attributes that count by default."""
         return settings
 
     def former_attributes(self) -> dict[str, Any]:
-        """Attributes that the class has lost, but that stored digests of its subclasses hold."""
+        """Return the attributes that the class has lost, but that its subclasses' digests hold."""
         return {}
 
 
@@ -44,7 +44,7 @@ def stored(
     added: Mapping[str, Any] | None = None,
     derived: Iterable[str] = (),
 ) -> Callable[[_Class], _Class]:
-    """A decorator for a strategy, problem or network, or for a class that holds a run's state.
+    """Declare how to store a strategy, problem or network, or a class that holds a run's state.
 
     Without it, a class is known by its module and name, and its digest reads every attribute. A
     subclass adds to what its bases declare.
@@ -83,23 +83,23 @@ def stored(
 
 
 def declaration(kind: type) -> Declaration | None:
-    """The class's own declaration, or None if only a base has one."""
+    """Return the class's own declaration, or None if only a base has one."""
     found: Declaration | None = vars(kind).get("_stored_as")
     return found
 
 
 def declarations(kind: type) -> dict[type, Declaration]:
-    """The declarations of the class and its bases, the most basic first."""
+    """Return the declarations of the class and its bases, the most basic first."""
     return {base: found for base in reversed(kind.__mro__) if (found := declaration(base))}
 
 
 def first_options(kind: type) -> set[str]:
-    """The options that the digests of the class and its bases have always held."""
+    """Return the options that the digests of the class and its bases have always held."""
     return {name for found in declarations(kind).values() for name in found.options}
 
 
 def later_options(kind: type) -> dict[str, Any]:
-    """Each option that was added, with the value that files without it stand for."""
+    """Return each option that was added, with the value that files without it stand for."""
     first, later = first_options(kind), dict[str, Any]()
     for base, found in declarations(kind).items():
         later = {**option_defaults(base), **later, **found.added}
@@ -107,11 +107,11 @@ def later_options(kind: type) -> dict[str, Any]:
 
 
 def name_of(kind: type) -> str:
-    """A class's name in files: its tag, or else "module:name"."""
+    """Return a class's name in files: its tag, or else "module:name"."""
     found = declaration(kind)
     return found.tag if found else f"{kind.__module__}:{kind.__qualname__}"
 
 
 def tagged(tag: str) -> type:
-    """The class that has this tag."""
+    """Return the class that has this tag."""
     return _classes[tag]

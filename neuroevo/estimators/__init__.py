@@ -59,7 +59,8 @@ class NeuroevoClassifier(ClassifierMixin, NeuroevoEstimator):  # type: ignore[mi
         return self._fit(inputs, numbers, weights, len(self.classes_))
 
     def _problem(self, X: Floats, y: NDArray[Any], weights: Floats, **options: Any) -> Supervised:
-        # A class whose rows all have no weight keeps its output: a row of each joins, and leaves.
+        # A class whose rows all have no weight must keep its output. So a row of each class is
+        # added to build the problem, and is then taken out again.
         every = np.arange(len(self.classes_))
         rows = np.r_[np.arange(len(X)), 0 * every]
         unequal = weights[rows] if np.any(weights != 1) else None
@@ -67,11 +68,11 @@ class NeuroevoClassifier(ClassifierMixin, NeuroevoEstimator):  # type: ignore[mi
         return problem.subset(np.arange(len(X)))
 
     def predict_proba(self, X: ArrayLike) -> Floats:
-        """Probabilities, (rows, classes), in the order of `classes_`."""
+        """Return the probabilities, (rows, classes), in the order of `classes_`."""
         return self._outputs(X)
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
-        """The likeliest label for each row."""
+        """Return the likeliest label for each row."""
         best = self._outputs(X).argmax(axis=1)
         return np.asarray(self.classes_[best])
 
@@ -93,7 +94,7 @@ class NeuroevoRegressor(RegressorMixin, NeuroevoEstimator):  # type: ignore[misc
         return Regression(X, y, sample_weight=weights if np.any(weights != 1) else None, **options)
 
     def predict(self, X: ArrayLike) -> Floats:
-        """Values, (rows,) for one target and (rows, targets) for several."""
+        """Return predicted values, (rows,) for one target and (rows, targets) for several."""
         outputs = self._outputs(X)
         return outputs[:, 0] if outputs.shape[1] == 1 else outputs
 

@@ -119,7 +119,7 @@ class NeuroevoEstimator(BaseEstimator):  # type: ignore[misc]
     def _fit(self, X: Floats, y: NDArray[Any], weights: Floats, outputs: int) -> Self:
         """Train on checked rows, and set the fitted attributes."""
         method, default = self._method()
-        # A user's own loss knows no weights, so for that repeated rows stay.
+        # A user's own loss takes no weights, so repeated rows are not merged for it.
         X, y, weights = (X, y, weights) if callable(self.loss) else merged(X, y, weights)
         self._medians = np.median(X, axis=0).tolist()
         self._scales: tuple[Scales, Scales | None] | None = None
@@ -186,7 +186,7 @@ class NeuroevoEstimator(BaseEstimator):  # type: ignore[misc]
         return self.network_(validate_data(self, off_device(X), reset=False, dtype=np.float64))
 
     def to_model(self) -> Model:
-        """The fitted network as a `Model`, to save without pickle or to export."""
+        """Return the fitted network as a `Model`, to save without pickle or to export."""
         check_is_fitted(self)
         names = getattr(self, "feature_names_in_", [f"x{k}" for k in range(self.n_features_in_)])
         network, scales = self.network_, Scales(np.zeros(len(names)), np.ones(len(names)))

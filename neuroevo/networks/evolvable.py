@@ -64,10 +64,10 @@ class Evolvable(Digested, ABC):
 
     @abstractmethod
     def with_genes(self, block: Indices, genes: ArrayLike) -> Self:
-        """A copy in which the genes at the indices `block` have new values."""
+        """Return a copy in which the genes at the indices `block` have new values."""
 
     def __call__(self, X: ArrayLike) -> Floats:
-        """Outputs, (rows, outputs), for inputs X, (rows, inputs).
+        """Return the outputs, (rows, outputs), for inputs X, (rows, inputs).
 
         The problem applies its own output function to them, such as a softmax for classes.
         """
@@ -112,17 +112,20 @@ class Evolvable(Digested, ABC):
         return f"{self.n_weights} genes"
 
     def initialized(self, rng: Generator | int | None = None) -> Self:
-        """A copy with freshly drawn weights: by default, uniform within 0.5."""
+        """Return a copy with freshly drawn weights: by default, uniform within 0.5."""
         live = np.flatnonzero(self.mask)
         drawn = np.random.default_rng(rng).uniform(-0.5, 0.5, len(live)).astype(np.float32)
         return self.with_genes(live, drawn)
 
     def genes_by_layer(self) -> list[Indices]:
-        """The indices of each layer's genes, from input to output. Masked ones may be left in."""
+        """List the indices of each layer's genes, from input to output.
+
+        Masked genes may be left in.
+        """
         raise self._ungrouped("layer")
 
     def genes_by_unit(self) -> list[Indices]:
-        """The indices of each unit's genes. Masked ones may be left in."""
+        """List the indices of each unit's genes. Masked genes may be left in."""
         raise self._ungrouped("unit")
 
     def _ungrouped(self, group: str) -> InputError:
@@ -132,12 +135,15 @@ class Evolvable(Digested, ABC):
         )
 
     def pack(self) -> dict[str, Any]:
-        """All that a run can change of it, as arrays and plain values, for a checkpoint."""
+        """Return all that a run can change, as arrays and plain values for a checkpoint."""
         return {"weights": self.weights}
 
     @classmethod
     def unpack(cls, packed: Mapping[str, Any], like: Self | None) -> Self:
-        """The inverse of `pack`. `like` is the run's start network, if that is of this class."""
+        """Rebuild a network from what `pack` returned.
+
+        `like` is the run's start network, if that is of this class.
+        """
         if like is None:
             raise InputError(f"{cls.__name__} needs pack and unpack methods of its own.")
         live = np.flatnonzero(like.mask)
@@ -163,11 +169,11 @@ class Evolvable(Digested, ABC):
         return sums, memory
 
     def sums_for_rows(self, inputs: Floats) -> Floats:
-        """The output units' sums, (rows, outputs), for rows that each start with no memory."""
+        """Return the output units' sums, (rows, outputs). Each row starts with no memory."""
         return self.raw_step(inputs)[0]
 
     def sums_for_sequences(self, steps: Floats, lengths: Indices) -> Floats:
-        """The output units' sums, (steps, outputs), along sequences that lie end to end."""
+        """Return the output units' sums, (steps, outputs), for sequences that lie end to end."""
         firsts, sums = lengths.cumsum() - lengths, np.empty((len(steps), self.n_outputs))
         memory = None
         for step in range(lengths.max()):
@@ -178,15 +184,18 @@ class Evolvable(Digested, ABC):
         return sums
 
     def carries_memory(self) -> bool:
-        """Whether `step` passes a memory from one step to the next."""
+        """Say whether `step` passes a memory from one step to the next."""
         return _writes_step(type(self))
 
     def may_carry_memory(self) -> bool:
-        """Whether memory cannot be ruled out. A user's kind may keep state inside its calls."""
+        """Say whether the network might have a memory.
+
+        A user's kind may keep state in its calls.
+        """
         return True
 
     def copy_for_episode(self) -> Self:
-        """A copy that shares no state with this network, so that one episode may change it."""
+        """Return a copy that shares no state with this network, so that an episode may change it."""
         live = np.flatnonzero(self.mask)
         candidate = self.with_genes(live, self.weights[live])
         with suppress(Exception):
@@ -199,20 +208,20 @@ class Evolvable(Digested, ABC):
         return own
 
     def output_or(self, default: str) -> Activation:
-        """The network's own output function, or `default` if it has chosen none."""
+        """Return the network's own output function, or `default` if it has chosen none."""
         return default
 
     def with_default_output(self, default: str) -> Self:
-        """A copy with this output function, if the network can hold one and has none yet."""
+        """Return a copy with this output function, if the network can hold one and has none yet."""
         return self
 
     def observation_scaling(self) -> Scaling | None:
-        """The statistics that a run with `normalize=True` attached to the network, if any."""
+        """Return the statistics that a run with `normalize=True` gave the network, if any."""
         scaling: Scaling | None = vars(self).get("_observed_scaling")
         return scaling
 
     def with_observation_scaling(self, scaling: Scaling | None) -> Self:
-        """A copy that carries these statistics, which control problems and policies apply."""
+        """Return a copy that carries these statistics, for control problems and policies to apply."""
         if scaling == self.observation_scaling():
             return self
         labelled = copy.copy(self)
@@ -220,26 +229,26 @@ class Evolvable(Digested, ABC):
         return labelled
 
     def has_scaling_layer(self) -> bool:
-        """Whether a layer inside the network applies observation statistics already."""
+        """Say whether a layer inside the network applies observation statistics already."""
         return False
 
     def has_link_list(self) -> bool:
-        """Whether the network has a `link_list`, which kernels, model files and exports read."""
+        """Say whether the network has a `link_list`, for kernels, model files and exports to read."""
         return False
 
     def layered_twin(self, output: str) -> tuple[Any, Indices] | None:
-        """A `Network` that the kernels can score in this network's place, if there is one.
+        """Return a twin, a `Network` that the kernels can score in this one's place, or None.
 
         The twin has the output function `output`. It comes with each gene's place in its genome.
         """
         return None
 
     def computing_context(self) -> AbstractContextManager[None]:
-        """A context manager that `evolve` holds open for the whole run."""
+        """Return a context manager that `evolve` holds open for the whole run."""
         return nullcontext()
 
     def digested_settings(self, settings: dict[str, Any]) -> dict[str, Any]:
-        """A digest counts the mask and all that `pack` gives, beside the settings."""
+        """Add the mask and all that `pack` gives to the settings that a digest counts."""
         if not self.has_weights:
             return {**settings, "mask": None, "packed": None}
         return {**settings, "mask": self.mask, "packed": self.pack()}
@@ -250,7 +259,7 @@ class Evolvable(Digested, ABC):
 
 @functools.lru_cache
 def _writes_step(kind: type[Evolvable]) -> bool:
-    """Whether the class overrides `step`, and does not just use that name for something else."""
+    """Say whether the class overrides `step`, and does not just use that name for something else."""
     if kind.step is Evolvable.step or not inspect.isfunction(kind.step):
         return False
     names = list(inspect.signature(kind.step).parameters)

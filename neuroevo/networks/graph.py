@@ -115,15 +115,15 @@ class Graph(Linked):
         return self._layout.depths
 
     def genes_by_layer(self) -> list[Indices]:
-        """Each layer's incoming weights, delayed ones too, and its biases."""
+        """Return each layer's incoming weights, delayed ones too, and its biases."""
         return wiring.grouped(self.depths[self.targets])
 
     def genes_by_unit(self) -> list[Indices]:
-        """Each unit's incoming weights, delayed ones too, and its bias."""
+        """Return each unit's incoming weights, delayed ones too, and its bias."""
         return wiring.grouped(self.targets)
 
     def __call__(self, X: ArrayLike) -> Floats:
-        """Outputs, (rows, outputs), for inputs X, (rows, inputs), each row with an empty memory."""
+        """Return the outputs, (rows, outputs), for X, (rows, inputs). Each row has no memory."""
         return self.step(X)[0]
 
     def step(self, X: ArrayLike, memory: ArrayLike | None = None) -> tuple[Floats, Floats]:
@@ -140,7 +140,7 @@ class Graph(Linked):
         return activate(self.output, sums), held
 
     def run(self, sequence: ArrayLike) -> Floats:
-        """The outputs, (steps, outputs), over one sequence of inputs, (steps, inputs)."""
+        """Return the outputs, (steps, outputs), for one sequence of inputs, (steps, inputs)."""
         steps = parts.input_rows(sequence, self.n_inputs, self.scaling)
         return activate(self.output, self.sums_for_sequences(steps, np.array([len(steps)])))
 
@@ -148,7 +148,8 @@ class Graph(Linked):
         return self._stepper()(inputs, memory)
 
     def sums_for_sequences(self, steps: Floats, lengths: Indices) -> Floats:
-        order = np.argsort(-lengths, kind="stable")  # Those that still run are then the first.
+        # With the longest first, the sequences that still run are always the leading rows.
+        order = np.argsort(-lengths, kind="stable")
         firsts, sums = (lengths.cumsum() - lengths)[order], np.empty((len(steps), self.n_outputs))
         memory: Floats = np.zeros((len(lengths), len(self.remembered)))
         advance = self._stepper()
@@ -164,7 +165,8 @@ class Graph(Linked):
         bias, layers = first_output + self.n_outputs, []
         for units, read in layout.groups:
             own = weights[layout.starts[units.start] : layout.starts[units.stop]]
-            names = self.hidden[units.start - n_inputs : units.stop - n_inputs]  # None for outputs.
+            # A group of output units has no names here.
+            names = self.hidden[units.start - n_inputs : units.stop - n_inputs]
             matrix = own.reshape(units.stop - units.start, len(read)).T
             layers.append((units, read, matrix, names[:1] if len(set(names)) == 1 else names))
 
@@ -198,19 +200,22 @@ class Graph(Linked):
         return self._link_list(*links, list(self.hidden), layout.remembered.copy())
 
     def initialized(self, rng: Generator | int | None = None) -> Self:
-        """A copy with freshly drawn weights."""
+        """Return a copy with freshly drawn weights."""
         fan_in = np.bincount(self.targets[self.links], minlength=len(self.depths))
         fans = (fan_in + np.bincount(self.depths)[self.depths])[self.targets]
         return self._with(parts.drawn_weights(self.init, self.init_scale, fans, rng).astype(float))
 
     def with_genes(self, block: Indices, genes: ArrayLike) -> Self:
-        """A copy in which the genes at the indices `block` have new values."""
+        """Return a copy in which the genes at the indices `block` have new values."""
         weights = self.weights.copy()
         weights[block] = genes
         return self._with(weights)
 
     def with_wiring(self, layout: wiring.Wiring, hidden: tuple[str, ...], weights: Floats) -> Graph:
-        """A graph with the same ends and other links, which `Graphs` has checked already."""
+        """Return a graph with the same inputs and outputs, but with other links.
+
+        `Graphs` has checked those links already.
+        """
         links = {"sources": layout.sources, "targets": layout.targets, "delayed": layout.delayed}
         other = object.__new__(Graph)
         vars(other).update({name: getattr(self, name) for name in _KEPT}, hidden=hidden)

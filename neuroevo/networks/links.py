@@ -74,12 +74,12 @@ class Links(NamedTuple):
         return self.sources, self.starts, self.activations, self.remembered
 
     def as_lists(self) -> LinkLists:
-        """This network alone, in the form in which the kernels read several."""
+        """Return this one network in the form in which the kernels read several."""
         firsts = np.array([[0, self.n_units], [0, len(self.remembered)]], np.intp)
         return LinkLists(self.weights, *self.wiring, *firsts)
 
     def places(self, block: Indices) -> Indices:
-        """The place in this list of each of these live genes."""
+        """Return the place in this list of each of these live genes."""
         by_gene = np.argsort(self.genes, kind="stable")
         return np.asarray(by_gene[np.searchsorted(self.genes, block, sorter=by_gene)])
 
@@ -110,7 +110,7 @@ class Linked(Value, Configurable):
         return self.output, self.scaling, genes
 
     def digested_settings(self, settings: dict[str, Any]) -> dict[str, Any]:
-        """How weights would be drawn does not count once the network has them."""
+        """Leave out of a digest how weights are drawn, once the network has its weights."""
         unused = ("init", "init_scale") if self.has_weights else ()
         return {name: x for name, x in settings.items() if name not in unused}
 
@@ -142,16 +142,16 @@ class Linked(Value, Configurable):
         return f"{sizes} recurrent" if self.carries_memory() else sizes
 
     def replace(self, **changes: Any) -> Self:
-        """A copy with other values for some of the constructor's arguments."""
+        """Return a copy with other values for some of the constructor's arguments."""
         return type(self)(**{**Linked.pack(self), **changes})
 
     def pack(self) -> dict[str, Any]:
-        """The constructor's arguments."""
+        """Return the constructor's arguments."""
         return {**options_of(self), "weights": self._weights}
 
     @classmethod
     def unpack(cls, packed: Mapping[str, Any], like: Self | None = None) -> Self:
-        """The inverse of `pack`."""
+        """Rebuild a network from what `pack` returned."""
         return cls(**{**later_options(cls), **packed})
 
     def sums_for_rows(self, inputs: Floats) -> Floats:
@@ -170,7 +170,7 @@ class Linked(Value, Configurable):
 
     @abstractmethod
     def link_list(self) -> Links:
-        """The live genes as one list of links. The activations must be built-in ones."""
+        """Return the live genes as one list of links. The activations must be built-in ones."""
 
     def _link_list(
         self, genes: Indices, sources: Indices, starts: Indices, hidden: list[str], memory: Indices

@@ -140,29 +140,29 @@ class Network(Linked):
         return np.arange(len(self.sizes)).repeat(self.sizes)
 
     def genes_by_layer(self) -> list[Indices]:
-        """Each layer's live incoming weights and biases, from input to output."""
+        """Return each layer's live incoming weights and biases, from input to output."""
         return [layer.genes.start + np.flatnonzero(self.mask[layer.genes]) for layer in self.layers]
 
     def genes_by_unit(self) -> list[Indices]:
-        """Each unit's live incoming weights and its bias."""
+        """Return each unit's live incoming weights and its bias."""
         live = np.flatnonzero(self.mask)
         return np.split(live, np.flatnonzero(np.diff(self.targets[live])) + 1)
 
     def first_layer_of(self, block: Indices) -> int:
-        """The place in `layers` of the first layer that has one of these genes."""
+        """Return the place in `layers` of the first layer that has one of these genes."""
         start = int(block.min(initial=self.n_genes - 1))
         return sum(layer.genes.stop <= start for layer in self.layers)
 
     def matrices(self) -> list[Floats]:
-        """Each layer's genes as a (units, sources + 1) matrix, with the biases last."""
+        """Return each layer's genes as a (units, sources + 1) matrix, with the biases last."""
         return [self.weights[layer.genes].reshape(layer.width, -1) for layer in self.layers]
 
     def __call__(self, X: ArrayLike) -> Floats:
-        """Outputs, (rows, outputs), for inputs X, (rows, inputs)."""
+        """Return the outputs, (rows, outputs), for inputs X, (rows, inputs)."""
         return self.unit_values(X)[:, self.layers[-1].units].copy()
 
     def unit_values(self, X: ArrayLike) -> Floats:
-        """The value of every unit, inputs included, (rows, units)."""
+        """Return the value of every unit, inputs included, (rows, units)."""
         inputs = parts.input_rows(X, self.sizes[0], self.scaling)
         values = np.empty((len(inputs), sum(self.sizes)))
         values[:, : self.sizes[0]] = inputs
@@ -188,21 +188,22 @@ class Network(Linked):
         return self._link_list(genes, sources, starts, hidden, np.empty(0, dtype=np.intp))
 
     def initialized(self, rng: Generator | int | None = None) -> Self:
-        """A copy with freshly drawn weights."""
+        """Return a copy with freshly drawn weights."""
         fans = np.empty(self.n_genes, dtype=np.intp)
         for layer in self.layers:
             fans[layer.genes] = layer.fan_in + layer.width
         return self.replace(weights=parts.drawn_weights(self.init, self.init_scale, fans, rng))
 
     def with_genes(self, block: Indices, genes: ArrayLike) -> Self:
-        """A copy in which the genes at the indices `block` have new values."""
+        """Return a copy in which the genes at the indices `block` have new values."""
         weights = self.weights.copy()
-        weights[block] = np.asarray(genes, dtype=np.float64)  # Twice as fast as casting in place.
+        # This is twice as fast as casting in place.
+        weights[block] = np.asarray(genes, dtype=np.float64)
         weights[~self.mask] = 0.0
         return self._with(weights)
 
     def without(self, genes: Indices) -> Self:
-        """A copy in which these genes are masked."""
+        """Return a copy in which these genes are masked."""
         mask = self.mask.copy()
         mask[genes] = False
         mask.setflags(write=False)

@@ -21,12 +21,12 @@ PartitionLike: TypeAlias = Partition | str | Mapping[str, Any]
 
 
 def whole(network: Evolvable) -> list[Indices]:
-    """One block of every live gene."""
+    """Return one block that holds every live gene."""
     return [np.flatnonzero(network.mask)]
 
 
 def by_layer(network: Evolvable) -> list[Indices]:
-    """One block for each layer, of its live incoming weights and biases, from input to output.
+    """Return a block for each layer, from input to output: its live weights and biases.
 
     >>> from neuroevo import Network
     >>> by_layer(Network([1, 2, 1]))
@@ -36,7 +36,7 @@ def by_layer(network: Evolvable) -> list[Indices]:
 
 
 def by_neuron(network: Evolvable) -> list[Indices]:
-    """One block for each unit, of its live incoming weights and its bias.
+    """Return a block for each unit, which holds its live incoming weights and its bias.
 
     >>> from neuroevo import Network
     >>> by_neuron(Network([1, 2, 1]))
@@ -46,7 +46,7 @@ def by_neuron(network: Evolvable) -> list[Indices]:
 
 
 def random_blocks(size: int = 32, seed: int = 0) -> Partition:
-    """A partition that shuffles the live genes by `seed` into even blocks of at most `size`.
+    """Make a partition that shuffles the live genes by `seed` into even blocks of at most `size`.
 
     >>> from neuroevo import Network
     >>> [len(block) for block in random_blocks(3)(Network([1, 2, 1]))]
@@ -62,7 +62,7 @@ def _shuffled(network: Evolvable, size: int, seed: int) -> list[Indices]:
 
 
 def as_partition(spec: PartitionLike) -> Partition:
-    """A partition from a function, a built-in one's name, "my_module:my_function", or a table.
+    """Make a partition from a function, a built-in name, "my_module:my_function", or a table.
 
     A table has a "kind" and options, as in `{"kind": "random_blocks", "size": 8}`.
     """
@@ -86,7 +86,10 @@ def as_partition(spec: PartitionLike) -> Partition:
 
 
 def blocks_of(network: Evolvable, partition: Partition) -> list[Indices]:
-    """The partition's blocks without masked genes or empty blocks, each live gene in just one."""
+    """Return the partition's blocks, without masked genes or empty blocks.
+
+    Each live gene must be in exactly one block.
+    """
     given = partition(network)
     if not isinstance(given, Iterable):
         raise InputError(f"A partition must return blocks of gene indices, not {given!r}.")

@@ -74,7 +74,7 @@ def drawn_weights(init: str, scale: float, fans: Indices, rng: Generator | int |
     if init == "zeros":
         return np.zeros(len(fans))
     bounds = scale * np.sqrt(6 / fans) if init == "glorot" else np.full(len(fans), scale)
-    # Rounded, so that float32 and float64 strategies start from the very same point.
+    # The weights are rounded, so that float32 and float64 strategies start from the same point.
     return np.random.default_rng(rng).uniform(-bounds, bounds).astype(np.float32)
 
 

@@ -23,7 +23,7 @@ def Recurrent(
     init: str = "glorot",
     init_scale: float = 1.0,
 ) -> Graph:
-    """Layers in which each hidden layer also reads its own values of the step before.
+    """Build a layered graph in which each hidden layer also reads its values of the step before.
 
     Elman (1990), doi:10.1207/s15516709cog1402_1. Each argument is as for `Network`. A unit's
     genes are its weights from the layer before, then the delayed ones, then its bias.

@@ -67,7 +67,7 @@ def check_scaling(scaling: object, n_inputs: int) -> Scaling | None:
 
 
 def as_table(scaling: Scaling | None, n_inputs: int) -> Floats:
-    """The means and the gains, (2, inputs), as the kernels and the exports read them."""
+    """Return the means and the gains, (2, inputs), as the kernels and the exports read them."""
     if scaling is None:
         return np.array([np.zeros(n_inputs), np.ones(n_inputs)])
     return np.array([scaling.mean, scaling.gain])

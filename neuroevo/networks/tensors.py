@@ -52,7 +52,7 @@ class TensorNetwork(Value):
 
     @abstractmethod
     def fitted_to(self, rows: NDArray[Any]) -> Self:
-        """A copy that takes rows like these, and has the output function that it ends in."""
+        """Return a copy that takes rows like these, and has the output function that it ends in."""
 
     @abstractmethod
     def hold_examples(self, examples: Examples) -> HeldExamples:

@@ -91,7 +91,7 @@ class Optimizer(Toolbox, ABC):
         """
 
     def within_bounds(self, genes: Floats) -> Floats:
-        """The nearest genes, (..., genes), that this optimizer allows. By default it allows all.
+        """Return the nearest genes, (..., genes), that this optimizer allows; by default, any.
 
         A run calls this on the start network, which no `ask` has proposed. It also works on a
         template, such as the one that `for_block` gives.
@@ -138,7 +138,7 @@ class Optimizer(Toolbox, ABC):
             in_own_ranges(lambda part: work(part.start, part.stop, *arguments), rows, rows, threads)
 
     def starts_from_zeros(self) -> bool:
-        """Whether a network without hidden units should start from zeros, not random weights."""
+        """Say whether a network without hidden units should start from zeros, not random weights."""
         return False
 
     def history_row(self) -> dict[str, float]:
@@ -146,7 +146,7 @@ class Optimizer(Toolbox, ABC):
         return {}
 
     def for_block(self, block: Indices, mask: Mask) -> Self:
-        """A copy of this template, with each list of values for single genes cut to one block.
+        """Copy this template, and cut each list of values for single genes down to one block.
 
         Such a list, like `low` of DEAP's operators, has a value for each of a network's genes or
         for each live one. `block` holds the indices of the block's genes, and `mask` says which of
@@ -230,7 +230,7 @@ class Optimizer(Toolbox, ABC):
 
 
 def ignores_losers(optimizer: Optimizer) -> bool:
-    """Whether the optimizer has a `losses_to_beat`, and no subclass has replaced `tell` since.
+    """Say whether the optimizer has a `losses_to_beat`, and no subclass has replaced `tell` since.
 
     A `tell` that was written later may read every loss, so scoring must not stop early for it.
     """

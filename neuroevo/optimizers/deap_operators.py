@@ -66,16 +66,16 @@ _CUTTING = ("cxOnePoint", "cxTwoPoint", "cxTwoPoints")
 
 
 def deap_name(operator: Operator) -> str | None:
-    """The name of DEAP's own operator, if this is one, under any arguments and decorators."""
+    """Return the name of DEAP's own operator, even under arguments and decorators, or None."""
     while isinstance(operator, partial):
         operator = operator.func
     if str(getattr(operator, "__module__", "")).startswith("deap."):
         return str(getattr(operator, "__name__", type(operator).__name__))
-    return getattr(operator, "deap_name", None)  # `Toolbox.decorate` leaves it there.
+    return getattr(operator, "deap_name", None)  # `Toolbox.decorate` sets this attribute.
 
 
 def keywords_of(operator: Operator) -> dict[str, Any]:
-    """The keyword arguments that were registered with the operator."""
+    """Return the keyword arguments that were registered with the operator."""
     if not isinstance(operator, partial):
         return {}
     return {**keywords_of(operator.func), **operator.keywords}
@@ -96,7 +96,7 @@ def check(slot: str, operator: partial[Any]) -> None:
 
 
 def for_block(operator: partial[Any], block: Indices, mask: Mask) -> partial[Any]:
-    """DEAP's operator, with each list of values for single genes cut down to the block's genes."""
+    """Return DEAP's operator, with each list of values for single genes cut down to the block."""
     given = keywords_of(operator) if deap_name(operator) else {}
     cut = {}
     for name in _PER_GENE:
@@ -111,7 +111,7 @@ def for_block(operator: partial[Any], block: Indices, mask: Mask) -> partial[Any
 
 
 def _individuals(operator: Operator, genes: Floats) -> list[Individual]:
-    """The rows as individuals, clipped to the operator's `low` and `up` if it has those.
+    """Make individuals of the rows, clipped to the operator's `low` and `up` if it has those.
 
     DEAP's bounded operators go into complex numbers on genes outside their bounds.
     """
@@ -125,7 +125,7 @@ def _individuals(operator: Operator, genes: Floats) -> list[Individual]:
 def _calling(operator: Operator, rng: Generator) -> Iterator[None]:
     """Seed the global generators for an operator, and explain an error in one of DEAP's own."""
     try:
-        with borrowed_globals():  # DEAP draws from them.
+        with borrowed_globals():  # DEAP draws from the global generators.
             seed_globals(int(rng.integers(2**32)))
             yield
     except Exception as error:
@@ -138,13 +138,14 @@ def _calling(operator: Operator, rng: Generator) -> Iterator[None]:
 
 
 def select(operator: Operator, genes: Floats, losses: Floats, k: int, rng: Generator) -> Indices:
-    """The k rows that a selection of individuals chooses."""
+    """Return the k rows that a selection of individuals chooses."""
     individuals = Individual.rows(genes)
     # The lexicase selectors subtract losses, and infinity minus infinity is NaN.
     finite = np.minimum(losses, 1e300).tolist()
     for row, (individual, loss) in enumerate(zip(individuals, finite, strict=True)):
         individual.fitness.values, individual.row = (loss,), row
-    # Asked for everyone, these would select nothing. The better half stands in twice.
+    # Asked for the whole population, a truncating selector would drop nobody. So it chooses the
+    # better half, which then counts twice.
     halved = k == len(genes) and deap_name(operator) in _TRUNCATING
     with _calling(operator, rng):
         chosen = operator(individuals, max(1, k // 2) if halved else k)
@@ -153,7 +154,7 @@ def select(operator: Operator, genes: Floats, losses: Floats, k: int, rng: Gener
 
 
 def mate(operator: Operator, first: Floats, second: Floats, rng: Generator) -> tuple[Any, Any]:
-    """The first and the second children of each pair of rows, by a crossover of individuals."""
+    """Return the first and second children of each pair of rows, by a crossover of individuals."""
     if first.shape[1] == 1 and deap_name(operator) in _CUTTING:
         return first, second  # One gene has nowhere to be cut.
     with _calling(operator, rng):
@@ -163,7 +164,7 @@ def mate(operator: Operator, first: Floats, second: Floats, rng: Generator) -> t
 
 
 def mutate(operator: Operator, genes: Floats, rng: Generator) -> Any:
-    """A mutant of each row, by a mutation of individuals."""
+    """Return a mutant of each row, by a mutation of individuals."""
     with _calling(operator, rng):
         mutants = list(map(operator, _individuals(operator, genes)))
     _check_returned("mutate", mutants, 1)

@@ -45,7 +45,7 @@ class Toolbox(Recorded, base.Toolbox):  # type: ignore[misc]
     _registered_with: dict[str, Any] | None = None
 
     def __new__(cls, *args: Any, **options: Any) -> Self:
-        # Here and not in __init__, so that a subclass need not call super().__init__().
+        # This is not in __init__, so that a subclass need not call super().__init__().
         self = super().__new__(cls, *args, **options)
         self.__dict__ = {**vars(base.Toolbox()), **vars(self)}
         return self

@@ -32,7 +32,7 @@ _DAMAGE = (
 
 
 class NewerFormat(InputError):
-    """A sound file that only a later release can read."""
+    """The error for a sound file that only a later release can read."""
 
 
 def write_archive(
@@ -55,7 +55,7 @@ def write_archive(
 def read_archive(
     path: str | PathLike[str], kind: str, version: int
 ) -> Iterator[tuple[dict[str, Any], Arrays]]:
-    """The header and the arrays of a file of this kind, in this format version or an earlier one.
+    """Yield the header and the arrays of a file of this kind, in this format or an earlier one.
 
     Interpret them inside the `with` block: a missing key or a wrong value there is reported as
     damage to the file. No array is larger than the bytes that back it.

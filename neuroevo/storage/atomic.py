@@ -12,7 +12,7 @@ from typing import BinaryIO
 
 @contextmanager
 def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
-    """A binary file that takes the place of `path` only once it is complete and on the disk.
+    """Yield a binary file that replaces `path` only once it is complete and on the disk.
 
     An error of the system, such as a full disk, names `path`.
     """
@@ -40,7 +40,7 @@ def remove_partials(target: Path) -> None:
 
 
 def _mark_of(target: Path) -> str:
-    """The prefix of a target's partial files. It is a digest, so short and free of wildcards."""
+    """Return the prefix of a target's partial files: a short digest, which has no wildcards."""
     return f".{hashlib.sha256(os.fsencode(target.name)).hexdigest()[:16]}"
 
 

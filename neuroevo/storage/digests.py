@@ -19,7 +19,7 @@ IGNORED = {"n_jobs", "_given", "_takes_rng", "_registered_with", "_layout", "clo
 
 
 def fingerprint(*values: object, substitute: Callable[[Any], object] | None = None) -> str:
-    """A SHA-256 digest of strategies, networks, problems, arrays and plain values.
+    """Return a SHA-256 digest of strategies, networks, problems, arrays and plain values.
 
     An object counts by the options that its class declares with `stored`, or else by its
     attributes. Functions and classes count by their names and never by their code. A function of
@@ -129,7 +129,7 @@ class Describer:
 
 
 def _declared_settings(value: object, later: dict[str, Any]) -> dict[str, Any]:
-    """The object's options; or its attributes, if it keeps an option under some other name."""
+    """Return the object's options, or its attributes if it keeps an option under another name."""
     settings, own = {}, vars(value)
     for name in {*first_options(type(value)), *later, *option_names(type(value))}:
         if name not in own and f"_{name}" in own:
@@ -144,7 +144,7 @@ def _declared_settings(value: object, later: dict[str, Any]) -> dict[str, Any]:
 
 
 def _attributes(value: object) -> dict[str, Any]:
-    """The attributes that count for an object whose class does not declare its options."""
+    """Return the attributes that count for an object whose class does not declare its options."""
     derived = {name for found in declarations(type(value)).values() for name in found.derived}
     attributes = {name: x for name, x in vars(value).items() if name not in IGNORED | derived}
     if not (isinstance(value, Digested) and value.may_keep_tallies):
@@ -156,7 +156,7 @@ def _attributes(value: object) -> dict[str, Any]:
 
 
 def _contents(value: object) -> object:
-    """The parts from which `copy` or `pickle` would make the object again."""
+    """Return the parts from which `copy` or `pickle` would make the object again."""
     try:
         recipe = value.__reduce_ex__(2)
     except TypeError:

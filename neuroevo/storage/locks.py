@@ -34,7 +34,8 @@ def locked(lock_file: Path, refusal: str) -> Iterator[None]:
     try:
         yield
     finally:
-        # While it is held: filelock takes no lock on a file that is gone. Windows removes it later.
+        # The file is deleted while the lock is held, since filelock takes no lock on a file that is
+        # gone. Windows removes it later.
         with suppress(OSError):
             lock_file.unlink()
         lock.release()

@@ -66,7 +66,7 @@ def hint_for_old_checkpoint(header: dict[str, Any], changed: list[str]) -> str:
 
 
 def version_1_fingerprints(value: object) -> list[str]:
-    """The digests that a checkpoint of version 1 may hold for a strategy, network or problem.
+    """Return the digests that a version 1 checkpoint may hold for a strategy, network or problem.
 
     That version counted attributes, whatever a class declared. The other two digests keep later
     options too, since a subclass's own attribute may have such a name.
@@ -76,7 +76,7 @@ def version_1_fingerprints(value: object) -> list[str]:
 
 
 def _without_untouched_options(value: Any) -> Any:
-    """A copy that lacks the later options which its base's constructor left at their defaults."""
+    """Return a copy without the later options that its base's constructor left at their defaults."""
     if not (later := later_options(type(value))):
         return value
     bare = copy.copy(value)

@@ -38,7 +38,8 @@ def pack_network(network: Network | Graph) -> tuple[dict[str, Any], Arrays]:
     else:
         layout = {name: getattr(network, name) for name in _LAYOUT}
         arrays = {"weights": network.weights, "mask": network.mask}
-        if not network.bias:  # Only then, so that release 0.1 can read all other networks.
+        # It is stored only if False, so that release 0.1 can read all other networks.
+        if not network.bias:
             layout["bias"] = False
     if network.scaling is not None:
         layout["scaling"] = dataclasses.asdict(network.scaling)
@@ -46,12 +47,12 @@ def pack_network(network: Network | Graph) -> tuple[dict[str, Any], Arrays]:
 
 
 def is_first_layout(layout: Mapping[str, Any]) -> bool:
-    """Whether version 1 of the file formats can hold a network with this layout."""
+    """Say whether version 1 of the file formats can hold a network with this layout."""
     return layout.keys() == set(_LAYOUT)
 
 
 def unpack_network(layout: Mapping[str, Any], arrays: Arrays) -> Any:
-    """The inverse of `pack_network`: a `Network` or a `Graph`."""
+    """Rebuild a `Network` or a `Graph` from what `pack_network` returned."""
     options = dict(layout)
     if "scaling" in options:
         options["scaling"] = Scaling(**options["scaling"])

@@ -13,7 +13,7 @@ _INSTALLED = tuple(map(sysconfig.get_path, ("stdlib", "purelib", "platlib")))
 
 
 def is_users(module: str | None) -> bool:
-    """Whether the module of this name is neither ours, nor Python's, nor an installed one."""
+    """Say whether the module of this name is neither ours, nor Python's, nor an installed one."""
     if (module or "").partition(".")[0] in ("neuroevo", "neuroevo_strategies", "builtins"):
         return False
     file = getattr(sys.modules.get(module or ""), "__file__", None) or ""
@@ -21,7 +21,7 @@ def is_users(module: str | None) -> bool:
 
 
 def bound_constants(value: object) -> list[object]:
-    """A function's defaults, and the numbers, texts and arrays that it encloses and never sets."""
+    """Return a function's defaults, and the numbers, texts and arrays it encloses but never sets."""
     if not isinstance(value, FunctionType):
         return []
     bound = *_enclosed(value), *(value.__defaults__ or ()), *(value.__kwdefaults__ or {}).values()

@@ -17,7 +17,7 @@ from neuroevo.torch.perceptron import ACTIVATION_CLASSES
 
 
 def to_torch(network: Network | Graph, *, dtype: torch.dtype = torch.float32) -> nn.Module:
-    """A module with the same outputs, output function and input scaling included.
+    """Convert a network to a module with the same outputs, output function and input scaling.
 
     A `Network` with all its links and no shortcuts becomes a `Sequential` of `Linear` layers. In
     any other, a link or bias that is absent stays absent under training.
@@ -52,7 +52,10 @@ def _is_full(network: Network) -> bool:
 
 
 def _linear(matrix: Floats, bias: bool) -> nn.Linear:
-    """A layer with these weights. It is made on the meta device, to draw no random numbers."""
+    """Return a layer with these weights.
+
+    The layer is made on the meta device, so that it draws no random numbers.
+    """
     layer = nn.Linear(matrix.shape[1] - 1, len(matrix), bias, device="meta")
     layer.weight = nn.Parameter(torch.tensor(np.array(matrix[:, :-1])))
     if bias:

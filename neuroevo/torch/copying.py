@@ -11,15 +11,15 @@ from torch import Tensor, nn
 
 
 def tensors_in(part: nn.Module) -> Iterator[tuple[str, Tensor]]:
-    """A module's own parameters, buffers and plain tensors, without those of its submodules."""
+    """Return a module's own parameters, buffers and plain tensors, but not its submodules'."""
     yield from part.named_parameters(recurse=False, remove_duplicate=False)
     yield from part.named_buffers(recurse=False, remove_duplicate=False)
     yield from ((name, x) for name, x in vars(part).items() if isinstance(x, Tensor))
 
 
 def copied(module: nn.Module, values: Callable[[Tensor], Tensor]) -> nn.Module:
-    """A deep copy that holds `values(tensor)` for each tensor. Shared tensors stay shared."""
-    copies: dict[int, Any] = {}  # By the id of the original, as in the memo of `deepcopy`.
+    """Make a deep copy that holds `values(tensor)` for each tensor. Shared tensors stay shared."""
+    copies: dict[int, Any] = {}  # The key is the original's id, as in the memo of `deepcopy`.
     for part in module.modules():
         for _, tensor in tensors_in(part):
             if id(tensor) not in copies:
@@ -42,7 +42,7 @@ def copied(module: nn.Module, values: Callable[[Tensor], Tensor]) -> nn.Module:
 
 
 def copy_on_write(tensor: Tensor) -> Tensor:
-    """A copy that takes no memory until it or the original is written to, where PyTorch can.
+    """Return a copy that takes no memory until it or the original is written to, where PyTorch can.
 
     PyTorch has only a private function for that. Without it, a plain copy differs only in cost.
     """
@@ -52,7 +52,7 @@ def copy_on_write(tensor: Tensor) -> Tensor:
 
 
 def _functions_in(module: nn.Module) -> set[FunctionType]:
-    """The functions that submodules hold: as attributes, in lists, or in dicts, as hooks are."""
+    """Find the functions that submodules hold: as attributes, in lists, or in dicts, like hooks."""
     found: list[object] = []
     for part in module.modules():
         for value in vars(part).values():
@@ -74,7 +74,7 @@ def _content(cell: CellType) -> object:
 
 
 def _with_own_cells(function: FunctionType, parts: set[int]) -> FunctionType:
-    """A copy of the function with new cells for the variables that hold one of the `parts`."""
+    """Copy the function, with new cells for the variables that hold one of the `parts`."""
     closure = function.__closure__ or ()
     cells = tuple(CellType(x.cell_contents) if id(_content(x)) in parts else x for x in closure)
     new = FunctionType(function.__code__, function.__globals__, None, function.__defaults__, cells)

@@ -10,7 +10,7 @@ from neuroevo.checks import InputError
 
 
 def checked_device(given: object) -> torch.device:
-    """The device with its index, after a check that it can hold a number and give it back."""
+    """Return the device with its index, after checking that it can store and return a number."""
     try:
         device = torch.device(given)
     except (RuntimeError, TypeError):
@@ -28,7 +28,7 @@ def checked_device(given: object) -> torch.device:
 
 
 def sent(tensor: Tensor, device: torch.device) -> Tensor:
-    """A copy of one of the module's tensors on the device."""
+    """Return a copy of one of the module's tensors on the device."""
     try:
         return tensor.detach().to(device, copy=True)
     except TypeError as error:
@@ -39,7 +39,10 @@ def sent(tensor: Tensor, device: torch.device) -> Tensor:
 
 
 def fetched(tensor: Tensor) -> Tensor:
-    """A float64 copy on the CPU. It moves before it widens, since Apple's GPUs have no float64."""
+    """Return a float64 copy on the CPU.
+
+    The tensor moves before it widens, since Apple's GPUs have no float64.
+    """
     return tensor.detach().cpu().to(torch.float64, copy=True)
 
 
@@ -79,5 +82,5 @@ _EXACT_CUDNN = _ExactCuDNN()
 
 
 def full_precision(device: torch.device) -> AbstractContextManager[None]:
-    """A context in which the device computes in true float32 and repeats its results."""
+    """Return a context in which the device computes in true float32 and repeats its results."""
     return _EXACT_CUDNN if device.type == "cuda" else nullcontext()

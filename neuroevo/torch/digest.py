@@ -24,7 +24,7 @@ _DEEPEST = 6
 
 
 def description_of(module: nn.Module) -> list[Any]:
-    """Each submodule's class, settings and tensors, in a form that `fingerprint` takes."""
+    """Return each submodule's class, settings and tensors, in a form that `fingerprint` takes."""
     evolving = {id(slot.parameter) for slot in slots_of(module)}
     names = {id(part): path for path, part in module.named_modules()}
     for path, part in module.named_modules():
@@ -53,7 +53,10 @@ def _digest(tensor: Tensor) -> str:
 
 
 def _settings_of(part: nn.Module) -> dict[str, object]:
-    """A submodule's attributes. Of PyTorch's own classes, only those that outlast a release."""
+    """Return a submodule's attributes.
+
+    For PyTorch's own classes, only the attributes that outlast a release count.
+    """
     names = set(vars(part)) - _OF_EVERY_MODULE
     if type(part).__module__.startswith("torch."):
         names &= {*getattr(part, "__constants__", ()), "num_heads", "activation"}
@@ -61,7 +64,7 @@ def _settings_of(part: nn.Module) -> dict[str, object]:
 
 
 def _plain(value: Any, names: Mapping[int, str], depth: int, is_within: bool = False) -> object:
-    """The value as plain data, with each part of the module replaced by its name in `names`.
+    """Return the value as plain data, with each part of the module replaced by its name in `names`.
 
     An object such as a config counts by its attributes, and an object within it by its class.
     """

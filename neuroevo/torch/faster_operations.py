@@ -34,7 +34,7 @@ class FasterOperations(TorchFunctionMode):  # type: ignore[misc]
 
 
 def _linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor | None:
-    """A linear layer with the rows last in memory, so that all candidates share one product."""
+    """Compute a linear layer with the rows last in memory, so all candidates share one product."""
     if not (input.is_cpu and input.ndim == weight.ndim == 2):
         return None
     sums = weight @ input.T
@@ -51,7 +51,7 @@ def _pooled(
     ceil_mode: bool = False,
     return_indices: bool = False,
 ) -> Tensor | None:
-    """Max pooling as the maximum of shifted slices, axis by axis.
+    """Compute max pooling as the maximum of shifted slices, axis by axis.
 
     PyTorch's form also finds each maximum's place, for gradients, one value at a time. In a small
     convolutional network that takes longer than all the rest.

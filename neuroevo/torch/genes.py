@@ -35,7 +35,7 @@ class Slot(NamedTuple):
 
 
 def slots_of(module: nn.Module) -> list[Slot]:
-    """The parameters that require gradients, in the order of `module.parameters()`."""
+    """Return the parameters that require gradients, in the order of `module.parameters()`."""
     slots, seen, end = [], set(), 0
     for owner in module.modules():
         for name, parameter in owner.named_parameters(recurse=False):
@@ -47,7 +47,7 @@ def slots_of(module: nn.Module) -> list[Slot]:
 
 
 def mask_of(slots: list[Slot]) -> Mask:
-    """Which genes may move, (genes,).
+    """Return which genes may move, (genes,).
 
     The values that gradients never move stay fixed here too. They are an embedding's padding row,
     and the signs that `orthogonal` keeps on a weight's diagonal under Householder's map.
@@ -90,7 +90,7 @@ class BlockLayout:
             self._places = torch.tensor(genes.searchsorted(block), device=values[0].device)
 
     def parameters(self, chunk: Tensor) -> list[Tensor]:
-        """Each touched slot's values, (candidates, *shape), for genes (candidates, block)."""
+        """Return each touched slot's values, (candidates, *shape), for genes (candidates, block)."""
         if self._places is not None:
             held = torch.cat([x.flatten().to(chunk.dtype) for x in self._touched])
             chunk = held.repeat(len(chunk), 1).index_copy_(1, self._places, chunk)
@@ -98,18 +98,18 @@ class BlockLayout:
         return [genes.to(x.dtype).contiguous().view(-1, *x.shape) for genes, x in pairs]
 
     def among_all(self, own: list[Tensor]) -> list[Tensor]:
-        """A tensor for every slot, given a candidate's `own` for the touched slots."""
+        """Return a tensor for every slot, given a candidate's `own` tensors for the touched slots."""
         changed = dict(zip(self.slots, own, strict=True))
         return [changed.get(k, value) for k, value in enumerate(self._values)]
 
 
 def by_layer(slots: list[Slot]) -> list[Indices]:
-    """The genes of each submodule's own parameters."""
+    """Return the genes of each submodule's own parameters."""
     return [np.concatenate([slot.indices for slot in own]) for own in _by_owner(slots)]
 
 
 def by_unit(slots: list[Slot]) -> list[Indices]:
-    """The genes of each unit. Within a layer, parameters with equally many rows share units."""
+    """List the genes of each unit. In a layer, parameters with equally many rows share units."""
     units = []
     for own in _by_owner(slots):
         alike: dict[object, list[tuple[Indices, Indices]]] = defaultdict(list)
@@ -130,13 +130,13 @@ def _row_of_each_gene(slot: Slot) -> Indices:
     shape, places = [*slot.parameter.shape, 1], np.arange(slot.parameter.numel())
     rows: Indices = places // (len(places) // shape[0])
     if isinstance(slot.owner, _TRANSPOSED) and slot.name == "weight":
-        # Its axes are the input channel, and the output channel within the group.
+        # This weight's axes are the input channel, and the output channel within the group.
         group = rows // (shape[0] // slot.owner.groups)
         rows = group * shape[1] + places // (len(places) // (shape[0] * shape[1])) % shape[1]
     return rows
 
 
 def _stack_of(slot: Slot) -> str:
-    """The layer and direction within a recurrent submodule, as in "_l1_reverse"."""
+    """Return the layer and direction within a recurrent submodule, as in "_l1_reverse"."""
     found = re.search(r"_l\d+.*", slot.name) if isinstance(slot.owner, nn.RNNBase) else None
     return found[0] if found else ""

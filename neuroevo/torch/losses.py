@@ -35,7 +35,7 @@ class Answers(NamedTuple):
     output: str
 
     def of_rows(self, rows: Tensor) -> "Answers":
-        """The answers of a minibatch."""
+        """Return the answers of a minibatch."""
         return Answers(self.targets[:, rows], self.labels[rows], self.weights[rows], self.output)
 
 
@@ -45,7 +45,7 @@ def activated(name: str, sums: Tensor) -> Tensor:
 
 
 def losses_of(outputs: Tensor, answers: Answers, loss: Loss) -> Tensor:
-    """Each candidate's loss, (population,), from its raw outputs, (population, rows, outputs)."""
+    """Return the losses, (population,), for the raw outputs, (population, rows, outputs)."""
     if callable(loss):  # A user's loss takes arrays, so these outputs leave the device.
         with np.errstate(all="ignore"):
             own = [np.inf if np.isnan(x).any() else loss(x) for x in fetched(outputs).numpy()]
@@ -67,14 +67,14 @@ def losses_of(outputs: Tensor, answers: Answers, loss: Loss) -> Tensor:
 
 
 def labels_of(values: Tensor, output: str) -> Tensor:
-    """The class that values or targets stand for. Their second-last axis is the outputs."""
+    """Return the class that values or targets stand for. Their second-last axis is the outputs."""
     if values.shape[-2] == 1:
         return (values[..., 0, :] > (0.0 if output == "tanh" else 0.5)).long()
     return values.max(-2).indices
 
 
 def _label_scores(values: Tensor, answers: Answers, loss: str) -> Tensor:
-    """Each candidate's accuracy, or its F1 averaged over the classes."""
+    """Return each candidate's accuracy, or its F1 averaged over the classes."""
     _, labels, weights, output = answers
     predicted = labels_of(values, output)
     hits = (predicted == labels) * weights

@@ -19,7 +19,7 @@ _CASTS = (Tensor.to, Tensor.type_as)
 
 
 def max_tensor_bytes(device: torch.device) -> int:
-    """The limit on the size of one tensor. A computation holds a few tensors at a time."""
+    """Return the limit on the size of one tensor. A computation holds a few tensors at a time."""
     return 8_000_000 if device.type == "cpu" else 256_000_000
 
 
@@ -50,7 +50,7 @@ class LargestTensor(TorchFunctionMode):  # type: ignore[misc]
 
 
 def _hidden_factor(func: object, given: list[Tensor]) -> int:
-    """How many times larger than its result a tensor is that the function makes in C++."""
+    """Return how many times larger than its result a tensor is that the function makes in C++."""
     if func is functional.scaled_dot_product_attention and given[0].ndim != 4:
         # Without an axis of heads there is no fused kernel, so each query meets each key in memory.
         return int(-(-given[1].shape[-2] // given[2].shape[-1]))

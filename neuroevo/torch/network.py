@@ -115,7 +115,7 @@ class TorchNetwork(TensorNetwork, Configurable):
         return f"{type(self.skeleton.module).__name__} {shown}"
 
     def module(self) -> nn.Module:
-        """A copy of the module with these weights, on the device and in evaluation mode.
+        """Return a copy of the module with these weights, on the device and in evaluation mode.
 
         Its frozen part takes no memory of its own until it is written to. If the network has a
         `scaling`, the result is a `Sequential` of a layer that applies it, and then the module.
@@ -123,7 +123,7 @@ class TorchNetwork(TensorNetwork, Configurable):
         return self._standardized(self.skeleton.built(self.tensors).module)
 
     def __call__(self, *args: Any, **keywords: Any) -> Any:
-        """What the module gives for these arguments, without gradients.
+        """Call the module with these arguments, without gradients.
 
         One array or list of numbers, (rows, ...), is converted to the type that the module takes,
         and gives a float64 array, (rows, outputs).
@@ -134,7 +134,7 @@ class TorchNetwork(TensorNetwork, Configurable):
         return self.step(args[0])[0]
 
     def step(self, X: ArrayLike, memory: Any = None) -> tuple[Floats, Any]:
-        """The outputs, (rows, outputs), for an array, and a recurrent module's next state."""
+        """Return the outputs, (rows, outputs), for an array, and a recurrent module's next state."""
         rows = as_examples("X", X)
         if self.scaling is not None:
             flat = parts.input_rows(
@@ -145,14 +145,14 @@ class TorchNetwork(TensorNetwork, Configurable):
         return _as_array(outputs), memory
 
     def with_genes(self, block: Indices, genes: ArrayLike) -> Self:
-        """A copy in which the genes at the indices `block` have new values."""
+        """Return a copy in which the genes at the indices `block` have new values."""
         weights = self.weights.copy()
         with np.errstate(over="ignore"):
             weights[block] = genes
         return self._with(_weights=weights)
 
     def initialized(self, rng: Generator | int | None = None) -> Self:
-        """A copy whose genes are drawn afresh, by each layer's own `reset_parameters`.
+        """Return a copy whose genes are drawn afresh, by each layer's own `reset_parameters`.
 
         A parameter that no such method draws keeps its values, as does a reparametrized weight.
         """
@@ -160,7 +160,7 @@ class TorchNetwork(TensorNetwork, Configurable):
         owners = {id(slot.owner): slot.owner.cpu() for slot in slots_of(module)}
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(int(np.random.default_rng(rng).integers(2**63)))
-            for owner in reversed(owners.values()):  # Submodules first, as in a constructor.
+            for owner in reversed(owners.values()):  # Submodules come first, as in a constructor.
                 for name in ("reset_parameters", "_reset_parameters"):
                     if hasattr(owner, name):
                         getattr(owner, name)()
@@ -168,11 +168,11 @@ class TorchNetwork(TensorNetwork, Configurable):
         return self._with(_weights=np.where(self.mask, drawn, self.weights))
 
     def genes_by_layer(self) -> list[Indices]:
-        """Each submodule's own genes, in the order in which the submodules were assigned."""
+        """Return each submodule's own genes, in the order in which the submodules were assigned."""
         return by_layer(self.skeleton.slots)
 
     def genes_by_unit(self) -> list[Indices]:
-        """The genes of each row or output channel, with its bias."""
+        """Return the genes of each row or output channel, with its bias."""
         return by_unit(self.skeleton.slots)
 
     @functools.cached_property
@@ -182,7 +182,7 @@ class TorchNetwork(TensorNetwork, Configurable):
 
     @functools.cached_property
     def _stages(self) -> Stages:
-        """This network's own module, so that nothing cached passes between candidates."""
+        """Return this network's own module, so that nothing cached passes between candidates."""
         return self.skeleton.built(self.tensors)
 
     @functools.cached_property
@@ -241,7 +241,7 @@ class TorchNetwork(TensorNetwork, Configurable):
         return twin.with_genes(places, self.weights), places
 
     def digested_settings(self, settings: dict[str, Any]) -> dict[str, Any]:
-        """A digest counts the module's description and the genes, and not the device."""
+        """Make a digest count the module's description and the genes, but not the device."""
         return {
             "weights": self.weights,
             "module": self.skeleton.description,

@@ -68,7 +68,8 @@ class OutputTracker(TorchFunctionMode):  # type: ignore[misc]
         kwargs = kwargs or {}
         name = getattr(func, "__name__", "").strip("_").removeprefix("special_")
         given = tensors_among([*args, *kwargs.values()])
-        sums = given[0].clone() if name in _OUTPUT_FUNCTIONS else None  # It may work in place.
+        # The function may overwrite its input.
+        sums = given[0].clone() if name in _OUTPUT_FUNCTIONS else None
         result = func(*args, **kwargs)
         made = tensors_among([args[0] if name == "setitem" else result])
         floats = [x for x in given if x.is_floating_point()]
@@ -88,7 +89,8 @@ class OutputTracker(TorchFunctionMode):  # type: ignore[misc]
         elif name in _RESCALING and any(known):
             others = [x for x, found in zip(floats, known, strict=True) if not found]
             if any(x.ndim == made[0].ndim > 0 and len(x) > 1 for x in others):
-                self._origins.pop(id(made[0]), None)  # It is a gate or a residual connection.
+                # The operation is a gate or a residual connection.
+                self._origins.pop(id(made[0]), None)
             else:
                 self._note(made[0], _Origin("identity"))
         return result
@@ -98,12 +100,12 @@ class OutputTracker(TorchFunctionMode):  # type: ignore[misc]
         weakref.finalize(tensor, self._origins.pop, id(tensor), None)
 
     def function_of(self, outputs: Tensor) -> str | None:
-        """The function that made these outputs, or None if they are raw sums."""
+        """Return the function that made these outputs, or None if they are raw sums."""
         origin = self._origins.get(id(outputs))
         return origin.function if origin else None
 
     def sums_of(self, outputs: Tensor, function: str | None) -> Tensor:
-        """The sums that `function` took to make these outputs."""
+        """Return the sums that `function` took to make these outputs."""
         if self.function_of(outputs) != function:
             raise InputError(
                 f"The module ends in a {function} function for some inputs or weights, and not "
@@ -113,6 +115,6 @@ class OutputTracker(TorchFunctionMode):  # type: ignore[misc]
 
 
 def tensors_among(values: Iterable[Any]) -> list[Tensor]:
-    """The tensors among the values, and within those that are lists or tuples."""
+    """Return the tensors among the values, and within those that are lists or tuples."""
     groups = (value if isinstance(value, list | tuple) else [value] for value in values)
     return [item for group in groups for item in group if isinstance(item, Tensor)]

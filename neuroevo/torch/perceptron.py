@@ -21,7 +21,7 @@ _TRIAL_ROWS = 16
 
 
 def twin_of(skeleton: Skeleton, output: str) -> tuple[Network, Indices] | None:
-    """The twin, with the module's frozen values, and the place of each module's gene in it.
+    """Return the twin, with the module's frozen values, and the place of each module's gene in it.
 
     The result is None for any other module, and if the twin differs from an ordinary call on trial
     weights, as it does under autocast.
@@ -37,7 +37,7 @@ def twin_of(skeleton: Skeleton, output: str) -> tuple[Network, Indices] | None:
 
 
 def _layers_and_activation(skeleton: Skeleton) -> tuple[list[nn.Linear], str] | None:
-    """A perceptron's layers, and the one activation that stands between each two of them."""
+    """Return a perceptron's layers, and the one activation that stands between each two of them."""
     stages, parameters = list(stages_of(skeleton.module)), list(skeleton.module.parameters())
     if skeleton.recurrent or any(map(has_hooks, stages)):
         return None

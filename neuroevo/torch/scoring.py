@@ -44,13 +44,13 @@ class DeviceExamples:
         self._start, self._inputs = self._advanced(0, inputs, set(range(len(skeleton.slots))), [])
 
     def serves(self, network: Any) -> bool:
-        """Whether the network has the module and the output function that this was made for."""
+        """Say whether the network has the module and the output function that this was made for."""
         return network.skeleton is self._skeleton and network.output == self._network_output
 
     def scorer(
         self, network: Any, block: Indices, rows: Indices | None, loss: Loss, threads: int
     ) -> Callable[[Floats], Floats]:
-        """A function from the block's genes, (population, genes), to losses on `rows` or on all.
+        """Return a function from genes, (population, block), to their losses on `rows` or on all.
 
         The threads share the chunks, which do not depend on the number of threads.
         """
@@ -91,7 +91,7 @@ class DeviceExamples:
     def _advanced(
         self, start: int, inputs: Tensor, changing: set[int], values: list[Tensor]
     ) -> tuple[int, Tensor]:
-        """Run the stages from `start` on whose outputs stay while the slots `changing` change.
+        """Run the stages from `start` on whose outputs do not depend on the slots in `changing`.
 
         Returns the first stage that is still to be run, and its inputs.
         """
@@ -120,7 +120,7 @@ class _BlockCalls:
         self._slabs, self._rebuilds = rows.split(allowed.max_rows or len(rows)), allowed.rebuilds
 
     def outputs(self, chunk: Tensor) -> Tensor:
-        """The raw outputs, (candidates, rows, outputs), for the genes `chunk`."""
+        """Return the raw outputs, (candidates, rows, outputs), for the genes `chunk`."""
         parameters = self._layout.parameters(chunk)
         with self._skeleton.borrowed() as stages:
             forward = functools.partial(self._forward, stages, len(chunk) > 1)
@@ -137,7 +137,7 @@ class _BlockCalls:
         return stages.run(x, values, self._start, batched=batched).reshape(len(rows), -1)
 
     def chunk_size(self, population: Tensor, output_bytes: int) -> int:
-        """The number of candidates for one call, if each has `output_bytes` for all the rows."""
+        """Return how many candidates fit one call, if each needs `output_bytes` for all the rows."""
         if len(population) == 1 or self._rebuilds:
             return 1
         skeleton, slab = self._skeleton, self._slabs[0]
@@ -150,7 +150,9 @@ class _BlockCalls:
         return max(1, max_tensor_bytes(skeleton.device) // max(each + 1, output_bytes))
 
     def _bytes_if_batched(self, pair: Tensor) -> int | None:
-        """The size of a candidate's largest tensor, or None if `vmap` cannot batch the block."""
+        """Return the size of a candidate's largest tensor, or None if `vmap` cannot batch the
+        block.
+        """
 
         def forward(own: list[Tensor]) -> Tensor:
             with LargestTensor(own) as largest:

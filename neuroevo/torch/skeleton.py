@@ -97,7 +97,7 @@ class Skeleton:
         self.__setstate__({})
 
     def variant(self, ending: str | None) -> "Skeleton":
-        """The skeleton with that ending, for the global hooks and the autocast now in force.
+        """Return the skeleton with that ending, for the global hooks and autocast now in force.
 
         Both change a module's outputs from outside it, so each variant makes its own trial calls.
         """
@@ -114,19 +114,19 @@ class Skeleton:
         return global_hooks(), is_cast
 
     def remembered(self, key: Hashable, find: Callable[[], T]) -> T:
-        """The result of `find()`, which is called only once for each key. It is not pickled."""
+        """Return the result of `find()`, which is called once for each key. It is not pickled."""
         if key not in self._remembered:
             self._remembered[key] = find()
         found: T = self._remembered[key]
         return found
 
     def weights_of(self, module: nn.Module) -> Floats:
-        """The genome of a module that is built like this one."""
+        """Return the genome of a module that is built like this one."""
         parts = [fetched(x.parameter) for x in slots_of(module)]
         return np.concatenate([part.numpy().ravel() for part in parts], dtype=self.gene_type)
 
     def values(self, weights: Floats) -> list[Tensor]:
-        """The genome as a tensor for each slot, on the device."""
+        """Return the genome as a tensor for each slot, on the device."""
         flat = torch.tensor(weights, device=self.device)
         pairs = zip(self.slots, self.first_values, strict=True)
         return [flat[slot.genes].view(like.shape).to(like.dtype) for slot, like in pairs]
@@ -138,7 +138,7 @@ class Skeleton:
         return [value + shift for value, shift in pairs]
 
     def built(self, values: Sequence[Tensor]) -> Stages:
-        """An independent copy with these values in its slots, in evaluation mode."""
+        """Return an independent copy with these values in its slots, in evaluation mode."""
         if self._hooked_in not in (None, os.getpid()) and not global_hooks():
             raise InputError(
                 "The module came from a process with a global forward hook, which this process "
@@ -166,7 +166,7 @@ class Skeleton:
 
     @functools.cached_property
     def description(self) -> list[Any]:
-        """What tells this module from another, apart from its genes."""
+        """Return what tells this module from another, apart from its genes."""
         return description_of(self.module)
 
     @functools.cached_property

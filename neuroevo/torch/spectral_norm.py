@@ -15,7 +15,7 @@ from neuroevo.torch.stages import hooks_of
 
 
 def has_spectral_norm(module: nn.Module) -> bool:
-    """Whether a weight that evolves is under either form of `spectral_norm`."""
+    """Say whether a weight that evolves is under either form of `spectral_norm`."""
     return any(_norm_hooks(part) or _is_normed(part) for part in module.modules())
 
 
@@ -45,7 +45,10 @@ def _is_normed(part: nn.Module) -> bool:
 
 
 def _is_spectral_norm(step: nn.Module) -> bool:
-    """Its class is private, but the names of its buffers are in every stored `state_dict`."""
+    """Recognise the parametrization by its buffers, whose names every `state_dict` holds.
+
+    Its class is private.
+    """
     return set(dict(step.named_buffers())) == {"_u", "_v"} and hasattr(step, "dim")
 
 

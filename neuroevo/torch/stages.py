@@ -26,23 +26,23 @@ _HOOK_DICTS = ("_forward_pre_hooks", "_forward_hooks")
 
 
 def hooks_of(part: nn.Module) -> list[Any]:
-    """The forward hooks that are registered on this submodule."""
+    """Return the forward hooks that are registered on this submodule."""
     return [hook for name in _HOOK_DICTS for hook in getattr(part, name, {}).values()]
 
 
 def global_hooks() -> tuple[int, ...]:
-    """The ids of the hooks that are registered for all modules. PyTorch never reuses an id."""
+    """Return the ids of the hooks that are registered for all modules. No id is ever reused."""
     return tuple(key for x in _HOOK_DICTS for key in getattr(nn.modules.module, f"_global{x}", ()))
 
 
 def has_hooks(part: nn.Module) -> bool:
-    """Whether a call of the submodule may do more than its class's `forward`."""
+    """Say whether a call of the submodule may do more than its class's `forward`."""
     is_changed = "forward" in vars(part) or type(part).__call__ is not nn.Module.__call__
     return is_changed or bool(hooks_of(part) or global_hooks())
 
 
 def stages_of(module: nn.Module) -> Iterator[nn.Module]:
-    """The members of a `Sequential` and of those nested in it, or else the module itself."""
+    """Return the members of a `Sequential` and of those nested in it, or else the module itself."""
     if type(module).forward is nn.Sequential.forward and not has_hooks(module):
         for member in module:
             yield from stages_of(member)
@@ -51,7 +51,7 @@ def stages_of(module: nn.Module) -> Iterator[nn.Module]:
 
 
 def ending_of(module: nn.Module) -> str | None:
-    """The name of the output function, if the module's last stage is one."""
+    """Return the name of the output function, if the module's last stage is one."""
     *_, last = stages_of(module)
     if has_hooks(last) or getattr(last, "dim", None) not in (None, 1, -1):
         return None
@@ -98,7 +98,7 @@ class Stages:
         ]
 
     def call(self, x: Tensor, memory: Any = None) -> tuple[Tensor, Any]:
-        """The outputs of an ordinary call of the whole module, and the next memory."""
+        """Return the outputs of an ordinary call of the whole module, and the next memory."""
         with torch.no_grad(), full_precision(self._device):
             given = self.module(x, memory) if self._recurrent else (self.module(x), None)
         if not isinstance(given, tuple | list) or len(given) != 2:
@@ -112,7 +112,7 @@ class Stages:
         return given[0], given[1]
 
     def sums(self, x: Tensor, memory: Any = None) -> tuple[Tensor, Any]:
-        """The sums before the output function in an ordinary call, and the next memory."""
+        """Return the sums before the output function in an ordinary call, and the next memory."""
         with OutputTracker() if self._ending else nullcontext() as tracker:
             outputs, memory = self.call(x, memory)
         return tracker.sums_of(outputs, self._ending) if tracker else outputs, memory

@@ -73,14 +73,14 @@ class Signature:
 
 
 def signature_for(skeleton: Skeleton, rows: NDArray[Any]) -> Signature:
-    """The module's signature for rows like these. A module that cannot take them is refused."""
+    """Return the module's signature for rows like these, or refuse a module that cannot take them."""
     skeleton, key = skeleton.variant(skeleton.ending), ("signature", rows.shape[1:], rows.dtype)
     found: Signature = skeleton.remembered(key, lambda: _first_fit(skeleton, rows))
     return found
 
 
 def as_inputs(skeleton: Skeleton, rows: NDArray[Any]) -> Tensor:
-    """A copy of the rows on the device, in the type that the module takes."""
+    """Return a copy of the rows on the device, in the type that the module takes."""
     signature, rows = signature_for(skeleton, rows), np.ascontiguousarray(rows)
     dtype = signature.dtype
     if not dtype.is_floating_point and not _is_whole(rows):
@@ -126,7 +126,7 @@ def _first_fit(skeleton: Skeleton, rows: NDArray[Any]) -> Signature:
 
 
 def _ending_of(tracker: OutputTracker, outputs: Tensor) -> str | None:
-    """The output function that the tracker saw, if the values bear it out."""
+    """Return the output function that the tracker saw, if the values bear it out."""
     function, values = tracker.function_of(outputs), fetched(outputs).reshape(_FEW, -1)
     if function is None:  # A softmax may be written out, in any number of ways.
         totals = values.sum(1)
@@ -140,7 +140,7 @@ def _ending_of(tracker: OutputTracker, outputs: Tensor) -> str | None:
 
 
 def _mixes_rows(stages: Stages, inputs: Tensor) -> bool:
-    """Whether the middle row's outputs change with the other rows, within two steps.
+    """Say whether the middle row's outputs change with the other rows, within two steps.
 
     Both calls have the same shapes, so that rounding is the same in both. The other rows become
     zeros and ones, which an embedding takes too.
@@ -188,14 +188,14 @@ class Shortcuts:
         self.max_rows = (skeleton.chunk_size or fitting) if len(stages) in self._row_bytes else None
 
     def fixed_stages(self, changing: set[int], rows: int) -> int:
-        """How many leading stages' outputs can be kept while the slots `changing` change."""
+        """Count the leading stages whose outputs can be kept while the slots in `changing` change."""
         first = next((k for k, used in enumerate(self._uses) if used & changing), 0)
         fitting = [k for k, size in self._row_bytes.items() if rows * size <= _MAX_KEPT]
         return 0 if self.rebuilds else max((k for k in fitting if k <= first), default=0)
 
 
 def slabs_of(skeleton: Skeleton, rows: NDArray[Any]) -> list[NDArray[Any]]:
-    """The rows in parts that fit in memory, unless the module needs them all together."""
+    """Return the rows in parts that fit in memory, unless the module needs them all together."""
     if len(rows) <= (skeleton.chunk_size or _MORE):
         return [rows]
     key = "max rows", rows.shape[1:], rows.dtype
@@ -204,7 +204,7 @@ def slabs_of(skeleton: Skeleton, rows: NDArray[Any]) -> list[NDArray[Any]]:
 
 
 def _can_swap(skeleton: Skeleton, values: list[Tensor], sample: Tensor) -> bool:
-    """Whether a copy that has run with other weights gives what a new module with `values` does."""
+    """Say whether a copy that has run with other weights matches a new module with `values`."""
     expected, _ = skeleton.built(values).sums(sample.clone())
     with skeleton.borrowed() as stages:
 
@@ -231,7 +231,7 @@ def batching_quietly() -> Iterator[None]:
 
 
 def is_close(one: Tensor, other: Tensor, tolerance: float = 1e-5) -> bool:
-    """Whether two tensors differ by no more than rounding."""
+    """Say whether two tensors differ by no more than rounding."""
     if one.shape != other.shape:
         return False
     first, second = (fetched(x).nan_to_num(0, 0, 0) for x in (one, other))
@@ -239,5 +239,5 @@ def is_close(one: Tensor, other: Tensor, tolerance: float = 1e-5) -> bool:
 
 
 def _rounding_in(outputs: Tensor) -> float:
-    """The relative difference that two orders of summation may cause in these outputs."""
+    """Return the relative difference that two orders of summation may cause in these outputs."""
     return max(1e-3, 8 * torch.finfo(outputs.dtype).eps if outputs.is_floating_point() else 0)

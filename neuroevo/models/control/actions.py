@@ -11,7 +11,7 @@ _NEVER_NEGATIVE = ("logistic", "softmax", "relu", "gaussian", "square")
 
 
 def default_output(actions: Space) -> str:
-    """The output function of a network that has none of its own."""
+    """Return the output function of a network that has none of its own."""
     ranges = [leaf.bounded for leaf in actions.leaves() if leaf.kind in ("number", "whole")]
     return "tanh" if ranges and all(ranges) else "identity"
 
@@ -23,7 +23,7 @@ def mapping_of(actions: Space, output: Activation) -> Floats:
         for low, high in zip(leaf.low, leaf.high, strict=True):
             choices = int(high - low) + 1 if leaf.kind == "choice" else 0
             offset, gain = 0.0, 1.0
-            if leaf.kind == "switch":  # On from the middle of the output's range.
+            if leaf.kind == "switch":  # A switch is on from the middle of the output's range.
                 offset = 0.0 if output in _NEVER_NEGATIVE else 0.5
             elif leaf.bounded and output == "tanh":
                 # Half a step more at each end gives every whole number an equal share.

@@ -72,7 +72,7 @@ class Actor:
 
 
 def keeps_own_state(network: Evolvable, inputs: Floats) -> bool:
-    """Whether a call on these inputs, (inputs,), changes what a network of any kind gives next."""
+    """Say whether a call on these inputs, (inputs,), changes what the network gives next."""
     if not network.may_carry_memory():
         return False
     used = network.copy_for_episode()

@@ -100,7 +100,7 @@ class PolicyExport(Export):
 
     def _components(self, float32: bool) -> list[Component]:
         mapping, limits = self._mapping.copy(), [LOW, HIGH]
-        if float32:  # An action without limits has the largest of its own type as those.
+        if float32:  # An action without limits is limited to the largest number of its own type.
             mapping[:, limits] = mapping[:, limits].clip(-LARGEST_FLOAT32, LARGEST_FLOAT32)
         return [
             Component(int(output), int(choices), offset, gain, bool(rounded), low, high)

@@ -61,10 +61,10 @@ class Policy:
         self._actor.reset()
 
     def __call__(self, observation: Any) -> Any:
-        """The action for one observation, as the environment's `step` takes it."""
+        """Return the action for one observation, as the environment's `step` takes it."""
         try:
             if not np.isfinite(self.observations.flattened(observation)).all():
-                raise ValueError("it is not finite.")  # Before it can spoil the memory.
+                raise ValueError("it is not finite.")  # Refuse it before it can spoil the memory.
             action = self._actor.act(observation)
         except (TypeError, ValueError, LookupError) as error:
             hint = ""
@@ -113,7 +113,9 @@ class Policy:
         return {**vars(self), "_actor": (self._actor.memory, self._actor.state)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)  # An actor's arrays are views of each other, unlike their copies.
+        # The actor is built anew, since its arrays are views of each other and their copies are
+        # not.
+        vars(self).update(state)
         self._actor = Actor(
             self.network, self.network.observation_scaling(), self.observations, self.actions
         )

@@ -120,7 +120,7 @@ class Space:
 
 
 def _plain_key(key: Any) -> Any:
-    """An equal key that JSON can hold. JSON gives a tuple back as a list, which this undoes."""
+    """Return an equal key that JSON can hold. This also undoes JSON's turning tuples into lists."""
     if isinstance(key, tuple | list):
         return tuple(map(_plain_key, key))
     key = key.item() if isinstance(key, np.generic) else key

@@ -74,14 +74,15 @@ class Column:
         return [self.name] if self.kind == "number" else []
 
     def codes(self, values: NDArray[Any]) -> Floats:
-        """Raw values as numbers, (rows,): NaN if missing, and for a category its place or -1."""
+        """Read raw values as numbers, (rows,): NaN if missing, and for a category its place or -1."""
         if self.kind == "category":
             places = {folded(category): k for k, category in enumerate(self.categories)}
             places |= {category: k for k, category in enumerate(self.categories)}
             return np.array([places.get(self.notation.text(x), -1) for x in values], dtype=float)
         if values.dtype.kind not in "fiub":
             values = np.array([self._number(value) for value in values])
-        if self.notation.missing_numbers:  # In their own type, as float32 rounds -999.9.
+        # The markers take the values' own type, since float32 rounds one such as -999.9.
+        if self.notation.missing_numbers:
             markers = np.array(self.notation.missing_numbers, np.result_type(values, np.float32))
             values = np.where(np.isin(values, markers), np.nan, values)
         if np.isinf(values).any():
@@ -100,7 +101,7 @@ class Column:
         return number
 
     def inputs(self, values: NDArray[Any]) -> Floats:
-        """The network's inputs, (rows, inputs), for raw values, (rows,)."""
+        """Return the network's inputs, (rows, inputs), for raw values, (rows,)."""
         codes = self.codes(values)[:, None]
         if self.kind == "category":
             return np.asarray(codes == np.arange(len(self.categories)), dtype=float)

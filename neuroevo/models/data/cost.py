@@ -24,7 +24,7 @@ class Cost(NamedTuple):
 
 
 def cost(model: Model) -> Cost:
-    """What a `Model` costs as C in float32. Only what affects its answer counts.
+    """Return what a `Model` costs as C in float32. Only what affects its answer counts.
 
     >>> from neuroevo import Model, Network
     >>> from neuroevo.models import Column

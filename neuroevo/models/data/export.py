@@ -149,7 +149,7 @@ class ModelExport(Export):
         return c.source(about, declarations, definitions, program, name, float32)
 
     def as_onnx(self, float32: bool) -> bytes:
-        """The graph takes float32 rows, unless those would change its answers."""
+        """Build the graph. It takes float32 rows, unless those would change its answers."""
         node, program, model = Builder(float32), self.program, self._model
         # A network of constants reads any one input, for its number of rows.
         numbers, coded = _by_kind(self._live or self._inputs[:1])
@@ -219,7 +219,7 @@ def _by_kind(inputs: list[Input]) -> tuple[list[Input], list[Input]]:
 
 
 def _stand_in(column: Column) -> float:
-    """The number or the code that a NaN counts as."""
+    """Return the number or the category's code that replaces a missing value."""
     if column.kind != "category":
         return float(column.fill)
     return column.categories.index("") if "" in column.categories else -1
@@ -238,7 +238,7 @@ def _onnx_columns(node: Builder, rows: str, inputs: list[Input], float32: bool) 
     filled = node("Where", node("Equal", raw, raw), raw, stand_ins)  # OpenCV 4 has no IsNaN.
     markers = [x.column.notation.missing_numbers for x in _by_kind(inputs)[0]]
     for one_each in itertools.zip_longest(*markers, fillvalue=np.nan):
-        rounded = as_reals(one_each, float32)  # As the rows are.
+        rounded = as_reals(one_each, float32)  # The rows are rounded in the same way.
         filled = node("Where", node("Equal", raw, rounded), stand_ins, filled)
     return filled
 

@@ -82,7 +82,7 @@ class Model:
         return list(dict.fromkeys(owners[unit] for unit in live))
 
     def outputs(self, X: Any) -> Floats:
-        """Class probabilities or predicted values, (rows, outputs).
+        """Return class probabilities or predicted values, (rows, outputs).
 
         `X` is a data frame or a dict, whose columns are matched by name; or rows of raw values, in
         the order of `columns` or of `used_columns`. If the network has memory, the rows are the
@@ -104,7 +104,7 @@ class Model:
         return outputs * self.target_scale + self.target_mean
 
     def predict(self, X: Any) -> NDArray[Any]:
-        """A label or a value for each row of `X`, which is as for `outputs`."""
+        """Return a label or a value for each row of `X`, which is as for `outputs`."""
         outputs = self.outputs(X)
         if self.classes:
             return np.asarray(np.array(self.classes)[outputs.argmax(axis=1)])

@@ -116,7 +116,7 @@ def _plain_number(text: str, decimal: str) -> float | None:
     text, decimal = text.replace("\u2212", "-"), decimal or "."
     if text.startswith("(") and text.endswith(")"):
         text = f"-{text[1:-1]}"
-    elif text.endswith("-"):  # As SAP writes it.
+    elif text.endswith("-"):  # SAP writes the minus sign last.
         text = f"-{text[:-1]}"
     text = _CURRENCY.sub(r"\1", text)
     if not _NUMBERS[decimal].fullmatch(text):

@@ -32,7 +32,7 @@ _SOFTMAX = """\
 
 
 def source(description: list[str], constants: list[str], program: Program, code: str) -> bytes:
-    """The whole file: a comment, the constants, the network, and the code that calls it.
+    """Write the whole file: a comment, the constants, the network, and the code that calls it.
 
     The description must keep users' text off its first two lines, where Python seeks an encoding.
     """

@@ -39,7 +39,7 @@ class DataProblem(Problem, ABC):
 
     @abstractmethod
     def scoring_table(self, network: Evolvable) -> ScoringTable:
-        """The data as the scorers of this prepared network read it."""
+        """Return the data as the scorers of this prepared network read it."""
 
     @property
     def precision(self) -> type:

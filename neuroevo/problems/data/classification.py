@@ -101,13 +101,14 @@ class Classification(Supervised):
 
 
 def _off(network: Evolvable) -> float:
-    """The target of an output whose class a row is not in."""
+    """Return the target of an output for the rows that are not in that output's class."""
     return -1.0 if network.output_or("logistic") == "tanh" else 0.0
 
 
 def _read_labels(y: ArrayLike, rows: int) -> NDArray[Any]:
     y = off_device(y)
-    # As objects, since NumPy would turn a NaN in a list of text labels into the label "nan".
+    # The labels are read as objects, since NumPy would turn a NaN in a list of text labels into the
+    # label "nan".
     given = np.asarray(y, dtype=None if hasattr(y, "dtype") else object)
     if given.ndim == 0 or given.shape[1:] not in ((), (1,)):
         raise InputError(

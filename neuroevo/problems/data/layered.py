@@ -71,7 +71,10 @@ class LayeredScorer(StopsEarly):
 
     @functools.cached_property
     def _only_grows(self) -> bool:
-        """Whether no row can lower a loss, as one with a subclass's odd targets might."""
+        """Say whether each row can only add to the loss.
+
+        A subclass's odd targets may break that.
+        """
         if self._table.weights.min() < 0:
             return False
         if self._table.loss != "log_loss":
@@ -81,7 +84,7 @@ class LayeredScorer(StopsEarly):
 
     @functools.cached_property
     def _sortable(self) -> Table | None:
-        """The sizes that `RowOrder` needs, or None if sorting the rows cannot pay."""
+        """Return the sizes that `RowOrder` needs, or None if sorting the rows cannot pay."""
         kernel, table = self._usual, self._table
         if not kernel.trusted or len(kernel.tiles[0]) == 1:
             return None

@@ -12,9 +12,10 @@ from neuroevo.checks import InputError
 
 # The limit on a sequence's steps times columns, since the kernel pads it to a whole tile.
 _MAX_VALUES = 5_000_000
-# The bytes past which a copy of an array is worth avoiding.
+# An array of more than this many bytes is too large to copy without need.
 _LARGE = 100_000_000
-# A column suits float32 if its largest size lies between these, and its range is this share of it.
+# A column suits float32 if its largest size lies between the first two numbers, and its range is at
+# least the third as a share of that size.
 _LEAST_SINGLE, _LARGEST_SINGLE, _LEAST_SPREAD = 1e-12, 1e5, 1e-3
 
 
@@ -35,7 +36,7 @@ def as_given(inputs: NDArray[Any], whole_type: str | None) -> NDArray[Any]:
 
 
 def column_names(X: ArrayLike) -> list[object]:
-    """The names of a data frame's columns. An array has none."""
+    """Return the names of a data frame's columns. An array has none."""
     return list(getattr(X, "columns", ()))
 
 
@@ -85,7 +86,7 @@ def precision_for(*tables: NDArray[Any]) -> type:
 
 
 def has_large_offset(table: NDArray[Any]) -> bool:
-    """Whether a column's values lie very close together far from 0, as raw timestamps do.
+    """Say whether a column's values lie very close together far from 0, as raw timestamps do.
 
     This asks for more than `precision_for` does, because a module then gets a much slower path.
     """
@@ -94,7 +95,7 @@ def has_large_offset(table: NDArray[Any]) -> bool:
 
 
 def _ranges(table: NDArray[Any]) -> tuple[Floats, Floats, Floats]:
-    """Each column's lowest value, highest value and largest size."""
+    """Return each column's lowest value, highest value and largest size."""
     low, high = table.min(axis=0).astype(float), table.max(axis=0).astype(float)
     return low, high, np.maximum(-low, high)
 

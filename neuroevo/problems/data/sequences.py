@@ -145,12 +145,12 @@ class Sequences(DataProblem):
         return table
 
     def predict(self, network: Evolvable, X: Iterable[ArrayLike]) -> Any:
-        """The network's answers for new sequences, in the form of `y`."""
+        """Return the network's answers for new sequences, in the form of `y`."""
         answers, lengths = self._answers(network, X)
         return np.split(answers, lengths.cumsum()[:-1]) if self.every_step else answers
 
     def score(self, network: Evolvable, X: Iterable[ArrayLike], y: Any) -> float:
-        """Accuracy or R² over all the answers. Higher is better."""
+        """Return the accuracy or the R² over all the answers. Higher is better."""
         answers, lengths = self._answers(network, X)
         return self._table.score_answers(answers, self._flat(y, lengths))
 
@@ -161,7 +161,7 @@ class Sequences(DataProblem):
         return self._table.answers_from(network, steps.sums(network)), steps.lengths
 
     def model(self, network: Evolvable) -> Model:
-        """The network with its labels, to save and export. Its rows are one sequence's steps."""
+        """Return the network with its labels, to save and export. It reads rows as one sequence."""
         network, labels = self.prepare(network), tuple(self.classes.tolist())
         names = self._columns or [f"x{k}" for k in range(self._steps.shape[1])]
         medians = zip(names, np.median(self._steps, axis=0).tolist(), strict=True)

@@ -90,7 +90,7 @@ class Supervised(DataProblem):
             return self
         rows = np.atleast_1d(rng.choice(self._counted, self.batch_size, replace=False))
         batch: Self = self.subset(rows)
-        if type(self).subset is Supervised.subset:  # A subclass's may change the rows.
+        if type(self).subset is Supervised.subset:  # An override may change the rows.
             batch._draw = self, rows, (batch.X, batch.y, batch.sample_weight)
         return batch
 
@@ -103,23 +103,23 @@ class Supervised(DataProblem):
         """Check that the network's outputs fit the targets, and choose its output function."""
 
     def _default_output(self, network: Evolvable) -> str:
-        """The output function of a network that has none of its own."""
+        """Return the output function of a network that has none of its own."""
         return "identity"
 
     @abstractmethod
     def targets(self, network: Evolvable) -> Floats:
-        """What the network's outputs should be, (rows, outputs)."""
+        """Return what the network's outputs should be, (rows, outputs)."""
 
     def answers_from(self, network: Evolvable, sums: Floats) -> NDArray[Any]:
         """Turn the sums of a network's output units, (rows, outputs), into the form of `y`."""
         return activate(self._output_of(network), sums)
 
     def score_answers(self, answers: NDArray[Any], y: ArrayLike) -> float:
-        """The accuracy or the R² of these answers, given the true ones."""
+        """Return the accuracy or the R² of these answers, given the true ones."""
         raise NotImplementedError
 
     def predict(self, network: Evolvable, X: ArrayLike) -> NDArray[Any]:
-        """The network's answers for new rows, in the form of `y`."""
+        """Return the network's answers for new rows, in the form of `y`."""
         if self._columns and column_names(X) not in ([], self._columns):
             raise InputError(f"X must have the training columns, in their order: {self._columns}.")
         network = self.prepare(network)
@@ -132,7 +132,7 @@ class Supervised(DataProblem):
         return self.answers_from(network, network.sums_for_rows(rows))
 
     def score(self, network: Evolvable, X: ArrayLike, y: ArrayLike) -> float:
-        """The accuracy or the R² on any rows. Higher is better."""
+        """Return the accuracy or the R² on any rows. Higher is better."""
         return self.score_answers(self.predict(network, X), y)
 
     def prepare(self, network: Any) -> Any:
@@ -188,14 +188,14 @@ class Supervised(DataProblem):
         return Derivatives(network, scale, kernel_differentiator(network, tiles, loss, reference))
 
     def subset(self, rows: ArrayLike) -> Self:
-        """A copy of the problem with only these rows. It keeps all the classes."""
+        """Return a copy of the problem with only these rows. It keeps all the classes."""
         chosen = np.asarray(rows)
         return self._with(
             X=self.X[chosen], y=self.y[chosen], sample_weight=self.sample_weight[chosen]
         )
 
     def with_inputs(self, X: ArrayLike) -> Self:
-        """A copy of the problem whose targets are to be predicted from other inputs."""
+        """Return a copy of the problem whose targets are to be predicted from other inputs."""
         inputs, whole_type = read_inputs(X)
         check_rows("y", self.rows, len(inputs))
         other: Self = self._with(X=inputs)

@@ -38,7 +38,7 @@ class Steps(NamedTuple):
     answered: Indices
 
     def sums(self, network: Evolvable) -> Floats:
-        """The sums of a network's output units at the answered steps, (rows, outputs)."""
+        """Return the sums of a network's output units at the answered steps, (rows, outputs)."""
         if network.carries_memory():
             return network.sums_for_sequences(self.inputs, self.lengths)[self.answered]
         return network.sums_for_rows(self.inputs[self.answered])
@@ -86,7 +86,7 @@ class ScoringTable:
         return np.asarray(self.weights / self.weights.sum())
 
     def loss_of(self, sums: Floats) -> float:
-        """The loss, in plain float64, for these sums of the output units, (rows, outputs)."""
+        """Return the loss, in plain float64, for these sums of the output units, (rows, outputs)."""
         output, targets, loss = self.output, self.targets, self.loss
         if callable(loss):
             return one_number("A loss function", loss(targets, activate(output, sums)))
@@ -105,7 +105,7 @@ class ScoringTable:
         return float(by_row @ self.shares)
 
     def _label_score(self, outputs: Floats) -> float:
-        """The accuracy, or the mean F1 score over the classes."""
+        """Return the accuracy, or the mean F1 score over the classes."""
         if np.isnan(outputs).any():
             return np.nan
         if outputs.shape[1] == 1:
@@ -122,12 +122,12 @@ class ScoringTable:
         return float(np.mean(2 * right[seen] / (actual + claimed)[seen]))
 
     def has_kernel_for(self, network: Evolvable) -> bool:
-        """Whether compiled code can score this network with this loss."""
+        """Say whether compiled code can score this network with this loss."""
         is_smooth = not callable(self.loss) and self.loss not in LABEL_LOSSES
         return is_smooth and network.has_link_list() and self.compiled and can_compile()
 
     def tiles(self, wide: bool, real: type | None = None, along_steps: bool = False) -> Tiles:
-        """The rows or the whole sequences in tiles, in the type `real` or the search's own."""
+        """Return the rows or whole sequences in tiles, in the type `real` or else the search's own."""
         real, steps = real or self.precision, self.steps if along_steps else None
         key = self.network.n_outputs, self.output, wide, real, steps is None
         if key not in self.cache:

@@ -35,7 +35,7 @@ def tensor_scorer(
 
 
 def _depends_on_order(table: ScoringTable) -> bool:
-    """Whether a float32 module's loss on these inputs depends on the order of its sums.
+    """Say whether a float32 module's loss on these inputs depends on the order of its sums.
 
     A search that added in another order than a plain call does would then fit rounding errors
     that the returned module does not make.
@@ -46,7 +46,10 @@ def _depends_on_order(table: ScoringTable) -> bool:
 
 
 def _on_device(table: ScoringTable, network: TensorNetwork) -> HeldExamples:
-    """The table on the module's device. Only the last module's copy is kept, as it may be large."""
+    """Return the table on the module's device.
+
+    Only the last module's copy is kept, as it may be large.
+    """
     held: HeldExamples | None = table.cache.get("on a device")
     if not (held and held.serves(network)):
         inputs = as_given(table.inputs, table.whole_type)
