@@ -107,7 +107,7 @@ class Recorded(Configurable):
         return self
 
     def given_options(self) -> tuple[tuple[Any, ...], dict[str, Any]]:
-        """Return the arguments that the constructor was given: any positional ones, then the named."""
+        """Return the arguments given to the constructor: any positional ones, then the named."""
         arguments, options = self._given
         factory: Callable[..., object] = type(self)
         named = [p.name for p in _parameters(factory) if p.kind is p.POSITIONAL_OR_KEYWORD]

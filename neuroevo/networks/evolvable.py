@@ -195,7 +195,7 @@ class Evolvable(Digested, ABC):
         return True
 
     def copy_for_episode(self) -> Self:
-        """Return a copy that shares no state with this network, so that an episode may change it."""
+        """Return a copy that shares no state with this network, for an episode to change."""
         live = np.flatnonzero(self.mask)
         candidate = self.with_genes(live, self.weights[live])
         with suppress(Exception):
@@ -221,7 +221,7 @@ class Evolvable(Digested, ABC):
         return scaling
 
     def with_observation_scaling(self, scaling: Scaling | None) -> Self:
-        """Return a copy that carries these statistics, for control problems and policies to apply."""
+        """Return a copy with these statistics, for control problems and policies to apply."""
         if scaling == self.observation_scaling():
             return self
         labelled = copy.copy(self)
@@ -233,7 +233,7 @@ class Evolvable(Digested, ABC):
         return False
 
     def has_link_list(self) -> bool:
-        """Say whether the network has a `link_list`, for kernels, model files and exports to read."""
+        """Say whether there is a `link_list`, which kernels, model files and exports read."""
         return False
 
     def layered_twin(self, output: str) -> tuple[Any, Indices] | None:
@@ -259,7 +259,7 @@ class Evolvable(Digested, ABC):
 
 @functools.lru_cache
 def _writes_step(kind: type[Evolvable]) -> bool:
-    """Say whether the class overrides `step`, and does not just use that name for something else."""
+    """Say whether the class overrides `step`, and does not use that name for something else."""
     if kind.step is Evolvable.step or not inspect.isfunction(kind.step):
         return False
     names = list(inspect.signature(kind.step).parameters)

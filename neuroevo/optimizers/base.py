@@ -138,7 +138,7 @@ class Optimizer(Toolbox, ABC):
             in_own_ranges(lambda part: work(part.start, part.stop, *arguments), rows, rows, threads)
 
     def starts_from_zeros(self) -> bool:
-        """Say whether a network without hidden units should start from zeros, not random weights."""
+        """Say whether a network without hidden units starts from zeros, not random weights."""
         return False
 
     def history_row(self) -> dict[str, float]:

@@ -76,7 +76,7 @@ def version_1_fingerprints(value: object) -> list[str]:
 
 
 def _without_untouched_options(value: Any) -> Any:
-    """Return a copy without the later options that its base's constructor left at their defaults."""
+    """Copy a value without the later options that its base's constructor left at their defaults."""
     if not (later := later_options(type(value))):
         return value
     bare = copy.copy(value)

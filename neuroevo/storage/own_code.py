@@ -21,7 +21,10 @@ def is_users(module: str | None) -> bool:
 
 
 def bound_constants(value: object) -> list[object]:
-    """Return a function's defaults, and the numbers, texts and arrays it encloses but never sets."""
+    """Return a function's defaults, and the numbers, texts and arrays that it encloses.
+
+    A variable that the function sets does not count.
+    """
     if not isinstance(value, FunctionType):
         return []
     bound = *_enclosed(value), *(value.__defaults__ or ()), *(value.__kwdefaults__ or {}).values()

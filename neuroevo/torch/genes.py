@@ -47,7 +47,7 @@ def slots_of(module: nn.Module) -> list[Slot]:
 
 
 def mask_of(slots: list[Slot]) -> Mask:
-    """Return which genes may move, (genes,).
+    """Mark the genes that may move, (genes,).
 
     The values that gradients never move stay fixed here too. They are an embedding's padding row,
     and the signs that `orthogonal` keeps on a weight's diagonal under Householder's map.
@@ -90,7 +90,7 @@ class BlockLayout:
             self._places = torch.tensor(genes.searchsorted(block), device=values[0].device)
 
     def parameters(self, chunk: Tensor) -> list[Tensor]:
-        """Return each touched slot's values, (candidates, *shape), for genes (candidates, block)."""
+        """Turn genes, (candidates, block), into each touched slot's (candidates, *shape) values."""
         if self._places is not None:
             held = torch.cat([x.flatten().to(chunk.dtype) for x in self._touched])
             chunk = held.repeat(len(chunk), 1).index_copy_(1, self._places, chunk)
@@ -98,7 +98,7 @@ class BlockLayout:
         return [genes.to(x.dtype).contiguous().view(-1, *x.shape) for genes, x in pairs]
 
     def among_all(self, own: list[Tensor]) -> list[Tensor]:
-        """Return a tensor for every slot, given a candidate's `own` tensors for the touched slots."""
+        """Return a tensor for every slot, given a candidate's `own` for the touched slots."""
         changed = dict(zip(self.slots, own, strict=True))
         return [changed.get(k, value) for k, value in enumerate(self._values)]
 

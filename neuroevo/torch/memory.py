@@ -50,7 +50,7 @@ class LargestTensor(TorchFunctionMode):  # type: ignore[misc]
 
 
 def _hidden_factor(func: object, given: list[Tensor]) -> int:
-    """Return how many times larger than its result a tensor is that the function makes in C++."""
+    """Return the size of a tensor that the function makes in C++, as a multiple of its result's."""
     if func is functional.scaled_dot_product_attention and given[0].ndim != 4:
         # Without an axis of heads there is no fused kernel, so each query meets each key in memory.
         return int(-(-given[1].shape[-2] // given[2].shape[-1]))

@@ -134,7 +134,7 @@ class TorchNetwork(TensorNetwork, Configurable):
         return self.step(args[0])[0]
 
     def step(self, X: ArrayLike, memory: Any = None) -> tuple[Floats, Any]:
-        """Return the outputs, (rows, outputs), for an array, and a recurrent module's next state."""
+        """Return the outputs, (rows, outputs), for an array, and any next state of the module."""
         rows = as_examples("X", X)
         if self.scaling is not None:
             flat = parts.input_rows(

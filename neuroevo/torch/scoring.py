@@ -137,7 +137,7 @@ class _BlockCalls:
         return stages.run(x, values, self._start, batched=batched).reshape(len(rows), -1)
 
     def chunk_size(self, population: Tensor, output_bytes: int) -> int:
-        """Return how many candidates fit one call, if each needs `output_bytes` for all the rows."""
+        """Return how many candidates fit one call, if each needs `output_bytes` for all rows."""
         if len(population) == 1 or self._rebuilds:
             return 1
         skeleton, slab = self._skeleton, self._slabs[0]
@@ -150,9 +150,7 @@ class _BlockCalls:
         return max(1, max_tensor_bytes(skeleton.device) // max(each + 1, output_bytes))
 
     def _bytes_if_batched(self, pair: Tensor) -> int | None:
-        """Return the size of a candidate's largest tensor, or None if `vmap` cannot batch the
-        block.
-        """
+        """Return a candidate's largest tensor size, or None if `vmap` cannot batch the block."""
 
         def forward(own: list[Tensor]) -> Tensor:
             with LargestTensor(own) as largest:

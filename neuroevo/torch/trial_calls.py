@@ -73,7 +73,7 @@ class Signature:
 
 
 def signature_for(skeleton: Skeleton, rows: NDArray[Any]) -> Signature:
-    """Return the module's signature for rows like these, or refuse a module that cannot take them."""
+    """Return the module's signature for rows like these, or refuse it if it cannot take them."""
     skeleton, key = skeleton.variant(skeleton.ending), ("signature", rows.shape[1:], rows.dtype)
     found: Signature = skeleton.remembered(key, lambda: _first_fit(skeleton, rows))
     return found
@@ -188,7 +188,7 @@ class Shortcuts:
         self.max_rows = (skeleton.chunk_size or fitting) if len(stages) in self._row_bytes else None
 
     def fixed_stages(self, changing: set[int], rows: int) -> int:
-        """Count the leading stages whose outputs can be kept while the slots in `changing` change."""
+        """Count the leading stages whose outputs can be kept while the `changing` slots move."""
         first = next((k for k, used in enumerate(self._uses) if used & changing), 0)
         fitting = [k for k, size in self._row_bytes.items() if rows * size <= _MAX_KEPT]
         return 0 if self.rebuilds else max((k for k in fitting if k <= first), default=0)

@@ -47,27 +47,30 @@ _NEAT_PAPER_MEMORY: dict[str, Any] = {
 
 
 def chain(**options: Any) -> Chain:
-    """Strategies in sequence, on one budget; unless `stages` are given, gilt-pso and then rprop."""
+    """Run strategies in sequence on one budget.
+
+    The default `stages` are gilt-pso and then rprop.
+    """
     return Chain(**{"stages": ["gilt-pso", "rprop"], **options})
 
 
 def pso_bp(**options: Any) -> Chain:
-    """PSO for half of the budget, then backpropagation from its best network."""
+    """Run PSO for half of the budget, and then backpropagation from its best network."""
     return Chain("pso", "backprop", **options)
 
 
 def gilt_pso(**options: Any) -> Layered:
-    """The GILT paper's method: 15 particles, 17 generations a visit, each layer's swarm kept."""
+    """Build the GILT paper's method: 15 particles, 17 generations a visit, and every swarm kept."""
     return _gilt("pso", options)
 
 
 def gilt_ga(**options: Any) -> Layered:
-    """The same schedule as gilt-pso, with a genetic algorithm of 15 members."""
+    """Build the schedule of gilt-pso with a genetic algorithm of 15 members."""
     return _gilt("ga", options)
 
 
 def _gilt(kind: str, options: dict[str, Any]) -> Layered:
-    """Options of the optimizer, such as `population`, go to the optimizer."""
+    """Build `Layered` as in the GILT paper. Options such as `population` go to the optimizer."""
     names = inspect.signature(type(make_strategy(kind)).__init__).parameters
     own = {name: options.pop(name) for name in list(options) if name in names}
     optimizer = make_strategy(kind, **{"population": 15, **own})
@@ -75,7 +78,7 @@ def _gilt(kind: str, options: dict[str, Any]) -> Layered:
 
 
 def neat_paper(memory: bool = False, **options: Any) -> NEAT:
-    """NEAT as in its paper. With `memory`, as it ran there on the poles without velocities."""
+    """Build NEAT as in its paper. `memory` gives its settings for the poles without velocities."""
     special = _NEAT_PAPER_MEMORY if checks.flag("memory", memory) else {}
     return NEAT(**{**_NEAT_PAPER, **special, **options})
 

@@ -40,7 +40,10 @@ def _nearest(word: str, known: Sequence[str]) -> str:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Run the command line. Gives 0, 1 for an incomplete study, 2 for a mistake, 130 for Ctrl-C."""
+    """Run the command line, and return its exit status.
+
+    The status is 0 for success, 1 for an incomplete study, 2 for a mistake and 130 for Ctrl-C.
+    """
     words = list(sys.argv[1:] if argv is None else argv)
     if isinstance(sys.stdout, io.TextIOWrapper):  # A label may not fit the terminal's encoding.
         sys.stdout.reconfigure(errors="backslashreplace")

@@ -11,9 +11,9 @@ from neuroevo_experiments._tasks.games import game_of
 
 
 def in_module(env: str) -> Episodic | Callable[..., Any] | None:
-    """What "my_module:name" names: a problem, or a function or class that makes an environment.
+    """Import what "my_module:name" names, or return None if the text is a Gymnasium id.
 
-    It is None if the text is a Gymnasium id.
+    The result is a problem, or a function or class that makes an environment.
     """
     module, colon, name = env.partition(":")
     if not colon:
@@ -32,12 +32,15 @@ def in_module(env: str) -> Episodic | Callable[..., Any] | None:
 
 
 def is_built(env: str) -> bool:
-    """Whether it names a problem, whose options no flag can change."""
+    """Say whether `env` names a problem that is built already, whose options no flag can change."""
     return isinstance(in_module(env), Episodic)
 
 
 def named_game(env: str, env_options: Mapping[str, Any], **options: Any) -> Episodic:
-    """Of `Control`'s `options`, those that are None or empty were not given."""
+    """Return the control problem that a command's flags name.
+
+    `options` go to `Control`. Those that are None or empty count as not given.
+    """
     given = {name: value for name, value in options.items() if value not in (None, {})}
     if (own := in_module(env)) is None:
         return game_of(env, env_options, **given)

@@ -12,7 +12,7 @@ from neuroevo_experiments._tables.examples import inputs_for
 from neuroevo_experiments._tables.options import ReadOptions
 from neuroevo_experiments._tables.table import Table
 
-_FAR = 50  # Standard deviations.
+_FAR = 50  # This is in standard deviations.
 
 
 def run(arguments: argparse.Namespace) -> None:

@@ -24,7 +24,7 @@ def train_policy(arguments: argparse.Namespace, strategy: StrategyLike | None, o
     """Train and print the summary, save the policy and its figures, and return lines on those."""
     game, hidden, recurrent = _game(arguments), arguments.hidden, arguments.recurrent
     if hidden is None and strategy and as_strategy(strategy).grows_units:
-        hidden, recurrent = [], False  # It grows its units, and their memory.
+        hidden, recurrent = [], False  # The strategy grows its own units, and their memory.
     sizes = [game.inputs, *(_HIDDEN if hidden is None else hidden), game.outputs]
     network = network_of(sizes, recurrent, bias=not arguments.no_bias)
     limits = {"max_seconds": arguments.max_seconds, "progress": True}
@@ -36,7 +36,8 @@ def train_policy(arguments: argparse.Namespace, strategy: StrategyLike | None, o
     summary = _summary(arguments.env, game, result)
     print(json.dumps(summary, indent=2) if arguments.json else _in_words(summary))
     policy = game.policy(result.network)
-    if policy.env is None and not is_built(arguments.env):  # Only the command knows its name.
+    # Only the command knows the name of this environment.
+    if policy.env is None and not is_built(arguments.env):
         policy.env, policy.max_steps = arguments.env, arguments.max_steps
         policy.env_options = dict(arguments.env_option)
     again = f" --env {arguments.env}" if ":" in arguments.env else ""
@@ -65,7 +66,7 @@ def _game(arguments: argparse.Namespace) -> Episodic:
 
 
 def _is_scaled(game: Episodic) -> bool:
-    """Whether every observation's declared limit is from 1 to 100 in size."""
+    """Say whether every observation's declared limit is from 1 to 100 in size."""
     from gymnasium.spaces import flatten_space
 
     with closing(game.environment()) as env:

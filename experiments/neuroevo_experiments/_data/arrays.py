@@ -12,7 +12,10 @@ from neuroevo_experiments._tables.examples import MAX_FEW_VALUES, check_classes
 
 
 def dataset_of(X: Any, y: Any, task: str | None) -> Dataset:
-    """A copy. Inputs with text or gaps are prepared as a table's columns are."""
+    """Copy arrays or frames into a data set.
+
+    Inputs with text or missing values are later prepared as a table's columns are.
+    """
     inputs = _frame("X", X)
     targets, classifies = _targets(_frame("y", y), task)
     if len(inputs) != len(targets):
@@ -53,7 +56,10 @@ def _column(name: str, values: pd.Series) -> NDArray[Any]:
 
 
 def _targets(y: pd.DataFrame, task: str | None) -> tuple[NDArray[Any], bool]:
-    """Text, and whole numbers with few values, are classes unless `task` says."""
+    """Return the targets, and whether they are classes.
+
+    Unless `task` says otherwise, text and whole numbers with few values are classes.
+    """
     if y.isna().any(axis=None):
         raise InputError("y has missing values. Leave those rows out.")
     values = np.column_stack([_column("y", column) for _, column in y.items()])

@@ -39,7 +39,7 @@ _LOADERS: dict[str, Callable[[], Dataset]] = {
 
 
 def dataset_names() -> list[str]:
-    """The names that `load_split` and a study's `data` key take."""
+    """Return the names that `load_split` and a study's `data` key take."""
     return list(_LOADERS)
 
 

@@ -11,7 +11,9 @@ from neuroevo import Indices
 
 @dataclass(frozen=True)
 class Dataset:
-    """`parts` holds the training rows and the test rows, where the data's source fixes them.
+    """The inputs and targets of a data set.
+
+    `parts` holds the training rows and the test rows, where the data's source fixes them.
 
     A user's table is a frame of raw columns. A built-in data set is an array of numbers.
     `notes` say what the reader of a table changed or left out.
@@ -26,7 +28,7 @@ class Dataset:
     notes: tuple[str, ...] = ()
 
     def output_names(self, outputs: int) -> list[str]:
-        """For a network with that many. One output for two classes stands for the second."""
+        """Name a network's outputs. A single output for two classes stands for the second class."""
         if not self.classifies:
             return ["target"] if outputs == 1 else [f"target {k + 1}" for k in range(outputs)]
         labels = np.unique(self.y)

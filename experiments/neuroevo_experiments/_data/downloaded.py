@@ -33,11 +33,11 @@ FILES = {
 
 
 class DataUnavailable(InputError):
-    """A data set could not be downloaded."""
+    """The error for a data set that could not be downloaded."""
 
 
 def fetch(name: str) -> Path:
-    """The file's path in `NEUROEVO_DATA` or the user's cache, downloaded if it is not there."""
+    """Return the file's path in `NEUROEVO_DATA` or the user's cache, and download it if absent."""
     folder = Path(os.environ.get("NEUROEVO_DATA") or pooch.os_cache("neuroevo")).expanduser()
     url, digest = HOST + FILES[name][0] + name, FILES[name][1]
     if (folder / name).is_file() and pooch.file_hash(str(folder / name)) == digest:

@@ -8,7 +8,10 @@ from neuroevo_experiments._data.dataset import Dataset
 
 
 def tc() -> Dataset:
-    """Every T (16) and C (24) of five pixels on a 4 x 4 grid. The test rows are the same rows."""
+    """Make every T (16) and C (24) of five pixels on a 4 x 4 grid.
+
+    The test rows are the same as the training rows.
+    """
     shapes = {"T": [[1, 1, 1], [0, 1, 0], [0, 1, 0]], "C": [[1, 1], [1, 0], [1, 1]]}
     images, labels = [], []
     for (label, pixels), turns in itertools.product(shapes.items(), range(4)):
@@ -24,7 +27,7 @@ def tc() -> Dataset:
 
 
 def spirals() -> Dataset:
-    """Two spirals of three turns: 194 training points, and 576 test points between them."""
+    """Make two spirals of three turns: 194 training points, and 576 test points between them."""
     quarters = np.arange(4 * 96 + 1)
     radius, angle = 6.5 * (104 - quarters / 4) / 104, quarters / 4 * np.pi / 16
     arm = np.column_stack([radius * np.sin(angle), radius * np.cos(angle)])
@@ -35,7 +38,7 @@ def spirals() -> Dataset:
 
 
 def monks_1() -> Dataset:
-    """MONK's first problem: head and body have the same shape, or the jacket is red.
+    """Make MONK's first problem: head and body have the same shape, or the jacket is red.
 
     The test rows are all 432 robots, one-hot. The 124 training rows are a fixed draw of our own.
     """

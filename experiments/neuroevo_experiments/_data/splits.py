@@ -30,12 +30,12 @@ class Split:
     input_names: tuple[str, ...]
 
     def problem(self, loss: str = "mse", **options: Any) -> Supervised:
-        """The problem of fitting the training rows."""
+        """Return the problem of fitting the training rows."""
         kind = Classification if self.classifies else Regression
         return kind(self.X_train, self.y_train, loss, **options)
 
     def sizes(self, hidden: list[int]) -> list[int]:
-        """Layer sizes for these data around the hidden layers given."""
+        """Return the layer sizes of a network for these data, with the hidden layers given."""
         outputs = len(np.unique(self.y_train)) if self.classifies else self.y_train[0].size
         return [self.X_train.shape[1], *hidden, outputs]
 
@@ -48,7 +48,7 @@ def load_split(
     validation_fraction: float = 0.0,
     standardize: bool = True,
 ) -> Split:
-    """A built-in data set, split by the seed; stratified where it has classes.
+    """Load a built-in data set and split it by the seed, stratified if it has classes.
 
     tc, spirals, monks-1, cancer and thyroid have fixed test rows, which the seed does not change.
 
@@ -86,14 +86,15 @@ def split_of(
 
 
 def _standardized(table: Floats, train: Indices) -> Floats:
-    scaler = StandardScaler().set_output(transform="default")  # Whatever the user has set.
+    # This overrides any global setting of the user's that asks for data frames.
+    scaler = StandardScaler().set_output(transform="default")
     return np.asarray(scaler.fit(table[train]).transform(table))
 
 
 def held_out(
     rows: Indices, fraction: float, seed: int, labels: NDArray[Any] | None
 ) -> tuple[Indices, Indices]:
-    """The rows kept, and those held out. A class of one row is kept."""
+    """Return the rows that are kept, and those held out. A class with only one row is kept."""
     lone = np.zeros(len(rows), dtype=bool)
     if labels is not None:
         _, classes, sizes = np.unique(labels[rows], return_inverse=True, return_counts=True)

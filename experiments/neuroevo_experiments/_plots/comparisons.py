@@ -23,7 +23,7 @@ from neuroevo_experiments._plots.style import (
 from neuroevo_experiments._statistics.contest import Contest, has_failed, metric_of
 from neuroevo_experiments._statistics.ranks import compare
 
-# Past these, in one row and in the figure, dots only blot out the boxes.
+# With more runs than these, in one row or in the whole figure, dots only blot out the boxes.
 _MAX_ROW_DOTS, _MAX_DOTS = 200, 2_000
 # The share of a panel's width that counts the runs that rank last.
 _STRIP = 0.18
@@ -36,7 +36,7 @@ def plot_distributions(
     metric: str = "test_score",
     higher_is_better: bool = False,
 ) -> list[Axes]:
-    """A panel for each task, with a box and a dot for each seed, for a column of `runs`.
+    """Draw a column of `runs`, with a panel for each task, a box, and a dot for each seed.
 
     For very many runs, a line from the least to the greatest stands for the dots. Runs that failed
     or missed are counted beside a cross, in a grey strip at the worse end of the axis. For a

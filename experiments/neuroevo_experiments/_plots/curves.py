@@ -27,7 +27,7 @@ FEW = 7
 
 
 class Curve(NamedTuple):
-    """All are (points,). Without a band, `low` and `high` are None."""
+    """A line and its band. Each array is (points,). Without a band, `low` and `high` are None."""
 
     x: Floats
     y: Floats
@@ -36,7 +36,7 @@ class Curve(NamedTuple):
 
 
 def percentiles(values: ArrayLike, shares: Sequence[float]) -> Floats:
-    """Along the first axis. NumPy's own gives NaN beside an infinite value.
+    """Return percentiles along the first axis. NumPy's own are NaN beside an infinite value.
 
     >>> percentiles([1, 2, np.inf], [25, 50, 75]).tolist()
     [1.5, 2.0, inf]
@@ -49,7 +49,7 @@ _drawn: WeakKeyDictionary[Axes, Mapping[str, Curve]] = WeakKeyDictionary()
 
 
 def curves_on(ax: Axes) -> Mapping[str, Curve]:
-    """What `draw_curves` drew there, so that a page can read values off it."""
+    """Return the curves that `draw_curves` drew on these axes, for a page to read values from."""
     return _drawn.get(ax, {})
 
 
@@ -61,7 +61,7 @@ def draw_curves(
     featured: Collection[str] = (),
     steps: bool = False,
 ) -> None:
-    """Among many curves, the `featured` ones stand out."""
+    """Draw each strategy's curve. If there are many, the `featured` ones stand out."""
     _drawn[ax], panel = curves, ax.figure.axes.index(ax)
     is_many = len(curves) > FEW
     named = {label: None for label in featured if is_many and label in curves}
@@ -88,7 +88,10 @@ def draw_curves(
 
 
 def name_featured(ax: Axes, styles: Styles, featured: Collection[str]) -> None:
-    """Among many curves, in the corner that they leave most free. Call it once the axes are set."""
+    """If there are many curves, name the featured ones in the corner that is most free.
+
+    Call this once the axes' scales and limits are set.
+    """
     curves = curves_on(ax)
     named = [label for label in dict.fromkeys(featured) if label in curves]
     if len(curves) <= FEW or not named:
@@ -96,7 +99,7 @@ def name_featured(ax: Axes, styles: Styles, featured: Collection[str]) -> None:
     ax.autoscale_view()
     points = np.hstack([np.array(curve[:2]) for curve in curves.values()]).T
     across, up = (ax.transScale + ax.transLimits).transform(points).T
-    # matplotlib's own search takes seconds.
+    # matplotlib's own search for a free corner takes seconds.
     crowds = {
         f"{height} {side}": np.count_nonzero(is_at_height & is_at_side)
         for height, is_at_height in (("upper", up > 0.7), ("lower", up < 0.3))
@@ -112,7 +115,7 @@ def name_featured(ax: Axes, styles: Styles, featured: Collection[str]) -> None:
 
 
 def _name_entries(legend: Legend, labels: Sequence[str], place: str) -> None:
-    """So that the page can hide a strategy's entry together with its curves."""
+    """Give the legend's entries ids, so that the page can hide each together with its curves."""
     for label, line, text in zip(labels, legend.get_lines(), legend.get_texts(), strict=True):
         line.set_gid(f"{series_of(label)}-{place}-line-key")
         text.set_gid(f"{series_of(label)}-{place}-text-key")
@@ -129,7 +132,7 @@ def own_legend(ax: Axes, styles: Styles) -> None:
 
 
 def shared_legend(axes: Sequence[Axes], styles: Styles) -> None:
-    """One legend below a figure's panels, with every curve once."""
+    """Draw one legend below a figure's panels, which names every curve once."""
     labels = list({label: None for ax in axes for label in curves_on(ax)})
     figure = axes[0].get_figure(root=True)
     assert figure is not None

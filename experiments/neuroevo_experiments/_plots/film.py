@@ -13,7 +13,7 @@ _SIGNATURE = b"Filmed by neuroevo"
 
 
 def is_film(path: Path) -> bool:
-    """Whether `film` wrote this file. A GIF's comment follows its table of colours."""
+    """Say whether `film` wrote this file. A GIF's comment follows its table of colours."""
     with path.open("rb") as file:
         return _SIGNATURE in file.read(1024)
 

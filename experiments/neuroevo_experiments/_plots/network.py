@@ -20,7 +20,7 @@ _MAX_NAMES = 80
 _MARKERS = {"tanh": "o", "logistic": "s", "relu": "^", "identity": "D"}
 _MARKERS |= {"sine": "P", "gaussian": "p", "square": "v"}
 _MAX_LINKS, _FEW_LINKS, _MAX_ARROWS = 3_000, 60, 150
-# In heights of the drawing.
+# These lengths are in units of the drawing's height.
 _BOWS, _CLEAR = np.array(sorted(np.linspace(-0.6, 0.6, 61), key=abs)), 0.07
 _DASHES = (0, (3, 1.5))
 
@@ -77,7 +77,8 @@ def _places(columns: list[Indices], units: int, has_shortcuts: bool) -> Floats:
     for x, own in enumerate(columns):
         places[own, 0] = x / (len(columns) - 1)
         places[own, 1] = 1 - (np.arange(len(own)) + 0.5) / max(1, len(own))
-        if 0 < x < len(columns) - 1 and has_shortcuts:  # Out of the way of passing links.
+        # Shift a hidden layer out of the way of the links that pass it.
+        if 0 < x < len(columns) - 1 and has_shortcuts:
             places[own, 1] += (-1) ** x * 0.22 / max(1, len(own))
     return places
 

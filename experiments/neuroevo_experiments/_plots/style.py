@@ -86,7 +86,7 @@ def set_log(axis: Axis, low: float, high: float) -> None:
     """Make an axis logarithmic, with these limits and with plain numbers as its ticks."""
     assert axis.axes
     axis.axes.set(**{f"{axis.axis_name}scale": "log", f"{axis.axis_name}lim": (low, high)})  # type: ignore[attr-defined]
-    # Within two powers of ten, those alone may leave the axis with a single number.
+    # Over less than two powers of ten, ticks at the powers alone may give only one number.
     if high < 5 * low:
         axis.set_major_locator(MaxNLocator(4))
     else:

@@ -26,7 +26,7 @@ from neuroevo_experiments._plots.style import (
 from neuroevo_experiments._words import several
 
 _HUES = to_rgba_array([BLUE, ORANGE, GREEN, PURPLE, SKY, VERMILION, "0.6"])[:, :3]
-# Plain, pale and dark. With few colours, neighbours would often share one.
+# Each hue comes plain, pale and dark. With few colours, neighbours would often share one.
 _COLOURS = np.concatenate([_HUES, 0.55 + 0.45 * _HUES, 0.65 * _HUES])
 # With more species in a generation, the lines between them would hide them.
 _MAX_OUTLINED = 40

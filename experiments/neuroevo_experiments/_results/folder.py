@@ -38,7 +38,7 @@ class Store:
         return self.load(self.plan.file_name(key))
 
     def load(self, name: str) -> Record | None:
-        """None if the run is not done, or its file is damaged."""
+        """Return a run's record, or None if the run is not done or its file is damaged."""
         if self.folder is None or name in self._records:
             return self._records.get(name)
         return _unless_damaged(Record.load, self.folder / "runs" / name)
@@ -63,7 +63,7 @@ class Store:
 
     @property
     def unsaved(self) -> int:
-        """The runs that are only in memory."""
+        """The number of runs that are only in memory."""
         return len(self._records)
 
     def set_aside(self, names: list[str]) -> None:
@@ -75,7 +75,7 @@ class Store:
                 (self.folder / "runs" / name).replace(place / name)
 
     def earlier_sets(self) -> list[str]:
-        """Return each such folder as a prefix for the names of its runs, the latest first."""
+        """Return each folder that `set_aside` made, as a prefix for names, the latest first."""
         places = self.folder.glob(f"runs/{_EARLIER}*") if self.folder else ()
         return sorted((f"earlier/{place.name}/" for place in places), reverse=True)
 
@@ -94,7 +94,7 @@ class Store:
                     file.rename(file.with_name(f"{file.name}.redone"))
 
     def count_unused(self) -> int:
-        """Stored runs that are of other settings or seeds."""
+        """Count the stored runs that have other settings or seeds than the plan's."""
         stored = {x.name for x in self.folder.glob("runs/*.npz")} if self.folder else set()
         return len(stored - self.plan.file_names())
 

@@ -13,7 +13,7 @@ from neuroevo_experiments._words import listed
 _INDEX = ".report.json"
 # Releases 0.1.0 and 0.2.0 listed the names of their tables and figures here, without digests.
 _FORMER_INDEX = ".report-files"
-# Each with some text that it always holds.
+# Each main file's name, with some text that the file always holds.
 _MAIN_FILES = {
     "runs.csv": b"task,strategy,seed,",
     "summary.csv": b"task,strategy,runs,",

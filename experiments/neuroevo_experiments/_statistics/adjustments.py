@@ -17,7 +17,7 @@ def holm(p_values: ArrayLike) -> Floats:
 
 
 def rom_constants(count: int, alpha: float) -> list[float]:
-    """Rom's critical values c(1) to c(count)."""
+    """Return Rom's critical values c(1) to c(count)."""
     c = [alpha]
     for i in range(2, count + 1):
         lower = sum(math.comb(i, j) * c[j] ** (i - j) for j in range(1, i - 1))

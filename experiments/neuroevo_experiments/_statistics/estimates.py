@@ -61,10 +61,10 @@ def performance_profile(scores: ArrayLike, thresholds: ArrayLike) -> Floats:
 
 
 def probability_of_improvement(scores: ArrayLike, rival_scores: ArrayLike) -> Estimate:
-    """The chance that a run beats a run of the rival, on a task drawn at random. Ties count half.
+    """Return the chance that a run beats a run of the rival, on a task drawn at random.
 
-    Both are (runs, tasks), on any scales. Runs in the same row, as of one seed, are resampled
-    together.
+    Ties count half. Both arguments are (runs, tasks), on any scales. Runs in the same row, as of
+    one seed, are resampled together.
 
     >>> probability_of_improvement([[3, 1], [4, 1]], [[1, 1], [2, 1]]).value
     0.75
@@ -120,7 +120,7 @@ def _weights(runs: int, resamples: int, task: int) -> Floats:
 
 
 def _pooled(table: Floats) -> tuple[Floats, Floats]:
-    """All scores in order, (scores,), and their weights, (1 + resamples, scores)."""
+    """Return all scores in order, (scores,), and their weights, (1 + resamples, scores)."""
     values = table.T[~np.isnan(table.T)]
     weights = np.hstack([x for _, x in _resampled(table)]) / table.shape[1]
     return np.sort(values), weights[:, np.argsort(values)]
@@ -137,7 +137,7 @@ def _with_interval(estimates: Floats, table: Floats) -> Floats:
 
 
 def success_rate(solved: ArrayLike) -> Estimate:
-    """The share of the runs that reached the target, with Wilson's interval.
+    """Return the share of the runs that reached the target, with Wilson's interval.
 
     >>> [round(x, 2) for x in success_rate([True] * 7 + [False] * 3)]
     [0.7, 0.4, 0.89]
@@ -145,7 +145,8 @@ def success_rate(solved: ArrayLike) -> Estimate:
     flags = _flags(solved)
     wins, runs = int(flags.sum()), len(flags)
     low, high = stats.binomtest(wins, runs).proportion_ci(method="wilson")
-    # Wilson's covers as little as 83% near 0 and 1. Poisson's bound for so few events mends that.
+    # Wilson's interval covers as little as 83% near 0 and 1. Poisson's bound for so few events
+    # mends that.
     if 0 < wins <= 2:
         low = min(low, stats.gamma.ppf(0.05, wins) / runs)
     if 0 < runs - wins <= 2:
@@ -156,7 +157,7 @@ def success_rate(solved: ArrayLike) -> Estimate:
 def expected_running_time(
     evaluations: ArrayLike, solved: ArrayLike, budget: float | None = None
 ) -> Estimate:
-    """All runs' evaluations for each run that was solved: the cost of restarting until one is.
+    """Return all runs' evaluations divided by the solved runs: the cost of restarting to success.
 
     It is infinite if none was solved. The interval draws the chance of success from Jeffreys'
     posterior and the mean costs from Student's distribution. A bootstrap cannot do this: ten runs
@@ -196,7 +197,7 @@ def _mean_draws(costs: Floats, rng: np.random.Generator) -> Floats:
 
 
 def share_solved(evaluations: Floats, solved: Mask, at: Floats) -> Floats:
-    """For each number of evaluations, the share of all runs that had reached the target by then."""
+    """Return the share of all runs that had reached the target, at each number of evaluations."""
     return np.asarray(np.searchsorted(np.sort(evaluations[solved]), at, side="right") / len(solved))
 
 

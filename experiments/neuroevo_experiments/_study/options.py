@@ -8,7 +8,8 @@ from neuroevo_experiments._tasks.grid import name_of, shown
 
 
 def described(value: object) -> str:
-    """
+    """Describe a value as text. A strategy shows all its options, even those at their defaults.
+
     >>> from neuroevo_strategies import Rprop
     >>> "decay=" in described(Rprop()), "decay=" in repr(Rprop())
     (True, False)
@@ -33,7 +34,7 @@ def _parameters(kind: type) -> list[str]:
 
 
 def _operator(operator: partial[object], options: dict[str, str]) -> str:
-    """With those of its arguments that no option shows."""
+    """Name an operator, with those of its arguments that no option shows already."""
     arguments = {name: described(x) for name, x in operator.keywords.items()}
     own = ", ".join(f"{name}={x}" for name, x in arguments.items() if x != options.get(name))
     return f"{name_of(operator)}({own})" if own else name_of(operator)

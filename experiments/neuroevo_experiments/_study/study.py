@@ -31,7 +31,7 @@ from neuroevo_experiments._workers.local import OneJob, SeveralJobs
 
 
 def built_in_studies() -> dict[str, Path]:
-    """The built-in studies' files, by name."""
+    """Return the built-in studies' files, by name."""
     return {file.stem: file for file in sorted(Path(__file__).parents[1].glob("studies/*.toml"))}
 
 
@@ -57,7 +57,7 @@ class Study:
 
     @classmethod
     def load(cls, source: str | PathLike[str], /, **overrides: Any) -> Self:
-        """A built-in study by name, or a TOML file. Keywords replace its top-level keys."""
+        """Load a built-in study by name, or a TOML file. Keywords replace its top-level keys."""
         path = built_in_studies().get(str(source), Path(source))
         if not path.is_file() and not path.suffix:
             hint = checks.unknown("study", str(source), built_in_studies())

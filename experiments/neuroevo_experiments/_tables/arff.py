@@ -8,7 +8,7 @@ from neuroevo import InputError
 
 
 def arff_cells(text: str) -> pd.DataFrame:
-    """As for `read_cells`, with the attributes' names as the first row."""
+    """Return an ARFF file's cells as `read_cells` does. The first row names the attributes."""
     lines = ((k, line.strip()) for k, line in enumerate(text.split("\n"), 1))
     content = ((k, line) for k, line in lines if line and not line.startswith("%"))
     names, nominal = list[str](), []

@@ -18,7 +18,7 @@ from neuroevo_experiments._tables.workbook import workbook_cells
 _PLAINLY = """quote='"', null_padding=true, parallel=false, hive_partitioning=false"""
 _SNIFF = f"""SELECT Delimiter, len(Columns)
 FROM sniff_csv(?, all_varchar=true, comment='', {_PLAINLY}{{}})"""
-# No row is skipped, and only padding is null.
+# With these settings no row is skipped, and only the padding of a short row is null.
 _READ = f"""FROM read_csv(?, delim=?, columns=?, auto_detect=false, header=false, escape='"',
 nullstr=chr(1), {_PLAINLY})"""
 _QUOTED_NAMES = re.compile(r'"[^"\n]*"([,;])"')
@@ -26,10 +26,10 @@ _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " "}
 
 
 def read_cells(path: Path, options: ReadOptions) -> pd.DataFrame:
-    """Every cell as text, with any header as a row. A row that ends early is filled up with NaN.
+    """Return every cell as text, with any header as a row. A short row is padded with NaN.
 
-    Its `attrs` may have "sep", the separator; "nominal", the places of declared categories; and
-    "sheets", a workbook's, of which the first was read.
+    The frame's `attrs` may hold "sep", the separator; "nominal", the places of the columns that are
+    declared as categories; and "sheets", a workbook's sheets, of which the first was read.
     """
     suffix, sep = path.suffix.lower(), _SEPARATORS.get(options.sep or "", options.sep)
     check_size(path.stat().st_size)
@@ -75,9 +75,10 @@ def _text(path: Path, options: ReadOptions) -> str:
 def _delimited(text: str, sep: str | None) -> pd.DataFrame:
     import duckdb
 
-    # Were a query on another thread, Ctrl-C would wait for its end. These are serial anyway.
+    # If a query ran on another thread, Ctrl-C would wait for its end. These queries are serial
+    # anyway.
     serial = {"threads": 1}
-    # DuckDB knows few encodings, so it gets a copy. It reads the copy's path as a pattern.
+    # DuckDB knows few encodings, so it gets a UTF-8 copy. It reads the copy's path as a pattern.
     with tempfile.TemporaryDirectory() as folder, duckdb.connect(config=serial) as database:
         with atomic_write(copy := Path(folder, "table.csv")) as file:
             file.write(text.encode())
@@ -91,8 +92,8 @@ def _delimited(text: str, sep: str | None) -> pd.DataFrame:
             columns = {f"c{k}": "VARCHAR" for k in range(width + 8)}
             cells = database.execute(_READ, [pattern, sep, columns]).df()
         except (duckdb.Error, RuntimeError) as error:
-            if "interrupted" in str(error).lower():  # DuckDB's own form of Ctrl-C.
-                database.interrupt()  # Else closing waits for the query.
+            if "interrupted" in str(error).lower():  # DuckDB reports Ctrl-C in this way.
+                database.interrupt()  # Without this, closing would wait for the query.
                 raise KeyboardInterrupt from None
             raise InputError(
                 "Its rows cannot be split into columns. Look for a stray quote, or give --sep or "
@@ -105,7 +106,7 @@ def _delimited(text: str, sep: str | None) -> pd.DataFrame:
 
 
 def _check_quotes(cells: pd.DataFrame, sep: str) -> None:
-    """Two stray quotes make one cell of all the rows between them."""
+    """Refuse a cell that has swallowed whole rows, as happens between two stray quotes."""
     for cell in cells.to_numpy().ravel():
         breaks = cell.count("\n") if isinstance(cell, str) else 0
         if breaks and cell.count(sep) >= max(2, breaks * (cells.shape[1] - 1)):

@@ -22,14 +22,18 @@ MAX_CLASSES, MAX_INPUT_VALUES = 1_000, 250_000_000
 #: Whole numbers with no more values than this are taken for classes.
 MAX_FEW_VALUES = 10
 _ID = re.compile(r"(?i:(^|[ _.-])(id|index|key)($|[ _.-]))|[a-z](Id|ID)$")
-# What a column of consecutive whole numbers is called if it names its rows, and if it is a time.
+# A column of consecutive whole numbers may be a row counter or a time. Its name tells which.
 _COUNTER = re.compile(r"(?i)^column 0$|^unnamed|#|(\b|_)(no|nr|num|number|row|serial|code)(\b|_)")
 _TIME = re.compile(r"(?i)(\b|_)(second|minute|hour|day|week|month|year|time|age)s?(\b|_)")
 
 
 @dataclass(frozen=True)
 class Examples:
-    """The rows that have a target. `inputs` has floats and text, and `attrs["keep"]` no IDs."""
+    """The rows of a table that have a target.
+
+    `inputs` holds floats and text. Its `attrs["keep"]` names the columns that must not be left out
+    as IDs.
+    """
 
     inputs: pd.DataFrame
     y: NDArray[Any]
@@ -46,7 +50,11 @@ def examples_of(
     drop: Sequence[str],
     keep: Sequence[str] = (),
 ) -> Examples:
-    """Text targets, and whole numbers with at most 10 values, are classes unless `task` says."""
+    """Split a table into its inputs and its target.
+
+    Unless `task` says otherwise, a target of text, or of whole numbers with at most 10 values, is
+    taken for classes.
+    """
     with table.blamed():
         if len(table.names) < 2:
             raise InputError("It has one column only. If others hide in it, give --sep.")
@@ -62,7 +70,7 @@ def examples_of(
         if known.empty:
             raise InputError(f"The target column {name!r} has no values. Choose another --target.")
         whole = known.dtype != object and bool(np.all((known % 1 == 0) & (known.abs() < 2**53)))
-        dressed = table.is_labels(name)  # As "10 mg" is, though it is a number.
+        dressed = table.is_labels(name)  # "10 mg" is a label, though it is also a number.
         worded = known.dtype == object or name in table.nominal
         has_few = known.nunique() <= MAX_FEW_VALUES
         classifies = task == TASKS[0] if task else worded or (has_few and (whole or dressed))
@@ -92,7 +100,7 @@ def examples_of(
 
 
 def _is_sweep(name: str, values: pd.Series, suspect: bool) -> bool:
-    """Whether a column counts up because its quantity was varied step by step."""
+    """Say whether a column counts up because its quantity was varied step by step."""
     if values.dtype.kind != "f" or not _counts(values.dropna()) or _ID.search(name):
         return False
     return bool(_TIME.search(name) or not (suspect or values.min() <= 1 or _COUNTER.search(name)))
@@ -133,7 +141,7 @@ def check_classes(name: str, labels: pd.Series) -> None:
 def fit_columns(
     inputs: pd.DataFrame, notations: Mapping[str, Notation] | None = None
 ) -> tuple[tuple[Column, ...], list[str]]:
-    """The preprocessing that these training rows call for, and notes that describe it."""
+    """Fit each column's preprocessing to these training rows, and return it with notes on it."""
     columns, left_out, kept = [], dict[str, list[str]](), inputs.attrs.get("keep", ())
     for name, values in inputs.items():
         if reason := _unfit(name, values, inputs.shape[1] == 1 or name in kept):
@@ -176,7 +184,7 @@ def _unfit(name: str, values: pd.Series, is_wanted: bool) -> str | None:
 
 
 def encoded(columns: Sequence[Column], inputs: pd.DataFrame) -> Floats:
-    """The network's inputs for raw rows."""
+    """Return the network's inputs for raw rows."""
     width = sum(len(column.input_names) for column in columns)
     if width * len(inputs) > MAX_INPUT_VALUES:
         raise InputError(
@@ -187,7 +195,7 @@ def encoded(columns: Sequence[Column], inputs: pd.DataFrame) -> Floats:
 
 
 def inputs_for(columns: Sequence[Column], needed: Sequence[Column], table: Table) -> pd.DataFrame:
-    """A table's values for the `needed` of a model's `columns`, matched by name."""
+    """Return a table's values for the `needed` ones of a model's `columns`, matched by name."""
     with table.blamed():
         found = {column: table.find(column.name) for column in needed}
         if not table.has_header and len(table.names) == len(columns):

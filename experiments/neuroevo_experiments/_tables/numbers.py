@@ -28,7 +28,7 @@ _AMOUNT = re.compile(r"(.*?\d) ?((?![eE][+-]?\d)(?:[^\W\d]|°)\S{0,11})")
 
 
 def is_number(cell: str) -> bool:
-    """With either decimal mark."""
+    """Say whether a cell is a number, with either decimal mark."""
     if _PLAIN["."].fullmatch(cell):
         return True
     readings = (notation.number(cell) for notation in (_POINT, _COMMA))
@@ -36,12 +36,15 @@ def is_number(cell: str) -> bool:
 
 
 def is_gap(cell: str) -> bool:
-    """Whether a cell among numbers stands for no value."""
+    """Say whether a cell among numbers stands for no value."""
     return not cell[-1:].isdigit() and math.isnan(_POINT.number(cell) or 0.0)
 
 
 def marks_of(cell: str) -> list[str]:
-    """The decimal marks with which it is a number. Empty if it has neither a point nor a comma."""
+    """Return the decimal marks with which the cell reads as a number.
+
+    The list is empty if the cell has neither a point nor a comma.
+    """
     if _SURE_POINT.fullmatch(cell):
         return ["."]
     if not _MARK.search(cell):
@@ -50,9 +53,10 @@ def marks_of(cell: str) -> list[str]:
 
 
 def decimal_mark(cells: Iterable[str], continental: bool, usual: str = "") -> str:
-    """The mark that a table's numbers use, or "" if they have none.
+    """Return the decimal mark that a table's numbers use, or "" if they have none.
 
-    `usual` settles any doubt. `continental` files, with semicolons, may mean a thousand by "1.000".
+    `usual` settles any doubt. A `continental` file, which has semicolons between its cells, may
+    mean a thousand by "1.000".
     """
     sure: dict[str, str] = {}
     doubtful = []
@@ -77,7 +81,10 @@ def decimal_mark(cells: Iterable[str], continental: bool, usual: str = "") -> st
 
 
 def parsed(cells: ArrayLike, notation: Notation) -> tuple[Floats, Mask]:
-    """Floats, with NaN for each cell that is no number; and which of those are not missing."""
+    """Read cells as floats, with NaN for each that is no number.
+
+    The second result marks the cells that are neither numbers nor missing.
+    """
     codes, distinct = pd.factorize(np.asarray(cells))
     plain = _PLAIN[notation.decimal or "."].fullmatch
     numbers = [
@@ -90,12 +97,16 @@ def parsed(cells: ArrayLike, notation: Notation) -> tuple[Floats, Mask]:
 
 
 def markers_in(values: Floats) -> list[float]:
-    """The numbers that stand for no value: they lie apart, and repeat below 0 or are all nines."""
+    """Find the markers: numbers such as -9999 that stand for a missing value.
+
+    A marker lies far from the other values. It is also all nines, or negative and repeated.
+    """
     distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
     if len(distinct) < 3:
         return []
     low, high = float(distinct[0]), float(distinct[-1])
-    # A price of 999 is nearer to the others, and a code in most of the rows says something.
+    # A true price of 999 lies nearer to the other values. A code that fills most of the rows
+    # carries information, so it is no marker either.
     is_odd = high > max(0, 5 * distinct[-2]) and 2 * counts[-1] < counts.sum()
     if is_odd and _NINES.fullmatch(str(high)) and is_apart(high, values, by_sign=False):
         return [high, *markers_in(values[values < high])]
@@ -109,9 +120,10 @@ def markers_in(values: Floats) -> list[float]:
 
 
 def is_apart(marker: float, values: Floats, by_sign: bool) -> bool:
-    """Whether it lies further beyond the other values than they span, and than ten of their steps.
+    """Say whether a marker lies far from the other values.
 
-    With `by_sign`, it is enough that the marker is -99 or less and no other value is negative.
+    The gap must exceed both their span and ten times the largest step between them. With `by_sign`,
+    it is enough that the marker is -99 or less and no other value is negative.
     """
     rest = np.unique(values[~np.isnan(values) & (values != marker)]) * -np.sign(marker)
     if len(rest) < 2:

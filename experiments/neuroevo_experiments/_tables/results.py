@@ -12,7 +12,8 @@ from neuroevo_experiments._tables import numbers
 from neuroevo_experiments._tables.table import Table
 from neuroevo_experiments._words import listed
 
-# The number before a spread, and inside the marks that papers put on the best results.
+# This finds the number before a spread such as "± 0.1", and inside the stars that papers put on the
+# best results.
 _RESULT = re.compile(r"\**(.*?[\d%])[*†]*(?: ?(?:±|\+/?-|\$?\\pm|[(\[]).*\d.*)?")
 _NUMBERED = r"(?:[ _.#-]*(?:no|nr|id|number|\d+))?\.?"
 _REPEAT = re.compile(rf"(?:cv[ _]?)?(?:fold|seed|run|rep|repeat|repetition|trial|split){_NUMBERED}")
@@ -28,7 +29,9 @@ _SUMMARY = re.compile(
 
 
 class Results:
-    """`frame` has a row for each task and a column for each method. `notes` say what was left out.
+    """A table of results, brought into one layout.
+
+    `frame` has a row for each task and a column for each method. `notes` say what was left out.
 
     If the rows are those of one task's cross-validation, `folds` has the number of folds.
 
@@ -64,7 +67,7 @@ class Results:
             frame = self._wide(methods)
         known = {str(name).casefold(): str(name) for name in frame}
         if control.casefold() not in known and not (long or transpose or holder):
-            control = table.column("control", control)  # It may be an index.
+            control = table.column("control", control)  # The control may be a column's index.
         for name in (control, *methods):
             if name.casefold() not in known:
                 raise InputError(checks.unknown("method", name, list(known.values())))
@@ -73,7 +76,7 @@ class Results:
         self.frame = frame[[name for name in frame if name in chosen]] if methods else frame
 
     def _read(self) -> tuple[pd.DataFrame, pd.DataFrame]:
-        """Each cell's number, and whether it has a word in place of one."""
+        """Return each cell's number, and whether the cell has a word in place of a number."""
         cells = self._table.cells
         codes, distinct = pd.factorize(cells.to_numpy().ravel())
         means = [_mean_of(cell) for cell in distinct]
@@ -96,7 +99,7 @@ class Results:
         return next((x for x in texts if label.casefold() in set(cells[x].str.casefold())), None)
 
     def _sorted_columns(self) -> tuple[list[str], list[str], list[str]]:
-        """Those that name a row, that number its repeats, and that hold results."""
+        """Return the columns that name a row, that number its repeats, and that hold results."""
         labels, repeats, results, others = (list[str]() for _ in range(4))
         for place, name in enumerate(self._table.names):
             key, values = name.casefold(), self._values[name].dropna().to_numpy()
@@ -107,7 +110,8 @@ class Results:
             elif _REPEAT.fullmatch(key) and (whole or self._is_text(name)):
                 repeats.append(name)
             elif self._is_text(name):
-                # Words after the first results are more likely a method's failures.
+                # After the first results, a column with words more likely holds a method's
+                # failures.
                 (results if results and len(values) else labels).append(name)
             elif place == 0 and (counts or name == "column 0"):
                 others.append(name)
@@ -135,7 +139,7 @@ class Results:
         return self._values.loc[rows, columns]
 
     def _real_rows(self, labels: list[str], results: list[str]) -> pd.Index:
-        """Without those that sum the others up."""
+        """Return the rows, without those that only sum the others up."""
         cells = self._table.cells.drop(columns=results)
         keys = cells.map(str.casefold)
         named = keys.map(lambda x: x not in self._kept and _is_summary(x)).astype(bool)
@@ -168,7 +172,7 @@ class Results:
         return frame.groupby(tasks, sort=False).agg(lambda x: x.mean(skipna=False))
 
     def _tasks(self, labels: list[str], rows: pd.Index) -> pd.Series:
-        """A name for each row's task. An empty cell, as below a merged one, repeats the last."""
+        """Name each row's task. An empty cell, as below a merged one, repeats the cell above."""
         cells = self._table.cells.loc[rows, labels]
         filled = cells.where(cells != "").ffill().to_numpy()
         return pd.Series([" ".join(map(str, row)) for row in filled], rows, dtype=object)

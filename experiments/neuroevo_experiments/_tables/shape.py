@@ -16,7 +16,9 @@ _SUMMARY = r"(?i)(?:grand |overall )?(?:totals?|sum|mean|average|avg|median|min|
 
 
 class Body(NamedTuple):
-    """`gaps` are the rows of full length with no value, and `cells` lacks them.
+    """The table that was found among a file's cells, and the titles above it.
+
+    `gaps` holds the rows of full length with no value, which `cells` lacks.
 
     `row_names` says that the header has no cell above the first column, as R writes it.
     """
@@ -40,7 +42,7 @@ def check_separator(cells: pd.DataFrame, delimited: bool) -> None:
 
 
 def body_of(cells: pd.DataFrame) -> Body:
-    """Tidy cells, without empty rows and titles."""
+    """Tidy the cells' text, and separate the table from its empty rows and its titles."""
     lengths = cells.notna().sum(axis=1)
     codes, distinct = pd.factorize(cells.to_numpy().ravel())
     tidy = [*(" ".join(unicodedata.normalize("NFC", text).split()) for text in distinct), ""]
@@ -74,14 +76,17 @@ def body_of(cells: pd.DataFrame) -> Body:
 
 
 def _names_rows(cells: pd.DataFrame) -> bool:
-    """Whether words stand in the first row, and below it distinct names or counts at the left."""
+    """Say whether the first column names the rows.
+
+    It does if the first row has only words, and the column below has distinct names or counts.
+    """
     left = cells.iloc[1:, 0]
     named = all(cell.isdecimal() or (cell and not is_number(cell)) for cell in left)
     return bool(named and left.is_unique and not any(map(is_number, cells.iloc[0])))
 
 
 def words_above_numbers(cells: pd.DataFrame) -> int:
-    """How many columns of numbers have a word in the first row; 0 if that row looks like data."""
+    """Count the columns of numbers with a word on top. Return 0 if the top row looks like data."""
     if len(cells) < 2 or any(map(_is_quantity, cells.iloc[0])):
         return 0
     units = 0
@@ -96,7 +101,10 @@ def words_above_numbers(cells: pd.DataFrame) -> int:
 
 
 def names_below_groups(cells: pd.DataFrame) -> list[str]:
-    """The names in the second row, if the first only groups the columns, with gaps or repeats."""
+    """Return the names in the second row if the first row only groups the columns, or else [].
+
+    A row of groups shows by its gaps or its repeats.
+    """
     if not words_above_numbers(cells[1:]):
         return []
     groups, names = cells.iloc[0], cells.iloc[1]
@@ -107,10 +115,11 @@ def names_below_groups(cells: pd.DataFrame) -> list[str]:
 
 
 def summary_rows(words: pd.DataFrame, values: Floats) -> Mask:
-    """The rows that sum others up, given the columns that hold words and every cell's number."""
+    """Mark the rows that sum others up, given the columns of words and every cell's number."""
     named = words.apply(lambda x: x.str.fullmatch(_SUMMARY) & ~x.duplicated(keep=False))
     totals = words.apply(lambda x: x.str.contains("total", case=False))
-    # Such a word counts by itself only at the end. Elsewhere the numbers must add up.
+    # A word such as "total" is proof enough only in the last rows. Elsewhere the numbers must add
+    # up.
     found, start = np.minimum.accumulate(named.any(axis=1).to_numpy()[::-1])[::-1], 0
     for row in np.flatnonzero(totals.any(axis=1)).tolist():
         found[row] |= _is_sum(values[row], values[start:row], 1.0)
@@ -122,7 +131,10 @@ def summary_rows(words: pd.DataFrame, values: Floats) -> Mask:
 
 
 def _is_sum(row: Floats, others: Floats, times: float) -> bool:
-    """In most of its numbers, one of which is so many times the largest of the others."""
+    """Say whether a row is the sum of the others in at least half of its numbers.
+
+    One of those sums must also exceed `times` times the largest value that it adds up.
+    """
     others = np.nan_to_num(others, posinf=0, neginf=0)
     equal = np.isclose(row, others.sum(axis=0), 1e-3, 0)
     above = np.abs(row) > times * np.abs(others).max(axis=0, initial=0)
@@ -139,7 +151,11 @@ def without_empty_edges(cells: pd.DataFrame) -> pd.DataFrame:
 
 
 def has_header(cells: pd.DataFrame, expected: Collection[str]) -> bool:
-    """A header has words above numbers, or above categories words that are none of them."""
+    """Say whether the first row is a header.
+
+    A header has words above columns of numbers, or above categories it has words that are none of
+    those categories.
+    """
     first, names = cells.iloc[0], {folded(name) for name in expected}
     if any(folded(cell) in names for cell in first if folded(cell) and not is_number(cell)):
         return True

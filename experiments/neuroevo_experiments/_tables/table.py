@@ -20,7 +20,7 @@ from neuroevo_experiments._words import listed
 
 
 class Table:
-    """Rows of a file, numbered from 1 below the header.
+    """The rows of a file, numbered from 1 below the header.
 
     Args:
         expected: Names that a header would have. One in the first row settles that it is one.
@@ -124,7 +124,7 @@ class Table:
 
     @contextmanager
     def blamed(self) -> Iterator[None]:
-        """Name the file in an error."""
+        """Put the file's path before the message of any error about it within the block."""
         try:
             yield
         except (InputError, OSError) as error:
@@ -143,13 +143,13 @@ class Table:
             self.cells, self._splits, self._notations = self.cells[~found], {}, {}
 
     def find_markers(self, names: Collection[str]) -> None:
-        """Take numbers such as -9999 for missing in these columns, and say so."""
+        """Treat markers such as -9999 as missing in these columns, and add a note on each."""
         columns = {x: self.numbers(x).to_numpy() for x in names if self._is_numeric(x)}
         own = {name: numbers.markers_in(values) for name, values in columns.items()}
         for marker in sorted({x for found in own.values() for x in found}):
             word, holders = str(marker).removesuffix(".0"), []
             for name, values in columns.items():
-                # One column's marker also holds wherever else it could be no true value.
+                # A marker of one column also counts in any other where it cannot be a true value.
                 if marker in own[name] or numbers.is_apart(marker, values, by_sign=True):
                     old = self.notation(name)
                     missing = (*old.missing, word.replace(".", old.decimal or "."))
@@ -161,11 +161,11 @@ class Table:
             )
 
     def find(self, name: str) -> str | None:
-        """The column of this name, whatever its case, width and padding."""
+        """Return the column of this name, ignoring case, width and padding, or else None."""
         return self._by_key.get(_key(name))
 
     def column(self, what: str, name: str | int) -> str:
-        """The column of this name, or else with this index from 0."""
+        """Return the column of this name, or else the one with this index, counted from 0."""
         if found := self.find(str(name)):
             return found
         count = len(self.names)
@@ -175,14 +175,17 @@ class Table:
         raise InputError(checks.unknown(what, name, self.names) + hint)
 
     def text(self, name: str) -> pd.Series:
-        """Cells, with the commonest of spellings that differ only in case; "" if missing."""
+        """Return a column's cells as text, with "" where a value is missing.
+
+        Spellings that differ only in case all become the commonest one.
+        """
         counts = self.cells[name].value_counts(sort=False)
         spellings = counts.sort_values(ascending=False, kind="stable")
         usual = {folded(text): text for text in spellings.index[::-1]} | {"": ""}
         return self.cells[name].map({x: usual[folded(x)] for x in spellings.index}).astype(object)
 
     def notation(self, name: str) -> Notation:
-        """How a column is written, with any unit or format of dates that its cells share."""
+        """Return how a column is written, with any unit or format of dates that its cells share."""
         if name not in self._notations:
             self._notations[name] = self._found_notation(name)
         return self._notations[name]
@@ -194,7 +197,7 @@ class Table:
             return self.plain
         distinct = self.cells[name].unique().tolist()
         ways = [dataclasses.replace(self.plain, unit=x) for x in numbers.units_of(distinct)[:1]]
-        # Dates that mostly differ name their rows, and new rows lie beyond them all.
+        # Dates that mostly differ only name their rows, and new rows would lie beyond them all.
         dates = numbers.date_formats(distinct) if 2 * len(distinct) <= len(self.cells) else []
         ways += [dataclasses.replace(self.plain, dates=x) for x in dates if len(dates) == 1]
         for way in ways:  # A few sizes and a word, as in 16GB, 32GB and "none", are categories.
@@ -204,7 +207,9 @@ class Table:
         return self.plain
 
     def numbers(self, name: str, like: Notation | None = None) -> pd.Series:
-        """Floats, NaN where missing. A word or an infinite value is refused.
+        """Return a column as floats, with NaN where missing.
+
+        A word or an infinite value is refused.
 
         `like` gives the unit, the dates' format and the markers, in place of the column's own.
         """
@@ -232,7 +237,7 @@ class Table:
         return values
 
     def values(self, name: str) -> pd.Series:
-        """`numbers` if the column is numbers, or numbers with a few strays; else `text`."""
+        """Return the column's `numbers` if all but a few cells are numbers, and else its `text`."""
         return self.numbers(name) if self._is_numeric(name) else self.text(name)
 
     def _is_numeric(self, name: str, like: Notation | None = None) -> bool:
@@ -243,12 +248,12 @@ class Table:
         return bool(count and (few or placeholders))
 
     def is_labels(self, name: str) -> bool:
-        """Whether the column is mostly words, or numbers with a unit, or dates."""
+        """Say whether the column is mostly words, or numbers with a unit, or dates."""
         values, words = self._split(name, self.plain)
         return bool(len(words) > values.count())
 
     def _split(self, name: str, like: Notation) -> tuple[pd.Series, pd.Series]:
-        """A column's numbers, and its cells that are neither numbers nor missing."""
+        """Return a column's numbers, and its cells that are neither numbers nor missing."""
         notation = dataclasses.replace(self.plain, unit=like.unit, dates=like.dates)
         if (name, notation) not in self._splits:
             cells = self.cells[name]
@@ -262,7 +267,7 @@ def _key(name: str) -> str:
 
 
 def _without(cells: pd.DataFrame, words: Collection[str]) -> tuple[pd.DataFrame, list[str]]:
-    """The cells with "" for these words, and their distinct values."""
+    """Return the cells with these words replaced by "", and a list of their distinct values."""
     codes, distinct = pd.factorize(cells.to_numpy().ravel())
     if keys := set(map(_key, words)):
         distinct = np.array(["" if _key(cell) in keys else cell for cell in distinct], object)
@@ -271,7 +276,10 @@ def _without(cells: pd.DataFrame, words: Collection[str]) -> tuple[pd.DataFrame,
 
 
 def _numbers_in(cells: list[str]) -> list[str]:
-    """What shows the decimal mark. Amounts count last, since one such as "2.0L" may be a label."""
+    """Return the texts from which to tell the decimal mark.
+
+    Amounts count only if no plain number shows the mark, since one such as "2.0L" may be a label.
+    """
     if any(len(numbers.marks_of(cell)) == 1 for cell in cells):
         return cells
     amounts = (numbers.amount(cell) for cell in cells if not cell[-1:].isdecimal())

@@ -12,22 +12,28 @@ from neuroevo import InputError, checks
 from neuroevo_experiments._tables.limits import check_size
 from neuroevo_experiments._tables.options import ReadOptions
 
-# A sheet may span this many cells, or this many for each that has a value.
+# A sheet may span the first number of cells in any case, or the second number for each cell that
+# has a value.
 _ANY_SPAN, _SPAN_PER_VALUE = 1_000_000, 100
 
 
 def workbook_cells(path: Path, options: ReadOptions) -> pd.DataFrame:
-    """As for `read_cells`: the sheet asked for, or the first visible one with a value."""
+    """Return the cells of the sheet asked for, or else of the first visible one with a value.
+
+    The result has the form that `read_cells` gives.
+    """
     import openpyxl
 
     try:
         with zipfile.ZipFile(path) as archive:
             check_size(sum(member.file_size for member in archive.infolist()))
-            # A program that computes no formula stores nothing, or stores 0 and asks for this.
+            # A program that does not compute formulas stores no value for them, or it stores 0 and
+            # sets "fullCalcOnLoad".
             parts = (archive.read(name) for name in archive.namelist() if "workbook" in name)
             unset = (None, 0) if any(b'fullCalcOnLoad="1"' in x for x in parts) else (None,)
         with (
-            warnings.catch_warnings(action="ignore"),  # Of styles and other things not read.
+            # openpyxl warns of styles and other unread parts.
+            warnings.catch_warnings(action="ignore"),
             path.open("rb") as file,
             contextlib.closing(openpyxl.load_workbook(file, True, data_only=True)) as book,
             contextlib.closing(openpyxl.load_workbook(file, True)) as formulas,
@@ -62,11 +68,11 @@ def _candidates(sheets: list[Any], wanted: str | None) -> list[Any]:
 
 
 def _rows(sheet: Any, formulas: Any, unset: Any, options: ReadOptions) -> dict[int, list[str]]:
-    """Those that have a value, by number, each up to its last."""
+    """Return the rows that have a value, by their numbers. Each ends at its last value."""
     from openpyxl.cell.cell import ERROR_CODES
     from openpyxl.utils import get_column_letter
 
-    sheet.reset_dimensions()  # The stated ones may be wrong, and would pad every row.
+    sheet.reset_dimensions()  # The stated dimensions may be wrong, and would pad every row.
     formulas.reset_dimensions()
     rows, width, count, first = {}, 0, 0, options.skip_rows + 1
     both = zip(sheet.iter_rows(first), formulas.iter_rows(first), strict=True)
@@ -95,7 +101,10 @@ def _rows(sheet: Any, formulas: Any, unset: Any, options: ReadOptions) -> dict[i
 
 
 def _text(value: object, mark: str) -> str:
-    """Real numbers get the same mark as those stored as text."""
+    """Write a cell as text.
+
+    A float gets the decimal mark of the numbers that are stored as text.
+    """
     if not isinstance(value, float):
         return str(value)
     return str(int(value)) if value.is_integer() else str(value).replace(".", mark)

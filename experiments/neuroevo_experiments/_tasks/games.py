@@ -10,7 +10,10 @@ POLE = "DoublePole"
 
 
 def game_of(env: Any, env_options: Mapping[str, Any], **options: Any) -> Episodic:
-    """`options` are `Control`'s, and hold only what the user gave."""
+    """Return the control problem that `env` names.
+
+    `options` go to `Control`, and must hold only what the user gave.
+    """
     if env != POLE:
         module, _, name = str(env).partition(":")
         try:

@@ -16,7 +16,7 @@ MAX_CELLS = 10_000
 
 
 def grid_points(key: str, grid: object) -> list[dict[str, Any]]:
-    """Each combination of a grid's values, by names such as "optimizer.inertia"."""
+    """Return each combination of a grid's values, by names such as "optimizer.inertia"."""
     axes = dict(_axes(key, grid))
     if (count := math.prod(map(len, axes.values()))) > MAX_CELLS:
         raise InputError(f"{key} has {count:,} combinations; the limit is {MAX_CELLS:,}.")
@@ -35,7 +35,7 @@ def _axes(key: str, grid: object, prefix: str = "") -> Iterator[tuple[str, list[
 
 
 def with_changes(table: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
-    """A copy, in which a dotted name has changed a table within the table."""
+    """Return a changed copy of a table. A dotted name changes a table within the table."""
     changed = dict(table)
     for name, value in changes.items():
         outer, dot, inner = name.partition(".")
@@ -47,7 +47,7 @@ def with_changes(table: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[s
 
 
 def as_keywords(point: Mapping[str, Any]) -> dict[str, Any]:
-    """For `make_strategy`."""
+    """Turn a grid's dotted names into keywords for `make_strategy`, as in "optimizer__inertia"."""
     return {name.replace(".", "__"): value for name, value in point.items()}
 
 
@@ -56,7 +56,7 @@ def label_of(point: Mapping[str, Any]) -> str:
 
 
 def name_of(value: object) -> str:
-    """A text, or a function's name, or a repr without its address."""
+    """Name a value: by its text, by a function's name, or by its repr without the address."""
     if isinstance(value, partial):
         return name_of(value.func)
     if isinstance(value, str | PurePath):
@@ -65,7 +65,7 @@ def name_of(value: object) -> str:
 
 
 def shown(value: object) -> object:
-    """As JSON can hold it."""
+    """Convert a value to a form that JSON can hold and a report can show."""
     if isinstance(value, dict):
         return {str(key): shown(item) for key, item in value.items()}
     if isinstance(shape := getattr(value, "shape", None), tuple) and math.prod(shape) > 20:

@@ -99,7 +99,7 @@ def outcome(libraries: frozenset[str], task: Task, strategy: Strategy[Any], seed
         processor=processor(),
         measures={column_of(name): float(value) for name, value in measures.items()},
     )
-    if task.data:  # Its digest holds all that its scores depend on.
+    if task.data:  # A data task's digest holds all that its scores depend on.
         return record
     return replace(record, samples=samples_of(record, setting, seed, costs))
 

@@ -9,7 +9,7 @@ from neuroevo_experiments._tasks.setting import Setting
 
 
 def delayed_recall(seed: int, delay: int = 20, hidden: int = 4, recurrent: bool = True) -> Setting:
-    """Name a sequence's first sign, after from half of `delay` to all of it in steps of noise.
+    """Make the task of recalling a sequence's first sign, after `delay` / 2 to `delay` steps.
 
     One input has the sign and then zeros, and the other has standard normal noise throughout.
     There are 200 sequences to train on, and 1,000 each to test and to validate. Chance is 0.5.

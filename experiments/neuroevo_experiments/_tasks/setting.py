@@ -15,7 +15,9 @@ from neuroevo import Evolvable, InputError, Problem
 
 @dataclass(frozen=True)
 class Setting:
-    """A task of your own is a function from a seed, and any options, to one of these.
+    """The network, the problem and the test of one run.
+
+    A task of your own is a function that takes a seed and any options, and returns a `Setting`.
 
     Attributes:
         network: A `Network` or another `Evolvable`. Without weights, the seed draws them.
@@ -61,7 +63,7 @@ class Setting:
 
 
 def score_by(name: str, function: Callable[[Any], float] | None, network: Evolvable) -> float:
-    """What a Setting's "test" or "validate" gives for a network, or NaN if it has none."""
+    """Score a network by a Setting's "test" or "validate", or return NaN if there is none."""
     given = function(network) if function else math.nan
     # A tensor may track gradients, or be on a GPU.
     value = np.asarray(given.tolist() if hasattr(given, "tolist") else given)

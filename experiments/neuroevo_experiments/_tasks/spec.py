@@ -13,7 +13,7 @@ from neuroevo import InputError, checks
 from neuroevo_experiments._tasks.grid import grid_points, label_of, name_of, shown, with_changes
 
 MAX_RUNS = 1_000_000
-# Their values reach the user's code, or are data, and so must stay as they are.
+# The values of these keys are data or reach the user's code, so they must stay as they are.
 _AS_GIVEN = {"task", "data", "problem_options", "env_options", "training_options", "grid"}
 
 _Count = Annotated[int, Field(ge=1)]
@@ -129,7 +129,7 @@ class TaskSpec(_FileKeys, _EnvKeys, _DataKeys, _NetworkKeys):
     env: Any = None
     problem: Any = None
     problem_options: dict[str, Any] = {}
-    # The runs.
+    # These keys concern the runs.
     budget: _Count | None = None
     budget_per_layer: _Count | None = None
     target_loss: _Finite | None = None
@@ -166,7 +166,7 @@ class TaskSpec(_FileKeys, _EnvKeys, _DataKeys, _NetworkKeys):
         return name_of(given).rpartition(":")[2] if self.problem is not None else name_of(given)
 
     def keys_shown(self) -> tuple[dict[str, object], dict[str, object]]:
-        """The keys that differ from their defaults, and the other keys that have a meaning here."""
+        """Return the keys that differ from their defaults, and the other keys that apply here."""
         kind = next(key for key in _UNFIT if getattr(self, key) is not None)
         given: dict[str, object] = {kind: self.source}
         defaults = {}
@@ -220,9 +220,10 @@ class StudySpec(_Table):
     strategy: Annotated[dict[str, Any], Field(min_length=1)]
 
     def tasks_by_label(self) -> dict[str, tuple[TaskSpec, dict[str, Any]]]:
-        """Each task and its place in a grid. A task that has no limits gets the study's.
+        """Return each task and its place in a grid. A task without limits gets the study's.
 
-        A task without a name goes by its data, with its hidden layers where those are needed.
+        A task without a name is labelled by its data, and also by its hidden layers if another such
+        task has the same data.
         """
         tasks, sources = {}, Counter(x.source for x in self.task if not x.name)
         limits = self.model_dump(include={"target_loss", "max_seconds", "timeout"})
@@ -241,7 +242,7 @@ class StudySpec(_Table):
         return tasks
 
     def strategies_by_label(self) -> dict[str, Entry]:
-        """Each strategy, with an entry for every point of a grid."""
+        """Return each strategy, with an entry for every point of a grid."""
         strategies = {}
         for stem, given in self.strategy.items():
             if not stem.strip():

@@ -22,9 +22,10 @@ from neuroevo_experiments._tasks.games import game_of, network_of
 from neuroevo_experiments._tasks.setting import Setting
 from neuroevo_experiments._tasks.spec import FOR_NETWORK, FOR_TABLES, TaskSpec
 
-# What these keys do shows in the data, the budget or the strategy, which have their own digests.
+# The effect of these keys shows in the data, the budget or the strategy, which have their own
+# digests.
 NOT_DIGESTED = {"name", "data", "options", "strategy", "budget", "budget_per_layer", *FOR_TABLES}
-NOT_DIGESTED |= {"timeout"}  # It only ever fails a run, and a failed run is never reused.
+NOT_DIGESTED |= {"timeout"}  # A timeout can only fail a run, and a failed run is never reused.
 # A digest leaves out a key that has this value, so that a new key redoes no stored run. Never
 # change one: a key whose default changes then enters the digest.
 FIRST_DEFAULTS: dict[str, object] = {
@@ -78,12 +79,16 @@ class Task:
     tunes: bool = False
 
     def digested_code(self) -> list[object]:
-        """Its keys that may hold the user's code, or name it."""
-        keys = _CODE_KEYS if self.spec.training_options else _CODE_KEYS[:-1]  # It came later.
+        """Return the values of the task's keys that may hold the user's code, or name it."""
+        # The last key was added later, so it counts only if it is set.
+        keys = _CODE_KEYS if self.spec.training_options else _CODE_KEYS[:-1]
         return [getattr(self.spec, key) for key in keys]
 
     def digest(self, of_code: str) -> str:
-        """Of all that can change a run's result: not of labels, paths or the other strategies."""
+        """Return a digest of all that can change a run's result.
+
+        Labels, paths and the other strategies do not count.
+        """
         settings = {
             key: value
             for key, value in self.spec
@@ -211,7 +216,7 @@ def task_of(spec: TaskSpec, folder: Path, study_budget: int | None) -> Task:
         raise InputError(f"{spec.data} has fixed test rows. Leave test_fraction out.")
     if spec.problem is not None:
         spec = spec.model_copy(update={"problem": _function(spec)})
-    if data:  # The task holds them once.
+    if data:  # The task holds the data, so its spec keeps only their name.
         spec = spec.model_copy(update={"data": spec.source})
     return Task(spec, data, spec.budget or per_layer or study_budget)
 

@@ -30,7 +30,7 @@ def warm_up_on(setting: Setting, strategy: Strategy[Any]) -> None:
     if key in _warm or not (is_compiled and setting.network.has_link_list()):
         return
     _warm.add(key)
-    with suppress(InputError):  # If the run meets it too, the run will report it.
+    with suppress(InputError):  # If the run meets the same error, the run will report it.
         network = problem.prepare(setting.network.initialized(0))
         sample, live = problem.sample(np.random.default_rng(0)), np.flatnonzero(network.mask)
         for count in (1, 2):

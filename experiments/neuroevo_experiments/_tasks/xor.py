@@ -13,7 +13,7 @@ _X, _Y = np.array([[0.0, 0.0], [0.0, 1.0], [1.0, 0.0], [1.0, 1.0]]), np.array([0
 
 
 def xor(seed: int = 0, hidden: int = 0) -> Setting:
-    """XOR as in Stanley and Miikkulainen (2002), section 4.2, with logistic units.
+    """Make the XOR task of Stanley and Miikkulainen (2002), section 4.2, with logistic units.
 
     The loss is minus (4 - the sum of the absolute errors)². A network solves it when all four
     outputs are on the right side of 0.5. Nothing depends on the seed.

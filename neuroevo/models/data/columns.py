@@ -74,7 +74,7 @@ class Column:
         return [self.name] if self.kind == "number" else []
 
     def codes(self, values: NDArray[Any]) -> Floats:
-        """Read raw values as numbers, (rows,): NaN if missing, and for a category its place or -1."""
+        """Read raw values as numbers, (rows,): NaN if missing; for a category, its place or -1."""
         if self.kind == "category":
             places = {folded(category): k for k, category in enumerate(self.categories)}
             places |= {category: k for k, category in enumerate(self.categories)}

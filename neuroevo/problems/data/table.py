@@ -86,7 +86,7 @@ class ScoringTable:
         return np.asarray(self.weights / self.weights.sum())
 
     def loss_of(self, sums: Floats) -> float:
-        """Return the loss, in plain float64, for these sums of the output units, (rows, outputs)."""
+        """Return the loss, in float64, for these sums of the output units, (rows, outputs)."""
         output, targets, loss = self.output, self.targets, self.loss
         if callable(loss):
             return one_number("A loss function", loss(targets, activate(output, sums)))
@@ -127,7 +127,7 @@ class ScoringTable:
         return is_smooth and network.has_link_list() and self.compiled and can_compile()
 
     def tiles(self, wide: bool, real: type | None = None, along_steps: bool = False) -> Tiles:
-        """Return the rows or whole sequences in tiles, in the type `real` or else the search's own."""
+        """Return the rows or whole sequences in tiles, in the type `real` or the search's."""
         real, steps = real or self.precision, self.steps if along_steps else None
         key = self.network.n_outputs, self.output, wide, real, steps is None
         if key not in self.cache:

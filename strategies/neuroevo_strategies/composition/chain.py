@@ -67,7 +67,7 @@ class Chain(Strategy[_Stages]):
     """
 
     default_budget = None
-    network_types = (Evolvable,)  # Each stage has its own.
+    network_types = (Evolvable,)  # Each stage declares its own types.
 
     def __init__(
         self,
@@ -110,7 +110,7 @@ class Chain(Strategy[_Stages]):
             else:
                 run.check(stage, network, budget)
             left = left and left - (budget or 0)
-            # As the next stage might get it.
+            # Check the next stage with the kind of network that this stage might hand it.
             if stage.returns_graph and isinstance(network, Network):
                 network = as_graph(network)
             elif stage.changes_topology and isinstance(network, Network):

@@ -10,7 +10,10 @@ _MAX_BYTES = 8_000_000_000
 
 
 def check_memory(optimizer: Optimizer, network: Evolvable, blocks: list[Indices]) -> None:
-    """Start a copy of the optimizer for each size of block, and weigh it."""
+    """Refuse blocks whose optimizers would not fit in memory together.
+
+    One copy of the optimizer is started for each size of block, and its bytes are counted.
+    """
     if len(blocks) <= 8 and network.n_genes <= 10_000:
         return
     total = 0
@@ -28,7 +31,10 @@ def check_memory(optimizer: Optimizer, network: Evolvable, blocks: list[Indices]
 
 
 def _bytes_in(value: object, seen: set[int]) -> int:
-    """Of the arrays that it holds. Operators and their arguments are shared between the copies."""
+    """Count the bytes of the arrays that a value holds.
+
+    Operators and their arguments do not count, since the copies of an optimizer share them.
+    """
     if id(value) in seen or callable(value):
         return 0
     seen.add(id(value))

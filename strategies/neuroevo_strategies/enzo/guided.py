@@ -23,7 +23,7 @@ __all__ = ["GuidedENZO", "grow_links", "lasso_start", "swap_and_prune"]
 
 
 class _Terms(dict[str, float]):
-    """Weights that a dataclass accepts as a default, which it refuses for a plain dict."""
+    """The weights of the fitness's terms, in a dict that a dataclass accepts as a default."""
 
     __hash__ = object.__hash__  # type: ignore[assignment]
 

@@ -160,7 +160,8 @@ class ENZO(TopologySearch[_Evolution], Toolbox):
                 self._admit(state, self._child(parents, search), search)
         state.members = self.survive(state.members, self.population)
         state.population = tuple(member.trained.network for member in state.members)
-        if state.held_out is None:  # Or else the result computes the losses on all the rows.
+        # With held-out rows, the result computes the losses on all the rows.
+        if state.held_out is None:
             state.losses = [member.trained.loss for member in state.members]
         state.finished = state.generation == self.generations
         state.generation += 1
@@ -201,7 +202,7 @@ class ENZO(TopologySearch[_Evolution], Toolbox):
 
 
 def _terms(fitness: Mapping[str, float] | None, validation: float) -> dict[str, float]:
-    """The weight of each term of the fitness: the user's, which is checked, or the default."""
+    """Return the weight of each term of the fitness: the user's, checked, or the default."""
     terms = {"links": 200.0, "units": 20.0, "inputs": 50.0, "error": 30.0, "epochs": 0.0}
     terms["validation"] = 200.0 if validation else 0.0
     if not isinstance(fitness, Mapping | None):

@@ -89,7 +89,7 @@ def scale_weights(network: Network, search: Search, *, factor: float) -> Network
 
 
 def implant(network: Network, donor: Network, search: Search) -> Network:
-    """Crossover: copy a first-layer hidden unit that only the donor has, with its input weights."""
+    """Copy a first-layer hidden unit that only the donor has, with its input weights."""
     if len(network.layers) < 2:
         return network
     units = np.r_[network.layers[0].units]

@@ -52,7 +52,10 @@ def bisection_start(full: Trained, search: Search, size: int) -> Iterator[Traine
 
 
 def _thinned(search: Search, count: int) -> Network:
-    """The reference with fresh weights and only `count` hidden units, dealt evenly over layers."""
+    """Return the reference with fresh weights and only `count` hidden units.
+
+    The units are dealt evenly over the layers.
+    """
     network = search.reference.initialized(search.rng)
     hidden = hidden_units(network)
     places = np.concatenate([[], *(np.arange(width) / width for width in network.sizes[1:-1])])
@@ -101,7 +104,7 @@ def weighted_fitness(
 
 
 def standing(member: Member) -> tuple[bool, float]:
-    """A key that sorts the members within the bound by fitness, and then the others by loss."""
+    """Return a key that sorts members within the bound by fitness, and then the others by loss."""
     trained = member.trained
     return not trained.within, member.fitness if trained.within else trained.loss
 

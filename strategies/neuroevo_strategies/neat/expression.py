@@ -14,7 +14,8 @@ from neuroevo import Floats, Graph, Graphs
 from neuroevo.storage import stored
 from neuroevo_strategies.neat.genomes import Genomes, LinkGenes, UnitGenes, stacked
 
-# The share of the steepness that each takes, as tanh(s / 2) is the logistic of s from -1 to 1.
+# The share of the steepness that each activation takes. tanh(s / 2) is the logistic function of s,
+# scaled to run from -1 to 1.
 _STEEPENED = {"logistic": 1.0, "tanh": 0.5}
 # These outputs bound no loss, so the steps that suit other units would be too large for them.
 _OUTPUT_GAINS = {"softmax": 0.4, "identity": 0.2}

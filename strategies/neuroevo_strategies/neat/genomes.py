@@ -146,12 +146,12 @@ class Genomes:
         return self.with_tables(kept, taken(self.units, (~units).nonzero()[0]))
 
     def feeding_outputs(self, through: Mask) -> Mask:
-        """Whether a path of the marked links leads from each hidden unit to an output."""
+        """Mark each hidden unit from which a path of the marked links leads to an output."""
         sources, targets = self.hidden_ends
         return _reached(len(self.units.owners), targets, sources, through)
 
     def fed_by_inputs(self, through: Mask) -> Mask:
-        """Whether a path of the marked links leads to each hidden unit from an input or output."""
+        """Mark each hidden unit that a path of the marked links reaches from an input or output."""
         sources, targets = self.hidden_ends
         is_link = through & (self.links.sources >= 0)
         return _reached(len(self.units.owners), sources, targets, is_link)
@@ -215,7 +215,7 @@ def _hidden_ends(links: LinkGenes, first_units: Indices, n_inputs: int, n_output
 
 @compiled
 def _reached(n_units: int, starts: Indices, ends: Indices, through: Mask) -> Mask:
-    """Mark the hidden units that steps from `starts` to `ends` reach from a unit that is not."""
+    """Mark the hidden units that steps from `starts` to `ends` reach from a non-hidden unit."""
     if len(through) != len(ends):
         raise InputError("A mask of the links must have a value for each link.")
     reached = np.zeros(n_units + 1, np.bool_)

@@ -64,7 +64,8 @@ def _founded(is_near: Mask) -> Mask:
 
 def linear_fitness(losses: Floats) -> Floats:
     """Return how far each loss lies below the highest finite one, scaled to run from 0 to 1."""
-    finite = losses[np.isfinite(losses)] / 2  # Halved, so that no difference overflows.
+    # The losses are halved, so that no difference overflows.
+    finite = losses[np.isfinite(losses)] / 2
     highest, lowest = finite.max(initial=-math.inf), finite.min(initial=math.inf)
     if not highest > lowest:
         return np.asarray(losses < math.inf, dtype=float)

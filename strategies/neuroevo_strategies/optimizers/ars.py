@@ -95,7 +95,7 @@ class ARS(Sampler):
         self.widening = 1.0
 
     def _now(self, first: float, final: float | None) -> float:
-        """The present value of a schedule that shrinks as the budget is spent."""
+        """Return the present value of a schedule that shrinks as the budget is spent."""
         return float(first * (final / first if final else 0.2) ** self.budget_share)
 
     def _deviation(self) -> float:

@@ -33,7 +33,7 @@ class Box:
 
     @classmethod
     def of(cls, bounds: Bounds) -> Self:
-        """The box for a pair (low, high), which is checked."""
+        """Check a pair (low, high), and return its box."""
         try:
             given = [np.array(limit, float) for limit in bounds]
             low, high = np.clip(np.broadcast_arrays(*given), -_LARGEST, _LARGEST)
@@ -53,7 +53,7 @@ class Box:
         return cls(tuple(x if x.ndim else float(x) for x in given), low, high)
 
     def clip(self, genes: Floats) -> Floats:
-        """The nearest genes inside the box, (..., genes). A NaN becomes the lower limit."""
+        """Return the nearest genes inside the box, (..., genes). A NaN becomes the lower limit."""
         if self.low.ndim and len(self.low) != genes.shape[-1]:
             raise InputError(
                 f"bounds has values for {len(self.low)} genes, but there are {genes.shape[-1]}. "
@@ -62,7 +62,7 @@ class Box:
         return np.asarray(np.fmin(np.fmax(genes, self.low), self.high))
 
     def reflect(self, genes: Floats) -> Floats:
-        """The genes, with each one that lies outside mirrored at the walls until it is inside."""
+        """Mirror each gene that lies outside the box at the walls, until it is inside."""
         if ((clipped := self.clip(genes)) == genes).all():
             return clipped
         inside, _ = mirrored(genes, self.low.astype(float), self.high.astype(float))
@@ -76,7 +76,7 @@ def _rounded_up(values: Floats) -> Floats:
 
 @np.errstate(invalid="ignore")
 def mirrored(values: Floats, low: Floats, high: Floats) -> tuple[Floats, Mask]:
-    """The values mirrored into the range, and which were mirrored an odd number of times."""
+    """Mirror values into the range, and also mark those mirrored an odd number of times."""
     width, is_below = high - low, values < low
     beyond = np.where(is_below, low - values, values - high)
     crossings, rest = np.divmod(beyond, width)
@@ -104,12 +104,12 @@ class Folding:
         self.margin = self.scale * sigma / 2
 
     def genes(self, points: Floats) -> Floats:
-        """The genes that points of the search space stand for, (..., genes)."""
+        """Return the genes that points of the search space stand for, (..., genes)."""
         y, _ = self._mirrored(points)
         return self.box.clip(y + self._bend(y - self.low) - self._bend(self.high - y))
 
     def points(self, genes: Floats, near: Floats | None = None) -> Floats:
-        """The points that stand for the genes; of all the mirror images, those next to `near`."""
+        """Return the points that stand for the genes, choosing the mirror images next to `near`."""
         x = self.box.clip(genes).astype(float)
         y = x - self._unbend(x - self.low) + self._unbend(self.high - x)
         if near is None:
@@ -144,11 +144,11 @@ class Bounded(Optimizer):
             self.bounds = self._box.given
 
     def within_bounds(self, genes: Floats) -> Floats:
-        """The nearest genes within `bounds`, (..., genes)."""
+        """Return the nearest genes within `bounds`, (..., genes)."""
         return genes if self._box is None else self._box.clip(genes)
 
     def for_block(self, block: Indices, mask: Mask) -> Self:
-        """A copy of this template, with its bounds and its operators' lists cut to one block."""
+        """Copy this template, and cut its bounds and its operators' lists down to one block."""
         fitted, box = super().for_block(block, mask), self._box
         if box is not None and box.low.ndim:
             live = np.flatnonzero(mask)

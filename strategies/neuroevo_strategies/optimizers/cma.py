@@ -120,11 +120,14 @@ class CMAES(Bounded):
         self._model = self._new_model(self._points(x0).astype(float).clip(-1e30, 1e30), size)
 
     def _genes(self, points: Floats) -> Floats:
-        """The genes that points of the model's space stand for. Only bounds make the two differ."""
+        """Return the genes that points of the model's space stand for.
+
+        Only bounds make them differ.
+        """
         return points if self._box is None else Folding(self._box, self.sigma).genes(points)
 
     def _points(self, genes: Floats, near: Floats | None = None) -> Floats:
-        """The inverse of `_genes`."""
+        """Return the points of the model's space that stand for these genes."""
         return genes if self._box is None else Folding(self._box, self.sigma).points(genes, near)
 
     def _next_attempt(self, attempts: Attempts) -> None:
@@ -146,7 +149,7 @@ class CMAES(Bounded):
         self._model.sigma = self._model.sigma**keep * self.sigma ** (1 - keep)
 
     def _factor(self) -> Floats:
-        """The square root of the covariance, times the step size: a matrix, or its diagonal.
+        """Return the square root of the covariance, times the step size: a matrix, or its diagonal.
 
         If the distribution has collapsed or exploded, the search first starts again.
         """

@@ -49,7 +49,7 @@ class _Opened:
         self._sigma = value
 
     def axes_and_lengths(self: Any) -> tuple[Floats | None, Floats]:
-        """The covariance's eigenvectors, or None if it is diagonal, and its eigenvalues' roots."""
+        """Return the covariance's eigenvectors (None if diagonal) and its eigenvalues' roots."""
         found = self._eigen_decomposition()
         return found if isinstance(found, tuple) else (None, found)
 

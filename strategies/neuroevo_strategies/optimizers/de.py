@@ -39,7 +39,7 @@ def current_to_best_1(members: Floats, losses: Floats, *, rng: Generator, weight
 def binomial_crossover(
     members: Floats, donors: Floats, *, rng: Generator, rate: float
 ) -> tuple[Floats, Floats]:
-    """Each gene comes from the donor with probability `rate`, and at least one does."""
+    """Take each gene from the donor with probability `rate`, and always at least one gene."""
     taken = levels(rng, members.shape) < round(rate * LEVELS)
     taken[np.arange(len(taken)), rng.integers(taken.shape[1], size=len(taken))] = True
     # Products by 0 and 1 are exact, and much faster than a choice that cannot be predicted.
@@ -114,7 +114,8 @@ class DE(Breeder):
     def _has_built_in_operators(self) -> bool:
         return (
             getattr(self.donors, "func", None) in (rand_1, current_to_best_1)
-            and type(self.donors.keywords.get("weight")) is float  # NumPy's would widen the sums.
+            # A NumPy scalar would widen the sums to float64.
+            and type(self.donors.keywords.get("weight")) is float
             and getattr(self.mate, "func", None) is binomial_crossover
             and type(self).apply_mate is Optimizer.apply_mate
             and self.members.dtype == np.float32

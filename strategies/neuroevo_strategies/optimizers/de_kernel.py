@@ -8,7 +8,7 @@ from neuroevo_strategies.optimizers.population import Breeder
 
 
 def trials(de: Breeder, others: Indices) -> Floats:
-    """The trial vectors that the `donors` and `mate` slots would give, (population, genes).
+    """Return the trial vectors that the `donors` and `mate` slots would give, (population, genes).
 
     `others` holds the members that make each donor: (3, population) for `rand_1`, and
     (2, population) for `current_to_best_1`.

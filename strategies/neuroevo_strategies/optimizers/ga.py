@@ -26,7 +26,10 @@ def tournament(losses: Floats, k: int, *, rng: Generator, size: int) -> Indices:
 def blend_crossover(
     first: Floats, second: Floats, *, rng: Generator, alpha: float
 ) -> tuple[Floats, Floats]:
-    """BLX-alpha: each child's gene lies between its parents', or `alpha` of their gap beyond."""
+    """Cross pairs of parents by BLX-alpha.
+
+    A child's gene lies between its parents' genes, or up to `alpha` times their gap beyond them.
+    """
     shift = uniform(rng, first.shape, -alpha, 1 + alpha) * (second - first)
     return first + shift, second - shift
 

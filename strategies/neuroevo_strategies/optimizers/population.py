@@ -55,9 +55,10 @@ def even_population(population: int) -> int:
 
 
 def widened(factor: float, losses: Floats) -> float:
-    """The next factor on the noise. It grows while all losses are equal, and else returns to 1.
+    """Return the next factor on the noise, which grows while all losses are equal.
 
-    Equal losses give no direction. They occur when every sample of a policy takes the same actions.
+    Otherwise the factor returns to 1. Equal losses give no direction. They occur when every sample
+    of a policy takes the same actions.
     """
     return min(1.5 * factor, 20.0) if losses.min() == losses.max() else max(factor / 1.5, 1.0)
 
@@ -152,7 +153,7 @@ class Sampler(Bounded):
 
     @abstractmethod
     def _deviation(self) -> Floats | float:
-        """The samples' present standard deviation: one number, or one for each gene."""
+        """Return the samples' present standard deviation: one number, or one for each gene."""
 
     def recommend(self) -> Floats:
         return self.mean

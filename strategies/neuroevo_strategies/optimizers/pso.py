@@ -37,7 +37,7 @@ def ring_leaders(losses: Floats, k: int, *, rng: Generator) -> Indices:
 def inertia_velocity(
     swarm: Swarm, leader: Floats, *, rng: Generator, inertia: float, cognitive: float, social: float
 ) -> Floats:
-    """The next velocities, v = w v + c1 r1 (own best - x) + c2 r2 (leader - x).
+    """Return the next velocities, v = w v + c1 r1 (own best - x) + c2 r2 (leader - x).
 
     They have the shape (particles, genes), and `leader` has one row, or one for each particle. The
     pulls r1 and r2 are drawn from 0 to 1 for every gene. With one pull for each particle,

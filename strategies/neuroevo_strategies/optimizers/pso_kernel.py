@@ -18,7 +18,7 @@ def fly(pso: Breeder, swarm: Swarm) -> None:
     leaders, losses = bests, swarm.personal_losses
     if pso.neighbourhood == "ring":
         leaders, losses = bests.take(pso.select(losses, len(x), rng=pso.rng), axis=0), _NO_LOSSES
-    # Freed as two arrays, the memory would go back to the system in every generation.
+    # One array holds both. Two would be freed to the system in every generation.
     moved = np.empty((2, len(x), x.shape[1]), _SINGLE)
     pso.in_threads(
         _move,
@@ -41,7 +41,10 @@ def fly(pso: Breeder, swarm: Swarm) -> None:
 def velocities(
     swarm: Swarm, leaders: Floats, rng: Generator, weights: tuple[float, float, float]
 ) -> Floats:
-    """The next velocities, (particles, genes), for the inertia, cognitive and social `weights`."""
+    """Return the next velocities, (particles, genes).
+
+    `weights` holds the inertia, the cognitive weight and the social weight.
+    """
     x, v, bests = swarm.positions, swarm.velocities, swarm.personal_bests
     moved, seed = np.empty((2, *x.shape), x.dtype), seed_of_levels(rng)
     _move(0, len(x), moved, x, v, bests, leaders, _NO_LOSSES, seed, *weights, math.inf)

@@ -68,7 +68,7 @@ class Fitter:
     least_noise: float | None
 
     def error_weight(self, loss: float) -> float:
-        """The derivative of the objective by the summed error, at this loss."""
+        """Return the derivative of the objective by the summed error, at this loss."""
         return 1.0 if self.least_noise is None else 0.5 / max(loss, self.least_noise)
 
     def _error(self, loss: float) -> float:

@@ -12,7 +12,7 @@ _ENOUGH_ROWS = 3000
 
 
 def usual_folds(rows: int, deals: int) -> int:
-    """The number of folds that hold out about 3,000 rows in all, and at most five times `deals`.
+    """Return how many folds hold out about 3,000 rows in all, but at most five times `deals`.
 
     >>> [usual_folds(rows, deals=3) for rows in (150, 1400, 2000, 8000)]
     [15, 10, 5, 2]
@@ -23,7 +23,7 @@ def usual_folds(rows: int, deals: int) -> int:
 
 
 def dealt(problem: Supervised, count: int, rng: np.random.Generator) -> list[Indices]:
-    """The rows that each of `count` folds holds out. A row without weight is in none."""
+    """Return the rows that each of `count` folds holds out. A row without weight is in none."""
     rows = np.flatnonzero(problem.sample_weight)
     counted, parts = problem.subset(rows), list[Indices]()
     while len(parts) < count:
@@ -41,7 +41,7 @@ def errors(network: Network, problem: Supervised, held: Indices, run: Run) -> fl
 
 
 def error_scale(problem: Supervised, held: Indices) -> float:
-    """The `errors` that give an accuracy, or an R², of zero."""
+    """Return the `errors` that give an accuracy, or an R², of zero."""
     weights = problem.sample_weight
     if isinstance(problem, Classification):
         return float(weights[held].sum())
@@ -49,7 +49,7 @@ def error_scale(problem: Supervised, held: Indices) -> float:
 
 
 def standard_error(problem: Supervised, score: float) -> float:
-    """The standard error of an accuracy, or of an R² with Gaussian errors, on the problem's rows.
+    """Return the standard error of an accuracy, or of an R² with Gaussian errors, on these rows.
 
     Weighted rows count by Kish's effective sample size, which is small if a few rows dominate.
     """

@@ -157,7 +157,7 @@ class Shrink(Strategy[_Descent]):
         )
 
     def _least(self, network: Network, problem: Supervised) -> int:
-        """The fewest links with which every answer can be given. A lower limit is refused."""
+        """Return the fewest links with which every answer can be given. Refuse a lower limit."""
         if isinstance(problem, Classification):
             classes = len(problem.classes)
             least, aim = classes - 1, f"tell {classes} classes apart"
@@ -182,7 +182,7 @@ class Shrink(Strategy[_Descent]):
             errors = held_out.errors(fit.network, problem, held, run)
             state.errors[state.descent - 1, state.rung] = errors
         else:
-            if fit.network.n_weights > self._limit:  # In case the run is stopped here.
+            if fit.network.n_weights > self._limit:  # The run may stop here, and needs a result.
                 stand_in = links.largest_links(fit.network, int(self._limit))
                 state.offer(stand_in, run.evaluate(stand_in))
             state.found.append(fit)
@@ -273,7 +273,9 @@ class Shrink(Strategy[_Descent]):
 
 
 def _sizes(most: int, least: int, limit: float, keep: float) -> list[int]:
-    """The number of links at each rung, from `most` down to `least`. One rung is at `limit`.
+    """Return the number of links at each rung, from `most` down to `least`.
+
+    One rung is at `limit`.
 
     >>> _sizes(20, 6, 10, 0.8)
     [20, 16, 12, 10, 8, 6]

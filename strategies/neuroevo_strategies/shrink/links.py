@@ -8,7 +8,8 @@ from neuroevo_strategies.topology.surgery import absent_links, cleaned, with_lin
 
 # Past this many genes the full curvature costs more than the training, and gains little.
 _MOST_FOR_OBS = 150
-# Times the penalty, these join the curvature, so that a flat direction promises no free move.
+# These multiples of the penalty are added to the curvature, so that a flat direction does not
+# promise a move at no cost.
 _CUT_DAMPING, _GROWTH_DAMPING = 2.0, 10.0
 
 

@@ -116,7 +116,7 @@ class TopologySearch(SearchOptions, Strategy[S]):
 
 
 def front_of(found: Iterable[Scored]) -> tuple[Scored, ...]:
-    """The networks that have a lower loss than every smaller one, smallest first."""
+    """Return the networks that have a lower loss than every smaller one, smallest first."""
     front: list[Scored] = []
     for scored in sorted(found, key=lambda scored: (scored.network.n_weights, scored.loss)):
         if scored.loss < (front[-1].loss if front else math.inf):
@@ -125,7 +125,7 @@ def front_of(found: Iterable[Scored]) -> tuple[Scored, ...]:
 
 
 def needs_rows(run: Run, what: str) -> Supervised:
-    """The run's problem, if it is a table. `what` names the method that needs one."""
+    """Return the run's problem, if it is a table. `what` names the method that needs one."""
     if not isinstance(run.problem, Supervised):
         raise InputError(f"{what} needs rows with targets, unlike {run.problem!r}. Use 'enzo'.")
     return run.problem

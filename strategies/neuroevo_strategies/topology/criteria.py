@@ -71,7 +71,7 @@ def unit_obs(network: Network, search: Search) -> list[Deletion]:
 
 
 def _inverse_curvature(network: Network, search: Search) -> Floats:
-    """The inverse curvature C of the live genes, biases included so that they can compensate."""
+    """Return the inverse curvature C of the live genes. Biases are included, to compensate."""
     _, matrix = search.run.derivatives(network).curvature(network.weights[network.mask])
     # The slight excess keeps the matrix regular in spite of float32 rounding, and without decay.
     np.fill_diagonal(matrix, matrix.diagonal() * (1 + 1e-7) + max(search.decay, 1e-8))
@@ -79,7 +79,7 @@ def _inverse_curvature(network: Network, search: Search) -> Floats:
 
 
 def _multipliers(network: Network, inverse: Floats, links: Indices) -> tuple[Indices, Floats]:
-    """The links' places among the live genes, and (C_QQ)^-1 w_Q."""
+    """Return the links' places among the live genes, and (C_QQ)^-1 w_Q."""
     places = np.searchsorted(np.flatnonzero(network.mask), links)
     return places, np.linalg.solve(inverse[places[:, None], places], network.weights[links])
 

@@ -19,12 +19,12 @@ def folds(problem: Supervised, count: int, rng: np.random.Generator) -> list[Ind
 
 
 def without_rows(problem: Supervised, held: Indices) -> Supervised:
-    """The problem on all its rows except those that are held out."""
+    """Return the problem on all its rows except those that are held out."""
     return problem.subset(np.delete(np.arange(problem.rows), held))
 
 
 def derived_bound(full: Trained, search: Search) -> float:
-    """A bound halfway between the full network's training loss and its loss on unseen rows.
+    """Return a bound halfway between the full network's training loss and its loss on unseen rows.
 
     The first is too strict, as a large network also fits noise that a small one cannot. The second
     is too loose, as a small network still does somewhat better on its own training rows.

@@ -147,7 +147,7 @@ class Search:
         )
 
     def meets_bound(self, network: Network, loss: float) -> bool:
-        """Whether the loss is within the bound, and the accuracy meets any `min_accuracy`."""
+        """Say whether the loss is within the bound, and the accuracy meets any `min_accuracy`."""
         problem, accuracy = self.run.problem, self.options.min_accuracy
         if not loss <= self.bound or accuracy is None:
             return loss <= self.bound

@@ -12,7 +12,7 @@ __all__ = ["cleaned", "with_links", "with_unit"]
 
 
 def hidden_units(network: Network) -> Indices:
-    """The numbers of all hidden units, live or not."""
+    """Return the numbers of all hidden units, live or not."""
     return np.arange(network.sizes[0], network.layers[-1].units.start)
 
 
@@ -23,7 +23,7 @@ def genes_of(network: Network, unit: int) -> Mask:
 
 
 def with_links(network: Network, genes: Indices, weights: ArrayLike) -> Network:
-    """A copy in which these genes are live and have these weights."""
+    """Return a copy in which these genes are live and have these weights."""
     mask, values = network.mask.copy(), network.weights.copy()
     mask[genes], values[genes] = True, weights
     return network.replace(mask=mask, weights=values)
@@ -47,7 +47,7 @@ def with_unit(
 
 
 def cleaned(network: Network) -> Network:
-    """A network that computes the same outputs, without the dead hidden units.
+    """Return a network that computes the same outputs, without the dead hidden units.
 
     A unit that nothing reads goes, with its incoming links. A unit that reads nothing is a
     constant, which moves into its readers' biases, unless those are masked.
@@ -78,7 +78,7 @@ def cleaned(network: Network) -> Network:
 
 
 def with_new_unit(network: Network, layer: int, *, own_layer: bool) -> tuple[Network, int]:
-    """A shortcut network with one more unit and the same outputs, and that unit's number.
+    """Return a shortcut network with one more unit and the same outputs, and that unit's number.
 
     The unit joins `network.sizes[layer]`, or forms a layer of its own before that one. All its
     links are live, with weight 0.

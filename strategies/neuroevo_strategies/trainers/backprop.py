@@ -42,7 +42,10 @@ _ACTIVATIONS: dict[str, tuple[Callable[[Floats], Floats], Callable[[Floats, Floa
 @stored("Backprop.state")
 @dataclass(kw_only=True)
 class _Descent(State):
-    """`current` is where the descent stands, and `velocities` match its `_parameters`."""
+    """The state of a descent.
+
+    `current` is the network that it has reached, and `velocities` match its `_parameters`.
+    """
 
     current: Network
     first_loss: float = np.inf
@@ -132,7 +135,7 @@ class Backprop(Strategy[_Descent]):
     def _gradients(
         self, network: Network, parameters: list[Floats], X: Floats, targets: Floats, shares: Floats
     ) -> list[Floats]:
-        """The gradient of the mean error for each of the parameters. `shares` weigh the rows."""
+        """Return the gradient of the mean error for each parameter. `shares` weigh the rows."""
         depth, values = len(network.layers), [X]
         activate, carry_back = _ACTIVATIONS[str(network.activation)]
         for k in range(depth):
@@ -154,12 +157,12 @@ class Backprop(Strategy[_Descent]):
 
 
 def _loss_of(network: Network, problem: Supervised) -> float:
-    """The loss as any search computes it, which is quicker than `problem.evaluate`."""
+    """Return the loss as any search computes it, which is quicker than `problem.evaluate`."""
     return float(problem.scorer(network, np.arange(network.n_genes))(network.weights[None])[0])
 
 
 def _parameters(network: Network, real: type) -> list[Floats]:
-    """Each layer's weights, (sources, units), and then each layer's biases, (units,)."""
+    """Return each layer's weights, (sources, units), and then each layer's biases, (units,)."""
     matrices = network.matrices()
     if _has_two_class_softmax(network):
         matrices[-1] = np.diff(matrices[-1], axis=0)
@@ -168,7 +171,7 @@ def _parameters(network: Network, real: type) -> list[Floats]:
 
 
 def _with_parameters(network: Network, parameters: list[Floats]) -> Network:
-    """The inverse of `_parameters`."""
+    """Return the network with these parameters, which are in the form that `_parameters` gives."""
     depth = len(network.layers)
     matrices = [np.column_stack([parameters[k].T, parameters[depth + k]]) for k in range(depth)]
     if _has_two_class_softmax(network):
@@ -177,5 +180,8 @@ def _with_parameters(network: Network, parameters: list[Floats]) -> Network:
 
 
 def _has_two_class_softmax(network: Network) -> bool:
-    """Such a network is trained with one logistic output, which is the difference of its two."""
+    """Say whether the network has two softmax outputs.
+
+    Such a network is trained with one logistic output, which is the difference of the two.
+    """
     return network.output == "softmax" and network.sizes[-1] == 2

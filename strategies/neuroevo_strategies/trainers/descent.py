@@ -23,13 +23,13 @@ class Descent(State):
 
     @classmethod
     def of(cls, network: Network, run: Run) -> Self:
-        """The first state. A network or a problem without derivatives is refused."""
+        """Make the first state, and refuse a network or a problem without derivatives."""
         state = cls(network=network, genes=network.weights[network.mask])
         state.derivatives(run)
         return state
 
     def derivatives(self, run: Run) -> Derivatives:
-        """The derivatives of this topology, which are made once."""
+        """Return the derivatives of this topology, which are made once."""
         if "derivatives" not in self.cache:
             self.cache["derivatives"] = run.derivatives(self.network)
         derivatives: Derivatives = self.cache["derivatives"]

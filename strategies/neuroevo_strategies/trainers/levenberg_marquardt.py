@@ -48,7 +48,7 @@ class LevenbergMarquardt(Strategy[_MarquardtState]):
         self.tolerance = checks.number("tolerance", tolerance, at_least=0)
 
     def decay_of(self, network: Network) -> Floats | float:
-        """The decay for this network. A subclass may give one for each live gene."""
+        """Return the decay for this network. A subclass may give one for each live gene."""
         return self.decay
 
     def start(self, network: Network, run: Run) -> _MarquardtState:
