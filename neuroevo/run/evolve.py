@@ -16,6 +16,7 @@ from neuroevo import checks
 from neuroevo.checks import InputError
 from neuroevo.networks.evolvable import Evolvable, check_genome, check_is_wrapped
 from neuroevo.problems.base import Problem
+from neuroevo.problems.control.episodic import Episodic
 from neuroevo.problems.learning import learns
 from neuroevo.run import stepping
 from neuroevo.run.checkpoints.file import Checkpoint
@@ -145,7 +146,7 @@ def _checked_start(
 ) -> list[Evolvable]:
     """Return the earlier networks, prepared, without those whose weights have overflowed."""
     given = list(start) if isinstance(start, Iterable) else [start]
-    usable = []
+    usable, normalizes = [], isinstance(problem, Episodic) and problem.normalize
     for k, earlier in enumerate(given):
         if not (isinstance(earlier, Evolvable) and earlier.has_weights):
             raise InputError(
@@ -158,6 +159,11 @@ def _checked_start(
                 f"Network {k} of start is {earlier!r}, but the run's network is {network!r}. "
                 f"{strategy!r} keeps the topology, so they must be alike. To go on with one of "
                 "them, give that as the network."
+            )
+        if normalizes and not earlier.observation_scaling():
+            raise InputError(
+                f"Network {k} of start was made without normalize=True, and standardised "
+                "observations would change what it does. Leave normalize out of this run too."
             )
         if np.isfinite(earlier.weights).all():
             usable.append(problem.prepare(earlier))

@@ -80,6 +80,11 @@ class Journal:
         for candidates, scores in reversed(self.measured):
             rows = np.flatnonzero(scores.losses == loss).tolist()
             for k in reversed(rows if network is not None or len(rows) == 1 else ()):
-                if network is None or np.array_equal(candidates[k].weights, network.weights):
+                if network is None or _are_alike(candidates[k].weights, network.weights):
                     return {name: float(x[k]) for name, x in scores.measures.items()}
         return {}
+
+
+def _are_alike(one: Floats, other: Floats) -> bool:
+    """Allow for a strategy that rebuilds a network from genes in other units, as NEAT does."""
+    return one.shape == other.shape and np.allclose(one, other, rtol=1e-14, atol=0)

@@ -18,7 +18,6 @@ from neuroevo.run.progress import Progress
 from neuroevo.run.result import Result, Status
 from neuroevo.run.run import Run
 from neuroevo.run.state import State
-from neuroevo.run.statistics import statistics_of
 from neuroevo.run.strategy import Strategy
 from neuroevo.run.verification import check_repeats, verify_end
 
@@ -104,7 +103,7 @@ def _recorded_a_step(strategy: Strategy[Any], so_far: Progress) -> bool:
     if loss is None:
         so_far.status, journal.cut_short = "finished" if state.finished else "budget", True
         return False
-    so_far.record(loss, {**row, **statistics_of(state)} if journal.needs_every_loss else row)
+    so_far.record(loss, row)
     is_idle = run.evaluations == before and so_far.generations > _MAX_IDLE
     if is_idle and so_far.columns["evaluations"][-_MAX_IDLE - 1] == before:
         raise InputError(

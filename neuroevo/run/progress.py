@@ -19,6 +19,7 @@ from neuroevo.run.limits import Limits
 from neuroevo.run.result import Result, Status
 from neuroevo.run.run import Run
 from neuroevo.run.state import State, each_member
+from neuroevo.run.statistics import statistics_of
 
 
 @dataclass
@@ -82,6 +83,8 @@ class Progress:
             extra = {"steps": run.counts["steps"], **extra}
         if run.problem.loss_is_minus_return:
             extra = {"return": -loss, **extra}
+        if run.journal.needs_every_loss:
+            extra = {**extra, **statistics_of(self.state)}
         if run.journal.measured or self.measures:
             extra = {**extra, **self._measure_columns(loss, extra)}
         if extra or len(columns) > len(OWN_COLUMNS):
@@ -103,9 +106,12 @@ class Progress:
             found = self.measures
         else:
             found = find(loss, network) or (self.replay.measures(network) if loss < np.inf else {})
-        self.measures = found or dict.fromkeys(self.measures, math.nan)
+        before, self.measures = self.measures, found or dict.fromkeys(self.measures, math.nan)
         for name in self.measures.keys() & {*OWN_COLUMNS, *extra}:
-            self.columns.setdefault(f"measured_{name}", [math.nan] * (self.generations - 1))
+            if (prefixed := f"measured_{name}") not in self.columns:
+                # A later stage of a chain may take a name that was the measure's until then.
+                blank = [math.nan] * (self.generations - 1)
+                self.columns[prefixed] = self.columns.pop(name) if name in before else blank
         return {
             prefixed if (prefixed := f"measured_{name}") in self.columns else name: value
             for name, value in self.measures.items()

@@ -50,5 +50,5 @@ class _Measures(dict[str, Any]):
     def __missing__(self, name: str) -> Any:
         raise InputError(
             f"The ranking reads the measure {name!r}, but the problem reports only "
-            f"{', '.join(map(repr, self))}."
+            f"{', '.join(map(repr, self))}. If only some networks have it, give the others NaN."
         )

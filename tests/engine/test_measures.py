@@ -17,6 +17,7 @@ from neuroevo import (
     evolve,
     make_strategy,
 )
+from neuroevo_strategies import Chain
 
 NETWORK = Network([2, 2, 1])
 
@@ -180,3 +181,17 @@ def test_a_measure_does_not_overwrite_a_column_of_the_run():
 def test_a_faulty_measure_is_refused_by_its_name(returned, words):
     with pytest.raises(InputError, match=words):
         evolve("pso", NETWORK, Fitness(lambda _: returned), 100, 0)
+
+
+def test_a_measure_keeps_one_column_when_a_later_stage_takes_its_name():
+    problem = Fitness(lambda x: {"loss": miss(x), "sigma": 77})
+    history = evolve(Chain("ga", "cma-es"), NETWORK, problem, 100, 0).history
+    assert set(history["measured_sigma"]) == {77}
+    assert np.nanmax(history["sigma"]) < 1
+
+
+def test_an_ended_run_reports_a_measure_as_it_is_now_defined(tmp_path):
+    evolve("ga", NETWORK, Fitness(both), 100, 0, checkpoint=tmp_path / "c")
+    edited = Fitness(lambda x: {"loss": miss(x), "energy": 100 * energy(x)})
+    result = evolve("ga", NETWORK, edited, 100, 0, checkpoint=tmp_path / "c")
+    assert result.measures["energy"] == 100 * energy(result.network)

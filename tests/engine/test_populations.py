@@ -135,3 +135,18 @@ def test_an_optimizer_that_changes_its_arrays_in_place_spoils_no_population(budg
         for so_far in (seen[2], result):
             expected = [oracle.loss(member, iris) for member in so_far.population]
             np.testing.assert_allclose(so_far.losses, expected, 1e-5)
+
+
+def test_a_normalising_run_starts_only_from_networks_that_carry_statistics():
+    network, problem = Network([2, 1]), drifting(normalize=True)
+    with pytest.raises(InputError, match="made without normalize=True"):
+        evolve("ga", network, problem, 100, 0, start=network.initialized(0))
+    earlier = evolve("ga", network, problem, 100, 0)
+    later = evolve("ga", network, problem, 100, 0, start=earlier.population)
+    assert later.learned.count > earlier.learned.count
+
+
+def test_the_last_row_of_a_step_that_was_cut_short_has_statistics_too(iris):
+    enzo = {"kind": "enzo", "bound": 0.03, "first_epochs": 40, "min_epochs": 5, "max_epochs": 20}
+    result = evolve(enzo, NETWORK, iris, 1003, 0, statistics=True)
+    assert result.history["mean_loss"][-1] == pytest.approx(result.losses.mean())

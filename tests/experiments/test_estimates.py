@@ -198,7 +198,7 @@ def test_the_headline_says_when_the_best_across_tasks_mostly_loses_to_another():
     headline = verdict_on(runs, scale="accuracy").headline
     assert headline[0].startswith("b is best across the 5 tasks by one measure")
     assert headline[2] == (
-        "The measures disagree: a run of a beats one of b with probability 0.60, and a has the "
+        "The statistics disagree: a run of a beats one of b with probability 0.60, and a has the "
         "best mean on more tasks (3)."
     )
 
@@ -207,7 +207,7 @@ def test_the_headline_says_when_the_best_mean_loses_on_most_seeds():
     verdict = verdict_on(runs_of([[[1.0] * 8, [0.9] * 7 + [9.0]]]))
     assert (
         verdict.headline[1]
-        == "The measures disagree: a beats b on 7 of the 8 seeds, and loses on 1."
+        == "The statistics disagree: a beats b on 7 of the 8 seeds, and loses on 1."
     )
     assert "disagree" not in str(verdict_on(runs_of([[[1.0] * 8, [1.1] * 7 + [0.9]]])).sentences)
 

@@ -105,3 +105,14 @@ def test_the_links_of_a_network_whose_size_depends_on_its_genes_are_its_own(iris
     optimizer.register("ranking", lambda x, _: counts.append(x.measures["links"]) or x.losses)
     evolve(make_strategy("gilt-structure", optimizer=optimizer), Network([4, 3]), iris, 400, 0)
     assert any(len(set(links)) > 1 for links in counts)
+
+
+def test_the_stages_of_a_chain_share_a_rankings_memory(iris):
+    def counting(scores, memory):
+        memory["calls"] = memory.get("calls", 0) + 1
+        counted.append(memory["calls"])
+        return scores.losses
+
+    counted, stage = [], ranking_by(counting, "ga")
+    evolve(make_strategy("chain", stages=[stage, stage]), Network([4, 3]), iris, 200, 0)
+    assert counted == list(range(1, 10))

@@ -169,3 +169,8 @@ def test_a_chain_refines_the_weights_that_are_left(friedman):
 def test_bad_options_are_refused(options, message):
     with pytest.raises(InputError, match=message):
         GILTStructure(**options)
+
+
+def test_bounds_are_refused_since_they_would_not_hold_for_the_weights():
+    with pytest.raises(InputError, match="Leave out the bounds"):
+        GILTStructure({"kind": "de", "bounds": (-1, 1)})

@@ -193,7 +193,7 @@ def _seed_by_seed(gains: pd.DataFrame, best: str) -> list[str]:
     if losses[rival] <= wins[rival]:
         return []
     return [
-        f"The measures disagree: {rival} beats {best} on {losses[rival]} of the "
+        f"The statistics disagree: {rival} beats {best} on {losses[rival]} of the "
         f"{len(gains)} seeds, and loses on {wins[rival]}."
     ]
 
@@ -217,7 +217,7 @@ def _over_tasks(across: Across, standings: pd.DataFrame) -> list[str]:
         f"{firsts.get(best.name, 'none')} of the tasks.",
     ]
     if doubts:
-        sentences.append(f"The measures disagree: {', and '.join(doubts)}.")
+        sentences.append(f"The statistics disagree: {', and '.join(doubts)}.")
     sure = "On these tasks, its lead over every other strategy is significant."
     return [*sentences, _doubt(across.seeds, across.tied) or sure]
 

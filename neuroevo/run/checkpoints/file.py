@@ -62,6 +62,7 @@ class Checkpoint:
         self._path, self._limits, self.seed = Path(path), limits, seed
         self._arguments = {"strategy": strategy, "network": network}
         self._settings = Settings(strategy, [network, *earlier] if earlier else network, problem)
+        self._network_words = "network or start" if earlier else "network"
         self._reserved = reserve_for(problem)
         self._has_ended = False
         self._witness: Witness | None = None
@@ -100,8 +101,9 @@ class Checkpoint:
             self._has_ended = self._would_end_alike(header)
             hint = hint_for_old_checkpoint(header, changed)
         if changed:
+            differences = " and ".join(changed).replace("network", self._network_words)
             raise InputError(
-                f"The checkpoint {self._path} is of a run with another {' and '.join(changed)}. "
+                f"The checkpoint {self._path} is of a run with another {differences}. "
                 "Repeat that run's call, with the same or a larger budget, to resume it; or delete "
                 f"the file or give another path.{hint}"
             )
@@ -145,6 +147,8 @@ class Checkpoint:
         if self._is_in_doubt(so_far) and is_complete:
             verify_stored_end(so_far)
             so_far.settle_status(self._limits)
+        if so_far.measures and not so_far.run.problem.noisy and so_far.loss < math.inf:
+            so_far.measures = so_far.replay.measures(so_far.state.network)  # They may be edited.
         return is_complete
 
     def _is_in_doubt(self, so_far: Progress) -> bool:

@@ -149,6 +149,7 @@ class Chain(Strategy[_Stages]):
         if state.inner is None and type(strategy) is Chain:
             state.inner = _Stages(network=state.network)
         inner = state.inner = state.inner or strategy.start(state.network, share)
+        inner.ranking_memory = state.ranking_memory
         if state.earlier:
             strategy.adopt(inner, state.earlier, share)
             state.earlier = ()

@@ -11,6 +11,7 @@ from neuroevo import (
     BudgetSpent,
     GeneRows,
     Graph,
+    InputError,
     Network,
     PartitionLike,
     Run,
@@ -24,6 +25,7 @@ from neuroevo import (
 from neuroevo.storage import stored
 from neuroevo_strategies.composition.blocks import Turns
 from neuroevo_strategies.composition.layered import Layered
+from neuroevo_strategies.optimizers.bounds import Bounded
 from neuroevo_strategies.structure.blueprint import Blueprint, Priced
 from neuroevo_strategies.structure.cleaning import cleaned
 from neuroevo_strategies.topology.activations import activation_names
@@ -106,6 +108,8 @@ class GILTStructure(Strategy[_Designs]):
         checked = Layered(optimizer, partition, generations=generations, keep=keep, order=order)
         self.optimizer, self.partition = checked.optimizer, checked.partition
         self.generations, self.keep, self.order = checked.generations, checked.keep, checked.order
+        if isinstance(self.optimizer, Bounded) and self.optimizer.bounds is not None:
+            raise InputError("GILTStructure's genes are not weights. Leave out the bounds.")
         if price is not None:
             price = checks.number("price", price, at_least=0, at_most=1e300)
         self.price = price
