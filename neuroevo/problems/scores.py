@@ -88,7 +88,8 @@ class Scorer:
         if marks and self._early:
             losses, unread = self._early.up_to(genes, *marks)
             # A problem that only passes on a table's scorer may count no rows at all.
-            return Scores(losses, {"rows": -unread} if unread and self._problem.rows else None)
+            work = {"rows": -unread} if unread and self._problem.rows else None
+            return tuple.__new__(Scores, (losses, work, (), {}, 0))  # Twice as fast as Scores(...).
         rows = np.asarray(genes)
         if rows.ndim != 2 or rows.shape[1] != self._genes:
             raise InputError(

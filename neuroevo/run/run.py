@@ -130,7 +130,8 @@ class Run:
             sample: What `sample` has drawn. By default, a noisy problem draws a fresh one.
             marks: For each candidate, a loss at which its scoring may stop. See `BlockSearch`.
         """
-        problem, journal, count = self.problem, self.journal, len(candidates)
+        problem, journal = self.problem, self.journal
+        count = len(candidates.genes if type(candidates) is GeneRows else candidates)
         if sample is None:
             sample = self.sample() if problem.noisy else problem
         if journal.is_rehearsal and isinstance(candidates, GeneRows):

@@ -73,13 +73,12 @@ class BlockSearch:
         optimizer = self.optimizer
         spent = run.evaluations / run.budget if run.budget else 0.0
         optimizer.budget_share = spent if spent < 1 else 1.0
-        slot = vars(optimizer).get("ranking")  # A subclass may keep an array under this name.
-        ranking: Ranking | None = slot if callable(slot) else None
+        if changed or self._cache is None:
+            self._prepare(run, changed)
         if run.problem.noisy:
-            optimizer.on_samples = True
-            self._step_on_sample(state, run, ranking)
+            self._step_on_sample(state, run, self._ranking)
         else:
-            self._step_exactly(state, run, ranking, changed)
+            self._step_exactly(state, run, self._ranking, changed)
         row = optimizer.history_row()
         return {} if row == {} else self._checked_row(row)
 
@@ -88,8 +87,6 @@ class BlockSearch:
     ) -> None:
         optimizer = self.optimizer
         run.journal.lowest = state.loss  # A strategy's inner search may have losses of its own.
-        if changed or self._cache is None:
-            self._prepare(run, changed, may_stop_early=ranking is None)
         genes, marks, old = self._checked("ask", optimizer.ask(), 1), None, None
         rows = genes
         if changed or ranking:
@@ -185,14 +182,18 @@ class BlockSearch:
             return best[None][: 0 if ranking else 1]
         return self._checked("remembered", remembered, at_least=0)
 
-    def _prepare(self, run: Run, changed: bool, may_stop_early: bool) -> None:
+    def _prepare(self, run: Run, changed: bool) -> None:
+        """Work out what stays the same until the frozen genes change."""
         if changed:
             self.pause()
-        self._cache, self.optimizer.run_threads = {}, run.problem.thread_count()
+        optimizer, self._cache = self.optimizer, {}
+        slot = vars(optimizer).get("ranking")  # A subclass may keep an array under this name.
+        self._ranking: Ranking | None = slot if callable(slot) else None
+        self._is_built_in = type(optimizer).__module__.startswith("neuroevo_strategies.")
+        optimizer.on_samples, optimizer.run_threads = run.problem.noisy, run.problem.thread_count()
         # A success test is for each generation's best, which may be a candidate that has lost.
-        needs_all = run.tests_success or run.journal.needs_every_loss
-        stops = may_stop_early and not needs_all and ignores_losers(self.optimizer)
-        self._is_built_in = type(self.optimizer).__module__.startswith("neuroevo_strategies.")
+        needs_all = run.tests_success or run.journal.needs_every_loss or run.problem.noisy
+        stops = not (needs_all or self._ranking) and ignores_losers(optimizer)
         self._row_order = (self._row_order or RowOrder()) if stops else None
 
     def _marks(self, count: int, lowest: float) -> Marks | None:

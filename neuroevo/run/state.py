@@ -50,8 +50,8 @@ class _Extra:
     def __get__(self, state: object, kind: type | None = None) -> Any:
         return getattr(state, "extras", {}).get(self._name, self._empty)
 
-    def __set__(self, state: object, value: object) -> None:
-        extras = vars(state).setdefault("extras", {})
+    def __set__(self, state: Any, value: object) -> None:
+        extras = state.extras = getattr(state, "extras", {})  # An old file's state has none yet.
         extras[self._name] = value
         if value is self._empty:
             del extras[self._name]
