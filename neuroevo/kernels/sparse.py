@@ -10,7 +10,16 @@ import numpy as np
 from neuroevo.base.types import Floats, Indices
 from neuroevo.kernels.activations import AT_ZERO, activate
 from neuroevo.kernels.lazy import kernel
-from neuroevo.kernels.simd import WIDE_LANES, filled, fma, inlined, load_wide, new_vectors, store
+from neuroevo.kernels.simd import (
+    WIDE_LANES,
+    filled,
+    fma,
+    inlined,
+    load_wide,
+    new_vectors,
+    store,
+    uncounted,
+)
 
 #: The sources, starts, activations and remembered units of a network's `Links`.
 Wiring: TypeAlias = tuple[Indices, Indices, Indices, Indices]
@@ -24,7 +33,7 @@ def new_values(starts: Indices, weights: Floats) -> Floats:
     return values
 
 
-@inlined
+@uncounted
 def propagate_links(
     weights: Floats, wiring: Wiring, inputs: Floats, index: int, values: Floats, outputs: int
 ) -> None:

@@ -117,12 +117,12 @@ class BlockSearch:
         sample, held = run.sample(), state.network.weights[self.block]
         genes = self._checked("ask", self.optimizer.ask(), at_least=1)
         old = self._remembered(held if self._rival is None else self._rival, ranking)
-        asked = np.concatenate([genes, old]) if len(old) else genes.copy()
+        asked = np.concatenate([genes, old]) if len(old) else genes
         # Under a ranking, the optimizer's centre need not be anywhere near the lowest loss.
         centre = None if ranking else self.optimizer.recommend()
         duel = Duel(asked, held, self._rival) if centre is None else None
         rows = duel.scored if duel else self._with_centre(asked, centre, run)
-        candidates = GeneRows(state.network, self.block, rows)
+        candidates = GeneRows(state.network, self.block, genes.copy() if rows is genes else rows)
         scores = run.score(candidates, again=len(rows) - len(genes), sample=sample)
         losses = scores.losses
         self._tell(state, genes, old, candidates, scores, float(losses.min()), ranking)

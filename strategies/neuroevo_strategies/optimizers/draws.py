@@ -57,8 +57,13 @@ def uniform(rng: Generator, shape: tuple[int, ...], low: float = 0.0, high: floa
 def normal(rng: Generator, shape: tuple[int, ...]) -> Floats:
     """Draw standard normal float32 numbers. None lies beyond 4.3 standard deviations."""
     values = np.empty(shape, np.float32)
-    _look_up(_quantiles(), levels(rng, (values.size,)), values.reshape(-1))
+    fill_normal(rng, values)
     return values
+
+
+def fill_normal(rng: Generator, values: Floats) -> None:
+    """Fill a contiguous array with the numbers that `normal` would draw."""
+    _look_up(_quantiles(), levels(rng, (values.size,)), values.reshape(-1))
 
 
 @functools.cache

@@ -10,7 +10,7 @@ from numpy.random import Generator
 from neuroevo import Floats, checks
 from neuroevo.storage import stored
 from neuroevo_strategies.optimizers.bounds import Bounds
-from neuroevo_strategies.optimizers.draws import normal
+from neuroevo_strategies.optimizers.draws import fill_normal
 from neuroevo_strategies.optimizers.population import Sampler, even_population
 
 __all__ = ["Moments", "OpenAIES", "adam", "centred_ranks", "mirrored_normal"]
@@ -28,8 +28,10 @@ class Moments:
 
 def mirrored_normal(size: int, genes: int, *, rng: Generator) -> Floats:
     """Draw (size, genes) standard normal numbers, whose second half is minus the first."""
-    half = normal(rng, (size // 2, genes))
-    return np.concatenate([half, -half])
+    draws = np.empty((2, size // 2, genes), np.float32)
+    fill_normal(rng, draws[0])
+    np.negative(draws[0], out=draws[1])
+    return draws.reshape(-1, genes)
 
 
 def centred_ranks(losses: Floats) -> Floats:
