@@ -146,16 +146,16 @@ class Optimizer(Toolbox, ABC):
         return {}
 
     def for_block(self, block: Indices, mask: Mask) -> Self:
-        """Copy this template, and cut each list of values for single genes down to one block.
+        """Return a template in which each list of values for single genes is cut to one block.
 
         Such a list, like `low` of DEAP's operators, has a value for each of a network's genes or
         for each live one. `block` holds the indices of the block's genes, and `mask` says which of
         the network's genes are live.
         """
-        fitted = self._copy()
-        for slot in ("mate", "mutate"):
-            if isinstance(operator := getattr(fitted, slot, None), partial):
-                setattr(fitted, slot, deap_operators.for_block(operator, block, mask))
+        slots = {x: getattr(self, x) for x in ("mate", "mutate") if hasattr(self, x)}
+        cut = {x: deap_operators.for_block(slot, block, mask) for x, slot in slots.items()}
+        fitted = self if cut == slots else self._copy()
+        vars(fitted).update({x: slot for x, slot in cut.items() if slot is not slots[x]})
         return fitted
 
     def start(self, x0: ArrayLike, rng: Generator | int | None = None) -> Self:

@@ -60,7 +60,7 @@ class RowOrder:
     def begin_generation(self, table: Table) -> None:
         if self.hardness is None and self.wait <= 0:
             self.hardness = np.zeros(table.places, table.real)
-        elif self.hardness is not None and self.hardness.dtype != table.real:
+        elif self.hardness is not None and self.hardness.dtype.type is not table.real:
             # A checkpoint may have another precision, and the kernel writes its own unchecked.
             self.hardness = self.hardness.astype(table.real)
 

@@ -124,16 +124,17 @@ class Scorer:
 
 def checked(given: Floats | Scores, count: int, problem: object) -> Scores:
     """Make sure that each of `count` candidates has its numbers. A NaN loss becomes infinite."""
-    scores = given if isinstance(given, Scores) else Scores(given)
-    losses: Floats = np.fmin(scores.losses, np.inf)
+    losses: Floats = np.fmin(given.losses if isinstance(given, Scores) else given, np.inf)
     if losses.shape != (count,):
         raise InputError(
             f"{problem!r} must give {count} losses, not an array of shape {losses.shape}."
         )
-    if not isinstance(scores.measures, Mapping):
+    if not isinstance(given, Scores):
+        return Scores(losses)
+    if not isinstance(given.measures, Mapping):
         raise InputError(f"{problem!r} must give its measures as a dict of arrays, by their names.")
-    measures = {name: _checked_measure(name, x, count) for name, x in scores.measures.items()}
-    return Scores(losses, scores.work, scores.seen, measures)
+    measures = {name: _checked_measure(name, x, count) for name, x in given.measures.items()}
+    return Scores(losses, given.work, given.seen, measures)
 
 
 def _checked_measure(name: object, given: Floats, count: int) -> Floats:

@@ -64,13 +64,6 @@ class Journal:
         default_factory=lambda: deque(maxlen=_KEPT_CALLS)
     )
 
-    def begin_step(self, lowest: float) -> None:
-        """Forget the last step of the whole run."""
-        self.cut_short, self.lowest = False, lowest
-        if self.seen or self.measured:
-            self.seen.clear()
-            self.measured.clear()
-
     def measures_with(self, loss: float, network: Any = None) -> dict[str, float]:
         """Return the measures of the latest evaluation that gave this network this loss.
 

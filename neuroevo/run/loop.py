@@ -79,7 +79,10 @@ def _recorded_a_step(strategy: Strategy[Any], so_far: Progress) -> bool:
     """Run one generation and record its row. Return False if the run ended before the row."""
     run, state, journal = so_far.run, so_far.state, so_far.run.journal
     before, is_noisy = run.evaluations, run.problem.noisy
-    journal.begin_step(-np.inf if is_noisy else state.loss)
+    journal.cut_short, journal.lowest = False, -np.inf if is_noisy else state.loss
+    if journal.seen or journal.measured:
+        journal.seen.clear()
+        journal.measured.clear()
     so_far.previous = state.network
     try:
         if so_far.earlier and not before:

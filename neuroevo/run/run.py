@@ -157,7 +157,7 @@ class Run:
             self._distrust_chaos(candidates, losses)
         if self.tests_success and count and losses.min() < journal.champion[0]:
             journal.champion = float(losses.min()), candidates[int(losses.argmin())]
-        return scores._replace(again=again) if again else scores
+        return Scores(losses, scores.work, scores.seen, scores.measures, again) if again else scores
 
     def _note_finite(self, finite: bool) -> None:
         run: Run | None = self

@@ -95,8 +95,8 @@ class BlockSearch:
         if (centre := optimizer.recommend()) is not None:
             rows = self._with_centre(rows, centre, run)
         count = len(genes)
-        if rows is genes:
-            marks = self._marks(count, state.loss)
+        if rows is genes and self._row_order:
+            marks = self._marks(count, state.loss, self._row_order)
         # The state keeps the rows and their losses, which an optimizer may change in place. Our own
         # PSO and DE can do so only in their next `ask`, which matters if that cannot be paid for.
         is_shared = marks and self._is_built_in and run.remaining > 3 * count
@@ -196,10 +196,9 @@ class BlockSearch:
         stops = not (needs_all or self._ranking) and ignores_losers(optimizer)
         self._row_order = (self._row_order or RowOrder()) if stops else None
 
-    def _marks(self, count: int, lowest: float) -> Marks | None:
+    def _marks(self, count: int, lowest: float, order: RowOrder) -> Marks | None:
         """Return the losses above which neither the optimizer nor the state needs a candidate."""
-        order = self._row_order
-        if not order or self._shift or (to_beat := self.optimizer.losses_to_beat()) is None:
+        if self._shift or (to_beat := self.optimizer.losses_to_beat()) is None:
             return None
         marks = np.ascontiguousarray(to_beat, _DOUBLE)
         if marks.shape != (count,):

@@ -24,6 +24,7 @@ class LayeredScorer(StopsEarly):
     def __init__(self, table: ScoringTable, network: Network, block: Indices) -> None:
         self._table, self._network, self._block = table, network, block
         self._usual = self._kernel(table.precision)
+        self._stopping: tuple[bool, Table | None] | None = None  # A minibatch never needs this.
 
     def __call__(self, genes: Floats) -> Floats:
         losses, doubtful, _ = self._usual.score(genes)
@@ -32,9 +33,11 @@ class LayeredScorer(StopsEarly):
         return losses
 
     def up_to(self, genes: Floats, marks: Floats, rows: RowOrder) -> tuple[Floats, int]:
-        if not self._only_grows:
+        self._stopping = self._stopping or (self._only_grows(), self._sortable())
+        only_grows, sizes = self._stopping
+        if not only_grows:
             return self(genes), 0
-        if sizes := self._sortable:
+        if sizes:
             rows.begin_generation(sizes)
             losses, doubtful, saved = self._usual.score(genes, marks, rows.order, rows.hardness)
             rows.end_generation(sizes, len(genes), saved)
@@ -69,7 +72,6 @@ class LayeredScorer(StopsEarly):
     def _plain(self) -> LossFunction:
         return plain_layered_scorer(self._table, self._network, self._block)
 
-    @functools.cached_property
     def _only_grows(self) -> bool:
         """Say whether each row can only add to the loss.
 
@@ -82,7 +84,6 @@ class LayeredScorer(StopsEarly):
         targets = self._table.tiles(is_sparse(self._network)).targets
         return bool(targets.min() >= 0 and targets.max() <= 1)
 
-    @functools.cached_property
     def _sortable(self) -> Table | None:
         """Return the sizes that `RowOrder` needs, or None if sorting the rows cannot pay."""
         kernel, table = self._usual, self._table

@@ -149,7 +149,7 @@ class Bounded(Optimizer):
 
     def for_block(self, block: Indices, mask: Mask) -> Self:
         """Copy this template, and cut its bounds and its operators' lists down to one block."""
-        fitted, box = super().for_block(block, mask), self._box
+        fitted, box = self, self._box
         if box is not None and box.low.ndim:
             live = np.flatnonzero(mask)
             if len(box.low) not in (len(mask), len(live)):
@@ -158,8 +158,9 @@ class Bounded(Optimizer):
                     f"of which {len(live)} are live. Give a value for each, or one number for all."
                 )
             places = block if len(box.low) == len(mask) else live.searchsorted(block)
+            fitted = self._copy()
             fitted.keep_within((box.low[places], box.high[places]))
-        return fitted
+        return super(Bounded, fitted).for_block(block, mask)
 
     def check_unchanged(self) -> None:
         """Refuse to start if an option, `bounds` included, was assigned after the constructor."""

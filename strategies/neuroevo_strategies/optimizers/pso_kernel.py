@@ -20,21 +20,12 @@ def fly(pso: Breeder, swarm: Swarm) -> None:
         leaders, losses = bests.take(pso.select(losses, len(x), rng=pso.rng), axis=0), _NO_LOSSES
     # One array holds both. Two would be freed to the system in every generation.
     moved = np.empty((2, len(x), x.shape[1]), _SINGLE)
-    pso.in_threads(
-        _move,
-        x.shape,
-        moved,
-        x,
-        swarm.velocities,
-        bests,
-        leaders,
-        losses,
-        seed_of_levels(pso.rng),
-        pulls["inertia"],
-        pulls["cognitive"],
-        pulls["social"],
-        pso.max_velocity or math.inf,
-    )
+    seed, limit, v = seed_of_levels(pso.rng), pso.max_velocity or math.inf, swarm.velocities
+    w, c1, c2 = pulls["inertia"], pulls["cognitive"], pulls["social"]
+    if pso.run_threads == 1:  # This call costs a small swarm less than the other.
+        _move(0, len(x), moved, x, v, bests, leaders, losses, seed, w, c1, c2, limit)
+    else:
+        pso.in_threads(_move, x.shape, moved, x, v, bests, leaders, losses, seed, w, c1, c2, limit)
     swarm.positions, swarm.velocities = moved[0], moved[1]
 
 
