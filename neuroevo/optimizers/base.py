@@ -155,7 +155,9 @@ class Optimizer(Toolbox, ABC):
         slots = {x: getattr(self, x) for x in ("mate", "mutate") if hasattr(self, x)}
         cut = {x: deap_operators.for_block(slot, block, mask) for x, slot in slots.items()}
         fitted = self if cut == slots else self._copy()
-        vars(fitted).update({x: slot for x, slot in cut.items() if slot is not slots[x]})
+        for name, operator in cut.items():
+            if operator is not slots[name]:
+                setattr(fitted, name, operator)
         return fitted
 
     def start(self, x0: ArrayLike, rng: Generator | int | None = None) -> Self:

@@ -156,7 +156,7 @@ class Reach:
     def _for_definition(self, value: Any, namespace: Namespace) -> object:
         """A definition that its name leads to becomes a part. A lambda's contents count here."""
         key = f"{self._note_module(namespace)}:{value.__qualname__}"
-        contents = _class_contents if isinstance(value, type) else self._function_contents
+        contents: Any = _class_contents if isinstance(value, type) else self._function_contents
         if namespace.get(value.__qualname__) is not value:
             return [key, contents(value)]
         if f"{key}()" not in self.parts:
