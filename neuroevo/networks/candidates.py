@@ -34,8 +34,6 @@ class GeneRows(Sequence[Any]):
     [7.0, 8.0]
     """
 
-    __slots__ = ("block", "cache", "genes", "like")
-
     def __init__(
         self, like: Evolvable, block: Indices, genes: Floats, cache: dict[str, Any] | None = None
     ) -> None:
@@ -57,7 +55,7 @@ class GeneRows(Sequence[Any]):
         return isinstance(other, Sequence) and list(self) == list(other)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"like": self.like, "block": self.block, "genes": self.genes, "cache": None}
+        return {**vars(self), "cache": None}
 
     def __repr__(self) -> str:
         return f"<{len(self)} networks like {self.like!r}>"
