@@ -37,7 +37,7 @@ class Problem(Configurable, Digested, ABC):
     rows: int = 0
     #: Whether each generation is scored on a `sample` of its own.
     noisy: bool = False
-    #: A noisy problem's reported loss is the mean of this many evaluations, on `final_sample`s.
+    #: A noisy problem's reported loss is the mean of its losses on this many final samples.
     final_evaluations: int = 10
     #: Whether a `final_sample` leaves nothing to chance, as all the rows of a table do.
     final_is_exact = False

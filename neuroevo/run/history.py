@@ -22,7 +22,7 @@ class History(Mapping[str, NDArray[Any]]):
     the best network so far. On a noisy problem, each loss is an estimate from fresh samples, so it
     can rise. On a control problem it also has "steps", a running total, and "return", minus the
     loss. Each measure of the problem has a column too, for the same network as the loss; if its
-    name is taken, it gets the prefix "measured_". A strategy or an optimizer may add columns, which
+    name is taken, it gets the prefix `measured_`. A strategy or an optimizer may add columns, which
     hold NaN where it gave no value.
 
     >>> history = History({"evaluations": [15, 30], "loss": [0.3, 0.2]})

@@ -14,7 +14,10 @@ from neuroevo.run.history import History
 from neuroevo.run.state import N, Rung, Scored
 
 Status: TypeAlias = Literal["running", "budget", "finished", "callback", "target", "time"]
-_NO_LOSSES = partial(np.empty, 0)
+
+
+def _no_losses() -> Floats:
+    return np.empty(0)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,7 +68,7 @@ class Result(Generic[N]):
     learned: Any = field(default=None, repr=False)
     missed_bound: bool = field(default=False, repr=False)
     replays: int = field(default=0, repr=False, compare=False)
-    find_losses: Callable[[], Floats] = field(default=_NO_LOSSES, repr=False, compare=False)
+    find_losses: Callable[[], Floats] = field(default=_no_losses, repr=False, compare=False)
 
     @cached_property
     def losses(self) -> Floats:

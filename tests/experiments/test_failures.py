@@ -190,7 +190,7 @@ def test_a_worker_has_one_thread_on_a_mac_and_its_own_process_group_on_windows(f
 def test_a_run_that_killed_a_python_program_gets_a_worker_next_time(folder):
     script = """
 from neuroevo_experiments import Study, StudyResults
-StudyResults.report = print
+StudyResults.report = lambda *given, **options: None
 study = Study(seeds=1, budget=30, task=[{"data": "iris"}], strategy={"a": "frail:Crashing"})
 print(study.run("out").runs["error"][0])
 """
