@@ -77,7 +77,10 @@ def add_losses(
         if summed <= allowed and len(order):
             summed = _in_own_order(terms, order, lanes, term)
         saved += _settled(losses, candidate, summed, allowed, rows - (first + index + 1) * lanes)
-    return int(np.count_nonzero(np.isnan(losses))), saved
+    doubtful = 0
+    for value in losses:  # Unlike an operation on the array, a loop allocates nothing.
+        doubtful += np.isnan(value)
+    return doubtful, saved
 
 
 @uncounted

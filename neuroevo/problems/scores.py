@@ -86,7 +86,7 @@ class Scorer:
     def scores(self, genes: Floats, marks: Marks | None = None) -> Scores:
         """Score rows of genes. With `marks`, a loss above its mark may be infinite instead."""
         if marks and self._early:
-            losses, unread = self._early.up_to(genes, *marks)
+            losses, unread = self._early.up_to(genes, marks[0], marks[1])
             # A problem that only passes on a table's scorer may count no rows at all.
             work = {"rows": -unread} if unread and self._problem.rows else None
             return tuple.__new__(Scores, (losses, work, (), {}, 0))  # Twice as fast as Scores(...).

@@ -32,7 +32,7 @@ class Solved(Exception):
         self.loss, self.network, self.row = loss, network, row
 
 
-@dataclass
+@dataclass(slots=True)
 class Journal:
     """What `Run.score` notes for the run loop. A run and all its shares write to one journal.
 

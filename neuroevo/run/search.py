@@ -109,6 +109,8 @@ class BlockSearch:
             state.network, state.loss, state.estimated = candidates[best], lowest, False
         if is_shared:
             state.population, state.losses = candidates, losses
+            if lowest < self._lowest_told:
+                self._lowest_told = lowest
             optimizer.tell(genes, losses)
         else:
             self._tell(state, genes, old, candidates, scores, lowest, ranking)
@@ -189,7 +191,8 @@ class BlockSearch:
         optimizer, self._cache = self.optimizer, {}
         slot = vars(optimizer).get("ranking")  # A subclass may keep an array under this name.
         self._ranking: Ranking | None = slot if callable(slot) else None
-        self._is_built_in = type(optimizer).__module__.startswith("neuroevo_strategies.")
+        is_ours = type(optimizer).__module__.startswith("neuroevo_strategies.")
+        self._is_built_in = is_ours and "losses_to_beat" not in vars(optimizer)
         optimizer.on_samples, optimizer.run_threads = run.problem.noisy, run.problem.thread_count()
         # A success test is for each generation's best, which may be a candidate that has lost.
         needs_all = run.tests_success or run.journal.needs_every_loss or run.problem.noisy
@@ -200,15 +203,15 @@ class BlockSearch:
         """Return the losses above which neither the optimizer nor the state needs a candidate."""
         if self._shift or (to_beat := self.optimizer.losses_to_beat()) is None:
             return None
+        if self._is_built_in and self._lowest_told >= lowest:  # Its marks are losses it was told.
+            return to_beat, order
         marks = np.ascontiguousarray(to_beat, _DOUBLE)
         if marks.shape != (count,):
             raise InputError(
                 f"{type(self.optimizer).__name__}.losses_to_beat() must return a loss for each "
                 f"of the {count} candidates, not an array of shape {marks.shape}."
             )
-        if not marks.item(marks.argmin()) >= lowest:
-            marks = np.fmin(np.maximum(marks, lowest), np.inf)
-        return marks, order
+        return np.fmin(np.maximum(marks, lowest), np.inf), order
 
     def _recommended(self, scored: Floats, losses: Floats) -> Floats | None:
         """Return the next recommendation, or the best candidate if the last had no finite loss."""

@@ -9,11 +9,14 @@ from sklearn.preprocessing import scale
 
 import oracle
 from neuroevo import (
+    BlockSearch,
     Classification,
     InputError,
     Network,
     Optimizer,
     Regression,
+    Run,
+    State,
     blocks_of,
     by_layer,
     by_neuron,
@@ -201,13 +204,34 @@ def test_ones_own_optimizer_may_stop_early_and_the_run_still_keeps_the_best():
     assert share_read(early) < 0.9
 
 
+@pytest.mark.parametrize("kind", [PSO, DE])
+def test_a_state_that_is_worse_than_the_optimizers_memory_gets_the_generations_best(kind):
+    problem, network = Classification(X, Y), NETWORK.initialized(0)
+    run = Run(problem, None, np.random.default_rng(0))
+    search, state = (
+        BlockSearch(kind(), network, np.arange(network.n_genes), run),
+        State(network=network),
+    )
+    for _ in range(30):
+        search.step(state, run)
+    for _ in range(10):
+        fresh = State(network=network)
+        search.step(fresh, run)
+        true_losses = [problem.evaluate(member) for member in fresh.population]
+        assert fresh.losses == pytest.approx(true_losses, rel=1e-5)
+        assert fresh.loss == pytest.approx(min(true_losses), rel=1e-5)
+
+
 def test_marks_of_the_wrong_number_are_refused():
     class Short(Climber):
         def losses_to_beat(self):
             return [1.0]
 
-    with pytest.raises(InputError, match="a loss for each of the 20 candidates"):
-        evolve(Short(), NETWORK, Classification(X, Y), 100, 0)
+    patched = PSO(20)
+    patched.register("losses_to_beat", lambda: [1.0])
+    for optimizer in (Short(), patched):
+        with pytest.raises(InputError, match="a loss for each of the 20 candidates"):
+            evolve(optimizer, NETWORK, Classification(X, Y), 100, 0)
 
 
 @pytest.mark.parametrize("strategy", [PSO(40), DE(40), Layered(PSO(40))], ids=repr)

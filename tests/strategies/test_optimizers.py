@@ -9,7 +9,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from neuroevo import Fitness, InputError, Network, check_run, evolve, make_strategy
-from neuroevo_strategies import ARS, CMAES, GA, PGPE, PSO, Cooperative, Layered, OpenAIES, SepCMAES
+from neuroevo_strategies import (
+    ARS,
+    CMAES,
+    DE,
+    GA,
+    PGPE,
+    PSO,
+    Cooperative,
+    Layered,
+    OpenAIES,
+    SepCMAES,
+)
 from neuroevo_strategies.optimizers.ga import blend_crossover, gaussian_mutation, tournament
 
 STOCK = [
@@ -158,12 +169,6 @@ def test_batched_ga_operators_have_their_textbook_distributions():
     np.testing.assert_allclose(one + other, 1)
     mutants = gaussian_mutation(zeros, rng=rng, sigma=2, rate=0.1)
     assert (np.mean(mutants != 0), mutants[mutants != 0].std()) == pytest.approx((0.1, 2), rel=0.03)
-
-
-def test_a_swarm_refuses_to_be_told_of_other_particles():
-    swarm = PSO().start(np.zeros(4), rng=0)
-    with pytest.raises(InputError, match="all 15 candidates"):
-        swarm.tell(swarm.ask()[:3], np.zeros(3))
 
 
 @pytest.mark.parametrize(
@@ -414,3 +419,15 @@ def test_cma_es_logs_a_step_size_that_shrinks_towards_an_optimum(kind):
     sigma = evolve(kind(sigma=0.5), Network([2, 1]), bowl, 600, 0).history["sigma"]
     assert sigma[0] == pytest.approx(0.5, rel=0.5)
     assert sigma[-1] < 1e-2
+
+
+@pytest.mark.parametrize("kind", [PSO, DE])
+def test_tell_takes_a_list_of_losses_and_refuses_other_shapes(kind):
+    search = kind(4).start([1.0, 2.0], rng=0)
+    genes = search.ask()
+    ones = np.ones(4)
+    for wrong in (genes[:3], ones[:3]), (genes[0], ones), (genes, genes), (genes[:, :1], ones):
+        with pytest.raises(InputError, match="all 4 candidates"):
+            search.tell(*wrong)
+    search.tell(genes, [4.0, 3.0, 2.0, 1.0])
+    assert search.losses_to_beat().tolist() == [4.0, 3.0, 2.0, 1.0]

@@ -33,7 +33,8 @@ class LayeredScorer(StopsEarly):
         return losses
 
     def up_to(self, genes: Floats, marks: Floats, rows: RowOrder) -> tuple[Floats, int]:
-        self._stopping = self._stopping or (self._only_grows(), self._sortable())
+        if self._stopping is None:
+            self._stopping = self._only_grows(), self._sortable()
         only_grows, sizes = self._stopping
         if not only_grows:
             return self(genes), 0

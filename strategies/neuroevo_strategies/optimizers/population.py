@@ -68,18 +68,23 @@ def keep_better(kept: Floats, lowest: Floats, genes: Floats, losses: Floats, tie
 
     `kept` and `genes` are (population, genes). With `ties`, an equal loss also replaces the row.
     """
-    if genes.shape != kept.shape or losses.shape != lowest.shape:
+    if not _keep_better(kept, lowest, genes, np.asarray(losses), ties):
         raise InputError(f"tell() needs all {len(kept)} candidates, and a loss for each.")
-    _keep_better(kept, lowest, genes, losses, ties)
 
 
 @compiled
-def _keep_better(kept: Floats, lowest: Floats, genes: Floats, losses: Floats, ties: bool) -> None:
+def _keep_better(kept: Floats, lowest: Floats, genes: Floats, losses: Floats, ties: bool) -> bool:
+    """Do the work of `keep_better` if the shapes agree, and say whether they did."""
+    if genes.ndim != 2 or losses.ndim != 1:  # Numba compiles nothing further for such arrays.
+        return False
+    if genes.shape != kept.shape or losses.shape != lowest.shape:
+        return False
     for i in range(len(kept)):
         if losses[i] < lowest[i] or (ties and losses[i] == lowest[i]):
             lowest[i] = losses[i]
             for j in range(kept.shape[1]):
                 kept[i, j] = genes[i, j]
+    return True
 
 
 class Breeder(Bounded):
