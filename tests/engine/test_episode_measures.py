@@ -175,6 +175,7 @@ def test_an_episode_that_breaks_down_has_nan_measures(is_simulated, compiled):
         assert np.isnan([broken, *lost.measures[name]]).all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("strategy", ["openai-es", "neat"])
 @pytest.mark.parametrize("is_simulated", [True, False])
 def test_measures_change_nothing_and_take_no_further_episode(is_simulated, strategy):

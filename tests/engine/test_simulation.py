@@ -16,6 +16,7 @@ from kinds import Waves
 from neuroevo import InputError, Network, Recurrent, Simulation, compiled, evolve
 from worlds import drift, drifting, mean_return
 
+pytestmark = pytest.mark.slow  # Each simulation takes a second to compile.
 SEEDS = st.integers(0, 2**16).map(np.random.default_rng)
 GAIN = 2.0
 

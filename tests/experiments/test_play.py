@@ -13,6 +13,8 @@ from neuroevo_experiments import Study, StudyResults, delayed_recall, plot_netwo
 from neuroevo_experiments._cli import main
 from worlds import mean_return
 
+pytestmark = pytest.mark.slow  # Most of them train a policy, and compile its task first.
+
 ROVER = """
 from neuroevo import Simulation
 def step(state, push):

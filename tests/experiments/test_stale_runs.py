@@ -66,6 +66,7 @@ def losses(results):
     return results.runs["train_loss"].tolist()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", edits.CASES)
 def test_an_edit_to_a_module_redoes_its_runs_without_a_replay(tmp_path, case, capsys):
     file, out = study_file(tmp_path, edits.write(tmp_path, case)), tmp_path / "out"
@@ -129,6 +130,7 @@ def script_results(path, out, isolate=False):
     return runpy.run_path(str(path), names, run_name="__main__")["results"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", edits.IN_ONE_FILE)
 def test_in_a_script_an_edit_redoes_the_runs_but_more_seeds_do_not(tmp_path, case, capsys):
     ending = SCRIPT.replace("ISOLATE", "ISOLATE, progress=True")
@@ -149,6 +151,7 @@ def test_in_a_script_an_edit_redoes_the_runs_but_more_seeds_do_not(tmp_path, cas
     assert cause in capsys.readouterr().err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", edits.IN_ONE_FILE)
 def test_in_a_notebook_a_redefinition_redoes_the_runs(tmp_path, case):
     names = {"__name__": "notebook", "OUT": tmp_path, "ISOLATE": False}

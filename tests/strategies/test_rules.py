@@ -127,6 +127,7 @@ def test_a_nan_loss_is_never_the_best(name, iris):
     assert result.loss == pytest.approx(oracle.loss(result.network, iris), abs=1e-6)
 
 
+@pytest.mark.slow
 def test_it_leaves_a_nan_start_and_reports_noise_as_noise_or_is_refused(name):
     network, strategy = Network([2, 2, 1], weights=np.ones(9)), without_gradients(name)
     half = Fitness(lambda x: np.nan if x.weights.sum() > 0 else np.sum((x.weights + 1) ** 2))
