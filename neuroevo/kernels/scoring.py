@@ -11,8 +11,10 @@ import numpy as np
 from neuroevo.base.types import Floats, Indices
 from neuroevo.kernels import forward
 from neuroevo.kernels.forward import ACTIVATION, FAN_IN, GENE, ONLY, SOURCE, UNIT, WIDTH
+from neuroevo.kernels.lazy import kernel
 from neuroevo.kernels.losses import LOSSES
 from neuroevo.kernels.population import LARGEST_DOUBLE, add_losses
+from neuroevo.kernels.simd import WIDE_LANES
 from neuroevo.kernels.sparse import frozen_values
 from neuroevo.kernels.threads import in_own_ranges
 from neuroevo.kernels.tiles import CHUNK_ROWS, LARGEST_WEIGHT, Tiles, reordered
@@ -56,7 +58,7 @@ class KernelScorer:
         if not self.trusted:
             return
         weights, plan, wiring = frozen.astype(real), None, None
-        if is_sparse(network):
+        if data.inputs.shape[2] == WIDE_LANES:  # The network is sparse.
             weights, known = weights[network.mask], network.layers[first].units.start
             listed, inputs, sums = network.link_list(), data.inputs, _no_sums(data)
             wiring, block = listed.wiring, listed.places(block)
@@ -146,12 +148,15 @@ def _no_sums(data: Tiles) -> Floats:
     return np.empty((len(data.inputs), 0, data.inputs.shape[2]), data.inputs.dtype)
 
 
+@kernel
 def _runs(places: Indices) -> Indices:
     """List the runs of neighbouring genes, as (start in the block, start in the genome, length)."""
-    is_edge = np.ones(len(places) + 1, dtype=bool)
-    is_edge[1:-1] = places[1:] != places[:-1] + 1
-    edges = np.flatnonzero(is_edge)
-    return np.column_stack([edges[:-1], places[edges[:-1]], edges[1:] - edges[:-1]])
+    runs, count, start = np.empty((len(places), 3), np.intp), 0, 0
+    for stop in range(1, len(places) + 1):
+        if stop == len(places) or places[stop] != places[stop - 1] + 1:
+            runs[count, 0], runs[count, 1], runs[count, 2] = start, places[start], stop - start
+            count, start = count + 1, stop
+    return runs[:count].copy()
 
 
 def _dense_plan(
