@@ -27,6 +27,7 @@ from neuroevo import (
     Simulation,
     evolve,
 )
+from neuroevo.problems.control import control
 from neuroevo.run import loop, run
 from neuroevo.run.checkpoints import file
 
@@ -38,7 +39,7 @@ CHECKS = [
     (run, "is_steady"),
     (Simulation, "_replay_if_due"),
     (Simulation, "audit_result"),
-    (Control, "_copies_play_alike"),
+    (control, "_copies_play_alike"),
     (Control, "audit_result"),
 ]
 
