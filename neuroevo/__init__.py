@@ -7,6 +7,7 @@ from neuroevo.base.types import Floats, Indices, Mask
 from neuroevo.checks import InputError
 from neuroevo.kernels.lazy import compiled
 from neuroevo.models import Model, Policy, load
+from neuroevo.models.population import Population
 from neuroevo.networks.candidates import GeneRows
 from neuroevo.networks.evolvable import Evolvable
 from neuroevo.networks.graph import Graph, as_graph
@@ -87,6 +88,7 @@ __all__ = [
     "Partition",
     "PartitionLike",
     "Policy",
+    "Population",
     "Problem",
     "Ranking",
     "Recurrent",
