@@ -46,6 +46,7 @@ def evolve(
     progress: bool = False,
     start: Evolvable | Iterable[Evolvable] | None = None,
     statistics: bool = False,
+    total_steps: int | None = None,
 ) -> Result[N]:
     """Run a strategy on a network and a problem.
 
@@ -54,7 +55,7 @@ def evolve(
             name such as "gilt-pso".
         network: A `Network` or another `Evolvable`, with the start weights if it has any.
         budget: The most evaluations to use. None takes the strategy's `default_budget`, or with
-            `max_seconds` sets no limit.
+            `max_seconds` or `total_steps` sets no limit.
         seed: Fixes the start weights and the search. All strategies get the same start weights
             from the same seed, but for ARS and PGPE on a network without hidden units.
         target_loss: Stop once the loss is this low. On a noisy problem, fresh samples must
@@ -62,16 +63,19 @@ def evolve(
         max_seconds: Stop after the generation in which the run's time passes this. A resumed run
             counts its earlier time too.
         callbacks: Each is called with the `Result` so far after every generation. One that
-            returns True stops the run.
+            returns True stops the run. If it has a method `on_run_end`, that is called last, with
+            the final result, or with None after an error.
         checkpoint: A file to save the run in, every few seconds and at the end. The same call again
             goes on from there, and ends exactly as an unbroken run would. With a larger budget,
-            more time or a lower target, a run that has ended goes on. A call whose problem gives
-            other losses than it did is refused.
+            more time, more steps or a lower target, a run that has ended goes on. A call whose
+            problem gives other losses than it did is refused.
         progress: Whether to show a progress bar.
         start: Earlier networks to begin from, such as another run's `result.population`. Each
             costs one evaluation. The best takes the place of `network`, and a strategy with a
             population takes the others into its first generation.
         statistics: Whether the history gains the population's "mean_loss" and "diversity".
+        total_steps: Stop after the generation in which the simulator's steps reach this. Control
+            problems count their steps, and a `Fitness` reports them as the measure "steps".
 
     >>> from neuroevo import Classification, Network
     >>> X, y = [[0, 0], [0, 1], [1, 0], [1, 1]], [0, 1, 1, 0]
@@ -83,9 +87,12 @@ def evolve(
     observers = _checked_callbacks(callbacks)
     method, prepared = _checked(strategy, network, problem)
     earlier = [] if start is None else _checked_start(start, method, prepared, problem)
-    limits = _limits(method, budget, target_loss, max_seconds)
+    limits = _limits(method, budget, target_loss, max_seconds, total_steps)
     seed = None if seed is None else checks.integer("seed", seed, at_least=0)
+    result = None
     with ExitStack() as stack:
+        for ending in filter(None, (getattr(x, "on_run_end", None) for x in observers)):
+            stack.callback(lambda end: end(result), ending)
         saved = None
         if checkpoint is not None:
             saved = Checkpoint(checkpoint, method, prepared, problem, limits, seed, earlier)
@@ -95,26 +102,33 @@ def evolve(
         for_weights, for_search = np.random.default_rng(seed).spawn(2)
         keep_freed_memory()
         run = Run(_for_one_run(problem), limits.budget, for_search)
-        run.max_seconds = limits.max_seconds
+        run.max_seconds, run.total_steps, run.first_step = limits.max_seconds, limits.total_steps, 0
         stack.enter_context(one_blas_thread())
         stack.enter_context(problem.in_use())
         stack.enter_context(prepared.computing_context())
         run.journal.needs_every_loss = checks.flag("statistics", statistics)
         first = prepared if prepared.has_weights else method.initial_network(prepared, for_weights)
         so_far = Progress(stepping.start(method, first, run), run, seed, earlier)
-        if saved and saved.restore(so_far, first):
-            return so_far.result()
-        display = stack.enter_context(_progress_bar(run, progress))
-        advance(method, so_far, limits, observers + display, saved)
-    return so_far.result()
+        if not (saved and saved.restore(so_far, first)):
+            display = stack.enter_context(_progress_bar(run, progress))
+            advance(method, so_far, limits, observers + display, saved)
+        result = so_far.result()
+    return result
 
 
 def check_run(
-    strategy: StrategyLike, network: Evolvable, problem: Problem, budget: int | None = None
+    strategy: StrategyLike,
+    network: Evolvable,
+    problem: Problem,
+    budget: int | None = None,
+    *,
+    total_steps: int | None = None,
 ) -> None:
     """Raise the InputError that `evolve` would begin with, if any, without scoring anything."""
     method, prepared = _checked(strategy, network, problem)
-    unused = Run(problem, _limits(method, budget, None, None).budget, np.random.default_rng(0))
+    limits = _limits(method, budget, None, None, total_steps)
+    unused = Run(problem, limits.budget, np.random.default_rng(0))
+    unused.total_steps = limits.total_steps
     if not prepared.has_weights:
         prepared = method.initial_network(prepared, np.random.default_rng(0))
     stepping.rehearse(method, prepared, unused)
@@ -173,16 +187,21 @@ def _checked_start(
 
 
 def _limits(
-    strategy: Strategy[Any], budget: int | None, target: float | None, seconds: float | None
+    strategy: Strategy[Any],
+    budget: int | None,
+    target: float | None,
+    seconds: float | None,
+    steps: int | None,
 ) -> Limits:
     if budget is not None:
         budget = checks.integer("budget", budget, at_least=1)
-    elif seconds is None:
+    elif seconds is None and steps is None:
         budget = strategy.default_budget
     return Limits(
         budget,
         None if target is None else checks.number("target_loss", target),
         None if seconds is None else checks.number("max_seconds", seconds, above=0),
+        None if steps is None else checks.integer("total_steps", steps, at_least=1),
     )
 
 
@@ -207,13 +226,15 @@ def _progress_bar(run: Run, shown: bool) -> Iterator[list[Callback]]:
         return
     from tqdm import tqdm
 
+    in_steps = run.total_steps is not None and run.budget is None
+    total, unit = (run.total_steps, " steps") if in_steps else (run.budget, " evals")
     with ExitStack() as stack:
         # Made after the first generation, so that a refusal does not follow an empty bar.
-        make = functools.cache(lambda: stack.enter_context(tqdm(total=run.budget, unit=" evals")))
+        make = functools.cache(lambda: stack.enter_context(tqdm(total=total, unit=unit)))
 
         def show(result: Result[Any]) -> None:
             bar = make()
             bar.set_postfix_str(f"loss {result.loss:.4g}", refresh=False)
-            bar.update(result.evaluations - bar.n)
+            bar.update((min(run.steps, bar.total) if in_steps else result.evaluations) - bar.n)
 
         yield [show]

@@ -10,6 +10,7 @@ class Limits:
     budget: int | None
     target_loss: float | None = None
     max_seconds: float | None = None
+    total_steps: int | None = None
 
     def is_met_by(self, loss: float) -> bool:
         return self.target_loss is not None and loss <= self.target_loss

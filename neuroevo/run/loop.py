@@ -38,6 +38,7 @@ def advance(
     """Step until the status is no longer "running", and measure the outcome."""
     confirmed, run, target = None, so_far.run, limits.target_loss
     is_first, is_observed = not so_far.generations, bool(callbacks or saved)
+    has_clock = limits.max_seconds or limits.total_steps
     while so_far.status == "running":
         if so_far.solved:
             so_far.status = "target"
@@ -46,10 +47,11 @@ def advance(
                 confirmed = _tried_against_target(so_far, target)
             if confirmed is not None:
                 so_far.status = "target"
-            elif so_far.state.finished or limits.max_seconds or not run.remaining:
+            elif so_far.state.finished or has_clock or not run.remaining:
                 so_far.status = _status(so_far, limits)
         if so_far.status == "running" and _recorded_a_step(strategy, so_far):
             if is_first:
+                _check_counts_steps(run)
                 check_repeats(so_far)
                 is_first = False
             if is_observed:
@@ -64,15 +66,28 @@ def advance(
 def _status(so_far: Progress, limits: Limits) -> Status:
     """Return what ends the run after its last row, or "running"."""
     run = so_far.run
-    late = limits.max_seconds is not None and so_far.columns["seconds"][-1] >= limits.max_seconds
+    late = run.is_out_of_steps or limits.is_over_at(so_far.columns["seconds"][-1])
     if so_far.state.finished and not (late and run.journal.cut_short):
         return "finished"
     if run.remaining:
-        return "time" if late else "running"
+        return _late_status(run) if late else "running"
     spent = so_far.columns["evaluations"]
     if len(spent) > 1 and so_far.last_cost < spent[-2] - (spent[-3] if len(spent) > 2 else 0):
         run.journal.cut_short = True  # It may have been trimmed to fit, as Rprop's epochs are.
     return "budget"
+
+
+def _late_status(run: Run) -> Status:
+    return "steps" if run.is_out_of_steps else "time"
+
+
+def _check_counts_steps(run: Run) -> None:
+    if run.total_steps and not run.steps:
+        raise InputError(
+            f"total_steps would never end this run, since {run.problem!r} has counted no steps. "
+            "Give a budget instead, or have your function return the steps that it took, as in "
+            '{"loss": loss, "steps": 200}.'
+        )
 
 
 def _recorded_a_step(strategy: Strategy[Any], so_far: Progress) -> bool:
@@ -99,7 +114,8 @@ def _recorded_a_step(strategy: Strategy[Any], so_far: Progress) -> bool:
     except BudgetSpent as spent:
         if run.evaluations in (0, len(so_far.earlier)) and not before:
             raise stepping.budget_error(strategy, run, spent.needed) from None
-        so_far.status = "time" if run.is_late and spent.needed <= run.remaining else "budget"
+        is_late = run.is_late and spent.needed <= run.remaining
+        so_far.status = _late_status(run) if is_late else "budget"
         journal.cut_short = True
         return False
     loss = _learn_and_estimate(state, run, before) if is_noisy else state.loss

@@ -13,7 +13,7 @@ from neuroevo.base.types import Floats, Indices
 from neuroevo.run.history import History
 from neuroevo.run.state import N, Rung, Scored
 
-Status: TypeAlias = Literal["running", "budget", "finished", "callback", "target", "time"]
+Status: TypeAlias = Literal["running", "budget", "finished", "callback", "target", "time", "steps"]
 
 
 def _no_losses() -> Floats:
@@ -35,7 +35,8 @@ class Result(Generic[N]):
         seconds: Wall-clock time.
         seed: The seed that repeats this run; a fresh one if none was given.
         status: "running", or what ended the run: its "budget", the strategy having "finished",
-            a "callback", the "target" (a loss, or the problem's success test), or the "time".
+            a "callback", the "target" (a loss, or the problem's success test), the "time", or the
+            "steps".
         message: What the strategy has to say about the outcome, if anything.
         population: The last generation's networks. It is empty if the strategy has none.
         extras: The strategy's own results by name. Each is also an attribute, as these three are.

@@ -30,6 +30,9 @@ class Run:
     Attributes:
         budget: The evaluations to plan for, or None if there is no limit.
         max_seconds: The value of `seconds` at which the time is up, or None if there is no limit.
+        total_steps: The value of `steps` at which the run is over, or None if there is no limit.
+        first_step: The value of `steps` from which it plans for `total_steps`, or None if it plans
+            by its budget alone.
         evaluations: The candidates that were scored so far, and the epochs of gradient training.
         counts: Other work so far: "rows", "gradients", "curvatures", "episodes" and "steps".
         reserved: The evaluations that are kept back to measure a noisy problem's reported loss.
@@ -42,6 +45,8 @@ class Run:
     def __init__(self, problem: Problem, budget: int | None, rng: Generator) -> None:
         self.problem, self.budget, self.rng = problem, budget, rng
         self.max_seconds: float | None = None
+        self.total_steps: int | None = None
+        self.first_step: int | None = None
         self.evaluations = 0
         self.counts = dict.fromkeys(("rows", "gradients", "curvatures", "episodes", "steps"), 0)
         self.reserved = reserve_for(problem)
@@ -55,7 +60,7 @@ class Run:
         """Return a share of this run, on any problem, with all or part of what remains."""
         share = Run(problem, budget, self.rng)
         share.parent, share.journal, share.reserved = self, self.journal, 0
-        share.max_seconds = self.max_seconds
+        share.max_seconds, share.total_steps = self.max_seconds, self.total_steps
         share.tests_success = self.tests_success and problem is self.problem
         return share
 
@@ -73,9 +78,28 @@ class Run:
         return time.perf_counter() - self.journal.began
 
     @property
+    def steps(self) -> int:
+        """The steps of a simulator that the whole run has taken."""
+        return self.parent.steps if self.parent else self.counts["steps"]
+
+    @property
+    def is_out_of_steps(self) -> bool:
+        """Whether `total_steps` have been taken."""
+        return self.total_steps is not None and self.steps >= self.total_steps
+
+    @property
     def is_late(self) -> bool:
-        """Whether `max_seconds` have passed."""
-        return self.max_seconds is not None and self.seconds >= self.max_seconds
+        """Whether `max_seconds` have passed, or `total_steps` have been taken."""
+        is_past = self.max_seconds is not None and self.seconds >= self.max_seconds
+        return is_past or self.is_out_of_steps
+
+    @property
+    def spent_share(self) -> float:
+        """The part of the budget or of `total_steps` that is spent, whichever is more, up to 1."""
+        spent = self.evaluations / self.budget if self.budget else 0.0
+        if self.total_steps and (first := self.first_step) is not None:
+            spent = max(spent, (self.steps - first) / max(1, self.total_steps - first))
+        return spent if spent < 1 else 1.0
 
     def charge(self, evaluations: int, **counts: int) -> None:
         """Pay for work before doing it. If the budget cannot pay, the run ends here."""
@@ -147,6 +171,8 @@ class Run:
             journal.seen.extend(scores.seen)
         if scores.measures:
             journal.measured.append((candidates, scores))
+            if self.total_steps and "steps" in scores.measures.keys() - (scores.work or ()):
+                self._count({"steps": int(np.nansum(scores.measures["steps"]))})
         if not self.met_finite:
             self._note_finite(bool((losses < np.inf).any()))
         if problem.noisy:
@@ -239,7 +265,7 @@ class Run:
     def check(self, strategy: Any, network: Evolvable, budget: int | None) -> None:
         """Raise the InputError that a strategy would begin with, if any, and score nothing."""
         unused = Run(self.problem, budget, np.random.default_rng(0))
-        unused.reserved = 0
+        unused.reserved, unused.total_steps = 0, self.total_steps
         stepping.rehearse(strategy, network, unused)
 
 

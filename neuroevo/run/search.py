@@ -71,8 +71,7 @@ class BlockSearch:
                 and under a ranking, whose old numbers may no longer hold.
         """
         optimizer = self.optimizer
-        spent = run.evaluations / run.budget if run.budget else 0.0
-        optimizer.budget_share = spent if spent < 1 else 1.0
+        optimizer.budget_share = run.spent_share
         if changed or self._cache is None:
             self._prepare(run, changed)
         if run.problem.noisy:

@@ -121,6 +121,8 @@ class Checkpoint:
             return end["solved"] or self._limits.is_met_by(float(end["loss"]))
         if end["status"] == "time":
             return self._limits.is_over_at(end["seconds"])
+        if end["status"] == "steps":
+            return bool((self._limits.total_steps or math.inf) <= end["total_steps"])
         if end["status"] == "finished" and not end["cut_short"]:
             return True
         return bool(header["settings"]["budget"] == self._limits.budget)
@@ -216,6 +218,7 @@ class Checkpoint:
             "status": so_far.status,
             "loss": repr(float(columns["loss"][-1])),
             "seconds": columns["seconds"][-1],
+            "total_steps": self._limits.total_steps,
             "cut_short": so_far.run.journal.cut_short,
             "is_measured": True,
         }

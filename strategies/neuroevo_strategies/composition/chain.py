@@ -40,6 +40,7 @@ class _Stages(State[Evolvable]):
     budget: int | None = None
     spent: int = 0
     began: float = 0.0
+    first_step: int = 0
     earlier: Sequence[Evolvable] = ()
 
 
@@ -52,13 +53,13 @@ class _Stages(State[Evolvable]):
 class Chain(Strategy[_Stages]):
     """Strategies in turn, each starting from the last one's network, on one budget and history.
 
-    The stages share the budget and any `max_seconds`, and what one leaves unused goes to the later
-    ones. With neither limit, each stage takes its own default budget. A chain can be a stage of
-    another, up to 32 deep.
+    The stages share the budget, `max_seconds` and `total_steps`, and what one leaves unused goes to
+    the later ones. With none of those limits, each stage takes its own default budget. A chain can
+    be a stage of another, up to 32 deep.
 
     Args:
         strategies: The stages. From a study file, give them as the list `stages`.
-        shares: Each stage's part of the budget and the time, in any unit; by default equal.
+        shares: Each stage's part of those limits, in any unit; by default equal.
 
     The history gains the column "stage".
 
@@ -118,7 +119,8 @@ class Chain(Strategy[_Stages]):
 
     def _budget_of(self, index: int, left: int | None, run: Run) -> int | None:
         if left is None:
-            return self.stages[index].default_budget if run.max_seconds is None else None
+            is_limited = run.max_seconds is not None or run.total_steps is not None
+            return None if is_limited else self.stages[index].default_budget
         return max(0, math.floor(left * self._part_of_the_rest(index)))
 
     def _part_of_the_rest(self, index: int) -> float:
@@ -139,8 +141,7 @@ class Chain(Strategy[_Stages]):
                     raise
                 state.stage, state.inner = stage + 1, None
                 continue
-            limit = state.cache["run"].max_seconds
-            if not last and (state.finished or (limit is not None and run.seconds >= limit)):
+            if not last and (state.finished or state.cache["run"].is_late):
                 state.stage, state.inner, state.finished = stage + 1, None, False
             return {**(extra or {}), "stage": stage}
 
@@ -166,15 +167,17 @@ class Chain(Strategy[_Stages]):
             left = run.budget and min(run.budget - run.evaluations, run.remaining)
             if state.inner is None:
                 state.budget, state.spent = self._budget_of(state.stage, left, run), 0
-                state.began = run.seconds
+                state.began, state.first_step = run.seconds, run.steps
             elif state.stage == len(self.stages) - 1 and state.budget is not None:
                 # A run that is resumed with a larger budget gives the rest to its last stage.
                 anew = self._budget_of(-1, None, run) if left is None else state.spent + left
                 state.budget = None if anew is None else max(state.budget, anew)
-            state.cache["run"] = run.on(run.problem, state.budget)
-            state.cache["run"].evaluations = state.spent
+            new = state.cache["run"] = run.on(run.problem, state.budget)
+            new.evaluations, part = state.spent, self._part_of_the_rest(state.stage)
             if run.max_seconds is not None:
-                allowed = (run.max_seconds - state.began) * self._part_of_the_rest(state.stage)
-                state.cache["run"].max_seconds = state.began + allowed
+                new.max_seconds = state.began + (run.max_seconds - state.began) * part
+            if run.total_steps is not None:
+                new.first_step = first = state.first_step
+                new.total_steps = first + math.ceil((run.total_steps - first) * part)
         share: Run = state.cache["run"]
         return share
