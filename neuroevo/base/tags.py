@@ -24,6 +24,8 @@ class Digested:
     #: Whether a subclass that is not declared with `stored` may keep caches and tallies. If it
     #: keeps every option under that option's name, its other attributes then do not count.
     may_keep_tallies = True
+    #: Options that decide only where the work is done, and that are kept under no name of theirs.
+    uncounted_options: tuple[str, ...] = ()
 
     def digested_settings(self, settings: dict[str, Any]) -> dict[str, Any]:
         """Return what a digest counts, given the options or attributes that count by default."""

@@ -7,6 +7,8 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
+from neuroevo.base.scope import held
+
 T = TypeVar("T")
 
 
@@ -56,11 +58,15 @@ def _next_part(pop: Callable[[], slice]) -> slice | None:
 
 
 def _on_each(take: Callable[[int], list[T]], used: int, threads: int) -> list[T]:
-    others = [_pool(threads - 1, os.getpid()).submit(take, k) for k in range(1, used)]
+    if used < 2:
+        return take(0)
+    key = threads - 1, os.getpid()
+    pool = held(key, lambda: ThreadPoolExecutor(threads - 1)) or _pool(*key)
+    others = [pool.submit(take, k) for k in range(1, used)]
     return take(0) + [result for other in others for result in other.result()]
 
 
 @functools.cache
 def _pool(threads: int, process: int) -> ThreadPoolExecutor:
-    """Return this process's pool. A forked child inherits its parent's pool without the threads."""
+    """Return the pool for work outside a run. A forked child cannot use its parent's."""
     return ThreadPoolExecutor(threads)

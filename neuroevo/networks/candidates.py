@@ -67,6 +67,17 @@ def alone(network: Evolvable) -> GeneRows:
     return GeneRows(network, block, network.weights[None, block])
 
 
+def finite_among(candidates: Sequence[Any]) -> tuple[Indices, Sequence[Any]]:
+    """Return the indices of the candidates whose genes are all finite, and those candidates."""
+    if isinstance(candidates, GeneRows):
+        rows = np.flatnonzero(np.isfinite(candidates.genes).all(axis=1))
+        return rows, GeneRows(candidates.like, candidates.block, candidates.genes[rows])
+    if isinstance(candidates, Graphs) and np.isfinite(candidates.link_lists.weights).all():
+        return np.arange(len(candidates)), candidates
+    rows = np.flatnonzero([np.isfinite(network.weights).all() for network in candidates])
+    return rows, [candidates[k] for k in rows.tolist()]
+
+
 def link_counts(candidates: Sequence[Evolvable]) -> Indices:
     """Return each candidate's `n_weights`, (candidates,)."""
     if isinstance(candidates, Graphs):

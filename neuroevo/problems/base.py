@@ -131,6 +131,21 @@ class Problem(Configurable, Digested, ABC):
         """
         return ""
 
+    def may_fail(self) -> bool:
+        """Say whether its `Scores` can hold failed evaluations, which may go well another time."""
+        return False
+
+    def plays_whole_generations(self) -> bool:
+        """Say whether a user sees each call as one game, so that checks should add few calls."""
+        return False
+
+    def with_new_members(self, count: int) -> Problem:
+        """Return it for a call in which only the first `count` networks are not scored again.
+
+        A run calls this only if the problem `plays_whole_generations`.
+        """
+        return self
+
     def thread_count(self) -> int:
         """Return the threads that it scores on, which an optimizer may use between generations."""
         return 1

@@ -1,37 +1,56 @@
-"""Any function of a network as the problem."""
+"""Any function of a network, or of a whole population, as the problem."""
 
 from __future__ import annotations
 
+import copy
 import functools
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+import math
+from collections.abc import Callable, Sequence
+from concurrent.futures import Executor
+from typing import Any, Self
 
 import numpy as np
+from numpy.random import Generator
 
 from neuroevo import checks
 from neuroevo.base.arrays import one_number
 from neuroevo.base.tags import stored
 from neuroevo.base.types import Floats, Indices
 from neuroevo.checks import InputError
+from neuroevo.models.population import Population
+from neuroevo.networks.candidates import GeneRows, finite_among
 from neuroevo.networks.evolvable import Evolvable
-from neuroevo.problems.base import Problem
-from neuroevo.problems.scores import Scorer, Scores
-from neuroevo.problems.workers import in_parts, network_scores_in_parts
-
-FitnessFunction = Callable[[Any], float | Mapping[str, float]]
+from neuroevo.problems.base import is_scored_as
+from neuroevo.problems.evaluator import Evaluator, OnWorkers
+from neuroevo.problems.scores import NAN_RETURNED, Scorer, Scores, loss_and_measures, told_scores
 
 
-@stored("Fitness", options=("fn", "n_jobs", "noisy"))
-class Fitness(Problem):
+@stored(
+    "Fitness",
+    options=("fn", "n_jobs", "noisy"),
+    added={"batched": False},
+    derived=("_evaluator_options", "_rng_name"),
+)
+class Fitness(OnWorkers):
     """Minimise `fn(network)`. The network's outputs are linear unless it says otherwise.
 
     Args:
         fn: A function that returns the loss. To report measures too, it returns a dict of numbers
-            with the loss under "loss". A measure that a call leaves out is NaN.
+            with the loss under "loss". A measure that a call leaves out is NaN. A noisy function
+            may take a second argument, `rng`: a generator that follows from the run's seed, and
+            that gives the same numbers to each network of a generation.
         n_jobs: Processes that share a population; -1 for one on each core. They pay off once a call
             takes some milliseconds.
         noisy: Whether `fn` gives other values for the same network. No value is then trusted
             beyond its generation, and the reported loss is the mean of ten last calls.
+        batched: Whether `fn` takes a whole `Population`, and returns a loss for each member, or a
+            dict of such arrays.
+        executor: Where the calls are made: a `concurrent.futures` executor, or a Dask client,
+            cluster or scheduler's address.
+        timeout: The seconds after which a call is ended, and has failed. Calls are then made in
+            other processes.
+        retries: How often a call that raises, dies, times out or returns NaN is repeated. With this
+            or `timeout`, a network whose calls all fail gets an infinite loss, and the run goes on.
 
     >>> from neuroevo import Network
     >>> def miss(network):
@@ -41,21 +60,73 @@ class Fitness(Problem):
     {'loss': 0.5, 'links': 1, 'output': 2.5}
     """
 
-    def __init__(self, fn: FitnessFunction, *, n_jobs: int = 1, noisy: bool = False) -> None:
+    _rng_name: str | None = None
+    _luck = 0  # The seed of the generator that a sample gives to the function.
+    _new_members = 0  # How many of a batch's networks are new. Outside `Run.score`, none are.
+
+    def __init__(
+        self,
+        fn: Callable[..., Any],
+        *,
+        n_jobs: int = 1,
+        noisy: bool = False,
+        batched: bool = False,
+        executor: Executor | str | None = None,
+        timeout: float | None = None,
+        retries: int | None = None,
+    ) -> None:
         if not callable(fn):
             raise InputError(f"Fitness needs a function of a network, not {fn!r}.")
         self.fn = fn
-        self.n_jobs = checks.jobs("n_jobs", n_jobs)
+        self.set_workers(n_jobs, executor, timeout, retries)
         self.noisy = checks.flag("noisy", noisy)
+        self._batched = checks.flag("batched", batched)
+        self._rng_name = _rng_name(fn, noisy)
+        if batched and self.own_evaluator() != Evaluator():
+            raise InputError(
+                "A batched function gets the whole population in one call, so it takes no n_jobs, "
+                "executor, timeout or retries. Leave out either those or batched."
+            )
+
+    def sample(self, rng: Generator) -> Self:
+        if not (self.noisy and (self._rng_name is not None or self._batched)):
+            return self
+        # A spawned generator leaves the search's own numbers as they would be without one.
+        return self._with(_luck=int(rng.spawn(1)[0].integers(2**63)))
+
+    def may_fail(self) -> bool:
+        return True
+
+    def plays_whole_generations(self) -> bool:
+        return self._batched
+
+    def with_new_members(self, count: int) -> Self:
+        return self._with(_new_members=count)
+
+    def _with(self, **changes: int) -> Self:
+        other = copy.copy(self)
+        vars(other).update(changes)
+        return other
 
     def block_scorer(self, network: Evolvable, block: Indices) -> Scorer:
-        def score(genes: Floats) -> Scores:
-            work = functools.partial(_scores, self.fn, network, block)
-            parts = in_parts(work, genes, self.n_jobs)
-            return parts[0] if len(parts) == 1 else Scores.joined(parts)
-
         # A subclass that adds a penalty calls this for bare losses.
-        return Scorer(score, len(block), self)
+        return Scorer(lambda x: self._scores(GeneRows(network, block, x)), len(block), self)
+
+    def network_scores(self, networks: Sequence[Any]) -> Scores:
+        is_plain = is_scored_as(Fitness, self)
+        return self._scores(networks) if is_plain else self.scores_one_by_one(networks)
+
+    def _scores(self, networks: Sequence[Any]) -> Scores:
+        call = functools.partial(_called, self.fn, self._rng_name)
+        if not self._batched:
+            return self.own_evaluator().scores(functools.partial(_each, call), networks, self._luck)
+        rows, members = finite_among(networks)
+        if not len(rows):
+            return Scores(np.full(len(networks), np.inf))
+        rng = np.random.default_rng(self._luck) if self.noisy else None
+        population = Population(members, again=int((rows >= self._new_members).sum()), rng=rng)
+        returned = call(population, rng)
+        return told_scores(returned, len(rows), "A batched function").placed(rows, len(networks))
 
     def digested_settings(self, settings: dict[str, Any]) -> dict[str, Any]:
         """Only the function's bound arguments count, so a function that raised can be replaced."""
@@ -63,25 +134,39 @@ class Fitness(Problem):
             return settings
         return {**settings, "fn": (getattr(self.fn, "args", ()), getattr(self.fn, "keywords", {}))}
 
-    def network_scores(self, networks: Sequence[Any]) -> Scores:
-        return network_scores_in_parts(self, networks)
+
+def _rng_name(fn: Callable[..., Any], noisy: bool) -> str | None:
+    """Return the keyword by which the function takes a generator, "" if by position, or None."""
+    try:
+        _, *others = checks.signature(fn).parameters.values()
+    except ValueError:  # It is a built-in function, or it takes no argument.
+        return None
+    for k, p in enumerate(others):
+        is_needed = p.default is p.empty and p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)
+        if is_needed and not noisy and p.name == "rng":
+            raise InputError("A function that takes rng has luck in its loss. Give noisy=True.")
+        if noisy and ((is_needed and not k) or (p.name == "rng" and p.default in (p.empty, None))):
+            return "" if p.kind is p.POSITIONAL_ONLY else p.name
+    return None
 
 
-def _scores(fn: FitnessFunction, network: Evolvable, block: Indices, genes: Floats) -> Scores:
-    """Call the function on each row. Genes that have overflowed get an infinite loss unasked."""
-    losses, measures = np.full(len(genes), np.inf), dict[str, Floats]()
-    for row in np.flatnonzero(np.isfinite(genes).all(axis=1)):
-        returned = fn(network.with_genes(block, genes[row]))
-        if isinstance(returned, Mapping):
-            if "loss" not in returned:
-                raise InputError(
-                    'A fitness function that returns a dict must have the key "loss", but this one '
-                    f"has {list(returned)}. The loss is the number to minimise."
-                )
-            for name, value in returned.items():
-                if name != "loss":
-                    column = measures.setdefault(name, np.full(len(genes), np.nan))
-                    column[row] = one_number(f"The measure {name!r}", value)
-            returned = returned["loss"]
-        losses[row] = one_number("A fitness function", returned)
-    return Scores(losses, measures=measures)
+def _called(fn: Callable[..., Any], rng_name: str | None, scored: Any, luck: Any) -> Any:
+    if rng_name is None:
+        return fn(scored)
+    rng = np.random.default_rng(luck)
+    return fn(scored, **{rng_name: rng}) if rng_name else fn(scored, rng)
+
+
+def _each(call: Callable[..., Any], networks: Sequence[Any], luck: int) -> Scores:
+    """Call the function on each network. One whose genes have overflowed gets an infinite loss."""
+    count, failed = len(networks), {}
+    losses, measures = np.full(count, np.inf), dict[str, Floats]()
+    for row in finite_among(networks)[0].tolist():
+        returned, own = loss_and_measures(call(networks[row], luck), "A fitness function")
+        for name, value in own.items():
+            column = measures.setdefault(name, np.full(count, np.nan))
+            column[row] = one_number(f"The measure {name!r}", value)
+        losses[row] = loss = one_number("A fitness function", returned)
+        if math.isnan(loss):
+            failed[row] = NAN_RETURNED
+    return Scores(losses, measures=measures, failed=failed)

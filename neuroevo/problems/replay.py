@@ -6,7 +6,8 @@ gives them again, up to what rounding, chaos and noise explain.
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -25,6 +26,7 @@ _STEADY = 1e-4
 _MARGIN = 10
 # The most further losses that are tried to explain a difference, without chance and with it.
 _EXACT_TRIES, _NOISY_TRIES = 8, 60
+_FAILED_TRIES = 8
 # The chance that an unchanged problem with unseeded noise is taken to have changed.
 _FALSE_ALARMS = 1e-4
 
@@ -97,17 +99,22 @@ class Replay:
 
     def loss(self, network: Evolvable, seed: int = 0) -> float:
         """Return the loss on the sample that this seed draws, if the problem is noisy."""
-        self.calls += 1
-        problem = self._problem
-        sample = problem.sample(np.random.default_rng(seed)) if problem.noisy else problem
-        return sample.evaluate(network)
+        return self._loss_on(self._problem.sample, network, seed)
 
     def final_loss(self, network: Evolvable, seed: int = 0) -> float:
         """Return the loss on a sample like that of a reported loss, which is all of a table."""
+        return self._loss_on(self._problem.final_sample, network, seed)
+
+    def _loss_on(self, draw: Callable[[Any], Problem], network: Evolvable, seed: int) -> float:
+        """An evaluation that fails says nothing about the loss, so it is tried again."""
+        sample = draw(np.random.default_rng(seed)) if self._problem.noisy else self._problem
         self.calls += 1
-        problem = self._problem
-        sample = problem.final_sample(np.random.default_rng(seed)) if problem.noisy else problem
-        return sample.evaluate(network)
+        loss = sample.evaluate(network)
+        for _ in range(_FAILED_TRIES if loss == math.inf and sample.may_fail() else 0):
+            self.calls += 1
+            if not (scores := scores_of(sample, alone(network))).failed:
+                return float(scores.losses[0])
+        return loss
 
     def measures(self, network: Evolvable) -> dict[str, float]:
         """Return the problem's own measures of a network, if the problem is not noisy."""

@@ -1,18 +1,19 @@
 """`Scores`, which is all that a problem reports about candidates, and the checks on it."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextvars import ContextVar
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from neuroevo.base.types import Floats
+from neuroevo.base.types import Floats, Indices
 from neuroevo.checks import InputError
 from neuroevo.problems.early_stopping import Marks, StopsEarly
 
 #: Every candidate has these two measures, so a problem cannot report others by their names.
 BUILT_IN_MEASURES = ("loss", "links")
+NAN_RETURNED = "the loss was NaN"
 
 
 class Scores(NamedTuple):
@@ -27,6 +28,8 @@ class Scores(NamedTuple):
         measures: Other numbers by name, such as {"energy": energies}, each (population,).
         again: How many of the last candidates are not new, and were only scored again. The run
             sets this, and a problem leaves it alone.
+        failed: What went wrong with each candidate whose evaluation failed, by its index. Its loss
+            is infinite.
     """
 
     losses: Floats
@@ -34,10 +37,20 @@ class Scores(NamedTuple):
     seen: Sequence[Any] = ()
     measures: Mapping[str, Floats] = {}
     again: int = 0
+    failed: Mapping[int, str] = {}
 
     def take(self, rows: Any) -> "Scores":
         """Return the losses and measures of the candidates that a slice or an array selects."""
         return Scores(self.losses[rows], measures={k: x[rows] for k, x in self.measures.items()})
+
+    def placed(self, rows: Indices, count: int) -> "Scores":
+        """Return the scores of `count` candidates, of which these `rows` were the ones scored."""
+        if len(rows) == count:
+            return self
+        places = np.full(count, len(rows))
+        places[rows] = np.arange(len(rows))
+        padded = Scores.joined([self, Scores(np.array([np.inf]))]).take(places)
+        return padded._replace(failed={int(rows[k]): cause for k, cause in self.failed.items()})
 
     @classmethod
     def joined(cls, parts: Sequence["Scores"]) -> "Scores":
@@ -50,7 +63,12 @@ class Scores(NamedTuple):
             name: np.concatenate([x.measures.get(name, [np.nan] * len(x.losses)) for x in parts])
             for name in dict.fromkeys(name for part in parts for name in part.measures)
         }
-        return cls(losses, work, [item for part in parts for item in part.seen], measures)
+        failed, first = dict[int, str](), 0
+        for part in parts:
+            failed |= {first + k: cause for k, cause in part.failed.items()}
+            first += len(part.losses)
+        seen = [item for part in parts for item in part.seen]
+        return cls(losses, work, seen, measures, failed=failed)
 
 
 #: A function from candidates' genes, (population, genes), to their losses, (population,).
@@ -89,7 +107,7 @@ class Scorer:
             losses, unread = self._early.up_to(genes, marks[0], marks[1])
             # A problem that only passes on a table's scorer may count no rows at all.
             work = {"rows": -unread} if unread and self._problem.rows else None
-            return tuple.__new__(Scores, (losses, work, (), {}, 0))  # Twice as fast as Scores(...).
+            return tuple.__new__(Scores, (losses, work, (), {}, 0, {}))  # It is twice as fast.
         rows = np.asarray(genes)
         if rows.ndim != 2 or rows.shape[1] != self._genes:
             raise InputError(
@@ -108,11 +126,12 @@ class Scorer:
         """Add what the inner calls reported, unless the function has reported the same itself."""
         work = Scores.joined([call.scores for call in inner]).work
         seen = [x for call in inner if call.problem is self._problem for x in call.scores.seen]
-        alike = [call.scores.measures for call in inner if call.genes is genes]
+        alike = [call.scores for call in inner if call.genes is genes]
         return scores._replace(
             work={**(work or {}), **(scores.work or {})},
             seen=scores.seen or seen,
-            measures={**(alike[0] if len(alike) == 1 else {}), **scores.measures},
+            measures={**(alike[0].measures if len(alike) == 1 else {}), **scores.measures},
+            failed={k: cause for x in (*alike, scores) for k, cause in x.failed.items()},
         )
 
     def __call__(self, genes: Floats) -> Floats:
@@ -134,7 +153,39 @@ def checked(given: Floats | Scores, count: int, problem: object) -> Scores:
     if not isinstance(given.measures, Mapping):
         raise InputError(f"{problem!r} must give its measures as a dict of arrays, by their names.")
     measures = {name: _checked_measure(name, x, count) for name, x in given.measures.items()}
-    return Scores(losses, given.work, given.seen, measures)
+    return Scores(losses, given.work, given.seen, measures, 0, given.failed)
+
+
+def loss_and_measures(given: Any, source: str) -> tuple[Any, dict[str, Any]]:
+    """Take apart what a user's code gave: a loss, or a dict of the loss and some measures."""
+    if not isinstance(given, Mapping):
+        return given, {}
+    if "loss" not in given:
+        raise InputError(
+            f'{source} that returns a dict must have the key "loss", but this one has '
+            f"{list(given)}. The loss is the number to minimise."
+        )
+    return given["loss"], {name: x for name, x in given.items() if name != "loss"}
+
+
+def told_scores(given: Any, count: int, source: str) -> Scores:
+    """Check what a user gave for a population: losses, `Scores`, or dicts as `Fitness` takes."""
+    if isinstance(given, list) and given and all(isinstance(x, Mapping) for x in given):
+        names = dict.fromkeys(name for x in given for name in x)
+        given = {name: [x.get(name, np.nan) for x in given] for name in names}
+    if not isinstance(given, Scores):
+        losses, measures = loss_and_measures(given, source)
+        given = Scores(losses, measures=measures)
+    losses = np.array(list(given.losses) if isinstance(given.losses, Iterator) else given.losses)
+    if losses.shape not in ((count,), (count, 1)) or losses.dtype.kind not in "fiub":
+        found = f"{losses.dtype} values of shape {losses.shape}"
+        raise InputError(
+            f"{source} must give one loss for each of the population's {count} networks, in their "
+            f"order, not {len(losses) if losses.ndim == 1 and len(losses) != count else found}."
+        )
+    losses = losses.reshape(count).astype(np.float64)
+    failed = dict.fromkeys(np.flatnonzero(np.isnan(losses)).tolist(), NAN_RETURNED)
+    return checked(given._replace(losses=losses, failed={**failed, **given.failed}), count, source)
 
 
 def _checked_measure(name: object, given: Floats, count: int) -> Floats:

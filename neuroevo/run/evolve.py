@@ -13,6 +13,8 @@ from typing import Any
 import numpy as np
 
 from neuroevo import checks
+from neuroevo.base.blas import one_blas_thread
+from neuroevo.base.scope import run_scope
 from neuroevo.checks import InputError
 from neuroevo.networks.evolvable import Evolvable, check_genome, check_is_wrapped
 from neuroevo.problems.base import Problem
@@ -29,7 +31,6 @@ from neuroevo.run.result import Result
 from neuroevo.run.run import Run
 from neuroevo.run.state import N
 from neuroevo.run.strategy import Strategy
-from neuroevo.run.threads import one_blas_thread
 
 
 def evolve(
@@ -103,6 +104,7 @@ def evolve(
         keep_freed_memory()
         run = Run(_for_one_run(problem), limits.budget, for_search)
         run.max_seconds, run.total_steps, run.first_step = limits.max_seconds, limits.total_steps, 0
+        stack.enter_context(run_scope())
         stack.enter_context(one_blas_thread())
         stack.enter_context(problem.in_use())
         stack.enter_context(prepared.computing_context())

@@ -42,6 +42,7 @@ class Journal:
         began: The `time.perf_counter` at which the run's seconds are 0.
         replays: The evaluations outside the budget that tested candidates for chaos.
         final_losses: The network that was last scored on final samples, and its loss on each.
+        failure: What went wrong with the latest evaluation that failed.
         cut_short: Whether the present step would have done more with more budget or time.
         lowest: The loss that a candidate of the present step must beat to become the best.
         champion: The lowest loss since the last success test, and the network that has it.
@@ -55,6 +56,7 @@ class Journal:
     began: float = field(default_factory=lambda: time.perf_counter())
     replays: int = 0
     final_losses: tuple[Any, Sequence[float]] = (None, ())
+    failure: str = ""
     cut_short: bool = False
     lowest: float = -math.inf
     champion: tuple[float, Any] = (math.inf, None)

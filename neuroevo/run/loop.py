@@ -186,4 +186,16 @@ def _conclude(so_far: Progress, limits: Limits, confirmed: float | None) -> None
         so_far.measures = so_far.replay.measures(so_far.state.network)  # Gradients report none.
     verify_end(so_far)
     so_far.remark(run.problem.audit_result(so_far.state.network))
+    so_far.remark(_on_failures(run))
     so_far.settle_status(limits)
+
+
+def _on_failures(run: Run) -> str:
+    if not (failed := run.counts.get("failed")) or not run.met_finite:
+        return ""
+    latest = f" (the latest: {run.journal.failure})" if run.journal.failure else ""
+    words = f"{failed:,} of {run.evaluations:,} evaluations failed{latest}."
+    averaged, usual = len(run.journal.final_losses[1]), run.problem.final_evaluations
+    if run.problem.noisy and 0 < averaged < usual:
+        words += f" The loss leaves out {usual - averaged} of the {usual} final ones that did."
+    return words

@@ -76,6 +76,11 @@ class Result(Generic[N]):
         """The loss of each network in `population`. On a noisy problem they are from one sample."""
         return self.find_losses()
 
+    @property
+    def failed(self) -> int:
+        """The evaluations that gave no loss, also when they were retried. See `Fitness`."""
+        return self.counts.get("failed", 0)
+
     def __post_init__(self) -> None:
         # An extra may fill a field that is still empty, but never replaces one such as the loss.
         for name, value in self.extras.items():

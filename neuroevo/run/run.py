@@ -54,6 +54,7 @@ class Run:
         self.tests_success = problem.has_success_test
         self.met_finite: bool | None = None
         self.journal = Journal()
+        self._is_batched = problem.plays_whole_generations()
         self._limit = sys.maxsize if budget is None else budget
 
     def on(self, problem: Problem, budget: int | None = None) -> Run:
@@ -163,8 +164,13 @@ class Run:
                 candidates.like, candidates.block
             )  # The problem may refuse the network here.
         self._pay(count, count * sample.rows)
+        if self._is_batched:
+            sample = sample.with_new_members(0 if is_estimate and problem.noisy else count - again)
         scores = scores_of(sample, candidates, marks)
         losses = scores.losses
+        if scores.failed:
+            self._count({"failed": len(scores.failed)})
+            journal.failure = next(iter(scores.failed.values()))
         if scores.work:
             self._count(scores.work)
         if scores.seen:
@@ -183,7 +189,7 @@ class Run:
             self._distrust_chaos(candidates, losses)
         if self.tests_success and count and losses.min() < journal.champion[0]:
             journal.champion = float(losses.min()), candidates[int(losses.argmin())]
-        return Scores(losses, scores.work, scores.seen, scores.measures, again) if again else scores
+        return scores._replace(again=again) if again else scores
 
     def _note_finite(self, finite: bool) -> None:
         run: Run | None = self
@@ -227,10 +233,15 @@ class Run:
     def mean_loss(
         self, network: Evolvable, samples: Iterable[Problem], is_final: bool = False
     ) -> float:
-        """Return one network's mean loss on these samples, for one evaluation each."""
+        """Return one network's mean loss on these samples, for one evaluation each.
+
+        Evaluations that fail are left out, unless more than half do.
+        """
         rows = alone(network)
         parts = [self.score(rows, is_estimate=True, sample=sample) for sample in samples]
         scores = Scores.joined(parts) if len(parts) > 1 else parts[0]
+        if 0 < 2 * len(scores.failed) <= len(parts):
+            scores = scores.take(np.delete(np.arange(len(parts)), list(scores.failed)))
         if is_final:
             self.journal.final_losses = network, scores.losses.tolist()
         loss = float(np.mean(scores.losses))

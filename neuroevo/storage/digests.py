@@ -131,7 +131,7 @@ class Describer:
 def _declared_settings(value: object, later: dict[str, Any]) -> dict[str, Any]:
     """Return the object's options, or its attributes if it keeps an option under another name."""
     settings, own = {}, vars(value)
-    for name in {*first_options(type(value)), *later, *option_names(type(value))}:
+    for name in {*first_options(type(value)), *later, *option_names(type(value))} - _unkept(value):
         if name not in own and f"_{name}" in own:
             settings[f"_{name}"] = own[f"_{name}"]
         elif hasattr(value, name):
@@ -150,9 +150,15 @@ def _attributes(value: object) -> dict[str, Any]:
     if not (isinstance(value, Digested) and value.may_keep_tallies):
         return attributes
     # Only its name tells an option from a cache or a tally.
-    options = set(option_names(type(value))) - IGNORED
+    options = set(option_names(type(value))) - IGNORED - _unkept(value)
     named = {name: x for name, x in attributes.items() if name.lstrip("_") in options}
     return named if len(named) >= len(options) else attributes | value.former_attributes()
+
+
+def _unkept(value: object) -> set[str]:
+    """Return the uncounted options, but for any whose name a subclass has another use for."""
+    names = value.uncounted_options if isinstance(value, Digested) else ()
+    return {name for name in names if not vars(value).keys() & {name, f"_{name}"}}
 
 
 def _contents(value: object) -> object:

@@ -6,7 +6,7 @@ import pickle
 import signal
 import sys
 import traceback
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -75,16 +75,25 @@ def main(output: int = 2) -> None:
 
 
 def _reply(request: bytes, arguments: dict[int, Any]) -> tuple[bytes, str]:
-    """Do a task. Return its pickled result, or its pickled error and that error's traceback.
+    """Do a task, and return its packed outcome.
 
     Args:
         arguments: The arguments of earlier tasks by position. A request holds only what changes.
     """
-    try:
+
+    def task() -> Any:
         function, count, changes, timeout = pickle.loads(request)
         arguments.update(changes)
         with time_limit(timeout):
-            return cloudpickle.dumps(function(*map(arguments.get, range(count)))), ""
+            return function(*map(arguments.get, range(count)))
+
+    return packed_outcome(task)
+
+
+def packed_outcome(call: Callable[[], Any]) -> tuple[bytes, str]:
+    """Return the call's pickled result, or its pickled error and that error's traceback."""
+    try:
+        return cloudpickle.dumps(call()), ""
     except BaseException as error:
         try:
             pickle.loads(content := cloudpickle.dumps(error))

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from neuroevo.base.interrupts import interrupt_put_off
 from neuroevo.workers.guard import current_guard
 from neuroevo.workers.pool import Pool
-from neuroevo.workers.sharing import pickled_with_files
+from neuroevo.workers.sharing import pickled
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
@@ -43,7 +43,7 @@ def _results(work: object, items: Iterable[Any], n_jobs: int, ordered: bool) -> 
     with interrupt_put_off():
         guard = current_guard()
     with tempfile.TemporaryDirectory(dir=guard.folder, ignore_cleanup_errors=True) as folder:
-        content, early, turn = pickled_with_files(work, folder), {}, 0
+        content, early, turn = pickled(work, folder), {}, 0
         with Pool(n_jobs, keep_seconds=_KEEP_SECONDS, group=__name__) as pool:
             for (number, _), future in as_finished(
                 lambda x: pool.submit(_apply, content, x[1]), enumerate(items), 4 * pool.n_jobs

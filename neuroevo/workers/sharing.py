@@ -1,4 +1,4 @@
-"""Sending large arrays as mapped files, so that all workers share one copy in memory."""
+"""Pickling for workers. Large arrays can go as mapped files, so that all share one copy."""
 
 import io
 import pickle
@@ -14,20 +14,33 @@ from neuroevo.checks import InputError
 _LARGE_BYTES = 2**20
 
 
-def pickled_with_files(work: object, folder: str) -> bytes:
-    """Pickle a function, and put its large arrays in a folder that must outlast the tasks."""
+class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    folder: str | None
+    leave_out: object
 
-    class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
-        def reducer_override(self, value: Any) -> Any:
-            is_array = type(value) in (np.ndarray, np.memmap) and not value.dtype.hasobject
-            return (is_array and _as_file(value, folder)) or super().reducer_override(value)
+    def reducer_override(self, value: Any) -> Any:
+        if value is self.leave_out:
+            return type(None), ()
+        is_array = type(value) in (np.ndarray, np.memmap) and not value.dtype.hasobject
+        as_file = is_array and self.folder and _as_file(value, self.folder)
+        return as_file or super().reducer_override(value)
 
+
+def pickled(work: object, folder: str | None = None, leave_out: object = None) -> bytes:
+    """Pickle a function or its arguments for a worker.
+
+    Args:
+        folder: Large arrays go there as files, so it must outlast the tasks.
+        leave_out: An object that arrives as None, such as the executor that a problem holds.
+    """
+    pickler = _Pickler(file := io.BytesIO())
+    pickler.folder, pickler.leave_out = folder, leave_out
     try:
-        Pickler(file := io.BytesIO()).dump(work)
+        pickler.dump(work)
     except (TypeError, ValueError, AttributeError, RuntimeError, pickle.PicklingError) as error:
         raise InputError(
             f"Cannot send the function to worker processes ({error}). Have the function make that "
-            "object itself, or give n_jobs=1."
+            "object itself, or give n_jobs=1 and no executor or timeout."
         ) from error
     return file.getvalue()
 

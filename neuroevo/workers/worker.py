@@ -18,6 +18,7 @@ from neuroevo.workers.child import GREETING
 from neuroevo.workers.guard import Guard, current_guard, kill, start_apart
 
 _THREADS = ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMBA", "NUMEXPR")
+_IN_WORKER = "\nIn the worker process:\n"
 _PROGRAM = "import sys; sys.path[:] = {!a}; from neuroevo.workers.child import main; main(*{})"
 
 
@@ -74,10 +75,7 @@ class Worker:
             content, traceback = pickle.load(self._process.stdout)
         except (EOFError, OSError, pickle.UnpicklingError):
             raise self._death() from None
-        result = pickle.loads(content)
-        if traceback:
-            result.add_note(f"\nIn the worker process:\n{traceback}")
-            raise result
+        result = unpacked_outcome(content, traceback)
         self._known = blobs
         return result
 
@@ -147,6 +145,17 @@ class Worker:
         shutil.rmtree(self._folder, ignore_errors=True)
         self._guard = None
         return status
+
+
+def unpacked_outcome(content: bytes, traceback: str) -> Any:
+    """Return the result that `packed_outcome` packed, or raise its error with the traceback."""
+    result = pickle.loads(content)
+    if not traceback:
+        return result
+    # An error that a worker only passes on has the traceback that matters already.
+    if not any(note.startswith(_IN_WORKER) for note in getattr(result, "__notes__", ())):
+        result.add_note(f"{_IN_WORKER}{traceback}")
+    raise result
 
 
 def _environment(one_thread: bool) -> dict[str, str]:

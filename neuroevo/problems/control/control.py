@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Executor
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -22,8 +23,9 @@ from neuroevo.problems.control.gymnasium_api import space_of
 from neuroevo.problems.control.measures import Episode, measured
 from neuroevo.problems.control.python_play import Arena, Reward
 from neuroevo.problems.control.simulation_checks import check_call
-from neuroevo.problems.control.teams import EVALUATE, REPORT, SCORE, SEARCH, Played, Team
+from neuroevo.problems.control.teams import EVALUATE, REPORT, SCORE, SEARCH, Played, Team, played_by
 from neuroevo.problems.control.twins import twin_of
+from neuroevo.problems.evaluator import Evaluator
 from neuroevo.problems.scores import Scores
 from neuroevo.storage import migrations
 
@@ -40,6 +42,9 @@ _COMPARED_COPIES, _COMPARED_STEPS = 10, 300
         "training_reward": None,
         "compiled": True,
         "measures": None,
+        "executor": None,
+        "timeout": None,
+        "retries": None,
     },
     derived=(*DERIVED, "_scoring", "_training", "_observations", "_actions", "_has_twin"),
 )
@@ -65,6 +70,8 @@ class Control(Episodic):
         compiled: Whether CartPole-v1, Acrobot-v1, MountainCar-v0, MountainCarContinuous-v0 and
             Pendulum-v1, if given no options, are searched on twins. A twin is a compiled copy of a
             task's equations. The reported loss and `score` always come from Gymnasium.
+        executor, timeout, retries: As for `Fitness`. A call is all the episodes of one network.
+            A twin's episodes take less time than a message, so they are played in this process.
     """
 
     def __init__(
@@ -80,8 +87,12 @@ class Control(Episodic):
         training_reward: Reward | None = None,
         measures: Callable[[Episode], Mapping[str, float]] | None = None,
         compiled: bool = True,
+        executor: Executor | str | None = None,
+        timeout: float | None = None,
+        retries: int | None = None,
     ) -> None:
         super().__init__(episodes, normalize, compiled, n_jobs, measures)
+        self.set_workers(n_jobs, executor, timeout, retries)
         if max_steps is not None:
             max_steps = checks.integer("max_steps", max_steps, at_least=1)
         if training_reward is not None:
@@ -125,7 +136,7 @@ class Control(Episodic):
         arena = self._arena(environments, reward)
         if team.purpose == SEARCH or environments.always_repeats:
             environments.note_use(len(team.genes) * len(team.seeds))
-            return arena.play(team, self.n_jobs)
+            return arena.play(team, self.own_evaluator())
         with environments.kept():
             played = self._play_as_in_new_copies(team, arena, environments)
         if team.purpose == REPORT:
@@ -143,29 +154,29 @@ class Control(Episodic):
         A copy may have a layout of its own, or keep state, and a search can have exploited that.
         The used copy serves only if new ones are slow to make, and if they play alike.
         """
+        evaluator = self.own_evaluator()
+        if evaluator.hands_out(1):  # The workers' used copies cannot be compared from here.
+            return played_by(evaluator, _NewCopies(arena, copies).play, team, arena.window)
         to_come = len(team.seeds) * (self.final_evaluations if team.purpose == REPORT else 1)
         alike, is_used = copies.play_alike, copies.has_used_copy
         saves_copies = alike or (alike is None and (is_used or len(team.seeds) > 2))
         if saves_copies and not copies.can_afford(to_come):
-            played = arena.play(team, self.n_jobs)
+            played = arena.play(team, evaluator)
             if _copies_play_alike(team, arena, copies):
                 return played
         elif is_used and team.purpose == REPORT:
             # The result's message needs this, and the used copy is about to be closed.
             _copies_play_alike(team, arena, copies)
-        with borrowed_globals():
-            episodes = [
-                _in_new_copy(arena, copies, seed).play(team._replace(seeds=[seed]), self.n_jobs)
-                for seed in team.seeds
-            ]
-        return Played(*(np.concatenate(x, axis=1) for x in zip(*episodes, strict=True)))
+        return played_by(evaluator, _NewCopies(arena, copies).play, team, arena.window)
 
     def audit_result(self, network: Evolvable) -> str:
         environments, remarks = self._training, []
         if environments.always_repeats:
             return ""
         arena = self._arena(environments, self.training_reward)
-        if not _copies_play_alike(self._team_of(self.prepare(network)), arena, environments):
+        team, evaluator = self._team_of(self.prepare(network)), self.own_evaluator()
+        compare = functools.partial(_compared_on_a_worker, arena, environments)
+        if evaluator.results(compare, [team]) == [False]:
             remarks.append(
                 "One seed played differently in two copies of the environment, so the run may not "
                 "repeat, and the search may have fitted the copy that it used. The reported loss "
@@ -186,7 +197,9 @@ class Control(Episodic):
         return Episodic.measures_of(game, network)
 
     def network_scores(self, networks: Sequence[Any]) -> Scores:
-        with nullcontext() if self._training.always_repeats else borrowed_globals():
+        # A user's threads would wait for ever for the generators that this one has borrowed.
+        stays = self._training.always_repeats or self.own_evaluator().hands_out(len(networks))
+        with nullcontext() if stays else borrowed_globals():
             return super().network_scores(networks)
 
     def _play_twin(self, team: Team) -> Played:
@@ -229,8 +242,24 @@ class Control(Episodic):
         return f"<Control {getattr(self.env, '__name__', self.env)}>"
 
 
-def _in_new_copy(arena: Arena, environments: Environments, seed: int) -> Arena:
-    return arena._replace(borrowed=functools.partial(environments.borrowed, seed))
+class _NewCopies(NamedTuple):
+    """An arena in which each episode gets a new copy of the environment."""
+
+    arena: Arena
+    environments: Environments
+
+    def episode(self, team: Team, copy_seed: int) -> Played:
+        lend = functools.partial(self.environments.borrowed, copy_seed)
+        return self.arena._replace(borrowed=lend).play(team, Evaluator())
+
+    def play(self, team: Team) -> Played:
+        with borrowed_globals():
+            episodes = [self.episode(team._replace(seeds=[seed]), seed) for seed in team.seeds]
+        return Played(*(np.concatenate(x, axis=1) for x in zip(*episodes, strict=True)))
+
+
+def _compared_on_a_worker(arena: Arena, environments: Environments, teams: list[Team]) -> bool:
+    return _copies_play_alike(teams[0], arena, environments)
 
 
 def _copies_play_alike(team: Team, arena: Arena, environments: Environments) -> bool:
@@ -238,11 +267,11 @@ def _copies_play_alike(team: Team, arena: Arena, environments: Environments) -> 
     if environments.play_alike is None:
         team = team.only(0)._replace(seeds=[SPARE_SEED])
         if not environments.has_used_copy:
-            arena.play(team, 1)
-        in_used = arena.play(team, 1)
+            arena.play(team, Evaluator())
+        in_used = arena.play(team, Evaluator())
         copies = min(_COMPARED_COPIES, _COMPARED_STEPS // (1 + in_used.lengths.item()))
         seeds = range(max(1, copies) if environments.can_afford(copies) else 1)
-        in_new = (_in_new_copy(arena, environments, seed).play(team, 1) for seed in seeds)
+        in_new = (_NewCopies(arena, environments).episode(team, seed) for seed in seeds)
         environments.play_alike = all(
             np.allclose(used, new, rtol=1e-9, atol=1e-12, equal_nan=True)
             for played in in_new

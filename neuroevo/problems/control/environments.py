@@ -5,6 +5,7 @@ import math
 import threading
 import time
 import warnings
+import weakref
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from typing import Any
@@ -20,6 +21,7 @@ from neuroevo.problems.control.gymnasium_api import (
     first_observation,
     space_of,
 )
+from neuroevo.workers.guest import is_handed_out
 
 #: Checks play this seed. It is the last before those of training, and far from those of `score`.
 SPARE_SEED = 2**24 - 1
@@ -133,9 +135,8 @@ class Environments:
         follows the episode's, and that all of a search's copies share.
         """
         with self._lock:
-            # Some simulators allow only one copy at a time.
-            while self._idle and fresh_for is not None:
-                self._idle.pop().close()
+            if fresh_for is not None:  # Some simulators allow only one copy at a time.
+                _close_all(self._idle)
             env, is_sound = self._idle.pop() if self._idle else None, False
         if env is None:
             with borrowed_globals():
@@ -147,7 +148,7 @@ class Environments:
         finally:
             with self._lock:
                 # A search must not go on in a copy with another layout, which a resumed one lacks.
-                if is_sound and self._keepers and fresh_for is None:
+                if is_sound and (self._keepers or is_handed_out.get()) and fresh_for is None:
                     self._idle.append(env)
                 else:
                     env.close()
@@ -164,15 +165,20 @@ class Environments:
         finally:
             with self._lock:
                 self._keepers -= 1
-                while self._idle and not self._keepers:
-                    self._idle.pop().close()
+                if not self._keepers:
+                    _close_all(self._idle)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_idle": None, "_lock": None}
+        """Leave out all that changes in a run, so that a worker is sent this only once."""
+        fresh = Environments.__new__(Environments)
+        fresh.__setstate__({})
+        return {**vars(self), **dict.fromkeys(vars(fresh))}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
         self._idle: list[Any] = []
+        # A worker keeps its copy from call to call, for as long as it keeps this object.
+        weakref.finalize(self, _close_all, self._idle)
         self._keepers, self._lock = 0, threading.Lock()
         self._seconds_each = math.inf
         self._forget(math.inf)
@@ -182,6 +188,11 @@ class Environments:
         self.play_alike = None
         self.longest = self._episodes = self._episodes_when_compared = self._made_since_kept = 0
         self._kept_since = now
+
+
+def _close_all(copies: list[Any]) -> None:
+    while copies:
+        copies.pop().close()
 
 
 def _wrappers(env: Any) -> Iterator[Any]:

@@ -24,19 +24,19 @@ from neuroevo.networks.tensors import TensorNetwork
 from neuroevo.problems.base import is_scored_as, prepared_together
 from neuroevo.problems.control.measures import mean_measures
 from neuroevo.problems.control.teams import REPORT, SCORE, SEARCH, Played, Team
+from neuroevo.problems.evaluator import OnWorkers
 from neuroevo.problems.learning import LearningProblem
 from neuroevo.problems.scores import Scorer, Scores
-from neuroevo.problems.workers import network_scores_in_parts
 
 # Training never uses an episode whose seed is below this, so `score` sees only new ones.
 _FIRST_TRAINING_SEED = 2**24
 #: The attributes of `Episodic` that the digests of its subclasses leave out.
-DERIVED = ("episode_seeds", "_measure_names")
+DERIVED = ("episode_seeds", "_measure_names", "_evaluator_options")
 # Release 0.2 kept these options under private names, which its stored digests spell out.
 _DIGESTED_AS_PRIVATE = ("normalize", "compiled", "training_options", "training_reward")
 
 
-class Episodic(LearningProblem):
+class Episodic(LearningProblem, OnWorkers):
     """The base of `Control` and `Simulation`: the loss is minus a network's mean return.
 
     All of a generation plays the same episodes, and every generation plays new ones. Where an
@@ -58,7 +58,7 @@ class Episodic(LearningProblem):
         self, episodes: int, normalize: bool, compiled: bool, n_jobs: int, measures: Any = None
     ) -> None:
         self.episodes = checks.integer("episodes", episodes, at_least=1, at_most=10_000)
-        self.n_jobs = checks.jobs("n_jobs", n_jobs)
+        self.set_workers(n_jobs)
         self.normalize = checks.flag("normalize", normalize)
         self.compiled = checks.flag("compiled", compiled)
         self.measures, self._measure_names = measures, dict[str, None]()
@@ -152,7 +152,9 @@ class Episodic(LearningProblem):
         work = {"episodes": played.lengths.size, "steps": int(played.lengths.sum())}
         seen = _statistics(played, team.scaling) if self.normalize else []
         measures = mean_measures(played, self._measure_names) if is_measured else {}
-        return Scores(-self._returns(played).mean(axis=1), work, seen, measures)
+        broken = np.argwhere(played.failures).tolist() if self.may_fail() else ()
+        failed = {k: played.failures[k, episode] for k, episode in broken}
+        return Scores(-self._returns(played).mean(axis=1), work, seen, measures, failed=failed)
 
     def _team(self, network: Evolvable, block: Indices, genes: Floats, purpose: int) -> Team:
         scaling, spaces = self._scaling_for(network), (self._observations, self._actions)
@@ -176,7 +178,7 @@ class Episodic(LearningProblem):
             return self._team_scores(team._replace(graphs=graphs))
         if all(self._plays_in_kernels(network, self.played_for) for network in networks):
             return super().network_scores(networks)
-        return network_scores_in_parts(self, networks)
+        return self.scores_one_by_one(networks)
 
     @property
     def is_learning(self) -> bool:

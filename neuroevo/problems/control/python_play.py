@@ -13,8 +13,8 @@ from neuroevo.base.types import Floats
 from neuroevo.models.control.actor import Actor
 from neuroevo.problems.control.gymnasium_api import first_observation, stepped
 from neuroevo.problems.control.measures import Episode, measured
-from neuroevo.problems.control.teams import Played, Team, unplayed
-from neuroevo.problems.workers import in_parts
+from neuroevo.problems.control.teams import Played, Team, played_by, unplayed
+from neuroevo.problems.evaluator import Evaluator
 
 #: A function from a step's reward, observation, action and info to the reward that training counts.
 Reward: TypeAlias = Callable[[float, Any, Any, dict[str, Any]], float]
@@ -38,11 +38,9 @@ class Arena(NamedTuple):
     window: tuple[int, int] = (0, 0)
     seeds_globals: bool = False
 
-    def play(self, team: Team, n_jobs: int) -> Played:
-        """Play every candidate in every episode, with the candidates shared among processes."""
-        without_genes = team._replace(genes=team.genes[:0])
-        parts = in_parts(lambda x: self._play(without_genes._replace(genes=x)), team.genes, n_jobs)
-        return Played(*map(np.concatenate, zip(*parts, strict=True)))
+    def play(self, team: Team, evaluator: Evaluator) -> Played:
+        """Play every candidate in every episode, with the candidates shared among the workers."""
+        return played_by(evaluator, self._play, team, self.window)
 
     def _play(self, team: Team) -> Played:
         played = unplayed(team, team.observations.units, self.window)

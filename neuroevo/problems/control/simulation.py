@@ -168,7 +168,7 @@ class Simulation(Episodic):
             played = play_compiled(team, starts, shape, exactly=exactly, threads=self.n_jobs)
         else:
             lend = functools.partial(nullcontext, SimulatedEnvironment(scenario))
-            played = Arena(lend, scenario.max_steps, window=shape).play(team, self.n_jobs)
+            played = Arena(lend, scenario.max_steps, window=shape).play(team, self.own_evaluator())
         if self.measures and team.needs_measures:
             games = np.nonzero(~np.isnan(played.returns))
             states = played.traces[*games, (played.lengths[games] - 1) % shape[0]].tolist()

@@ -1,6 +1,7 @@
 """The candidates that are to play some episodes, and the arrays that hold what came of them."""
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from neuroevo.models.control.spaces import Space
 from neuroevo.networks.evolvable import Evolvable
 from neuroevo.networks.graphs import Graphs
 from neuroevo.networks.scaling import Scaling
+from neuroevo.problems.evaluator import Evaluator, as_in_a_run
 
 #: What episodes are played for: a generation, a run's reported loss, `score`, or `evaluate`.
 SEARCH, REPORT, SCORE, EVALUATE = range(4)
@@ -58,6 +60,7 @@ class Played(NamedTuple):
         traces: Numbers from the last steps, (window, size) each. Step t is in row t % window, and
             rows that no step reached are 0.
         measures: A dict for each episode that was measured, and None for the others.
+        failures: What went wrong where an evaluation failed on its worker, and None elsewhere.
     """
 
     returns: Floats
@@ -65,11 +68,35 @@ class Played(NamedTuple):
     moments: Floats
     traces: Floats
     measures: NDArray[Any]
+    failures: NDArray[Any]
 
 
 def unplayed(team: Team, inputs: int, window: tuple[int, int]) -> Played:
     """Return arrays to fill, with moments for so many inputs, and traces of the shape `window`."""
     games = len(team.genes), len(team.seeds)
     moments, traces = np.zeros((*games, 2, inputs)), np.zeros((*games, *window))
-    measures = np.empty(games, object)
-    return Played(np.zeros(games), np.zeros(games, np.intp), moments, traces, measures)
+    notes = np.empty((2, *games), object)
+    return Played(np.zeros(games), np.zeros(games, np.intp), moments, traces, *notes)
+
+
+def played_by(
+    evaluator: Evaluator, play: Callable[[Team], Played], team: Team, window: tuple[int, int]
+) -> Played:
+    """Return `play(team)`, with the candidates shared among the evaluator's workers.
+
+    `play` must give moments for all the inputs, and traces of the shape `window`.
+    """
+    if not evaluator.hands_out(len(team.genes)):
+        return play(team)
+    others = team._replace(genes=team.genes[:0])
+    parts = evaluator.results(functools.partial(_play_rows, play), team.genes, others)
+    for k, cause in enumerate(parts):
+        if isinstance(cause, str):
+            parts[k] = unplayed(team.only(0), team.observations.units, window)
+            parts[k].returns[:], parts[k].failures[:] = np.nan, cause
+    return Played(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _play_rows(play: Callable[[Team], Played], genes: Floats, others: Team) -> Played:
+    with as_in_a_run(others.network):
+        return play(others._replace(genes=genes))
