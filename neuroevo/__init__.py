@@ -44,6 +44,7 @@ from neuroevo.problems.fitness import Fitness
 from neuroevo.problems.learning import LearningProblem
 from neuroevo.problems.replay import replay_difference, replay_losses
 from neuroevo.problems.scores import Scores
+from neuroevo.run.ask_tell import AskTell
 from neuroevo.run.evolve import check_run, evolve
 from neuroevo.run.history import History
 from neuroevo.run.journal import BudgetSpent
@@ -62,6 +63,7 @@ from neuroevo.run.state import Rung, Scored, State
 from neuroevo.run.strategy import Strategy
 
 __all__ = [
+    "AskTell",
     "BlockSearch",
     "BudgetSpent",
     "Classification",

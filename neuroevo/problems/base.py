@@ -139,13 +139,6 @@ class Problem(Configurable, Digested, ABC):
         """Say whether a user sees each call as one game, so that checks should add few calls."""
         return False
 
-    def with_new_members(self, count: int) -> Problem:
-        """Return it for a call in which only the first `count` networks are not scored again.
-
-        A run calls this only if the problem `plays_whole_generations`.
-        """
-        return self
-
     def thread_count(self) -> int:
         """Return the threads that it scores on, which an optimizer may use between generations."""
         return 1

@@ -22,7 +22,15 @@ from neuroevo.networks.candidates import GeneRows, finite_among
 from neuroevo.networks.evolvable import Evolvable
 from neuroevo.problems.base import is_scored_as
 from neuroevo.problems.evaluator import Evaluator, OnWorkers
-from neuroevo.problems.scores import NAN_RETURNED, Scorer, Scores, loss_and_measures, told_scores
+from neuroevo.problems.scores import (
+    NAN_RETURNED,
+    Scorer,
+    Scores,
+    as_again,
+    loss_and_measures,
+    scored_again,
+    told_scores,
+)
 
 
 @stored(
@@ -62,7 +70,6 @@ class Fitness(OnWorkers):
 
     _rng_name: str | None = None
     _luck = 0  # The seed of the generator that a sample gives to the function.
-    _new_members = 0  # How many of a batch's networks are new. Outside `Run.score`, none are.
 
     def __init__(
         self,
@@ -91,22 +98,16 @@ class Fitness(OnWorkers):
     def sample(self, rng: Generator) -> Self:
         if not (self.noisy and (self._rng_name is not None or self._batched)):
             return self
+        sample = copy.copy(self)
         # A spawned generator leaves the search's own numbers as they would be without one.
-        return self._with(_luck=int(rng.spawn(1)[0].integers(2**63)))
+        vars(sample)["_luck"] = int(rng.spawn(1)[0].integers(2**63))
+        return sample
 
     def may_fail(self) -> bool:
         return True
 
     def plays_whole_generations(self) -> bool:
         return self._batched
-
-    def with_new_members(self, count: int) -> Self:
-        return self._with(_new_members=count)
-
-    def _with(self, **changes: int) -> Self:
-        other = copy.copy(self)
-        vars(other).update(changes)
-        return other
 
     def block_scorer(self, network: Evolvable, block: Indices) -> Scorer:
         # A subclass that adds a penalty calls this for bare losses.
@@ -124,8 +125,8 @@ class Fitness(OnWorkers):
         if not len(rows):
             return Scores(np.full(len(networks), np.inf))
         rng = np.random.default_rng(self._luck) if self.noisy else None
-        population = Population(members, again=int((rows >= self._new_members).sum()), rng=rng)
-        returned = call(population, rng)
+        again = int((rows >= len(networks) - scored_again.get()).sum())
+        returned = as_again(0, call, Population(members, again=again, rng=rng), rng)
         return told_scores(returned, len(rows), "A batched function").placed(rows, len(networks))
 
     def digested_settings(self, settings: dict[str, Any]) -> dict[str, Any]:

@@ -14,7 +14,7 @@ import numpy as np
 from neuroevo.networks.candidates import alone
 from neuroevo.networks.evolvable import Evolvable
 from neuroevo.problems.base import Problem, scores_of
-from neuroevo.problems.scores import BUILT_IN_MEASURES
+from neuroevo.problems.scores import BUILT_IN_MEASURES, as_again
 
 # Losses within this share of each other differ only by rounding.
 _ROUNDING = 1e-5
@@ -109,17 +109,17 @@ class Replay:
         """An evaluation that fails says nothing about the loss, so it is tried again."""
         sample = draw(np.random.default_rng(seed)) if self._problem.noisy else self._problem
         self.calls += 1
-        loss = sample.evaluate(network)
+        loss = as_again(1, sample.evaluate, network)
         for _ in range(_FAILED_TRIES if loss == math.inf and sample.may_fail() else 0):
             self.calls += 1
-            if not (scores := scores_of(sample, alone(network))).failed:
+            if not (scores := as_again(1, scores_of, sample, alone(network))).failed:
                 return float(scores.losses[0])
         return loss
 
     def measures(self, network: Evolvable) -> dict[str, float]:
         """Return the problem's own measures of a network, if the problem is not noisy."""
         self.calls += 1
-        measures = self._problem.measures_of(network)
+        measures = as_again(1, self._problem.measures_of, network)
         return {name: x for name, x in measures.items() if name not in BUILT_IN_MEASURES}
 
     def losses(self, network: Evolvable, count: int) -> list[float]:

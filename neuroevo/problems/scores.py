@@ -3,13 +3,15 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextvars import ContextVar
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
 from neuroevo.base.types import Floats, Indices
 from neuroevo.checks import InputError
 from neuroevo.problems.early_stopping import Marks, StopsEarly
+
+T = TypeVar("T")
 
 #: Every candidate has these two measures, so a problem cannot report others by their names.
 BUILT_IN_MEASURES = ("loss", "links")
@@ -74,6 +76,19 @@ class Scores(NamedTuple):
 #: A function from candidates' genes, (population, genes), to their losses, (population,).
 LossFunction: TypeAlias = Callable[[Floats], Floats]
 ScoreFunction: TypeAlias = Callable[[Floats], Floats | Scores]
+
+
+#: How many of the last candidates of the present call are only scored again.
+scored_again = ContextVar("scored again", default=0)
+
+
+def as_again(count: int, score: Callable[..., T], *arguments: Any) -> T:
+    """Make a call whose last `count` candidates a batched function sees as scored again."""
+    token = scored_again.set(count)
+    try:
+        return score(*arguments)
+    finally:
+        scored_again.reset(token)
 
 
 class _InnerCall(NamedTuple):
@@ -162,21 +177,27 @@ def loss_and_measures(given: Any, source: str) -> tuple[Any, dict[str, Any]]:
         return given, {}
     if "loss" not in given:
         raise InputError(
-            f'{source} that returns a dict must have the key "loss", but this one has '
+            f'{source} that gives a dict must have the key "loss", but this one has '
             f"{list(given)}. The loss is the number to minimise."
         )
     return given["loss"], {name: x for name, x in given.items() if name != "loss"}
 
 
-def told_scores(given: Any, count: int, source: str) -> Scores:
-    """Check what a user gave for a population: losses, `Scores`, or dicts as `Fitness` takes."""
+def told_scores(given: Any, count: int, source: str, more: Any = None) -> Scores:
+    """Check a population's losses, `Scores` or dicts from a user, and add `more` measures."""
+    if not isinstance(more, Mapping | None):
+        raise InputError(f"measures must be a dict of arrays, by their names, not {more!r}.")
+    given = list(given) if isinstance(given, Iterator) else given
     if isinstance(given, list) and given and all(isinstance(x, Mapping) for x in given):
         names = dict.fromkeys(name for x in given for name in x)
         given = {name: [x.get(name, np.nan) for x in given] for name in names}
     if not isinstance(given, Scores):
         losses, measures = loss_and_measures(given, source)
         given = Scores(losses, measures=measures)
-    losses = np.array(list(given.losses) if isinstance(given.losses, Iterator) else given.losses)
+    try:
+        losses = np.array(given.losses)
+    except ValueError:  # The items differ in length.
+        losses = np.array(given.losses, object)
     if losses.shape not in ((count,), (count, 1)) or losses.dtype.kind not in "fiub":
         found = f"{losses.dtype} values of shape {losses.shape}"
         raise InputError(
@@ -185,7 +206,8 @@ def told_scores(given: Any, count: int, source: str) -> Scores:
         )
     losses = losses.reshape(count).astype(np.float64)
     failed = dict.fromkeys(np.flatnonzero(np.isnan(losses)).tolist(), NAN_RETURNED)
-    return checked(given._replace(losses=losses, failed={**failed, **given.failed}), count, source)
+    measures, failed = {**given.measures, **(more or {})}, {**failed, **given.failed}
+    return checked(Scores(losses, given.work, (), measures, 0, failed), count, source)
 
 
 def _checked_measure(name: object, given: Floats, count: int) -> Floats:

@@ -22,6 +22,7 @@ from neuroevo.problems.control.episodic import Episodic
 from neuroevo.problems.learning import learns
 from neuroevo.run import stepping
 from neuroevo.run.checkpoints.file import Checkpoint
+from neuroevo.run.desk import ByCaller
 from neuroevo.run.limits import Limits
 from neuroevo.run.loop import Callback, advance
 from neuroevo.run.memory import keep_freed_memory
@@ -97,6 +98,7 @@ def evolve(
         saved = None
         if checkpoint is not None:
             saved = Checkpoint(checkpoint, method, prepared, problem, limits, seed, earlier)
+            saved.is_for_caller = isinstance(problem, ByCaller)
             stack.enter_context(saved.claimed())
             seed = saved.seed
         seed = secrets.randbits(32) if seed is None else seed
@@ -105,17 +107,26 @@ def evolve(
         run = Run(_for_one_run(problem), limits.budget, for_search)
         run.max_seconds, run.total_steps, run.first_step = limits.max_seconds, limits.total_steps, 0
         stack.enter_context(run_scope())
-        stack.enter_context(one_blas_thread())
         stack.enter_context(problem.in_use())
-        stack.enter_context(prepared.computing_context())
+        holding = stack.enter_context(ExitStack())
+        holding.enter_context(_one_thread(prepared))
         run.journal.needs_every_loss = checks.flag("statistics", statistics)
         first = prepared if prepared.has_weights else method.initial_network(prepared, for_weights)
         so_far = Progress(stepping.start(method, first, run), run, seed, earlier)
+        if isinstance(problem, ByCaller):
+            problem.desk.serve(so_far, saved, holding, functools.partial(_one_thread, prepared))
         if not (saved and saved.restore(so_far, first)):
             display = stack.enter_context(_progress_bar(run, progress))
             advance(method, so_far, limits, observers + display, saved)
         result = so_far.result()
     return result
+
+
+@contextmanager
+def _one_thread(network: Evolvable) -> Iterator[None]:
+    """Hold the libraries' threads fixed, since their number can change the last bits."""
+    with one_blas_thread(), network.computing_context():
+        yield
 
 
 def check_run(

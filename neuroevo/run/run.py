@@ -18,7 +18,7 @@ from neuroevo.problems.base import Problem, scores_of
 from neuroevo.problems.derivatives import Derivatives
 from neuroevo.problems.early_stopping import Marks
 from neuroevo.problems.replay import is_steady
-from neuroevo.problems.scores import LossFunction, Scores
+from neuroevo.problems.scores import LossFunction, Scores, as_again
 from neuroevo.run import stepping
 from neuroevo.run.journal import BudgetSpent, Journal
 from neuroevo.run.state import State
@@ -54,7 +54,6 @@ class Run:
         self.tests_success = problem.has_success_test
         self.met_finite: bool | None = None
         self.journal = Journal()
-        self._is_batched = problem.plays_whole_generations()
         self._limit = sys.maxsize if budget is None else budget
 
     def on(self, problem: Problem, budget: int | None = None) -> Run:
@@ -145,6 +144,7 @@ class Run:
         is_estimate: bool = False,
         sample: Problem | None = None,
         marks: Marks | None = None,
+        known: int = 0,
     ) -> Scores:
         """Score candidates together, for one evaluation each, and return their `Scores`.
 
@@ -154,9 +154,11 @@ class Run:
             is_estimate: Whether the losses are only to be reported, and choose no network.
             sample: What `sample` has drawn. By default, a noisy problem draws a fresh one.
             marks: For each candidate, a loss at which its scoring may stop. See `BlockSearch`.
+            known: How many of the last candidates need no scores, and are only there to make the
+                generation whole for a problem that `plays_whole_generations`. They cost nothing.
         """
         problem, journal = self.problem, self.journal
-        count = len(candidates.genes if type(candidates) is GeneRows else candidates)
+        count = len(candidates.genes if type(candidates) is GeneRows else candidates) - known
         if sample is None:
             sample = self.sample() if problem.noisy else problem
         if journal.is_rehearsal and isinstance(candidates, GeneRows):
@@ -164,9 +166,14 @@ class Run:
                 candidates.like, candidates.block
             )  # The problem may refuse the network here.
         self._pay(count, count * sample.rows)
-        if self._is_batched:
-            sample = sample.with_new_members(0 if is_estimate and problem.noisy else count - again)
-        scores = scores_of(sample, candidates, marks)
+        if old := count if is_estimate and problem.noisy else again + known:
+            scores = as_again(old, scores_of, sample, candidates, marks)
+        else:
+            scores = scores_of(sample, candidates, marks)
+        if known:
+            journal.replays += known
+            failed = {k: cause for k, cause in scores.failed.items() if k < count}
+            scores = scores.take(slice(count))._replace(work=scores.work, failed=failed)
         losses = scores.losses
         if scores.failed:
             self._count({"failed": len(scores.failed)})

@@ -34,6 +34,8 @@ def check_repeats(so_far: Progress) -> None:
     problem, state = so_far.run.problem, so_far.state
     if problem.noisy or state.loss == math.inf or not problem.runs_users_code(state.network):
         return
+    if problem.plays_whole_generations():  # It gets no game of one network until `verify_end`.
+        return
     first = _again(so_far)
     calls = 0 if is_rounding(first, state.loss) else 1
     # Tables and episodes have arithmetic of their own, which may differ from the search's.
@@ -98,9 +100,8 @@ def _repeats(so_far: Progress, loss: float, began: float) -> bool:
     run, doubted = so_far.run, not is_rounding(loss, so_far.loss)
     if doubted and not is_rounding(loss, _again(so_far)):
         return False
-    for _ in range(
-        min(run.evaluations // _EVALUATIONS_FOR_A_CALL, run.problem.final_evaluations) - 1
-    ):
+    most = 1 if run.problem.plays_whole_generations() else run.problem.final_evaluations
+    for _ in range(min(run.evaluations // _EVALUATIONS_FOR_A_CALL, most) - 1):
         if run.seconds - began > max(_LEAST_SECONDS, _SHARE_OF_TIME * began):
             break
         if not is_rounding(loss, _again(so_far)):

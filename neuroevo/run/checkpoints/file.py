@@ -21,6 +21,7 @@ from neuroevo.run.checkpoints.encoding import Decoder, Encoder
 from neuroevo.run.checkpoints.known_code import Code
 from neuroevo.run.checkpoints.settings import Settings
 from neuroevo.run.checkpoints.snapshot import restore, snapshot
+from neuroevo.run.checkpoints.told import Told
 from neuroevo.run.checkpoints.witness import Witness, from_the_history, renewed, testimony
 from neuroevo.run.limits import Limits
 from neuroevo.run.progress import Progress
@@ -45,6 +46,9 @@ class Checkpoint:
 
     Attributes:
         seed: The seed that the call gave, or else the file's, or None if neither has one.
+        is_for_caller: Whether the scores come from the caller of `AskTell`. Every generation is
+            then saved, and none of the file's losses can be checked.
+        told: That caller's scores since the last save.
     """
 
     def __init__(
@@ -68,6 +72,7 @@ class Checkpoint:
         self._witness: Witness | None = None
         self._whole_step: tuple[dict[str, Any], Arrays] = {"state": None}, {}
         self._next_save = 0.0
+        self.is_for_caller, self.told = False, Told([])
 
     @contextmanager
     def claimed(self) -> Iterator[None]:
@@ -146,6 +151,9 @@ class Checkpoint:
             if header["witness"]:
                 self._witness = Witness(*Decoder(self._code, arrays).decode(header["witness"]))
             so_far.status = end["status"] if end else "running"
+            self.told = Told(list(header.get("told", ())))
+        if self.is_for_caller:
+            return is_complete
         if self._is_in_doubt(so_far) and is_complete:
             verify_stored_end(so_far)
             so_far.settle_status(self._limits)
@@ -176,16 +184,31 @@ class Checkpoint:
             return False
         doubled = so_far.generations.bit_count() == 1
         nearly_spent = so_far.run.remaining < 3 * so_far.last_cost
-        return doubled or nearly_spent or time.perf_counter() > self._next_save
+        return (
+            self.is_for_caller or doubled or nearly_spent or time.perf_counter() > self._next_save
+        )
 
     def save(self, so_far: Progress) -> None:
         """Write the run as it is after a whole generation."""
         self._witness = renewed(self._witness, so_far)
         began = time.perf_counter()
+        self.told.forget_used()
         self._write(so_far, *snapshot(so_far, so_far.state, self._code), end=None)
         now = time.perf_counter()
         # A large state is saved less often, so that saving takes a twentieth of the time at most.
         self._next_save = now + max(_SECONDS, 20 * (now - began))
+
+    def amend(self, so_far: Progress) -> None:
+        """Write what the caller has been asked and has told, beside the saved generation."""
+        part, arrays = self._saved_part()
+        kept = {name: x for name, x in arrays.items() if not name.startswith(_END)}
+        self._write(so_far, part, kept, end=None)
+
+    def _saved_part(self) -> tuple[dict[str, Any], Arrays]:
+        if not self._path.exists():
+            return {"state": None}, {}
+        with self._opened() as (header, arrays):
+            return {k: x for k, x in header.items() if k not in ("format", "version")}, arrays
 
     def keep_last_whole_step(self, so_far: Progress) -> None:
         """Keep the last whole generation for `save_end`, before the outcome is measured.
@@ -198,12 +221,9 @@ class Checkpoint:
             self.save(so_far)
         elif not so_far.run.journal.cut_short:
             self._whole_step = snapshot(so_far, so_far.state, self._code)
-        elif self._path.exists():
-            with self._opened() as (header, arrays):
-                part = {name: x for name, x in header.items() if name not in ("format", "version")}
-                kept = {
-                    name: x for name, x in arrays.items() if not name.startswith((_END, _WITNESS))
-                }
+        else:
+            part, arrays = self._saved_part()
+            kept = {name: x for name, x in arrays.items() if not name.startswith((_END, _WITNESS))}
             self._whole_step = part, kept
 
     def save_end(self, so_far: Progress) -> None:
@@ -222,7 +242,7 @@ class Checkpoint:
             "cut_short": so_far.run.journal.cut_short,
             "is_measured": True,
         }
-        part, arrays = self._whole_step
+        (part, arrays), self.told = self._whole_step, Told([])
         self._witness = renewed(self._witness, so_far, ended=True)
         self._write(so_far, part, arrays | end_arrays, end)
 
@@ -231,6 +251,8 @@ class Checkpoint:
     ) -> None:
         settings = {"budget": self._limits.budget, **self._settings.current()}
         header = {**part, "settings": settings, "seed": so_far.seed, "end": end}
+        if self.is_for_caller:
+            header["told"] = self.told.entries
         encoder = Encoder(self._code, f"{_WITNESS}array")
         header["witness"] = self._witness and encoder.encode(list(self._witness))
         try:

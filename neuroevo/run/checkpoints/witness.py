@@ -39,7 +39,7 @@ def renewed(witness: Witness | None, so_far: Progress, *, ended: bool = False) -
         return None
     if not problem.noisy and so_far.state.loss == math.inf:
         return witness  # That is the start network, on which the function may raise.
-    if ended and not problem.noisy:
+    if not problem.noisy and (ended or problem.plays_whole_generations()):
         return Witness(network, None, [so_far.loss], spent)
     count = min(max(1, spent // _SHARE), _SAMPLES) if problem.noisy else 1
     if problem.noisy and not draws_samples(problem):  # Only many losses can show a change.

@@ -1,0 +1,172 @@
+"""`AskTell`: a run whose loop is the user's own."""
+
+from __future__ import annotations
+
+import functools
+import threading
+import weakref
+from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import Future
+from os import PathLike
+from typing import Any, Generic, Self
+
+from numpy.typing import ArrayLike
+
+from neuroevo.base.interrupts import interrupt_put_off
+from neuroevo.checks import InputError
+from neuroevo.models.population import Population
+from neuroevo.networks.evolvable import Evolvable
+from neuroevo.problems.scores import Scores, told_scores
+from neuroevo.run.desk import ByCaller, Closed, Desk
+from neuroevo.run.evolve import evolve
+from neuroevo.run.loop import Callback
+from neuroevo.run.registry import StrategyLike
+from neuroevo.run.result import Result
+from neuroevo.run.state import N
+
+
+class AskTell(Generic[N]):
+    """A run that hands you each population, and waits until you tell it the losses.
+
+    It takes every strategy that needs only losses, and ends as `evolve` would with a `Fitness`
+    that gave the same losses. Use it in a `with` block, or call `close`.
+
+    Args:
+        noisy: Whether a network can get another loss another time, as in a game with random
+            levels. Each population then has a generator, `rng`, to draw its game from.
+        checkpoint: A file that is written at each `ask` and `tell`. The same call in a later
+            process goes on from there, and may begin with the `tell` that was still to come.
+        strategy, network, budget, seed, target_loss, max_seconds, total_steps, callbacks, progress,
+            start, statistics: As for `evolve`. The run's seconds leave out the time in your loop.
+
+    >>> from neuroevo import Network
+    >>> with AskTell("cma-es", Network([1, 1]), budget=500, seed=0) as search:
+    ...     while not search.done:
+    ...         population = search.ask()
+    ...         search.tell([abs(network([[1.0]]).item() - 3) for network in population])
+    >>> search.result.network([[1.0]]).round(2)
+    array([[3.]])
+    """
+
+    def __init__(
+        self,
+        strategy: StrategyLike,
+        network: N,
+        budget: int | None = None,
+        seed: int | None = None,
+        *,
+        noisy: bool = False,
+        checkpoint: str | PathLike[str] | None = None,
+        target_loss: float | None = None,
+        max_seconds: float | None = None,
+        total_steps: int | None = None,
+        callbacks: Iterable[Callback] = (),
+        progress: bool = False,
+        start: Evolvable | Iterable[Evolvable] | None = None,
+        statistics: bool = False,
+    ) -> None:
+        problem = ByCaller(noisy)
+        run = functools.partial(
+            evolve,
+            *(strategy, network, problem, budget, seed),
+            checkpoint=checkpoint,
+            target_loss=target_loss,
+            max_seconds=max_seconds,
+            total_steps=total_steps,
+            callbacks=callbacks,
+            progress=progress,
+            start=start,
+            statistics=statistics,
+        )
+        self._desk, self._end = problem.desk, Future[Result[N] | None]()
+        # The thread must not refer to this object, or dropping it would never end the thread.
+        thread = threading.Thread(None, _work, "neuroevo-run", (run, self._desk, self._end))
+        thread.daemon = True
+        self._close = weakref.finalize(self, _close, self._desk, thread)
+        try:
+            thread.start()
+            self._offered()
+        except BaseException:
+            self.close()
+            raise
+
+    def _offered(self) -> Population | None:
+        """Wait for the run, and return its next population; or raise the error that ended it."""
+        self._desk.is_callers_turn.wait()
+        if self._desk.offered is None:
+            self.close()
+            self._end.result()
+        return self._desk.offered
+
+    @property
+    def done(self) -> bool:
+        """Whether the run has ended, or was closed."""
+        return self._offered() is None
+
+    def ask(self) -> Population:
+        """Return the networks to score. Until `tell`, every call returns the same population.
+
+        Its size can vary, since networks that are only scored again come after the new ones.
+        """
+        if (population := self._offered()) is None:
+            raise InputError("The run has ended, so there is nothing to ask for. Check `done`.")
+        self._desk.note_asked()
+        return population
+
+    def tell(
+        self,
+        losses: ArrayLike | Mapping[str, ArrayLike] | Scores,
+        measures: Mapping[str, ArrayLike] | None = None,
+    ) -> None:
+        """Give a loss for each network of the last `ask`, in their order. Lower is better.
+
+        A NaN counts as a failed evaluation. `measures` holds other numbers for each network, by
+        name. You may also give one dict of them all, with the losses under "loss". After an error
+        in the arguments, nothing has changed, and you can tell again.
+        """
+        if (population := self._offered()) is None:
+            raise InputError("The run has ended, so it takes no more losses. Check `done`.")
+        if not self._desk.was_asked:
+            raise InputError("No population waits for its losses. Call ask() before each tell().")
+        scores = told_scores(losses, len(population), "tell()", measures)
+        with interrupt_put_off():
+            self._desk.is_callers_turn.clear()
+            self._desk.replies.put(scores)
+        self._offered()
+
+    @property
+    def result(self) -> Result[N]:
+        """The final result; or, before the run has ended, the result so far."""
+        self._desk.is_callers_turn.wait()
+        if self._end.done() and not self._end.exception() and (final := self._end.result()):
+            return final
+        if not self._desk.so_far.generations:
+            raise InputError("There is no result until the first generation has its losses.")
+        return self._desk.so_far.result()
+
+    def close(self) -> None:
+        """End the run where it is. Its checkpoint and its result so far remain."""
+        self._close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+
+def _work(run: Callable[[], Any], desk: Desk, end: Future[Any]) -> None:
+    try:
+        end.set_result(run())
+    except Closed:
+        end.set_result(None)
+    except BaseException as error:
+        end.set_exception(error)
+    desk.offered = None
+    desk.is_callers_turn.set()
+
+
+def _close(desk: Desk, thread: threading.Thread) -> None:
+    desk.replies.put(None)
+    if thread.is_alive() and thread is not threading.current_thread():
+        thread.join()
