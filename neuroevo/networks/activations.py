@@ -1,5 +1,6 @@
 """The activation functions. Each is defined here alone, in every form that the project needs."""
 
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias
 
@@ -17,6 +18,7 @@ class Forms(NamedTuple):
     Attributes:
         value, slope: In NumPy; the kernels also compile the value for one number. The slope is the
             derivative, given the value; None if the value does not tell it.
+        scalar: The value of one Python float. Like NumPy, it raises no error for any sum.
         vector_value, vector_slope: The value and the slope for the kernels. Each takes the module
             `kernels.elementary`, and returns the function to compile.
         c, python: An expression of `s` for those exports.
@@ -26,6 +28,7 @@ class Forms(NamedTuple):
 
     value: Callable[[Floats], Any]
     slope: Callable[[Floats], Any] | None
+    scalar: Callable[[float], float]
     vector_value: Callable[[Any], Callable[[Any], Any]]
     vector_slope: Callable[[Any], Callable[[Any], Any]] | None
     c: str
@@ -38,6 +41,7 @@ ACTIVATIONS = {
     "identity": Forms(
         value=lambda s: s,
         slope=lambda v: 1.0,
+        scalar=float,
         vector_value=lambda on: lambda s: s,
         vector_slope=lambda on: lambda v: on.filled(v, 1.0),
         c="s",
@@ -48,6 +52,7 @@ ACTIVATIONS = {
     "tanh": Forms(
         value=lambda s: np.tanh(s),
         slope=lambda v: 1 - v**2,
+        scalar=math.tanh,
         vector_value=lambda on: lambda s: on.tanh(s),
         vector_slope=lambda on: lambda v: on.where_above(1.0, on.absolute(v), 1.0 - v * v),
         c="tanh(s)",
@@ -59,6 +64,7 @@ ACTIVATIONS = {
     "logistic": Forms(
         value=lambda s: np.exp(-np.logaddexp(0.0, -s)),
         slope=lambda v: v * (1 - v),
+        scalar=lambda s: 1.0 / (1.0 + math.exp(-s)) if s > -700.0 else math.exp(s),
         vector_value=lambda on: lambda s: 1.0 / (1.0 + on.exp(0.0 - s)),
         vector_slope=lambda on: lambda v: v * (1.0 - v),
         c="0.5 + 0.5 * tanh(0.5 * s)",
@@ -69,6 +75,7 @@ ACTIVATIONS = {
     "relu": Forms(
         value=lambda s: np.maximum(s, 0.0),
         slope=lambda v: v > 0,
+        scalar=lambda s: 0.0 if s <= 0.0 else s,
         vector_value=lambda on: lambda s: on.maximum(s, 0.0),
         vector_slope=lambda on: lambda v: on.where_above(v, 0.0, 1.0),
         c="s > 0 ? s : 0",
@@ -79,6 +86,7 @@ ACTIVATIONS = {
     "sine": Forms(
         value=lambda s: np.sin(s),
         slope=None,
+        scalar=lambda s: math.sin(s) if math.isfinite(s) else math.nan,
         vector_value=lambda on: lambda s: on.sin(s),
         vector_slope=None,
         c="sin(s)",
@@ -89,6 +97,7 @@ ACTIVATIONS = {
     "gaussian": Forms(
         value=lambda s: np.exp(-s * s),
         slope=None,
+        scalar=lambda s: math.exp(-s * s),
         vector_value=lambda on: lambda s: on.fading_exp(s * s),
         vector_slope=None,
         c="exp(-s * s)",
@@ -99,6 +108,7 @@ ACTIVATIONS = {
     "square": Forms(
         value=lambda s: s * s,
         slope=None,
+        scalar=lambda s: s * s,
         vector_value=lambda on: lambda s: s * s,
         vector_slope=None,
         c="s * s",

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Sequence
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
+from numpy import array
 from numpy.random import Generator
 from numpy.typing import ArrayLike
 
 from neuroevo import checks
-from neuroevo.base.arrays import as_floats
 from neuroevo.base.tags import stored
 from neuroevo.base.types import Floats, Indices, Mask
 from neuroevo.checks import InputError
@@ -19,13 +20,22 @@ from neuroevo.networks.activations import activate
 from neuroevo.networks.layout import MAX_GENES
 from neuroevo.networks.links import Linked, Links
 from neuroevo.networks.network import Network
-from neuroevo.networks.scaling import Scaling, check_scaling
+from neuroevo.networks.one_row import checked_memory, read_inputs
+from neuroevo.networks.scalar_step import ScalarStep
+from neuroevo.networks.scaling import Scaling, as_table, check_scaling
 
 _SHAPE = ("n_inputs", "n_outputs", "sources", "targets", "delayed", "hidden", "output")
 _KEPT = ("n_inputs", "n_outputs", "output", "init", "init_scale", "scaling")
+# For one row, NumPy takes as long over a group of units as plain Python does over so many links.
+_LINKS_PER_GROUP = 100
+# The memory of a graph without delayed links, for a table of one row and for a flat row.
+_NO_MEMORY = np.empty((1, 0)), np.empty(0)
+_RawStep = Callable[[Floats, Floats | None], tuple[Floats, Floats]]
 
 
-@stored("Graph", options=(*_SHAPE, "weights", "init", "init_scale", "scaling"))
+@stored(
+    "Graph", options=(*_SHAPE, "weights", "init", "init_scale", "scaling"), derived=["_row_step"]
+)
 class Graph(Linked):
     """An immutable network of any wiring, with memory. `Recurrent` builds the usual one.
 
@@ -123,26 +133,57 @@ class Graph(Linked):
         return wiring.grouped(self.targets)
 
     def __call__(self, X: ArrayLike) -> Floats:
-        """Return the outputs, (rows, outputs), for X, (rows, inputs). Each row has no memory."""
-        return self.step(X)[0]
+        """Return the outputs, (rows, outputs), for X, (rows, inputs). Each row has no memory.
+
+        One flat row, (inputs,), gives flat outputs, (outputs,).
+        """
+        if type(self) is not Graph:  # A subclass may have a `step` of its own.
+            return self.step(X)[0]
+        inputs, is_flat = read_inputs(X, self.n_inputs)
+        if type(inputs) is not list:
+            return self._step_rows(inputs, None)[0]
+        outputs = array(self._row_step.advance(inputs, None)[0])
+        return outputs if is_flat else outputs[None]
 
     def step(self, X: ArrayLike, memory: ArrayLike | None = None) -> tuple[Floats, Floats]:
-        """Advance several sequences side by side, and return the outputs and the next memory.
+        """Take one step, and return the outputs and the memory to give to the next step.
 
-        `X` is (rows, inputs), and `memory` (rows, remembered units), or None at the first step.
+        `X` is one flat row, (inputs,), or has a row for each of several sequences, (rows, inputs).
+        `memory` is None at the first step. It is (remembered units,) or (rows, remembered units).
         """
+        inputs, is_flat = read_inputs(X, self.n_inputs)
+        if type(inputs) is not list:
+            return self._step_rows(inputs, memory)
+        held: Any = None
+        size = len(self._layout.remembered)
+        if memory is not None and (size or memory is not _NO_MEMORY[is_flat]):
+            held = checked_memory(memory, (size,) if is_flat else (1, size)).tolist()
+            held = held if is_flat else held[0]
+        outputs, held = self._row_step.advance(inputs, held)
+        if is_flat:
+            return array(outputs), array(held) if size else _NO_MEMORY[True]
+        return array(outputs)[None], array(held)[None] if size else _NO_MEMORY[False]
+
+    def _step_rows(self, X: ArrayLike, memory: ArrayLike | None) -> tuple[Floats, Floats]:
         inputs = parts.input_rows(X, self.n_inputs, self.scaling)
         shape = len(inputs), len(self.remembered)
-        held = np.zeros(shape) if memory is None else as_floats("memory", memory)
-        if held.shape != shape:
-            raise InputError(f"memory must have shape {shape}, not {held.shape}.")
+        held = np.zeros(shape) if memory is None else checked_memory(memory, shape)
         sums, held = self.raw_step(inputs, held)
         return activate(self.output, sums), held
+
+    @functools.cached_property
+    def _row_step(self) -> ScalarStep | _MatrixStep:
+        if type(self) is not Graph:
+            return _MatrixStep(self.raw_step, self.scaling, self.output)
+        links = len(self.weights)  # This refuses a graph that has no weights.
+        if links > 2 * _LINKS_PER_GROUP and links > _LINKS_PER_GROUP * len(self._layout.groups):
+            return _MatrixStep(self._stepper(), self.scaling, self.output)
+        return ScalarStep(self.link_list(), self.scaling)
 
     def run(self, sequence: ArrayLike) -> Floats:
         """Return the outputs, (steps, outputs), for one sequence of inputs, (steps, inputs)."""
         steps = parts.input_rows(sequence, self.n_inputs, self.scaling)
-        return activate(self.output, self.sums_for_sequences(steps, np.array([len(steps)])))
+        return activate(self.output, self.sums_for_sequences(steps, array([len(steps)])))
 
     def raw_step(self, inputs: Floats, memory: Floats | None = None) -> tuple[Floats, Floats]:
         return self._stepper()(inputs, memory)
@@ -158,11 +199,11 @@ class Graph(Linked):
             sums[rows], memory = advance(steps[rows], memory[: len(rows)])
         return sums
 
-    def _stepper(self) -> Callable[[Floats, Floats | None], tuple[Floats, Floats]]:
+    def _stepper(self) -> _RawStep:
         """Do once the work that all steps share, and return a function like `raw_step`."""
         layout, n_inputs, weights = self._layout, self.n_inputs, self.weights[self._layout.order]
         first_output = n_inputs + len(self.hidden)
-        bias, layers = first_output + self.n_outputs, []
+        bias, layers, output = first_output + self.n_outputs, [], self.output
         for units, read in layout.groups:
             own = weights[layout.starts[units.start] : layout.starts[units.stop]]
             # A group of output units has no names here.
@@ -182,8 +223,8 @@ class Graph(Linked):
                         sums[:, column] = activate(name, sums[:, column])
                 values[:, units] = sums
             sums = values[:, first_output:bias].copy()
-            if self.output != "softmax":
-                values[:, first_output:bias] = activate(self.output, sums)
+            if output != "softmax":
+                values[:, first_output:bias] = activate(output, sums)
             return sums, values.take(layout.remembered, axis=1)
 
         return step
@@ -228,6 +269,21 @@ class Graph(Linked):
 
     def __repr__(self) -> str:
         return f"<Graph {self.topology}, {self.n_weights} links, output={self.output!r}>"
+
+
+class _MatrixStep:
+    """Does what `ScalarStep` does with NumPy, which is faster for a graph with wide layers."""
+
+    def __init__(self, raw_step: _RawStep, scaling: Scaling | None, output: str | None) -> None:
+        self._raw_step, self._output = raw_step, output
+        self._table = as_table(scaling, len(scaling.mean)) if scaling else None
+
+    def advance(self, row: list[float], memory: list[float] | None) -> tuple[Floats, Floats]:
+        inputs = array([row])
+        if self._table is not None:
+            inputs = (inputs - self._table[0]) * self._table[1]
+        sums, held = self._raw_step(inputs, None if memory is None else array([memory]))
+        return activate(self._output, sums)[0], held[0]
 
 
 def as_graph(network: Network | Graph) -> Graph:

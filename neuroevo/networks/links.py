@@ -85,7 +85,10 @@ class Links(NamedTuple):
 
 
 class Linked(Value, Configurable):
-    """The base of `Network` and `Graph`, whose genes are the weights of links between units."""
+    """The base of `Network` and `Graph`, whose genes are the weights of links between units.
+
+    Each kind caches what a call on one row needs as `_row_step`. No copy or digest includes that.
+    """
 
     scaling: Scaling | None
     init: str
@@ -103,7 +106,11 @@ class Linked(Value, Configurable):
         copy = object.__new__(type(self))
         weights.setflags(write=False)
         vars(copy).update(vars(self), _weights=weights, **changes)
+        vars(copy).pop("_row_step", None)
         return copy
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_row_step"}
 
     def _identity(self) -> tuple[object, ...]:
         genes = (self.init, self.init_scale) if self._weights is None else self._weights.tobytes()

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Callable, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -14,16 +15,18 @@ from neuroevo.base.tags import stored
 from neuroevo.base.types import Floats, Indices, Mask
 from neuroevo.checks import InputError
 from neuroevo.networks import parts
-from neuroevo.networks.activations import Activation, activate
+from neuroevo.networks.activations import ACTIVATIONS, Activation, activate
 from neuroevo.networks.layout import Layer, Layout, layout_of
 from neuroevo.networks.links import Linked, Links
-from neuroevo.networks.scaling import Scaling, check_scaling
+from neuroevo.networks.one_row import read_inputs
+from neuroevo.networks.scaling import Scaling, as_table, check_scaling
 
 
 @stored(
     "Network",
     options=("sizes", "activation", "output", "shortcuts", "weights", "mask", "init", "init_scale"),
     added={"bias": True, "scaling": None},
+    derived=["_row_step"],
 )
 class Network(Linked):
     """An immutable feed-forward network: layer sizes, one flat weight vector and a mask.
@@ -46,6 +49,8 @@ class Network(Linked):
     >>> network = Network([2, 1], weights=[1.0, -1.0, 0.5])
     >>> network([[3.0, 1.0]])
     array([[2.5]])
+    >>> network([3.0, 1.0])
+    array([2.5])
     >>> Network([16, 16, 1], shortcuts=True).n_weights
     288
     """
@@ -158,8 +163,36 @@ class Network(Linked):
         return [self.weights[layer.genes].reshape(layer.width, -1) for layer in self.layers]
 
     def __call__(self, X: ArrayLike) -> Floats:
-        """Return the outputs, (rows, outputs), for inputs X, (rows, inputs)."""
-        return self.unit_values(X)[:, self.layers[-1].units].copy()
+        """Return the outputs, (rows, outputs), for inputs X, (rows, inputs).
+
+        One flat row, (inputs,), gives flat outputs, (outputs,).
+        """
+        inputs, is_flat = read_inputs(X, self.sizes[0])
+        if type(inputs) is not list:
+            return self.unit_values(inputs)[:, self.layers[-1].units].copy()
+        outputs = self._row_step(np.array(inputs))
+        return outputs if is_flat else outputs[None]
+
+    @functools.cached_property
+    def _row_step(self) -> Callable[[Floats], Floats]:
+        """A function from one checked row to its outputs, with the bits of `unit_values`."""
+        if type(self) is not Network or not self.has_link_list():
+            return lambda row: self.unit_values(row[None])[0, self.layers[-1].units].copy()
+        *hidden, (last, last_biases) = [(x[:, :-1].copy(), x[:, -1]) for x in self.matrices()]
+        table = as_table(self.scaling, self.n_inputs) if self.scaling else None
+        function, shortcuts = ACTIVATIONS[str(self.activation)].value, self.shortcuts
+        output = self.output
+
+        def outputs_of(values: Floats) -> Floats:
+            if table is not None:
+                values = (values - table[0]) * table[1]
+            for matrix, biases in hidden:
+                units = function(matrix.dot(values) + biases)
+                values = np.concatenate((values, units)) if shortcuts else units
+            sums: Floats = last.dot(values) + last_biases
+            return sums if output is None else activate(output, sums[None])[0]
+
+        return outputs_of
 
     def unit_values(self, X: ArrayLike) -> Floats:
         """Return the value of every unit, inputs included, (rows, units)."""

@@ -39,6 +39,9 @@ class Wiring:
         self.reads = reads[self.order]
         self.starts = targets[self.order].searchsorted(np.arange(units + 1))
 
+    def __getstate__(self) -> dict[str, object]:
+        return {name: x for name, x in vars(self).items() if name not in ("groups", "depths")}
+
     @functools.cached_property
     def groups(self) -> list[tuple[slice, Indices]]:
         """Each run of neighbouring units that read the same places, paired with those places."""

@@ -51,7 +51,10 @@ class Actor:
 
     def act(self, observation: Any) -> Any:
         """Return the action, or None if an output is not finite."""
-        inputs = self._observations.flattened(observation)
+        return self.act_on_inputs(self._observations.flattened(observation))
+
+    def act_on_inputs(self, inputs: Floats) -> Any:
+        """Do as `act` does, for an observation that has been flattened."""
         if len(inputs) != self._inputs:
             raise InputError(f"An observation must have {self._inputs} values, not {len(inputs)}.")
         self._observation[:] = inputs

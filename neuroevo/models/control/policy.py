@@ -63,9 +63,10 @@ class Policy:
     def __call__(self, observation: Any) -> Any:
         """Return the action for one observation, as the environment's `step` takes it."""
         try:
-            if not np.isfinite(self.observations.flattened(observation)).all():
+            inputs = self.observations.flattened(observation)
+            if np.count_nonzero(np.isfinite(inputs)) < len(inputs):
                 raise ValueError("it is not finite.")  # Refuse it before it can spoil the memory.
-            action = self._actor.act(observation)
+            action = self._actor.act_on_inputs(inputs)
         except (TypeError, ValueError, LookupError) as error:
             hint = ""
             if isinstance(observation, tuple) and any(isinstance(x, dict) for x in observation):
