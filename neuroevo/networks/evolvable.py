@@ -6,10 +6,12 @@ import copy
 import dataclasses
 import functools
 import inspect
+import reprlib
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext, suppress
 from typing import TYPE_CHECKING, Any, Self
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.random import Generator
@@ -71,8 +73,9 @@ class Evolvable(Digested, ABC):
 
         The problem applies its own output function to them, such as a softmax for classes.
         """
-        if _writes_step(type(self)):
-            return self.step(X, None)[0]
+        if _memory_parameter(type(self)):
+            outputs: Floats = _checked_step(self, X, None)[0]
+            return outputs
         raise InputError(f"This problem calls the network. Give {type(self).__name__} a __call__.")
 
     def step(self, X: ArrayLike, memory: Any = None) -> tuple[Floats, Any]:
@@ -81,8 +84,9 @@ class Evolvable(Digested, ABC):
         `X` is (rows, inputs), with one row for each sequence. `memory` is None at the first step,
         and afterwards whatever the last step returned. The default is a call without memory.
 
-        Override this method, and keep the name `memory`, to give your own kind a memory that
-        `Sequences`, control problems and policies carry from step to step.
+        Override this method to give your own kind a memory that `Sequences`, control problems,
+        policies and a `Population` carry from step to step. The memory may be any object, and may
+        be changed in place. If the parameter has a default, the first step gets that and not None.
         """
         return self(X), None
 
@@ -157,9 +161,7 @@ class Evolvable(Digested, ABC):
 
         It returns the output units' sums, (rows, outputs), and the next memory.
         """
-        given, memory = (
-            self.step(inputs, memory) if _writes_step(type(self)) else (self(inputs), None)
-        )
+        given, memory = own_step(self, inputs, memory)
         sums = np.array(given, dtype=float)
         if sums.shape != (len(inputs), self.n_outputs):
             raise InputError(
@@ -185,7 +187,7 @@ class Evolvable(Digested, ABC):
 
     def carries_memory(self) -> bool:
         """Say whether `step` passes a memory from one step to the next."""
-        return _writes_step(type(self))
+        return _steps_with_memory(self)
 
     def may_carry_memory(self) -> bool:
         """Say whether the network might have a memory.
@@ -257,13 +259,62 @@ class Evolvable(Digested, ABC):
         return f"<{type(self).__name__}>"
 
 
+def own_step(network: Evolvable, inputs: Any, memory: Any) -> tuple[Any, Any]:
+    """Return the outputs and next memory from the network's `step`, or else from its call."""
+    if _steps_with_memory(network, inputs):
+        return _checked_step(network, inputs, memory)
+    return network(inputs), None
+
+
 @functools.lru_cache
-def _writes_step(kind: type[Evolvable]) -> bool:
-    """Say whether the class overrides `step`, and does not use that name for something else."""
+def _memory_parameter(kind: type[Evolvable]) -> inspect.Parameter | None:
+    """Return the parameter of the class's own `step` that could take a memory, if there is one."""
     if kind.step is Evolvable.step or not inspect.isfunction(kind.step):
+        return None
+    parameters = list(inspect.signature(kind.step).parameters.values())
+    return parameters[2] if len(parameters) > 2 else None
+
+
+def _checked_step(network: Evolvable, inputs: Any, memory: Any) -> tuple[Any, Any]:
+    parameter = _memory_parameter(type(network))
+    assert parameter is not None
+    if memory is None and parameter.default is not parameter.empty:
+        returned = network.step(inputs)
+    elif parameter.kind is parameter.KEYWORD_ONLY:
+        returned = network.step(inputs, **{parameter.name: memory})
+    else:
+        returned = network.step(inputs, memory)
+    if not isinstance(returned, tuple | list) or len(returned) != 2:
+        raise InputError(
+            f"{type(network).__name__}.step must return a pair, the outputs and the next memory; "
+            f"not {reprlib.repr(returned)}."
+        )
+    return returned[0], returned[1]
+
+
+_tried_kinds: WeakKeyDictionary[type, bool] = WeakKeyDictionary()
+
+
+def _steps_with_memory(network: Evolvable, inputs: Any = None) -> bool:
+    """Say whether the class overrides `step`, and does not use that name for something else."""
+    kind = type(network)
+    if (parameter := _memory_parameter(kind)) is None:
         return False
-    names = list(inspect.signature(kind.step).parameters)
-    return names[2:3] == ["memory"] or (len(names) > 2 and kind.__call__ is Evolvable.__call__)
+    if parameter.name == "memory" or kind.__call__ is Evolvable.__call__:
+        return True
+    # Beside a `__call__`, `step(x, h)` may be a mere helper. Only what it returns can tell.
+    if kind not in _tried_kinds:
+        if not network.has_weights or (inputs is None and not hasattr(network, "n_inputs")):
+            return False
+        row = np.zeros((1, network.n_inputs)) if inputs is None else inputs[:1].copy()
+        shape: tuple[int, ...] = ()
+        with suppress(Exception), np.errstate(all="ignore"):
+            shape = np.shape(_checked_step(network.copy_for_episode(), row, None)[0])
+        _tried_kinds[kind] = len(shape) == 2 and shape == (
+            1,
+            getattr(network, "n_outputs", shape[1]),
+        )
+    return _tried_kinds[kind]
 
 
 def check_is_network(given: object) -> None:
@@ -279,6 +330,16 @@ def ends_of(network: Any) -> tuple[int, int]:
     if not (hasattr(network, "n_inputs") and hasattr(network, "n_outputs")):
         kind = type(network).__name__
         raise InputError(f"This problem calls the network. Give {kind} n_inputs and n_outputs.")
+    is_hidden = network.has_link_list() and not network.carries_memory()
+    if (
+        is_hidden
+        and _steps_with_memory(network)
+        and not network.step.__module__.startswith("neuroevo.")
+    ):
+        raise InputError(
+            f"This problem would compute {type(network).__name__} from its links, and ignore its "
+            "step. For a memory of your own, subclass Evolvable and keep the network inside it."
+        )
     return network.n_inputs, network.n_outputs
 
 
