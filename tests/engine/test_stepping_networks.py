@@ -1,11 +1,21 @@
 """`step` on every kind of network, and the names that a user's own kind may use."""
 
+import pickle
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pytest
 
-from neuroevo import DoublePole, Evolvable, Graph, InputError, Network, Regression, Sequences
+from neuroevo import (
+    DoublePole,
+    Evolvable,
+    Graph,
+    InputError,
+    Network,
+    Population,
+    Regression,
+    Sequences,
+)
 
 SEQUENCES, TOTALS = [[1.0, 2.0], [4.0], [1.0, 1.0, 2.0]], [3.0, 4.0, 4.0]
 
@@ -81,3 +91,84 @@ def test_attributes_with_everyday_names_mean_nothing_to_a_problem():
     problem = Sequences(SEQUENCES, TOTALS)
     for network in (Scaled(np.ones(1), 0.5, "tanh", 4.0), Integrated(np.ones(1))):
         assert problem.predict(network, SEQUENCES).tolist() == [4.0, 8.0, 4.0]
+
+
+class OtherNames(Linear):
+    def step(self, x, state):
+        total = x @ self.weights[:, None] + (0 if state is None else state[0])
+        return total, (total, "more")
+
+
+class OtherNamesAndACall(OtherNames):
+    def __call__(self, X):
+        return self.step(X, None)[0]
+
+
+class InPlace(Linear):
+    def step(self, X, memory=None):
+        memory = np.zeros((len(X), 1)) if memory is None else memory
+        memory += X @ self.weights[:, None]
+        return memory, memory
+
+
+class KeepsItsInputs(Linear):
+    def step(self, X, *, seen=()):
+        return sum((*seen, X)) @ self.weights[:, None], (*seen, X)
+
+
+ADDERS = [Total, OtherNames, OtherNamesAndACall, InPlace, KeepsItsInputs]
+
+
+@pytest.mark.parametrize("kind", ADDERS)
+def test_a_memory_of_any_form_is_carried_everywhere(kind):
+    adder = kind(np.ones(1))
+    assert Sequences(SEQUENCES, TOTALS).predict(adder, SEQUENCES).tolist() == TOTALS
+
+    population, seen = Population([adder, adder]), np.array([[1.0], [2.0]])
+    first = population.step(seen)
+    seen *= 10
+    assert (population.step(seen).tolist(), first.tolist()) == ([[11], [22]], [[1], [2]])
+    population.reset([0])
+    assert population.step([1.0]).tolist() == [[1], [23]]
+
+    weights, pole = np.array([0.01, 0.02, 0.3, 0.01, -0.2, 0.01]), DoublePole()
+    policy, observation = pole.policy(kind(weights)), np.full(6, 0.5)
+    policy(observation)
+    for one in (pickle.loads(pickle.dumps(policy)), policy):
+        assert one(observation) == pytest.approx(10 * np.tanh(weights.sum()))
+    assert pole.evaluate(kind(weights)) == pytest.approx(pole.evaluate(Total(weights)))
+
+
+def test_a_population_gives_each_member_a_state_that_it_keeps_in_its_attributes():
+    class Counter(Linear):
+        def __call__(self, X):
+            vars(self)["calls"] = vars(self).get("calls", 0) + 1
+            return X * self.calls
+
+    population = Population([Counter(np.ones(1))] * 2)
+    population.step([1.0])
+    population.reset([1])
+    assert population.step([1.0]).tolist() == [[2], [1]]
+
+
+def test_a_step_that_returns_no_memory_is_refused():
+    class Forgetful(Linear):
+        def step(self, X, memory):
+            return X @ self.weights[:, None]
+
+    with pytest.raises(InputError, match=r"Forgetful\.step must return a pair"):
+        Sequences(SEQUENCES[:2], TOTALS[:2]).evaluate(Forgetful(np.ones(1)))
+
+
+def test_a_memory_added_to_a_layered_network_is_never_ignored():
+    class Adding(Network):
+        def step(self, X, memory=0.0):
+            return self(X) + memory, self(X) + memory
+
+    network = Adding([1, 1], weights=[1.0, 0.0])
+    population = Population([network] * 4)
+    assert (population.step([1.0]) + population.step([2.0])).tolist() == [[4]] * 4
+    with pytest.raises(InputError, match="subclass Evolvable"):
+        Sequences(SEQUENCES, TOTALS).evaluate(network)
+    with pytest.raises(InputError, match="subclass Evolvable"):
+        DoublePole().evaluate(Adding([6, 1]).initialized(0))
