@@ -71,6 +71,7 @@ bench-shrink: .venv-bench/installed
 
 bench-neat: .venv-neat/installed
 	.venv-neat/bin/python experiments/benchmarks/growing.py
+	.venv-neat/bin/python experiments/benchmarks/stepping.py
 
 bench-torch: .venv-evotorch/installed
 	.venv-evotorch/bin/python experiments/benchmarks/modules.py

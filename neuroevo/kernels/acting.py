@@ -72,7 +72,7 @@ def fill_actions(controller: Controller, outputs: Floats, actions: Floats, like:
         # Adding 0 keeps LLVM from using a masked store, which is slow on AMD processors.
         store(outputs, k, where_above(np.inf, simd.absolute(value), value) + 0.0)
     for lane in range(outputs.shape[1] if controller.softmax else 0):
-        _softmax(outputs[:, lane])
+        apply_softmax(outputs[:, lane])
     for k, row in enumerate(controller.mapping):
         first = int(row[OUTPUT])
         value, place = load_like(outputs, first, like), zero
@@ -92,7 +92,7 @@ def fill_actions(controller: Controller, outputs: Floats, actions: Floats, like:
 
 
 @uncounted
-def _softmax(outputs: Floats) -> None:
+def apply_softmax(outputs: Floats) -> None:
     peak, powers = outputs[0], 0.0
     for value in outputs:
         peak = max(peak, value)

@@ -10,7 +10,7 @@ from neuroevo.kernels.simd import Vector, inlined
 from neuroevo.networks.activations import ACTIVATIONS, IDENTITY
 
 
-def _by_code(functions: list[Callable[[Any], Any] | None]) -> Any:
+def by_code(functions: list[Callable[[Any], Any] | None]) -> Any:
     """Build a chain of ifs that applies the function with a given code, or else the identity."""
     identity: Any = inlined(cast(Any, functions[IDENTITY]))
     choose = inlined(lambda code, x: identity(x))
@@ -24,11 +24,11 @@ def _either(own_code: int, function: Any, otherwise: Any) -> Any:
     return inlined(lambda code, x: function(x) if code == own_code else otherwise(code, x))
 
 
-_value = _by_code([forms.vector_value(elementary) for forms in ACTIVATIONS.values()])
+_value = by_code([forms.vector_value(elementary) for forms in ACTIVATIONS.values()])
 #: A unit's value in float64, from its code and its sum.
-scalar_value = _by_code([forms.value for forms in ACTIVATIONS.values()])
+scalar_value = by_code([forms.value for forms in ACTIVATIONS.values()])
 #: An activation's derivative, from its code and its value.
-slope = _by_code(
+slope = by_code(
     [x.vector_slope(elementary) if x.vector_slope else None for x in ACTIVATIONS.values()]
 )
 #: By code, the value of a unit that reads nothing.

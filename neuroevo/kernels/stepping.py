@@ -9,8 +9,8 @@ from collections.abc import Callable
 import numpy as np
 
 from neuroevo.base.types import Floats, Indices
-from neuroevo.kernels.acting import _softmax
-from neuroevo.kernels.activations import _by_code
+from neuroevo.kernels.acting import apply_softmax
+from neuroevo.kernels.activations import by_code
 from neuroevo.kernels.lazy import kernel
 from neuroevo.networks.activations import ACTIVATIONS
 
@@ -20,7 +20,7 @@ def _compilable(function: Callable[[float], float]) -> Callable[[float], float]:
     return function if inspect.isfunction(function) else lambda s: function(s)
 
 
-_value = _by_code([_compilable(forms.scalar) for forms in ACTIVATIONS.values()])
+_value = by_code([_compilable(forms.scalar) for forms in ACTIVATIONS.values()])
 
 
 @kernel
@@ -70,4 +70,4 @@ def step_graphs(
         for k in range(n_outputs):
             outputs[row, k] = values[units - n_outputs + k]
         if softmax:
-            _softmax(outputs[row])
+            apply_softmax(outputs[row])
