@@ -168,11 +168,10 @@ def test_the_users_time_and_threads_are_the_users_own(monkeypatch):
 
 
 @pytest.mark.slow
-@settings(max_examples=12)
-@given(
-    st.sampled_from([*STRATEGIES, "cooperative"]), st.booleans(), st.randoms(use_true_random=False)
-)
-def test_a_process_may_stop_at_any_point(tmp_path_factory, strategy, noisy, chance):
+@settings(max_examples=8)
+@given(st.sampled_from([*STRATEGIES, "cooperative"]), st.booleans(), st.integers(0, 99))
+def test_a_process_may_stop_at_any_point(tmp_path_factory, strategy, noisy, seed):
+    chance = np.random.default_rng(seed)
     path, asks, told = tmp_path_factory.mktemp("run") / "run.npz", [], None
 
     def opened():

@@ -184,9 +184,8 @@ class Checkpoint:
             return False
         doubled = so_far.generations.bit_count() == 1
         nearly_spent = so_far.run.remaining < 3 * so_far.last_cost
-        return (
-            self.is_for_caller or doubled or nearly_spent or time.perf_counter() > self._next_save
-        )
+        is_time = time.perf_counter() > self._next_save
+        return self.is_for_caller or doubled or nearly_spent or is_time
 
     def save(self, so_far: Progress) -> None:
         """Write the run as it is after a whole generation."""
