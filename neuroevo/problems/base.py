@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
@@ -130,6 +130,13 @@ class Problem(Configurable, Digested, ABC):
         This raises an InputError, or gives a remark for the result's message, which may be empty.
         """
         return ""
+
+    def scored_ahead(self, network: Evolvable, samples: Iterable[Problem]) -> Iterable[Problem]:
+        """Return samples on which one network is about to be scored, one after another.
+
+        A problem with workers scores them all now, and returns stand-ins that know the scores.
+        """
+        return samples
 
     def may_fail(self) -> bool:
         """Say whether its `Scores` can hold failed evaluations, which may go well another time."""

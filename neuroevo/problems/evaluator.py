@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import AbstractContextManager, closing, nullcontext
 from typing import Any, NamedTuple
@@ -14,9 +15,9 @@ import numpy as np
 from neuroevo import checks
 from neuroevo.base.scope import held
 from neuroevo.checks import InputError
-from neuroevo.networks.candidates import GeneRows
+from neuroevo.networks.candidates import GeneRows, alone
 from neuroevo.networks.evolvable import Evolvable
-from neuroevo.problems.base import Problem
+from neuroevo.problems.base import Problem, scores_of
 from neuroevo.problems.scores import Scores
 from neuroevo.workers.crews import Crew, ExecutorCrew, Failure, PoolCrew, ThreadCrew, Todo
 from neuroevo.workers.guest import is_handed_out
@@ -60,9 +61,7 @@ class Evaluator(NamedTuple):
             parts = self.results(functools.partial(_on_rows, work), candidates.genes, *shared)
         else:
             parts = self.results(work, candidates, *arguments)
-        return Scores.joined(
-            [Scores(np.array([np.inf]), failed={0: x}) if isinstance(x, str) else x for x in parts]
-        )
+        return Scores.joined(list(map(_as_scores, parts)))
 
     def results(self, work: Callable[..., Any], items: Any, *arguments: Any) -> list[Any]:
         """Return `work(part, *arguments)` for consecutive slices of the items.
@@ -124,6 +123,27 @@ def _on_rows(work: Any, genes: Any, like: Evolvable, block: Any, *arguments: Any
         return work(GeneRows(like, block, genes), *arguments)
 
 
+def _on_a_sample(problem: Problem, changes: list[dict[str, Any]], network: Evolvable) -> Scores:
+    sample = copy.copy(problem)
+    vars(sample).update(changes[0])
+    with as_in_a_run(network):
+        return scores_of(sample, alone(network))
+
+
+def _as_scores(result: Scores | str) -> Scores:
+    return Scores(np.array([np.inf]), failed={0: result}) if isinstance(result, str) else result
+
+
+class _Scored(Problem):
+    """Stands in for a sample on which a worker has scored a network already."""
+
+    def __init__(self, sample: Problem, scores: Scores) -> None:
+        self.rows, self._scores = sample.rows, scores
+
+    def network_scores(self, networks: Sequence[Any]) -> Scores:
+        return self._scores
+
+
 def as_in_a_run(network: Evolvable) -> AbstractContextManager[None]:
     """Return a context in which a worker computes the network with the bits that a run would."""
     return network.computing_context() if is_handed_out.get() else nullcontext()
@@ -180,6 +200,17 @@ class OnWorkers(Problem):
 
     def may_fail(self) -> bool:
         return self.own_evaluator().is_tolerant
+
+    def scored_ahead(self, network: Evolvable, samples: Iterable[Problem]) -> Iterable[Problem]:
+        evaluator = self.own_evaluator()
+        if evaluator.executor is None and not (evaluator.is_tolerant and self.n_jobs > 1):
+            return samples
+        drawn, own = list(samples), vars(self)
+        if len(drawn) < 2 or is_handed_out.get() or {*map(type, drawn)} != {type(self)}:
+            return drawn
+        changes = [{k: x for k, x in vars(y).items() if x is not own.get(k)} for y in drawn]
+        parts = evaluator.results(functools.partial(_on_a_sample, self), changes, network)
+        return [_Scored(x, _as_scores(part)) for x, part in zip(drawn, parts, strict=True)]
 
     def scores_one_by_one(self, networks: Sequence[Any]) -> Scores:
         """Score each network through `block_scorer`, which a worker then calls by itself."""

@@ -105,6 +105,16 @@ class Replay:
         """Return the loss on a sample like that of a reported loss, which is all of a table."""
         return self._loss_on(self._problem.final_sample, network, seed)
 
+    def repeated(self, network: Evolvable, count: int) -> Iterator[float]:
+        """Yield so many losses of a problem that is not noisy, which its workers share."""
+        for sample in self._problem.scored_ahead(network, [self._problem] * count):
+            if sample is self._problem:
+                yield self.final_loss(network)
+                continue
+            self.calls += 1
+            if not (scores := scores_of(sample, alone(network))).failed:
+                yield float(scores.losses[0])
+
     def _loss_on(self, draw: Callable[[Any], Problem], network: Evolvable, seed: int) -> float:
         """An evaluation that fails says nothing about the loss, so it is tried again."""
         sample = draw(np.random.default_rng(seed)) if self._problem.noisy else self._problem

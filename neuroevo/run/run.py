@@ -244,7 +244,7 @@ class Run:
 
         Evaluations that fail are left out, unless more than half do.
         """
-        rows = alone(network)
+        rows, samples = alone(network), self.problem.scored_ahead(network, samples)
         parts = [self.score(rows, is_estimate=True, sample=sample) for sample in samples]
         scores = Scores.joined(parts) if len(parts) > 1 else parts[0]
         if 0 < 2 * len(scores.failed) <= len(parts):

@@ -42,8 +42,8 @@ def check_repeats(so_far: Progress) -> None:
     is_a_function = not (problem.final_is_exact or problem.loss_is_minus_return)
     if is_a_function and (calls or _is_a_count(first)):
         calls = min(max(3, (so_far.run.budget or 10**6) // _EVALUATIONS_FOR_A_TOSS), _MOST_TOSSES)
-    for _ in range(calls):
-        if not is_rounding(first, then := _again(so_far)):
+    for then in so_far.replay.repeated(state.network, calls):
+        if not is_rounding(first, then):
             raise InputError(
                 f"{problem!r} gave the same network the losses {first:.6g} and {then:.6g}, so the "
                 f"search would choose by luck. {_ADVICE}"

@@ -129,7 +129,7 @@ class ExecutorCrew(Crew):
     def __init__(self, given: Any, timeout: float | None, contains: bool) -> None:
         super().__init__()
         self._given, self._timeout = given, timeout
-        self._sent: list[tuple[str, bytes]] = [("", b"")] * 2
+        self._names: dict[bytes, str] = {}  # The parcels that were sent last.
         self._under_way: set[Future[Any]] = set()
         self._client = self._dask_client(given)
         self._executor = self._client.get_executor(pure=False) if self._client else given
@@ -169,16 +169,17 @@ class ExecutorCrew(Crew):
 
     def outcomes(self, work: Any, arguments: Any, items: Sequence[Any], todo: Todo) -> Outcomes:
         slots, window = self._slots(len(items))
-        left, missed = [0, 0], set[int]()
-        for k, content in enumerate(pickled(x, leave_out=self._given) for x in (work, arguments)):
-            if content != self._sent[k][1]:  # A callback may have changed what the function holds.
-                self._sent[k], left[k] = (uuid.uuid4().hex, content), slots
+        # They are pickled each time, since a callback may have changed what the function holds.
+        contents = [pickled(x, leave_out=self._given) for x in (work, arguments)]
+        left, missed = [0 if x in self._names else slots for x in contents], set[int]()
+        named = {x: self._names.pop(x, None) or uuid.uuid4().hex for x in contents}
+        self._names = dict([*self._names.items(), *named.items()][-guest.KEPT_PARCELS :])
 
         def submit(number: int) -> Future[Any]:
             parcels = []
-            for k, (name, content) in enumerate(self._sent):
+            for k, content in enumerate(contents):
                 is_sent = left[k] > 0 or number in missed or len(content) < _SMALL_BYTES
-                parcels.append((name, content if is_sent else None))
+                parcels.append((named[content], content if is_sent else None))
                 left[k] -= 1
             task = _packed(guest.serve, parcels, pickled(items[number]), self._timeout, self._lease)
             with warnings.catch_warnings():

@@ -22,7 +22,7 @@ from neuroevo.workers.pool import Pool
 #: Whether this is within a call that a run has handed out, which hands out nothing itself.
 is_handed_out = ContextVar("is handed out", default=False)
 
-_MOST_THREADS, _KEPT_PARCELS, _WATCH_SECONDS = 512, 4, 0.05
+_MOST_THREADS, KEPT_PARCELS, _WATCH_SECONDS = 512, 4, 0.05
 # Children end after this long without a call, in case no word of the run's end reaches them.
 _IDLE_SECONDS = 60.0
 
@@ -34,7 +34,7 @@ _hosts: dict[str, "_Host"] = {}
 def apply(work: bytes, arguments: bytes, item: bytes, timeout: float | None) -> Any:
     """Return `work(item, *arguments)`. Each thread loads its own `work`, and only once."""
     if not hasattr(_own, "load"):
-        _own.load = functools.lru_cache(_KEPT_PARCELS)(pickle.loads)
+        _own.load = functools.lru_cache(KEPT_PARCELS)(pickle.loads)
     call = functools.partial(_own.load(work), pickle.loads(item), *_own.load(arguments))
     with time_limit(timeout):
         return handed_out(call)
@@ -62,7 +62,7 @@ def serve(
     with _lock:
         contents = [_parcels.pop(name, None) or content for name, content in parcels]
         _parcels.update({name: x for (name, _), x in zip(parcels, contents, strict=True) if x})
-        for name in list(_parcels)[:-_KEPT_PARCELS]:
+        for name in list(_parcels)[:-KEPT_PARCELS]:
             del _parcels[name]
     work, arguments = contents
     if work is None or arguments is None:

@@ -80,6 +80,26 @@ def test_threads_give_the_bits_of_one_plain_run(strategy, fn):
         assert bits(run(fn, strategy, executor=threads)) == bits(run(fn, strategy))
 
 
+def test_the_final_calls_are_made_side_by_side():
+    def fn(network, rng):
+        if next(count) >= total - 10:
+            together.wait()
+        return noisy(network, rng)
+
+    total, count, together = (
+        run(noisy).evaluations,
+        iter(range(999)),
+        threading.Barrier(10, None, 60),
+    )
+    with ThreadPoolExecutor(10) as threads:
+        assert run(fn, executor=threads).loss == run(noisy).loss
+
+
+def test_luck_that_was_not_declared_is_refused_on_an_executor_too():
+    with ThreadPoolExecutor(2) as threads, pytest.raises(InputError, match="noisy=True"):
+        evolve(PSO(6), NETWORK, Fitness(lambda x: random.random(), executor=threads))
+
+
 def test_a_generation_shares_its_luck_and_the_next_has_other_luck():
     draws = []
     run(lambda network, rng: draws.append(rng.random()) or 0.0, PSO(4), budget=25)
@@ -294,7 +314,7 @@ class TestOnDask:
 
         run(lambda network, rng: noisy(network, rng) * table[0], executor=Counting())
         assert len(sizes) > 50
-        assert sum(size > table.nbytes for size in sizes) <= 6
+        assert sum(size > table.nbytes for size in sizes) <= 12
 
     def an_error_keeps_its_traceback(self, client):
         def mistaken(network, rng):
