@@ -2,6 +2,7 @@ PYTHON ?= python3
 
 .PHONY: demo docs test test-slow test-report test-physics test-torch test-lowest lint fixtures results
 .PHONY: bench bench-tables bench-control bench-neat bench-torch bench-returns bench-shrink bench-checks
+.PHONY: bench-cluster
 
 demo: .venv-demo/installed
 	.venv-demo/bin/neuroevo study quickstart --out out/quickstart
@@ -58,6 +59,9 @@ bench-checks: .venv-control/installed
 	.venv-control/bin/python experiments/benchmarks/replays.py
 	.venv-control/bin/python experiments/benchmarks/reuse.py
 	.venv-control/bin/python experiments/benchmarks/false_findings.py
+
+bench-cluster: .venv-test/installed
+	.venv-test/bin/python experiments/benchmarks/cluster.py
 
 bench-returns: .venv-physics/installed
 	.venv-physics/bin/python experiments/benchmarks/returns.py

@@ -1,5 +1,6 @@
 """The rules that every registered strategy keeps; docs/contributing.md lists them."""
 
+import copy
 import functools
 import pickle
 import random
@@ -12,6 +13,7 @@ from threadpoolctl import threadpool_limits
 import oracle
 from kinds import Waves
 from neuroevo import (
+    AskTell,
     Classification,
     Derivatives,
     Fitness,
@@ -142,6 +144,25 @@ def test_it_leaves_a_nan_start_and_reports_noise_as_noise_or_is_refused(name):
     noise = Fitness(lambda _: rng.normal(), noisy=True)
     losses = [evolve(strategy, network, noise, 2000, seed).history["loss"] for seed in range(4)]
     assert abs(np.concatenate(losses).mean()) < 0.3
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("noisy", [False, True])
+def test_in_a_users_loop_it_gives_the_bits_of_evolve_or_is_refused(name, noisy):
+    def miss(network, rng=None):
+        return abs(network.weights.sum() - 3) + (rng.normal() if rng else 0)
+
+    network, strategy = Network([2, 2, 1]), without_gradients(name)
+    if strategy is None:
+        with pytest.raises(InputError, match=r"(no derivatives|needs rows).* Use"):
+            AskTell(name, network, BUDGET, noisy=noisy)
+        return
+    with AskTell(strategy, network, 200, 0, noisy=noisy) as search:
+        while not search.done:
+            population = search.ask()
+            search.tell(miss(x, copy.deepcopy(population.rng)) for x in population)
+    expected = evolve(strategy, network, Fitness(miss, noisy=noisy), 200, 0)
+    assert outcome(search.result) == outcome(expected)
 
 
 def test_another_kind_of_network_runs_or_is_refused_before_any_work(name, iris):
