@@ -11,6 +11,7 @@ from typing import Any, TypeVar, cast
 import numpy as np
 
 from neuroevo.base.interrupts import interrupt_put_off
+from neuroevo.base.timer import untimed
 from neuroevo.networks import activations
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -18,17 +19,18 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 def can_compile() -> bool:
     """Whether kernels can run. Under NUMBA_DISABLE_JIT they cannot, since they need vectors."""
-    import numba
+    with untimed():
+        import numba
 
     return not numba.config.DISABLE_JIT
 
 
 def kernel(function: _Function) -> _Function:
     """Wrap a function in Numba. The project's own kernels are cached on disk where possible."""
-    import numba
-
     if not can_compile():
         return np.errstate(all="ignore")(function)
+    import numba
+
     options, linked = {"nogil": True, "error_model": "numpy"}, _with_callees(function)
     dispatcher: Any = numba.njit(**options)(linked)
     # Numba freezes the values and functions that it meets, and a user's may come from any file.
@@ -36,7 +38,7 @@ def kernel(function: _Function) -> _Function:
         with suppress(RuntimeError):
             dispatcher = numba.njit(cache=True, **options)(_named_by_sources(linked))
     # LLVM calls back into Python as it compiles, and drops a KeyboardInterrupt raised there.
-    dispatcher.compile = interrupt_put_off()(dispatcher.compile)
+    dispatcher.compile = untimed()(interrupt_put_off()(dispatcher.compile))
     return cast(_Function, dispatcher)
 
 

@@ -6,7 +6,7 @@ import copy
 import functools
 import itertools
 from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import Executor, ThreadPoolExecutor
+from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import AbstractContextManager, closing, nullcontext
 from typing import Any, NamedTuple
 
@@ -29,12 +29,18 @@ _KEEP_SECONDS = 300
 
 
 class Evaluator(NamedTuple):
-    """A problem's choice of workers. `Fitness` describes the four options."""
+    """A problem's choice of workers. `Fitness` describes the first four fields.
+
+    Attributes:
+        needs_process: Whether calls in one process would wait for each other, so that an executor's
+            threads should hand them to processes.
+    """
 
     n_jobs: int = 1
     executor: Any = None
     timeout: float | None = None
     retries: int | None = None
+    needs_process: bool = False
 
     @property
     def is_tolerant(self) -> bool:
@@ -67,7 +73,7 @@ class Evaluator(NamedTuple):
         """Return `work(part, *arguments)` for consecutive slices of the items.
 
         If the evaluator `is_tolerant`, each slice holds one item, and the result of one that has
-        failed is a text that says how.
+        failed is a text that says how. A result whose attribute `failed` is true is retried too.
         """
         if not self.hands_out(count := len(items)):
             return [work(items, *arguments)]
@@ -82,10 +88,11 @@ class Evaluator(NamedTuple):
             return self._results_of(crew, work, parts, arguments, least_streak=1)
 
     def _crew(self, keep_seconds: float) -> Crew:
-        if isinstance(self.executor, ThreadPoolExecutor) and self.timeout is None:
+        is_apart = self.needs_process and not isinstance(self.executor, ProcessPoolExecutor)
+        if isinstance(self.executor, ThreadPoolExecutor) and not (self.timeout or is_apart):
             return ThreadCrew(self.executor)
         if self.executor is not None:
-            return ExecutorCrew(self.executor, self.timeout, contains=self.is_tolerant)
+            return ExecutorCrew(self.executor, self.timeout, self.is_tolerant or is_apart)
         if self.n_jobs > 1 or self.timeout is not None:
             return PoolCrew(self.n_jobs, self.timeout, keep_seconds)
         return Crew()
@@ -104,9 +111,9 @@ class Evaluator(NamedTuple):
             for k, outcome in outcomes:
                 results[k], tries[k] = outcome, tries[k] - 1
                 is_failure = isinstance(outcome, Failure)
-                if is_failure and (not self.is_tolerant or isinstance(outcome.error, InputError)):
+                if is_failure and not self.is_tolerant:
                     raise _explained(outcome.error)
-                if tries[k] and (is_failure or (isinstance(outcome, Scores) and outcome.failed)):
+                if tries[k] and (is_failure or getattr(outcome, "failed", None)):
                     todo.appendleft(k)
         if not all(isinstance(x, Failure) for x in results):
             crew.has_succeeded, crew.streak = True, 0

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 import threading
 import weakref
@@ -18,10 +19,10 @@ from neuroevo.models.population import Population
 from neuroevo.networks.evolvable import Evolvable
 from neuroevo.problems.scores import Scores, told_scores
 from neuroevo.run.desk import ByCaller, Closed, Desk
-from neuroevo.run.evolve import evolve
+from neuroevo.run.evolve import checked_callbacks, evolve
 from neuroevo.run.loop import Callback
 from neuroevo.run.registry import StrategyLike
-from neuroevo.run.result import Result
+from neuroevo.run.result import Result, Status
 from neuroevo.run.state import N
 
 
@@ -66,6 +67,10 @@ class AskTell(Generic[N]):
         statistics: bool = False,
     ) -> None:
         problem = ByCaller(noisy)
+        self._luck: tuple[object, Any] = (
+            None,
+            None,
+        )  # A population, and its generator's first state.
         run = functools.partial(
             evolve,
             *(strategy, network, problem, budget, seed),
@@ -73,7 +78,7 @@ class AskTell(Generic[N]):
             target_loss=target_loss,
             max_seconds=max_seconds,
             total_steps=total_steps,
-            callbacks=callbacks,
+            callbacks=[_Relayed(problem.desk, x) for x in checked_callbacks(callbacks)],
             progress=progress,
             start=start,
             statistics=statistics,
@@ -90,9 +95,25 @@ class AskTell(Generic[N]):
             self.close()
             raise
 
+    def _wait(self) -> None:
+        """Wait until the run needs scores or has ended, and call its callbacks meanwhile."""
+        desk = self._desk
+        while desk.is_callers_turn.wait() and (errand := desk.errand):
+            desk.errand, outcome = None, Future[object]()
+            try:
+                outcome.set_result(errand())
+            except BaseException as error:
+                outcome.set_exception(error)
+            self._reply(outcome)
+
+    def _reply(self, reply: object) -> None:
+        with interrupt_put_off():
+            self._desk.is_callers_turn.clear()
+            self._desk.replies.put(reply)
+
     def _offered(self) -> Population | None:
         """Wait for the run, and return its next population; or raise the error that ended it."""
-        self._desk.is_callers_turn.wait()
+        self._wait()
         if self._desk.offered is None:
             self.close()
             self._end.result()
@@ -106,10 +127,16 @@ class AskTell(Generic[N]):
     def ask(self) -> Population:
         """Return the networks to score. Until `tell`, every call returns the same population.
 
+        Its memories are then empty again and its `rng` starts over, so a game can be played anew.
         Its size can vary, since networks that are only scored again come after the new ones.
         """
         if (population := self._offered()) is None:
             raise InputError("The run has ended, so there is nothing to ask for. Check `done`.")
+        if population.rng:
+            if population is not self._luck[0]:
+                self._luck = population, population.rng.bit_generator.state
+            population.rng.bit_generator.state = self._luck[1]
+        population.reset()
         self._desk.note_asked()
         return population
 
@@ -129,20 +156,28 @@ class AskTell(Generic[N]):
         if not self._desk.was_asked:
             raise InputError("No population waits for its losses. Call ask() before each tell().")
         scores = told_scores(losses, len(population), "tell()", measures)
-        with interrupt_put_off():
-            self._desk.is_callers_turn.clear()
-            self._desk.replies.put(scores)
+        if self._desk.so_far.run.total_steps and "steps" not in {
+            *scores.measures,
+            *(scores.work or ()),
+        }:
+            raise InputError(
+                'total_steps needs each network\'s steps: tell(losses, {"steps": steps}).'
+            )
+        self._reply(scores)
         self._offered()
 
     @property
     def result(self) -> Result[N]:
         """The final result; or, before the run has ended, the result so far."""
-        self._desk.is_callers_turn.wait()
+        self._wait()
         if self._end.done() and not self._end.exception() and (final := self._end.result()):
             return final
         if not self._desk.so_far.generations:
             raise InputError("There is no result until the first generation has its losses.")
-        return self._desk.so_far.result()
+        result = self._desk.so_far.result()  # The run has paid for a population that is not told.
+        evaluations = int(result.history["evaluations"][-1])
+        status: Status = "callback" if self._desk.is_closed else "running"
+        return dataclasses.replace(result, evaluations=evaluations, status=status)
 
     def close(self) -> None:
         """End the run where it is. Its checkpoint and its result so far remain."""
@@ -155,6 +190,18 @@ class AskTell(Generic[N]):
         self.close()
 
 
+class _Relayed:
+    """A callback that the run's thread has the caller's thread call."""
+
+    def __init__(self, desk: Desk, callback: Callback) -> None:
+        self._call = functools.partial(desk.in_callers_thread, callback)
+        if ending := getattr(callback, "on_run_end", None):
+            self.on_run_end = functools.partial(desk.in_callers_thread, ending)
+
+    def __call__(self, result: Result[Any]) -> object:
+        return self._call(result)
+
+
 def _work(run: Callable[[], Any], desk: Desk, end: Future[Any]) -> None:
     try:
         end.set_result(run())
@@ -162,11 +209,12 @@ def _work(run: Callable[[], Any], desk: Desk, end: Future[Any]) -> None:
         end.set_result(None)
     except BaseException as error:
         end.set_exception(error)
-    desk.offered = None
+    desk.offered = desk.errand = None
     desk.is_callers_turn.set()
 
 
 def _close(desk: Desk, thread: threading.Thread) -> None:
+    desk.is_closed = True
     desk.replies.put(None)
     if thread.is_alive() and thread is not threading.current_thread():
         thread.join()

@@ -1,5 +1,6 @@
 """The desk at which a run, in a thread of its own, waits for the caller of `AskTell`."""
 
+import functools
 import queue
 import threading
 import time
@@ -31,7 +32,9 @@ class Desk:
         is_callers_turn: Set while the run waits for scores, and once it has ended.
         offered: The population that waits for its scores, or None once the run has ended.
         was_asked: Whether the caller has had that population, maybe in an earlier process.
-        replies: Takes the caller's `Scores`, or None to close the run.
+        errand: A call that the run wants made in the caller's thread, in place of any scores.
+        replies: Takes the caller's `Scores`, an errand's future, or None to close the run.
+        is_closed: Whether the caller has left.
     """
 
     so_far: Progress
@@ -39,7 +42,9 @@ class Desk:
     def __init__(self) -> None:
         self.is_callers_turn, self.was_asked = threading.Event(), False
         self.offered: Population | None = None
-        self.replies: queue.SimpleQueue[Scores | None] = queue.SimpleQueue()
+        self.errand: Callable[[], object] | None = None
+        self.replies: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        self.is_closed = False
         self._saved: Checkpoint | None = None
 
     def serve(
@@ -64,14 +69,25 @@ class Desk:
                 saved.amend(self.so_far)
         self._holding.close()
         self.offered, paused = population, time.perf_counter()
-        self.is_callers_turn.set()
-        if (scores := self.replies.get()) is None:
-            raise Closed
+        scores: Scores = self._reply()
         self.so_far.run.journal.began += time.perf_counter() - paused
         self._holding.enter_context(self._hold())
         if saved:
             saved.told.note(scores)
         return scores
+
+    def _reply(self) -> Any:
+        self.is_callers_turn.set()
+        if (reply := self.replies.get()) is None:
+            raise Closed
+        return reply
+
+    def in_callers_thread(self, function: Callable[[Any], object], argument: Any) -> object:
+        """Have the caller make a call, since a window or a database may belong to its thread."""
+        if self.is_closed:
+            return function(argument)
+        self.errand = functools.partial(function, argument)
+        return self._reply().result()
 
     def note_asked(self) -> None:
         """Note that the caller has the population, so that a later process may tell its scores."""

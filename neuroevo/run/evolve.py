@@ -86,7 +86,7 @@ def evolve(
     >>> xor.predict(result.network, X)
     array([0, 1, 1, 0])
     """
-    observers = _checked_callbacks(callbacks)
+    observers = checked_callbacks(callbacks)
     method, prepared = _checked(strategy, network, problem)
     earlier = [] if start is None else _checked_start(start, method, prepared, problem)
     limits = _limits(method, budget, target_loss, max_seconds, total_steps)
@@ -224,7 +224,8 @@ def _for_one_run(problem: Problem) -> Problem:
     return problem
 
 
-def _checked_callbacks(callbacks: Iterable[Callback]) -> list[Callback]:
+def checked_callbacks(callbacks: Iterable[Callback]) -> list[Callback]:
+    """Return the callbacks as a list, or raise if any is no function."""
     listed = list(callbacks) if isinstance(callbacks, Iterable) else [None]
     observers = [callback for callback in listed if callable(callback)]
     if len(observers) < len(listed):

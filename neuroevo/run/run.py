@@ -185,7 +185,7 @@ class Run:
         if scores.measures:
             journal.measured.append((candidates, scores))
             if self.total_steps and "steps" in scores.measures.keys() - (scores.work or ()):
-                self._count({"steps": int(np.nansum(scores.measures["steps"]))})
+                self._count({"steps": int(np.nan_to_num(scores.measures["steps"], posinf=0).sum())})
         if not self.met_finite:
             self._note_finite(bool((losses < np.inf).any()))
         if problem.noisy:

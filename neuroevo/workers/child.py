@@ -13,10 +13,10 @@ from typing import Any
 
 import cloudpickle
 
+from neuroevo.base.timer import timed
 from neuroevo.checks import InputError
 
 GREETING = b"neuroevo worker\n"
-_YEAR = 365 * 86_400  # A much longer time overflows the timer.
 
 _folder: Path | None = None
 
@@ -33,18 +33,13 @@ def time_limit(seconds: float | None) -> Iterator[None]:
     """Within a task, end the worker if the block takes longer than `seconds`.
 
     The task then fails with a `WorkerTimeoutError`. Use this to give one task its own limit, or to
-    leave its preparation out of the limit. It replaces the pool's `timeout` for that task.
+    leave its preparation out of the limit. Within the block it replaces the pool's `timeout`.
     """
     if seconds is None:
         yield
         return
-    with (worker_folder() / "trace").open("a") as trace:
-        # This timer needs no GIL, so it also ends compiled code.
-        faulthandler.dump_traceback_later(min(seconds, _YEAR), file=trace, exit=True)
-        try:
-            yield
-        finally:
-            faulthandler.cancel_dump_traceback_later()
+    with (worker_folder() / "trace").open("a") as trace, timed((seconds, trace)):
+        yield
 
 
 def main(output: int = 2) -> None:

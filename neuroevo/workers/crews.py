@@ -4,6 +4,7 @@ import functools
 import os
 import pickle
 import shutil
+import sys
 import tempfile
 import time
 import uuid
@@ -133,7 +134,7 @@ class ExecutorCrew(Crew):
         self._under_way: set[Future[Any]] = set()
         self._client = self._dask_client(given)
         self._executor = self._client.get_executor(pure=False) if self._client else given
-        self._lease = None
+        self._lease, self._is_empty = None, False
         if contains:
             with interrupt_put_off():
                 guards = [current_guard()]  # It removes the folder if this process is killed.
@@ -162,10 +163,9 @@ class ExecutorCrew(Crew):
             # Dask gives each call to a worker at once, where it may wait behind a slow one.
             if slots := sum(self._client.nthreads().values()):
                 return slots, slots
-            warnings.warn("The Dask cluster has no workers. The run waits for one.", stacklevel=1)
             return 1, count
         slots = getattr(self._executor, "_max_workers", None)  # Most executors have this.
-        return (slots, 2 * slots) if slots else (os.cpu_count() or 1, count)
+        return (slots, slots) if slots else (os.cpu_count() or 1, count)
 
     def outcomes(self, work: Any, arguments: Any, items: Sequence[Any], todo: Todo) -> Outcomes:
         slots, window = self._slots(len(items))
@@ -187,14 +187,22 @@ class ExecutorCrew(Crew):
                 future: Future[Any] = self._executor.submit(pickle.loads, task)
             return future
 
-        for number, future in _finished(submit, todo, window, self._under_way):
-            if isinstance(reply := _reply(future), Failure):
+        for number, future in _finished(submit, todo, window, self._under_way, self._check_workers):
+            if isinstance(reply := _reply(future, bool(self._lease)), Failure):
                 yield number, reply
             elif reply is None:
                 missed.add(number)
                 todo.appendleft(number)
             else:
                 yield number, _outcome(functools.partial(unpacked_outcome, *reply))
+
+    def _check_workers(self) -> None:
+        """Tell of an empty Dask cluster, but go on waiting: a batch queue may yet fill it."""
+        was_empty = self._is_empty
+        with suppress(Exception):  # If the cluster has gone, the calls will say so.
+            self._is_empty = bool(self._client) and not self._client.nthreads()
+        if self._is_empty and not was_empty:
+            print("The Dask cluster has no workers. The run waits for one.", file=sys.stderr)
 
     def _end_children(self, lease: Path) -> None:
         """Tell the workers that the run is over, and wait until their children have ended."""
@@ -220,15 +228,18 @@ def _packed(function: Callable[..., Any], *arguments: Any) -> bytes:
     return pickle.dumps(Call())
 
 
-def _reply(future: Future[Any]) -> Any:
+def _reply(future: Future[Any], is_contained: bool) -> Any:
     """Return what `serve` returned. An error here is the executor's, and not the call's."""
     try:
         return future.result()
     except CancelledError:
-        raise InputError("The executor cancelled a call. It may have been shut down.") from None
+        return Failure(InputError("The executor cancelled a call. It may have been shut down."))
     except BrokenExecutor as error:
-        error.add_note("With retries=, each call gets a process whose death the run survives.")
+        if not is_contained:
+            error.add_note("With retries=, each call gets a process whose death the run survives.")
         raise
+    except WorkerError as error:
+        return Failure(error)
     except Exception as error:
         if type(error).__name__ != "KilledWorker":
             raise
@@ -243,7 +254,11 @@ def _outcome(call: Callable[[], Any]) -> Any:
 
 
 def _finished(
-    submit: Callable[[int], Future[Any]], todo: Todo, window: int, under_way: set[Future[Any]]
+    submit: Callable[[int], Future[Any]],
+    todo: Todo,
+    window: int,
+    under_way: set[Future[Any]],
+    while_waiting: Callable[[], object] = lambda: None,
 ) -> Iterator[tuple[int, Future[Any]]]:
     """Do as `as_finished` does, and cancel the calls that wait if the caller stops early."""
 
@@ -252,7 +267,7 @@ def _finished(
         return future
 
     try:
-        for number, future in as_finished(noted, todo, window):
+        for number, future in as_finished(noted, todo, window, while_waiting):
             under_way.discard(future)
             yield number, future
     finally:

@@ -43,6 +43,7 @@ class Guard:
 
     Attributes:
         folder: A temporary folder. Each worker has a folder `PID.worker` in it.
+        pipe: The guard acts once this is written to, or closed.
     """
 
     _parent: int | None = None
@@ -51,6 +52,7 @@ class Guard:
         self.folder = Path(tempfile.mkdtemp(prefix="neuroevo-"))
         self._process = start_apart("-I", "-S", __file__, str(self.folder))
         self._parent = os.getpid()
+        self.pipe: Any = self._process.stdin
 
     def __del__(self) -> None:
         if self._parent == os.getpid():  # A forked copy must leave the parent's workers alone.
@@ -61,6 +63,16 @@ def current_guard() -> Guard:
     """Return this process's guard, and start one if none is in use."""
     return _guards.get(os.getpid()) or _guards.setdefault(os.getpid(), Guard())
 
+
+def _let_go_in_a_fork() -> None:
+    """A forked copy that kept a guard's pipe open would hide the parent's death from the guard."""
+    for guard in list(_guards.values()):
+        with suppress(OSError, ValueError), Path(os.devnull).open("wb") as nothing:
+            os.dup2(nothing.fileno(), guard.pipe.fileno())
+
+
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=_let_go_in_a_fork)
 
 if __name__ == "__main__":
     signal.signal(signal.SIGTERM, signal.SIG_IGN)  # A batch system sends it to all processes.

@@ -9,6 +9,7 @@ import pickle
 import threading
 import time
 import uuid
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
@@ -29,6 +30,7 @@ _IDLE_SECONDS = 60.0
 _lock, _own = threading.Lock(), threading.local()
 _parcels: dict[str, bytes] = {}
 _hosts: dict[str, "_Host"] = {}
+_ended: deque[str] = deque(maxlen=100)  # The leases of runs that are known to be over.
 
 
 def apply(work: bytes, arguments: bytes, item: bytes, timeout: float | None) -> Any:
@@ -70,7 +72,7 @@ def serve(
     if lease is None:
         with one_blas_thread():
             return packed_outcome(lambda: apply(work, arguments, item, None))
-    if Path(lease).exists() and not Path(lease, "open").exists():
+    if lease in _ended or (Path(lease).exists() and not Path(lease, "open").exists()):
         return None  # The run has ended, and nobody waits for this.
     with _children_of(lease) as pool:
         return packed_outcome(pool.submit(apply, work, arguments, item, timeout).result)
@@ -78,6 +80,7 @@ def serve(
 
 def release(lease: str) -> None:
     """End this process's children of the run that has this folder."""
+    _ended.append(lease)
     if host := _hosts.get(lease):
         host.is_released.set()
         host.join()
@@ -117,6 +120,8 @@ class _Host(threading.Thread):
             is_over = self._sees_folder and not Path(self._lease, "open").exists()
             with _lock:
                 is_idle = not self.calls and time.monotonic() - self.last_used > _IDLE_SECONDS
+                if is_over:
+                    _ended.append(self._lease)
                 if is_over or is_idle:
                     self.is_released.set()
         self.pool.kill()

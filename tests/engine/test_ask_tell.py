@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from neuroevo import AskTell, Fitness, InputError, Network, evolve
+from neuroevo import AskTell, Fitness, InputError, Network, Recurrent, evolve
 from neuroevo_strategies import CMAES, GA, NEAT, PSO, Layered
 
 NETWORK = Network([2, 2, 1])
@@ -145,10 +145,52 @@ def test_leaving_early_keeps_the_result_so_far_and_no_thread():
     with AskTell(PSO(6), NETWORK, seed=0) as search:
         search.tell(losses := misses(search.ask())["loss"])
         search.ask()
-    assert (search.done, search.result.loss) == (True, losses.min())
+    assert (search.done, search.result.loss, search.result.evaluations) == (True, losses.min(), 6)
     AskTell(PSO(6), NETWORK).ask()  # It is dropped without being closed.
     gc.collect()
     assert threading.active_count() == before
+
+
+def test_asking_again_starts_the_game_anew():
+    def game(population):
+        return population.step([population.rng.random()]).tolist()
+
+    with AskTell(PSO(6), Recurrent([1, 2, 1]), seed=0, noisy=True) as search:
+        assert game(search.ask()) == game(search.ask())
+
+
+def test_callbacks_run_in_the_users_thread_and_may_stop_the_run():
+    class Watch(list):
+        def __call__(self, result):
+            self.append((threading.current_thread(), search.result.loss == result.loss))
+            return len(self) == 2
+
+        def on_run_end(self, result):
+            self.append((threading.current_thread(), result.status == "callback"))
+
+    search = AskTell(PSO(6), NETWORK, seed=0, callbacks=[watch := Watch()])
+    played(search)
+    assert watch == [(threading.current_thread(), True)] * 3
+    with pytest.raises(ZeroDivisionError):
+        played(AskTell(PSO(6), NETWORK, callbacks=[lambda result: 1 / 0]))
+
+
+def test_total_steps_need_the_steps_to_be_told():
+    with AskTell(PSO(6), NETWORK, seed=0, total_steps=100) as search:
+        with pytest.raises(InputError, match="total_steps needs"):
+            search.tell([0.0] * len(search.ask()))
+        while not search.done:
+            search.tell([0.0] * (size := len(search.ask())), {"steps": [10] * size})
+    assert (search.result.status, search.result.counts["steps"]) == ("steps", 120)
+
+
+def test_a_checkpoint_stays_where_it_is_if_the_game_changes_the_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "level").mkdir()
+    search = AskTell(PSO(6), NETWORK, 12, checkpoint="run.npz")
+    monkeypatch.chdir("level")
+    played(search)
+    assert [x.name for x in tmp_path.rglob("*") if x.is_file()] == ["run.npz"]
 
 
 def test_the_users_time_and_threads_are_the_users_own(monkeypatch):

@@ -18,7 +18,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from neuroevo import Control, Fitness, InputError, Network, Scores, evolve
+from neuroevo import Control, Fitness, InputError, Network, Scores, compiled, evolve
 from neuroevo.storage import fingerprint
 from neuroevo.workers import WorkerTimeoutError
 from neuroevo_strategies import GA, NEAT, PSO, Layered
@@ -175,9 +175,21 @@ def test_a_simulator_that_breaks_for_good_ends_the_run():
     assert "in a row failed" in caught.value.__notes__[-1]
 
 
-def test_a_wrong_return_value_is_a_mistake_and_no_failure():
+def test_a_simulator_that_diverges_fails_only_its_candidate():
+    assert run(failing_at({9}, lambda: NETWORK.initialized(0)([np.inf, 0])), retries=0).failed == 1
+
+
+def test_a_function_that_always_returns_the_wrong_thing_ends_the_run():
     with pytest.raises(InputError, match='must have the key "loss"'):
-        run(failing_at({9}, dict), retries=3)
+        run(lambda network, rng: {}, retries=3)
+
+
+@pytest.mark.slow
+def test_compiling_is_no_part_of_a_timeout():
+    def fn(network, rng):  # Loading Numba alone takes longer than the timeout.
+        return compiled(lambda x: x * x)(2.0)
+
+    assert Fitness(fn, noisy=True, timeout=0.2).evaluate(NETWORK.initialized(0)) == 4
 
 
 @pytest.mark.parametrize(

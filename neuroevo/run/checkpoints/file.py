@@ -63,7 +63,8 @@ class Checkpoint:
     ) -> None:
         if not isinstance(path, str | PathLike) or Path(path).is_dir():
             raise InputError(f"checkpoint must be a file's path, such as 'run.npz', not {path!r}.")
-        self._path, self._limits, self.seed = Path(path), limits, seed
+        # A simulator may change the current folder.
+        self._path, self._limits, self.seed = Path(path).absolute(), limits, seed
         self._arguments = {"strategy": strategy, "network": network}
         self._settings = Settings(strategy, [network, *earlier] if earlier else network, problem)
         self._network_words = "network or start" if earlier else "network"
