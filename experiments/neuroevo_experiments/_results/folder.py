@@ -10,6 +10,7 @@ from typing import TypeVar
 from neuroevo import InputError
 from neuroevo.storage import NewerFormat, locked
 from neuroevo_experiments._files import write_file
+from neuroevo_experiments._results.checkpoints import Checkpoints
 from neuroevo_experiments._results.plan import VERSION, Key, Plan
 from neuroevo_experiments._results.record import Record
 from neuroevo_experiments._results.report_files import ReportFiles
@@ -26,11 +27,13 @@ class Store:
 
     Attributes:
         write_error: Why something is not in the folder, or None if all is.
+        checkpoints: Those of the unfinished runs, while a folder is claimed.
     """
 
     def __init__(self, plan: Plan, folder: Path | None) -> None:
         self.plan, self.folder = plan, folder
         self.write_error: OSError | None = None
+        self.checkpoints: Checkpoints | None = None
         self._records: dict[str, Record] = {}
         self._is_plan_saved = True
 
@@ -56,7 +59,8 @@ class Store:
                 self._is_plan_saved = True
             while name := next(iter(self._records), None):
                 self._records[name].save(self.folder / "runs" / name)
-                del self._records[name]
+                if self._records.pop(name).network and self.checkpoints:
+                    self.checkpoints.drop(name)
             self.write_error = None
         except OSError as error:
             self.write_error = error
@@ -123,10 +127,12 @@ class Store:
                 for unfinished in (self.folder / place).glob(f".{'[0-9a-f]' * 16}*.partial"):
                     unfinished.unlink()
             ReportFiles(self.folder).save_index()
+            self.checkpoints = Checkpoints(self.folder)
             try:
                 yield
             finally:
                 self._write()
+                self.checkpoints.close()
 
 
 def read_plan(folder: Path) -> Plan:

@@ -1,6 +1,5 @@
 """A study's settings, checked and made into tasks, strategies and a plan."""
 
-import functools
 import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -30,7 +29,7 @@ from neuroevo_experiments._study.checking import (
 from neuroevo_experiments._study.libraries import libraries_of, libraries_of_environment
 from neuroevo_experiments._study.options import described
 from neuroevo_experiments._tasks.grid import MAX_CELLS, as_keywords, label_of, shown
-from neuroevo_experiments._tasks.outcome import outcome
+from neuroevo_experiments._tasks.outcome import Outcome
 from neuroevo_experiments._tasks.spec import MAX_RUNS, Entry, StudySpec, TaskSpec
 from neuroevo_experiments._tasks.task import Task, task_of
 from neuroevo_experiments._workers.jobs import Job, Packer
@@ -59,7 +58,7 @@ class Cell:
 
     def job(self, seed: int) -> Job:
         sources = self.sources._replace(digests=self.sources.digests | self.changed)
-        work = functools.partial(outcome, self.libraries)
+        work = Outcome(self.labels, self.libraries, self.own_libraries)
         return Job(file_name(self.digest, seed), self.task, self.strategy, seed, sources, work)
 
 

@@ -19,6 +19,8 @@ from neuroevo_experiments._workers.local import OneJob, SeveralJobs
 
 Runner = OneJob | SeveralJobs | Cluster
 
+_TIMED_OUT = "Timeout: stopped after"
+
 
 class Execution:
     """Does the runs that a study's store lacks, and stores each as it ends.
@@ -43,7 +45,7 @@ class Execution:
     ) -> None:
         self._design, self._store, self._plan, self._progress = design, store, store.plan, progress
         self._runner, self._reuse = runner, Reuse(design, store, self._replayed, reuse)
-        self._redone = redone
+        self._redone, self._unfinished = redone, set[str]()
 
     def complete(self) -> None:
         """Do the tuning trials and the untuned runs, and then the runs with tuned settings."""
@@ -54,6 +56,8 @@ class Execution:
             self._say(news)
             if missing:
                 self._do(missing)
+        if saved := self._store.checkpoints:  # Any others are of other settings or seeds.
+            saved.keep_only(self._unfinished)
         if unused := self._store.count_unused():
             self._say([f"Ignoring {several(unused, 'stored run')} of other settings or seeds."])
 
@@ -89,6 +93,8 @@ class Execution:
     def _put(self, name: str, record: Record) -> None:
         store, was_writable = self._store, not self._store.unsaved
         store.put(name, record)
+        if store.unsaved or not record.network:
+            self._unfinished.add(name)
         if was_writable and store.write_error:
             print(
                 f"\nCannot write to {store.folder}: {store.write_error.strerror}. The study goes "
@@ -102,6 +108,8 @@ class Execution:
 
     def _do(self, jobs: list[Job]) -> None:
         runner = self._runner()
+        if saved := self._store.checkpoints:
+            jobs = [job._replace(slot=saved.slot(job.name)) for job in jobs]
         with tqdm(total=len(jobs), unit="run", disable=not self._progress, smoothing=0) as bar:
             for job, record in runner.outcomes(jobs):
                 name = self._design.cell_of(job).labels["task"]
@@ -112,6 +120,9 @@ class Execution:
                     "strategy": repr(job.strategy),
                     "seed": job.seed,
                 }
+                if record.row.get("error", "").startswith(_TIMED_OUT):
+                    # The worker of a resumed run knows only the part of the timeout that was left.
+                    record.row["error"] = f"{_TIMED_OUT} {job.task.spec.timeout:g} s"
                 self._put(job.name, dataclasses.replace(record, settings=settings))
                 bar.set_postfix_str(f"tuning on {name}" if job.task.tunes else name, refresh=False)
                 bar.update()

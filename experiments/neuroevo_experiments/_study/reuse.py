@@ -66,7 +66,33 @@ class Reuse:
             news.append(
                 f"{doubt} Redoing {several(n, 'run')}. If that cannot matter, give --reuse."
             )
+        news += self._sort_checkpoints(new, wanted.keys() - asked)
         return list(wanted.values()), news + (self.notes if reused else [])
+
+    def _sort_checkpoints(self, jobs: dict[str, Job], resumable: set[str]) -> list[str]:
+        """Drop those of the jobs' checkpoints that may not be resumed, and say what becomes of all.
+
+        --reuse keeps no checkpoint of other code, since that run would be a mixture of two.
+        """
+        if not (saved := self.store.checkpoints):
+            return []
+        for name in (saved.found & jobs.keys()) - resumable:
+            saved.drop(name)
+        causes = Counter[str]()
+        for name in sorted(saved.found & resumable):
+            doubt = "A checkpoint is damaged."
+            if notes := saved.slot(name).notes():
+                edits = jobs[name].sources.changes_since(notes["code"])
+                doubt = f"There was a change to {listed(edits)}." if edits else ""
+            if doubt:
+                saved.drop(name)
+            causes[doubt] += 1
+        return [
+            f"{doubt} Beginning {several(n, 'unfinished run')} anew."
+            if doubt
+            else f"Resuming {several(n, 'unfinished run')}."
+            for doubt, n in causes.most_common(_MOST_CAUSES)
+        ]
 
     @property
     def notes(self) -> list[str]:

@@ -4,7 +4,7 @@ import functools
 import time
 import traceback
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,7 @@ from neuroevo_experiments._results.record import (
 )
 from neuroevo_experiments._results.rows import column_of
 from neuroevo_experiments._tasks.run_replay import samples_of
+from neuroevo_experiments._tasks.saving import Saver
 from neuroevo_experiments._tasks.setting import score_by
 from neuroevo_experiments._tasks.task import Task
 from neuroevo_experiments._tasks.warming import warm_up_on
@@ -44,20 +45,47 @@ def failure(error: BaseException) -> Record:
     return Record({"error": text}, traceback="".join(traceback.format_exception(error)))
 
 
-def outcome(libraries: frozenset[str], task: Task, strategy: Strategy[Any], seed: int) -> Record:
-    """Do one run and record it with the versions of `libraries`. The test comes after the run."""
+@dataclass(frozen=True)
+class Outcome:
+    """The work of a run, as a `Replay` is that of a check.
+
+    Attributes:
+        labels: The labels of the run's "task" and its "strategy".
+        libraries: The libraries whose versions the run's record keeps, beyond the base ones.
+        own_libraries: For a strategy that is not built in, the libraries that it uses; else None.
+    """
+
+    labels: dict[str, str]
+    libraries: frozenset[str]
+    own_libraries: frozenset[str] | None
+
+    def label_with(self, seed: int) -> str:
+        return f"The run of {self.labels['strategy']} on {self.labels['task']} with seed {seed}"
+
+    def __call__(
+        self, task: Task, strategy: Strategy[Any], seed: int, saver: Saver | None = None
+    ) -> Record:
+        return _outcome(self, task, strategy, seed, saver)
+
+
+def _outcome(
+    work: Outcome, task: Task, strategy: Strategy[Any], seed: int, saver: Saver | None
+) -> Record:
+    """Do one run and record it. The test comes after the run."""
     setting, spec = task.setting(seed), task.spec
     warm_up_on(setting, strategy)
-    seen: list[Snapshot] = []
+    seen, versions = list[Snapshot](), _versions_for(task, work.libraries)
 
     def watch(so_far: Result[Any]) -> None:
         # Holding and testing every member is costly, and only a search for topologies reports it.
         seen.append((so_far.network, so_far.population if strategy.changes_topology else ()))
 
+    if saver:
+        saver.begin(work.label_with(seed), versions, spec.snapshots)
     began = time.process_time()
-    result = task.evolve(strategy, setting, seed, [watch] if spec.snapshots else [])
-    cpu_seconds, test = time.process_time() - began, _scoring("test", setting.test)
-    scores, costs = {}, {}
+    result = task.evolve(strategy, setting, seed, [watch] if spec.snapshots else [], saver)
+    cpu_seconds = saver.spent() if saver else time.process_time() - began
+    test, scores, costs = _scoring("test", setting.test), {}, {}
     for name, given, score in (
         ("validation_score", setting.validate, _scoring("validate", setting.validate)),
         ("test_score", setting.test, test),
@@ -94,7 +122,7 @@ def outcome(libraries: frozenset[str], task: Task, strategy: Strategy[Any], seed
         storable(result.network),
         front,
         names,
-        versions=_versions_for(task, libraries),
+        versions=versions,
         restorable=can_restore(result.network, start_of(setting.network, seed)),
         processor=processor(),
         measures={column_of(name): float(value) for name, value in measures.items()},

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from neuroevo import Episodic, InputError, Network, Result, Strategy, checks, evolve
+from neuroevo import Autosave, Episodic, InputError, Network, Result, Strategy, checks, evolve
 from neuroevo.storage import fingerprint
 from neuroevo_experiments._data.arrays import dataset_of
 from neuroevo_experiments._data.catalogue import dataset_names, load_dataset
@@ -144,7 +144,12 @@ class Task:
         return found
 
     def evolve(
-        self, strategy: Strategy[Any], setting: Setting, seed: int, callbacks: list[Any]
+        self,
+        strategy: Strategy[Any],
+        setting: Setting,
+        seed: int,
+        callbacks: list[Any],
+        checkpoint: Autosave | None = None,
     ) -> Result[Any]:
         """Run a strategy on a setting, within the task's limits."""
         return evolve(
@@ -156,6 +161,7 @@ class Task:
             target_loss=self.spec.target_loss,
             max_seconds=self.spec.max_seconds,
             callbacks=callbacks,
+            checkpoint=checkpoint,
             statistics=self.spec.statistics,
         )
 

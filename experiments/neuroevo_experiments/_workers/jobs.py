@@ -11,6 +11,7 @@ from neuroevo_experiments._code.origins import root_of
 from neuroevo_experiments._code.reach import Reach
 from neuroevo_experiments._code.sources import Sources
 from neuroevo_experiments._code.workspace import Workspace
+from neuroevo_experiments._results.checkpoints import Slot
 from neuroevo_experiments._tasks.outcome import Work
 from neuroevo_experiments._tasks.run_replay import Replay
 from neuroevo_experiments._tasks.task import Task
@@ -29,6 +30,7 @@ class Job(NamedTuple):
     seed: int
     sources: Sources
     work: Work
+    slot: Slot | None = None
 
 
 class Shipment(NamedTuple):
@@ -99,7 +101,7 @@ class Packer:
         timeout = job.task.spec.timeout
         if timeout and isinstance(job.work, Replay):
             timeout *= _REPLAY_TIMEOUTS
-        rest = self.packed(job.strategy), job.seed, job.sources, job.work, timeout
+        rest = self.packed(job.strategy), job.seed, job.sources, job.work, timeout, job.slot
         return self.packed(job.task), pickle.dumps(rest)
 
     def _packed(self, value: object) -> bytes:

@@ -10,9 +10,9 @@ from pathlib import Path
 from neuroevo import InputError
 from neuroevo.workers import Pool, as_finished
 from neuroevo_experiments._results.record import Record
-from neuroevo_experiments._tasks.outcome import attempt
 from neuroevo_experiments._tasks.warming import warm_up
 from neuroevo_experiments._workers.jobs import Job, Packer
+from neuroevo_experiments._workers.resuming import do_job
 from neuroevo_experiments._workers.serving import record_of, serve, watched
 
 
@@ -66,7 +66,9 @@ class OneJob:
             with suppress(OSError):  # The disk may be full.
                 self._marker.write_text(job.name)
         try:
-            run = functools.partial(attempt, job.work, job.task, job.strategy, job.seed)
+            run = functools.partial(
+                do_job, job.work, job.task, job.strategy, job.seed, None, job.slot
+            )
             return watched(run, job.sources, self._packer.workspace.reads)
         finally:
             if self._marker:

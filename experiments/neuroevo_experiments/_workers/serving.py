@@ -11,31 +11,35 @@ from pathlib import Path
 from typing import Any
 
 from neuroevo import InputError
-from neuroevo.workers import WorkerError, time_limit, worker_folder
+from neuroevo.workers import WorkerError, worker_folder
 from neuroevo_experiments._code.environments import register
 from neuroevo_experiments._code.reach import Reach
 from neuroevo_experiments._code.reads import Reads
 from neuroevo_experiments._code.sources import Sources
 from neuroevo_experiments._code.workspace import Workspace
+from neuroevo_experiments._results.checkpoints import Slot
 from neuroevo_experiments._results.record import Record
-from neuroevo_experiments._tasks.outcome import Work, attempt, failure
+from neuroevo_experiments._tasks.outcome import Work, failure
 from neuroevo_experiments._tasks.warming import warm_up
 from neuroevo_experiments._workers.jobs import Shipment
 from neuroevo_experiments._workers.pickling import unpickled
+from neuroevo_experiments._workers.resuming import Code, do_job
 
 _DID_NOT_TRAVEL = " (It did not travel. Give the path of a disk that all share.)"
 
 
 def watched(
-    run: Callable[[], Record], sources: Sources, reads: Reads, root: Path | None = None
+    run: Callable[[Code], Record], sources: Sources, reads: Reads, root: Path | None = None
 ) -> Record:
     """Call `run`, and add to its record the digests of the user's code and of the files it read.
 
     Args:
+        run: Is given a function that returns those digests so far.
         root: On a cluster, the folder that holds the worker's copy of the user's files.
     """
-    record = reads.watch(run) if sources.modules else run()
-    return replace(record, code=sources.with_files(reads, root))
+    code = functools.partial(sources.with_files, reads, root)
+    record = reads.watch(run, code) if sources.modules else run(code)
+    return replace(record, code=record.code | code())
 
 
 def serve(shipment: bytes, task: bytes, rest: bytes) -> Record:
@@ -71,19 +75,25 @@ class _Server:
         return unpickled(task)
 
     def do(
-        self, task: bytes, strategy: bytes, seed: int, sources: Sources, work: Work, timeout: Any
+        self,
+        task: bytes,
+        strategy: bytes,
+        seed: int,
+        sources: Sources,
+        work: Work,
+        timeout: float | None,
+        slot: Slot | None,
     ) -> Record:
         """Load the job and do it. Only the work itself counts towards the timeout."""
 
-        def run() -> Record:
+        def run(code: Code) -> Record:
             try:
                 loaded_task = self._task(task)
                 self._set_variables(sources.modules)
                 warm_up(loaded_strategy := unpickled(strategy))
             except (Exception, SystemExit) as error:
                 return failure(error)
-            with time_limit(timeout):
-                record = attempt(work, loaded_task, loaded_strategy, seed)
+            record = do_job(work, loaded_task, loaded_strategy, seed, timeout, slot, code)
             if self._root and record.row.get("error", "").startswith("FileNotFound"):
                 record.row["error"] += _DID_NOT_TRAVEL
             return record

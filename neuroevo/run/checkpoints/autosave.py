@@ -1,0 +1,125 @@
+"""A checkpoint for a program that does many runs, and wants only the long ones kept."""
+
+import time
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from neuroevo import checks
+from neuroevo.checks import InputError
+from neuroevo.networks.evolvable import Evolvable
+from neuroevo.problems.replay import draws_samples
+from neuroevo.run.checkpoints.file import VERSION, Checkpoint
+from neuroevo.run.checkpoints.known_code import Code
+from neuroevo.run.checkpoints.snapshot import snapshot
+from neuroevo.run.checkpoints.witness import renewed
+from neuroevo.run.progress import Progress
+from neuroevo.run.result import Result
+from neuroevo.storage.archive import read_archive
+
+_OWN_CHANCE = (
+    "Its problem is noisy, and takes that chance from a generator of its own, which no checkpoint "
+    "holds. Draw it from the run's generator, as Fitness(lambda network, rng: ...) does."
+)
+
+
+class Autosave:
+    """Give this as `evolve`'s `checkpoint`, to save a run only once it has proved long.
+
+    A short run writes nothing, a run that cannot be saved goes on, and the time that saving takes
+    is left out of the run's seconds. The run's end is not saved and the file is not locked, so the
+    caller keeps other runs out, stores the result and deletes the file. Studies use this.
+
+    Args:
+        seconds: The time before the first save, and the least between two.
+        resume: If False, the run begins anew, and its first save replaces any file.
+
+    Attributes:
+        saves: How often the run has been saved.
+        cpu_seconds: The processor time that saving took.
+    """
+
+    def __init__(self, path: str | PathLike[str], seconds: float = 3.0, resume: bool = True):
+        self.path, self.seconds = Path(path), checks.number("seconds", seconds, at_least=0)
+        self.resume = checks.flag("resume", resume)
+        self.saves, self.cpu_seconds = 0, 0.0
+
+    def notes(self, so_far: Result[Any]) -> dict[str, Any] | None:
+        """Override this to store JSON with the run, or to skip a save by returning None."""
+        return {}
+
+    def stored_notes(self) -> dict[str, Any]:
+        """Return the notes in the file. Raise an InputError if the file is damaged."""
+        with read_archive(self.path, "checkpoint", VERSION) as (header, _):
+            return dict(header["notes"])
+
+    def on_failure(self, error: Exception) -> None:
+        """Warn that the run could not be saved. Only a run's first such error comes here."""
+        warnings.warn(f"The run is unharmed, but it could not be saved: {error}", stacklevel=1)
+
+
+class AutosaveFile(Checkpoint):
+    """The checkpoint of a call that was given an `Autosave`. The rest is as for `Checkpoint`."""
+
+    def __init__(self, autosave: Autosave, *call: Any) -> None:
+        super().__init__(autosave.path, *call)
+        self._autosave, self._resumes = autosave, autosave.resume and autosave.path.exists()
+        self._has_failed = False
+
+    @contextmanager
+    def claimed(self) -> Iterator[None]:
+        if self._resumes:
+            self._check()
+        yield
+
+    def restore(self, so_far: Progress, start: Evolvable) -> bool:
+        self._start = start
+        has_ended = self._resumes and super().restore(so_far, start)
+        if self._resumes:  # Checking the witness is no part of the search.
+            so_far.run.journal.began = time.perf_counter() - so_far.columns["seconds"][-1]
+        self._next_save = time.perf_counter() + self._autosave.seconds
+        return has_ended
+
+    def is_due(self, so_far: Progress) -> bool:
+        is_time = time.perf_counter() >= self._next_save
+        return is_time and bool(so_far.run.remaining) and not so_far.run.journal.cut_short
+
+    def save(self, so_far: Progress) -> None:
+        began, began_cpu = time.perf_counter(), time.process_time()
+        try:
+            self._save(so_far)
+        except Exception as error:
+            if not self._has_failed:
+                self._autosave.on_failure(error)
+            self._has_failed = True
+        took = time.perf_counter() - began
+        self._next_save = began + took + max(self._autosave.seconds, 20 * took)
+        so_far.run.journal.began += took
+        self._autosave.cpu_seconds += time.process_time() - began_cpu
+
+    def _save(self, so_far: Progress) -> None:
+        if (notes := self._autosave.notes(so_far.result())) is None:
+            return
+        if so_far.run.problem.noisy and not draws_samples(so_far.run.problem):
+            # Resuming would change such a run's path, and so would scoring a witness.
+            raise InputError(_OWN_CHANCE)
+        if not hasattr(self, "_code"):  # Made so late, it costs a short run nothing.
+            self._code = Code(self._arguments, self._start, [so_far.state, so_far.learned])
+        part, arrays = snapshot(so_far, so_far.state, self._code)
+        self._witness = renewed(self._witness, so_far)
+        self._write(so_far, part | {"notes": notes}, arrays, end=None)
+        self._autosave.saves += 1
+
+    def keep_last_whole_step(self, so_far: Progress) -> None:
+        """Do nothing, since the end is not saved."""
+
+    def save_end(self, so_far: Progress) -> None:
+        """Do nothing, since the caller stores the result."""
+
+
+def checkpoint_of(given: str | PathLike[str] | Autosave, *call: Any) -> Checkpoint:
+    """Return the checkpoint that `evolve` was given. `call` is the rest of its arguments."""
+    return AutosaveFile(given, *call) if isinstance(given, Autosave) else Checkpoint(given, *call)
