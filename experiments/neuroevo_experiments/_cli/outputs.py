@@ -44,14 +44,15 @@ def save_training(
     model: Model | Policy,
     histories: Mapping[str, History],
     extra_figures: Mapping[str, Callable[[], Axes]],
+    x: str = "evaluations",
     **unit_names: Any,
 ) -> str:
     """Save the model and its figures in place of the last model's, and return a line to print.
 
-    `histories` goes to `plot_convergence`, and `unit_names` go to `plot_network`.
+    `histories` and `x` go to `plot_convergence`, and `unit_names` go to `plot_network`.
     """
     figures = {
-        "convergence": lambda: plot_convergence(histories),
+        "convergence": lambda: plot_convergence(histories, x=x),
         "network": lambda: plot_network(model.network, **unit_names),
         **extra_figures,
     }

@@ -64,7 +64,7 @@ def show(results: StudyResults, folder: str) -> None:
     if 0 < len(summary) <= _MAX_ROWS:
         unused = [x for x in _FAULTS if not summary[x].any()]
         summary = summary.drop(columns=unused).dropna(axis=1, how="all")
-        counts = ("runs", "evaluations", "weights", *_FAULTS)
+        counts = ("runs", "evaluations", "steps", "weights", *_FAULTS)
         forms = {x: count if x in counts else number for x in summary}
         print("\n" + summary.to_string(formatters=forms, na_rep="-"))
         means = "scores and measures" if results.measures else "scores"

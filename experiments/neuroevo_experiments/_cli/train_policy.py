@@ -9,7 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from neuroevo import Episodic, InputError, Result, StrategyLike, as_strategy, evolve
+from neuroevo import (
+    Episodic,
+    InputError,
+    Result,
+    StrategyLike,
+    TensorBoard,
+    as_strategy,
+    checks,
+    evolve,
+)
 from neuroevo_experiments._cli.games import is_built, named_game
 from neuroevo_experiments._cli.outputs import save_training
 from neuroevo_experiments._tasks.games import POLE, network_of
@@ -27,13 +36,19 @@ def train_policy(arguments: argparse.Namespace, strategy: StrategyLike | None, o
         hidden, recurrent = [], False  # The strategy grows its own units, and their memory.
     sizes = [game.inputs, *(_HIDDEN if hidden is None else hidden), game.outputs]
     network = network_of(sizes, recurrent, bias=not arguments.no_bias)
-    limits = {"max_seconds": arguments.max_seconds, "progress": True}
+    x = "steps" if arguments.total_steps else "evaluations"
     result = evolve(
-        strategy or _STRATEGY, network, game, arguments.budget, arguments.seed, **limits
+        strategy or _STRATEGY,
+        network,
+        game,
+        seed=arguments.seed,
+        callbacks=[TensorBoard(arguments.tensorboard, x)] if arguments.tensorboard else [],
+        progress=True,
+        **_limits(arguments),
     )
     if not np.isfinite(result.loss):
         raise InputError(f"No policy had a finite return in {arguments.env}.")
-    summary = _summary(arguments.env, game, result)
+    summary = _summary(arguments, game, result)
     print(json.dumps(summary, indent=2) if arguments.json else _in_words(summary))
     policy = game.policy(result.network)
     # Only the command knows the name of this environment.
@@ -41,8 +56,17 @@ def train_policy(arguments: argparse.Namespace, strategy: StrategyLike | None, o
         policy.env, policy.max_steps = arguments.env, arguments.max_steps
         policy.env_options = dict(arguments.env_option)
     again = f" --env {arguments.env}" if ":" in arguments.env else ""
-    saved = save_training(out, policy, {arguments.strategy or _STRATEGY: result.history}, {})
+    saved = save_training(out, policy, {arguments.strategy or _STRATEGY: result.history}, {}, x)
     return f"{saved}\nTo watch it: neuroevo play {out}{again} --gif {out / 'play.gif'}"
+
+
+def _limits(arguments: argparse.Namespace) -> dict[str, Any]:
+    limits = {name: getattr(arguments, name) for name in ("budget", "max_seconds", "total_steps")}
+    if arguments.total_steps is not None:
+        checks.integer("--total-steps", arguments.total_steps, at_least=1)
+    if arguments.target_return is not None:
+        limits["target_loss"] = -checks.number("--target-return", arguments.target_return)
+    return limits
 
 
 def _game(arguments: argparse.Namespace) -> Episodic:
@@ -75,15 +99,21 @@ def _is_scaled(game: Episodic) -> bool:
     return bool(np.all((sizes >= 1) & (sizes <= 100)))
 
 
-def _summary(env: str, game: Episodic, result: Result[Any]) -> dict[str, Any]:
+def _summary(arguments: argparse.Namespace, game: Episodic, result: Result[Any]) -> dict[str, Any]:
     episodes = _TEST_EPISODES if game.noisy else 1
     idle = result.network.replace(init="zeros").initialized()
+    goal, solved = arguments.target_return, result.status == "target"
+    reached = None if goal is None else solved and -result.loss >= goal
+    if reached and game.has_success_test:  # Either of the two may have ended the run.
+        solved = game.is_solved_by(result.network)
     return {
-        "env": env,
+        "env": arguments.env,
         "test_episodes": episodes,
         "test_score": game.score(result.network, episodes),
         "baseline_score": game.score(idle, episodes),
-        "solved": result.status == "target" if game.has_success_test else None,
+        "solved": solved if game.has_success_test else None,
+        "reached_target_return": reached,
+        "status": result.status,
         "evaluations": result.evaluations,
         "steps": result.counts["steps"],
         "weights": result.network.n_weights,
@@ -101,6 +131,11 @@ def _in_words(summary: dict[str, Any]) -> str:
         True: "; it passed the success test",
         False: "; it failed the success test",
     }
+    target = {
+        None: "",
+        True: "; training reached the target return",
+        False: "; training ended short of the target return",
+    }
     scaled = ", on standardised observations" if summary["normalized"] else ""
     return "\n".join(
         [
@@ -108,7 +143,8 @@ def _in_words(summary: dict[str, Any]) -> str:
             f"\nTask:    {summary['env']}{verdict[summary['solved']]}",
             f"Return:  {number(summary['test_score'])} {where}; "
             f"all weights at 0 give {number(summary['baseline_score'])}",
-            f"Work:    {summary['evaluations']:,} evaluations, {summary['steps']:,} steps",
+            f"Work:    {summary['evaluations']:,} evaluations, {summary['steps']:,} steps"
+            f"{target[summary['reached_target_return']]}",
             f"Network: {summary['topology']}, {summary['weights']:,} links{scaled}",
         ]
     )

@@ -13,7 +13,7 @@ from neuroevo_experiments._report.figure_formats import Figure, paged
 from neuroevo_experiments._report.figures import FEATURED, featured
 from neuroevo_experiments._results.findings import Findings
 from neuroevo_experiments._results.plan import Plan
-from neuroevo_experiments._words import capitalized
+from neuroevo_experiments._words import capitalized, listed
 
 # They say where a search is, and a median of them would mean nothing.
 _UNDRAWN = {*AXES, "loss", "return", "block", "stage", "epoch", "bound", "deleted", "restarts"}
@@ -55,6 +55,8 @@ def _figures(results: Findings, name: str, curves: Curves, y: str, x: str) -> It
         caption += " A run that failed, or never has this measure, is left out."
     if any(len(own) > FEW for own in curves.values()):
         caption += f" {FEATURED}"
+    if x == "evaluations" and (in_steps := [task for task in plan.in_steps if task in curves]):
+        caption += f" On {listed(in_steps, 4)}, the runs had equal steps, not equal evaluations."
     if y == "loss":
         caption += _on_other_metrics(results, curves)
     first, *others = dict.fromkeys(column_words(_column(plan, t, y)) for t in curves or plan.tasks)
@@ -99,10 +101,12 @@ def _wanted(results: Findings) -> dict[Wanted, str]:
     """Return the pairs of columns (y, x) to draw, each with the stem of its files' names."""
     plan, present = results.plan, results.history_columns
     has = {"rows": any("batch_size" in task.settings for task in plan.tasks.values())}
-    pairs = [(y, "evaluations") for y in results.deciding_measures]
-    pairs += [("loss", x) for x in AXES if has.get(x, x in present)]
+    costs = list(dict.fromkeys(task.cost for task in plan.tasks.values()))
+    pairs = [(y, x) for y in results.deciding_measures for x in costs]
+    pairs += [("loss", x) for x in (*costs, *AXES) if has.get(x, x in present)]
     own = [column for column in present if column not in _UNDRAWN]
-    pairs += [(y, "evaluations") for y in own[:_MAX_OWN_COLUMNS]]
+    usual = costs[0] if len(costs) == 1 else "evaluations"
+    pairs += [(y, usual) for y in own[:_MAX_OWN_COLUMNS]]
     names: dict[Wanted, str] = {}
     for y, x in dict.fromkeys([*pairs, *plan.curves]):
         safe = re.sub(r"[^a-z0-9]+", "_", y.lower())[:40]

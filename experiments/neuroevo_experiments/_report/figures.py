@@ -15,7 +15,7 @@ from neuroevo_experiments._plots.topology import plot_front
 from neuroevo_experiments._report.figure_formats import MAX_PANELS, Figure, paged
 from neuroevo_experiments._report.tables import target_words
 from neuroevo_experiments._results.findings import Findings
-from neuroevo_experiments._statistics.contest import aimed_runs
+from neuroevo_experiments._statistics.contest import COSTS, aimed_runs
 from neuroevo_experiments._statistics.leaders import Across
 from neuroevo_experiments._words import capitalized
 
@@ -47,7 +47,7 @@ def outcome_figures(results: Findings) -> Iterator[Figure]:
         if contest.is_last[is_shown].any():
             lack = "have no finite value, " if results.deciding_measures else ""
             caption += _STRIP.format(f"failed, {lack}or missed their target or bound")
-        aimed = [task for task in tasks if contest.metrics[task].column == "evaluations"]
+        aimed = [task for task in tasks if contest.metrics[task].column in COSTS]
         yield Figure(name, title, f"{caption} {target_words(results.plan, aimed)}".strip(), axes[0])
 
     timed = runs if len(every_task) <= _TIMED_TASKS else runs.assign(task="All tasks")
@@ -66,17 +66,20 @@ def outcome_figures(results: Findings) -> Iterator[Figure]:
 
 def target_figures(results: Findings) -> Iterator[Figure]:
     """Yield the figures of the share of runs solved, for the tasks that have a target."""
-    aimed, styles = aimed_runs(results.runs), line_styles(results.plan.strategies)
+    plan, styles = results.plan, line_styles(results.plan.strategies)
+    aimed = aimed_runs(results.runs, plan.in_steps)
     names = list(aimed["task"].unique())
+    costs = sorted({plan.tasks[task].cost for task in names})
     caption = "A cross marks the median length of the runs that missed the target."
     caption += f" {FEATURED}" if len(styles) > FEW else ""
-    for name, title, tasks in paged("solved", "Runs solved against evaluations", names):
-        is_pooled = len(names) > 1 and tasks[0] == names[0]
+    for name, title, tasks in paged("solved", f"Runs solved against {' or '.join(costs)}", names):
+        is_pooled = len(names) > 1 and len(costs) == 1 and tasks[0] == names[0]
         shown: list[str | None] = [None, *tasks] if is_pooled else list(tasks)
         axes = panels([task or "All tasks with a target" for task in shown], styles)
         for ax, task in zip(axes, shown, strict=True):
             own = aimed if task is None else aimed[aimed["task"] == task]
             draw_share_solved(ax, own, styles, featured(results, task))
+            ax.set_xlabel(in_words(plan.tasks[task].cost if task else costs[0]))
         shared_legend(axes, styles)
         yield Figure(name, title, f"{caption} {target_words(results.plan, tasks)}", axes[0])
 

@@ -9,7 +9,7 @@ import pandas as pd
 from neuroevo_experiments._report.table_formats import Table
 from neuroevo_experiments._results.findings import Findings
 from neuroevo_experiments._results.plan import Plan, TaskPlan, TuningPlan
-from neuroevo_experiments._statistics.contest import PENALTY, Contest, metric_of
+from neuroevo_experiments._statistics.contest import COSTS, PENALTY, Contest, metric_of
 from neuroevo_experiments._statistics.leaders import ALPHA, NORMALISED, Across
 from neuroevo_experiments._statistics.pairs import MIN_PAIRS, seeds_needed
 from neuroevo_experiments._words import count, grouped, interval, listed, number, several
@@ -50,9 +50,9 @@ def _mean_and_sd(mean: float, sd: float) -> str:
 
 def _stand_in_words(contest: Contest) -> str:
     metrics = {contest.metrics[task].column for task in contest.runs["task"][contest.is_last]}
-    counts = [_BEYOND_THE_WORST] if metrics - {"evaluations"} else []
-    if "evaluations" in metrics:
-        counts.append(f"{PENALTY} times the longest run, in evaluations to the target")
+    counts = [_BEYOND_THE_WORST] if metrics - {*COSTS} else []
+    if costs := " or ".join(x for x in COSTS if x in metrics):
+        counts.append(f"{PENALTY} times the longest run, in {costs} to the target")
     return f"In the mean, each counts as {'; or as '.join(counts)}."
 
 
@@ -85,6 +85,7 @@ def summary_table(results: Findings) -> Table:
         "Training return": (-summary["train_loss"].where(has_returns), number),
         "Links": (summary["weights"], count),
         "Evaluations": (summary["evaluations"], count),
+        "Steps": (summary.get("steps", pd.Series()), count),
         "Seconds": (summary["seconds"], lambda x: number(x, 2)),
     }
     cells = pd.DataFrame({"Task": summary["task"], "Strategy": summary["strategy"]})
@@ -141,8 +142,14 @@ def target_tables(results: Findings) -> Iterator[Table]:
     least = found.groupby("task")["ert"].transform("min")
     is_best = (found["ert"] == least) & (found["solved"] > 0)
     marks = {(int(row), 4): "best" for row in found.index[is_best]}
+    costs = grouped(found["task"].unique(), lambda task: results.plan.tasks[task].cost)
+    cost = (
+        next(iter(costs))
+        if len(costs) == 1
+        else f"evaluations (on {listed(costs['steps'], 4)}, the steps)"
+    )
     caption = (
-        "The share of runs that reached the target, and the expected running time: the evaluations "
+        f"The share of runs that reached the target, and the expected running time: the {cost} "
         "of all runs, misses too, for each run that reached it. The least is bold. "
         f"{target_words(results.plan, found['task'].unique())}"
     )

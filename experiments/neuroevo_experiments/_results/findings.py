@@ -15,6 +15,7 @@ from neuroevo_experiments._results.record import Record, restored
 from neuroevo_experiments._results.rows import WHOLE, runs_table
 from neuroevo_experiments._results.tuning import tuning_table
 from neuroevo_experiments._statistics.contest import (
+    COSTS,
     METRICS,
     Contest,
     Metric,
@@ -123,7 +124,7 @@ class Findings:
         """Return the planned metric, unless it needs a target or a bound that no run reached."""
         metric, runs = self.plan.metric_on(task), self.runs[self.runs["task"] == task]
         is_moot = Contest(runs, metric).is_last.all() and not has_failed(runs).all()
-        if metric.column not in ("evaluations", "weights") or not is_moot:
+        if metric.column not in (*COSTS, "weights") or not is_moot:
             return metric
         return metric_of("test_score" if runs["test_score"].notna().any() else "train_loss")
 
@@ -136,7 +137,8 @@ class Findings:
                 f"seed {x['seed'].iloc[0]}: {x['error'].iloc[0]}{more}"
             )
         for task, measures in self._measured.items():
-            if (name := self.plan.metric_on(task).column) not in (known := [*METRICS, *measures]):
+            name, known = self.plan.metric_on(task).column, [*METRICS, *measures]
+            if name not in (*known, *COSTS):
                 yield f"No run on {task} has the metric. {checks.unknown('metric', name, known)}"
         if absent:
             yield f"{several(absent, 'run', 'is are')} not done yet."
@@ -188,11 +190,16 @@ class Findings:
 
     @functools.cached_property
     def targets(self) -> pd.DataFrame:
-        """The share of runs "solved" and the expected running time, "ert", for each target."""
-        aimed, found = aimed_runs(self.runs), {}
+        """The share of runs "solved" and the expected running time, "ert", for each target.
+
+        That time is in evaluations, or in steps on a task with `total_steps`.
+        """
+        aimed, found = aimed_runs(self.runs, self.plan.in_steps), {}
         for (task, strategy), runs in aimed.groupby(["task", "strategy"], sort=False):
             solved, spent = runs["solved"].to_numpy(bool), np.maximum(runs["evaluations"], 1)
-            cost = expected_running_time(spent, solved, self.plan.tasks[task].budget)
+            planned = self.plan.tasks[task]
+            most = planned.total_steps if planned.cost == "steps" else planned.budget
+            cost = expected_running_time(spent, solved, most)
             found[task, strategy] = *success_rate(solved), *cost
         index = pd.MultiIndex.from_tuples(list(found), names=["task", "strategy"])
         return pd.DataFrame(list(found.values()), index, _TARGET_COLUMNS, dtype=float)
@@ -218,7 +225,7 @@ class Findings:
         metrics = self.contest.metrics
         replaced = [x for x in metrics if metrics[x] != self.plan.metric_on(x)]
         for planned, tasks in grouped(replaced, lambda x: self.plan.metric_on(x).column).items():
-            goal = "target" if planned == "evaluations" else "error bound or the target"
+            goal = "target" if planned in COSTS else "error bound or the target"
             words = " or ".join(dict.fromkeys(metrics[task].words for task in tasks))
             sentences.append(
                 f"No run reached the {goal} on {listed(tasks)}, so the {words} decides."
@@ -247,11 +254,12 @@ class Findings:
             own = cells(contest.for_summary(f"{part}_score"))
             return {f"{part}_score": own.mean(), f"{part}_sd": own.std()}
 
-        # These are the evaluations that were spent, whether or not they reached a target.
-        spent = Contest(runs, metric_of("train_loss")).for_medians("evaluations")
+        # This is the work that was done, whether or not it reached a target.
+        spent = Contest(runs, metric_of("train_loss")).for_medians
+        costs = COSTS if any(task.total_steps for task in self.plan.tasks.values()) else COSTS[:1]
         columns = {
             "runs": cells(runs["seed"]).size(),
-            "evaluations": cells(spent).median(),
+            **{x: cells(spent(x)).median() for x in costs},
             "train_loss": cells(contest.for_medians("train_loss")).median(),
             **scores("test"),
             **{x: cells(contest.for_medians(x)).median() for x in ("weights", "seconds")},

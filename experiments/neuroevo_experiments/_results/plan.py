@@ -77,6 +77,16 @@ class TaskPlan(BaseModel):
         """Whether the task's loss is minus a return, which figures then show in its place."""
         return self.returns or "env" in self.settings
 
+    @property
+    def total_steps(self) -> int | None:
+        steps = self.settings.get("total_steps")
+        return steps if isinstance(steps, int) else None
+
+    @property
+    def cost(self) -> str:
+        """What the work of a run is counted in: "steps" or "evaluations"."""
+        return "steps" if self.total_steps and self.metric != "evaluations" else "evaluations"
+
     def chosen(self, strategy: str) -> dict[str, object]:
         """Return the options that tuning chose for a strategy; none if it is not tuned."""
         tuning = self.tuning.get(strategy)
@@ -114,6 +124,11 @@ class Plan(BaseModel):
     curves: list[tuple[str, str]] = []
     command: str = ""
     notes: list[str] = []
+
+    @property
+    def in_steps(self) -> list[str]:
+        """The tasks on which strategies are compared at equal steps."""
+        return [name for name, task in self.tasks.items() if task.cost == "steps"]
 
     def run_keys(self) -> Iterator[Key]:
         """Yield the task, strategy and seed of each reported run."""

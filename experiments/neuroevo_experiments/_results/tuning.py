@@ -5,7 +5,7 @@ import pandas as pd
 from neuroevo_experiments._results.folder import Store
 from neuroevo_experiments._results.plan import TuningPlan, file_name
 from neuroevo_experiments._results.rows import table_of
-from neuroevo_experiments._statistics.contest import Contest, has_failed, metric_of, rounded
+from neuroevo_experiments._statistics.contest import COSTS, Contest, has_failed, metric_of, rounded
 
 COLUMNS = ["setting", "metric", "runs", "failed", "mean", "sd", "train_loss", "error"]
 
@@ -19,8 +19,8 @@ def trial_table(store: Store, tuning: TuningPlan) -> pd.DataFrame:
         if (record := store.load(file_name(trial.digest, seed)))
     )
     contest = Contest(runs, metric_of(tuning.metric, store.plan.higher_is_better))
-    # A mean of evaluations already pays for each miss of the target.
-    is_last = has_failed(runs) if tuning.metric == "evaluations" else contest.is_last
+    # A mean of the work already pays for each miss of the target.
+    is_last = has_failed(runs) if tuning.metric in COSTS else contest.is_last
     losses = contest.for_medians("train_loss")
     table = (
         runs.assign(value=contest.for_means(), failed=is_last, train_loss=losses)

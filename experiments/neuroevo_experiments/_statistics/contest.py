@@ -1,14 +1,16 @@
 """A study's metrics, and its runs as they judge them, including those that failed or missed."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-#: In evaluations to a target, a run that ranks last counts as this many times the longest run.
+#: In the work to a target, a run that ranks last counts as this many times the longest run.
 PENALTY = 2
+#: As a metric, each of these columns is the work that it took to reach a target.
+COSTS = ("evaluations", "steps")
 
 
 class Metric(NamedTuple):
@@ -43,6 +45,8 @@ METRICS = {
 
 def metric_of(column: str, higher_is_better: bool = False) -> Metric:
     """Return the metric for a column of the runs. A built-in metric keeps its own direction."""
+    if column == "steps":  # A study cannot name this one, since a measure may have that name.
+        return Metric(column, "steps to the target")
     return METRICS.get(column) or Metric(column, column, not higher_is_better)
 
 
@@ -73,7 +77,7 @@ class Contest:
         - A run that failed, or has no finite value, is last in any column.
         - A run that missed its error bound is last by the metric, unless no run met the bound. It
           is always last in links, since a network that has not learnt the task is small in vain.
-        - A run that missed its target is last if the metric is the evaluations or the links.
+        - A run that missed its target is last if the metric is one of `COSTS`, or the links.
         """
         found = pd.DataFrame({"last": False, "median": np.nan, "mean": np.nan}, self.runs.index)
         for task, own in self.runs.groupby("task", sort=False):
@@ -83,9 +87,9 @@ class Contest:
             last, missed = has_failed(own) | ~np.isfinite(values), has_missed_bound(own)
             if metric.column == "weights" or (decides and not (last | missed).all()):
                 last |= missed
-            if decides and metric.column in ("evaluations", "weights"):
+            if decides and metric.column in (*COSTS, "weights"):
                 last |= _equals(own, "solved", False)
-            if metric.column == "evaluations":
+            if metric.column in COSTS:
                 worst = PENALTY * values.max()
             else:
                 worst = stand_in(values[~last], metric.lower_is_better)
@@ -109,7 +113,7 @@ class Contest:
     def for_means(self, column: str | None = None) -> pd.Series:
         """Return each run's value, with a finite `stand_in` if the run ranks last.
 
-        In evaluations to a target, the stand-in is `PENALTY` times the longest run. In any other
+        In the work to a target, the stand-in is `PENALTY` times the longest run. In any other
         column, the values are NaN if every run on the task ranks last.
         """
         return self._judged(column)["mean"]
@@ -180,10 +184,15 @@ def stand_in(values: pd.Series, lower_is_better: bool) -> float:
     return float(high + gap if lower_is_better else low - gap)
 
 
-def aimed_runs(runs: pd.DataFrame) -> pd.DataFrame:
-    """Return the runs on tasks with a target. A failed run is a miss as long as the longest run."""
+def aimed_runs(runs: pd.DataFrame, in_steps: Collection[str] = ()) -> pd.DataFrame:
+    """Return the runs on tasks with a target. A failed run is a miss as long as the longest run.
+
+    On the tasks that `in_steps` names, the column "evaluations" holds the steps.
+    """
     aimed = runs[runs["solved"].notna().groupby(runs["task"]).transform("any").astype(bool)]
     spent = aimed["evaluations"].astype(float)
+    if in_steps:
+        spent = spent.mask(aimed["task"].isin(in_steps), aimed["steps"].astype(float))
     longest = spent.groupby(aimed["task"]).transform("max")
     return aimed.assign(solved=_equals(aimed, "solved", True), evaluations=spent.fillna(longest))
 

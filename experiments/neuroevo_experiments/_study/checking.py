@@ -44,7 +44,8 @@ def first_setting(task: Task, seeds: range, watching: Reads | None) -> Setting:
 def metric_for(spec: StudySpec, task: Task, setting: Setting) -> str:
     """Return the column that decides on a task, and refuse a metric that the task lacks.
 
-    If the study names no metric, the first built-in metric that the task has decides.
+    If the study names no metric, the first built-in metric that the task has decides. With
+    `total_steps`, the steps to a target take the place of the evaluations.
     """
     is_own = task.spec.problem is not None
     has_target = task.spec.target_loss is not None or setting.problem.has_success_test
@@ -61,7 +62,8 @@ def metric_for(spec: StudySpec, task: Task, setting: Setting) -> str:
     elif "higher_is_better" in spec.model_fields_set:
         raise InputError("higher_is_better is for a metric that names a measure. Leave it out.")
     if "metric" not in spec.model_fields_set:
-        return next(name for name, lack in needs.items() if not lack)
+        first = next(name for name, lack in needs.items() if not lack)
+        return "steps" if first == "evaluations" and task.spec.total_steps else first
     if lack := needs.get(metric):
         raise InputError(f"The metric {metric} needs {lack}.")
     return metric
@@ -96,7 +98,13 @@ def tuning_metric(metric: str, can_validate: bool) -> str:
 def check_pairing(strategy: Strategy[Any], task: Task, setting: Setting) -> None:
     """Refuse a mistake in the settings. A fault in a user's code shows in its runs, which fail."""
     try:
-        check_run(strategy, setting.network, setting.problem, task.budget)
+        check_run(
+            strategy,
+            setting.network,
+            setting.problem,
+            task.budget,
+            total_steps=task.spec.total_steps,
+        )
     except InputError:
         raise
     except Exception:

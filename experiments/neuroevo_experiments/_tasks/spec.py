@@ -15,6 +15,8 @@ from neuroevo_experiments._tasks.grid import grid_points, label_of, name_of, sho
 MAX_RUNS = 1_000_000
 # The values of these keys are data or reach the user's code, so they must stay as they are.
 _AS_GIVEN = {"task", "data", "problem_options", "env_options", "training_options", "grid"}
+# These keys limit a run's work.
+_WORK = ("budget", "budget_per_layer", "total_steps")
 
 _Count = Annotated[int, Field(ge=1)]
 _Seconds = Annotated[float, Field(gt=0, le=1e8)]
@@ -115,7 +117,7 @@ FOR_NETWORK, FOR_TABLES = set(_NetworkKeys.model_fields), set(_FileKeys.model_fi
 _FOR_DATA, _FOR_ENV = {*_DataKeys.model_fields, *FOR_TABLES}, set(_EnvKeys.model_fields)
 # For each source of a task, the keys that have no meaning with it.
 _UNFIT = {
-    "data": {*_FOR_ENV, "problem_options"},
+    "data": {*_FOR_ENV, "problem_options", "total_steps"},
     "env": {*_FOR_DATA, "problem_options"},
     "problem": {*_FOR_DATA, *_FOR_ENV, *FOR_NETWORK, "budget_per_layer"},
 }
@@ -132,6 +134,7 @@ class TaskSpec(_FileKeys, _EnvKeys, _DataKeys, _NetworkKeys):
     # These keys concern the runs.
     budget: _Count | None = None
     budget_per_layer: _Count | None = None
+    total_steps: _Count | None = None
     target_loss: _Finite | None = None
     max_seconds: _Seconds | None = None
     timeout: _Seconds | None = None
@@ -207,6 +210,7 @@ class StudySpec(_Table):
     seeds: _Count = 10
     first_seed: Annotated[int, Field(ge=0, le=2**31)] = 0
     budget: _Count | None = None
+    total_steps: _Count | None = None
     control: str | None = None
     metric: str = "test_score"
     higher_is_better: bool = False
@@ -222,8 +226,9 @@ class StudySpec(_Table):
     def tasks_by_label(self) -> dict[str, tuple[TaskSpec, dict[str, Any]]]:
         """Return each task and its place in a grid. A task without limits gets the study's.
 
-        A task without a name is labelled by its data, and also by its hidden layers if another such
-        task has the same data.
+        A task with a budget or `total_steps` of its own gets neither from the study. A task
+        without a name is labelled by its data, and also by its hidden layers if another such task
+        has the same data.
         """
         tasks, sources = {}, Counter(x.source for x in self.task if not x.name)
         limits = self.model_dump(include={"target_loss", "max_seconds", "timeout"})
@@ -234,6 +239,13 @@ class StudySpec(_Table):
                 stem = f"{task.source} {task.hidden}"
             for axes in grid_points(f"task[{place}].grid", task.grid):
                 settings = with_changes({**limits, **given}, axes)
+                if self.total_steps and not any(map(settings.get, _WORK)):
+                    if task.data is not None or "data" in axes:
+                        raise InputError(
+                            f"task[{place}] has data, and so no steps for the study's total_steps "
+                            "to count. Give that task a budget of its own."
+                        )
+                    settings |= {"budget": self.budget, "total_steps": self.total_steps}
                 point = validated(TaskSpec, settings, f"task[{place}].grid.")
                 label = f"{stem} {label_of(axes)}".strip()
                 if label in tasks:

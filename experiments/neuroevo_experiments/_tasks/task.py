@@ -58,6 +58,7 @@ FIRST_DEFAULTS: dict[str, object] = {
     "normalize": False,
     "compiled": True,
     "statistics": False,
+    "total_steps": None,
 }
 _CODE_KEYS = ("problem", "problem_options", "env", "env_options", "training_options")
 _FOR_GAMES = ("episodes", "max_steps", "training_options", "normalize", "compiled")
@@ -163,6 +164,7 @@ class Task:
             callbacks=callbacks,
             checkpoint=checkpoint,
             statistics=self.spec.statistics,
+            total_steps=self.spec.total_steps,
         )
 
 
@@ -224,7 +226,9 @@ def task_of(spec: TaskSpec, folder: Path, study_budget: int | None) -> Task:
         spec = spec.model_copy(update={"problem": _function(spec)})
     if data:  # The task holds the data, so its spec keeps only their name.
         spec = spec.model_copy(update={"data": spec.source})
-    return Task(spec, data, spec.budget or per_layer or study_budget)
+    return Task(
+        spec, data, spec.budget or per_layer or (None if spec.total_steps else study_budget)
+    )
 
 
 def _function(spec: TaskSpec) -> Any:
