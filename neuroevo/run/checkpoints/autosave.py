@@ -1,8 +1,9 @@
 """A checkpoint for a program that does many runs, and wants only the long ones kept."""
 
+import functools
 import time
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
@@ -11,13 +12,16 @@ from typing import Any
 from neuroevo import checks
 from neuroevo.checks import InputError
 from neuroevo.networks.evolvable import Evolvable
+from neuroevo.problems.base import Problem
 from neuroevo.problems.replay import draws_samples
 from neuroevo.run.checkpoints.file import VERSION, Checkpoint
 from neuroevo.run.checkpoints.known_code import Code
 from neuroevo.run.checkpoints.snapshot import snapshot
 from neuroevo.run.checkpoints.witness import renewed
+from neuroevo.run.limits import Limits
 from neuroevo.run.progress import Progress
 from neuroevo.run.result import Result
+from neuroevo.run.strategy import Strategy
 from neuroevo.storage.archive import read_archive
 
 _OWN_CHANCE = (
@@ -62,16 +66,21 @@ class Autosave:
 
 
 class AutosaveFile(Checkpoint):
-    """The checkpoint of a call that was given an `Autosave`. The rest is as for `Checkpoint`."""
+    """The checkpoint of a call that was given an `Autosave`.
 
-    def __init__(self, autosave: Autosave, *call: Any) -> None:
-        super().__init__(autosave.path, *call)
+    Digesting a call takes as long as a short run, so that waits until the file is first used.
+    """
+
+    def __init__(self, autosave: Autosave, seed: int | None, *call: Any) -> None:
+        self._set_up = functools.partial(super().__init__, autosave.path, *call)
+        self.seed = seed
         self._autosave, self._resumes = autosave, autosave.resume and autosave.path.exists()
         self._has_failed = False
 
     @contextmanager
     def claimed(self) -> Iterator[None]:
         if self._resumes:
+            self._set_up()
             self._check()
         yield
 
@@ -106,7 +115,8 @@ class AutosaveFile(Checkpoint):
         if so_far.run.problem.noisy and not draws_samples(so_far.run.problem):
             # Resuming would change such a run's path, and so would scoring a witness.
             raise InputError(_OWN_CHANCE)
-        if not hasattr(self, "_code"):  # Made so late, it costs a short run nothing.
+        if not hasattr(self, "_code"):
+            self._set_up()
             self._code = Code(self._arguments, self._start, [so_far.state, so_far.learned])
         part, arrays = snapshot(so_far, so_far.state, self._code)
         self._witness = renewed(self._witness, so_far)
@@ -120,6 +130,17 @@ class AutosaveFile(Checkpoint):
         """Do nothing, since the caller stores the result."""
 
 
-def checkpoint_of(given: str | PathLike[str] | Autosave, *call: Any) -> Checkpoint:
-    """Return the checkpoint that `evolve` was given. `call` is the rest of its arguments."""
-    return AutosaveFile(given, *call) if isinstance(given, Autosave) else Checkpoint(given, *call)
+def checkpoint_of(
+    given: str | PathLike[str] | Autosave,
+    strategy: Strategy[Any],
+    network: Evolvable,
+    problem: Problem,
+    limits: Limits,
+    seed: int | None,
+    earlier: Sequence[Evolvable],
+) -> Checkpoint:
+    """Return the checkpoint of a call of `evolve`."""
+    call = strategy, network, problem, limits, seed, earlier
+    if isinstance(given, Autosave):
+        return AutosaveFile(given, seed, *call)
+    return Checkpoint(given, *call)
