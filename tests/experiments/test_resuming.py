@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 from neuroevo import Autosave, Fitness, Network, evolve
+from neuroevo.run.checkpoints.autosave import AutosaveFile
 from neuroevo_experiments import Study, StudyResults
 from neuroevo_experiments._results import checkpoints, record
 
@@ -33,9 +34,9 @@ def task(seed, noisy=False):
         calls.append(1)
         with open(os.environ["TALLY"], "a") as tally:
             tally.write(".")
-        if len(calls) == 20 and os.path.exists(os.environ["ARMED"]):
+        if len(calls) == 5 and os.path.exists(os.environ["ARMED"]):
             (here / ("da" + "ta")).read_text()
-        if len(calls) == 40:
+        if len(calls) == 10:
             time.sleep(float(os.getenv("PAUSE", 0)))
         if len(calls) == 100 and os.path.exists(os.environ["ARMED"]):
             exec(os.environ["END"])
@@ -43,6 +44,12 @@ def task(seed, noisy=False):
         return np.square(network.weights - SHIFT - float(os.getenv("BIAS", 0))).sum() + noise
 
     return Setting(Network([2, 2]), Fitness(loss, noisy=noisy))
+
+def lucky(seed):
+    def loss(network, rng):
+        return np.square(network.weights - rng.normal()).sum()
+
+    return Setting(Network([2, 2]), Fitness(loss, noisy=True))
 
 class Steered(PSO):
     def tell(self, genes, losses):
@@ -129,7 +136,6 @@ def test_an_interrupted_run_goes_on_and_ends_as_an_unbroken_one(lab, capsys):
 
 @pytest.mark.slow
 def test_a_resumed_run_counts_its_earlier_time_and_keeps_the_files_that_it_read(lab, monkeypatch):
-    monkeypatch.setattr(checkpoints, "SECONDS", 0.2)
     monkeypatch.setenv("PAUSE", "0.3")
     lab.interrupt()
     notes = Autosave(*lab.saved).stored_notes()
@@ -158,15 +164,14 @@ def test_a_resumed_run_counts_its_earlier_time_and_keeps_the_files_that_it_read(
 def test_a_checkpoint_is_not_resumed_after_a_change(lab, change, words, monkeypatch, capsys):
     keys = {"strategy": {"a": "slow:Steered" if change == "strategy" else "pso"}}
     with monkeypatch.context() as patch:
-        patch.setattr(checkpoints, "SECONDS", 0.2)
-        patch.setenv("PAUSE", "0.2")
+        patch.setattr(AutosaveFile, "is_due", lambda _, so_far: so_far.generations == 6)
         if change == "library":
             patch.setitem(record._base_versions(), "numpy", "0.1")
         lab.interrupt(**keys)
     (file,) = lab.saved
     match change:
         case "code":  # No loss shows this edit.
-            (lab.folder / "slow.py").write_text(MODULE.replace("== 20", "== 21"))
+            (lab.folder / "slow.py").write_text(MODULE.replace("== 5", "== 6"))
         case "file":
             (lab.folder / "data").write_text("2")
         case "damage":
@@ -204,11 +209,18 @@ def test_a_run_that_cannot_be_saved_says_so_once_and_runs_as_ever(lab, keys, wor
     "task",
     [
         {"data": "iris", "batch_size": 30},
-        {"env": "CartPole-v1", "normalize": True, "compiled": False, "test_episodes": 2},
+        {"problem": "slow:lucky"},
+        {
+            "env": "CartPole-v1",
+            "normalize": True,
+            "compiled": False,
+            "max_steps": 20,
+            "test_episodes": 2,
+        },
     ],
 )
-def test_minibatches_and_episodes_resume_too(lab, task, capsys):
-    keys = {"task": [task | {"hidden": [2]}], "strategy": {"a": "slow:Stopped"}, "budget": 130}
+def test_noisy_runs_resume_too(lab, task, capsys):
+    keys = {"task": [task], "strategy": {"a": "slow:Stopped"}, "budget": 130}
     lab.interrupt(**keys)
     results = lab.run(keys=keys)
     said = capsys.readouterr().err
@@ -231,13 +243,12 @@ def test_a_fault_at_the_restart_does_not_cost_the_checkpoint(lab, monkeypatch):
 
 @pytest.mark.slow
 def test_a_dead_worker_leaves_a_checkpoint_and_a_timeout_counts_its_seconds(lab, monkeypatch):
-    monkeypatch.setattr(checkpoints, "SECONDS", 0.5)
     monkeypatch.setenv("PAUSE", "0.8")
     monkeypatch.setenv("END", "os.kill(os.getpid(), signal.SIGKILL)")
     lab.armed.touch()
     assert "SIGKILL" in lab.run(isolate=True).omissions[0]
     lab.armed.unlink()
-    monkeypatch.setenv("PAUSE", "0.1")
+    monkeypatch.setenv("PAUSE", "0")
     late = lab.run(keys={"timeout": 0.7}, isolate=True)
     assert late.runs["error"][0] == "Timeout: stopped after 0.7 s"
     results = lab.run()
@@ -262,23 +273,28 @@ def test_the_command_resumes_after_a_kill_with_no_option_and_in_a_moved_folder(l
 
 
 @pytest.mark.slow
-def test_on_dask_a_run_resumes_where_the_folder_is_seen_and_else_writes_nothing(
-    lab, monkeypatch, request
-):
-    monkeypatch.setenv("END", "os._exit(3)")
+def test_a_run_resumes_on_dask(lab, monkeypatch, request):
+    monkeypatch.setenv("END", "1 / 0")
     (lab.folder / "slow.py").write_text(MODULE.replace('"da" + "ta"', '"slow.py"'))
     on_dask = {"scheduler": request.getfixturevalue("dask"), "isolate": None}
     lab.armed.touch()
-    with monkeypatch.context() as patch:
-        unseen = lab.folder / "another disk"
-        elsewhere = checkpoints.Slot(unseen / "run.npz", unseen / ".token", 0.0)
-        patch.setattr(checkpoints.Checkpoints, "slot", lambda *_: elsewhere)
-        assert "status 3" in lab.run(**on_dask).omissions[0]
-    assert not unseen.exists()
-    assert "status 3" in lab.run(**on_dask).omissions[0]
+    assert "ZeroDivisionError" in lab.run(**on_dask).omissions[0]
     lab.armed.unlink()
     results = lab.run(**on_dask)
     assert lab.calls < 150
+    lab.assert_as_unbroken(results)
+
+
+@pytest.mark.slow
+def test_a_worker_with_another_disk_leaves_a_folder_of_the_same_name_alone(lab, monkeypatch):
+    lab.interrupt()
+    theirs = shutil.copytree(lab.out / "runs/unfinished", lab.folder / "theirs")
+    (file,) = theirs.iterdir()
+    content, slot = file.read_bytes(), checkpoints.Slot(file, theirs / ".token", 0.0)
+    monkeypatch.setattr(checkpoints.Checkpoints, "slot", lambda *_: slot)
+    results = lab.run()
+    assert lab.calls >= 150
+    assert [x.read_bytes() for x in theirs.iterdir()] == [content]
     lab.assert_as_unbroken(results)
 
 

@@ -91,7 +91,9 @@ def test_the_work_to_a_target_is_counted_in_steps_in_tuning_tables_and_figures(t
 
 
 @pytest.mark.slow
-def test_train_stops_at_its_steps_or_its_target_return_and_logs(tmp_path, capsys):
+def test_train_stops_at_its_steps_or_its_target_return_and_logs(tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr("neuroevo_experiments._cli.outputs.figure_files", lambda *_: {})
+
     def train(flags, status=0):
         line = f"train --env CartPole-v1 --hidden 0 --max-steps 30 --json --force {flags} --out"
         assert main([*line.split(), str(tmp_path)]) == status

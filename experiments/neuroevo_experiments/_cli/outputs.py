@@ -45,6 +45,7 @@ def save_training(
     histories: Mapping[str, History],
     extra_figures: Mapping[str, Callable[[], Axes]],
     x: str = "evaluations",
+    /,
     **unit_names: Any,
 ) -> str:
     """Save the model and its figures in place of the last model's, and return a line to print.

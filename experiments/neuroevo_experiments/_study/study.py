@@ -97,6 +97,7 @@ class Study:
         Args:
             out: A folder that keeps every run and gets the report. Runs that it already has are
                 not done again, if their settings, data and code are the same and a replay agrees.
+                A long run that was interrupted goes on from its checkpoint there.
             jobs: Processes; -1 for one on each core.
             scheduler: The address of a Dask scheduler to use instead.
             reuse: Keep stored runs without a replay, and even if your code has changed since.

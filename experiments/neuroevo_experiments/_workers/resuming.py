@@ -46,7 +46,7 @@ def do_job(
         if not (doubt := _doubt(notes, work, timed)):
             saver = Saver(slot, code, notes)
             record = timed(functools.partial(work, saver=saver), notes["seconds"])
-            if saver.saves or not (doubt := record.row.get("error")):
+            if saver.saves or not (doubt := record.row.get("error", "")):
                 return replace(record, code=notes["code"])
         print(f"\n{work.label_with(seed)} begins anew. {doubt}", file=sys.stderr)
     return timed(functools.partial(work, saver=Saver(slot, code, {})))
