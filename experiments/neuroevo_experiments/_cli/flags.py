@@ -128,6 +128,9 @@ def _train(parser: ArgumentParser) -> None:
     add("--tensorboard", metavar="DIR", help="log the training to this folder, for TensorBoard")
     add("--max-seconds", type=float, metavar="S", help="stop training after this time")
     add("--jobs", type=int, metavar="N", help="processes or threads; -1 for one on each core")
+    add("--scheduler", metavar="ADDRESS", help="a Dask scheduler whose workers play the episodes")
+    add("--timeout", type=float, metavar="S", help="end an evaluation that takes longer, and go on")
+    add("--retries", type=int, metavar="N", help="try a failed evaluation again N times, and go on")
 
 
 def _play(parser: ArgumentParser) -> None:

@@ -3,6 +3,7 @@
 import argparse
 import functools
 import json
+import sys
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -22,16 +23,19 @@ from neuroevo import (
 from neuroevo_experiments._cli.games import is_built, named_game
 from neuroevo_experiments._cli.outputs import save_training
 from neuroevo_experiments._tasks.games import POLE, network_of
-from neuroevo_experiments._words import number
+from neuroevo_experiments._words import listed, number
+from neuroevo_experiments._workers.cluster import client_of
 
 _STRATEGY, _HIDDEN, _TEST_EPISODES = "ars", [16], 100
 # One episode misleads a search. On a compiled twin, more cost next to nothing.
 _CHEAP_EPISODES = 8
+_CONNECT_SECONDS = 3
 
 
 def train_policy(arguments: argparse.Namespace, strategy: StrategyLike | None, out: Path) -> str:
     """Train and print the summary, save the policy and its figures, and return lines on those."""
     game, hidden, recurrent = _game(arguments), arguments.hidden, arguments.recurrent
+    _check_workers(arguments, game)
     if hidden is None and strategy and as_strategy(strategy).grows_units:
         hidden, recurrent = [], False  # The strategy grows its own units, and their memory.
     sizes = [game.inputs, *(_HIDDEN if hidden is None else hidden), game.outputs]
@@ -70,6 +74,8 @@ def _limits(arguments: argparse.Namespace) -> dict[str, Any]:
 
 
 def _game(arguments: argparse.Namespace) -> Episodic:
+    if arguments.scheduler is not None and arguments.jobs is not None:
+        raise InputError("Give either --jobs or --scheduler: a cluster has its own workers.")
     make = functools.partial(
         named_game,
         arguments.env,
@@ -77,6 +83,9 @@ def _game(arguments: argparse.Namespace) -> Episodic:
         training_options=dict(arguments.training_option),
         max_steps=arguments.max_steps,
         n_jobs=arguments.jobs,
+        executor=arguments.scheduler,
+        timeout=arguments.timeout,
+        retries=arguments.retries,
     )
     normalize, episodes = arguments.normalize, arguments.episodes
     game = make(normalize=normalize, episodes=episodes)
@@ -87,6 +96,21 @@ def _game(arguments: argparse.Namespace) -> Episodic:
     if episodes is None and game.is_compiled:
         episodes = _CHEAP_EPISODES
     return make(normalize=normalize, episodes=episodes)
+
+
+def _check_workers(arguments: argparse.Namespace, game: Episodic) -> None:
+    """Refuse a scheduler that does not answer, and say if the task will use no workers."""
+    if arguments.scheduler is not None:
+        client_of(arguments.scheduler, _CONNECT_SECONDS).close()
+    flags = [
+        f"--{x}" for x in ("scheduler", "timeout", "retries") if vars(arguments)[x] is not None
+    ]
+    if flags and game.is_compiled:
+        print(
+            f"neuroevo: note: the search plays a compiled copy of {arguments.env} in this process, "
+            f"which is quicker than any worker. Only the final scores use {listed(flags)}.",
+            file=sys.stderr,
+        )
 
 
 def _is_scaled(game: Episodic) -> bool:
@@ -115,6 +139,7 @@ def _summary(arguments: argparse.Namespace, game: Episodic, result: Result[Any])
         "reached_target_return": reached,
         "status": result.status,
         "evaluations": result.evaluations,
+        "failed": result.failed,
         "steps": result.counts["steps"],
         "weights": result.network.n_weights,
         "topology": result.network.topology,
@@ -136,6 +161,7 @@ def _in_words(summary: dict[str, Any]) -> str:
         True: "; training reached the target return",
         False: "; training ended short of the target return",
     }
+    failed = f" ({summary['failed']:,} failed)" if summary["failed"] else ""
     scaled = ", on standardised observations" if summary["normalized"] else ""
     return "\n".join(
         [
@@ -143,7 +169,7 @@ def _in_words(summary: dict[str, Any]) -> str:
             f"\nTask:    {summary['env']}{verdict[summary['solved']]}",
             f"Return:  {number(summary['test_score'])} {where}; "
             f"all weights at 0 give {number(summary['baseline_score'])}",
-            f"Work:    {summary['evaluations']:,} evaluations, {summary['steps']:,} steps"
+            f"Work:    {summary['evaluations']:,} evaluations{failed}, {summary['steps']:,} steps"
             f"{target[summary['reached_target_return']]}",
             f"Network: {summary['topology']}, {summary['weights']:,} links{scaled}",
         ]

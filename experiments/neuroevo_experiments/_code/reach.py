@@ -16,6 +16,7 @@ import re
 import sys
 from collections import defaultdict
 from collections.abc import Iterator
+from concurrent.futures import Executor
 from contextlib import suppress
 from pathlib import Path, PurePath
 from types import FunctionType, MethodType, ModuleType
@@ -39,6 +40,8 @@ from neuroevo_experiments._code.workspace import Workspace
 Namespace = dict[str, Any]
 # These are no inputs, and differ from one process to the next.
 _INERT = logging.Logger, logging.LoggerAdapter, logging.Handler, io.IOBase, argparse.ArgumentParser
+# These attributes of a problem hold n_jobs, executor, timeout and retries.
+_FOR_WORKERS = ("n_jobs", "_evaluator_options")
 
 
 class Reach:
@@ -131,6 +134,8 @@ class Reach:
     def _stand_in(self, folder: Path, value: Any) -> object:
         """Return what counts in a value's place. The names of stored runs depend on it."""
         kind = value if isinstance(value, type) else type(value)
+        if _is_executor(value):  # Where the work is done cannot change a result.
+            return None
         self.imports.update(x.__module__ for x in kind.__mro__)
         if isinstance(value, str | PurePath):
             self.words.add(str(value))
@@ -185,6 +190,13 @@ class Reach:
                 body = ""
         defaults = function.__defaults__, function.__kwdefaults__
         return [body, list(_enclosed(function)), defaults, _data_members(function)]
+
+
+def _is_executor(value: object) -> bool:
+    """Say whether the value is an executor, or a client or a cluster of Dask."""
+    of_dask = {"distributed.client.Client", "distributed.deploy.cluster.Cluster"}
+    bases = (f"{x.__module__}.{x.__name__}" for x in type(value).__mro__)
+    return isinstance(value, Executor) or not of_dask.isdisjoint(bases)
 
 
 def _is_own(value: object) -> TypeGuard[FunctionType]:
@@ -266,5 +278,5 @@ def _shown_whole(value: Any) -> object:
     if isinstance(value, re.Pattern):
         return [value.pattern, value.flags]
     if isinstance(value, Problem | Evolvable) and _namespace_of(type(value)) is not None:
-        return [type(value), dict(vars(value))]
+        return [type(value), {k: x for k, x in vars(value).items() if k not in _FOR_WORKERS}]
     return value

@@ -8,13 +8,13 @@ import pandas as pd
 from neuroevo_experiments._results.plan import Key, Plan
 
 _COUNTS = ["rows", "gradients", "curvatures", "episodes", "steps"]
-WHOLE = ["evaluations", "weights", *_COUNTS]
+WHOLE = ["evaluations", "weights", *_COUNTS, "failed_evaluations"]
 _REAL = ["train_loss", "validation_score", "test_score", "seconds", "cpu_seconds"]
 # A new column goes at the end, for the programs that read the file by position.
 _COLUMNS = [
     *("task", "strategy", "seed", "evaluations", "train_loss", "validation_score", "test_score"),
     *("weights", "topology", "seconds", *_COUNTS, "message", "error", "solved", "cpu_seconds"),
-    "missed_bound",
+    *("missed_bound", "failed_evaluations"),
 ]
 # A measure cannot have these names, which the runs, their summary or their histories use.
 _TAKEN = {*_COLUMNS, "runs", "failed", "test_sd", "validation_sd", "ert", "return"}
@@ -37,6 +37,7 @@ def table_of(rows: Iterable[Mapping[str, Any]]) -> pd.DataFrame:
     filled = [{"message": "", "error": "", "measures": {}, **row} for row in rows]
     for row in filled:
         row.setdefault("missed_bound", row["message"].startswith(_MISSES))
+        row.setdefault("failed_evaluations", None if row["error"] else 0)
     kinds = dict.fromkeys(_REAL, "float") | dict.fromkeys(WHOLE, "Int64")
     kinds |= {"solved": "boolean", "missed_bound": "bool"}
     measures = pd.DataFrame([row["measures"] for row in filled], dtype=float)

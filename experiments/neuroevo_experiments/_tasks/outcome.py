@@ -102,11 +102,12 @@ def _outcome(
         "weights": int(result.network.n_weights),
         "topology": result.network.topology,
         "seconds": round(result.seconds, 4),
-        **{name: int(count) for name, count in result.counts.items()},
+        **{name: int(count) for name, count in result.counts.items() if name != "failed"},
         "message": result.message,
         "solved": result.status == "target" if has_target else None,
         "cpu_seconds": round(cpu_seconds, 4),
         "missed_bound": bool(result.missed_bound),
+        "failed_evaluations": result.failed,
     }
     measures = {name: x for name, x in result.measures.items() if name not in ("loss", "links")}
     history = _with_measures_renamed(result.history, measures)

@@ -83,7 +83,7 @@ class Task:
         """Return the values of the task's keys that may hold the user's code, or name it."""
         # The last key was added later, so it counts only if it is set.
         keys = _CODE_KEYS if self.spec.training_options else _CODE_KEYS[:-1]
-        return [getattr(self.spec, key) for key in keys]
+        return [_digested(self.spec)[key] for key in keys]
 
     def digest(self, of_code: str) -> str:
         """Return a digest of all that can change a run's result.
@@ -92,7 +92,7 @@ class Task:
         """
         settings = {
             key: value
-            for key, value in self.spec
+            for key, value in _digested(self.spec).items()
             if key not in NOT_DIGESTED and not _is_first_default(key, value)
         }
         for key in settings.keys() & _CODE_KEYS:
@@ -166,6 +166,12 @@ class Task:
             statistics=self.spec.statistics,
             total_steps=self.spec.total_steps,
         )
+
+
+def _digested(spec: TaskSpec) -> dict[str, Any]:
+    """Return the task's keys without its `executor`, since a cluster's address often changes."""
+    options = {name: x for name, x in spec.problem_options.items() if name != "executor"}
+    return {**dict(spec), "problem_options": options}
 
 
 def _is_first_default(key: str, value: object) -> bool:

@@ -28,20 +28,28 @@ _WINDOW = 1_000
 _IDLE_SECONDS, _WATCH_SECONDS = 5.0, 0.2
 
 
+def client_of(address: str, seconds: float) -> Any:
+    """Connect to a Dask scheduler, and keep trying for so many seconds."""
+    try:
+        from distributed import Client
+    except ImportError:
+        raise InputError("--scheduler needs Dask: pip install '.[dask]'.") from None
+    try:
+        return Client(address, timeout=seconds, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"Cannot reach the Dask scheduler at {address}: {error}. Give the address that "
+            "'dask scheduler' prints."
+        ) from None
+
+
 class Cluster:
     """Does runs on the workers of the Dask scheduler at `address`."""
 
     def __init__(self, packer: Packer, address: str) -> None:
-        try:
-            import distributed
-        except ImportError:
-            raise InputError("--scheduler needs Dask: pip install '.[dask]'.") from None
-        self._packer, self._address, self._dask = packer, address, distributed
+        self._packer, self._address = packer, address
         shipment = packer.shipment(for_cluster=True)
-        try:
-            self._client = distributed.Client(address, timeout=10, set_as_default=False)
-        except (OSError, ValueError) as error:
-            raise InputError(f"Cannot reach the Dask scheduler at {address}: {error}.") from None
+        self._client = client_of(address, seconds=10)
         self._name, self._shipment = uuid.uuid4().hex, self._kept(shipment)
         self._work = self._submit(pkgutil.resolve_name, f"{__name__}:on_cluster")
         self._tasks: dict[Task, Any] = {}
@@ -69,9 +77,11 @@ class Cluster:
         return self._submit(operator.call, self._work, *arguments)
 
     def _record(self, future: Any) -> Record:
+        from distributed import KilledWorker
+
         try:
             record: Record = pickle.loads(future.result())
-        except self._dask.KilledWorker as error:
+        except KilledWorker as error:
             return failure(error)
         except CancelledError:
             raise InputError("The Dask cluster went away. Finished runs are kept.") from None
