@@ -3,7 +3,7 @@
 import functools
 import time
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
@@ -12,16 +12,13 @@ from typing import Any
 from neuroevo import checks
 from neuroevo.checks import InputError
 from neuroevo.networks.evolvable import Evolvable
-from neuroevo.problems.base import Problem
 from neuroevo.problems.replay import draws_samples
 from neuroevo.run.checkpoints.file import VERSION, Checkpoint
 from neuroevo.run.checkpoints.known_code import Code
 from neuroevo.run.checkpoints.snapshot import snapshot
 from neuroevo.run.checkpoints.witness import renewed
-from neuroevo.run.limits import Limits
 from neuroevo.run.progress import Progress
 from neuroevo.run.result import Result
-from neuroevo.run.strategy import Strategy
 from neuroevo.storage.archive import read_archive
 
 _OWN_CHANCE = (
@@ -79,6 +76,10 @@ class AutosaveFile(Checkpoint):
 
     @contextmanager
     def claimed(self) -> Iterator[None]:
+        if self.is_for_caller:
+            raise InputError(
+                "AskTell saves every generation. Give a file's path as its checkpoint."
+            )
         if self._resumes:
             self._set_up()
             self._check()
@@ -128,19 +129,3 @@ class AutosaveFile(Checkpoint):
 
     def save_end(self, so_far: Progress) -> None:
         """Do nothing, since the caller stores the result."""
-
-
-def checkpoint_of(
-    given: str | PathLike[str] | Autosave,
-    strategy: Strategy[Any],
-    network: Evolvable,
-    problem: Problem,
-    limits: Limits,
-    seed: int | None,
-    earlier: Sequence[Evolvable],
-) -> Checkpoint:
-    """Return the checkpoint of a call of `evolve`."""
-    call = strategy, network, problem, limits, seed, earlier
-    if isinstance(given, Autosave):
-        return AutosaveFile(given, seed, *call)
-    return Checkpoint(given, *call)
