@@ -1,11 +1,13 @@
 """Doing a run with the user's code in place, and noting what it reads."""
 
+import atexit
 import functools
 import importlib
 import os
 import sys
 from collections.abc import Callable, Container
 from concurrent.futures import Future
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -65,8 +67,9 @@ class _Server:
         self._shipment: Shipment = unpickled(shipment)
         self._root = (worker_folder() / "files").resolve() if self._shipment.is_copied else None
         self._workspace = _unpacked(self._shipment, self._root)
-        self._active = self._workspace.active()
-        self._active.__enter__()
+        stack = ExitStack()
+        stack.enter_context(self._workspace.active())
+        atexit.register(stack.close)  # Any later, and Python has taken its import system apart.
         self._task = functools.lru_cache(maxsize=1)(self._loaded)
 
     def _loaded(self, task: bytes) -> Any:
