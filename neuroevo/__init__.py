@@ -45,6 +45,7 @@ from neuroevo.problems.learning import LearningProblem
 from neuroevo.problems.replay import replay_difference, replay_losses
 from neuroevo.problems.scores import Scores
 from neuroevo.run.ask_tell import AskTell
+from neuroevo.run.checkpoints.autosave import Autosave
 from neuroevo.run.evolve import check_run, evolve
 from neuroevo.run.history import History
 from neuroevo.run.journal import BudgetSpent
@@ -61,9 +62,11 @@ from neuroevo.run.run import Run
 from neuroevo.run.search import BlockSearch
 from neuroevo.run.state import Rung, Scored, State
 from neuroevo.run.strategy import Strategy
+from neuroevo.run.tensorboard import TensorBoard
 
 __all__ = [
     "AskTell",
+    "Autosave",
     "BlockSearch",
     "BudgetSpent",
     "Classification",
@@ -107,6 +110,7 @@ __all__ = [
     "Strategy",
     "StrategyLike",
     "Supervised",
+    "TensorBoard",
     "Toolbox",
     "as_graph",
     "as_partition",

@@ -21,6 +21,7 @@ from neuroevo.problems.base import Problem
 from neuroevo.problems.control.episodic import Episodic
 from neuroevo.problems.learning import learns
 from neuroevo.run import stepping
+from neuroevo.run.checkpoints.autosave import Autosave, AutosaveFile
 from neuroevo.run.checkpoints.file import Checkpoint
 from neuroevo.run.desk import ByCaller
 from neuroevo.run.limits import Limits
@@ -44,7 +45,7 @@ def evolve(
     target_loss: float | None = None,
     max_seconds: float | None = None,
     callbacks: Iterable[Callback] = (),
-    checkpoint: str | PathLike[str] | None = None,
+    checkpoint: str | PathLike[str] | Autosave | None = None,
     progress: bool = False,
     start: Evolvable | Iterable[Evolvable] | None = None,
     statistics: bool = False,
@@ -95,9 +96,13 @@ def evolve(
     with ExitStack() as stack:
         for ending in filter(None, (getattr(x, "on_run_end", None) for x in observers)):
             stack.callback(lambda end: end(result), ending)
-        saved = None
+        saved: Checkpoint | None = None
         if checkpoint is not None:
-            saved = Checkpoint(checkpoint, method, prepared, problem, limits, seed, earlier)
+            call = method, prepared, problem, limits, seed, earlier
+            if isinstance(checkpoint, Autosave):
+                saved = AutosaveFile(checkpoint, seed, *call)
+            else:
+                saved = Checkpoint(checkpoint, *call)
             saved.is_for_caller = isinstance(problem, ByCaller)
             stack.enter_context(saved.claimed())
             seed = saved.seed

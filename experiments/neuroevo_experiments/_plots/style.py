@@ -92,7 +92,7 @@ def set_log(axis: Axis, low: float, high: float) -> None:
     else:
         axis.set_major_locator(LogLocator(subs=(1, 3) if high < 100 * low else (1,), numticks=6))
     # Longer numbers would run into each other.
-    axis.set_major_formatter(EngFormatter(sep="") if low >= 1 and high >= 1e6 else "{x:g}")
+    axis.set_major_formatter(EngFormatter(sep="") if low >= 1 and high >= 1e5 else "{x:g}")
     axis.set_minor_locator(NullLocator())
 
 

@@ -34,7 +34,7 @@ from neuroevo.storage.atomic import remove_partials
 from neuroevo.storage.locks import locked
 from neuroevo.storage.migrations import hint_for_old_checkpoint, upgraded_checkpoint
 
-_VERSION = 3
+VERSION = 3
 _SECONDS = 3.0  # The usual time between two saves.
 _END, _WITNESS = "end_", "witness_"
 
@@ -91,7 +91,7 @@ class Checkpoint:
 
     @contextmanager
     def _opened(self) -> Iterator[tuple[dict[str, Any], Arrays]]:
-        with read_archive(self._path, "checkpoint", _VERSION) as (header, arrays):
+        with read_archive(self._path, "checkpoint", VERSION) as (header, arrays):
             yield upgraded_checkpoint(header, arrays), arrays
 
     def _check(self) -> None:
@@ -256,6 +256,6 @@ class Checkpoint:
         encoder = Encoder(self._code, f"{_WITNESS}array")
         header["witness"] = self._witness and encoder.encode(list(self._witness))
         try:
-            write_archive(self._path, "checkpoint", _VERSION, header, arrays | encoder.arrays)
+            write_archive(self._path, "checkpoint", VERSION, header, arrays | encoder.arrays)
         except OSError as error:  # The disk is full, or on Windows another program has the file.
             warnings.warn(f"The run is unharmed, but it could not be saved: {error}", stacklevel=1)
