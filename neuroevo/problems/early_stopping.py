@@ -58,6 +58,12 @@ class RowOrder:
     rest: int = 0
 
     def begin_generation(self, table: Table) -> None:
+        if self.hardness is not None and len(self.hardness) != table.places:
+            # A checkpoint's processor may have had tiles of another size, and so other filling.
+            filling = np.arange(table.rows, table.places)
+            self.hardness = np.pad(self.hardness[: table.rows], (0, len(filling)))
+            if self.order is not None:
+                self.order = np.concatenate([self.order[: table.rows], filling])
         if self.hardness is None and self.wait <= 0:
             self.hardness = np.zeros(table.places, table.real)
         elif self.hardness is not None and self.hardness.dtype.type is not table.real:

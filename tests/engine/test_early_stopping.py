@@ -263,3 +263,11 @@ def test_sorting_rests_while_it_does_not_pay_and_comes_back_when_it_does():
 
     assert 0 < share_sorted(saved=0) < 0.1
     assert share_sorted(saved=3000) == 1
+
+
+@pytest.mark.parametrize(("before", "now"), [(48, 64), (64, 48)])
+def test_an_order_from_a_processor_with_other_tiles_fits_this_one(before, now):
+    sorted_rows = np.arange(40)[::-1]
+    rows = RowOrder(np.r_[sorted_rows, 40:before], np.ones(before, np.float32))
+    rows.begin_generation(Table(rows=40, places=now, columns=3, row_cost=100))
+    assert (rows.order.tolist(), len(rows.hardness)) == ([*sorted_rows, *range(40, now)], now)
