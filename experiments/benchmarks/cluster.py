@@ -57,7 +57,7 @@ def cost(**options):
 
 
 def cluster_of(workers, threads):
-    options = {"dashboard_address": None, "silence_logs": 50}
+    options = {"dashboard_address": "127.0.0.1:0", "silence_logs": 50}
     return LocalCluster(n_workers=workers, threads_per_worker=threads, **options)
 
 

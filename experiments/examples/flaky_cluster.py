@@ -35,7 +35,7 @@ if __name__ == "__main__":
     arguments = {"strategy": "cma-es", "network": Network([2, 1]), "budget": 160, "seed": 0}
     # Each of the two threads gives its calls to a process that is free to die.
     options = {"processes": False, "n_workers": 1, "threads_per_worker": 2}
-    with LocalCluster(**options, dashboard_address=None) as cluster:
+    with LocalCluster(**options, dashboard_address="127.0.0.1:0") as cluster:
         problem = Fitness(flaky_simulator, noisy=True, executor=cluster, timeout=1, retries=4)
         flaky = evolve(problem=problem, **arguments)
     sound = evolve(problem=Fitness(simulator, noisy=True), **arguments)

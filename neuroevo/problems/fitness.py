@@ -36,7 +36,7 @@ from neuroevo.problems.scores import (
 @stored(
     "Fitness",
     options=("fn", "n_jobs", "noisy"),
-    added={"batched": False},
+    added={"batched": False, "executor": None, "timeout": None, "retries": None},
     derived=("_evaluator_options", "_rng_name"),
 )
 class Fitness(OnWorkers):

@@ -67,10 +67,7 @@ class AskTell(Generic[N]):
         statistics: bool = False,
     ) -> None:
         problem = ByCaller(noisy)
-        self._luck: tuple[object, Any] = (
-            None,
-            None,
-        )  # A population, and its generator's first state.
+        self._luck: tuple[object, Any] = None, None  # A population, and its rng's first state.
         run = functools.partial(
             evolve,
             *(strategy, network, problem, budget, seed),
@@ -156,13 +153,9 @@ class AskTell(Generic[N]):
         if not self._desk.was_asked:
             raise InputError("No population waits for its losses. Call ask() before each tell().")
         scores = told_scores(losses, len(population), "tell()", measures)
-        if self._desk.so_far.run.total_steps and "steps" not in {
-            *scores.measures,
-            *(scores.work or ()),
-        }:
-            raise InputError(
-                'total_steps needs each network\'s steps: tell(losses, {"steps": steps}).'
-            )
+        has_steps = "steps" in {*scores.measures, *(scores.work or ())}
+        if self._desk.so_far.run.total_steps and not has_steps:
+            raise InputError('total_steps needs the steps, as in tell(losses, {"steps": steps}).')
         self._reply(scores)
         self._offered()
 

@@ -71,7 +71,7 @@ def evolve(
         checkpoint: A file to save the run in, every few seconds and at the end. The same call again
             goes on from there, and ends exactly as an unbroken run would. With a larger budget,
             more time, more steps or a lower target, a run that has ended goes on. A call whose
-            problem gives other losses than it did is refused.
+            problem gives other losses than it did is refused. See also `Autosave`.
         progress: Whether to show a progress bar.
         start: Earlier networks to begin from, such as another run's `result.population`. Each
             costs one evaluation. The best takes the place of `network`, and a strategy with a

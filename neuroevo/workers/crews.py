@@ -172,7 +172,7 @@ class ExecutorCrew(Crew):
         # They are pickled each time, since a callback may have changed what the function holds.
         contents = [pickled(x, leave_out=self._given) for x in (work, arguments)]
         left, missed = [0 if x in self._names else slots for x in contents], set[int]()
-        named = {x: self._names.pop(x, None) or uuid.uuid4().hex for x in contents}
+        named = {x: self._names.pop(x, "") or uuid.uuid4().hex for x in contents}
         self._names = dict([*self._names.items(), *named.items()][-guest.KEPT_PARCELS :])
 
         def submit(number: int) -> Future[Any]:

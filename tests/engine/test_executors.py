@@ -67,7 +67,7 @@ def alive():
 def client():
     from distributed import Client, LocalCluster
 
-    options = {"dashboard_address": None, "silence_logs": 50, "host": "127.0.0.1"}
+    options = {"dashboard_address": "127.0.0.1:0", "silence_logs": 50, "host": "127.0.0.1"}
     cluster = LocalCluster(n_workers=2, threads_per_worker=1, **options)
     with cluster, Client(cluster, set_as_default=False) as client:
         yield client
