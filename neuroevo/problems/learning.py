@@ -2,9 +2,23 @@
 
 import copy
 from abc import abstractmethod
-from typing import Any, Self, TypeGuard
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple, Self, TypeAlias, TypeGuard
+
+from numpy.random import Generator
 
 from neuroevo.problems.base import Problem
+from neuroevo.problems.scores import Scores
+
+#: Scores networks on a sample of the problem, and charges the run one evaluation for each.
+PaidScores: TypeAlias = Callable[[Sequence[Any], Problem], Scores]
+
+
+class Closing(NamedTuple):
+    """The network that a run should return, and further attributes for its `Result`, by name."""
+
+    network: Any
+    extras: Mapping[str, Any] = {}
 
 
 class LearningProblem(Problem):
@@ -41,6 +55,25 @@ class LearningProblem(Problem):
             seen: The items that the generation's `Scores` held, in their order.
             network: The run's best network.
         """
+
+    def begin(self, network: Any) -> Any:
+        """Return the first value of `learned`, for a run that was given this network."""
+        return self.learned
+
+    def closing_evaluations(self, evaluations: int) -> int:
+        """Return how many evaluations `close` may take, in a run that has this many."""
+        return 0
+
+    def close(self, network: Any, score: PaidScores, evaluations: int, rng: Generator) -> Closing:
+        """Choose the network that a run returns. By default it is the strategy's, `network`.
+
+        `score(networks, sample)` returns `Scores`, for at most `evaluations` networks in all.
+        """
+        return Closing(network)
+
+    def remark_on(self, loss: float) -> str:
+        """Return a sentence for the result's message about the reported loss, or nothing."""
+        return ""
 
     def with_learned(self, learned: Any) -> Self:
         """Return a copy that has learned this, to score a result on or to begin a run with."""

@@ -20,7 +20,8 @@ class History(Mapping[str, NDArray[Any]]):
 
     Every history has "evaluations", "rows" and "seconds", all running totals, and "loss", that of
     the best network so far. On a noisy problem, each loss is an estimate from fresh samples, so it
-    can rise. On a control problem it also has "steps", a running total, and "return", minus the
+    can rise. In a `Match` it is against a fixed yardstick, and not against the search's opponents.
+    On a control problem the history also has "steps", a running total, and "return", minus the
     loss. Each measure of the problem has a column too, for the same network as the loss; if its
     name is taken, it gets the prefix `measured_`. A strategy or an optimizer may add columns, which
     hold NaN where it gave no value.

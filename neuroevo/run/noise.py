@@ -28,24 +28,36 @@ def is_exact(state: State[Any], run: Run) -> bool:
 
 
 def final_loss(state: State[Any], run: Run) -> float:
-    """Return the loss to report. If it must be measured, the budget's reserve pays for that."""
+    """Return a strategy's last loss. If it must be measured, the budget's reserve pays for that."""
     if is_exact(state, run):
         return state.loss
     run.reserved = 0
     return run.evaluate(state.network)
 
 
+def reported_loss(network: Evolvable, run: Run) -> float:
+    """Measure a network as `run.evaluate` does, but against a fixed yardstick in any case."""
+    problem = run.problem
+    if not problem.loss_is_relative:
+        return run.evaluate(network)
+    samples = (problem.final_sample(run.rng) for _ in range(problem.final_evaluations))
+    return run.mean_loss(network, samples, is_final=True)
+
+
 def loss_for_history(state: State[Any], run: Run, step_cost: int) -> float | None:
     """Return the loss for this step's row, or None if the budget cannot pay to measure it.
 
-    A step that cost more evaluations is measured on more samples.
+    A step that cost more evaluations is measured on more samples. A relative loss shows no
+    progress, so the row then takes final samples.
     """
-    if state.loss == state.fresh_loss or is_exact(state, run):
+    problem = run.problem
+    if not problem.loss_is_relative and (state.loss == state.fresh_loss or is_exact(state, run)):
         return state.loss
-    count = min(max(1, step_cost // 10), run.problem.final_evaluations, run.remaining)
+    count = min(max(1, step_cost // 10), problem.final_evaluations, run.remaining)
     if not count:
         return None
-    return run.mean_loss(state.network, (run.sample() for _ in range(count)))
+    draw = problem.final_sample if problem.loss_is_relative else problem.sample
+    return run.mean_loss(state.network, (draw(run.rng) for _ in range(count)))
 
 
 def confirmed_loss(network: Evolvable, run: Run, target: float) -> float | None:
@@ -57,7 +69,7 @@ def confirmed_loss(network: Evolvable, run: Run, target: float) -> float | None:
     if trials and not _surely_within(network, run, target, trials):
         return None
     # Those trials passed because they were low, so the report takes others.
-    loss = run.evaluate(network)
+    loss = reported_loss(network, run)
     return loss if loss <= target else None
 
 
