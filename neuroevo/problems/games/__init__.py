@@ -1,0 +1,1 @@
+"""Games for two players, which networks learn by playing each other."""
