@@ -13,6 +13,7 @@ from ._plots.topology import plot_curve as plot_curve
 from ._plots.topology import plot_front as plot_front
 from ._plots.topology import plot_size as plot_size
 from ._plots.topology import plot_species as plot_species
+from ._plots.tournament import plot_tournament as plot_tournament
 from ._statistics.estimates import Estimate as Estimate
 from ._statistics.estimates import expected_running_time as expected_running_time
 from ._statistics.estimates import interquartile_mean as interquartile_mean
