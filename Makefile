@@ -2,7 +2,7 @@ PYTHON ?= python3
 
 .PHONY: demo docs test test-slow test-report test-physics test-torch test-lowest lint fixtures results
 .PHONY: bench bench-tables bench-control bench-neat bench-torch bench-returns bench-shrink bench-checks
-.PHONY: bench-cluster
+.PHONY: bench-cluster bench-games
 
 demo: .venv-demo/installed
 	.venv-demo/bin/neuroevo study quickstart --out out/quickstart
@@ -62,6 +62,10 @@ bench-checks: .venv-control/installed
 
 bench-cluster: .venv-test/installed
 	.venv-test/bin/python experiments/benchmarks/cluster.py
+
+bench-games: .venv-test/installed
+	.venv-test/bin/python experiments/benchmarks/self_play.py tic-tac-toe turned kuhn blotto
+	.venv-test/bin/python experiments/benchmarks/self_play.py tic-tac-toe --mutation 0
 
 bench-returns: .venv-physics/installed
 	.venv-physics/bin/python experiments/benchmarks/returns.py

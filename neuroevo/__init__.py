@@ -41,6 +41,8 @@ from neuroevo.problems.data.sequences import Sequences
 from neuroevo.problems.data.supervised import Supervised
 from neuroevo.problems.derivatives import Derivatives
 from neuroevo.problems.fitness import Fitness
+from neuroevo.problems.games.match import Match
+from neuroevo.problems.games.tournament import Champion
 from neuroevo.problems.learning import LearningProblem
 from neuroevo.problems.replay import replay_difference, replay_losses
 from neuroevo.problems.scores import Scores
@@ -69,6 +71,7 @@ __all__ = [
     "Autosave",
     "BlockSearch",
     "BudgetSpent",
+    "Champion",
     "Classification",
     "Control",
     "Derivatives",
@@ -87,6 +90,7 @@ __all__ = [
     "Layer",
     "LearningProblem",
     "Mask",
+    "Match",
     "Model",
     "Network",
     "Optimizer",

@@ -45,6 +45,9 @@ class Problem(Configurable, Digested, ABC):
     may_be_chaotic = False
     #: Whether the history gets the column "return", which is minus the loss.
     loss_is_minus_return = False
+    #: Whether a `sample`'s losses only compare its candidates with each other, as in self-play. A
+    #: `final_sample` is then a fixed yardstick, which gives the history and which no strategy sees.
+    loss_is_relative = False
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)

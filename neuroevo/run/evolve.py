@@ -109,7 +109,7 @@ def evolve(
         seed = secrets.randbits(32) if seed is None else seed
         for_weights, for_search = np.random.default_rng(seed).spawn(2)
         keep_freed_memory()
-        run = Run(_for_one_run(problem), limits.budget, for_search)
+        run = Run(_for_one_run(problem, prepared), limits.budget, for_search)
         run.max_seconds, run.total_steps, run.first_step = limits.max_seconds, limits.total_steps, 0
         stack.enter_context(run_scope())
         stack.enter_context(problem.in_use())
@@ -223,9 +223,9 @@ def _limits(
     )
 
 
-def _for_one_run(problem: Problem) -> Problem:
+def _for_one_run(problem: Problem, network: Evolvable) -> Problem:
     if learns(problem):
-        return problem.with_learned(copy.deepcopy(problem.learned))
+        return problem.with_learned(copy.deepcopy(problem.begin(network)))
     return problem
 
 

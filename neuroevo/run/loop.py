@@ -11,9 +11,10 @@ from neuroevo.problems.base import is_built_in
 from neuroevo.problems.learning import learns
 from neuroevo.run import stepping
 from neuroevo.run.checkpoints.file import Checkpoint
+from neuroevo.run.closing import closing_loss
 from neuroevo.run.journal import BudgetSpent, Solved
 from neuroevo.run.limits import Limits
-from neuroevo.run.noise import confirmed_loss, final_loss, is_exact, loss_for_history
+from neuroevo.run.noise import confirmed_loss, is_exact, loss_for_history
 from neuroevo.run.progress import Progress
 from neuroevo.run.result import Result, Status
 from neuroevo.run.run import Run
@@ -179,7 +180,7 @@ def _conclude(so_far: Progress, limits: Limits, confirmed: float | None) -> None
     run, counted = so_far.run, so_far.columns["evaluations"]
     if run.problem.noisy:  # The loss to report is that of the network which is returned.
         so_far.previous = so_far.state.network
-    loss = final_loss(so_far.state, run) if confirmed is None else confirmed
+    loss = closing_loss(so_far, confirmed)
     if not counted or counted[-1] < run.evaluations:
         so_far.record(loss)
     if run.met_finite is None and loss < np.inf and not is_built_in(run.problem):

@@ -17,6 +17,7 @@ from neuroevo.networks.network import Network
 from neuroevo.problems.base import Problem, scores_of
 from neuroevo.problems.derivatives import Derivatives
 from neuroevo.problems.early_stopping import Marks
+from neuroevo.problems.learning import learns
 from neuroevo.problems.replay import is_steady
 from neuroevo.problems.scores import LossFunction, Scores, as_again
 from neuroevo.run import stepping
@@ -50,6 +51,8 @@ class Run:
         self.evaluations = 0
         self.counts = dict.fromkeys(("rows", "gradients", "curvatures", "episodes", "steps"), 0)
         self.reserved = reserve_for(problem)
+        if budget and learns(problem):
+            self.reserved += problem.closing_evaluations(budget)
         self.parent: Run | None = None
         self.tests_success = problem.has_success_test
         self.met_finite: bool | None = None
@@ -234,7 +237,8 @@ class Run:
         problem = self.problem
         if not problem.noisy:
             return self.mean_loss(network, [problem])
-        samples = (problem.final_sample(self.rng) for _ in range(problem.final_evaluations))
+        draw = problem.sample if problem.loss_is_relative else problem.final_sample
+        samples = (draw(self.rng) for _ in range(problem.final_evaluations))
         return self.mean_loss(network, samples, is_final=True)
 
     def mean_loss(

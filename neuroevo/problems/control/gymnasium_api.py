@@ -29,8 +29,8 @@ def check_interface(env: Any) -> None:
     if callable(space) and not isinstance(space, gymnasium.Space):
         raise InputError(
             "This environment has a space for each of several agents, as in PettingZoo, and "
-            "Control plays one agent. Wrap it in a gymnasium.Env that moves the other agents, or "
-            "play it in a function and give that to Fitness."
+            "Control plays one agent. For two players, use Match. Or wrap it in a gymnasium.Env "
+            "that moves the other agents, or play it in a function and give that to Fitness."
         )
     if not isinstance(space, gymnasium.Space) and hasattr(space, "sample"):
         raise InputError(f"The environment's spaces are not Gymnasium's. {OLD_GYM}")

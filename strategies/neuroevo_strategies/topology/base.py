@@ -62,6 +62,12 @@ class TopologySearch(SearchOptions, Strategy[S]):
 
     def first_state(self, kind: type[S], network: Network, run: Run) -> S:
         """Make the state that `start` returns, or refuse what the trainers would refuse."""
+        if run.problem.loss_is_relative:
+            raise InputError(
+                f"{type(self).__name__} holds losses against an error bound, but those of "
+                f"{run.problem!r} depend on opponents that change. Use 'neat' with a price, or "
+                "'gilt-structure', for a small network."
+            )
         if self.min_accuracy is not None and not isinstance(run.problem, Classification):
             raise InputError("min_accuracy is for classification. Leave it out, and set bound.")
         # The trainers will get networks with a mask, so they are checked with one.
