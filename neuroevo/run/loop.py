@@ -86,7 +86,7 @@ def _check_counts_steps(run: Run) -> None:
     if run.total_steps and not run.steps:
         raise InputError(
             f"total_steps would never end this run, since {run.problem!r} has counted no steps. "
-            "Give a budget instead, or have your function return the steps that it took, as in "
+            "Give a budget instead. The function of a Fitness can report its steps, by returning "
             '{"loss": loss, "steps": 200}.'
         )
 

@@ -195,6 +195,9 @@ class BlockSearch:
         optimizer.on_samples, optimizer.run_threads = run.problem.noisy, run.problem.thread_count()
         # A success test is for each generation's best, which may be a candidate that has lost.
         needs_all = run.tests_success or run.journal.needs_every_loss or run.problem.noisy
+        needs_all = (
+            needs_all or run.problem.may_fail()
+        )  # A failure must not pass for an early stop.
         stops = not (needs_all or self._ranking) and ignores_losers(optimizer)
         self._row_order = (self._row_order or RowOrder()) if stops else None
 

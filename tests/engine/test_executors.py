@@ -169,6 +169,14 @@ def test_a_flaky_exact_function_is_not_taken_for_a_noisy_one():
     assert result.loss == exact(result.network)["loss"]
 
 
+def test_reading_the_last_losses_calls_the_simulator_no_more():
+    calls = []
+    flaky = Fitness(lambda x: np.nan if calls.append(x) or len(calls) % 6 == 3 else x.weights[0])
+    result = evolve(PSO(6), NETWORK, flaky, 30, seed=0)
+    before = len(calls)
+    assert (np.isinf(result.losses).sum(), len(calls)) == (1, before)
+
+
 def test_a_simulator_that_breaks_for_good_ends_the_run():
     with pytest.raises(ZeroDivisionError) as caught:
         run(failing_at(range(30, 10**6)), budget=1000, retries=0)

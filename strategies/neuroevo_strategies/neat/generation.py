@@ -80,15 +80,20 @@ class Generation(State[Graph]):
         self.population, self.losses = LazyGraphs(self.expression, genomes), scores.losses
         return genomes, scores, costs
 
-    def _score(self, genomes: Genomes, run: Run, again: int = 0) -> tuple[Any, Scores]:
+    def _score(
+        self, genomes: Genomes, run: Run, again: int = 0, known: int = 0
+    ) -> tuple[Any, Scores]:
         graphs = self.expression.graphs(genomes)
-        scores = run.score(graphs, again=again)
-        measures: Any = {**scores.measures, "loss": scores.losses, "links": graphs.n_weights}
+        scores = run.score(graphs, again=again, known=known)
+        links = graphs.n_weights[: len(scores.losses)]
+        measures: Any = {**scores.measures, "loss": scores.losses, "links": links}
         return graphs, scores._replace(measures=measures)
 
     def _exactly(self, run: Run, price: float) -> tuple[Scores, Floats]:
         """Score only the children, since the champions' scores are known."""
-        graphs, scores = self._score(self.children, run)
+        shown = len(self.champions) if run.problem.plays_whole_generations() else 0
+        entered = Genomes.joined([self.children, self.champions]) if shown else self.children
+        graphs, scores = self._score(entered, run, known=shown)
         costs = priced_loss(scores, {}, price=price)
         best = int(costs.argmin())
         if costs[best] < self.lowest:
