@@ -34,6 +34,8 @@ class Evaluator(NamedTuple):
     Attributes:
         needs_process: Whether calls in one process would wait for each other, so that an executor's
             threads should hand them to processes.
+        purpose: Calls of one purpose end the run if they all fail, however those of another fare.
+            Calls without one are trials, which never do.
     """
 
     n_jobs: int = 1
@@ -41,6 +43,7 @@ class Evaluator(NamedTuple):
     timeout: float | None = None
     retries: int | None = None
     needs_process: bool = False
+    purpose: str | None = "search"
 
     @property
     def is_tolerant(self) -> bool:
@@ -82,7 +85,7 @@ class Evaluator(NamedTuple):
         ends = np.unique(np.arange(pieces + 1) * count // pieces).tolist()
         parts = [items[start:stop] for start, stop in itertools.pairwise(ends)]
         key = id(self.executor) if hasattr(self.executor, "submit") else self.executor
-        if crew := held(self._replace(executor=key), lambda: self._crew(0)):
+        if crew := held(self._replace(executor=key, purpose=None), lambda: self._crew(0)):
             return self._results_of(crew, work, parts, arguments)
         with self._crew(_KEEP_SECONDS) as crew:
             return self._results_of(crew, work, parts, arguments, least_streak=1)
@@ -115,14 +118,15 @@ class Evaluator(NamedTuple):
                     raise _explained(outcome.error)
                 if tries[k] and (is_failure or getattr(outcome, "failed", None)):
                     todo.appendleft(k)
-        if not all(isinstance(x, Failure) for x in results):
-            crew.has_succeeded, crew.streak = True, 0
-            return [_cause(x.error) if isinstance(x, Failure) else x for x in results]
-        crew.streak += len(results)
-        if crew.streak >= (_LATER_STREAK if crew.has_succeeded else least_streak):
-            note = f"{crew.streak} evaluation{'s in a row' * (crew.streak > 1)} failed like this."
-            raise _explained(results[0].error, note)
-        return [_cause(x.error) for x in results]
+        if self.purpose and all(isinstance(x, Failure) for x in results):
+            streak, most = crew.streaks.get(self.purpose, (0, least_streak))
+            crew.streaks[self.purpose] = (streak := streak + len(results)), most
+            if streak >= most:
+                note = f"{streak} evaluation{'s in a row' * (streak > 1)} failed like this."
+                raise _explained(results[0].error, note)
+        elif self.purpose:
+            crew.streaks[self.purpose] = 0, _LATER_STREAK
+        return [_cause(x.error) if isinstance(x, Failure) else x for x in results]
 
 
 def _on_rows(work: Any, genes: Any, like: Evolvable, block: Any, *arguments: Any) -> Any:

@@ -99,7 +99,9 @@ class Replay:
 
     def loss(self, network: Evolvable, seed: int = 0) -> float:
         """Return the loss on the sample that this seed draws, if the problem is noisy."""
-        return self._loss_on(self._problem.sample, network, seed)
+        problem = self._problem  # A relative loss leaves out the yardstick, which may have changed.
+        draw = problem.final_sample if problem.loss_is_relative else problem.sample
+        return self._loss_on(draw, network, seed)
 
     def final_loss(self, network: Evolvable, seed: int = 0) -> float:
         """Return the loss on a sample like that of a reported loss, which is all of a table."""

@@ -7,6 +7,7 @@ measured on samples that played no part in choosing the network.
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -74,16 +75,22 @@ def confirmed_loss(network: Evolvable, run: Run, target: float) -> float | None:
 
 
 def _surely_within(network: Evolvable, run: Run, target: float, trials: int) -> bool:
-    losses, mean, error = [], math.inf, 0.0
+    losses = []
     for count in range(1, trials + 1):
         losses.append(run.mean_loss(network, [run.problem.final_sample(run.rng)]))
         if not math.isfinite(losses[-1]):
             return losses[-1] < 0
-        if count > 1:
-            mean, error = float(np.mean(losses)), float(np.std(losses, ddof=1)) / math.sqrt(count)
-            if mean > target:  # Give up early: the run will try again.
-                return False
-    return mean + _MARGIN * error <= target
+        if count > 1 and np.mean(losses) > target:  # Give up early: the run will try again.
+            return False
+    return is_surely_within(losses, target)
+
+
+def is_surely_within(losses: Sequence[float], target: float) -> bool:
+    """Say whether the mean of several fresh losses is within the target by more than luck."""
+    if len(losses) < 2 or not np.isfinite(losses).all():
+        return False
+    error = np.std(losses, ddof=1) / math.sqrt(len(losses))
+    return bool(np.mean(losses) + _MARGIN * error <= target)
 
 
 class Duel:

@@ -16,6 +16,7 @@ from neuroevo.problems.learning import learns
 from neuroevo.problems.replay import Replay
 from neuroevo.run.history import OWN_COLUMNS, History
 from neuroevo.run.limits import Limits
+from neuroevo.run.noise import is_surely_within
 from neuroevo.run.result import Result, Status
 from neuroevo.run.run import Run
 from neuroevo.run.state import State, each_member
@@ -134,7 +135,10 @@ class Progress:
 
     def settle_status(self, limits: Limits) -> None:
         """Once the loss to report is known, say whether the run has met its target."""
+        (measured, losses), target = self.run.journal.final_losses, limits.target_loss
         is_sure = self.run.problem.reports_exact_loss
+        if not is_sure and target is not None and measured is self.state.network:
+            is_sure = is_surely_within(losses, target)  # Its last generation may have got there.
         if self.status != "callback" and (self.solved or (is_sure and limits.is_met_by(self.loss))):
             self.status = "target"
         elif self.status == "target" and not limits.is_met_by(self.loss):

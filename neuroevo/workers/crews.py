@@ -55,12 +55,12 @@ class Crew:
     """Makes calls in this process. It is the base of the others, and a context manager.
 
     Attributes:
-        has_succeeded: Whether any call has gone well. The evaluator keeps this up to date.
-        streak: How many items have failed since the last that did not.
+        streaks: For each purpose of an evaluator, how many calls have failed in a row, and how many
+            would end the run.
     """
 
     def __init__(self) -> None:
-        self.has_succeeded, self.streak = False, 0
+        self.streaks: dict[str, tuple[int, int]] = {}
         self._stack = ExitStack()
 
     def outcomes(self, work: Any, arguments: Any, items: Sequence[Any], todo: Todo) -> Outcomes:

@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import Any
 
 from neuroevo.base.blas import one_blas_thread
+from neuroevo.checks import InputError
 from neuroevo.workers.child import packed_outcome, time_limit
 from neuroevo.workers.pool import Pool
 
@@ -37,7 +38,11 @@ def apply(work: bytes, arguments: bytes, item: bytes, timeout: float | None) -> 
     """Return `work(item, *arguments)`. Each thread loads its own `work`, and only once."""
     if not hasattr(_own, "load"):
         _own.load = functools.lru_cache(KEPT_PARCELS)(pickle.loads)
-    call = functools.partial(_own.load(work), pickle.loads(item), *_own.load(arguments))
+    try:
+        call = functools.partial(_own.load(work), pickle.loads(item), *_own.load(arguments))
+    except ImportError as error:
+        advice = "Install it on the workers, or start them in its folder."
+        raise InputError(f"A worker cannot import {error.name!r} ({error}). {advice}") from None
     with time_limit(timeout):
         return handed_out(call)
 

@@ -369,3 +369,40 @@ def test_score_is_the_mean_payoff_over_both_sides():
     match = Match(higher, baseline=level(1.0))
     assert match.score(level(3.0), games=400) == pytest.approx(-true_loss(level(3.0), 1), abs=0.02)
     assert match.score(level(3.0), level(3.0), games=10) == 0
+
+
+def nearer(first, second, rng):
+    x = rng.uniform(-1, 1)
+    return np.sign(abs(second([x]) - 2 * x) - abs(first([x]) - 2 * x))
+
+
+def test_a_checkpoint_is_refused_once_the_baseline_has_changed(tmp_path):
+    def run(baseline):
+        match = Match(nearer, baseline=baseline, opponents=2)
+        return evolve("cma-es", Network([1, 1]), match, 100, 0, checkpoint=tmp_path / "run.npz")
+
+    run(lambda x: 100)
+    with pytest.raises(InputError, match="gave other losses"):
+        run(lambda x: 2 * x[0])
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"play": lambda first, second, rng: 0 if first == second else 1 / 0},
+        {"play": nearer, "baseline": lambda x: 1 / 0},
+    ],
+)
+def test_a_mistake_in_the_game_or_the_baseline_ends_the_run_despite_retries(options):
+    with pytest.raises(ZeroDivisionError):
+        evolve("cma-es", Network([1, 1]), Match(**options, retries=1), 300, seed=0)
+
+
+def test_a_deal_that_cannot_be_played_fails_no_candidate():
+    def play(first, second, rng):
+        return 1 / 0 if rng.random() < 0.03 else nearer(first, second, rng)
+
+    finite = []
+    watch = [lambda result: finite.append(np.isfinite(result.losses).all())]
+    evolve("cma-es", Network([1, 1]), Match(play, retries=0), 200, seed=0, callbacks=watch)
+    assert finite == [True] * len(finite) != []

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from neuroevo import Control, Fitness, InputError, Network, evolve
-from neuroevo_strategies import ARS, PSO, Chain
+from neuroevo_strategies import ARS, CMAES, PSO, Chain
 
 NETWORK = Network([2, 1])
 
@@ -78,3 +78,15 @@ def test_a_callback_hears_of_the_end_also_after_an_error():
     with pytest.raises(ZeroDivisionError):
         evolve(PSO(10), NETWORK, Fitness(lambda x: 1 / 0), 20, callbacks=[log])
     assert log == [result, None]
+
+
+@pytest.mark.parametrize(("margin", "status"), [(1.0, "target"), (0.0, "steps")])
+def test_a_noisy_run_whose_last_generation_clearly_meets_the_target_says_so(margin, status):
+    def run(**options):
+        problem = Fitness(
+            lambda x, rng: {"loss": x.weights[0] + rng.normal(0, 0.1), "steps": 1}, noisy=True
+        )
+        return evolve(CMAES(sigma=10), NETWORK, problem, seed=0, total_steps=1, **options)
+
+    loss = run().loss
+    assert run(target_loss=loss + margin).status == status

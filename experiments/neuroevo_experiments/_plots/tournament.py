@@ -29,9 +29,12 @@ def plot_tournament(result: Result[Any], ax: Axes | None = None) -> Axes:
     if "tournament" not in result.extras:
         raise InputError("This result has no tournament to draw. A run on a Match ends with one.")
     table, champions = result.extras["tournament"], result.extras["hall_of_fame"]
-    count, ax = len(table), ax or new_axes(5.0, 4.0)
+    count = len(table)
+    if count < 2:
+        raise InputError("This run was too short for a tournament. Give it a larger budget.")
     # Payoffs that are all small would leave the whole figure pale.
     largest = float(np.nanmax(np.abs(table))) or 1.0
+    ax = ax or new_axes(5.0, 4.0)
     image = ax.imshow(table, _PAYOFFS, aspect="auto", vmin=-largest, vmax=largest)
     ax.figure.colorbar(image, ax=ax, label="Champion's mean payoff")
     ax.plot([-0.5, count - 0.5], [-0.5, count - 0.5], color="0.5", linewidth=0.6)

@@ -180,13 +180,16 @@ class Match(OnWorkers, LearningProblem):
         seeds = rng.integers(2**63, size=self.opponents).tolist()
         opponents = self._opponents_of(candidates, rng)
         if not self._is_search:
+            evaluator = evaluator._replace(purpose="yardstick" if self._rival is None else None)
             scores = evaluator.scores(self._referee, candidates, opponents, seeds)
             return scores if self._rival is None else scores._replace(measures={})
         tried = Scores(np.empty(0))
-        if evaluator.is_tolerant:  # An opponent that breaks the game would fail every candidate.
-            tried = evaluator.scores(self._referee.against_themselves, opponents, seeds[0])
-            sound = [x for k, x in enumerate(opponents) if k not in tried.failed] or opponents
-            opponents = [sound[k % len(sound)] for k in range(len(opponents))]
+        if evaluator.is_tolerant:  # One bad opponent or seed would fail every candidate.
+            pairs = list(zip(opponents, seeds, strict=True))
+            tried = evaluator._replace(purpose=None).scores(self._referee.against_themselves, pairs)
+            sound = [x for k, x in enumerate(pairs) if k not in tried.failed] or pairs
+            kept = [sound[k % len(sound)] for k in range(len(pairs))]
+            opponents, seeds = [x for x, _ in kept], [seed for _, seed in kept]
         scores = evaluator.scores(self._referee, candidates, opponents, seeds)
         peers = rng.permutation(np.flatnonzero(np.isfinite(scores.losses)))[: self.opponents]
         work = Scores.joined([tried, scores]).work

@@ -79,9 +79,9 @@ class Referee:
             measures={k: np.where(played, x, np.nan).mean(axis=1) for k, x in shares.items()},
         )
 
-    def against_themselves(self, networks: Sequence[Any], seed: int) -> Scores:
-        """Let each network play itself, to find out whether its games can be played at all."""
-        return Scores.joined([self([network], [network], [seed]) for network in networks])
+    def against_themselves(self, pairs: Sequence[tuple[Any, int]]) -> Scores:
+        """Let each network play itself with its seed, to find out if such games can be played."""
+        return Scores.joined([self([network], [network], [seed]) for network, seed in pairs])
 
     def _checked(self, returned: Any) -> float:
         payoff = returned if type(returned) in (float, int) else one_number("A game", returned)
