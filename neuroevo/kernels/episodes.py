@@ -22,6 +22,8 @@ from neuroevo.networks.links import LinkLists
 
 #: The outcomes of a step.
 GOING, ENDED, RAISED = range(3)
+#: The type of `World.step`.
+STEP_SIGNATURE = types.none(types.CPointer(types.float64), types.intp)
 
 
 class World(NamedTuple):

@@ -20,6 +20,7 @@ from neuroevo.problems.control.dynamics import Starts
 from neuroevo.problems.control.environments import SPARE_SEED, Environments
 from neuroevo.problems.control.episodic import DERIVED, Episodic
 from neuroevo.problems.control.gymnasium_api import space_of
+from neuroevo.problems.control.locomotion import LocomotionTask
 from neuroevo.problems.control.measures import Episode, measured
 from neuroevo.problems.control.python_play import Arena, Reward
 from neuroevo.problems.control.simulation_checks import check_call
@@ -46,7 +47,15 @@ _COMPARED_COPIES, _COMPARED_STEPS = 10, 300
         "timeout": None,
         "retries": None,
     },
-    derived=(*DERIVED, "_scoring", "_training", "_observations", "_actions", "_has_twin"),
+    derived=(
+        *DERIVED,
+        "_scoring",
+        "_training",
+        "_observations",
+        "_actions",
+        "_has_twin",
+        "_mujoco",
+    ),
 )
 class Control(Episodic):
     """The loss is minus the mean return in a Gymnasium environment. `Episodic` explains actions.
@@ -59,7 +68,8 @@ class Control(Episodic):
         episodes: The episodes in one evaluation.
         max_steps: The longest episode. By default it is the environment's limit, or else 10,000.
         env_options: Keywords for `gymnasium.make`, or for the function.
-        n_jobs: The processes that share a population, or threads on a twin. -1 uses every core.
+        n_jobs: The processes that share a population, or threads if the search is compiled. -1 uses
+            every core.
         normalize: Whether observations are standardised by all that the run has seen. The run's
             networks carry those statistics as their `scaling`.
         training_options: Keywords that change `env_options` for the loss, but not for `score`.
@@ -69,7 +79,9 @@ class Control(Episodic):
             evaluation's episodes are reported beside the loss.
         compiled: Whether CartPole-v1, Acrobot-v1, MountainCar-v0, MountainCarContinuous-v0 and
             Pendulum-v1, if given no options, are searched on twins. A twin is a compiled copy of a
-            task's equations. The reported loss and `score` always come from Gymnasium.
+            task's equations. Also whether compiled code steps MuJoCo for the v5 of Swimmer, Hopper,
+            HalfCheetah, Walker2d and Ant, if they have no `training_reward` or `measures`. The
+            reported loss and `score` always come from Gymnasium.
         executor, timeout, retries: As for `Fitness`. A call is all the episodes of one network.
             A twin's episodes take less time than a message, so they are played in this process.
     """
@@ -113,6 +125,9 @@ class Control(Episodic):
                     raise InputError(f"training_options change the {name}. Use env_options.")
         is_plain = not (self.env_options or training_options or training_reward)
         self._has_twin = is_plain and twin_of(scoring.spec) is not None
+        # Both of these functions may read a step's info, which only Gymnasium makes.
+        needs_infos = training_reward is not None or measures is not None
+        self._mujoco = None if needs_infos else LocomotionTask(self._training)
 
     def environment(self, *, render: bool = False) -> Any:
         from gymnasium import Env
@@ -123,14 +138,18 @@ class Control(Episodic):
 
     @property
     def is_compiled(self) -> bool:
-        return self._has_twin and super().is_compiled
+        return super().is_compiled and bool(self._has_twin or (self._mujoco and self._mujoco.rules))
+
+    @property
+    def has_cheap_steps(self) -> bool:
+        return self._has_twin and self.is_compiled
 
     def _plays_in_kernels(self, network: Evolvable, purpose: int) -> bool:
         return purpose == SEARCH and super()._plays_in_kernels(network, purpose)
 
     def _play(self, team: Team) -> Played:
         if self._plays_in_kernels(team.network, team.purpose):
-            return self._play_twin(team)
+            return self._play_twin(team) if self._has_twin else self._play_mujoco(team)
         environments = self._scoring if team.purpose == SCORE else self._training
         reward = None if team.purpose == SCORE else self.training_reward
         arena = self._arena(environments, reward)
@@ -201,6 +220,13 @@ class Control(Episodic):
         stays = self._training.always_repeats or self.own_evaluator().hands_out(len(networks))
         with nullcontext() if stays else borrowed_globals():
             return super().network_scores(networks)
+
+    def _play_mujoco(self, team: Team) -> Played:
+        from neuroevo.problems.control.physics_play import Physics
+
+        assert self._mujoco
+        assert self._mujoco.rules
+        return Physics(self._training, self._mujoco.rules).play(team, self.own_evaluator())
 
     def _play_twin(self, team: Team) -> Played:
         from neuroevo.problems.control.kernel_play import play_compiled

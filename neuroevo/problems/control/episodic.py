@@ -37,7 +37,7 @@ _DIGESTED_AS_PRIVATE = ("normalize", "compiled", "training_options", "training_r
 
 
 class Episodic(LearningProblem, OnWorkers):
-    """The base of `Control` and `Simulation`: the loss is minus a network's mean return.
+    """The base of all control problems: the loss is minus a network's mean return.
 
     All of a generation plays the same episodes, and every generation plays new ones. Where an
     action is a choice, the largest output makes it. Where it is a number, a tanh output is
@@ -91,6 +91,11 @@ class Episodic(LearningProblem, OnWorkers):
     def is_compiled(self) -> bool:
         """Whether a search runs compiled, for a `Network` or `Graph` with built-in activations."""
         return self.compiled and can_compile()
+
+    @property
+    def has_cheap_steps(self) -> bool:
+        """Whether a search's steps cost about as little as its networks do, unlike MuJoCo's."""
+        return self.is_compiled
 
     def _plays_in_kernels(self, network: Evolvable, purpose: int) -> bool:
         return self.is_compiled and network.has_link_list()
@@ -150,11 +155,18 @@ class Episodic(LearningProblem, OnWorkers):
         is_measured = self.measures is not None and team.purpose != SCORE
         played = self._play(team._replace(needs_moments=self.normalize, needs_measures=is_measured))
         work = {"episodes": played.lengths.size, "steps": int(played.lengths.sum())}
-        seen = _statistics(played, team.scaling) if self.normalize else []
+        seen = self._seen(team, played) if self.normalize else []
         measures = mean_measures(played, self._measure_names) if is_measured else {}
         broken = np.argwhere(played.failures).tolist() if self.may_fail() else ()
         failed = {k: played.failures[k, episode] for k, episode in broken}
         return Scores(-self._returns(played).mean(axis=1), work, seen, measures, failed=failed)
+
+    def _seen(self, team: Team, played: Played) -> list[Scaling]:
+        if team.graphs is None or self.has_cheap_steps:
+            return _statistics(played, team.scaling)
+        # Gymnasium plays graphs one by one. The same order of sums gives MuJoCo's the same bits.
+        each = (Played(*(x[None] for x in own)) for own in zip(*played, strict=True))
+        return [x for own in each for x in _statistics(own, team.scaling)]
 
     def _team(self, network: Evolvable, block: Indices, genes: Floats, purpose: int) -> Team:
         scaling, spaces = self._scaling_for(network), (self._observations, self._actions)
@@ -176,7 +188,8 @@ class Episodic(LearningProblem, OnWorkers):
             genes = np.empty((len(graphs), 0))
             team = self._team(graphs.like, np.empty(0, np.intp), genes, self.played_for)
             return self._team_scores(team._replace(graphs=graphs))
-        if all(self._plays_in_kernels(network, self.played_for) for network in networks):
+        in_kernels = all(self._plays_in_kernels(network, self.played_for) for network in networks)
+        if in_kernels and self.has_cheap_steps:
             return super().network_scores(networks)
         return self.scores_one_by_one(networks)
 

@@ -1,7 +1,8 @@
 """Playing a compiled simulation's episodes in the kernels, on threads."""
 
+from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -33,12 +34,39 @@ def play_compiled(
         exactly: Whether networks are computed in float64, as their policies are. Otherwise they
             play side by side in float32. `Graphs` and a single candidate are always played exactly.
     """
-    network: Any = team.network
-    links, (dynamics, states, noise) = network.link_list(), starts
-    scaling = as_table(team.scaling, links.n_inputs)
-    controller = controller_of(links, scaling, mapping_of(team.actions, network.output))
+    dynamics, states, noise = starts
     step, first_slots = dynamics.compiled().address, np.array(list(map(dynamics.slot, states)))
     world = World(step, *dynamics.layout[:3], noise.shape[1], first_slots, noise)
+    played, play, least = games_of(team, window, traced_from, exactly)
+    count = played.returns.size
+    size = count if threads == 1 else least * -(-count // (4 * threads * least))
+    for raised in in_threads(partial(play, world), count, max(1, size), threads):
+        if len(raised):
+            dynamics.raise_as_in_python(raised)
+    return played
+
+
+class Games(NamedTuple):
+    """A team's games, ready for the kernels.
+
+    Attributes:
+        played: The arrays that `play` fills.
+        play: Plays a slice of the games in a world. It returns the slot of a game whose step
+            raised an error, or else an empty array.
+        at_once: How many games it plays side by side.
+    """
+
+    played: Played
+    play: Callable[[World, slice], Floats]
+    at_once: int
+
+
+def games_of(team: Team, window: tuple[int, int], traced_from: int, exactly: bool) -> Games:
+    """Put the team into the kernels' form. The arguments are those of `play_compiled`."""
+    network: Any = team.network
+    links = network.link_list()
+    scaling = as_table(team.scaling, links.n_inputs)
+    controller = controller_of(links, scaling, mapping_of(team.actions, network.output))
     played = unplayed(team, links.n_inputs if team.needs_moments else 0, window)
     count = played.returns.size
     tally = Tally._make([*(x.reshape(count, *x.shape[2:]) for x in played[:4]), traced_from])
@@ -54,11 +82,7 @@ def play_compiled(
         lists = links.as_lists() if team.graphs is None else team.graphs.link_lists
         kernel, least = partial(play_exactly, lists), 1
 
-    def work(part: slice) -> Floats:
+    def play(world: World, part: slice) -> Floats:
         return kernel(weights, controller, world, np.arange(part.start, part.stop), tally)
 
-    size = count if threads == 1 else least * -(-count // (4 * threads * least))
-    for raised in in_threads(work, count, max(1, size), threads):
-        if len(raised):
-            dynamics.raise_as_in_python(raised)
-    return played
+    return Games(played, play, least)

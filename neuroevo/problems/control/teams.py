@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from neuroevo.base.types import Floats, Indices
 from neuroevo.models.control.spaces import Space
 from neuroevo.networks.evolvable import Evolvable
-from neuroevo.networks.graphs import Graphs
+from neuroevo.networks.graphs import Graphs, together
 from neuroevo.networks.scaling import Scaling
 from neuroevo.problems.evaluator import Evaluator, as_in_a_run
 
@@ -88,13 +88,20 @@ def played_by(
     """
     if not evaluator.hands_out(len(team.genes)):
         return play(team)
-    others = team._replace(genes=team.genes[:0])
-    parts = evaluator.results(functools.partial(_play_rows, play), team.genes, others)
+    others = team._replace(genes=team.genes[:0], graphs=None)
+    if team.graphs is None:
+        parts = evaluator.results(functools.partial(_play_rows, play), team.genes, others)
+    else:
+        parts = evaluator.results(functools.partial(_play_graphs, play), team.graphs, others)
     for k, cause in enumerate(parts):
         if isinstance(cause, str):
             parts[k] = unplayed(team.only(0), team.observations.units, window)
             parts[k].returns[:], parts[k].failures[:] = np.nan, cause
     return Played(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _play_graphs(play: Callable[[Team], Played], graphs: Sequence[Any], others: Team) -> Played:
+    return play(others._replace(genes=np.empty((len(graphs), 0)), graphs=together(graphs)))
 
 
 def _play_rows(play: Callable[[Team], Played], genes: Floats, others: Team) -> Played:
