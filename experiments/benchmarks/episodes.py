@@ -1,7 +1,7 @@
 """Steps a second in whole runs: twins against Gymnasium and gymnax, and MuJoCo against a bare loop.
 
 Each part runs if its packages are installed. gymnax needs an older Gymnasium, and so an environment
-of its own; `make bench-control` makes both. `--twins` leaves MuJoCo out.
+of its own; `make bench-control` makes both. `--twins` leaves MuJoCo out, and `--mujoco` the twins.
 """
 
 import importlib.util
@@ -20,12 +20,25 @@ from neuroevo_strategies import ARS, OpenAIES
 
 CORES = os.sched_getaffinity(0)
 POPULATION, HIDDEN, GENERATIONS, SIGMA = 128, 16, 500, 0.1
+# MuJoCo's episodes are cut short, and each task has the steps that take one or two seconds.
+LENGTH = 100
+PHYSICS = {
+    "Swimmer": 50_000,
+    "Hopper": 30_000,
+    "HalfCheetah": 70_000,
+    "Walker2d": 25_000,
+    "Ant": 15_000,
+}
+
+
+def speeds_of(runs, repeats):
+    seconds, steps = race(runs, repeats)
+    return {name: np.divide(steps[name], seconds[name]) for name in runs}
 
 
 def report(title, runs, repeats):
     """Each run gives its steps. The ratios are of the first one's speed to each other's."""
-    seconds, steps = race(runs, repeats)
-    speeds = {name: np.divide(steps[name], seconds[name]) for name in runs}
+    speeds = speeds_of(runs, repeats)
     print(title)
     for name, own in speeds.items():
         against = "" if name == next(iter(runs)) else ratio(next(iter(speeds.values())), own)
@@ -91,7 +104,7 @@ def with_gymnax(name, generations):
 
 def bare_loop(name, network, steps):
     """A linear policy in the fewest lines, learning nothing."""
-    env, mean = gymnasium.make(name), np.array(network.scaling.mean)
+    env, mean = gymnasium.make(name, max_episode_steps=LENGTH), np.array(network.scaling.mean)
     matrix = network.matrices()[0][:, :-1] * network.scaling.gain
 
     def run(seed):
@@ -105,38 +118,54 @@ def bare_loop(name, network, steps):
     return run
 
 
-def physics(name):
-    """From a policy that has had some training, so that all take steps of a like cost."""
-    one, two = (Control(name, normalize=True, n_jobs=jobs) for jobs in (1, 2))
-    linear, strategy = (
-        Network([one.inputs, one.outputs], bias=False),
-        ARS(32, sigma=0.03, learning_rate=0.02),
-    )
-    start = evolve(ARS(), linear, two, 300 if name == "Hopper-v5" else 60, 0).network
-    outcomes = {}
+def on_cores(cores, run):
+    def pinned(seed):
+        os.sched_setaffinity(0, cores)
+        return run(seed)
 
-    def search(game, budget):
+    return pinned
+
+
+def physics(name, steps):
+    """Time whole runs, whose last ten episodes are Gymnasium's, against a bare loop.
+
+    All start from a policy that has had some training, so that they take steps of a like cost.
+    """
+    one, two = (Control(name, normalize=True, max_steps=LENGTH, n_jobs=jobs) for jobs in (1, 2))
+    linear = Network([one.inputs, one.outputs], bias=False)
+    start = evolve(ARS(), linear, one, seed=0, total_steps=steps // 2).network
+    strategy, outcomes = ARS(32, sigma=0.03, learning_rate=0.02), {}
+
+    def search(game):
         def run(seed):
-            result = evolve(strategy, start, game, budget, seed)
+            result = evolve(strategy, start, game, seed=seed, total_steps=steps)
             outcome = result.network, result.history["loss"].tolist()
-            assert outcomes.setdefault((budget, seed), outcome) == outcome
+            assert game.is_compiled
+            assert outcomes.setdefault(seed, outcome) == outcome
             return result.counts["steps"]
 
         return run
 
-    os.sched_setaffinity(0, {min(CORES)})
-    report(name, {"neuroevo": search(one, 43), "bare loop": bare_loop(name, start, 20_000)}, 7)
-    os.sched_setaffinity(0, CORES)
-    budget = 10 + 33 * (16 if name == "Hopper-v5" else 8)
-    report(
-        f"{name}, equal results", {"2 workers": search(two, budget), "1": search(one, budget)}, 3
+    runs = {
+        "one thread": on_cores({min(CORES)}, search(one)),
+        "bare loop": on_cores({min(CORES)}, bare_loop(name, start, steps // 4)),
+        "two threads": on_cores(CORES, search(two)),
+    }
+    speeds = speeds_of(runs, 3)
+    alone = speeds["one thread"]
+    print(
+        f"{name:<15} {statistics.median(alone):>7,.0f} steps a second; lead over a bare loop "
+        f"{ratio(alone, speeds['bare loop'])}; two threads {ratio(speeds['two threads'], alone)}",
+        flush=True,
     )
 
 
 if __name__ == "__main__":
     if importlib.util.find_spec("mujoco") and "--twins" not in sys.argv:
-        for name in ("Swimmer-v5", "Hopper-v5", "HalfCheetah-v5"):
-            physics(name)
+        for name, steps in PHYSICS.items():
+            physics(f"{name}-v5", steps)
+    if "--mujoco" in sys.argv:
+        sys.exit()
     os.sched_setaffinity(0, {min(CORES)})
     for name in ("Pendulum-v1", "CartPole-v1"):
         runs = {"twin": ours(name, GENERATIONS, True)}
