@@ -1,8 +1,7 @@
 """Compiling a simulation's `step` and `observe` into one C function that the kernels call."""
 
 import re
-from collections.abc import Callable, Sequence
-from pathlib import Path
+from collections.abc import Callable, Mapping, Sequence
 from types import FunctionType
 from typing import Any
 
@@ -14,7 +13,7 @@ from numba.np.unsafe.ndarray import to_fixed_tuple
 
 from neuroevo.base.interrupts import interrupt_put_off
 from neuroevo.checks import InputError
-from neuroevo.kernels.episodes import ENDED, GOING, RAISED
+from neuroevo.kernels.episodes import ENDED, GOING, RAISED, STEP_SIGNATURE
 from neuroevo.kernels.simd import LANES
 from neuroevo.models.control.spaces import Space
 from neuroevo.problems.control.frozen_functions import Copies
@@ -33,25 +32,36 @@ def compiled_step(
 
     Unless `checked` is true, a division by zero or a wrong index raises nothing.
     """
-    for name, function in (("step", step), ("observe", observe or step)):
+
+    def build(jit: Any, step: Any, observe: Any) -> Any:
+        return _advance(step, observe, actions, layout, jit)
+
+    advice = f"Use only numbers, tuples, arrays, math, and functions that do likewise. {_SLOW_WAY}"
+    return c_step(build, {"step": step, "observe": observe or _itself}, advice, checked)
+
+
+def c_step(
+    build: Callable[..., Any], functions: Mapping[str, Any], advice: str, checked: bool = True
+) -> Any:
+    """Compile the step that `build(jit, *functions)` makes from a user's named functions.
+
+    `advice` ends the message of the InputError that is raised if they cannot be compiled.
+    """
+    for name, function in functions.items():
         if not isinstance(getattr(function, "py_func", function), FunctionType):
             raise InputError(
                 f"To be compiled, {name} must be a plain function, not {function!r}. A closure "
-                f"can hold its parameters. {_SLOW_WAY}"
+                f"can hold its parameters. {advice}"
             )
     errors = "python" if checked else "numpy"
     jit = numba.njit(forceinline=True, boundscheck=checked, error_model=errors)
     copies = Copies(jit)
     try:
         with interrupt_put_off():
-            advance = _advance(copies.of(step), copies.of(observe or _itself), actions, layout, jit)
-            function = numba.cfunc(types.none(types.CPointer(types.float64), types.intp))(advance)
+            return numba.cfunc(STEP_SIGNATURE)(build(jit, *map(copies.of, functions.values())))
     except Exception as error:  # Numba's errors share no base class.
-        raise InputError(
-            f"The simulation cannot be compiled: {_cause(error, copies.values)}\nUse only "
-            f"numbers, tuples, arrays, math, and functions that do likewise. {_SLOW_WAY}"
-        ) from error
-    return function
+        cause = _cause(error, copies.values)
+        raise InputError(f"The simulation cannot be compiled: {cause}\n{advice}") from error
 
 
 def _itself(state: Any) -> Any:
@@ -144,7 +154,7 @@ def _cause(error: Exception, values: dict[str, Any]) -> str:
     own = [
         f" (in {file}, line {line})"
         for file, line in places
-        if "numba" not in file and not file.endswith(Path(__file__).name)
+        if "numba" not in file and not file.endswith("_compiler.py")
     ]
     for name, value in values.items() if not own else ():
         if isinstance(value, list | set | np.random.Generator):
