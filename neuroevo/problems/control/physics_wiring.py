@@ -53,7 +53,8 @@ def _address(struct: Any) -> Any:
 def can_be_wired(env: Any) -> bool:
     """Say whether this MuJoCo shows compiled code the way to an unwrapped environment's physics."""
     has_addresses = all(isinstance(_address(x), int) for x in (env.model, env.data))
-    return has_addresses and env.data.qpos.dtype == np.float64 and _library() is not None
+    has_functions = all(hasattr(_library(), name) for name in _FUNCTIONS[:-1])
+    return has_addresses and has_functions and env.data.qpos.dtype == np.float64
 
 
 @contextmanager
