@@ -69,8 +69,12 @@ class RobotEnvironment(MujocoEnv):  # type: ignore[misc]
         self._design = design
         modes, rate = ["human", "rgb_array"], 1 / (design.model.opt.timestep * design.frame_skip)
         self.metadata = {"render_modes": modes, "render_fps": round(rate)}
+        # Pictures come from the model's first camera, or else from where all of it is in view.
+        stat, camera = design.model.stat, 0 if design.model.ncam else -1
+        view = {"distance": 4 * stat.extent, "lookat": stat.center.copy(), "elevation": -15.0}
+        pictures = {"camera_id": camera, "default_camera_config": view}
         # Gymnasium wants a file that exists, but another machine need not have the model's.
-        super().__init__(__file__, design.frame_skip, None, render_mode)
+        super().__init__(__file__, design.frame_skip, None, render_mode, **pictures)
         is_limited = self.model.actuator_ctrllimited[:, None]
         limits = np.where(is_limited, self.model.actuator_ctrlrange, [-np.inf, np.inf])
         self.action_space = Box(*limits.astype(np.float32).T)
