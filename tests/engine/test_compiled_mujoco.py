@@ -48,7 +48,7 @@ def outcome(game, strategy=None, network=None):
 
 @pytest.mark.parametrize(("name", "options"), TASKS)
 def test_each_step_has_gymnasiums_own_observation_reward_and_ending(name, options):
-    from neuroevo.problems.control.physics_wiring import Wired
+    from neuroevo.problems.control._mujoco.wiring import Wired
 
     rules = LocomotionTask(Environments(name, options, None)).rules
     env, wired = gymnasium.make(name, **options), Wired(gymnasium.make(name, **options), rules)
@@ -103,7 +103,7 @@ def test_the_search_goes_to_the_executor_and_only_the_report_to_gymnasiums_step(
 def test_what_compiled_steps_cannot_reproduce_is_searched_in_gymnasium(monkeypatch):
     from gymnasium.envs.mujoco.hopper_v5 import HopperEnv
 
-    from neuroevo.problems.control import physics_wiring
+    from neuroevo.problems.control._mujoco import wiring
 
     expected = outcome(hopper())
     assert not hopper(training_reward=lambda reward, *_: reward).is_compiled
@@ -112,7 +112,7 @@ def test_what_compiled_steps_cannot_reproduce_is_searched_in_gymnasium(monkeypat
     with monkeypatch.context() as later_gymnasium:
         later_gymnasium.setattr(HopperEnv, "control_cost", lambda self, action: 0.5)
         assert not hopper().is_compiled
-    monkeypatch.setattr(physics_wiring, "_address", lambda struct: None)
+    monkeypatch.setattr(wiring, "_address", lambda struct: None)
     assert (hopper().is_compiled, outcome(hopper())) == (False, expected)
 
 

@@ -222,7 +222,7 @@ class Control(Episodic):
             return super().network_scores(networks)
 
     def _play_mujoco(self, team: Team) -> Played:
-        from neuroevo.problems.control.physics_play import Physics
+        from neuroevo.problems.control._mujoco.play import Physics
 
         assert self._mujoco
         assert self._mujoco.rules

@@ -84,7 +84,7 @@ class LocomotionTask:
         environments, spec = self._environments, self._environments.spec
         if spec is None or spec.additional_wrappers or str(spec.entry_point) not in _TASKS:
             return None
-        from neuroevo.problems.control.physics_wiring import Wired, can_be_wired, first_difference
+        from neuroevo.problems.control._mujoco.wiring import Wired, can_be_wired, first_difference
 
         with environments.borrowed() as env:
             if env.render_mode == "human" or not can_be_wired(env.unwrapped):

@@ -112,7 +112,7 @@ class Robot(Episodic):
 
     def _set_up(self, model: Any) -> None:
         """Make the environments, try the user's functions in them, and compile those."""
-        from neuroevo.problems.control.robot_environment import Design, RobotEnvironment
+        from neuroevo.problems.control._mujoco.robot_environment import Design, RobotEnvironment
 
         functions: Any = self.observe or _whole_state, self.reward, self.done or _never
         copies = Copies()
@@ -158,7 +158,7 @@ class Robot(Episodic):
     def _play(self, team: Team) -> Played:
         environments, evaluator = self._environments, self.own_evaluator()
         if self._rules and self._plays_in_kernels(team.network, team.purpose):
-            from neuroevo.problems.control.physics_play import Physics
+            from neuroevo.problems.control._mujoco.play import Physics
 
             return Physics(environments, self._rules, self.measures).play(team, evaluator)
         measures = functools.partial(_at_the_end, self.measures) if self.measures else None
@@ -169,7 +169,7 @@ class Robot(Episodic):
         # What may fail is played only where a failure is survived.
         if self._rules is None or not network.has_link_list() or self.may_fail():
             return ""
-        from neuroevo.problems.control.physics_wiring import Wired, first_difference
+        from neuroevo.problems.control._mujoco.wiring import Wired, first_difference
 
         policy, lend = self.policy(network), self._environments.borrowed
         with lend() as plain, lend() as other, suppress(InputError):
@@ -193,7 +193,7 @@ class Robot(Episodic):
 def _loaded(model: Any) -> Any:
     if not all(map(find_spec, ("gymnasium", "mujoco"))):
         raise InputError("Robot needs MuJoCo and Gymnasium: pip install '.[mujoco]'.")
-    from neuroevo.problems.control.robot_environment import model_of
+    from neuroevo.problems.control._mujoco.robot_environment import model_of
 
     if not (loaded := model_of(model)).nu:
         raise InputError("The model has no actuators for a network to drive. Add an <actuator>.")
@@ -226,8 +226,8 @@ def _check_repeats(used: Any, new: Any) -> None:
 
 def _compiled_rules(design: Any, plain: Any, other: Any, steps: int) -> Any:
     """Compile the robot's functions and compare them with Python's, if this MuJoCo allows it."""
-    from neuroevo.problems.control.physics_wiring import Wired, can_be_wired, first_difference
-    from neuroevo.problems.control.robot_compiler import RobotRules
+    from neuroevo.problems.control._mujoco.robot_compiler import RobotRules
+    from neuroevo.problems.control._mujoco.wiring import Wired, can_be_wired, first_difference
 
     if not can_be_wired(other):
         return None

@@ -17,8 +17,8 @@ from neuroevo.base.types import Floats
 from neuroevo.kernels.episodes import RAISED, World
 from neuroevo.kernels.physics import ACTION, ENGINE, compiled_clock, compiled_frames
 from neuroevo.kernels.simd import LANES
+from neuroevo.problems.control._mujoco.robot_environment import DIVERGED
 from neuroevo.problems.control.environments import SPARE_SEED
-from neuroevo.problems.control.robot_environment import DIVERGED
 
 _FUNCTIONS = "mj_step", "mj_rnePostConstraint", "mj_getState", "mjb_apply"
 _lock, _clocks = threading.Lock(), list[int | None]()

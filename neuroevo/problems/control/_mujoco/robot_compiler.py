@@ -26,7 +26,7 @@ from numpy.typing import NDArray
 from neuroevo.kernels.episodes import ENDED, GOING, RAISED
 from neuroevo.kernels.physics import ACTION, ENGINE, call, pointer, simulate
 from neuroevo.kernels.simd import LANES
-from neuroevo.problems.control.robot_environment import Design
+from neuroevo.problems.control._mujoco.robot_environment import Design
 from neuroevo.problems.control.step_compiler import c_step
 
 #: What a compiled step knows of one `MjData`: the address of its `qpos`, and its time.

@@ -15,11 +15,11 @@ import numpy as np
 from neuroevo.checks import InputError
 from neuroevo.kernels.threads import in_threads
 from neuroevo.networks.network import Network
+from neuroevo.problems.control._mujoco.wiring import Rules, Wired, without_timers
 from neuroevo.problems.control.environments import Environments
 from neuroevo.problems.control.gymnasium_api import space_of
 from neuroevo.problems.control.kernel_play import games_of
 from neuroevo.problems.control.measures import measured
-from neuroevo.problems.control.physics_wiring import Rules, Wired, without_timers
 from neuroevo.problems.control.python_play import Arena
 from neuroevo.problems.control.teams import SEARCH, Played, Team, played_by
 from neuroevo.problems.evaluator import Evaluator

@@ -1,0 +1,1 @@
+"""All that imports MuJoCo, which is optional. Other modules import these only when they need to."""
