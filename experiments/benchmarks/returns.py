@@ -6,7 +6,7 @@ A return is the mean over 100 new episodes in Gymnasium itself, or 20 on MuJoCo.
 core, and all cases together take about 45 minutes of one.
 """
 
-import math
+import itertools
 import sys
 import time
 
@@ -15,7 +15,7 @@ from joblib import Parallel, delayed
 
 from neuroevo import Control, DoublePole, Network, Recurrent, evolve
 from neuroevo_experiments import delayed_recall
-from neuroevo_strategies import ARS, CMAES
+from neuroevo_strategies import ARS, CMAES, PGPE
 
 
 def pendulum(seed):
@@ -24,39 +24,56 @@ def pendulum(seed):
     return {"seconds": time.perf_counter() - began, "return": game.score(result.network)}
 
 
-def trained(name, strategy, episodes, steps, seed, network=None, **options):
-    """It stops while one more generation and its ten last episodes would still fit the steps."""
-    game = Control(name, normalize=True, training_options=options)
-    network = network or Network([game.inputs, game.outputs], output="identity", bias=False)
-    stop = [lambda so_far: so_far.counts["steps"] + 1000 * (strategy.population + 11) > steps]
-    return evolve(strategy, network, game, episodes, seed, callbacks=stop)
+class Training:
+    """Runs of a linear policy on one MuJoCo task, which share a budget of steps."""
 
+    def __init__(self, name, budget, seed, bias=False):
+        self.name, self.budget, self.bias = name, budget, bias
+        self.steps, self.seeds = 0, itertools.count(10 * seed)
 
-def scored(name, *runs):
-    """The last run's return, and the steps of all."""
-    steps = sum(run.counts["steps"] for run in runs)
-    return {"steps": steps, "return": Control(name).score(runs[-1].network, 20)}
+    def run(self, strategy, length, steps=None, after=None, **options):
+        """Train on episodes of that length, for so many steps or else for all that are left."""
+        game = Control(self.name, normalize=True, max_steps=length, training_options=options)
+        linear = Network([game.inputs, game.outputs], output="identity", bias=self.bias)
+        # A run finishes its last generation, and then plays ten episodes for its loss.
+        steps = steps or self.budget - self.steps - length * (strategy.population + 11)
+        network = after.network if after else linear
+        result = evolve(strategy, network, game, seed=next(self.seeds), total_steps=steps)
+        self.steps += result.counts["steps"]
+        return result
+
+    def best_of(self, starts, *arguments, **options):
+        """Some starts find a poor gait, so several race."""
+        runs = [self.run(*arguments, **options) for _ in range(starts)]
+        return min(runs, key=lambda run: run.loss)
+
+    def scored(self, result):
+        assert self.steps <= self.budget
+        return {"steps": self.steps, "return": Control(self.name).score(result.network, 20)}
 
 
 def swimmer(seed):
-    return scored("Swimmer-v5", trained("Swimmer-v5", ARS(), 1000, math.inf, seed))
+    game = Control("Swimmer-v5", normalize=True)
+    result = evolve(ARS(), Network([8, 2], output="identity", bias=False), game, 1000, seed)
+    return {"steps": result.counts["steps"], "return": game.score(result.network, 20)}
 
 
 def hopper(seed):
-    """One start in three stalls, so three race. The best goes on, and ends on the true reward."""
-    name, seeds = "Hopper-v5", iter(range(5 * seed, 5 * seed + 5))
-    steady = ARS(sigma=0.03, final_sigma=0.03, learning_rate=0.012, final_rate=0.012)
-    runs = [trained(name, steady, 10**6, 350_000, next(seeds), healthy_reward=0) for _ in range(3)]
-    best = min(runs, key=lambda run: run.loss).network
-    runs.append(trained(name, steady, 10**6, 550_000, next(seeds), best, healthy_reward=0))
-    left = 2_000_000 - sum(run.counts["steps"] for run in runs)
-    settling = ARS(sigma=0.02, final_sigma=0.015, learning_rate=0.006)
-    return scored(name, *runs, trained(name, settling, 600, left, next(seeds), runs[-1].network))
+    """With the bonus for staying alive it learns to stand still, so only the last run has that."""
+    training = Training("Hopper-v5", 2_000_000, seed)
+    steady = ARS(16, elite=4, sigma=0.03, final_sigma=0.03, learning_rate=0.015, final_rate=0.015)
+    best = training.best_of(3, steady, 1000, 250_000, healthy_reward=0)
+    best = training.run(CMAES(population=20, sigma=0.05), 1000, 900_000, best, healthy_reward=0)
+    settling = ARS(16, elite=8, sigma=0.015, final_sigma=0.012, learning_rate=0.006)
+    return training.scored(training.run(settling, 1000, after=best))
 
 
 def cheetah(seed):
-    strategy = ARS(32, elite=4, sigma=0.03, final_sigma=0.03, learning_rate=0.02, final_rate=0.006)
-    return scored("HalfCheetah-v5", trained("HalfCheetah-v5", strategy, 6500, 6_500_000, seed))
+    """Short episodes find a gait in fewer steps. Longer ones then make it last."""
+    training = Training("HalfCheetah-v5", 6_500_000, seed, bias=True)
+    best = training.best_of(3, PGPE(32, max_speed=0.15, sigma=0.08), 150, 800_000)
+    best = training.run(PGPE(48, max_speed=0.1, sigma=0.05), 300, 3_000_000, after=best)
+    return training.scored(training.run(PGPE(32, max_speed=0.04, sigma=0.03), 1000, after=best))
 
 
 def balanced(pole, network, seed):
@@ -87,7 +104,7 @@ def recall(seed):
 
 
 SEEDS = {pole: 50, blind_pole_1: 50, blind_pole_3: 50, recall: 10, pendulum: 9}
-SEEDS |= {swimmer: 5, hopper: 3, cheetah: 3}
+SEEDS |= {swimmer: 5, hopper: 5, cheetah: 5}
 
 if __name__ == "__main__":
     for case, seeds in SEEDS.items():
@@ -99,3 +116,5 @@ if __name__ == "__main__":
                 spread = f"from {values.min():,.6g} to {values.max():,.6g}"
                 middle = f"mean {values.mean():,.6g}, median {np.median(values):,.6g}"
                 print(f"  {name}: {middle}, {spread}", flush=True)
+                if seeds <= 5:
+                    print("    by seed: " + "; ".join(f"{x:,.0f}" for x in values))
