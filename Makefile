@@ -17,7 +17,7 @@ test-report: .venv-test/installed
 	.venv-test/bin/pytest -q -n 2 --dist loadfile -m report
 
 test-physics: .venv-physics/installed
-	.venv-physics/bin/pytest -q -n 2 -m physics tests/engine/test_physics.py
+	.venv-physics/bin/pytest -q -n 2 -m physics $(addprefix tests/engine/test_,physics.py compiled_mujoco.py robot.py)
 
 test-torch: .venv-torch/installed
 	.venv-torch/bin/pytest -q -n 2 tests/modules neuroevo/torch

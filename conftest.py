@@ -12,6 +12,8 @@ from hypothesis import HealthCheck, settings
 if not find_spec("torch"):
     collect_ignore = ["neuroevo/torch", "tests/modules", "tests/zoo.py"]
     collect_ignore += ["tests/promises/record_torch.py"]
+if not find_spec("mujoco"):
+    collect_ignore_glob = ["neuroevo/problems/control/_mujoco/*"]
 # On Python 3.11, Dask's profiler can deadlock a worker, in `sys._current_frames`.
 os.environ["DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED"] = "False"
 matplotlib.use("agg")

@@ -34,6 +34,7 @@ from neuroevo.problems.control.control import Control
 from neuroevo.problems.control.double_pole import DoublePole
 from neuroevo.problems.control.episodic import Episodic
 from neuroevo.problems.control.measures import Episode
+from neuroevo.problems.control.robot import Robot
 from neuroevo.problems.control.simulation import Simulation
 from neuroevo.problems.data.classification import Classification
 from neuroevo.problems.data.regression import Regression
@@ -103,6 +104,7 @@ __all__ = [
     "Recurrent",
     "Regression",
     "Result",
+    "Robot",
     "Run",
     "Rung",
     "Scaling",

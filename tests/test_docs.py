@@ -11,7 +11,7 @@ from promises.surface import public_objects
 ROOT = Path(__file__).parents[1]
 EXAMPLES = ROOT / "experiments/examples"
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
-NEEDING_TORCH = "torch.md"
+NEEDING_EXTRAS = "torch.md", "mujoco.md"
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -19,7 +19,7 @@ def test_a_pages_links_exist_and_its_examples_run(page, tmp_path, monkeypatch):
     text = page.read_text(encoding="utf-8")
     for target in re.findall(r"\]\((?!http)([^)#]+)", text):
         assert (page.parent / target).exists(), target
-    if page.name == NEEDING_TORCH:  # tests/modules runs its examples.
+    if page.name in NEEDING_EXTRAS:  # tests/modules and test_robot.py run their examples.
         return
     monkeypatch.chdir(tmp_path)
     names = {"__name__": "example"}

@@ -93,7 +93,7 @@ def _game(arguments: argparse.Namespace) -> Episodic:
         return game
     if normalize is None:
         normalize = not _is_scaled(game)
-    if episodes is None and game.is_compiled:
+    if episodes is None and game.has_cheap_steps:
         episodes = _CHEAP_EPISODES
     return make(normalize=normalize, episodes=episodes)
 

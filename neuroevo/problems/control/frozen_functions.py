@@ -4,6 +4,7 @@ Numba compiles a function's globals, enclosed values and arrays in as constants.
 seeing the same values when it takes a step, even if the user changes the originals later.
 """
 
+import builtins
 import inspect
 import operator
 import pickle
@@ -95,7 +96,8 @@ class Copies:
     def _function(self, function: FunctionType) -> Any:
         code, names = function.__code__, lazy.names_in(function.__code__)
         self.names |= names
-        namespace = {"__name__": function.__globals__.get("__name__", "")}
+        namespace: dict[str, Any] = {"__name__": function.__globals__.get("__name__", "")}
+        namespace["__builtins__"] = builtins  # NumPy's methods, such as `sum`, import through it.
         cells = tuple(CellType() for _ in code.co_freevars)
         copy = FunctionType(code, namespace, None, self.of(function.__defaults__), cells)
         copy.__kwdefaults__ = function.__kwdefaults__
