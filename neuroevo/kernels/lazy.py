@@ -36,7 +36,7 @@ def kernel(function: _Function) -> _Function:
     # Numba freezes the values and functions that it meets, and a user's may come from any file.
     if function.__module__.partition(".")[0] in ("neuroevo", "neuroevo_strategies"):
         with suppress(RuntimeError):
-            dispatcher = numba.njit(cache=True, **options)(_named_by_sources(linked))
+            dispatcher = numba.njit(cache=True, **options)(named_by_sources(linked))
     # LLVM calls back into Python as it compiles, and drops a KeyboardInterrupt raised there.
     dispatcher.compile = untimed()(interrupt_put_off()(dispatcher.compile))
     return cast(_Function, dispatcher)
@@ -69,7 +69,7 @@ def _copy(function: Any, names: dict[str, Any]) -> Any:
     return FunctionType(function.__code__, names, None, function.__defaults__, function.__closure__)
 
 
-def _named_by_sources(function: Any) -> Any:
+def named_by_sources(function: Any) -> Any:
     """Copy the function under a name, and so a cache file, that changes with the code it may use.
 
     Numba itself watches only the function's own file, and an upgrade leaves its cache in place.

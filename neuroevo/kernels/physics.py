@@ -16,7 +16,7 @@ from numba.extending import intrinsic
 from neuroevo.base.interrupts import interrupt_put_off
 from neuroevo.base.types import Floats
 from neuroevo.kernels.episodes import ENDED, GOING, RAISED, STEP_SIGNATURE
-from neuroevo.kernels.lazy import _named_by_sources
+from neuroevo.kernels.lazy import named_by_sources
 from neuroevo.kernels.simd import LANES, inlined
 
 #: The place of the action in a slot. The observation follows the action.
@@ -168,7 +168,7 @@ def locomotion_step(slots: Any, count: int) -> None:
 def _in_c(function: Any, signature: Any) -> Any:
     """Compile a function so that it has a C address. It is cached on disk where possible."""
     with suppress(RuntimeError):
-        return cfunc(signature, cache=True, error_model="numpy")(_named_by_sources(function))
+        return cfunc(signature, cache=True, error_model="numpy")(named_by_sources(function))
     return cfunc(signature, error_model="numpy")(function)
 
 

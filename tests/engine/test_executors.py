@@ -268,6 +268,22 @@ def test_control_counts_the_networks_whose_episodes_raise():
 
 
 @pytest.mark.slow
+def test_control_retries_an_episode_whose_reward_is_nan():
+    def run_with(spoiled, **options):
+        def reward(x):
+            return np.nan if next(steps) in spoiled else x
+
+        def make():
+            return gymnasium.wrappers.TransformReward(gymnasium.make("CartPole-v1"), reward)
+
+        steps = iter(range(10**6))
+        return evolve(PSO(5), Network([4, 2]), Control(make, max_steps=9, **options), 40, 0)
+
+    assert bits(run_with({20, 100}, retries=1)) == bits(run_with(()))
+    assert run_with({20, 100}, retries=0).failed == 2
+
+
+@pytest.mark.slow
 def test_a_call_that_hangs_is_ended_and_nothing_outlives_the_run(tmp_path):
     def fn(network, rng):
         if not (tmp_path / "hung").exists():

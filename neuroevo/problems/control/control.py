@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Executor
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NamedTuple
@@ -16,6 +16,7 @@ from neuroevo.base.tags import stored
 from neuroevo.base.types import Floats
 from neuroevo.checks import InputError
 from neuroevo.networks.evolvable import Evolvable
+from neuroevo.problems.base import Problem
 from neuroevo.problems.control.dynamics import Starts
 from neuroevo.problems.control.environments import SPARE_SEED, Environments
 from neuroevo.problems.control.episodic import DERIVED, Episodic
@@ -143,6 +144,15 @@ class Control(Episodic):
     @property
     def has_cheap_steps(self) -> bool:
         return self._has_twin and self.is_compiled
+
+    def own_evaluator(self) -> Evaluator:
+        """Episodes that seed the global generators take turns within a process."""
+        seeds_globals = self.training_reward is not None or not self._training.always_repeats
+        return super().own_evaluator()._replace(needs_process=seeds_globals)
+
+    def scored_ahead(self, network: Evolvable, samples: Iterable[Problem]) -> Iterable[Problem]:
+        """Without a time limit, `audit_result` needs the lengths of the reported episodes."""
+        return super().scored_ahead(network, samples) if self._training.has_limit else samples
 
     def _plays_in_kernels(self, network: Evolvable, purpose: int) -> bool:
         return purpose == SEARCH and super()._plays_in_kernels(network, purpose)

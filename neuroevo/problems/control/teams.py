@@ -13,6 +13,7 @@ from neuroevo.networks.evolvable import Evolvable
 from neuroevo.networks.graphs import Graphs, together
 from neuroevo.networks.scaling import Scaling
 from neuroevo.problems.evaluator import Evaluator, as_in_a_run
+from neuroevo.problems.scores import NAN_RETURNED
 
 #: What episodes are played for: a generation, a run's reported loss, `score`, or `evaluate`.
 SEARCH, REPORT, SCORE, EVALUATE = range(4)
@@ -70,6 +71,11 @@ class Played(NamedTuple):
     measures: NDArray[Any]
     failures: NDArray[Any]
 
+    @property
+    def failed(self) -> bool:
+        """Whether an episode broke down, so that an evaluator with retries plays it again."""
+        return bool(np.isnan(self.returns).any())
+
 
 def unplayed(team: Team, inputs: int, window: tuple[int, int]) -> Played:
     """Return arrays to fill, with moments for so many inputs, and traces of the shape `window`."""
@@ -93,10 +99,12 @@ def played_by(
         parts = evaluator.results(functools.partial(_play_rows, play), team.genes, others)
     else:
         parts = evaluator.results(functools.partial(_play_graphs, play), team.graphs, others)
-    for k, cause in enumerate(parts):
-        if isinstance(cause, str):
+    for k, part in enumerate(parts):
+        if isinstance(part, str):
             parts[k] = unplayed(team.only(0), team.observations.units, window)
-            parts[k].returns[:], parts[k].failures[:] = np.nan, cause
+            parts[k].returns[:], parts[k].failures[:] = np.nan, part
+        elif evaluator.is_tolerant:
+            part.failures[np.isnan(part.returns)] = NAN_RETURNED
     return Played(*map(np.concatenate, zip(*parts, strict=True)))
 
 
