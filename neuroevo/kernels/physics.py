@@ -14,6 +14,7 @@ from numba import carray, cfunc, types
 from numba.extending import intrinsic
 
 from neuroevo.base.interrupts import interrupt_put_off
+from neuroevo.base.timer import untimed
 from neuroevo.base.types import Floats
 from neuroevo.kernels.episodes import ENDED, GOING, RAISED, STEP_SIGNATURE
 from neuroevo.kernels.lazy import named_by_sources
@@ -164,6 +165,7 @@ def locomotion_step(slots: Any, count: int) -> None:
     slot[-1] = ENDED if task.terminates and not is_healthy else GOING
 
 
+@untimed()
 @interrupt_put_off()
 def _in_c(function: Any, signature: Any) -> Any:
     """Compile a function so that it has a C address. It is cached on disk where possible."""

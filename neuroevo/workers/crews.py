@@ -157,18 +157,19 @@ class ExecutorCrew(Crew):
         self._stack.callback(client.close)
         return client
 
-    def _slots(self, count: int) -> tuple[int, int]:
-        """Return how many calls can run at a time, and how many of `count` to have under way."""
-        if self._client:
-            # Dask gives each call to a worker at once, where it may wait behind a slow one.
-            if slots := sum(self._client.nthreads().values()):
-                return slots, slots
-            return 1, count
-        slots = getattr(self._executor, "_max_workers", None)  # Most executors have this.
-        return (slots, slots) if slots else (os.cpu_count() or 1, count)
+    def _slots(self, todo: Todo) -> tuple[int, int | Callable[[], int]]:
+        """Return how many calls can run at a time, and how many to have under way."""
+        if not self._client:
+            slots = getattr(self._executor, "_max_workers", 0)  # Most executors have this.
+            return slots or os.cpu_count() or 1, slots or len(todo)
+        if not (slots := sum(self._client.nthreads().values())):
+            return 1, len(todo)
+        # A second call at each worker hides Dask's delays. But it may wait behind a slow one, which
+        # near the end would leave other workers idle.
+        return slots, lambda: slots + min(slots, max(0, len(todo) - slots) // 2)
 
     def outcomes(self, work: Any, arguments: Any, items: Sequence[Any], todo: Todo) -> Outcomes:
-        slots, window = self._slots(len(items))
+        slots, window = self._slots(todo)
         # They are pickled each time, since a callback may have changed what the function holds.
         contents = [pickled(x, leave_out=self._given) for x in (work, arguments)]
         left, missed = [0 if x in self._names else slots for x in contents], set[int]()
@@ -256,7 +257,7 @@ def _outcome(call: Callable[[], Any]) -> Any:
 def _finished(
     submit: Callable[[int], Future[Any]],
     todo: Todo,
-    window: int,
+    window: int | Callable[[], int],
     under_way: set[Future[Any]],
     while_waiting: Callable[[], object] = lambda: None,
 ) -> Iterator[tuple[int, Future[Any]]]:

@@ -61,20 +61,22 @@ def _apply(work: bytes, item: object) -> Any:
 def as_finished(
     submit: Callable[[_Item], Any],
     items: Iterable[_Item],
-    window: int,
+    window: int | Callable[[], int],
     while_waiting: Callable[[], object] = lambda: None,
 ) -> Iterator[tuple[_Item, Any]]:
     """Submit the items, and yield each with its future as that future finishes.
 
     Args:
         submit: Returns a future for an item, from any executor or from Dask.
-        window: At most so many items are under way, so there may be any number in all.
+        window: At most so many items are under way, so there may be any number in all. A function
+            is asked for that number whenever an item has ended.
         while_waiting: Called after each second in which no future has finished.
     """
     waiting, under_way = iter(items), dict[Any, _Item]()
     ended: queue.SimpleQueue[Any] = queue.SimpleQueue()
     while True:
-        for item in itertools.islice(waiting, window - len(under_way)):
+        room = (window() if callable(window) else window) - len(under_way)
+        for item in itertools.islice(waiting, max(0, room)):
             under_way[future := submit(item)] = item
             future.add_done_callback(ended.put)
         if not under_way:

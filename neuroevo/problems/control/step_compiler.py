@@ -12,6 +12,7 @@ from numba.extending import intrinsic, overload
 from numba.np.unsafe.ndarray import to_fixed_tuple
 
 from neuroevo.base.interrupts import interrupt_put_off
+from neuroevo.base.timer import untimed
 from neuroevo.checks import InputError
 from neuroevo.kernels.episodes import ENDED, GOING, RAISED, STEP_SIGNATURE
 from neuroevo.kernels.simd import LANES
@@ -57,7 +58,7 @@ def c_step(
     jit = numba.njit(forceinline=True, boundscheck=checked, error_model=errors)
     copies = Copies(jit)
     try:
-        with interrupt_put_off():
+        with untimed(), interrupt_put_off():
             return numba.cfunc(STEP_SIGNATURE)(build(jit, *map(copies.of, functions.values())))
     except Exception as error:  # Numba's errors share no base class.
         cause = _cause(error, copies.values)
