@@ -1,6 +1,7 @@
 """Sphinx's settings for `make docs`."""
 
 import logging
+import os
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -37,6 +38,9 @@ plot_include_source, plot_formats = True, [("png", 110)]
 plot_html_show_formats = plot_html_show_source_link = False
 # The theme turns all logging on, and a report's PDF figures would then fill the screen.
 logging.getLogger("fontTools").setLevel(logging.WARNING)
+os.environ["DASK_LOGGING__DISTRIBUTED"] = "warning"
+# On Python 3.11, Dask's profiler can deadlock a worker, in `sys._current_frames`.
+os.environ["DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED"] = "False"
 Path(plot_working_directory).mkdir(parents=True, exist_ok=True)
 
 

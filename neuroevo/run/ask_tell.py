@@ -37,8 +37,10 @@ class AskTell(Generic[N]):
             levels. Each population then has a generator, `rng`, to draw its game from.
         checkpoint: A file that is written at each `ask` and `tell`. The same call in a later
             process goes on from there, and may begin with the `tell` that was still to come.
-        strategy, network, budget, seed, target_loss, max_seconds, total_steps, callbacks, progress,
-            start, statistics: As for `evolve`. The run's seconds leave out the time in your loop.
+        max_seconds: As for `evolve`, but the run's seconds leave out the time in your loop.
+        total_steps: As for `evolve`. Tell each network's steps as the measure "steps".
+        strategy, network, budget, seed, target_loss: As for `evolve`.
+        callbacks, progress, start, statistics: As for `evolve`.
 
     >>> from neuroevo import Network
     >>> with AskTell("cma-es", Network([1, 1]), budget=500, seed=0) as search:
