@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from neuroevo import Control, Network, Recurrent, evolve
 from neuroevo.problems.control.environments import Environments
 from neuroevo.problems.control.locomotion import LocomotionTask
+from neuroevo_experiments._cli import main
 from neuroevo_strategies import ARS, NEAT
 
 pytestmark = pytest.mark.physics
@@ -138,3 +139,9 @@ def test_mujocos_own_timers_run_again_after_a_search():
     before = is_timed()
     outcome(hopper(n_jobs=2))
     assert is_timed() == before
+
+
+def test_train_does_not_claim_that_mujoco_ignores_the_workers(tmp_path, capsys):
+    flags = "--hidden 0 --total-steps 100 --max-steps 10 --retries 1"
+    assert main(["train", "--env", "Hopper-v5", *flags.split(), "--out", str(tmp_path)]) == 0
+    assert "Only the final scores" not in capsys.readouterr().err

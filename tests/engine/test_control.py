@@ -127,6 +127,7 @@ class Logged(Echo):
 
 
 @pytest.mark.parametrize("jobs", [1, 2])
+@pytest.mark.slow
 def test_every_environment_is_closed(jobs, tmp_path):
     game = Control(Logged, env_options={"log": (log := tmp_path / "log")}, n_jobs=jobs)
     network = evolve("ga", Network([2, 2]), game, 100, 0).network
@@ -171,6 +172,7 @@ def test_the_statistics_are_those_of_all_that_the_search_acted_on():
 
 @pytest.mark.parametrize("network", [Network([3, 1]), Recurrent([3, 2, 1]), Waves(3, 2, 1)])
 @pytest.mark.parametrize("compiled", [True, False])
+@pytest.mark.slow
 def test_a_result_carries_its_statistics_to_any_problem_and_jobs_change_nothing(network, compiled):
     games = [
         Control("Pendulum-v1", max_steps=20, normalize=True, compiled=compiled, n_jobs=jobs)

@@ -83,6 +83,7 @@ def test_test_rows_influence_no_strategy(monkeypatch):
     assert (other.test_score != clean.test_score).all()
 
 
+@pytest.mark.slow
 def test_a_strategy_beside_the_study_file_is_found(tmp_path):
     (tmp_path / "beside.py").write_text("from neuroevo_strategies import GA as Mine")
     assert run_study(tmp_path, STUDY + '[strategy.Mine]\nkind = "beside:Mine"') == 0

@@ -355,6 +355,7 @@ def rastrigin(genes):
 
 
 @pytest.mark.parametrize("kind", [CMAES, SepCMAES])
+@pytest.mark.slow
 def test_restarts_leave_the_local_minima_that_one_attempt_ends_in(kind):
     def lowest(optimizer, seed):
         network, problem = (

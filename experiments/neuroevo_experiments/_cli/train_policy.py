@@ -105,7 +105,7 @@ def _check_workers(arguments: argparse.Namespace, game: Episodic) -> None:
     flags = [
         f"--{x}" for x in ("scheduler", "timeout", "retries") if vars(arguments)[x] is not None
     ]
-    if flags and game.is_compiled:
+    if flags and game.has_cheap_steps:
         print(
             f"neuroevo: note: the search plays a compiled copy of {arguments.env} in this process, "
             f"which is quicker than any worker. Only the final scores use {listed(flags)}.",
