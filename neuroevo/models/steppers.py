@@ -33,7 +33,7 @@ class Stepper(Protocol):
         """Return the outputs, (members, outputs), of these members for a row of inputs each."""
 
     def reset(self, members: Indices) -> None:
-        """Empty these members' memories."""
+        """Clear the memory of the members at these indices, as for the start of a new game."""
 
 
 def stepper_for(networks: Sequence[Any]) -> Stepper:
@@ -132,7 +132,7 @@ class _StackedLayers:
         return values
 
     def reset(self, members: Indices) -> None:
-        """These networks have no memory."""
+        """Do nothing, since layered networks keep no memory between steps."""
 
 
 class _OneByOne:

@@ -118,7 +118,7 @@ class Replay:
                 yield float(scores.losses[0])
 
     def _loss_on(self, draw: Callable[[Any], Problem], network: Evolvable, seed: int) -> float:
-        """An evaluation that fails says nothing about the loss, so it is tried again."""
+        """Return the loss on a sample from `draw`, and try again if the evaluation fails."""
         sample = draw(np.random.default_rng(seed)) if self._problem.noisy else self._problem
         self.calls += 1
         loss = as_again(1, sample.evaluate, network)

@@ -87,7 +87,7 @@ class Run:
 
     @property
     def is_out_of_steps(self) -> bool:
-        """Whether `total_steps` have been taken."""
+        """Whether the simulator has taken as many steps as the limit `total_steps` allows."""
         return self.total_steps is not None and self.steps >= self.total_steps
 
     @property

@@ -65,7 +65,7 @@ def current_guard() -> Guard:
 
 
 def _let_go_in_a_fork() -> None:
-    """A forked copy that kept a guard's pipe open would hide the parent's death from the guard."""
+    """Close a forked copy's ends of the guards' pipes, which would hide its parent's death."""
     for guard in list(_guards.values()):
         with suppress(OSError, ValueError), Path(os.devnull).open("wb") as nothing:
             os.dup2(nothing.fileno(), guard.pipe.fileno())

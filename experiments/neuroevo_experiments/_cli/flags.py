@@ -123,7 +123,7 @@ def _train(parser: ArgumentParser) -> None:
         help="episodes in one evaluation (1; 8 on a compiled twin)",
     )
     add("--max-steps", type=int, metavar="N", help="the longest episode")
-    add("--total-steps", type=int, metavar="N", help="stop training after this many steps in all")
+    add("--total-steps", type=int, metavar="N", help="stop training once it reaches these steps")
     add("--target-return", type=float, metavar="R", help="stop once new episodes confirm this mean")
     add("--tensorboard", metavar="DIR", help="log the training to this folder, for TensorBoard")
     add("--max-seconds", type=float, metavar="S", help="stop training after this time")

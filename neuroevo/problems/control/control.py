@@ -146,12 +146,12 @@ class Control(Episodic):
         return self._has_twin and self.is_compiled
 
     def own_evaluator(self) -> Evaluator:
-        """Episodes that seed the global generators take turns within a process."""
+        """Return the evaluator, with a process for each thread if episodes seed `random`."""
         seeds_globals = self.training_reward is not None or not self._training.always_repeats
         return super().own_evaluator()._replace(needs_process=seeds_globals)
 
     def scored_ahead(self, network: Evolvable, samples: Iterable[Problem]) -> Iterable[Problem]:
-        """Without a time limit, `audit_result` needs the lengths of the reported episodes."""
+        """Score the samples together, unless `audit_result` needs their episodes' lengths."""
         return super().scored_ahead(network, samples) if self._training.has_limit else samples
 
     def _plays_in_kernels(self, network: Evolvable, purpose: int) -> bool:

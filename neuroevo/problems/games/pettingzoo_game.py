@@ -107,7 +107,7 @@ class PettingZooGame:
         return Player(network, self._observations, self._actions)
 
     def default_baseline(self, observation: Any, legal: Mask | None, rng: Generator) -> Any:
-        """Return a random legal action."""
+        """Choose a legal action at random. This is the opponent when no baseline is given."""
         if _is_one_choice(self._actions):
             choices = np.arange(self.outputs) if legal is None else np.flatnonzero(legal)
             return int(self._actions.low[0]) + int(choices[rng.integers(len(choices))])
