@@ -67,14 +67,22 @@ def alone(network: Evolvable) -> GeneRows:
     return GeneRows(network, block, network.weights[None, block])
 
 
+def finite_rows(candidates: Sequence[Any]) -> Indices:
+    """Return the indices of the candidates whose genes are all finite."""
+    if isinstance(candidates, GeneRows):
+        return np.flatnonzero(np.isfinite(candidates.genes).all(axis=1))
+    if isinstance(candidates, Graphs) and np.isfinite(candidates.link_lists.weights).all():
+        return np.arange(len(candidates))
+    return np.flatnonzero([np.isfinite(network.weights).all() for network in candidates])
+
+
 def finite_among(candidates: Sequence[Any]) -> tuple[Indices, Sequence[Any]]:
     """Return the indices of the candidates whose genes are all finite, and those candidates."""
+    rows = finite_rows(candidates)
     if isinstance(candidates, GeneRows):
-        rows = np.flatnonzero(np.isfinite(candidates.genes).all(axis=1))
         return rows, GeneRows(candidates.like, candidates.block, candidates.genes[rows])
-    if isinstance(candidates, Graphs) and np.isfinite(candidates.link_lists.weights).all():
-        return np.arange(len(candidates)), candidates
-    rows = np.flatnonzero([np.isfinite(network.weights).all() for network in candidates])
+    if isinstance(candidates, Graphs) and len(rows) == len(candidates):
+        return rows, candidates
     return rows, [candidates[k] for k in rows.tolist()]
 
 

@@ -18,7 +18,7 @@ from neuroevo.base.tags import stored
 from neuroevo.base.types import Floats, Indices
 from neuroevo.checks import InputError
 from neuroevo.models.population import Population
-from neuroevo.networks.candidates import GeneRows, finite_among
+from neuroevo.networks.candidates import GeneRows, finite_among, finite_rows
 from neuroevo.networks.evolvable import Evolvable
 from neuroevo.problems.base import is_scored_as
 from neuroevo.problems.evaluator import Evaluator, OnWorkers
@@ -162,7 +162,7 @@ def _each(call: Callable[..., Any], networks: Sequence[Any], luck: int) -> Score
     """Call the function on each network. One whose genes have overflowed gets an infinite loss."""
     count, failed = len(networks), {}
     losses, measures = np.full(count, np.inf), dict[str, Floats]()
-    for row in finite_among(networks)[0].tolist():
+    for row in finite_rows(networks).tolist():
         returned, own = loss_and_measures(call(networks[row], luck), "A fitness function")
         for name, value in own.items():
             column = measures.setdefault(name, np.full(count, np.nan))

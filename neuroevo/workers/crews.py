@@ -72,6 +72,13 @@ class Crew:
             call = functools.partial(work, items[number], *arguments)
             yield number, _outcome(functools.partial(guest.handed_out, call))
 
+    def _guarded_folder(self) -> Path:
+        """Return a temporary folder that is removed even if this process is killed."""
+        with interrupt_put_off():
+            guards = [current_guard()]
+            self._stack.callback(guards.clear)  # The guard ends once nothing refers to it.
+        return guards[0].folder
+
     def __enter__(self) -> "Crew":
         return self
 
@@ -102,10 +109,7 @@ class PoolCrew(Crew):
     def __init__(self, n_jobs: int, timeout: float | None, keep_seconds: float) -> None:
         super().__init__()
         self._timeout = timeout
-        with interrupt_put_off():
-            guards = [current_guard()]
-            self._folder = guards[0].folder
-            self._stack.callback(guards.clear)  # The guard ends once nothing refers to it.
+        self._folder = self._guarded_folder()
         self._pool = self._stack.enter_context(Pool(n_jobs, keep_seconds=keep_seconds, group=Crew))
 
     def outcomes(self, work: Any, arguments: Any, items: Sequence[Any], todo: Todo) -> Outcomes:
@@ -137,9 +141,7 @@ class ExecutorCrew(Crew):
         self._lease, self._is_empty = None, False
         if contains:
             with interrupt_put_off():
-                guards = [current_guard()]  # It removes the folder if this process is killed.
-                self._stack.callback(guards.clear)
-                self._lease = tempfile.mkdtemp(dir=guards[0].folder)
+                self._lease = tempfile.mkdtemp(dir=self._guarded_folder())
                 Path(self._lease, "open").touch()
                 self._stack.callback(self._end_children, Path(self._lease))
 
