@@ -33,6 +33,7 @@ from neuroevo.problems.base import Problem
 from neuroevo.problems.control.control import Control
 from neuroevo.problems.control.double_pole import DoublePole
 from neuroevo.problems.control.episodic import Episodic
+from neuroevo.problems.control.maze import Maze
 from neuroevo.problems.control.measures import Episode
 from neuroevo.problems.control.robot import Robot
 from neuroevo.problems.control.simulation import Simulation
@@ -92,6 +93,7 @@ __all__ = [
     "LearningProblem",
     "Mask",
     "Match",
+    "Maze",
     "Model",
     "Network",
     "Optimizer",

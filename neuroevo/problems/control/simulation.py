@@ -94,7 +94,7 @@ class Simulation(Episodic):
         self.reset, self.step, self.observe, self.draw = reset, step, observe, draw
         self.actions, space = actions, _action_space(actions)
         self.max_steps = checks.integer("max_steps", max_steps, at_least=1, at_most=10**9)
-        self.noise = checks.integer("noise", noise, at_least=0, at_most=1000)
+        self.noise: Any = checks.integer("noise", noise, at_least=0, at_most=1000)
         example, is_drawn = first_state(reset)
         self._varies = is_drawn or self.noise > 0
         self.noisy = self._varies or self.normalize

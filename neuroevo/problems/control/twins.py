@@ -26,7 +26,7 @@ def _wrapped(angle: float) -> float:
     return angle - math.tau * float(np.floor(angle * (1 / math.tau) + 0.5))
 
 
-def _cos_sin(angle: float) -> tuple[float, float]:
+def cos_sin(angle: float) -> tuple[float, float]:
     """Sum Taylor's series for a quarter of the angle, and double it twice. The error is 1e-11."""
     x, cos, sin = _wrapped(angle) / 4, 1.0, 1.0
     for n in (12, 10, 8, 6, 4, 2):
@@ -40,7 +40,7 @@ def _cart_pole(state: State, action: int) -> _Outcome:
     """Step the cart of Barto, Sutton and Anderson (1983), without friction, by Euler's method."""
     x, speed, angle, spin = state
     pole, total, half_length, dt = 0.1, 1.1, 0.5, 0.02
-    (cos, sin), share = _cos_sin(angle), pole / total
+    (cos, sin), share = cos_sin(angle), pole / total
     push = (20.0 * action - 10.0) * (1 / total) + share * half_length * spin**2 * sin
     turning = (9.8 * sin - cos * push) / (half_length * (4 / 3 - share * cos**2))
     x, angle = x + dt * speed, angle + dt * spin
@@ -50,7 +50,7 @@ def _cart_pole(state: State, action: int) -> _Outcome:
 
 
 def _pendulum_state(angle: float, spin: float) -> State:
-    cos, sin = _cos_sin(angle)
+    cos, sin = cos_sin(angle)
     return cos, sin, spin, _wrapped(angle)
 
 
@@ -64,7 +64,7 @@ def _pendulum(state: State, action: State) -> _Outcome:
 
 def _climbed(position: float, speed: float, push: float) -> State:
     """Move Moore's (1990) car on the hill sin(3 x), with a wall at its left."""
-    speed = _within(speed + push - 0.0025 * _cos_sin(3 * position)[0], 0.07)
+    speed = _within(speed + push - 0.0025 * cos_sin(3 * position)[0], 0.07)
     position = min(max(position + speed, -1.2), 0.6)
     return position, max(speed, 0.0) if position == -1.2 else speed
 
@@ -81,7 +81,7 @@ def _continuous_car(state: State, action: State) -> _Outcome:
 
 
 def _acrobot_state(first: float, second: float, spin_1: float, spin_2: float) -> State:
-    (cos_1, sin_1), (cos_2, sin_2) = _cos_sin(first), _cos_sin(second)
+    (cos_1, sin_1), (cos_2, sin_2) = cos_sin(first), cos_sin(second)
     return cos_1, sin_1, cos_2, sin_2, spin_1, spin_2, first, second
 
 
