@@ -6,6 +6,10 @@ The algorithms themselves are in `neuroevo_strategies`.
 from neuroevo.base.types import Floats, Indices, Mask
 from neuroevo.checks import InputError
 from neuroevo.kernels.lazy import compiled
+from neuroevo.members.archive import Archive
+from neuroevo.members.front import Front
+from neuroevo.members.grid import Grid
+from neuroevo.members.members import Members, Scored
 from neuroevo.models import Model, Policy, load
 from neuroevo.models.population import Population
 from neuroevo.networks.candidates import GeneRows
@@ -64,11 +68,12 @@ from neuroevo.run.registry import (
 from neuroevo.run.result import Result
 from neuroevo.run.run import Run
 from neuroevo.run.search import BlockSearch
-from neuroevo.run.state import Rung, Scored, State
+from neuroevo.run.state import Rung, State
 from neuroevo.run.strategy import Strategy
 from neuroevo.run.tensorboard import TensorBoard
 
 __all__ = [
+    "Archive",
     "AskTell",
     "Autosave",
     "BlockSearch",
@@ -83,9 +88,11 @@ __all__ = [
     "Evolvable",
     "Fitness",
     "Floats",
+    "Front",
     "GeneRows",
     "Graph",
     "Graphs",
+    "Grid",
     "History",
     "Indices",
     "InputError",
@@ -94,6 +101,7 @@ __all__ = [
     "Mask",
     "Match",
     "Maze",
+    "Members",
     "Model",
     "Network",
     "Optimizer",

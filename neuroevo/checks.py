@@ -14,6 +14,7 @@ __all__ = [
     "flag",
     "integer",
     "jobs",
+    "names",
     "nested",
     "number",
     "share",
@@ -85,10 +86,21 @@ def flag(name: str, value: object) -> bool:
 
 def choice(name: str, value: object, known: Iterable[str]) -> str:
     """Check that the value is one of the known names."""
-    names = list(known)
-    if not isinstance(value, str) or value not in names:
-        raise InputError(unknown(name, value, names))
+    listed = list(known)
+    if not isinstance(value, str) or value not in listed:
+        raise InputError(unknown(name, value, listed))
     return value
+
+
+def names(name: str, value: object, *, at_least: int) -> tuple[str, ...]:
+    """Check that the value lists the names of different measures."""
+    listed = tuple(value) if isinstance(value, list | tuple) else ()
+    if not all(isinstance(x, str) for x in listed) or not at_least <= len({*listed}) == len(listed):
+        raise InputError(
+            f"{name} must list the names of {at_least} or more different measures, as in "
+            f'["x", "y"], not {value!r}.'
+        )
+    return listed
 
 
 def nested(name: str, value: _Value) -> _Value:
@@ -108,12 +120,12 @@ def unknown(name: str, value: object, known: Iterable[str]) -> str:
     >>> unknown("activation", "Tahn", ["relu", "tanh"])
     "Unknown activation 'Tahn'. Did you mean 'tanh'? Choose from: relu, tanh."
     """
-    names = sorted(known)
-    folded = {name.casefold(): name for name in names}
+    listed = sorted(known)
+    folded = {name.casefold(): name for name in listed}
     word = str(value).casefold()
     nearest = difflib.get_close_matches(_SYNONYMS.get(word, word), folded, n=1)
     hint = f" Did you mean {folded[nearest[0]]!r}?" if nearest else ""
-    return f"Unknown {name} {value!r}.{hint} Choose from: {', '.join(names) or '(none)'}."
+    return f"Unknown {name} {value!r}.{hint} Choose from: {', '.join(listed) or '(none)'}."
 
 
 def signature(function: Callable[..., object]) -> inspect.Signature:

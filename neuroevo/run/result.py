@@ -10,8 +10,10 @@ from typing import Any, Generic, Literal, TypeAlias
 import numpy as np
 
 from neuroevo.base.types import Floats, Indices
+from neuroevo.members.archive import Archive
+from neuroevo.members.members import Scored
 from neuroevo.run.history import History
-from neuroevo.run.state import N, Rung, Scored
+from neuroevo.run.state import N, Rung
 
 Status: TypeAlias = Literal["running", "budget", "finished", "callback", "target", "time", "steps"]
 
@@ -39,9 +41,10 @@ class Result(Generic[N]):
             "steps".
         message: What the strategy has to say about the outcome, if anything.
         population: The last generation's networks. It is empty if the strategy has none.
-        extras: The strategy's own results by name. Each is also an attribute, as these three are.
-        front: From "pareto-enzo" and "shrink", each network that no smaller one beats, smallest
-            first; else empty.
+        extras: The strategy's own results by name. Each is also an attribute, as these four are.
+        front: From a search with several objectives, a `Front`. From "pareto-enzo" and "shrink",
+            each network that no smaller one beats, smallest first. Else it is empty.
+        archive: From a search for diversity, an `Archive`, or `Members` from `Novelty`; else None.
         curve: From "shrink", each size's network and held-out score, smallest first; else empty.
         census: From NEAT, rows of a generation, a species' number and its members; else None.
         learned: What a `LearningProblem` had learned when `loss` was measured; else None.
@@ -63,7 +66,8 @@ class Result(Generic[N]):
     history: History = field(repr=False)
     measures: dict[str, float] = field(default_factory=dict, repr=False, compare=False)
     extras: dict[str, Any] = field(default_factory=dict, repr=False, compare=False)
-    front: tuple[Scored, ...] = field(default=(), repr=False)
+    front: Sequence[Scored] = field(default=(), repr=False)
+    archive: Archive | None = field(default=None, repr=False, compare=False)
     curve: tuple[Rung, ...] = field(default=(), repr=False, compare=False)
     census: Indices | None = field(default=None, repr=False, compare=False)
     learned: Any = field(default=None, repr=False)

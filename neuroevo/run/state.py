@@ -11,18 +11,11 @@ from typing_extensions import TypeVar
 
 from neuroevo.base.tags import stored
 from neuroevo.base.types import Floats
+from neuroevo.members.members import Members
 from neuroevo.networks.evolvable import Evolvable
 from neuroevo.networks.network import Network
 
 N = TypeVar("N", bound=Evolvable, default=Network)
-
-
-@stored("Scored")
-class Scored(NamedTuple):
-    """A network and its loss."""
-
-    network: Network
-    loss: float
 
 
 @stored("Rung")
@@ -81,6 +74,8 @@ class State(Generic[N]):
             once the candidate had lost. `Result.losses` then scores those in full.
         extras: The strategy's own results by name, such as {"archive": ...}. Each becomes an
             attribute of the `Result`. Replace a value in each step, and do not change it in place.
+            The history follows those that are `Members`, and on a noisy problem the run ends by
+            measuring them afresh.
         front, curve, census: Short forms for the entries of `extras` that `Result` describes.
         ranking_memory: The dict in which a ranking keeps what it needs. See `ranked`.
         cache: For what can be made again, such as a scorer. A checkpoint leaves it out.
@@ -136,6 +131,11 @@ def each_member(extras: dict[str, Any], change: Callable[[Any], Any]) -> dict[st
         name: tuple(map(change, x)) if type(x) is tuple and all(map(_is_member, x)) else x
         for name, x in extras.items()
     }
+
+
+def members_among(extras: dict[str, Any]) -> dict[str, Members]:
+    """Return the extras that are `Members`, such as a `Front` or an `Archive`."""
+    return {name: x for name, x in extras.items() if isinstance(x, Members)}
 
 
 def _is_member(item: object) -> bool:

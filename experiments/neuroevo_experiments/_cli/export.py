@@ -3,12 +3,13 @@
 import argparse
 from pathlib import Path
 
-from neuroevo import InputError, load
+from neuroevo import InputError
+from neuroevo_experiments._cli.loading import load_one
 
 
 def run(arguments: argparse.Namespace) -> None:
     """Export the model, and say what was written."""
-    model, out = load(arguments.model), Path(arguments.out)
+    model, out = load_one(arguments.model), Path(arguments.out)
     source = Path(arguments.model).resolve()
     if out.resolve() in (source, source / "model.npz") and not out.is_dir():
         raise InputError(f"--out {out} is the model itself. Name a new file.")

@@ -10,15 +10,16 @@ from typing import Any
 
 import numpy as np
 
-from neuroevo import Episodic, InputError, Policy, checks, load
+from neuroevo import Episodic, InputError, Policy, checks
 from neuroevo_experiments._cli.games import is_built, named_game
+from neuroevo_experiments._cli.loading import load_one
 from neuroevo_experiments._plots.film import film, is_film
 from neuroevo_experiments._words import number
 
 
 def run(arguments: argparse.Namespace) -> None:
     """Play the episodes, write any film, and print the returns."""
-    policy, gif = load(arguments.model), arguments.gif and Path(arguments.gif)
+    policy, gif = load_one(arguments.model), arguments.gif and Path(arguments.gif)
     if not isinstance(policy, Policy):
         raise InputError(f"{arguments.model} is a model for data. Use neuroevo predict.")
     if gif and (gif.is_dir() or gif.suffix.lower() != ".gif"):

@@ -6,7 +6,8 @@ import sys
 
 import pandas as pd
 
-from neuroevo import InputError, Policy, load
+from neuroevo import InputError, Policy
+from neuroevo_experiments._cli.loading import load_one
 from neuroevo_experiments._files import csv_text
 from neuroevo_experiments._tables.examples import inputs_for
 from neuroevo_experiments._tables.options import ReadOptions
@@ -17,7 +18,7 @@ _FAR = 50  # This is in standard deviations.
 
 def run(arguments: argparse.Namespace) -> None:
     """Print the answers as CSV, and any doubts about the rows to standard error."""
-    model = load(arguments.model)
+    model = load_one(arguments.model)
     if isinstance(model, Policy):
         raise InputError(f"{arguments.model} is a policy. Use neuroevo play.")
     names, usual = [column.name for column in model.columns], model.columns[0].notation

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from os import PathLike
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,13 +13,12 @@ from numpy.typing import NDArray
 from neuroevo.base.arrays import off_device
 from neuroevo.base.types import Floats
 from neuroevo.checks import InputError
-from neuroevo.models.control.policy import unpack_policy
 from neuroevo.models.data.columns import Column
 from neuroevo.models.data.export import ModelExport
 from neuroevo.models.data.notation import Notation, folded
 from neuroevo.networks.graph import Graph
 from neuroevo.networks.network import Network
-from neuroevo.storage.archive import read_archive, write_archive
+from neuroevo.storage.archive import Arrays, write_archive
 from neuroevo.storage.networks import is_first_layout, pack_network, unpack_network
 
 _VALUES_AT_ONCE = 10_000_000
@@ -172,17 +170,20 @@ def _unpacked(fields: dict[str, Any]) -> Column:
     return Column(**fields, notation=notation)
 
 
-def load(path: str | PathLike[str]) -> Any:
-    """Read a `Model` or `Policy` from a file or a folder of `neuroevo train`. No code is run."""
-    path = Path(path, "model.npz") if Path(path).is_dir() else path
-    with read_archive(path, "model", 2) as (header, arrays):
-        if "policy" in header:
-            return unpack_policy(header, arrays)
-        return Model(
-            unpack_network(header["network"], arrays),
-            tuple(map(_unpacked, header["columns"])),
-            tuple(header["classes"]),
-            str(header["target"]),
-            float(header["target_mean"]),
-            float(header["target_scale"]),
-        )
+def unpack_model(header: Mapping[str, Any], arrays: Arrays) -> Model:
+    """Rebuild a model from its file's header and arrays."""
+    return Model(
+        unpack_network(header["network"], arrays),
+        tuple(map(_unpacked, header["columns"])),
+        tuple(header["classes"]),
+        str(header["target"]),
+        float(header["target_mean"]),
+        float(header["target_scale"]),
+    )
+
+
+def plain_model(network: Any, rows: Floats, names: Any, classes: Iterable[Any]) -> Model:
+    """Return a model that takes rows like these as they are, and fills gaps with their medians."""
+    names = names or [f"x{k}" for k in range(rows.shape[1])]
+    medians = zip(names, np.median(rows, axis=0).tolist(), strict=True)
+    return Model(network, tuple(Column(str(name), fill=x) for name, x in medians), tuple(classes))

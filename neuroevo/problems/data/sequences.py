@@ -15,8 +15,7 @@ from neuroevo.base.arrays import off_device
 from neuroevo.base.tags import stored
 from neuroevo.base.types import Floats, Indices
 from neuroevo.checks import InputError
-from neuroevo.models.data.columns import Column
-from neuroevo.models.data.model import Model
+from neuroevo.models.data.model import Model, plain_model
 from neuroevo.networks.evolvable import Evolvable
 from neuroevo.problems.data.base import DataProblem
 from neuroevo.problems.data.classification import Classification
@@ -162,10 +161,7 @@ class Sequences(DataProblem):
 
     def model(self, network: Evolvable) -> Model:
         """Return the network with its labels, to save and export. It reads rows as one sequence."""
-        network, labels = self.prepare(network), tuple(self.classes.tolist())
-        names = self._columns or [f"x{k}" for k in range(self._steps.shape[1])]
-        medians = zip(names, np.median(self._steps, axis=0).tolist(), strict=True)
-        return Model(network, tuple(Column(str(name), fill=x) for name, x in medians), labels)
+        return plain_model(self.prepare(network), self._steps, self._columns, self.classes.tolist())
 
     def __repr__(self) -> str:
         return f"<Sequences, {len(self.X)} of up to {self._lengths.max()} steps, {self.task}>"

@@ -17,6 +17,7 @@ from neuroevo.base.arrays import as_examples
 from neuroevo.base.tags import stored
 from neuroevo.base.types import Floats, Indices
 from neuroevo.checks import InputError
+from neuroevo.models.data.model import Model, plain_model
 from neuroevo.networks.activations import ACTIVATIONS, Activation, activate
 from neuroevo.networks.evolvable import Evolvable, ends_of
 from neuroevo.networks.network import Network
@@ -134,6 +135,11 @@ class Supervised(DataProblem):
     def score(self, network: Evolvable, X: ArrayLike, y: ArrayLike) -> float:
         """Return the accuracy or the R² on any rows. Higher is better."""
         return self.score_answers(self.predict(network, X), y)
+
+    def model(self, network: Evolvable) -> Model:
+        """Return the network with its columns and any classes, to save and export."""
+        classes = getattr(self, "classes", np.empty(0)).tolist()
+        return plain_model(self.prepare(network), self.X, self._columns, classes)
 
     def prepare(self, network: Any) -> Any:
         if isinstance(network, TensorNetwork):

@@ -1,0 +1,1 @@
+"""Many networks with their measures: the fronts and archives that a run returns."""

@@ -1,0 +1,126 @@
+"""`Archive`: the best network in each cell of a grid."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from neuroevo import checks
+from neuroevo.base.tags import stored
+from neuroevo.base.types import Floats, Indices
+from neuroevo.checks import InputError
+from neuroevo.members.grid import Grid
+from neuroevo.members.members import Members, Scored
+
+
+@stored("Archive")
+class Archive(Members):
+    """`Members` that each have the lowest loss yet in their cell, in the order of the cells.
+
+    A measure outside its range counts as the nearest end. A network is left out if its loss is NaN
+    or infinite, or if one of the grid's measures is NaN. Of equal losses, the first stays.
+
+    Args:
+        grid: (low, high, cells) for each measure, by name.
+        centroids: For many measures: a number of cells to spread evenly, or their centres,
+            (cells, measures). The grid then gives only (low, high).
+        worst_loss: The loss of a network that is worth nothing, from which `qd_score` counts. By
+            default the first networks set it: to 0 if all their losses are negative, and else to
+            their highest loss plus the larger of that loss and their range.
+
+    Attributes:
+        grid: The `Grid`.
+        cells: The cell of each member, (members,).
+
+    >>> from neuroevo import Network
+    >>> three = Members([Network([1, 1]).initialized(0)] * 3, [-1, -2, -4], {"x": [1, 2, 9]})
+    >>> archive = Archive({"x": (0, 10, 4)}).added(three)
+    >>> archive.qd_score, archive.coverage, archive.nearest(x=0).loss
+    (6.0, 0.5, -2.0)
+    """
+
+    def __init__(
+        self,
+        grid: Mapping[str, Sequence[float]],
+        centroids: int | ArrayLike | None = None,
+        worst_loss: float | None = None,
+    ) -> None:
+        super().__init__()
+        self.grid, self.cells = Grid(grid, centroids), np.empty(0, np.intp)
+        self.worst_loss = None if worst_loss is None else checks.number("worst_loss", worst_loss)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The measures that decide a member's cell."""
+        return self.grid.names
+
+    @property
+    def qd_score(self) -> float:
+        """The sum of `worst_loss - loss` over the members whose loss is below `worst_loss`."""
+        return float(np.maximum((self.worst_loss or 0) - self.losses, 0).sum())
+
+    @property
+    def coverage(self) -> float:
+        """The share of the cells that has a member."""
+        return len(self) / self.grid.n_cells
+
+    def cells_of(self, members: Members) -> Indices:
+        """Return the cell of each of any members, (members,), or -1 if no cell would take it."""
+        cells = self.grid.cells_of(members.values(self.names))
+        return np.where(np.isfinite(members.losses), cells, -1)
+
+    def loss_map(self) -> Floats:
+        """Return each cell's loss in an array of the grid's shape, with NaN for an empty cell."""
+        losses = np.full(self.grid.n_cells, np.nan)
+        losses[self.cells] = self.losses
+        return losses.reshape(self.grid.shape)
+
+    def nearest(self, /, **wanted: float) -> Scored:
+        """Return the member whose measures are nearest to these, in units of the grid's ranges."""
+        if not (wanted and len(self)):
+            raise InputError("nearest needs a member in the archive, and a value such as x=0.5.")
+        axes = [self.names.index(checks.choice("measure", x, self.names)) for x in wanted]
+        point = [checks.number(name, x) for name, x in wanted.items()]
+        gaps = (self.values(list(wanted)) - point) / (self.grid.high - self.grid.low)[axes]
+        return self[int(np.lexsort((self.losses, np.abs(np.hypot.reduce(gaps, axis=1))))[0])]
+
+    def added(self, new: Iterable[Scored]) -> Self:
+        more = Members.of(new)
+        cells, losses, count = self.cells_of(more), more.losses, len(self)
+        places = self.cells.searchsorted(cells)
+        is_held, to_beat = np.zeros(len(more), bool), np.full(len(more), np.inf)
+        if count:
+            is_held = self.cells.take(places, mode="clip") == cells
+            to_beat = np.where(is_held, self.losses.take(places, mode="clip"), np.inf)
+        better = np.flatnonzero((cells >= 0) & (losses < to_beat))
+        if not len(better):
+            return self
+        better = better[np.lexsort((losses[better], cells[better]))]
+        winners = better[np.diff(cells[better], prepend=-1) > 0]
+        replacing, filling = winners[is_held[winners]], winners[~is_held[winners]]
+        order = np.arange(count)
+        order[places[replacing]] = count + replacing
+        other = self._merged(more, np.insert(order, places[filling], count + filling))
+        other.cells = np.insert(self.cells, places[filling], cells[filling])
+        if other.worst_loss is None:
+            highest, spread = losses[cells >= 0].max(), np.ptp(losses[cells >= 0])
+            other.worst_loss = 0.0 if highest < 0 else float(highest + (max(highest, spread) or 1))
+        return other
+
+    def without(self, rows: Any) -> Self:
+        other = super().without(rows)
+        other.cells = np.delete(self.cells, rows)
+        return other
+
+    def summary(self) -> dict[str, float]:
+        return {"qd_score": self.qd_score, "coverage": self.coverage}
+
+    def settings(self) -> dict[str, Any]:
+        return {**self.grid.settings(), "worst_loss": self.worst_loss}
+
+    def __repr__(self) -> str:
+        filled = f"{len(self):,} of {self.grid.n_cells:,} cells"
+        return f"<Archive of {filled} in {', '.join(self.names)}>"

@@ -1,0 +1,215 @@
+"""`Members`: networks with their losses and measures. Fronts and archives are two kinds."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from os import PathLike
+from typing import Any, NamedTuple, Self, overload
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from neuroevo.base.tags import stored
+from neuroevo.base.types import Floats, Indices
+from neuroevo.checks import InputError
+from neuroevo.members.files import write_members
+from neuroevo.members.shelf import Shelf
+from neuroevo.networks.candidates import GeneRows, link_counts
+from neuroevo.networks.graphs import together
+from neuroevo.networks.network import Network
+
+
+@stored("Scored")
+class Scored(NamedTuple):
+    """A network and its loss."""
+
+    network: Network
+    loss: float
+
+    @property
+    def measures(self) -> dict[str, float]:
+        """The "loss" and the "links", and in a front or an archive the problem's measures too."""
+        return {"loss": self.loss, "links": self.network.n_weights}
+
+
+class _Member(Scored):
+    """A `Scored` that knows the problem's measures, and that still unpacks as a pair."""
+
+    measures: dict[str, float] = None  # type: ignore[assignment]
+
+    def __repr__(self) -> str:
+        return f"<{self.network!r} with {self.measures}>"
+
+
+@stored("Members")
+class Members(Sequence[Scored]):
+    """An immutable sequence of networks, each with its `.network`, `.loss` and `.measures`.
+
+    The numbers are held as arrays, and a network is built only when it is asked for. A slice, an
+    array of indices or a mask gives the chosen members.
+
+    Args:
+        networks: Any sequence of networks. It must not be changed afterwards.
+        losses: The loss of each, (members,). A NaN counts as infinite.
+        measures: Further numbers by name, each (members,).
+        samples: The number of samples that each member's numbers are the means of.
+
+    Attributes:
+        measures: An array, (members,), for "loss", for "links" and for each further measure.
+        samples: As above, (members,). On a problem that is not noisy, each is 1.
+
+    >>> two = Members([Network([1, 1], weights=[k, 0]) for k in (1, 2)], [0.5, 0.1], {"x": [3, 4]})
+    >>> two[1].measures
+    {'loss': 0.1, 'links': 1, 'x': 4.0}
+    >>> len(two[two.measures["x"] > 3])
+    1
+    """
+
+    def __init__(
+        self,
+        networks: Sequence[Any] = (),
+        losses: ArrayLike = (),
+        measures: Mapping[str, ArrayLike] = {},
+        samples: ArrayLike = 1,
+    ) -> None:
+        loss = np.fmin(np.asarray(losses, float), np.inf)
+        links = measures["links"] if "links" in measures else link_counts(networks)
+        self.measures: dict[str, Any] = {"loss": loss, "links": np.asarray(links)}
+        for name in measures:
+            self.measures.setdefault(name, np.asarray(measures[name], float))
+        for name, values in self.measures.items():
+            if values.shape != (len(networks),):
+                raise InputError(
+                    f"{name!r} must have a number for each of the {len(networks)} networks, not "
+                    f"the shape {values.shape}."
+                )
+        self.samples = np.full(len(loss), samples, np.intp)
+        self._shelf, self._places = Shelf(networks), np.arange(len(loss))
+
+    @staticmethod
+    def of(members: Iterable[Scored]) -> Members:
+        """Return any members, such as those of the front of "pareto-enzo", as `Members`."""
+        if isinstance(members, Members):
+            return members
+        listed = list(members)
+        names = dict.fromkeys(name for member in listed for name in member.measures)
+        measures = {name: [x.measures.get(name, np.nan) for x in listed] for name in names}
+        return Members([x.network for x in listed], [x.loss for x in listed], measures)
+
+    @property
+    def networks(self) -> Sequence[Any]:
+        """The members' networks, as `evolve(start=...)` and `Population` take them."""
+        return self._shelf.taken(self._places)
+
+    @property
+    def losses(self) -> Floats:
+        """The members' losses, (members,)."""
+        losses: Floats = self.measures["loss"]
+        return losses
+
+    def values(self, names: Sequence[str]) -> Floats:
+        """Return the named measures side by side, (members, names)."""
+        table = np.empty((len(self), len(names)))
+        for k, name in enumerate(names if len(self) else ()):
+            if name not in self.measures:
+                known = ", ".join(map(repr, self.measures))
+                raise InputError(f"The members have no measure {name!r}, but only {known}.")
+            table[:, k] = self.measures[name]
+        return table
+
+    def added(self, new: Iterable[Scored]) -> Self:
+        """Return a copy with the new members too. A front or an archive keeps only the best."""
+        more = Members.of(new)
+        return self._merged(more, np.arange(len(self) + len(more)))
+
+    def without(self, rows: Any) -> Self:
+        """Return a copy, of the same kind, without the members at these indices."""
+        return self._merged(_NONE, np.delete(np.arange(len(self)), rows))
+
+    def with_networks(self, networks: Sequence[Any]) -> Self:
+        """Return a copy in which other networks, one for each member, have the same numbers."""
+        return self._with(_shelf=Shelf(networks), _places=np.arange(len(self)))
+
+    def summary(self) -> dict[str, float]:
+        """Return the numbers by which a run's history follows these members."""
+        return {}
+
+    def settings(self) -> dict[str, Any]:
+        """Return the constructor's arguments for an empty one of this kind, as plain values."""
+        return {}
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the members to a file that `neuroevo.load` reads. It holds no code."""
+        numbers = self.measures, self.samples
+        write_members(path, type(self).__name__, self.settings(), self.networks, *numbers)
+
+    def _with(self, **changed: Any) -> Self:
+        other = object.__new__(type(self))
+        vars(other).update(vars(self), **changed)
+        return other
+
+    def _merged(self, new: Members, order: Indices) -> Self:
+        """Return a copy with the members that `order` picks from its own and then the new ones."""
+        if not (is_new := order >= len(self)).any():
+            return self._with(**vars(self[order]))
+        measures = {
+            name: np.concatenate([_column(x, name) for x in (self, new) if len(x)])[order]
+            for name in {**self.measures, **new.measures}
+        }
+        kept, entering = self._places[order[~is_new]], new._places[order[is_new] - len(self)]
+        shelf, filled = self._shelf.with_more(kept, new._shelf.taken(entering))
+        places, samples = np.empty_like(filled), np.concatenate([self.samples, new.samples])[order]
+        places[~is_new], places[is_new] = filled[: len(kept)], filled[len(kept) :]
+        return self._with(measures=measures, samples=samples, _shelf=shelf, _places=places)
+
+    def __len__(self) -> int:
+        return len(self._places)
+
+    @overload
+    def __getitem__(self, index: int) -> Scored: ...
+    @overload
+    def __getitem__(self, index: Any) -> Members: ...
+    def __getitem__(self, index: Any) -> Scored | Members:
+        if isinstance(index, int | np.integer):
+            measures = {name: x[index].item() for name, x in self.measures.items()}
+            member = _Member(self._shelf.network(self._places[index].item()), measures["loss"])
+            member.measures = measures
+            return member
+        chosen = object.__new__(Members)
+        chosen.measures = {name: x[index] for name, x in self.measures.items()}
+        chosen.samples, chosen._places = self.samples[index], self._places[index]
+        chosen._shelf = self._shelf
+        return chosen
+
+    def __eq__(self, other: object) -> bool:
+        if type(other) is not type(self) or self.settings() != other.settings():
+            return False
+        names = list({**self.measures, **other.measures})
+        ours, theirs = ([_column(x, name) for name in names] for x in (self, other))
+        if not np.array_equal(ours, theirs, equal_nan=True):
+            return False
+        pairs = zip(self.networks, other.networks, strict=True)
+        return all(
+            a == b if a.has_link_list() else (a.weights == b.weights).all() for a, b in pairs
+        )
+
+    def __getstate__(self) -> dict[str, Any]:
+        networks = self.networks
+        packed = networks if isinstance(networks, GeneRows) else together(networks) or networks
+        own = {name: x for name, x in vars(self).items() if name not in ("_shelf", "_places")}
+        return {**own, "networks": packed}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        networks = vars(self).pop("networks")
+        self._shelf, self._places = Shelf(networks), np.arange(len(networks))
+
+    def __repr__(self) -> str:
+        return f"<{len(self):,} members>"
+
+
+_NONE = Members()
+
+
+def _column(members: Members, name: str) -> Any:
+    return members.measures[name] if name in members.measures else np.full(len(members), np.nan)
