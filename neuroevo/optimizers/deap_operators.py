@@ -20,7 +20,7 @@ Operator: TypeAlias = Callable[..., Any]
 class Loss(base.Fitness):  # type: ignore[misc]
     """A DEAP fitness with one objective, which is minimised."""
 
-    weights = (-1.0,)
+    weights: tuple[float, ...] = (-1.0,)
 
 
 class Individual(list[float]):
@@ -84,7 +84,7 @@ def keywords_of(operator: Operator) -> dict[str, Any]:
 def check(slot: str, operator: partial[Any]) -> None:
     """Refuse one of DEAP's operators that cannot work on weights, or that lacks an argument."""
     name = deap_name(operator)
-    if name in _REFUSED:
+    if name in _REFUSED and not (slot == "survive" and name == "selNSGA3"):
         raise InputError(f"DEAP's {name} {_REFUSED[name]}.")
     if name and slot in _ARGUMENTS:
         if operator.args:
@@ -141,12 +141,14 @@ def select(operator: Operator, genes: Floats, losses: Floats, k: int, rng: Gener
     """Return the k rows that a selection of individuals chooses."""
     individuals = Individual.rows(genes)
     # The lexicase selectors subtract losses, and infinity minus infinity is NaN.
-    finite = np.minimum(losses, 1e300).tolist()
-    for row, (individual, loss) in enumerate(zip(individuals, finite, strict=True)):
-        individual.fitness.values, individual.row = (loss,), row
+    finite = np.minimum(losses, 1e300).reshape(len(losses), -1).tolist()
+    for row, (individual, values) in enumerate(zip(individuals, finite, strict=True)):
+        if len(values) > 1:
+            individual.fitness.weights = (-1.0,) * len(values)
+        individual.fitness.values, individual.row = values, row
     # Asked for the whole population, a truncating selector would drop nobody. So it chooses the
     # better half, which then counts twice.
-    halved = k == len(genes) and deap_name(operator) in _TRUNCATING
+    halved = k == len(genes) and losses.ndim == 1 and deap_name(operator) in _TRUNCATING
     with _calling(operator, rng):
         chosen = operator(individuals, max(1, k // 2) if halved else k)
     rows = np.array([individual.row for individual in chosen], dtype=np.intp)

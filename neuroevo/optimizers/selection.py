@@ -16,7 +16,8 @@ def as_selection(operator: Operator) -> Callable[[Floats, int, Generator], Indic
     """Make a function `select(losses, k, rng)` that returns the k rows the operator chooses.
 
     The operator is batched, `select(losses, k, rng)`, or one like DEAP's, `select(individuals, k)`.
-    The individuals that it then gets have a fitness and no genes.
+    The individuals that it then gets have a fitness and no genes. For several objectives, the
+    losses are (rows, objectives).
 
     >>> from deap import tools
     >>> as_selection(tools.selBest)(np.array([3.0, 1.0, 2.0]), 2, np.random.default_rng(0))

@@ -142,7 +142,10 @@ def check_run(
     *,
     total_steps: int | None = None,
 ) -> None:
-    """Raise the InputError that `evolve` would begin with, if any, without scoring anything."""
+    """Raise the InputError that `evolve` would begin with, if any, without a search.
+
+    Nothing is scored, but for one network if the strategy reads measures.
+    """
     method, prepared = _checked(strategy, network, problem)
     limits = _limits(method, budget, None, None, total_steps)
     unused = Run(problem, limits.budget, np.random.default_rng(0))

@@ -40,7 +40,8 @@ class Journal:
         is_rehearsal: Whether the first charge ends the run, so that nothing is scored.
         needs_every_loss: Whether the history averages all losses, so that none may be cut off.
         began: The `time.perf_counter` at which the run's seconds are 0.
-        replays: The evaluations outside the budget that tested candidates for chaos.
+        replays: The evaluations outside the budget that tested for chaos, or for measures.
+        wanted: The measures that a strategy needs, and that no evaluation has shown yet.
         final_losses: The network that was last scored on final samples, and its loss on each.
         failure: What went wrong with the latest evaluation that failed.
         cut_short: Whether the present step would have done more with more budget or time.
@@ -55,6 +56,7 @@ class Journal:
     needs_every_loss: bool = False
     began: float = field(default_factory=lambda: time.perf_counter())
     replays: int = 0
+    wanted: list[str] = field(default_factory=list)
     final_losses: tuple[Any, Sequence[float]] = (None, ())
     failure: str = ""
     cut_short: bool = False

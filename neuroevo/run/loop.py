@@ -16,6 +16,7 @@ from neuroevo.run.journal import BudgetSpent, Solved
 from neuroevo.run.limits import Limits
 from neuroevo.run.noise import confirmed_loss, is_exact, loss_for_history
 from neuroevo.run.progress import Progress
+from neuroevo.run.remeasuring import keep_back, remeasure
 from neuroevo.run.result import Result, Status
 from neuroevo.run.run import Run
 from neuroevo.run.state import State
@@ -40,6 +41,7 @@ def advance(
     confirmed, run, target = None, so_far.run, limits.target_loss
     is_first, is_observed = not so_far.generations, bool(callbacks or saved)
     has_clock = limits.max_seconds or limits.total_steps
+    keep_back(so_far)
     while so_far.status == "running":
         if so_far.solved:
             so_far.status = "target"
@@ -119,6 +121,8 @@ def _recorded_a_step(strategy: Strategy[Any], so_far: Progress) -> bool:
         so_far.status = _late_status(run) if is_late else "budget"
         journal.cut_short = True
         return False
+    if is_noisy:
+        keep_back(so_far)
     loss = _learn_and_estimate(state, run, before) if is_noisy else state.loss
     if loss is None:
         so_far.status, journal.cut_short = "finished" if state.finished else "budget", True
@@ -179,6 +183,7 @@ def _conclude(so_far: Progress, limits: Limits, confirmed: float | None) -> None
     """Give any work since the last row a row of its own, with the loss to report."""
     run, counted = so_far.run, so_far.columns["evaluations"]
     if run.problem.noisy:  # The loss to report is that of the network which is returned.
+        remeasure(so_far, may_choose=confirmed is None and not so_far.solved)
         so_far.previous = so_far.state.network
     loss = closing_loss(so_far, confirmed)
     if not counted or counted[-1] < run.evaluations:
@@ -186,6 +191,7 @@ def _conclude(so_far: Progress, limits: Limits, confirmed: float | None) -> None
     if run.met_finite is None and loss < np.inf and not is_built_in(run.problem):
         so_far.measures = so_far.replay.measures(so_far.state.network)  # Gradients report none.
     verify_end(so_far)
+    so_far.amend(so_far.summaries())
     so_far.remark(run.problem.audit_result(so_far.state.network))
     so_far.remark(_on_failures(run))
     so_far.settle_status(limits)

@@ -19,7 +19,7 @@ from neuroevo.run.limits import Limits
 from neuroevo.run.noise import is_surely_within
 from neuroevo.run.result import Result, Status
 from neuroevo.run.run import Run
-from neuroevo.run.state import State, each_member
+from neuroevo.run.state import State, each_member, members_among
 from neuroevo.run.statistics import statistics_of
 
 
@@ -34,6 +34,7 @@ class Progress:
         next_trial: The evaluations before which a noisy loss is not tried against the target.
         solved: Whether the state's network has passed the problem's success test.
         refuted: A network that met the target only by the search's rounding. It is not saved.
+        kept_back: The part of the run's reserve that is for a front or an archive. It is not saved.
     """
 
     state: State[Any]
@@ -44,6 +45,7 @@ class Progress:
     next_trial: int = 0
     solved: bool = False
     refuted: object = None
+    kept_back: int = 0
     previous: Any = None
     measures: dict[str, float] = field(default_factory=dict)
     columns: dict[str, list[float]] = field(default_factory=lambda: {x: [] for x in OWN_COLUMNS})
@@ -86,6 +88,8 @@ class Progress:
             extra = {"return": -loss, **extra}
         if run.journal.needs_every_loss:
             extra = {**extra, **statistics_of(self.state)}
+        if self.state.extras:
+            extra = {**extra, **self.summaries("estimated_" * run.problem.noisy)}
         if run.journal.measured or self.measures:
             extra = {**extra, **self._measure_columns(loss, extra)}
         if extra or len(columns) > len(OWN_COLUMNS):
@@ -97,6 +101,19 @@ class Progress:
             for column in columns.values():
                 if len(column) == before:
                     column.append(math.nan)
+
+    def summaries(self, prefix: str = "") -> dict[str, float]:
+        """Return the history's columns for any front and archive."""
+        kept = members_among(self.state.extras).values()
+        return {prefix + name: x for members in kept for name, x in members.summary().items()}
+
+    def amend(self, values: Mapping[str, float]) -> None:
+        """Put values in the last row. The lists are new, since earlier results share the old."""
+        for name, value in values.items():
+            self.columns[name] = [
+                *self.columns.get(name, [math.nan] * self.generations)[:-1],
+                value,
+            ]
 
     def _measure_columns(self, loss: float, extra: Mapping[str, float]) -> dict[str, float]:
         """Bring `measures` up to date. One whose name is taken gets the prefix "measured_"."""
@@ -170,6 +187,8 @@ class Progress:
             attach = problem.attach_learned
             network, population = attach(network), each_changed(population, attach)
             extras = each_member(extras, lambda x: x._replace(network=attach(x.network)))
+            for name, members in members_among(extras).items():
+                extras[name] = members.with_networks(each_changed(members.networks, attach))
         return Result(
             network=network,
             loss=self.loss,

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.random import Generator
 
 from neuroevo.base.types import Floats, Indices
+from neuroevo.checks import InputError, unknown
 from neuroevo.networks.candidates import GeneRows, alone
 from neuroevo.networks.evolvable import Evolvable
 from neuroevo.networks.network import Network
@@ -19,7 +20,7 @@ from neuroevo.problems.derivatives import Derivatives
 from neuroevo.problems.early_stopping import Marks
 from neuroevo.problems.learning import learns
 from neuroevo.problems.replay import is_steady
-from neuroevo.problems.scores import LossFunction, Scores, as_again
+from neuroevo.problems.scores import BUILT_IN_MEASURES, LossFunction, Scores, as_again
 from neuroevo.run import stepping
 from neuroevo.run.journal import BudgetSpent, Journal
 from neuroevo.run.state import State
@@ -41,6 +42,8 @@ class Run:
         tests_success: Whether each generation's best candidate takes the problem's success test.
         met_finite: Whether any candidate had a finite loss, or None if none was scored yet.
         journal: What scoring notes for the run loop.
+        watchers: Functions that are called with the candidates, the `Scores` and the sample
+            whenever a search scores on this problem. They must copy what they keep.
     """
 
     def __init__(self, problem: Problem, budget: int | None, rng: Generator) -> None:
@@ -57,6 +60,7 @@ class Run:
         self.tests_success = problem.has_success_test
         self.met_finite: bool | None = None
         self.journal = Journal()
+        self.watchers: list[Callable[[Sequence[Any], Scores, Problem], object]] = []
         self._limit = sys.maxsize if budget is None else budget
 
     def on(self, problem: Problem, budget: int | None = None) -> Run:
@@ -65,6 +69,8 @@ class Run:
         share.parent, share.journal, share.reserved = self, self.journal, 0
         share.max_seconds, share.total_steps = self.max_seconds, self.total_steps
         share.tests_success = self.tests_success and problem is self.problem
+        if problem is self.problem:
+            share.watchers = self.watchers
         return share
 
     @property
@@ -139,6 +145,26 @@ class Run:
         """Draw the problem for one generation. One that is not noisy is its own sample."""
         return self.problem.sample(self.rng) if self.problem.noisy else self.problem
 
+    def require_measures(self, names: Iterable[str]) -> None:
+        """Have a problem that lacks one of these measures refused, before the budget pays for it.
+
+        Call this in `start`. The first candidate is then scored once beforehand, as a replay.
+        """
+        wanted = self.journal.wanted
+        wanted += [name for name in names if name not in (*wanted, *BUILT_IN_MEASURES)]
+
+    def _check_measures(self, scores: Scores) -> None:
+        if not (scores.losses < np.inf).any():  # An evaluation that failed may report nothing.
+            return
+        for name in self.journal.wanted:
+            if name not in scores.measures:
+                raise InputError(
+                    f"{unknown('measure', name, (*BUILT_IN_MEASURES, *scores.measures))} Those are "
+                    f"all that {self.problem!r} reports. If only some networks have the measure, "
+                    "give the others NaN."
+                )
+        self.journal.wanted.clear()
+
     def score(
         self,
         candidates: Sequence[Any],
@@ -168,6 +194,9 @@ class Run:
             sample.scorer(
                 candidates.like, candidates.block
             )  # The problem may refuse the network here.
+        if journal.wanted and count and not problem.plays_whole_generations():
+            journal.replays += 1
+            self._check_measures(as_again(1, scores_of, sample, candidates[:1]))
         self._pay(count, count * sample.rows)
         if old := count if is_estimate and problem.noisy else again + known:
             scores = as_again(old, scores_of, sample, candidates, marks)
@@ -178,6 +207,8 @@ class Run:
             failed = {k: cause for k, cause in scores.failed.items() if k < count}
             scores = scores.take(slice(count))._replace(work=scores.work, failed=failed)
         losses = scores.losses
+        if journal.wanted:
+            self._check_measures(scores)
         if scores.failed:
             self._count({"failed": len(scores.failed)})
             journal.failure = next(iter(scores.failed.values()))
@@ -199,7 +230,10 @@ class Run:
             self._distrust_chaos(candidates, losses)
         if self.tests_success and count and losses.min() < journal.champion[0]:
             journal.champion = float(losses.min()), candidates[int(losses.argmin())]
-        return scores._replace(again=again) if again else scores
+        scores = scores._replace(again=again) if again else scores
+        for watcher in self.watchers:
+            watcher(candidates, scores, sample)
+        return scores
 
     def _note_finite(self, finite: bool) -> None:
         run: Run | None = self

@@ -10,9 +10,10 @@ from fractions import Fraction
 from statistics import fmean, pstdev
 
 from neuroevo.checks import InputError
+from neuroevo.members.members import Members
 from neuroevo.problems.replay import is_rounding
 from neuroevo.run.progress import Progress
-from neuroevo.run.state import each_member
+from neuroevo.run.state import each_member, members_among
 
 # At the end, the loss is computed again once for every this many evaluations, up to ten times.
 _EVALUATIONS_FOR_A_CALL = 200
@@ -78,6 +79,10 @@ def verify_end(so_far: Progress) -> None:
     if problem.final_is_exact:
         plain = so_far.replay.final_loss
         state.extras = each_member(state.extras, lambda x: x._replace(loss=plain(x.network)))
+        for name, old in members_among(state.extras).items():
+            networks = old.networks
+            new = Members(networks, list(map(plain, networks)), old.measures)
+            state.extras[name] = old.without(slice(None)).added(new)
 
 
 def verify_stored_end(so_far: Progress) -> None:
