@@ -3,6 +3,11 @@
 from neuroevo_strategies.composition.chain import Chain
 from neuroevo_strategies.composition.cooperative import Cooperative
 from neuroevo_strategies.composition.layered import Layered
+from neuroevo_strategies.diversity.cma_mae import CMAMAE
+from neuroevo_strategies.diversity.keep import Keep
+from neuroevo_strategies.diversity.map_elites import MAPElites
+from neuroevo_strategies.diversity.novelty import Novelty
+from neuroevo_strategies.diversity.pareto import NSGA2, NSGA3, SMSEMOA
 from neuroevo_strategies.enzo.guided import GuidedENZO
 from neuroevo_strategies.enzo.loop import ENZO
 from neuroevo_strategies.enzo.pareto import ParetoENZO
@@ -27,12 +32,16 @@ from neuroevo_strategies.trainers.rprop import Rprop
 __all__ = [
     "ARS",
     "CMAES",
+    "CMAMAE",
     "DE",
     "ENZO",
     "GA",
     "NEAT",
+    "NSGA2",
+    "NSGA3",
     "PGPE",
     "PSO",
+    "SMSEMOA",
     "Backprop",
     "CascadeCorrelation",
     "Chain",
@@ -40,8 +49,11 @@ __all__ = [
     "FlexNet",
     "GILTStructure",
     "GuidedENZO",
+    "Keep",
     "Layered",
     "LevenbergMarquardt",
+    "MAPElites",
+    "Novelty",
     "OpenAIES",
     "ParetoENZO",
     "Prune",

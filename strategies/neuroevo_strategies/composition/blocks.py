@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -26,6 +26,8 @@ from neuroevo import (
 )
 from neuroevo.storage import stored
 from neuroevo_strategies.composition.memory import check_memory
+from neuroevo_strategies.diversity.base import Collection, Collector
+from neuroevo_strategies.diversity.keep import Watcher
 
 
 @stored("Blockwise.state")
@@ -36,13 +38,26 @@ class Turns(State[Evolvable]):
     Attributes:
         changes: How often the network has changed.
         seen: For each search, how many of those changes it knows of.
+        shared: The one state of a strategy that keeps a front or an archive, or None.
     """
 
-    searches: list[BlockSearch]
+    searches: list[Any]
     order: Indices
     seen: Indices
     generation: int = 0
     changes: int = 0
+    shared: Collection | None = None
+
+
+@stored("Blockwise.block")
+class _Block(NamedTuple):
+    """Stands in for a block's search where all blocks share one. It has nothing to forget."""
+
+    block: Indices
+
+    def pause(self) -> None: ...
+
+    def resume(self, network: Evolvable, keep: float) -> None: ...
 
 
 class Blockwise(Strategy[Turns]):
@@ -54,27 +69,57 @@ class Blockwise(Strategy[Turns]):
 
     def __init__(self, optimizer: StrategyLike, partition: PartitionLike, order: str) -> None:
         built = make_strategy(optimizer)
-        if not isinstance(built, Optimizer):
+        if isinstance(built, Watcher):
+            outer, inner = type(built).__name__, type(self).__name__
+            raise InputError(f"{outer} goes around {inner}, as in {outer}({inner}(...), ...).")
+        if not isinstance(built, Optimizer | Collector) or getattr(
+            built, "changes_topology", False
+        ):
             raise InputError(
                 f"{type(self).__name__} needs an optimizer, with ask and tell, but {built!r} is a "
                 "strategy for a whole network. Run that on its own."
             )
-        self.optimizer, self.partition = built, as_partition(partition)
+        self.optimizer: Any = built
+        self.partition = as_partition(partition)
         self.order = checks.choice("order", order, ("forward", "backward", "random"))
 
     def within_bounds(self, network: Evolvable) -> Evolvable:
+        if isinstance(self.optimizer, Collector):
+            return self.optimizer.within_bounds(network)
         return BlockSearch.within_bounds(self.optimizer, network)
 
     def start(self, network: Evolvable, run: Run) -> Turns:
         blocks, network = blocks_of(network, self.partition), self.within_bounds(network)
-        check_memory(self.optimizer, network, blocks)
-        searches = [BlockSearch(self.optimizer, network, block, run) for block in blocks]
         order = np.arange(len(blocks))[:: -1 if self.order == "backward" else 1].copy()
-        return Turns(network=network, searches=searches, order=order, seen=np.zeros_like(order))
+        state = Turns(network=network, searches=[], order=order, seen=np.zeros_like(order))
+        if isinstance(self.optimizer, Collector):
+            state.searches, state.shared = (
+                [*map(_Block, blocks)],
+                self.optimizer.start(network, run),
+            )
+            state.show(state.shared)
+        else:
+            check_memory(self.optimizer, network, blocks)
+            state.searches = [BlockSearch(self.optimizer, network, block, run) for block in blocks]
+        return state
 
     def adopt(self, state: Turns, networks: Sequence[Evolvable], run: Run) -> None:
-        for search in state.searches:
+        if state.shared:
+            self.optimizer.adopt(state.shared, networks, run)
+        for search in () if state.shared else state.searches:
             search.adopt(networks)
+
+    def step_block(
+        self, state: Turns, block: int, run: Run, changed: bool = False
+    ) -> Mapping[str, float]:
+        """Run one generation on a block. See `BlockSearch.step`."""
+        if state.shared is None:
+            row = state.searches[block].step(state, run, changed=changed)
+        else:
+            state.shared.block = state.searches[block].block
+            row = self.optimizer.step(state.shared, run)
+            state.show(state.shared)
+        return dict(row)
 
     def begin_turn(self, state: Turns, turn: int, run: Run) -> int:
         """Return the block whose turn this is. A random order is drawn afresh for each pass."""
@@ -86,4 +131,5 @@ class Blockwise(Strategy[Turns]):
     def note_unvisited(self, state: Turns, turn: int) -> None:
         """Say in the state's message how many blocks have had no turn yet."""
         left = len(state.searches) - 1 - turn
-        state.message = f"{left} block(s) were never visited. {self._ADVICE}" if left > 0 else ""
+        own = f"{left} block(s) were never visited. {self._ADVICE}" if left > 0 else ""
+        state.message = f"{state.shared.message} {own}".strip() if state.shared else own

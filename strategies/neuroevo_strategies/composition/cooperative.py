@@ -41,7 +41,7 @@ class Cooperative(Blockwise):
     def step(self, state: Turns, run: Run) -> dict[str, float]:
         block, before = self.begin_turn(state, state.generation, run), state.network
         search, been_here = state.searches[block], state.generation >= len(state.searches)
-        row = search.step(state, run, changed=been_here and state.seen[block] < state.changes)
+        row = self.step_block(state, block, run, been_here and state.seen[block] < state.changes)
         if len(state.searches) > 1:
             search.pause()
         state.changes += state.network is not before

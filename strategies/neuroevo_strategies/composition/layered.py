@@ -59,7 +59,7 @@ class Layered(Blockwise):
         # A lone block is never left, so there is nothing to come back from.
         if epoch and not generation and len(searches) > 1:
             searches[block].resume(state.network, self.keep)
-        row = searches[block].step(state, run)
+        row = self.step_block(state, block, run)
         state.generation += 1
         if generation == self.generations - 1 and len(searches) > 1:
             searches[block].pause()

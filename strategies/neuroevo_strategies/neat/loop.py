@@ -11,6 +11,7 @@ import numpy as np
 from neuroevo import (
     Floats,
     Graph,
+    Graphs,
     Indices,
     InputError,
     Network,
@@ -303,6 +304,18 @@ class NEAT(Strategy[Generation], Toolbox):
             "hidden_units": len(state.network.hidden),
             "mean_weights": np.count_nonzero(is_link) / len(genomes),
         }
+
+    def children_of(
+        self, graphs: Sequence[Graph], ranks: Floats, pairs: Indices, state: Generation, rng: Any
+    ) -> Graphs:
+        """Return a child of each pair of graphs, (2, children), for a search that keeps graphs.
+
+        `state` is one that `start` gave. A graph has no innovation numbers, so crossover lines the
+        parents up by their structure.
+        """
+        genomes, breeding = state.expression.genomes(graphs), state.breeding(rng)
+        breeding.next_number = len(genomes.links.owners) + len(genomes.units.owners)
+        return state.expression.graphs(self._children(genomes, ranks, pairs, breeding))
 
     def _distances(self, genomes: Genomes, others: Genomes) -> Floats:
         return slots.distances(self.distance(genomes, others), (len(genomes), len(others)))

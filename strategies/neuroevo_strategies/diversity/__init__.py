@@ -1,0 +1,1 @@
+"""Searches that return many networks: fronts of several objectives, archives, and novelty."""

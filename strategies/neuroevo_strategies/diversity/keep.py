@@ -1,0 +1,158 @@
+"""`Keep`, which gives any strategy a front or an archive of the networks that it scores."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from numpy.random import Generator
+from numpy.typing import ArrayLike
+
+from neuroevo import (
+    Archive,
+    Evolvable,
+    Front,
+    InputError,
+    Members,
+    Problem,
+    Run,
+    Scores,
+    State,
+    Strategy,
+    StrategyLike,
+    as_strategy,
+    checks,
+)
+from neuroevo.storage import stored
+from neuroevo_strategies.diversity.base import check_room
+from neuroevo_strategies.diversity.survival import by_crowding
+from neuroevo_strategies.diversity.upkeep import Upkeep, averaged, members_of
+
+_FORWARDED = (
+    *("default_budget", "changes_topology", "returns_graph", "grows_units"),
+    *("network_types", "seeks_finite_start"),
+)
+
+
+@stored("Watcher.state")
+@dataclass(kw_only=True)
+class Watch(State[Evolvable]):
+    """The state of the strategy that is watched, and what is kept of its candidates."""
+
+    inner: State[Any]
+    kept: Upkeep
+
+
+class Watcher(Strategy[Watch]):
+    """The base of the strategies that run another, and keep some of the networks that it scores."""
+
+    keeps: str
+
+    def __init__(self, strategy: Strategy[Any], empty: Any, names: Sequence[str]) -> None:
+        self._inner, self._empty, self._names = strategy, empty, names
+        for name in _FORWARDED:
+            setattr(self, name, getattr(strategy, name))
+
+    def initial_network(self, network: Evolvable, rng: Generator) -> Evolvable:
+        return self._inner.initial_network(network, rng)
+
+    def within_bounds(self, network: Evolvable) -> Any:
+        return self._inner.within_bounds(network)
+
+    def start(self, network: Evolvable, run: Run) -> Watch:
+        run.require_measures(self._names)
+        check_room(self._empty, network, run)
+        inner = self._inner.start(network, run)
+        state = Watch(network=inner.network, inner=inner, kept=Upkeep(self._empty))
+        state.extras = {**inner.extras, self.keeps: self._empty}
+        return state
+
+    def adopt(self, state: Watch, networks: Sequence[Evolvable], run: Run) -> None:
+        self._inner.adopt(state.inner, networks, run)
+
+    def watched_step(self, state: Watch, run: Run) -> tuple[Mapping[str, float], Members, Any]:
+        """Step the other strategy. Return its row, its new candidates and its last sample."""
+        seen, last, inner = Members(), None, state.inner
+
+        def watch(candidates: Sequence[Any], scores: Scores, sample: Problem) -> None:
+            nonlocal seen, last
+            new = slice(len(scores.losses) - scores.again * run.problem.noisy)
+            seen, last = seen.added(members_of(candidates[new], scores, new)), sample
+
+        inner.ranking_memory, kept = state.ranking_memory, state.extras[self.keeps]
+        run.watchers.append(watch)
+        try:
+            return self._inner.step(inner, run) or {}, seen, last
+        finally:
+            run.watchers.remove(watch)
+            state.show(inner)
+            state.finished, state.extras[self.keeps] = inner.finished, kept
+
+
+@stored("Keep", options="all")
+class Keep(Watcher):
+    """Run any strategy, and keep a front or an archive of all the networks that it scores.
+
+    The strategy searches as it would alone, so this shows what it finds without looking for it. If
+    it keeps a front of the same measures itself, that front is taken. On a noisy problem, so is an
+    archive; and without one, promising networks are scored again, which is charged.
+
+    Args:
+        strategy: Any strategy, an optimizer, or the name of one.
+        objectives, limits, reference: For `result.front`. See `Front`.
+        size: The most members of that front. The most crowded are dropped.
+        grid, centroids, worst_loss: For `result.archive` instead. See `Archive`.
+
+    >>> Keep("cma-es", grid={"x": (0, 100, 20)})
+    Keep(strategy=CMAES(), grid={'x': (0, 100, 20)})
+    """
+
+    def __init__(
+        self,
+        strategy: StrategyLike,
+        *,
+        objectives: Sequence[str] | None = None,
+        limits: Mapping[str, float] | None = None,
+        reference: Sequence[float] | Mapping[str, float] | None = None,
+        size: int = 100,
+        grid: Mapping[str, Sequence[float]] | None = None,
+        centroids: int | ArrayLike | None = None,
+        worst_loss: float | None = None,
+    ) -> None:
+        self.strategy, self.size = as_strategy(strategy), checks.integer("size", size, at_least=2)
+        self.objectives, self.limits, self.reference = objectives, limits, reference
+        self.grid, self.centroids, self.worst_loss = grid, centroids, worst_loss
+        for_front = any(x is not None for x in (objectives, limits, reference))
+        if for_front == any(x is not None for x in (grid, centroids, worst_loss)):
+            raise InputError(
+                "Keep needs either objectives, with any limits and reference, or a grid, with any "
+                "centroids and worst_loss. For both, put one Keep within another."
+            )
+        self.keeps = "front" if for_front else "archive"
+        kind: Any = Front if for_front else Archive
+        options = (objectives, limits, reference) if for_front else (grid, centroids, worst_loss)
+        empty = kind(*options)
+        super().__init__(self.strategy, empty, empty.names)
+
+    def step(self, state: Watch, run: Run) -> Mapping[str, float]:
+        row, seen, sample = self.watched_step(state, run)
+        own, kept = state.inner.extras.get(self.keeps, ()), state.kept
+        is_alike = type(own) is type(self._empty) and {*own.names} == {*self._names}
+        if is_alike and (run.problem.noisy or isinstance(own, Front)):
+            shown = state.extras[self.keeps].without(slice(None)).added(own)
+        else:
+            if not run.problem.noisy:
+                kept = kept.with_exact(seen.added(() if isinstance(own, Members) else own))
+            elif sample is not None:
+                rows, old = kept.doubted(len(seen), run.rng)
+                if len(old):
+                    scores = run.score(old.networks, again=len(old), sample=sample)
+                    old = averaged(old, members_of(old.networks, scores))
+                kept = kept.with_sampled(seen, rows, old)
+            if isinstance(front := kept.proven, Front) and len(front) > self.size:
+                stay = by_crowding(front.points, self.size, rng=run.rng)
+                kept = Upkeep(self._empty.added(front[stay]), kept.waiting)
+            state.kept, shown = kept, kept.shown
+        state.extras[self.keeps] = shown
+        return row

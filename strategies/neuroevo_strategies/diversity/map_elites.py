@@ -1,0 +1,83 @@
+"""MAP-Elites (Mouret and Clune, 2015)."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+from numpy.random import Generator
+from numpy.typing import ArrayLike
+
+from neuroevo import Archive, Floats, Indices, Members, StrategyLike, checks
+from neuroevo.storage import stored
+from neuroevo_strategies.diversity.base import Collection
+from neuroevo_strategies.diversity.breeder import Breeder
+from neuroevo_strategies.diversity.variation import line_crossover, scaled_mutation
+from neuroevo_strategies.optimizers.bounds import Bounds
+from neuroevo_strategies.optimizers.population import uniform_population
+
+__all__ = ["MAPElites", "any_elites"]
+
+
+def any_elites(losses: Floats, k: int, *, rng: Generator) -> Indices:
+    """Choose k rows at random, whatever their losses."""
+    return rng.integers(len(losses), size=k)
+
+
+@stored("MAPElites", options="all")
+class MAPElites(Breeder):
+    """Find the best network for each kind of behaviour, as `result.archive`.
+
+    MAP-Elites: Mouret and Clune (2015), arXiv:1504.04909. Parents are drawn at random from the
+    archive, and a child takes the cell of its measures if it has the lowest loss there. The history
+    gains the columns "qd_score" and "coverage".
+
+    Args:
+        grid, centroids, worst_loss: The cells, and the zero of the QD score. See `Archive`.
+        population: The children of each generation.
+        sigma: The largest standard deviation of a mutation.
+        line: The size of a child's step along the line between its parents. 0 gives the plain
+            MAP-Elites of the paper.
+        bounds: The limits (low, high) of the genes, as for `GA`.
+        variation: As for `NSGA2`. It is "neat" by default if "links" is in the grid.
+
+    Slots:
+        populate, select, mate, mutate: As in `GA`.
+
+    >>> from neuroevo import Fitness, Network, evolve
+    >>> throw = Fitness(lambda x: {"loss": abs(x.weights).sum(), "reach": x([[1.0]]).item()})
+    >>> evolve(MAPElites({"reach": (0, 5, 10)}), Network([1, 1]), throw, 2000, seed=0).archive
+    <Archive of 10 of 10 cells in reach>
+    """
+
+    slot_names = ("populate", "select", "mate", "mutate")
+    keeps = "archive"
+
+    def __init__(
+        self,
+        grid: Mapping[str, Sequence[float]],
+        *,
+        centroids: int | ArrayLike | None = None,
+        worst_loss: float | None = None,
+        population: int = 100,
+        sigma: float = 0.5,
+        line: float = 0.2,
+        bounds: Bounds | None = None,
+        variation: StrategyLike | None = None,
+    ) -> None:
+        self.grid, self.centroids, self.worst_loss = grid, centroids, worst_loss
+        self.sigma = checks.number("sigma", sigma, above=0, at_most=1e6)
+        self.line = checks.number("line", line, at_least=0, at_most=1e6)
+        self.empty()
+        super().__init__(population, bounds, variation)
+        self.register("select", any_elites)
+        if self.variation == "weights":
+            self.register("populate", uniform_population, spread=1.0)
+            self.register("mate", line_crossover, line=self.line)
+            self.register("mutate", scaled_mutation, sigma=self.sigma, finest=0.1)
+
+    def empty(self) -> Archive:
+        return Archive(self.grid, self.centroids, self.worst_loss)
+
+    def parents(self, state: Collection) -> tuple[Members, Floats]:
+        elites = state.extras[self.keeps]
+        return elites, elites.losses

@@ -1,0 +1,135 @@
+"""Novelty search (Lehman and Stanley, 2011), around any optimizer or NEAT."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from neuroevo import (
+    Floats,
+    Indices,
+    InputError,
+    Members,
+    Run,
+    Scores,
+    StrategyLike,
+    Toolbox,
+    as_strategy,
+    checks,
+    make_strategy,
+)
+from neuroevo.storage import stored
+from neuroevo_strategies.diversity.keep import Watch, Watcher
+
+_MEMORY = "Novelty.archive"
+
+
+def novelty(
+    scores: Scores,
+    memory: dict[str, Any],
+    *,
+    behaviour: Sequence[str],
+    neighbours: int,
+    local_competition: bool,
+) -> Floats:
+    """Rank by the mean distance to the nearest behaviours in the generation and the archive."""
+    import moocore
+    from scipy.spatial import KDTree
+
+    absent = np.full(len(scores.losses), np.nan)
+    points = np.column_stack([scores.measures.get(name, absent) for name in behaviour])
+    rows, ranks = np.flatnonzero(np.isfinite(points).all(axis=1)), absent.copy()
+    archive = memory.get(_MEMORY) or Members()
+    others = _scaled(np.concatenate([points[rows], archive.values(behaviour)]))
+    if len(others) < 2:
+        return np.where(np.isfinite(points).all(axis=1), 0.0, np.nan)
+    nearest = np.arange(2, 2 + min(neighbours, len(others) - 1))  # The first is the point itself.
+    distances, near = KDTree(others).query(others[: len(rows)], nearest)
+    ranks[rows] = crowding = -distances.mean(axis=1)
+    if local_competition and len(rows):
+        losses = np.concatenate([scores.losses[rows], archive.losses])
+        beaten = (losses[near] > scores.losses[rows, None]).sum(axis=1)
+        fronts = moocore.pareto_rank(np.column_stack([crowding, -beaten]))
+        ranks[rows] = fronts + crowding.argsort(kind="stable").argsort() / len(rows)
+    return ranks
+
+
+def _scaled(points: Floats) -> Floats:
+    ranges = np.ptp(points / 2, axis=0) if len(points) else 1
+    return np.asarray(points / 2 / np.where(ranges, ranges, 1))
+
+
+def _farthest_apart(members: Members, behaviour: Sequence[str], size: int) -> Indices:
+    """Return the rows that stay if the worse of the nearest pair is dropped, again and again."""
+    from scipy.spatial import KDTree
+
+    rows = members.losses.argsort(kind="stable")
+    points = members.values(behaviour)[rows]
+    firsts = np.sort(np.unique(points, axis=0, return_index=True)[1])
+    rows, points = rows[firsts], _scaled(points[firsts])
+    while (excess := len(rows) - size) > 0:
+        distances, near = KDTree(points).query(points, 2)
+        worse = near.max(axis=1)[distances[:, 1].argsort(kind="stable")[:excess]]
+        rows, points = np.delete(rows, worse), np.delete(points, worse, axis=0)
+    return rows
+
+
+@stored("Novelty", options="all")
+class Novelty(Watcher):
+    """Reward networks for behaving unlike earlier ones, whatever their loss.
+
+    Novelty search: Lehman and Stanley (2011), doi:10.1162/EVCO_a_00025. It helps where a falling
+    loss leads into a dead end. `result.network` is still the network with the lowest loss.
+    `result.archive` holds `Members` of many different behaviours, with which new ones are compared.
+
+    Args:
+        strategy: An optimizer or NEAT, or an optimizer within `Layered` or `Cooperative`.
+        behaviour: The names of the measures that describe what a network does. Each counts in units
+            of the range that it has shown.
+        neighbours: A network's novelty is its mean distance to this many nearest behaviours.
+        size: The most members of the archive. Of two that are close, the lower loss stays.
+        local_competition: Whether beating the neighbours' losses is a second objective.
+
+    >>> Novelty("neat", behaviour=["x", "y"])
+    Novelty(strategy=NEAT(), behaviour=('x', 'y'))
+    """
+
+    keeps = "archive"
+
+    def __init__(
+        self,
+        strategy: StrategyLike = "ga",
+        behaviour: Sequence[str] = (),
+        *,
+        neighbours: int = 15,
+        size: int = 500,
+        local_competition: bool = False,
+    ) -> None:
+        self.strategy = make_strategy(strategy)
+        self.behaviour = checks.names("behaviour", behaviour, at_least=1)
+        self.neighbours = checks.integer("neighbours", neighbours, at_least=1)
+        self.size = checks.integer("size", size, at_least=2, at_most=1_000_000)
+        self.local_competition = checks.flag("local_competition", local_competition)
+        ranked = copy.deepcopy(self.strategy)
+        toolbox = ranked if isinstance(ranked, Toolbox) else getattr(ranked, "optimizer", None)
+        if not isinstance(toolbox, Toolbox):
+            raise InputError(f"Novelty needs an optimizer or NEAT, not {self.strategy!r}.")
+        options = {
+            name: getattr(self, name) for name in ("behaviour", "neighbours", "local_competition")
+        }
+        toolbox.register("ranking", novelty, **options)
+        super().__init__(as_strategy(ranked), Members(), self.behaviour)
+
+    def step(self, state: Watch, run: Run) -> Mapping[str, float]:
+        state.ranking_memory[_MEMORY] = archive = state.extras[self.keeps]
+        row, seen, _ = self.watched_step(state, run)
+        archive = archive.added(
+            seen[np.isfinite(seen.values(("loss", *self.behaviour))).all(axis=1)]
+        )
+        if len(archive) > self.size:
+            archive = archive[_farthest_apart(archive, self.behaviour, self.size * 3 // 4)]
+        state.extras[self.keeps] = archive
+        return row

@@ -1,0 +1,160 @@
+"""The three ways to choose who survives among several objectives.
+
+Each takes points, (candidates, objectives), and returns the rows of the k survivors, best first.
+All fill the places with whole Pareto ranks, and differ in how they thin the rank that does not fit.
+"""
+
+from __future__ import annotations
+
+import functools
+import heapq
+import itertools
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+
+from neuroevo import Floats, Indices, compiled
+
+__all__ = ["by_crowding", "by_hypervolume", "by_reference_lines"]
+
+
+def _by_rank(points: Floats, k: int, thin: Callable[[Indices, Indices, int], Indices]) -> Indices:
+    """`thin(chosen, rank, places)` gets the rows that fit and those of the next rank."""
+    import moocore
+
+    ranks: Indices = moocore.pareto_rank(points)
+    order = ranks.argsort(kind="stable")
+    if k >= len(points):
+        return order
+    last = ranks[order[k - 1]]
+    chosen = order[: np.count_nonzero(ranks < last)]
+    return np.concatenate([chosen, thin(chosen, np.flatnonzero(ranks == last), k - len(chosen))])
+
+
+def _scaled(points: Floats) -> Floats:
+    """Return the points with each objective running from 0 to 1."""
+    shifted = points / 2 - points.min(axis=0) / 2  # Halves cannot overflow.
+    ranges = shifted.max(axis=0)
+    return np.asarray(shifted / np.where(ranges, ranges, 1))
+
+
+def by_crowding(points: Floats, k: int, *, rng: Generator) -> Indices:
+    """Drop the point with the smallest crowding distance, again and again, as NSGA-II's survival.
+
+    The distances are brought up to date after each drop, as Kukkonen and Deb (2006) propose. That
+    spreads the survivors more evenly than the one sort of the paper.
+    """
+    return _by_rank(points, k, lambda _, rank, n: rank[_thinned(_scaled(points[rank]), n, False)])
+
+
+@compiled
+def _thinned(points: Floats, k: int, by_volume: bool) -> Indices:
+    """Return the k rows that stay. `by_volume` takes two objectives' exact hypervolume instead."""
+    count, objectives = points.shape
+    before, after = np.full((objectives, count), -1), np.full((objectives, count), -1)
+    for j in range(objectives):
+        order = np.argsort(points[:, j], kind="mergesort")
+        for place in range(1, count):
+            before[j, order[place]], after[j, order[place - 1]] = order[place - 1], order[place]
+
+    def worth(i: int) -> float:
+        total = 1.0 if by_volume else 0.0
+        for j in range(objectives):
+            if before[j, i] < 0 or after[j, i] < 0:
+                return np.inf
+            gap = points[after[j, i], j] - points[i if by_volume else before[j, i], j]
+            total = total * gap if by_volume else total + gap
+        return total
+
+    heap, is_kept = [(worth(i), i) for i in range(count)], np.ones(count, np.bool_)
+    heapq.heapify(heap)
+    while count > k:
+        listed, i = heapq.heappop(heap)
+        if worth(i) > listed:  # A drop only ever raises its neighbours' worth.
+            heapq.heappush(heap, (worth(i), i))
+            continue
+        is_kept[i], count = False, count - 1
+        for j in range(objectives):
+            if before[j, i] >= 0:
+                after[j, before[j, i]] = after[j, i]
+            if after[j, i] >= 0:
+                before[j, after[j, i]] = before[j, i]
+    return np.flatnonzero(is_kept)
+
+
+def by_hypervolume(points: Floats, k: int, *, rng: Generator) -> Indices:
+    """Drop the point that adds least to the hypervolume, again and again, as SMS-EMOA's survival.
+
+    With two objectives, the ends always stay. With more, the reference lies a tenth of each range
+    beyond the worst value, and each round drops up to a third of the excess, but no two neighbours.
+    """
+    import moocore
+
+    def thin(chosen: Indices, rank: Indices, places: int) -> Indices:
+        scaled = _scaled(points[rank])
+        if points.shape[1] == 2:
+            return rank[_thinned(scaled, places, True)]
+        while (excess := len(rank) - places) > 0:
+            volumes = moocore.hv_contributions(scaled, ref=np.full(points.shape[1], 1.1))
+            stays = _without_least(scaled, volumes.argsort(kind="stable")[: -(-excess // 3)])
+            rank, scaled = rank[stays], scaled[stays]
+        return rank
+
+    return _by_rank(points, k, thin)
+
+
+def _without_least(points: Floats, least: Indices) -> Indices:
+    """Mark all points but the `least`, and those of them that have a lesser one as a neighbour."""
+    from scipy.spatial import KDTree
+
+    turn = np.full(len(points) + 1, len(least))
+    turn[least] = np.arange(len(least))
+    neighbours = KDTree(points).query(points[least], k=1 + points.shape[1])[1]
+    return np.delete(np.arange(len(points)), least[turn[neighbours].min(axis=1) >= turn[least]])
+
+
+def by_reference_lines(points: Floats, k: int, *, rng: Generator) -> Indices:
+    """Give the places to the reference lines with the fewest survivors, as NSGA-III's survival.
+
+    The lines run from the best value of each objective through the points of Das and Dennis, of
+    which there are at most k. A point belongs to its nearest line.
+    """
+
+    def thin(chosen: Indices, rank: Indices, places: int) -> Indices:
+        rows = np.concatenate([chosen, rank])
+        scaled = _normalized(points[rows])
+        lengths = np.linalg.norm(scaled, axis=1)
+        tree = _lines(points.shape[1], k)
+        angles, lines = tree.query(scaled / np.where(lengths, lengths, 1)[:, None])
+        taken = np.bincount(lines[: len(chosen)], minlength=tree.n)
+        lines, distances = lines[len(chosen) :], (lengths * (1 + 5 * angles))[len(chosen) :]
+        order = np.lexsort((distances, lines))
+        lines = lines[order]
+        queue = taken[lines] + np.arange(len(lines)) - lines.searchsorted(lines)
+        return np.asarray(rank[order[(queue + rng.random(len(queue))).argsort()[:places]]])
+
+    return _by_rank(points, k, thin)
+
+
+def _normalized(points: Floats) -> Floats:
+    """Scale each objective by where the plane through the extreme points cuts its axis."""
+    scaled, axes = _scaled(points), np.eye(points.shape[1])
+    off_axis = np.where(scaled < 1e-3, 0, scaled)[:, None] * (1e6 - (1e6 - 1) * axes)
+    extremes = scaled[off_axis.max(axis=2).argmin(axis=0)]
+    slopes = np.linalg.lstsq(extremes, np.ones(len(axes)))[0]
+    return scaled * np.clip(slopes, 1, 1e6) if (slopes > 0).all() else scaled
+
+
+@functools.lru_cache(maxsize=8)
+def _lines(objectives: int, most: int) -> Any:
+    from scipy.spatial import KDTree
+
+    parts = 1
+    while math.comb(parts + objectives, objectives - 1) <= most:
+        parts += 1
+    bars = np.array(list(itertools.combinations(range(parts + objectives - 1), objectives - 1)))
+    shares = np.diff(bars, prepend=-1, append=parts + objectives - 1) - 1
+    return KDTree(shares / np.linalg.norm(shares, axis=1, keepdims=True))

@@ -1,0 +1,83 @@
+"""Keeping a front or an archive up to date, also where the scores are partly luck."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.random import Generator
+
+from neuroevo import Indices, Members, Scores
+from neuroevo.storage import stored
+
+# A newcomer takes a place once the mean of this many samples has earned it.
+_PROBATION = 3
+# Members are scored again at this rate, for each new network.
+_RESCORED = 0.1
+
+
+def members_of(networks: Sequence[Any], scores: Scores, rows: slice = slice(None)) -> Members:
+    """Return the networks with the scores in these rows."""
+    part = scores.take(rows)
+    return Members(networks, part.losses, part.measures)
+
+
+def averaged(old: Members, fresh: Members, most: float = np.inf) -> Members:
+    """Return the members with one more sample in their means. A failed sample is left out.
+
+    The fresh sample has a weight of at least 1 / `most`.
+    """
+    is_sound = np.isfinite(fresh.losses)
+    weight, means = is_sound / np.minimum(old.samples + 1, most), dict(old.measures)
+    for name in means.keys() & fresh.measures.keys() - {"links"}:
+        with np.errstate(invalid="ignore"):
+            step = np.where(is_sound, fresh.measures[name] - means[name], 0)
+            means[name] = np.where(
+                np.isfinite(means[name]), means[name] + weight * step, means[name]
+            )
+    return Members(old.networks, means["loss"], means, old.samples + is_sound)
+
+
+@stored("Upkeep")
+@dataclass(frozen=True)
+class Upkeep:
+    """A front or an archive, and on a noisy problem the newcomers that wait for a place in it.
+
+    A network that looks better on one sample is scored again in the next generations. Until it has
+    held up, it pushes nobody out. Some members are scored again too, and move as their means do.
+
+    Attributes:
+        proven: The front or the archive.
+        waiting: The newcomers.
+    """
+
+    proven: Any
+    waiting: Members = field(default_factory=Members)
+
+    @property
+    def shown(self) -> Any:
+        """The front or the archive, which in the first generations has only newcomers."""
+        return self.proven if len(self.proven) else self.proven.added(self.waiting)
+
+    def doubted(self, newcomers: int, rng: Generator) -> tuple[Indices, Members]:
+        """Return the rows of `proven` to score again, and those members with the waiting ones."""
+        count = min(len(self.proven), 1 + int(_RESCORED * newcomers))
+        urgency = self.proven.samples * rng.random(len(self.proven))
+        rows = np.sort(np.argpartition(urgency, count - 1)[:count])
+        return rows, self.proven[rows].added(self.waiting)
+
+    def with_exact(self, new: Members) -> Self:
+        """Take in networks whose scores are true."""
+        return replace(self, proven=self.proven.added(new))
+
+    def with_sampled(self, new: Members, rows: Indices, again: Members) -> Self:
+        """Take in networks from one sample, and the new means of those that were `doubted`."""
+        seen = again.added(new)
+        is_ready = seen.samples >= _PROBATION
+        proven = self.proven.without(rows).added(seen[is_ready])
+        trial = proven.added(seen[~is_ready])
+        return replace(
+            self, proven=proven, waiting=Members().added(trial[trial.samples < _PROBATION])
+        )
