@@ -76,8 +76,8 @@ class Zoo:
 @pytest.mark.parametrize(
     ("env", "words"),
     [
-        (lambda: Paying(np.ones(2)), "is a vector.*TransformReward.*LinearReward"),
-        (lambda: Paying(None), "must return one number, not None"),
+        (lambda: Paying(np.ones((2, 2))), "must return one number or a vector"),
+        (lambda: Paying(None), "one number or a vector of numbers, not None"),
         (FourValues, "four values.*old Gym API.*shimmy"),
         (lambda: wrappers.TimeLimit(FourValues(), 5), "four values.*shimmy"),
         (NoSeed, "seed.*old Gym API.*shimmy"),

@@ -64,6 +64,9 @@ class Control(Episodic):
     A search plays in one copy of the environment, and whatever is reported comes from new copies.
     An episode's seed also goes to the global generators of `random` and `numpy.random`.
 
+    If the reward is a vector, as in MO-Gymnasium, the return is the sum of its components. Minus
+    the mean return of each is a measure: "loss_0", "loss_1" and so on.
+
     Args:
         env: A Gymnasium id, or a function that makes a new environment at each call.
         episodes: The episodes in one evaluation.
@@ -75,7 +78,8 @@ class Control(Episodic):
             networks carry those statistics as their `scaling`.
         training_options: Keywords that change `env_options` for the loss, but not for `score`.
         training_reward: A function of a step's reward, observation, action and info, which returns
-            the reward that the loss counts. `score` keeps the environment's own.
+            the reward that the loss counts. If that is a vector, its components give "loss_0" and
+            the others. `score` keeps the environment's own.
         measures: A function from an `Episode` to a dict of numbers. Their means over an
             evaluation's episodes are reported beside the loss.
         compiled: Whether CartPole-v1, Acrobot-v1, MountainCar-v0, MountainCarContinuous-v0 and

@@ -86,6 +86,11 @@ class Dynamics:
         outcome = self.step(state, given, *extra)
         if not isinstance(outcome, tuple) or len(outcome) != 3:
             raise InputError(f"step must return (state, reward, done), not {outcome!r}.")
+        if isinstance(outcome[1], tuple | list | np.ndarray) and np.size(outcome[1]) > 1:
+            raise InputError(
+                f"step must return one number as its reward, not {outcome[1]!r}. For several "
+                "objectives, add each one's running sum to the state, and report those by measures."
+            )
         (reward, done) = numbers("step's reward and done", outcome[1:])
         return numbers("step's state", outcome[0], self.state_size), reward, bool(done)
 

@@ -156,6 +156,8 @@ class Episodic(LearningProblem, OnWorkers):
         played = self._play(team._replace(needs_moments=self.normalize, needs_measures=is_measured))
         work = {"episodes": played.lengths.size, "steps": int(played.lengths.sum())}
         seen = self._seen(team, played) if self.normalize else []
+        if team.purpose != SCORE and (self._measure_names or np.count_nonzero(played.measures)):
+            is_measured = True  # A vector reward gives measures without being asked.
         measures = mean_measures(played, self._measure_names) if is_measured else {}
         broken = np.argwhere(played.failures).tolist() if self.may_fail() else ()
         failed = {k: played.failures[k, episode] for k, episode in broken}

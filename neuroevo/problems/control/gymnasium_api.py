@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from neuroevo.base.arrays import one_number
+from neuroevo.base.arrays import off_device
+from neuroevo.base.types import Floats
 from neuroevo.checks import InputError
 from neuroevo.models.control.spaces import Space
 from neuroevo.problems.base import Problem
@@ -60,7 +61,7 @@ def first_observation(env: Any, seed: int) -> Any:
     return given[0]
 
 
-def stepped(env: Any, action: Any) -> tuple[Any, float, bool, dict[str, Any]]:
+def stepped(env: Any, action: Any) -> tuple[Any, float | Floats, bool, dict[str, Any]]:
     """Take a step, and give the observation, the reward, whether it was the last, and the info."""
     try:
         observation, reward, terminated, truncated, info = env.step(action)
@@ -71,18 +72,20 @@ def stepped(env: Any, action: Any) -> tuple[Any, float, bool, dict[str, Any]]:
             "step returns four values, and not (observation, reward, terminated, truncated, info). "
             + OLD_GYM
         ) from error
-    if not isinstance(reward, float | int | np.number):
-        reward = _one_reward(reward)
-    return observation, float(reward), terminated or truncated, info
+    return observation, as_reward("For its reward, step", reward), terminated or truncated, info
 
 
-def _one_reward(reward: Any) -> float:
-    if np.iterable(reward) and len(list(reward)) > 1:
-        raise InputError(
-            f"The reward {reward!r} is a vector, and Control needs one number. Combine its parts "
-            "with gymnasium.wrappers.TransformReward or mo_gymnasium.wrappers.LinearReward."
-        )
-    return one_number("For its reward, step", reward)
+def as_reward(source: str, given: Any) -> float | Floats:
+    """Return a reward as a float, or as a new vector if it has several components."""
+    if isinstance(given, float | int | np.number):
+        return float(given)
+    try:
+        values = np.asarray(off_device(given))
+    except ValueError:  # The items differ in length.
+        values = np.empty(0)
+    if not values.size or values.size not in (1, *values.shape) or values.dtype.kind not in "fiub":
+        raise InputError(f"{source} must return one number or a vector of numbers, not {given!r}.")
+    return float(values.item()) if values.size == 1 else values.ravel().astype(np.float64)
 
 
 def space_of(space: Any, observed: bool) -> Space:

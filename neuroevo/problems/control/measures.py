@@ -20,7 +20,8 @@ class Episode(NamedTuple):
     Attributes:
         observations, actions: Arrays, (steps, ...), with the shapes and types of the environment's
             spaces. For a space such as `Dict` or `Tuple`, a list of its values.
-        rewards: The environment's own, before any `training_reward`, (steps,).
+        rewards: The environment's own, before any `training_reward`, (steps,) or
+            (steps, components).
         infos: A list of the steps' `info` dicts.
     """
 
@@ -39,6 +40,18 @@ def measured(function: Callable[[Any], Any], episode: object) -> dict[str, float
         name: x if isinstance(x, float) else one_number(f"For {name!r}, measures", x)
         for name, x in given.items()
     }
+
+
+def component_losses(vectors: list[Floats], steps: int) -> dict[str, float]:
+    """Return "loss_0", "loss_1" and so on: minus each component's sum over an episode's steps."""
+    sizes = {len(x) for x in vectors} | ({1} if len(vectors) < steps else set())
+    if len(sizes) > 1:
+        raise InputError(
+            f"The reward has {min(sizes)} components at one step and {max(sizes)} at another. Give "
+            "a vector of the same length at every step, with zeros where nothing is earned."
+        )
+    with np.errstate(all="ignore"):
+        return {f"loss_{k}": 0.0 - x for k, x in enumerate(np.sum(vectors, axis=0).tolist())}
 
 
 def mean_measures(played: Played, names: dict[str, None]) -> dict[str, Floats]:
