@@ -124,6 +124,12 @@ def test_the_pole_is_trained_to_its_success_test(command):
     assert load("run").env_options == {"velocities": True}
 
 
+def test_a_policy_for_the_maze_knows_its_noise(command):
+    trained = command("train --env Maze --env-option noise=0.1 --budget 100 --out run --json")
+    assert load("run").env_options == {"noise": 0.1}
+    assert command("play run --episodes 100 --json")["mean"] == trained["test_score"]
+
+
 @pytest.mark.parametrize("flags", ["neat", "neat --recurrent", "gilt-structure --hidden 2"])
 def test_a_grown_policy_is_saved_played_and_exported(flags, command):
     trained = command(f"train --env CartPole-v1 --strategy {flags} --budget 400 --out run --json")

@@ -148,7 +148,7 @@ def _environment(add: _Add) -> None:
     add(
         "--env",
         metavar="ID",
-        help="a Gymnasium id, DoublePole, or module:name of a problem or a function",
+        help="a Gymnasium id, DoublePole, Maze, or module:name of a problem or a function",
     )
     _repeatable(add, "--env-option", "NAME=VALUE", "a keyword for it, as in g=9.8", _keyword)
 

@@ -22,7 +22,7 @@ from neuroevo import (
 )
 from neuroevo_experiments._cli.games import is_built, named_game
 from neuroevo_experiments._cli.outputs import save_training
-from neuroevo_experiments._tasks.games import POLE, network_of
+from neuroevo_experiments._tasks.games import BUILT_IN, network_of
 from neuroevo_experiments._words import listed, number
 from neuroevo_experiments._workers.cluster import client_of
 
@@ -89,7 +89,7 @@ def _game(arguments: argparse.Namespace) -> Episodic:
     )
     normalize, episodes = arguments.normalize, arguments.episodes
     game = make(normalize=normalize, episodes=episodes)
-    if arguments.env == POLE or is_built(arguments.env):
+    if arguments.env in BUILT_IN or is_built(arguments.env):
         return game
     if normalize is None:
         normalize = not _is_scaled(game)

@@ -4,9 +4,24 @@ import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from neuroevo import Control, DoublePole, Episodic, Graph, InputError, Network, Recurrent, checks
+from neuroevo import (
+    Control,
+    DoublePole,
+    Episodic,
+    Graph,
+    InputError,
+    Maze,
+    Network,
+    Recurrent,
+    checks,
+)
 
-POLE = "DoublePole"
+# Each built-in problem has its class, its own option, and the options of `Control` that it takes.
+_BUILT_IN: dict[str, Any] = {
+    "DoublePole": (DoublePole, "velocities", {"compiled", "n_jobs"}),
+    "Maze": (Maze, "noise", {"compiled", "n_jobs", "episodes"}),
+}
+BUILT_IN = tuple(_BUILT_IN)
 
 
 def game_of(env: Any, env_options: Mapping[str, Any], **options: Any) -> Episodic:
@@ -14,7 +29,7 @@ def game_of(env: Any, env_options: Mapping[str, Any], **options: Any) -> Episodi
 
     `options` go to `Control`, and must hold only what the user gave.
     """
-    if env != POLE:
+    if env not in BUILT_IN:
         module, _, name = str(env).partition(":")
         try:
             return Control(env, env_options=env_options, **options)
@@ -24,11 +39,13 @@ def game_of(env: Any, env_options: Mapping[str, Any], **options: Any) -> Episodi
                     f"{env} is a problem, not an id. Give it in a Setting, with the key problem."
                 ) from None
             raise
-    if stray := sorted(options.keys() - {"compiled", "n_jobs"}):
-        raise InputError(f"{POLE} is a fixed task, so {stray[0]} has no meaning for it.")
+    kind, own, shared = _BUILT_IN[env]
+    if stray := sorted(options.keys() - shared):
+        raise InputError(f"{env} is a fixed task, so {stray[0]} has no meaning for it.")
     for name in env_options:
-        checks.choice(f"option of {POLE}", name, ["velocities"])
-    return DoublePole(**env_options, **options)
+        checks.choice(f"option of {env}", name, [own])
+    game: Episodic = kind(**env_options, **options)
+    return game
 
 
 def network_of(sizes: Sequence[int], recurrent: bool, **options: Any) -> Network | Graph:
