@@ -185,7 +185,7 @@ class CMAES(Bounded):
             )
         # Equations 41 to 47 move the mean, the two paths, the step size and the covariance.
         with np.errstate(over="ignore"):
-            self._model.tell(list(zip(genes, losses.tolist(), strict=True)))
+            self._model.update(genes, losses)
         model, attempts = self._model, self._attempts
         model.sigma = max(model.sigma, self.min_sigma)
         if attempts:

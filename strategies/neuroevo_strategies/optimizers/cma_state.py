@@ -1,8 +1,8 @@
 """The `cmaes` package's distributions, and the record of restarts: the state of a running CMA-ES.
 
-The package does all the adapting. It samples one vector at a time from a generator of its own, so
-`cma.py` samples instead. That needs the step size and the covariance, which the package keeps
-private. Only this file touches them, and the package's version is pinned.
+The package sets the rates, and adapts a full covariance. It samples one vector at a time from a
+generator of its own, so `cma.py` samples instead. That needs the step size and the covariance,
+which the package keeps private. Only this file touches them, and the package's version is pinned.
 """
 
 import math
@@ -12,7 +12,7 @@ from typing import Any
 import cmaes
 import numpy as np
 
-from neuroevo import Floats
+from neuroevo import Floats, InputError
 from neuroevo.storage import stored
 
 # The method's own quantities, which a checkpoint holds, and where the package keeps each. The axes
@@ -57,9 +57,39 @@ class _Opened:
 class Full(_Opened, cmaes.CMA):  # type: ignore[misc]
     """A normal distribution with a full covariance matrix."""
 
+    def update(self, genes: Floats, losses: Floats) -> None:
+        """Adapt to a generation."""
+        self.tell(list(zip(genes, losses.tolist(), strict=True)))
+
 
 class Separable(_Opened, cmaes.SepCMA):  # type: ignore[misc]
     """A normal distribution with a diagonal covariance."""
+
+    def update(self: Any, genes: Floats, losses: Floats) -> None:
+        """Adapt to a generation. The package loops over the rows, and takes six times as long.
+
+        The arithmetic is in its order, so that its checkpoints go on to the same bits.
+        """
+        if len(genes) != self._popsize:
+            raise InputError(f"tell() needs all {self._popsize} candidates, and a loss for each.")
+        weights, lengths = self._weights[:, None], self._eigen_decomposition()
+        steps = (genes[losses.argsort(kind="stable")[: len(weights)]] - self._mean) / self._sigma
+        step, slow, fast = (steps * weights).sum(axis=0), self._cc, self._c_sigma
+        self._mean += self._sigma * step
+        self._g, self._D = self._g + 1, None
+        gain = math.sqrt(fast * (2 - fast) * self._mu_eff)
+        path = self._p_sigma = (1 - fast) * self._p_sigma + gain * (step / lengths)
+        travelled = math.sqrt(path @ path)
+        factor = np.exp(fast / self._d_sigma * (travelled / self._chi_n - 1))
+        self._sigma = min(self._sigma * factor, 1e32)
+        usual = (1.4 + 2 / (self._n_dim + 1)) * self._chi_n
+        is_calm = travelled / math.sqrt(1 - (1 - fast) ** (2 * (self._g + 1))) < usual
+        gain = is_calm * math.sqrt(slow * (2 - slow) * self._mu_eff)
+        self._pc = (1 - slow) * self._pc + gain * step
+        lost = self._c1 * ((not is_calm) * slow * (2 - slow))
+        decay = 1 + lost - self._c1 - self._cmu * self._weights.sum()
+        spread = (weights * steps**2).sum(axis=0)
+        self._C = decay * self._C + self._c1 * self._pc**2 + self._cmu * spread
 
 
 @stored("CMAES.attempts")
