@@ -24,10 +24,16 @@ from neuroevo import (
     make_strategy,
 )
 from neuroevo_strategies.diversity.base import Collection, Collector
-from neuroevo_strategies.diversity.variation import Variation
+from neuroevo_strategies.diversity.variation import (
+    LINE,
+    Variation,
+    box_population,
+    line_crossover,
+    scaled_mutation,
+)
 from neuroevo_strategies.neat.loop import NEAT
 from neuroevo_strategies.optimizers.bounds import Bounds, Box
-from neuroevo_strategies.optimizers.population import check_size
+from neuroevo_strategies.optimizers.population import check_size, uniform_population
 
 _ON_WEIGHTS = ("populate", "mate", "mutate")
 
@@ -39,18 +45,39 @@ class Breeder(Collector, Toolbox):
     """
 
     def __init__(
-        self, population: int, bounds: Bounds | None, variation: StrategyLike | None
+        self,
+        population: int,
+        sigma: float | None,
+        bounds: Bounds | None,
+        variation: StrategyLike | None,
+        line: float = LINE,
     ) -> None:
+        self.sigma = None if sigma is None else checks.number("sigma", sigma, above=0, at_most=1e6)
         self.population = checks.integer("population", population, at_least=2, at_most=1_000_000)
-        self.bounds = None if bounds is None else Box.of(bounds).given
+        self.bounds: Any = None if bounds is None else Box.of(bounds).given
         if variation is None:
             variation = "neat" if "links" in self.empty().names else "weights"
         self.variation: Any = variation if variation == "weights" else _as_neat(variation)
-        if self.variation != "weights":
-            if bounds is not None:
-                raise InputError("NEAT's variation takes no bounds. Give it max_weight instead.")
+        if self.variation == "weights":
+            if self.is_boxed:
+                self.register("populate", box_population, box=None)
+            else:
+                self.register("populate", uniform_population, spread=1.0)
+            self.register("mate", line_crossover, line=line)
+            self.register("mutate", scaled_mutation, sigma=self.sigma, box=None)
+        elif bounds is not None or sigma is not None:
+            raise InputError(
+                "sigma and bounds are for variation='weights'. NEAT's variation has options of its "
+                "own, as in variation=NEAT(step_size=1, max_weight=5)."
+            )
+        else:
             self.changes_topology = self.returns_graph = self.grows_units = True
             self.network_types = (Network, Graph)
+
+    @property
+    def is_boxed(self) -> bool:
+        """Whether every gene has two finite bounds."""
+        return self.bounds is not None and bool(np.abs(np.hstack(self.bounds)).max() < 1e30)
 
     @abstractmethod
     def parents(self, state: Collection) -> tuple[Members, Floats]:

@@ -81,8 +81,9 @@ class CMAMAE(Collector):
         population, sigma, bounds: Change those options of the optimizer.
         learning_rate: The share of the way that a threshold moves towards a lower loss. With 0 the
             emitters only optimize, and with 1 they mostly explore, as in CMA-ME.
-        patience: After this many generations in which it beats no threshold, an emitter starts
-            again at a random member. It also does so if all its candidates are equally good.
+        patience: An emitter starts again at a random member after this many generations in a row
+            in which it gains under half as much as the emitters' mean, or once all its candidates
+            are equally good. The paper has only the second rule.
 
     >>> CMAMAE({"x": (0, 100, 20)}, emitters=5, optimizer="pgpe", population=20).optimizer
     PGPE(population=20)
@@ -101,8 +102,8 @@ class CMAMAE(Collector):
         population: int | None = None,
         sigma: float | None = None,
         bounds: Any = None,
-        learning_rate: float = 0.02,
-        patience: int = 50,
+        learning_rate: float = 0.03,
+        patience: int = 5,
     ) -> None:
         self.grid, self.centroids, self.worst_loss = grid, centroids, worst_loss
         self.empty()
@@ -175,15 +176,17 @@ class CMAMAE(Collector):
             if not len(search.thresholds):
                 search.thresholds = np.full(archive.grid.n_cells, archive.worst_loss)
             excess[placed] = new.losses[placed] - search.thresholds[cells[placed]]
-        first, asked = 0, state.cache.pop("asked")
-        for k, (emitter, (genes, old)) in enumerate(zip(search.emitters, asked, strict=True)):
-            own, first = excess[first : first + len(genes) + old], first + len(genes) + old
+        asked = state.cache.pop("asked")
+        ends = np.cumsum([len(genes) + old for genes, old in asked])
+        gains = np.add.reduceat(np.maximum(-excess[: ends[-1]], 0), [0, *ends[:-1]])
+        for k, (genes, old) in enumerate(asked):
+            emitter, last = search.emitters[k], ends[k] - old
             if old:
-                emitter.optimizer.rescored(own[len(genes) :])
-                cells[first - old : first], own = -1, own[: len(genes)]
-            lowest, highest = own.min(), own.max()
-            emitter.idle = 0 if lowest < 0 else emitter.idle + 1
-            if (highest <= lowest + 1e-12 and len(own) > 1) or emitter.idle >= self.patience:
+                emitter.optimizer.rescored(excess[last : ends[k]])
+                cells[last : ends[k]] = -1  # They have moved the thresholds already.
+            own = excess[last - len(genes) : last]
+            emitter.idle = emitter.idle + 1 if gains[k] < gains.mean() / 2 else 0
+            if emitter.idle >= self.patience or (len(own) > 1 and own.max() <= own.min() + 1e-12):
                 search.emitters[k] = None
             else:
                 emitter.optimizer.tell(genes, own)

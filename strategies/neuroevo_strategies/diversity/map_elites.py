@@ -11,9 +11,8 @@ from neuroevo import Archive, Floats, Indices, Members, StrategyLike, checks
 from neuroevo.storage import stored
 from neuroevo_strategies.diversity.base import Collection
 from neuroevo_strategies.diversity.breeder import Breeder
-from neuroevo_strategies.diversity.variation import line_crossover, scaled_mutation
+from neuroevo_strategies.diversity.variation import LINE
 from neuroevo_strategies.optimizers.bounds import Bounds
-from neuroevo_strategies.optimizers.population import uniform_population
 
 __all__ = ["MAPElites", "any_elites"]
 
@@ -34,7 +33,7 @@ class MAPElites(Breeder):
     Args:
         grid, centroids, worst_loss: The cells, and the zero of the QD score. See `Archive`.
         population: The children of each generation.
-        sigma: The largest standard deviation of a mutation.
+        sigma: The largest standard deviation of a mutation. See `scaled_mutation`.
         line: The size of a child's step along the line between its parents. 0 gives the plain
             MAP-Elites of the paper.
         bounds: The limits (low, high) of the genes, as for `GA`.
@@ -59,21 +58,16 @@ class MAPElites(Breeder):
         centroids: int | ArrayLike | None = None,
         worst_loss: float | None = None,
         population: int = 100,
-        sigma: float = 0.5,
-        line: float = 0.2,
+        sigma: float | None = None,
+        line: float = LINE,
         bounds: Bounds | None = None,
         variation: StrategyLike | None = None,
     ) -> None:
         self.grid, self.centroids, self.worst_loss = grid, centroids, worst_loss
-        self.sigma = checks.number("sigma", sigma, above=0, at_most=1e6)
         self.line = checks.number("line", line, at_least=0, at_most=1e6)
         self.empty()
-        super().__init__(population, bounds, variation)
+        super().__init__(population, sigma, bounds, variation, self.line)
         self.register("select", any_elites)
-        if self.variation == "weights":
-            self.register("populate", uniform_population, spread=1.0)
-            self.register("mate", line_crossover, line=self.line)
-            self.register("mutate", scaled_mutation, sigma=self.sigma, finest=0.1)
 
     def empty(self) -> Archive:
         return Archive(self.grid, self.centroids, self.worst_loss)

@@ -15,17 +15,15 @@ from neuroevo import (
     Run,
     StrategyLike,
     as_selection,
-    checks,
 )
 from neuroevo.storage import stored
 from neuroevo_strategies.diversity import survival
 from neuroevo_strategies.diversity.base import Collection
 from neuroevo_strategies.diversity.breeder import Breeder
 from neuroevo_strategies.diversity.upkeep import Upkeep
-from neuroevo_strategies.diversity.variation import line_crossover, scaled_mutation
+from neuroevo_strategies.diversity.variation import binary_crossover, polynomial_mutation
 from neuroevo_strategies.optimizers.bounds import Bounds
 from neuroevo_strategies.optimizers.ga import tournament
-from neuroevo_strategies.optimizers.population import uniform_population
 
 
 @stored("NSGA2", options="all")
@@ -41,8 +39,10 @@ class NSGA2(Breeder):
         limits: The highest allowed value of some measures, by name. A network within the limits
             beats any that is not, and of those the nearer one wins.
         population: The survivors, and the children of each generation. The front has no more.
-        bounds: The limits (low, high) of the genes, as for `GA`.
-        sigma: The largest standard deviation of a mutation.
+        bounds: The limits (low, high) of the genes, as for `GA`. If all are finite, the first
+            members are drawn from all over them, and three children in four come from simulated
+            binary crossover and polynomial mutation, as in the paper.
+        sigma: The largest standard deviation of a mutation. See `scaled_mutation`.
         variation: "weights" changes only those. "neat", or a `NEAT` with your own options, also
             changes the links and gives graphs. That is the default if "links" is an objective or
             has a limit.
@@ -74,21 +74,21 @@ class NSGA2(Breeder):
         limits: Mapping[str, float] | None = None,
         population: int = 100,
         bounds: Bounds | None = None,
-        sigma: float = 0.3,
+        sigma: float | None = None,
         variation: StrategyLike | None = None,
         reference: Sequence[float] | Mapping[str, float] | None = None,
     ) -> None:
         front = Front(objectives, limits, reference)
         self.objectives, self.reference = front.objectives, front.reference
         self.limits = front.limits or None
-        self.sigma = checks.number("sigma", sigma, above=0, at_most=1e6)
-        super().__init__(population, bounds, variation)
+        super().__init__(population, sigma, bounds, variation)
         self.register("select", tournament, size=2)
         self.register("survive", self._survival)
-        if self.variation == "weights":
-            self.register("populate", uniform_population, spread=1.0)
-            self.register("mate", line_crossover, line=0.2)
-            self.register("mutate", scaled_mutation, sigma=self.sigma, finest=0.1)
+        if self.is_boxed:
+            self.register("mate", binary_crossover, eta=15.0, share=0.75)
+            self.register(
+                "mutate", polynomial_mutation, eta=20.0, share=0.75, sigma=sigma, box=None
+            )
 
     def empty(self) -> Front:
         return Front(self.objectives, self.limits, self.reference)
@@ -97,8 +97,11 @@ class NSGA2(Breeder):
         return state.search or (Members(), np.empty(0))
 
     def doubted(self, state: Collection, children: int, run: Run) -> tuple[Indices, Members]:
-        survivors = self.parents(state)[0]
-        return np.arange(len(survivors)), survivors
+        """Keep only the front and the best third, since they must all be scored again."""
+        survivors, ranks = self.parents(state)
+        count = max(len(ranks) // 3, np.count_nonzero(ranks == 0))
+        rows = ranks.argsort(kind="stable")[:count]
+        return rows, survivors[rows]
 
     def take_sampled(
         self, state: Collection, new: Members, rows: Indices, again: Members, run: Run

@@ -131,6 +131,8 @@ def by_reference_lines(points: Floats, k: int, *, rng: Generator) -> Indices:
         angles, lines = tree.query(scaled / np.where(lengths, lengths, 1)[:, None])
         taken = np.bincount(lines[: len(chosen)], minlength=tree.n)
         lines, distances = lines[len(chosen) :], (lengths * (1 + 5 * angles))[len(chosen) :]
+        if not len(chosen):  # A front can only grow longer if its ends stay.
+            distances[scaled.argmin(axis=0)] = -1
         order = np.lexsort((distances, lines))
         lines = lines[order]
         queue = taken[lines] + np.arange(len(lines)) - lines.searchsorted(lines)

@@ -24,13 +24,10 @@ def members_of(networks: Sequence[Any], scores: Scores, rows: slice = slice(None
     return Members(networks, part.losses, part.measures)
 
 
-def averaged(old: Members, fresh: Members, most: float = np.inf) -> Members:
-    """Return the members with one more sample in their means. A failed sample is left out.
-
-    The fresh sample has a weight of at least 1 / `most`.
-    """
+def averaged(old: Members, fresh: Members) -> Members:
+    """Return the members with one more sample in their means. A failed sample is left out."""
     is_sound = np.isfinite(fresh.losses)
-    weight, means = is_sound / np.minimum(old.samples + 1, most), dict(old.measures)
+    weight, means = is_sound / (old.samples + 1), dict(old.measures)
     for name in means.keys() & fresh.measures.keys() - {"links"}:
         with np.errstate(invalid="ignore"):
             step = np.where(is_sound, fresh.measures[name] - means[name], 0)
