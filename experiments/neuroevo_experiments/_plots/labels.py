@@ -69,3 +69,8 @@ def column_words(column: str) -> str:
 def in_words(column: str) -> str:
     """Return the label of an axis that shows this column, cut short and escaped."""
     return plain(_cut(column_words(column), 40))
+
+
+def measure_words(name: str) -> str:
+    """Return the label of an axis that shows a measure. A user's measure keeps its name."""
+    return name.capitalize() if name in ("loss", "links") else plain(_cut(name, 40))

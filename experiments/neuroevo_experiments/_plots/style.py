@@ -11,9 +11,17 @@ import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
-from matplotlib.ticker import EngFormatter, LogLocator, MaxNLocator, NullLocator
+from matplotlib.cm import ScalarMappable
+from matplotlib.ticker import (
+    EngFormatter,
+    LogLocator,
+    MaxNLocator,
+    NullFormatter,
+    NullLocator,
+    ScalarFormatter,
+)
 
-from neuroevo import InputError
+from neuroevo import Floats, InputError
 from neuroevo_experiments._plots.labels import shortened
 
 # Okabe and Ito's palette for colour-blind readers, without its yellow, which is faint on white.
@@ -94,6 +102,19 @@ def set_log(axis: Axis, low: float, high: float) -> None:
     # Longer numbers would run into each other.
     axis.set_major_formatter(EngFormatter(sep="") if low >= 1 and high >= 1e5 else "{x:g}")
     axis.set_minor_locator(NullLocator())
+
+
+def links_axis(ax: Axes, links: Floats) -> None:
+    """Make the x-axis a logarithmic one for these counts of links, which are in order."""
+    ax.set(xlabel="Links", xscale="symlog" if links.min() < 1 else "log")
+    ticks = (1, 3, 10, 30, 100, 300, 1000, 3000, 10_000, 100_000)
+    ax.set_xticks([x for x in ticks if links[0] <= x <= links[-1]] or links)
+    ax.xaxis.set(major_formatter=ScalarFormatter(), minor_formatter=NullFormatter())
+
+
+def colour_bar(ax: Axes, drawn: ScalarMappable, label: str, extend: str = "neither") -> None:
+    """Add a colour scale that is part of the axes, so that it stays beside them on a page."""
+    ax.figure.colorbar(drawn, ax.inset_axes((1.04, 0, 0.05, 1)), label=label, extend=extend)
 
 
 def tidy(ax: Axes) -> Axes:

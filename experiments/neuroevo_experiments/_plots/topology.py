@@ -9,9 +9,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from matplotlib.colors import to_rgba_array
-from matplotlib.ticker import MaxNLocator, NullFormatter, ScalarFormatter
+from matplotlib.ticker import MaxNLocator
 
-from neuroevo import Floats, Graph, History, Indices, InputError, Network, Result, Rung, Scored
+from neuroevo import Floats, Graph, History, Indices, InputError, Network, Result, Rung
 from neuroevo_experiments._plots.labels import in_words
 from neuroevo_experiments._plots.style import (
     BLUE,
@@ -20,6 +20,7 @@ from neuroevo_experiments._plots.style import (
     PURPLE,
     SKY,
     VERMILION,
+    links_axis,
     new_axes,
     tidy,
 )
@@ -98,21 +99,6 @@ def plot_size(result: Result[Any] | History, ax: Axes | None = None) -> Axes:
     return tidy(ax)
 
 
-def plot_front(front: Sequence[Scored] | Floats, ax: Axes | None = None) -> Axes:
-    """Draw training loss against links, for a result's `front` or one of a study's `fronts`."""
-    if not len(front):
-        raise InputError("There is no front to draw. The strategy 'pareto-enzo' gives one.")
-    if not isinstance(front, np.ndarray):
-        front = np.array([(x.n_weights, loss) for x, loss in front])
-    links, losses = front.T[:2]
-    ax = ax or new_axes()
-    ax.step(links, losses, ".-", where="post", color=BLUE)
-    ax.set(ylabel="Training loss")
-    _links_axis(ax, links)
-    ax.set_ylim(bottom=min(0, losses.min()))
-    return tidy(ax)
-
-
 def plot_curve(
     curve: Sequence[Rung],
     ax: Axes | None = None,
@@ -132,15 +118,8 @@ def plot_curve(
         ax.plot(*ring.T, "o", color=VERMILION, fillstyle="none", markersize=11, label=label)
         ax.legend(loc="lower right")
     ax.set(ylabel=f"Held-out {score}")
-    _links_axis(ax, points[:, 0])
+    links_axis(ax, points[:, 0])
     return tidy(ax)
-
-
-def _links_axis(ax: Axes, links: Floats) -> None:
-    ax.set(xlabel="Links", xscale="symlog" if links.min() < 1 else "log")
-    ticks = (1, 3, 10, 30, 100, 300, 1000, 3000, 10_000, 100_000)
-    ax.set_xticks([x for x in ticks if links[0] <= x <= links[-1]] or links)
-    ax.xaxis.set(major_formatter=ScalarFormatter(), minor_formatter=NullFormatter())
 
 
 def plot_pruning_phases(history: History, ax: Axes) -> Axes:

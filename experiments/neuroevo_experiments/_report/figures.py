@@ -8,10 +8,10 @@ from matplotlib.axes import Axes
 
 from neuroevo_experiments._plots.comparisons import draw_distributions, draw_intervals, row_panels
 from neuroevo_experiments._plots.curves import FEW, shared_legend
+from neuroevo_experiments._plots.fronts import plot_front
 from neuroevo_experiments._plots.labels import in_words, shortened
 from neuroevo_experiments._plots.profiles import draw_profiles, draw_share_solved
 from neuroevo_experiments._plots.style import line_styles, panels, set_log
-from neuroevo_experiments._plots.topology import plot_front
 from neuroevo_experiments._report.figure_formats import MAX_PANELS, Figure, paged
 from neuroevo_experiments._report.tables import target_words
 from neuroevo_experiments._results.findings import Findings

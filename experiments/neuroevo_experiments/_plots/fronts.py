@@ -1,0 +1,59 @@
+"""The front of one run, and the fronts that the runs of a study attain."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from neuroevo import Floats, Front, InputError, Scored, checks
+from neuroevo_experiments._plots.labels import measure_words
+from neuroevo_experiments._plots.style import BLUE, colour_bar, links_axis, new_axes, tidy
+
+
+def plot_front(
+    front: Sequence[Scored] | Floats,
+    ax: Axes | None = None,
+    *,
+    measures: Sequence[str] | None = None,
+) -> Axes:
+    """Draw a result's `front`, or one of a study's `fronts`.
+
+    Args:
+        front: A `Front`; or the front of a search for topologies, as training loss against links.
+        ax: The axes to draw on; by default, those of a new figure.
+        measures: For a `Front`, the measures to draw across, upwards and, if there is a third, as
+            colours. By default they are its first objectives.
+    """
+    if not isinstance(front, Sequence | np.ndarray) or not len(front):
+        raise InputError(
+            "There is no front to draw. Give the front of a result of 'nsga2' or 'pareto-enzo', "
+            f"which is empty if no network kept within the limits. Got {front!r}."
+        )
+    if isinstance(front, Front):
+        objectives = links_first(front.objectives)
+        names = checks.names("measures", measures or objectives[:3], at_least=2)
+        if len(names) > 3:
+            raise InputError(f"A front is drawn in two or three measures, not in {names}.")
+        points, is_whole = front.values(names), {*names} == {*objectives}
+        labels = list(map(measure_words, names))
+    else:
+        pairs = front if isinstance(front, np.ndarray) else [(x.n_weights, y) for x, y in front]
+        points, is_whole = np.array(pairs)[:, :2], True
+        names, labels = ("links", "loss"), ["Links", "Training loss"]
+    ax, (x, y, *colours) = ax or new_axes(), points[points[:, 0].argsort()].T
+    if colours:
+        colour_bar(ax, ax.scatter(x, y, 14, colours[0], cmap="viridis_r"), labels[2])
+    else:
+        ax.step(x, y, ".-" if is_whole else ".", where="post", color=BLUE)
+    ax.set(xlabel=labels[0], ylabel=labels[1])
+    if names[0] == "links":
+        links_axis(ax, x)
+        ax.set_ylim(bottom=0 if y.min() >= 0 else None)
+    return tidy(ax)
+
+
+def links_first(objectives: Sequence[str]) -> list[str]:
+    """Order objectives for the axes of a figure, where the size of a network runs across."""
+    return sorted(objectives, key=lambda name: name != "links")
