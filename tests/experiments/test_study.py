@@ -66,7 +66,12 @@ def test_splits_are_stratified_and_scaled_by_training_rows_alone():
 
 def test_test_rows_influence_no_strategy(monkeypatch):
     def train():
-        strategies = {name: name for name in strategy_names()}
+        strategies = {name: {"kind": name} for name in strategy_names()}
+        grid = {"grid": {"links": [0, 40, 4]}}
+        strategies["map-elites"] |= {"population": 20, **grid}
+        strategies["cma-mae"] |= {"emitters": 2, **grid}
+        strategies["keep"] |= {"strategy": "ga", **grid}
+        strategies["novelty"] |= {"behaviour": ["loss"]}
         task = {"data": "diabetes", "hidden": [2]}
         return Study(seeds=1, budget=160, task=[task], strategy=strategies).run().runs
 

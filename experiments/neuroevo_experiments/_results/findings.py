@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
-from neuroevo import Evolvable, Floats, History, checks
+from neuroevo import Evolvable, History, checks
 from neuroevo_experiments._results.folder import Store
 from neuroevo_experiments._results.plan import Key, Plan
 from neuroevo_experiments._results.record import Record, restored
@@ -80,6 +80,7 @@ class Findings:
         measures: The columns of `runs` that hold the problems' own measures.
         deciding_measures: The study's metric by its column, if the metric is a measure.
         history_columns: The columns that any history has, as keys in their order.
+        records: Each finished run as it is stored.
         versions: The number of runs that were made with each list of libraries' versions.
         strategies_used: For each task and label, the strategy that its stored runs name.
     """
@@ -93,6 +94,7 @@ class Findings:
         self.tracebacks: dict[str, str] = {}
         self._measured: dict[str, dict[str, None]] = {}
         rows, finished, absent, size = {}, dict[Key, Record | None](), 0, 0
+        archived_keys = []
         for key in plan.run_keys():
             if (record := store.get(key)) is None:
                 absent += 1
@@ -105,6 +107,7 @@ class Findings:
                 finished[key] = record if size < _MAX_HELD_BYTES else None
                 self.history_columns |= dict.fromkeys(_history_of(plan, key, record))
                 self._measured.setdefault(key[0], {}).update(dict.fromkeys(record.measures))
+                archived_keys += [key] * ("archive" in record.kept)
                 self._biased += record.has_biased_history
             else:
                 self.tracebacks.setdefault(key[1], record.traceback)
@@ -113,7 +116,11 @@ class Findings:
         self.histories = _Stored(store, finished, functools.partial(_history_of, plan))
         self.networks = _Stored(store, finished, functools.partial(_network_of, start))
         self.input_names = _Stored(store, finished, lambda _, x: x.input_names)
-        self.fronts: Mapping[Key, Floats] = _Stored(store, finished, lambda _, x: x.front)
+        self.records = _Stored(store, finished, lambda _, x: x)
+        whole = functools.partial(_kept_whole, store, start)
+        self.fronts = _Stored(store, finished, functools.partial(whole, "front"))
+        archived = {key: finished[key] for key in archived_keys}
+        self.archives = _Stored(store, archived, functools.partial(whole, "archive"))
         self.contest = Contest(self.runs, {task: self._metric_of(task) for task in plan.tasks})
         metrics = self.contest.metrics.values()
         self.deciding_measures = {x.column: x for x in metrics if x.column in self.measures}
@@ -270,14 +277,18 @@ class Findings:
         }
         for name in self.measures:
             # Only the metric has a direction, and so a stand-in for a run without a value.
-            values = contest.for_summary(name) if name in self.deciding_measures else runs[name]
+            tasks = [task for task, metric in contest.metrics.items() if metric.column == name]
+            values = runs[name]
+            if tasks:
+                values = values.mask(runs["task"].isin(tasks), contest.for_summary(name))
             columns[name] = cells(values).agg(lambda x: x.mean(skipna=False))
         return pd.DataFrame(columns, columns["runs"].index)
 
 
 def _size_of(record: Record) -> int:
     """Estimate the bytes that a record takes in memory."""
-    return 10_000 + sum(x.nbytes for x in (*record.history.values(), record.network.weights))
+    kept = (x for members in record.kept.values() for x in members.measures.values())
+    return 10_000 + sum(x.nbytes for x in (*record.history.values(), record.network.weights, *kept))
 
 
 def _history_of(plan: Plan, key: Key, record: Record) -> History:
@@ -285,6 +296,16 @@ def _history_of(plan: Plan, key: Key, record: Record) -> History:
     if plan.tasks[key[0]].has_returns:
         return History({**record.history, "return": -record.history["loss"]})
     return History(record.history)
+
+
+def _kept_whole(
+    store: Store, start: Callable[[str, int], Evolvable] | None, name: str, key: Key, record: Record
+) -> Any:
+    """Return a run's front or archive with its networks; or the rows of a topology search's."""
+    if name not in record.kept:
+        return record.front
+    like = start(key[0], key[2]) if start and not record.network.has_link_list() else None
+    return record.kept[name].whole(store.folder, like)
 
 
 def _network_of(start: Callable[[str, int], Evolvable] | None, key: Key, record: Record) -> Any:

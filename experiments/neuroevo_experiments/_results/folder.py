@@ -11,6 +11,7 @@ from neuroevo import InputError
 from neuroevo.storage import NewerFormat, locked
 from neuroevo_experiments._files import write_file
 from neuroevo_experiments._results.checkpoints import Checkpoints
+from neuroevo_experiments._results.kept import FOLDER
 from neuroevo_experiments._results.plan import VERSION, Key, Plan
 from neuroevo_experiments._results.record import Record
 from neuroevo_experiments._results.report_files import ReportFiles
@@ -123,7 +124,7 @@ class Store:
         (self.folder / "runs").mkdir(parents=True, exist_ok=True)
         busy = f"Another process is running a study in {self.folder}. Wait, or give another --out."
         with locked(self.folder / ".lock", busy):
-            for place in ("", "runs", "figures", "tables"):
+            for place in ("", "runs", f"runs/{FOLDER}", "figures", "tables"):
                 for unfinished in (self.folder / place).glob(f".{'[0-9a-f]' * 16}*.partial"):
                     unfinished.unlink()
             ReportFiles(self.folder).save_index()

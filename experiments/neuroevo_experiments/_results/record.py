@@ -22,6 +22,8 @@ from neuroevo.storage import (
     unpack_network,
     write_archive,
 )
+from neuroevo_experiments._files import write_file
+from neuroevo_experiments._results.kept import FOLDER, Kept
 
 _VERSION = 2
 # A run's header holds these fields as they are. One that an older file lacks keeps its default.
@@ -102,6 +104,7 @@ class Record:
         row: The run's values in the fixed columns of `runs.csv`.
         measures: The problem's own measures of the network, by the names of their columns.
         front: (links, training loss, test score) for each network of a Pareto front.
+        kept: The run's `Front` under "front" and its archive under "archive", if it has them.
         code: Digests of the user's code and files that it depended on.
         restorable: False if the run changed more of a user's kind of network than is stored.
         samples: Losses and scores, by name, that a replay must give again.
@@ -121,6 +124,7 @@ class Record:
     samples: dict[str, list[float]] = field(default_factory=dict)
     processor: str = ""
     measures: dict[str, float] = field(default_factory=dict)
+    kept: dict[str, Kept] = field(default_factory=dict)
 
     @property
     def has_biased_history(self) -> bool:
@@ -142,7 +146,7 @@ class Record:
         odd = {
             k: repr(x) for k, x in self.row.items() if isinstance(x, float) and not math.isfinite(x)
         }
-        header = {
+        header: dict[str, Any] = {
             "row": {**self.row, **dict.fromkeys(odd)},
             "not_finite": odd,
             "history": list(self.history),
@@ -155,6 +159,17 @@ class Record:
         }
         columns = {f"history{k}": values for k, values in enumerate(self.history.values())}
         columns |= {f"samples{k}": np.array(x) for k, x in enumerate(self.samples.values())}
+        for name, x in self.kept.items():
+            if x.content:
+                write_file(path.parent / FOLDER / x.file, x.content)
+            own = {
+                "kind": x.kind,
+                "settings": x.settings,
+                "file": x.file,
+                "measures": [*x.measures],
+            }
+            header["kept"] = {**header.get("kept", {}), name: own}
+            columns |= {f"{name}{k}": values for k, values in enumerate(x.measures.values())}
         write_archive(path, "run", _VERSION, header, {**arrays, **columns, "front": self.front})
 
     @classmethod
@@ -168,6 +183,10 @@ class Record:
             elif header["network"]:
                 network = unpack_network(header["network"], arrays)
             samples = enumerate(header.get("samples", ()))
+            kept = {}
+            for name, own in header.get("kept", {}).items():
+                measures = {x: arrays[f"{name}{k}"] for k, x in enumerate(own["measures"])}
+                kept[name] = Kept(**own | {"measures": measures})
             return cls(
                 {**header["row"], **{name: float(x) for name, x in header["not_finite"].items()}},
                 {name: arrays[f"history{k}"] for k, name in enumerate(header["history"])},
@@ -176,5 +195,6 @@ class Record:
                 tuple(header["input_names"]),
                 samples={name: arrays[f"samples{k}"].tolist() for k, name in samples},
                 measures={name: float(x) for name, x in header.get("measures", {}).items()},
+                kept=kept,
                 **{name: header[name] for name in _PLAIN if name in header},
             )

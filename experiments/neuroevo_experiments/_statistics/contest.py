@@ -43,11 +43,21 @@ METRICS = {
 }
 
 
+# A task's front or archive gives these columns. They are not among `METRICS`, since on
+# other tasks a problem's own measure may have such a name.
+_WORDS = {
+    f"{rows}{column}": f"{rows.replace('_', ' ')}{words}"
+    for rows in ("", "test_", "validation_")
+    for column, words in (("hypervolume", "hypervolume"), ("qd_score", "QD score"))
+}
+OF_MEMBERS = (*_WORDS, "coverage")
+
+
 def metric_of(column: str, higher_is_better: bool = False) -> Metric:
     """Return the metric for a column of the runs. A built-in metric keeps its own direction."""
     if column == "steps":  # A study cannot name this one, since a measure may have that name.
         return Metric(column, "steps to the target")
-    return METRICS.get(column) or Metric(column, column, not higher_is_better)
+    return METRICS.get(column) or Metric(column, _WORDS.get(column, column), not higher_is_better)
 
 
 class Contest:
@@ -77,6 +87,7 @@ class Contest:
         - A run that failed, or has no finite value, is last in any column.
         - A run that missed its error bound is last by the metric, unless no run met the bound. It
           is always last in links, since a network that has not learnt the task is small in vain.
+          A front or an archive counts for what it holds.
         - A run that missed its target is last if the metric is one of `COSTS`, or the links.
         """
         found = pd.DataFrame({"last": False, "median": np.nan, "mean": np.nan}, self.runs.index)
@@ -85,7 +96,8 @@ class Contest:
             metric = self.metrics[task] if decides else metric_of(str(column))
             values = own.get(metric.column, pd.Series(np.nan, own.index)).astype(float)
             last, missed = has_failed(own) | ~np.isfinite(values), has_missed_bound(own)
-            if metric.column == "weights" or (decides and not (last | missed).all()):
+            is_bound = decides and metric.column not in OF_MEMBERS
+            if metric.column == "weights" or (is_bound and not (last | missed).all()):
                 last |= missed
             if decides and metric.column in (*COSTS, "weights"):
                 last |= _equals(own, "solved", False)

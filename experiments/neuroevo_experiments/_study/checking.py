@@ -11,15 +11,21 @@ import numpy as np
 from neuroevo import InputError, Strategy, check_run, checks
 from neuroevo_experiments._code.origins import is_users_file
 from neuroevo_experiments._code.reads import Reads
+from neuroevo_experiments._results.kept import metrics_given
 from neuroevo_experiments._results.record import start_of
 from neuroevo_experiments._results.rows import column_of
-from neuroevo_experiments._statistics.contest import METRICS, metric_of
+from neuroevo_experiments._statistics.contest import METRICS, OF_MEMBERS, metric_of
 from neuroevo_experiments._tasks.setting import Setting
 from neuroevo_experiments._tasks.spec import StudySpec
 from neuroevo_experiments._tasks.task import Task
 
 # A task's function may fail for some seeds. Only if it does for this many is the study refused.
 _TRIED_SEEDS = 3
+_NEEDS = {
+    "hypervolume": "front.objectives and front.reference",
+    "qd_score": "archive.grid and archive.worst_loss",
+    "coverage": "archive.grid",
+}
 
 
 def first_setting(task: Task, seeds: range, watching: Reads | None) -> Setting:
@@ -44,9 +50,17 @@ def first_setting(task: Task, seeds: range, watching: Reads | None) -> Setting:
 def metric_for(spec: StudySpec, task: Task, setting: Setting) -> str:
     """Return the column that decides on a task, and refuse a metric that the task lacks.
 
-    If the study names no metric, the first built-in metric that the task has decides. With
-    `total_steps`, the steps to a target take the place of the evaluations.
+    If the study names no metric, the first built-in metric that the task has decides, and those of
+    a front or an archive come first. With `total_steps`, the steps to a target take the place of
+    the evaluations.
     """
+    given, named = metrics_given(dict(task.spec)), spec.model_fields_set
+    if given and (spec.metric in given or "metric" not in named):
+        if "higher_is_better" in named and not spec.higher_is_better:
+            raise InputError(
+                "Higher is better for a front or an archive. Leave higher_is_better out."
+            )
+        return spec.metric if "metric" in named else given[0]
     is_own = task.spec.problem is not None
     has_target = task.spec.target_loss is not None or setting.problem.has_success_test
     needs = {
@@ -74,6 +88,12 @@ def _check_measure(name: str, task: Task, setting: Setting) -> None:
 
     If that evaluation might hang, or shows nothing, the study's results check the name instead.
     """
+    lack = ""
+    if name in OF_MEMBERS and (needs := _NEEDS.get(name.removeprefix("test_"))):
+        needs = f"data, {needs}" if name.startswith("test_") else needs
+        lack = f"The metric {name} needs the task to give {needs}, to judge all strategies alike."
+    if lack and (task.spec.front or task.spec.archive):
+        raise InputError(lack)
     if task.spec.timeout:
         return
     try:
@@ -82,14 +102,18 @@ def _check_measure(name: str, task: Task, setting: Setting) -> None:
     except (Exception, SystemExit):
         return
     if np.isfinite(found["loss"]) and column_of(name) not in map(column_of, found):
+        known = {*METRICS, *found, *metrics_given(dict(task.spec))}
         raise InputError(
-            f"{checks.unknown('metric', name, {*METRICS, *found})} If only some networks have "
+            lack
+            or f"{checks.unknown('metric', name, known)} If only some networks have "
             "that measure, report NaN for the others."
         )
 
 
-def tuning_metric(metric: str, can_validate: bool) -> str:
+def tuning_metric(metric: str, can_validate: bool, has_members: bool) -> str:
     """Return the metric that tuning chooses by. It is never the test score."""
+    if has_members and metric in OF_MEMBERS:
+        return metric.replace("test_", "validation_")
     if not metric_of(metric).is_score:
         return metric
     return "validation_score" if can_validate else "train_loss"

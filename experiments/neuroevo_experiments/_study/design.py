@@ -5,12 +5,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from neuroevo import InputError, Network, Strategy, as_strategy, checks, make_strategy
+from neuroevo import InputError, Network, Strategy, checks
 from neuroevo_experiments._code.environments import register
 from neuroevo_experiments._code.reach import Reach
 from neuroevo_experiments._code.sources import Sources, sources_of
 from neuroevo_experiments._code.workspace import Workspace
 from neuroevo_experiments._data.downloaded import DataUnavailable
+from neuroevo_experiments._results.kept import metrics_given
 from neuroevo_experiments._results.plan import (
     FIRST_TUNING_SEED,
     Plan,
@@ -30,6 +31,7 @@ from neuroevo_experiments._study.libraries import libraries_of, libraries_of_env
 from neuroevo_experiments._study.options import described
 from neuroevo_experiments._tasks.grid import MAX_CELLS, as_keywords, label_of, shown
 from neuroevo_experiments._tasks.outcome import Outcome
+from neuroevo_experiments._tasks.sharing import made_for, strategy_on
 from neuroevo_experiments._tasks.spec import MAX_RUNS, Entry, StudySpec, TaskSpec
 from neuroevo_experiments._tasks.task import Task, task_of
 from neuroevo_experiments._workers.jobs import Job, Packer
@@ -83,7 +85,7 @@ class Design:
         specs, self._entries = spec.tasks_by_label(), spec.strategies_by_label()
         self._tunes = any(entry.candidates for entry in self._entries.values())
         self._check_size(len(specs))
-        self.plan = self._empty_plan()
+        self.plan = self._empty_plan(next(iter(specs.values()))[0])
         # All digests come first, since a task's function may change the variables that it uses.
         tasks = dict(self._tasks({label: x for label, (x, _) in specs.items()}))
         for label, task in tasks.items():
@@ -127,12 +129,12 @@ class Design:
                 f"Tuning has the seeds {kept[0]:,} to {kept[-1]:,}. Give another first_seed."
             )
 
-    def _empty_plan(self) -> Plan:
+    def _empty_plan(self, first: TaskSpec) -> Plan:
         spec, strategies = self.spec, {}
         for label, entry in self._entries.items():
             with at(f"strategy {label!r}"):
                 options = as_keywords({**entry.axes, **(entry.candidates or [{}])[0]})
-                strategies[label] = repr(make_strategy(entry.spec, **options))
+                strategies[label] = repr(made_for(first, entry.spec, options))
         return Plan(
             **spec.model_dump(include={"description", "first_seed", "seeds", "metric", "paper"}),
             name="",
@@ -199,6 +201,8 @@ class Design:
         is_own = any(own[0].sources.modules for own in cells.values())
         setting = first_setting(task, self.seeds, self.workspace.reads if is_own else None)
         metric, tuning = metric_for(self.spec, task, setting), {}
+        has_members = metric in metrics_given(dict(spec))
+        self.plan.higher_is_better |= has_members
         of_environment = libraries_of_environment(spec.source if spec.env else "")
         for label, entry in self._entries.items():
             for cell in (*cells[label], *self.trials.get((name, label), ())):
@@ -209,7 +213,7 @@ class Design:
             if entry.candidates:
                 tried = zip(entry.candidates, self.trials[name, label], strict=True)
                 tuning[label] = TuningPlan(
-                    metric=tuning_metric(metric, bool(task.data or setting.validate)),
+                    metric=tuning_metric(metric, bool(task.data or setting.validate), has_members),
                     seeds=self.spec.tune_runs // len(entry.candidates),
                     trials=[Trial(options=_shown(x), digest=cell.digest) for x, cell in tried],
                 )
@@ -245,7 +249,7 @@ def _strategy(spec: TaskSpec, label: str, entry: Entry, point: dict[str, Any]) -
         **spec.strategy.get(label, {}),
         **as_keywords(point),
     }
-    return as_strategy(make_strategy(entry.spec, **options))
+    return strategy_on(spec, entry.spec, options)
 
 
 def _shown(table: dict[str, Any]) -> dict[str, object]:

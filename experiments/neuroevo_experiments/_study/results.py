@@ -21,8 +21,9 @@ class StudyResults(Findings):
             to run is stored as its `weights`, `mask` and `scaling`, and has only those after
             `StudyResults.load`. `Study.run` rebuilds it, unless the run changed more than those.
         input_names: The names of each network's inputs, by the same keys.
-        fronts: Each run's Pareto front, by the same keys, as rows of (links, training loss, test
-            score).
+        fronts: Each run's `Front`, by the same keys. On a task without a `front`, a search for
+            topologies gives rows of (links, training loss, test score), and most others no rows.
+        archives: The `Archive` of each run that has one, by the same keys.
         tuning: A row for each setting that was tried, with the "mean" and "sd" of its "metric" on
             the tuning seeds, and whether it was "chosen".
         tracebacks: For each strategy that failed, where its first failure happened.

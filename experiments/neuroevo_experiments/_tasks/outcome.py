@@ -3,13 +3,14 @@
 import functools
 import time
 import traceback
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from neuroevo import History, Result, Strategy
+from neuroevo import History, Members, Result, Strategy
+from neuroevo_experiments._results.kept import KEYS, Kept, metrics_given, placed
 from neuroevo_experiments._results.record import (
     Record,
     can_restore,
@@ -110,12 +111,15 @@ def _outcome(
         "failed_evaluations": result.failed,
     }
     measures = {name: x for name, x in result.measures.items() if name not in ("loss", "links")}
-    history = _with_measures_renamed(result.history, measures)
+    kept, judged = _kept_by(result, task, seed)
+    columns = {name: f"measured_{name}" if name in judged else column_of(name) for name in measures}
+    history = _with_measures_renamed(result.history, columns)
     if seen:
         while len(seen) < result.history.generations:
             watch(result)
         history |= _snapshots(seen, test)
-    front = np.array([(x.n_weights, loss, test(x)) for x, loss in result.front]).reshape(-1, 3)
+    by_size = () if "front" in kept else result.front
+    front = np.array([(x.n_weights, loss, test(x)) for x, loss in by_size]).reshape(-1, 3)
     names = tuple(map(str, setting.input_names))
     record = Record(
         row,
@@ -126,22 +130,43 @@ def _outcome(
         versions=versions,
         restorable=can_restore(result.network, start_of(setting.network, seed)),
         processor=processor(),
-        measures={column_of(name): float(value) for name, value in measures.items()},
+        measures=judged | {columns[name]: float(value) for name, value in measures.items()},
+        kept={name: Kept.of(members) for name, members in kept.items()},
     )
     if task.data:  # A data task's digest holds all that its scores depend on.
         return record
     return replace(record, samples=samples_of(record, setting, seed, costs))
 
 
-def _with_measures_renamed(history: History, measures: Iterable[str]) -> dict[str, Any]:
-    """Give each measure's column the name that it has in `runs.csv`.
+def _kept_by(result: Result[Any], task: Task, seed: int) -> tuple[dict[str, Any], dict[str, float]]:
+    """Return a run's front and archive, and the values of the metrics that its task gives them.
+
+    On data, each member gets a "test_loss", by which it takes its place for the "test_" metrics.
+    """
+    kept = {key: x for key in KEYS if isinstance(x := getattr(result, key), Members)}
+    found: dict[str, float] = {}
+    for key in (key for key in KEYS if getattr(task.spec, key)):
+        members = kept[key]
+        found |= members.summary()
+        if task.data:
+            losses = np.array(list(map(task.test_problem(seed).evaluate, members.networks)))
+            tested = placed(members, members, loss=losses).summary()
+            found |= {f"test_{name}": value for name, value in tested.items()}
+            if not task.tunes:
+                kept[key] = placed(members, members, test_loss=losses)
+    judged = {name: float(found[name]) for name in metrics_given(dict(task.spec))}
+    return kept, {x.replace("test_", "validation_") if task.tunes else x: judged[x] for x in judged}
+
+
+def _with_measures_renamed(history: History, columns: dict[str, str]) -> dict[str, Any]:
+    """Give each measure's column the name that it has in `runs.csv`, as `columns` has it.
 
     `evolve` prefixes a measure's name only where that run's history has the name already. In a
     study, the measure must have one name under all strategies.
     """
     names = {}
-    for name in measures:
-        names[f"measured_{name}" if f"measured_{name}" in history else name] = column_of(name)
+    for name, column in columns.items():
+        names[f"measured_{name}" if f"measured_{name}" in history else name] = column
     names = {column: f"strategy.{column}" for column in names.values()} | names
     return {names.get(column, column): values for column, values in history.items()}
 

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal, NamedTuple, Self, TypeVar
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
-from neuroevo import InputError, checks
+from neuroevo import Archive, Front, InputError, checks, strategy_factory, strategy_names
 from neuroevo_experiments._tasks.grid import grid_points, label_of, name_of, shown, with_changes
 
 MAX_RUNS = 1_000_000
@@ -17,6 +17,11 @@ MAX_RUNS = 1_000_000
 _AS_GIVEN = {"task", "data", "problem_options", "env_options", "training_options", "grid"}
 # These keys limit a run's work.
 _WORK = ("budget", "budget_per_layer", "total_steps")
+# A task's two tables for many networks, each with its class and its keys, the required one first.
+_KEPT: dict[str, Any] = {
+    "front": (Front, ("objectives", "limits", "reference")),
+    "archive": (Archive, ("grid", "centroids", "worst_loss")),
+}
 
 _Count = Annotated[int, Field(ge=1)]
 _Seconds = Annotated[float, Field(gt=0, le=1e8)]
@@ -51,6 +56,10 @@ class _Table(BaseModel):
         if not isinstance(table, dict):
             return table
         for key in table:
+            for outer, (_, keys) in _KEPT.items():
+                if key in keys and key not in cls.model_fields and outer in cls.model_fields:
+                    own = ", ".join(f"{outer}.{x}" for x in keys)
+                    raise InputError(f"{key} belongs in the task's {outer}, whose keys are {own}.")
             checks.choice("key", key, cls.model_fields)
         # Python's callers have tuples and NumPy's numbers where TOML has lists and plain ones.
         plain = {key: x if key in _AS_GIVEN else _plain(x) for key, x in table.items()}
@@ -140,6 +149,9 @@ class TaskSpec(_FileKeys, _EnvKeys, _DataKeys, _NetworkKeys):
     timeout: _Seconds | None = None
     snapshots: bool = False
     statistics: bool = False
+    front: dict[str, Any] = {}
+    archive: dict[str, Any] = {}
+    bounds: list[Any] | None = None
     options: dict[str, Any] = {}
     strategy: dict[str, dict[str, Any]] = {}
     grid: dict[str, Any] = {}
@@ -147,6 +159,12 @@ class TaskSpec(_FileKeys, _EnvKeys, _DataKeys, _NetworkKeys):
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         given = self.model_fields_set | {key.partition(".")[0] for key in self.grid}
+        for key in self.grid:
+            if key.partition(".")[0] not in type(self).model_fields:
+                raise InputError(
+                    f"grid: {checks.unknown('key', key, type(self).model_fields)} The cells of an "
+                    "archive go in archive.grid."
+                )
         if len(sources := given & set(_UNFIT)) != 1:
             raise InputError("Give either the key data, the key env or the key problem.")
         if {"budget", "budget_per_layer"} <= given:
@@ -158,6 +176,14 @@ class TaskSpec(_FileKeys, _EnvKeys, _DataKeys, _NetworkKeys):
             _check_source(source, getattr(self, source))
         if self.test_fraction + self.validation_fraction >= 1:
             raise InputError("test_fraction and validation_fraction leave no rows to train on.")
+        for name, (kind, keys) in _KEPT.items():
+            if table := getattr(self, name):
+                for key in [key for key, x in table.items() if x is None]:
+                    del table[key]
+                for key in table:
+                    checks.choice(f"key of {name}", key, keys)
+                if not any(key.partition(".")[0] == name for key in self.grid):
+                    kind(**{keys[0]: None, **table})
         return self
 
     @property
@@ -263,6 +289,8 @@ class StudySpec(_Table):
             if isinstance(given, dict):
                 spec = dict(given)
                 grid, tune = spec.pop("grid", {}), spec.pop("tune", {})
+                if cells := _cells_among(grid, spec.get("kind")):
+                    spec["grid"], grid = cells, {k: x for k, x in grid.items() if k not in cells}
             candidates = grid_points(f"strategy.{stem}.tune", tune) if tune else []
             if len(set(map(label_of, candidates))) < len(candidates) and not any(
                 callable(x) for point in candidates for x in point.values()
@@ -281,6 +309,22 @@ class StudySpec(_Table):
                     raise InputError(f"Two strategies are labelled {label!r}.")
                 strategies[label] = Entry(stem, spec, axes, candidates)
         return strategies
+
+
+def parameters_of(kind: Any) -> set[str]:
+    """Return the names that a strategy's class or function takes; none for anything else."""
+    function = getattr(kind, "__init__") if isinstance(kind, type) else kind  # noqa: B009
+    return set(checks.signature(function).parameters) if callable(kind) else set()
+
+
+def _cells_among(grid: object, kind: Any) -> dict[str, Any]:
+    """If a strategy has an option `grid`, return those of the entries that name no other option."""
+    if isinstance(kind, str) and kind in strategy_names():
+        kind = strategy_factory(kind)
+    takes = parameters_of(kind)
+    if "grid" not in takes or not isinstance(grid, dict):
+        return {}
+    return {name: x for name, x in grid.items() if name.partition(".")[0] not in takes}
 
 
 T = TypeVar("T", bound=_Table)

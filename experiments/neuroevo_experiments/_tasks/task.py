@@ -9,12 +9,22 @@ from typing import Any
 
 import numpy as np
 
-from neuroevo import Autosave, Episodic, InputError, Network, Result, Strategy, checks, evolve
+from neuroevo import (
+    Autosave,
+    Episodic,
+    InputError,
+    Network,
+    Problem,
+    Result,
+    Strategy,
+    checks,
+    evolve,
+)
 from neuroevo.storage import fingerprint
 from neuroevo_experiments._data.arrays import dataset_of
 from neuroevo_experiments._data.catalogue import dataset_names, load_dataset
 from neuroevo_experiments._data.dataset import Dataset
-from neuroevo_experiments._data.splits import held_out, split_of
+from neuroevo_experiments._data.splits import Split, held_out, split_of
 from neuroevo_experiments._tables.examples import examples_of, fit_columns
 from neuroevo_experiments._tables.options import ReadOptions
 from neuroevo_experiments._tables.table import Table
@@ -59,6 +69,9 @@ FIRST_DEFAULTS: dict[str, object] = {
     "compiled": True,
     "statistics": False,
     "total_steps": None,
+    "front": {},
+    "archive": {},
+    "bounds": None,
 }
 _CODE_KEYS = ("problem", "problem_options", "env", "env_options", "training_options")
 _FOR_GAMES = ("episodes", "max_steps", "training_options", "normalize", "compiled")
@@ -144,6 +157,15 @@ class Task:
             return replace(found, test=None, validate=found.test if self.data else found.validate)
         return found
 
+    def test_problem(self, seed: int) -> Problem:
+        """Return a data task's problem on one seed's test rows. A task that `tunes` validates."""
+        split = _split(self, seed)
+        # The training rows come along at first, since the test rows may lack a class.
+        X = np.concatenate([split.X_test, split.X_train])
+        y = np.concatenate([split.y_test, split.y_train])
+        whole = replace(split, X_train=X, y_train=y).problem(self.spec.loss)
+        return whole.subset(np.arange(len(split.y_test)))
+
     def evolve(
         self,
         strategy: Strategy[Any],
@@ -193,6 +215,12 @@ def _own_setting(spec: TaskSpec, seed: int) -> Setting:
     return replace(found, network=found.problem.prepare(found.network))
 
 
+def _split(task: Task, seed: int) -> Split:
+    spec, data = task.spec, task.data
+    assert data
+    return split_of(data, seed, spec.test_fraction, spec.validation_fraction, spec.standardize)
+
+
 @functools.lru_cache(maxsize=1)
 def _built_in_setting(task: Task, seed: int) -> Setting:
     spec, data = task.spec, task.data
@@ -204,7 +232,7 @@ def _built_in_setting(task: Task, seed: int) -> Setting:
         network = game.prepare(network_of(sizes, spec.recurrent, **options))
         test = functools.partial(game.score, episodes=spec.test_episodes)
         return Setting(network, game, test, score_name="mean return", returns=True)
-    split = split_of(data, seed, spec.test_fraction, spec.validation_fraction, spec.standardize)
+    split = _split(task, seed)
     problem, sizes = split.problem(spec.loss, batch_size=spec.batch_size), split.sizes(spec.hidden)
     network = problem.prepare(Network([*sizes[:-1], spec.outputs or sizes[-1]], **options))
 

@@ -17,7 +17,7 @@ from neuroevo import (
     evolve,
 )
 from neuroevo_experiments._tasks.setting import Setting
-from neuroevo_strategies import Chain, LevenbergMarquardt, Rprop
+from neuroevo_strategies import Chain, Keep, LevenbergMarquardt, Rprop
 
 _warm: set[tuple[str, bool]] = set()
 
@@ -41,7 +41,9 @@ def warm_up_on(setting: Setting, strategy: Strategy[Any]) -> None:
 
 def warm_up(strategy: Strategy[Any]) -> None:
     """Load the kernels that the strategy is likely to use on a table."""
-    if isinstance(strategy, Chain):
+    if isinstance(strategy, Keep):
+        warm_up(strategy.strategy)
+    elif isinstance(strategy, Chain):
         for stage in strategy.stages:
             warm_up(stage)
     elif strategy.returns_graph:
