@@ -426,3 +426,53 @@ def test_with_three_seeds_no_caption_promises_an_interval_and_headings_are_words
     headings = page.locator("h3").all_text_contents()
     assert "Test score against evaluations" in headings
     assert not any("_" in heading for heading in headings)
+
+
+MAPS = f"""
+seeds = 2
+budget = 60
+[strategy]
+A = {{ kind = "map-elites", population = 20 }}
+[[task]]
+name = "grid"
+problem = "maps:spot"
+archive.grid = {{ {json.dumps(HOSTILE[0])} = [-1, 1, 4], v = [-1, 3, 3] }}
+[[task]]
+name = "centroids"
+problem = "maps:spot"
+archive = {{ grid = {{ {json.dumps(HOSTILE[0])} = [-1, 1], v = [-1, 3] }}, centroids = 9 }}
+"""
+SPOT = f"""
+from neuroevo import Fitness, Network
+from neuroevo_experiments import Setting
+
+def spot(seed):
+    def fitness(net):
+        return {{"loss": net.weights.sum(), {HOSTILE[0]!r}: net.weights[0], "v": net.weights[1]}}
+
+    return Setting(Network([1, 1]), Fitness(fitness))
+"""
+
+
+def test_touching_a_heat_map_shows_the_loss_of_the_cell_there(browser, tmp_path):
+    (tmp_path / "maps.py").write_text(SPOT)
+    (tmp_path / "maps.toml").write_text(MAPS)
+    results = Study.load(tmp_path / "maps.toml").run(tmp_path / "out", isolate=False)
+    for opened in pages_of(browser, tmp_path / "out/report.html", tmp_path):
+        page = opened(viewport={"width": 390, "height": 800}, has_touch=True)
+        for place, task in enumerate(("grid", "centroids"), 1):
+            seed = int(re.search(r"seed (\d)", page.text_content(f"#archives_{place}"))[1])
+            archive = results.archives[task, "A", seed]
+            losses = archive.loss_map().ravel()
+            image = page.locator(f"#archives_{place} image").first
+            image.scroll_into_view_if_needed()
+            box = image.bounding_box()
+            for across, up in np.random.default_rng(0).uniform(0.02, 0.98, (8, 2)):
+                page.touchscreen.tap(
+                    box["x"] + across * box["width"], box["y"] + (1 - up) * box["height"]
+                )
+                loss = losses[archive.grid.cells_of([[2 * across - 1, 4 * up - 1]])[0]]
+                said = page.locator(".readout div").first.text_content()
+                assert said == ("empty" if np.isnan(loss) else f"loss: {loss:.4g}")
+            assert page.inner_text(".readout").startswith(HOSTILE[0][:19])
+        assert page.evaluate("[window.hit, document.documentElement.scrollWidth]") == [None, 390]

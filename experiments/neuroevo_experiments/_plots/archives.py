@@ -66,7 +66,10 @@ def plot_archive(
     )
     colour_bar(ax, drawn, "Loss", "max" if (flat.losses > high).any() else "neither")
     ax.set_xlabel(measure_words(grid.names[0]))
-    ax.set(**{"yticks": []} if is_strip else {"ylabel": measure_words(grid.names[1])})
+    if is_strip:
+        ax.set_yticks([])
+    else:
+        ax.set_ylabel(measure_words(grid.names[1]))
     _drawn[ax] = flat
     return ax
 

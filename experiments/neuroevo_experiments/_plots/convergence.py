@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import textwrap
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
@@ -17,13 +16,14 @@ from neuroevo_experiments._plots.curves import (
     draw_curves,
     finite,
     name_featured,
+    name_unseen,
     own_legend,
     percentiles,
     shared_legend,
 )
-from neuroevo_experiments._plots.labels import in_words, shortened
+from neuroevo_experiments._plots.labels import in_words
 from neuroevo_experiments._plots.style import line_styles, new_axes, panels, set_log
-from neuroevo_experiments._words import listed
+from neuroevo_experiments._statistics.contest import OF_MEMBERS
 
 AXES = ("evaluations", "rows", "steps", "seconds")
 _MAX_POINTS = 500
@@ -157,7 +157,8 @@ def draw_convergence(
     draw_curves(ax, curves, styles, featured=featured)
     ax.set(xlabel=in_words(x), ylabel=in_words(y))
     medians = finite(curve.y for curve in curves.values())
-    if y != "return" and medians.size and 0 < 10 * medians.min() < medians.max():
+    is_gain = y == "return" or y.removeprefix("estimated_") in OF_MEMBERS
+    if not is_gain and medians.size and 0 < 10 * medians.min() < medians.max():
         # A loss that runs on towards zero would squeeze all else into the top of the panel.
         lows = np.concatenate([curve.low for curve in curves.values()])
         least = max(lows.min(), medians.min() / 3, 1e-7 * medians.max())
@@ -170,8 +171,5 @@ def draw_convergence(
     else:
         ax.set_xlim(left=0)
         ax.locator_params(axis="x", nbins=4)
-    if unseen := [label for label, curve in curves.items() if not np.isfinite(curve.y).any()]:
-        words = f"No median, as half or more of the runs rank last: {listed(shortened(unseen), 3)}"
-        look: dict[str, Any] = {"ha": "right", "va": "top", "fontsize": "x-small", "color": "0.3"}
-        ax.text(1, 1, textwrap.fill(words, 34), transform=ax.transAxes, **look)
+    name_unseen(ax, "half or more of the runs rank last")
     name_featured(ax, styles, featured)

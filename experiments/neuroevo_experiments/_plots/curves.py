@@ -1,5 +1,6 @@
 """Lines in bands, one for each strategy."""
 
+import textwrap
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
@@ -19,6 +20,7 @@ from neuroevo_experiments._plots.style import (
     series_of,
     tidy,
 )
+from neuroevo_experiments._words import listed
 
 Styles = Mapping[str, dict[str, Any]]
 
@@ -81,10 +83,21 @@ def draw_curves(
             look |= {"marker": marker_of(look), "markevery": marks, "markersize": 3.5}
         if curve.low is not None and curve.high is not None and (not is_many or label in named):
             band = {"color": look["color"], "alpha": 0.15, "linewidth": 0, "gid": f"{name}-band"}
+            band["step"] = "post" if steps else None
             low, high = curve.low.clip(*reach), curve.high.clip(*reach)
-            ax.fill_between(curve.x, low, high, where=np.isfinite(curve.y).tolist(), **band)
+            # A quarter of the runs may attain a place that half of them do not.
+            is_known = np.isfinite(curve.low if steps else curve.y)
+            ax.fill_between(curve.x, low, high, where=is_known.tolist(), **band)
         ax.plot(curve.x, curve.y, label=plain(label), gid=name, **look)
     tidy(ax)
+
+
+def name_unseen(ax: Axes, cause: str) -> None:
+    """Name the strategies whose curves have no finite point, and say why."""
+    if unseen := [label for label, x in curves_on(ax).items() if not np.isfinite(x.y).any()]:
+        words = f"No median, as {cause}: {listed(shortened(unseen), 3)}"
+        look: dict[str, Any] = {"ha": "right", "va": "top", "fontsize": "x-small", "color": "0.3"}
+        ax.text(1, 1, textwrap.fill(words, 34), transform=ax.transAxes, **look)
 
 
 def name_featured(ax: Axes, styles: Styles, featured: Collection[str]) -> None:

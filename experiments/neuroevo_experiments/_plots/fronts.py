@@ -8,6 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from neuroevo import Floats, Front, InputError, Scored, checks
+from neuroevo_experiments._plots.curves import Curve
 from neuroevo_experiments._plots.labels import measure_words
 from neuroevo_experiments._plots.style import BLUE, colour_bar, links_axis, new_axes, tidy
 
@@ -49,7 +50,7 @@ def plot_front(
         ax.step(x, y, ".-" if is_whole else ".", where="post", color=BLUE)
     ax.set(xlabel=labels[0], ylabel=labels[1])
     if names[0] == "links":
-        links_axis(ax, x)
+        links_axis(ax, np.unique(x))
         ax.set_ylim(bottom=0 if y.min() >= 0 else None)
     return tidy(ax)
 
@@ -57,3 +58,22 @@ def plot_front(
 def links_first(objectives: Sequence[str]) -> list[str]:
     """Order objectives for the axes of a figure, where the size of a network runs across."""
     return sorted(objectives, key=lambda name: name != "links")
+
+
+def attainment(fronts: Sequence[Floats], end: float, points: int) -> Curve:
+    """Return the steps that half of the fronts attain, in a band from a quarter to three quarters.
+
+    These are levels of the empirical attainment function (Fonseca and Fleming, 1996). Each front is
+    (members, 2), and an empty one attains nothing. The steps go on as far as `end`. There are at
+    most `points` of them.
+
+    >>> attainment([np.array([[0, 3], [2, 1]]), np.array([[1, 2]])], 3, 100).y.tolist()
+    [3.0, 2.0, 1.0, 1.0]
+    """
+    x = np.unique(np.concatenate([[end], *(front[:, 0] for front in fronts)]))
+    x = x[np.unique(np.linspace(0, len(x) - 1, points).round().astype(int))]
+    reached = [
+        np.where(f[:, :1] <= x, f[:, 1:], np.inf).min(axis=0, initial=np.inf) for f in fronts
+    ]
+    rows = np.ceil(np.array([0.5, 0.25, 0.75]) * len(fronts)).astype(int) - 1
+    return Curve(x, *np.sort(reached, axis=0)[rows])

@@ -19,6 +19,11 @@ _WORDS = {
     "species": "Species",
     "test_score": "Test score",
     "validation_score": "Validation score",
+    "hypervolume": "Hypervolume",
+    "qd_score": "QD score",
+    "estimated_hypervolume": "Estimated hypervolume",
+    "estimated_qd_score": "Estimated QD score",
+    "estimated_coverage": "Estimated coverage",
 }
 
 

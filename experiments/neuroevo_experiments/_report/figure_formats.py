@@ -14,13 +14,16 @@ from markupsafe import Markup
 from matplotlib.axes import Axes
 from matplotlib.transforms import Bbox
 
-from neuroevo import Floats
+from neuroevo import Archive, Floats
 from neuroevo_experiments._files import figure_files, missing_glyphs_allowed
+from neuroevo_experiments._plots.archives import archive_on
 from neuroevo_experiments._plots.curves import curves_on
 from neuroevo_experiments._plots.style import series_of
 
 #: A figure has at most so many panels.
 MAX_PANELS = 20
+# Pointing at a cell shows at most so many further measures.
+_MEASURES = 6
 
 
 class Panel(NamedTuple):
@@ -39,13 +42,15 @@ class Figure:
         files: The content of those files, by their suffixes.
         definitions: The SVG elements that its panels share.
         labels: The labels of its curves.
+        has_cells: Whether its panels are heat maps.
     """
 
     def __init__(self, name: str, title: str, caption: str, ax: Axes) -> None:
         self.name, self.title, self.caption = name, title, caption
         self.files, axes = figure_files(ax, name), ax.figure.axes
         root = ElementTree.fromstring(self.files["svg"])
-        groups = [x for x in root.iter() if x.get("id", "").startswith("axes_")]
+        # A colour bar's axes lie within their panel's.
+        groups = [x for x in root.iterfind("*/*") if x.get("id", "").startswith("axes_")]
         for element in root.iter():
             _adapt(element)
         shared = [x for x in root.iter("defs") if x.find("style") is None]
@@ -55,6 +60,7 @@ class Figure:
         with missing_glyphs_allowed():
             self.panels = list(_panels(axes, groups))
         self.labels = list({label: None for own in axes for label in curves_on(own)})
+        self.has_cells = archive_on(ax) is not None
 
 
 def paged(name: str, title: str, panels: list[str]) -> Iterator[tuple[str, str, list[str]]]:
@@ -103,8 +109,9 @@ def _in_points(ax: Axes, box: Bbox) -> Floats:
 
 
 def _data(ax: Axes, plot: Floats) -> str:
-    """Return a panel's curves and scales as JSON, from which the page's script reads values."""
-    if not (curves := curves_on(ax)):
+    """Return a panel's scales and its curves or cells as JSON, from which the page reads values."""
+    curves, archive = curves_on(ax), archive_on(ax)
+    if not curves and archive is None:
         return ""
     left, top, right, bottom = plot.round(2).tolist()
     content: dict[str, Any] = {
@@ -118,7 +125,23 @@ def _data(ax: Axes, plot: Floats) -> str:
             for label, curve in curves.items()
         },
     }
+    if archive is not None:
+        content["archive"] = _cells(archive)
     return json.dumps(content, separators=(",", ":")).replace("<", r"\u003c")
+
+
+def _cells(archive: Archive) -> dict[str, Any]:
+    """Describe the cells, with each member's loss and those of its measures that have no axis."""
+    grid, measures = archive.grid, archive.measures
+    others = [x for x in measures if x not in ("loss", *grid.names) and len(set(measures[x])) > 1]
+    return {
+        "shape": grid.shape,
+        "centroids": None if grid.centroids is None else [_rounded(x, 5) for x in grid.centroids],
+        "cells": archive.cells.tolist(),
+        "values": [
+            (x, _rounded(measures[x].astype(float), 4)) for x in ["loss", *others[:_MEASURES]]
+        ],
+    }
 
 
 def _axis(name: str, limits: tuple[float, float], scale: str, ends: tuple[float, float]) -> object:

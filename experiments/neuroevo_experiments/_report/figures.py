@@ -56,10 +56,11 @@ def outcome_figures(results: Findings) -> Iterator[Figure]:
     yield Figure("run-time", "Each run's time", caption, axes[0])
 
     firsts = results.finished[["task", "strategy", "seed"]].drop_duplicates(["task", "strategy"])
-    if keys := [x for x in firsts.itertuples(False, None) if len(results.fronts[x])][:MAX_PANELS]:
+    fronts = {key: results.records[key].front for key in firsts.itertuples(False, None)}
+    if keys := [key for key, rows in fronts.items() if len(rows)][:MAX_PANELS]:
         axes = panels([f"{task}, {label}" for task, label, _ in keys])
         for ax, key in zip(axes, keys, strict=True):
-            plot_front(results.fronts[key], ax)
+            plot_front(fronts[key], ax)
         caption = "The best network of each size, from the first seed."
         yield Figure("front", "Size against error", caption, axes[0])
 

@@ -8,6 +8,7 @@ import pandas as pd
 
 from neuroevo_experiments._report.table_formats import Table
 from neuroevo_experiments._results.findings import Findings
+from neuroevo_experiments._results.kept import metrics_given
 from neuroevo_experiments._results.plan import Plan, TaskPlan, TuningPlan
 from neuroevo_experiments._statistics.contest import COSTS, PENALTY, Contest, metric_of
 from neuroevo_experiments._statistics.leaders import ALPHA, NORMALISED, Across
@@ -122,6 +123,9 @@ def measure_tables(results: Findings) -> Iterator[Table]:
         "Mean ± standard deviation for the networks that the runs returned. A run that failed or "
         "has no finite value is left out here, and the cell then counts the runs that remain."
     )
+    given = {x: None for task in results.plan.tasks.values() for x in metrics_given(task.settings)}
+    if given:
+        caption += f" A run's whole front or archive gives its {listed(list(given), 5)}."
     frame = cells.agg(cell).rename_axis(["Task", "Strategy"]).reset_index(allow_duplicates=True)
     means = cells.agg(lambda values: values[np.isfinite(values)].mean()).reset_index()
     yield Table("measures", "Measures", caption, frame, 2, data=means)

@@ -35,9 +35,8 @@
     : Math.abs(value) >= 1000 ? Math.round(value).toLocaleString("en") : String(+value.toPrecision(4));
 
   class Panel {
-    constructor(script) {
-      this.data = JSON.parse(script.textContent);
-      this.svg = script.previousElementSibling;
+    constructor(svg, data) {
+      [this.svg, this.data] = [svg, data];
       [this.x, this.y] = [scale(this.data.x), scale(this.data.y)];
       [this.bands, this.cursor] = [shape("g", { class: "bands" }), shape("g", { class: "cursor" })];
       this.svg.append(this.bands, this.cursor);
@@ -127,11 +126,66 @@
       this.bands.replaceChildren(...keys.map((key) => {
         const [xs, medians, lows, highs] = this.data.curves[key];
         // A quartile that is not finite leaves the band open at that side.
-        const known = [...xs.keys()].filter((k) => medians[k] !== null);
-        const edge = (ys, open) => known.map((k) => `${this.x.place(xs[k])},${this.y.place(ys[k] ?? open)}`);
+        const { steps } = this.data;
+        const known = [...xs.keys()].filter((k) => (steps ? lows : medians)[k] !== null);
+        const ends = (k) => steps ? [xs[k], xs[k + 1] ?? xs[k]] : [xs[k]];
+        const edge = (ys, open) => known.flatMap((k) => ends(k).map((x) => `${this.x.place(x)},${this.y.place(ys[k] ?? open)}`));
         const points = [...edge(lows, -Infinity), ...edge(highs, Infinity).reverse()].join(" ");
         return shape("polygon", { points, fill: looks.get(key).colour, opacity: 0.18 });
       }));
+    }
+  }
+
+  // A heat map, which reads off the cell under the pointer.
+  class Cells extends Panel {
+    click(event) {
+      this.point(event);
+    }
+
+    key(event) {
+      const step = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, 1], ArrowDown: [0, -1] }[event.key];
+      if (!step) return;
+      event.preventDefault();
+      const { shape: sides, centroids } = this.data.archive;
+      ["x", "y"].forEach((axis, k) => {
+        const [first, last] = this.data[axis].ends;
+        const count = centroids ? 50 : sides[k] ?? 1;
+        const place = Math.floor((this.at[axis] - first) / (last - first) * count) + step[k];
+        this.at[axis] = first + (Math.min(Math.max(place, 0), count - 1) + 0.5) / count * (last - first);
+      });
+      this.show();
+    }
+
+    // The cell's number, and its low and high end along each axis. A centroid has only one.
+    cell(axes, shares) {
+      const { shape: sides, centroids } = this.data.archive;
+      const value = (k, share) => axes[k].limits[0] + share * (axes[k].limits[1] - axes[k].limits[0]);
+      if (centroids) {
+        const gaps = centroids.map((point) => Math.hypot(...point.map((x, k) => (x - value(k, shares[k])) / (value(k, 1) - value(k, 0)))));
+        const nearest = gaps.reduce((best, gap, k) => gap < gaps[best] ? k : best, 0);
+        return [nearest, centroids[nearest].map((x) => [x])];
+      }
+      const places = sides.map((count, k) => Math.min(Math.floor(shares[k] * count), count - 1));
+      const number = places.reduce((sum, place, k) => sum * sides[k] + place, 0);
+      return [number, places.map((place, k) => [value(k, place / sides[k]), value(k, (place + 1) / sides[k])])];
+    }
+
+    show() {
+      const axes = [this.data.x, this.data.y];
+      const shares = [this.at.x, this.at.y].map((at, k) => (at - axes[k].ends[0]) / (axes[k].ends[1] - axes[k].ends[0]));
+      if (shares.some((share) => share < 0 || share > 1)) return this.leave();
+      const [number, ends] = this.cell(axes, shares);
+      const { cells, values, centroids } = this.data.archive;
+      const member = cells.indexOf(number);
+      const place = ends.map((own, k) => `${axes[k].name} ${centroids ? "near " : ""}${own.map((x) => written(+x.toFixed(12))).join(" to ")}`);
+      readout.replaceChildren(place.join(", "));
+      for (const text of member < 0 ? ["empty"] : values.map(([name, column]) => `${name}: ${written(column[member])}`)) {
+        readout.appendChild(document.createElement("div")).textContent = text;
+      }
+      const [[left, right = left], [bottom, top = bottom]] = [ends[0].map(this.x.place), (ends[1] ?? [0, 1]).map(this.y.place)];
+      const d = `M${left - 1} ${top - 1}H${right + 1}V${bottom + 1}H${left - 1}Z`;
+      this.cursor.replaceChildren(shape("path", { d, fill: "none", stroke: "#D55E00", "stroke-width": 1 }));
+      this.placeReadout(left);
     }
   }
 
@@ -208,7 +262,10 @@
     }
   }
 
-  const panels = all(".panel script").map((script) => new Panel(script));
+  const panels = all(".panel script").map((script) => {
+    const data = JSON.parse(script.textContent);
+    return new (data.archive ? Cells : Panel)(script.previousElementSibling, data);
+  });
   const downloads = all("figure").map((figure) => new Download(figure));
   for (const item of all(".legend li")) {
     item.querySelector("button").addEventListener("click", () => toggle(singled, item.dataset.key));
