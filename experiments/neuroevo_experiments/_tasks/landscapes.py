@@ -3,6 +3,7 @@
 They read a network only as a vector of genes, which are the weights of `Network([genes, 1])`.
 """
 
+import functools
 from abc import abstractmethod
 from collections.abc import Callable
 from typing import Any
@@ -11,6 +12,7 @@ import numpy as np
 
 from neuroevo import Floats, Indices, InputError, Network, Problem, Scores, checks
 from neuroevo.storage import stored
+from neuroevo_experiments._tasks.setting import Setting
 
 
 class Landscape(Problem):
@@ -153,3 +155,21 @@ class DTLZ2(_Objectives):
         radius, (up, around) = 1 + np.square(x[:, 2:] - 0.5).sum(axis=1), x[:, :2].T * (np.pi / 2)
         level = radius * np.cos(up)
         return [level * np.cos(around), level * np.sin(around), radius * np.sin(up)]
+
+
+_LANDSCAPES: dict[str, Callable[[], Landscape]] = {"sphere": Sphere, "arm": Arm, "dtlz2": DTLZ2}
+_LANDSCAPES |= {f"zdt{number}": functools.partial(ZDT, number) for number in range(1, 5)}
+
+
+def landscape(seed: int = 0, name: str = "sphere") -> Setting:
+    """Make a task of a standard test function, whose genes are the weights of one unit.
+
+    "sphere" and "arm" have 100 genes and the measures "x" and "y", for an archive. "zdt1" to "zdt4"
+    have the objectives "f1" and "f2", and "dtlz2" has "f3" too. Their genes lie from 0 to 1, except
+    that the last nine of the ten of "zdt4" lie from -5 to 5.
+
+    >>> landscape(name="zdt1").network.n_weights
+    30
+    """
+    problem = _LANDSCAPES[checks.choice("landscape", name, _LANDSCAPES)]()
+    return Setting(problem.network(seed), problem)

@@ -1,16 +1,28 @@
 """Gymnasium's Pendulum-v1 as a trade-off between swinging up well and using little torque."""
 
+import functools
 import math
+from collections.abc import Sequence
 from typing import Self
 
 from numpy.random import Generator
 
-from neuroevo import Simulation, checks
+from neuroevo import Network, Simulation, checks
 from neuroevo.storage import stored
+from neuroevo_experiments._tasks.setting import Setting
 
 _STEPS = 200
 # The cosine, the sine and the speed of the angle, the angle itself, and the mean torque so far.
 _State = tuple[float, ...]
+
+
+def thrifty_pendulum(seed: int = 0, hidden: Sequence[int] = (8,), episodes: int = 8) -> Setting:
+    """Make a task of Pendulum-v1 whose loss leaves the torque out, and measures it as "torque".
+
+    The loss is an episode's sum of angle² + 0.1 speed², and "torque" is the mean size of the
+    torque, from 0 to 2. An evaluation plays so many `episodes`, from fresh starts.
+    """
+    return Setting(Network([3, *hidden, 1]), _made_once(episodes))
 
 
 def pendulum_torque(episodes: int = 8, fixed_starts: bool = False, n_jobs: int = 1) -> Simulation:
@@ -37,6 +49,9 @@ def pendulum_torque(episodes: int = 8, fixed_starts: bool = False, n_jobs: int =
     )
     problem.noisy = not fixed_starts
     return problem
+
+
+_made_once = functools.cache(pendulum_torque)  # Each simulation is compiled anew.
 
 
 @stored("FixedStarts")
