@@ -91,8 +91,10 @@ KEEP_optimizers = summary.csv figures/critical-difference.png
 KEEP_control = summary.csv figures/convergence.png
 KEEP_poles = tables/table-*.md figures/network-*.png
 KEEP_structure = summary.csv
+KEEP_diversity = summary.csv tables/paired-tests.md figures/history-qd_score.png figures/archives_1.png
+KEEP_tradeoffs = summary.csv tables/paired-tests.md figures/attainment.png
 
-results: $(addprefix results-,gilt-paper enzo-paper enzo-sizes optimizers control poles structure)
+results: $(addprefix results-,gilt-paper enzo-paper enzo-sizes optimizers control poles structure diversity tradeoffs)
 
 results-%: .venv-control/installed
 	.venv-control/bin/neuroevo study $* --out out/$* --jobs -1

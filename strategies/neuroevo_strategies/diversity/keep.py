@@ -136,14 +136,17 @@ class Keep(Watcher):
         super().__init__(self.strategy, empty, empty.names)
 
     def step(self, state: Watch, run: Run) -> Mapping[str, float]:
-        row, seen, sample = self.watched_step(state, run)
+        try:
+            row, seen, sample = self.watched_step(state, run)
+        finally:  # The budget may end within a step, which for ENZO trains many networks.
+            self._take_trained(state, run)
         own, kept = state.inner.extras.get(self.keeps, ()), state.kept
         is_alike = type(own) is type(self._empty) and {*own.names} == {*self._names}
         if is_alike and (run.problem.noisy or isinstance(own, Front)):
             shown = state.extras[self.keeps].without(slice(None)).added(own)
         else:
             if not run.problem.noisy:
-                kept = kept.with_exact(seen.added(() if isinstance(own, Members) else own))
+                kept = kept.with_exact(seen)
             elif sample is not None:
                 rows, old = kept.doubted(len(seen), run.rng)
                 if len(old):
@@ -156,3 +159,12 @@ class Keep(Watcher):
             state.kept, shown = kept, kept.shown
         state.extras[self.keeps] = shown
         return row
+
+    def _take_trained(self, state: Watch, run: Run) -> None:
+        """Take the networks that gradients have trained. No watcher sees those being scored."""
+        own = state.inner.extras.get("front", ())
+        if run.problem.noisy or isinstance(own, Members) or {*self._names} - {"loss", "links"}:
+            return
+        best = () if state.estimated else Members([state.network], [state.loss])
+        state.kept = state.kept.with_exact(Members.of([*own, *best]))
+        state.extras[self.keeps] = state.kept.shown
