@@ -89,7 +89,7 @@ class Progress:
         if run.journal.needs_every_loss:
             extra = {**extra, **statistics_of(self.state)}
         if self.state.extras:
-            extra = {**extra, **self.summaries("estimated_" * run.problem.noisy)}
+            extra = {**extra, **self._summary_columns()}
         if run.journal.measured or self.measures:
             extra = {**extra, **self._measure_columns(loss, extra)}
         if extra or len(columns) > len(OWN_COLUMNS):
@@ -102,10 +102,17 @@ class Progress:
                 if len(column) == before:
                     column.append(math.nan)
 
-    def summaries(self, prefix: str = "") -> dict[str, float]:
-        """Return the history's columns for any front and archive."""
+    def summaries(self) -> dict[str, float]:
+        """Return the numbers by which the history follows any front and archive."""
         kept = members_among(self.state.extras).values()
-        return {prefix + name: x for members in kept for name, x in members.summary().items()}
+        return {name: x for members in kept for name, x in members.summary().items()}
+
+    def _summary_columns(self) -> dict[str, float]:
+        """On a noisy problem, the numbers hold luck until the end, and go under other names."""
+        columns = self.summaries()
+        if not self.run.problem.noisy:
+            return columns
+        return dict.fromkeys(columns, math.nan) | {f"estimated_{k}": x for k, x in columns.items()}
 
     def amend(self, values: Mapping[str, float]) -> None:
         """Put values in the last row. The lists are new, since earlier results share the old."""

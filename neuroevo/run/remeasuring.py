@@ -16,7 +16,7 @@ from neuroevo.run.state import members_among
 
 # The members get this part of a run's evaluations, within these numbers of samples for each. They
 # never get more than half.
-_SHARE, _FEWEST, _MOST = 0.2, 4, 100
+_SHARE, _FEWEST, _MOST = 0.25, 4, 100
 
 
 def keep_back(so_far: Progress) -> None:

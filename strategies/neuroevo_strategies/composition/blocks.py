@@ -72,9 +72,12 @@ class Blockwise(Strategy[Turns]):
         if isinstance(built, Watcher):
             outer, inner = type(built).__name__, type(self).__name__
             raise InputError(f"{outer} goes around {inner}, as in {outer}({inner}(...), ...).")
-        if not isinstance(built, Optimizer | Collector) or getattr(
-            built, "changes_topology", False
-        ):
+        if isinstance(built, Collector) and built.changes_topology:
+            raise InputError(
+                f"{type(self).__name__} needs fixed blocks of genes, but NEAT's variation changes "
+                f"the links. Run {built!r} on its own, or give it variation='weights'."
+            )
+        if not isinstance(built, Optimizer | Collector):
             raise InputError(
                 f"{type(self).__name__} needs an optimizer, with ask and tell, but {built!r} is a "
                 "strategy for a whole network. Run that on its own."

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 from numpy.random import Generator
 from numpy.typing import ArrayLike
 
@@ -42,6 +43,7 @@ class Watch(State[Evolvable]):
 
     inner: State[Any]
     kept: Upkeep
+    generation: int = 0
 
 
 class Watcher(Strategy[Watch]):
@@ -77,10 +79,14 @@ class Watcher(Strategy[Watch]):
 
         def watch(candidates: Sequence[Any], scores: Scores, sample: Problem) -> None:
             nonlocal seen, last
-            new = slice(len(scores.losses) - scores.again * run.problem.noisy)
-            seen, last = seen.added(members_of(candidates[new], scores, new)), sample
+            count = len(scores.losses)
+            is_new = np.arange(count) < count - scores.again
+            if not run.problem.noisy:  # An optimizer's centre comes among the old ones.
+                is_new |= scores.losses < inner.loss
+            seen, last = seen.added(members_of(candidates[:count], scores)[is_new]), sample
 
         inner.ranking_memory, kept = state.ranking_memory, state.extras[self.keeps]
+        state.generation += 1
         run.watchers.append(watch)
         try:
             return self._inner.step(inner, run) or {}, seen, last

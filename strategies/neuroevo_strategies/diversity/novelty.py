@@ -25,6 +25,7 @@ from neuroevo.storage import stored
 from neuroevo_strategies.diversity.keep import Watch, Watcher
 
 _MEMORY = "Novelty.archive"
+_ENTRANTS = 10
 
 
 def novelty(
@@ -37,7 +38,6 @@ def novelty(
 ) -> Floats:
     """Rank by the mean distance to the nearest behaviours in the generation and the archive."""
     import moocore
-    from scipy.spatial import KDTree
 
     absent = np.full(len(scores.losses), np.nan)
     points = np.column_stack([scores.measures.get(name, absent) for name in behaviour])
@@ -46,8 +46,7 @@ def novelty(
     others = _scaled(np.concatenate([points[rows], archive.values(behaviour)]))
     if len(others) < 2:
         return np.where(np.isfinite(points).all(axis=1), 0.0, np.nan)
-    nearest = np.arange(2, 2 + min(neighbours, len(others) - 1))  # The first is the point itself.
-    distances, near = KDTree(others).query(others[: len(rows)], nearest)
+    distances, near = _nearest(others, np.arange(len(rows)), neighbours)
     ranks[rows] = crowding = -distances.mean(axis=1)
     if local_competition and len(rows):
         losses = np.concatenate([scores.losses[rows], archive.losses])
@@ -57,6 +56,15 @@ def novelty(
     return ranks
 
 
+def _nearest(points: Floats, rows: Indices, count: int) -> tuple[Floats, Indices]:
+    """Return the distances from some points to their nearest others, and those others' rows."""
+    from scipy.spatial import KDTree
+
+    places = np.arange(1, 2 + min(count, len(points) - 1))
+    distances, near = KDTree(points, balanced_tree=False).query(points[rows], places)
+    return distances[:, 1:], near[:, 1:]  # The first is the point itself.
+
+
 def _scaled(points: Floats) -> Floats:
     ranges = np.ptp(points / 2, axis=0) if len(points) else 1
     return np.asarray(points / 2 / np.where(ranges, ranges, 1))
@@ -64,15 +72,13 @@ def _scaled(points: Floats) -> Floats:
 
 def _farthest_apart(members: Members, behaviour: Sequence[str], size: int) -> Indices:
     """Return the rows that stay if the worse of the nearest pair is dropped, again and again."""
-    from scipy.spatial import KDTree
-
     rows = members.losses.argsort(kind="stable")
     points = members.values(behaviour)[rows]
     firsts = np.sort(np.unique(points, axis=0, return_index=True)[1])
     rows, points = rows[firsts], _scaled(points[firsts])
     while (excess := len(rows) - size) > 0:
-        distances, near = KDTree(points).query(points, 2)
-        worse = near.max(axis=1)[distances[:, 1].argsort(kind="stable")[:excess]]
+        distances, near = _nearest(points, own := np.arange(len(rows)), 1)
+        worse = np.maximum(own, near[:, 0])[distances[:, 0].argsort(kind="stable")[:excess]]
         rows, points = np.delete(rows, worse), np.delete(points, worse, axis=0)
     return rows
 
@@ -92,6 +98,9 @@ class Novelty(Watcher):
         neighbours: A network's novelty is its mean distance to this many nearest behaviours.
         size: The most members of the archive. Of two that are close, the lower loss stays.
         local_competition: Whether beating the neighbours' losses is a second objective.
+        restart: After this many generations, the strategy starts again at a member of the archive
+            that has few neighbours. With None it never does, as in the paper, and a population
+            that has lost its variety may then stay in one region for good.
 
     >>> Novelty("neat", behaviour=["x", "y"])
     Novelty(strategy=NEAT(), behaviour=('x', 'y'))
@@ -107,7 +116,9 @@ class Novelty(Watcher):
         neighbours: int = 15,
         size: int = 500,
         local_competition: bool = False,
+        restart: int | None = 30,
     ) -> None:
+        self.restart = None if restart is None else checks.integer("restart", restart, at_least=1)
         self.strategy = make_strategy(strategy)
         self.behaviour = checks.names("behaviour", behaviour, at_least=1)
         self.neighbours = checks.integer("neighbours", neighbours, at_least=1)
@@ -124,12 +135,28 @@ class Novelty(Watcher):
         super().__init__(as_strategy(ranked), Members(), self.behaviour)
 
     def step(self, state: Watch, run: Run) -> Mapping[str, float]:
-        state.ranking_memory[_MEMORY] = archive = state.extras[self.keeps]
-        row, seen, _ = self.watched_step(state, run)
-        archive = archive.added(
-            seen[np.isfinite(seen.values(("loss", *self.behaviour))).all(axis=1)]
-        )
+        archive, best = state.extras[self.keeps], (state.network, state.loss)
+        if self.restart and state.generation and not state.generation % self.restart and archive:
+            self._start_again(state, archive, run)
+        state.ranking_memory[_MEMORY] = archive
+        try:
+            row, seen, _ = self.watched_step(state, run)
+        finally:
+            if best[1] <= state.loss and not run.problem.noisy:  # A restart forgets the best.
+                state.network, state.loss = best
+        is_sound = np.isfinite(seen.values(("loss", *self.behaviour))).all(axis=1)
+        archive = archive.added(seen[is_sound])
         if len(archive) > self.size:
             archive = archive[_farthest_apart(archive, self.behaviour, self.size * 3 // 4)]
         state.extras[self.keeps] = archive
         return row
+
+    def _start_again(self, state: Watch, archive: Members, run: Run) -> None:
+        """Start the strategy at the most novel of some random members."""
+        points = _scaled(archive.values(self.behaviour))
+        entrants = run.rng.integers(len(archive), size=_ENTRANTS)
+        chosen = entrants[_nearest(points, entrants, self.neighbours)[0].sum(axis=1).argmax()]
+        old, state.inner = state.inner, self._inner.start(archive[chosen].network, run)
+        # Blocks go on taking their turns, and NEAT goes on with its census.
+        for name in vars(old).keys() & {"generation", "order", "founded", "extras"}:
+            setattr(state.inner, name, getattr(old, name))

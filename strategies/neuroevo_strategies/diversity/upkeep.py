@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.random import Generator
 
-from neuroevo import Indices, Members, Scores
+from neuroevo import Archive, Indices, Members, Scores
 from neuroevo.storage import stored
 
 # A newcomer takes a place once the mean of this many samples has earned it.
@@ -55,8 +55,11 @@ class Upkeep:
 
     @property
     def shown(self) -> Any:
-        """The front or the archive, which in the first generations has only newcomers."""
-        return self.proven if len(self.proven) else self.proven.added(self.waiting)
+        """The front or the archive, with the newcomers that push nobody out."""
+        proven, waiting = self.proven, self.waiting
+        if len(waiting) and isinstance(proven, Archive):
+            return proven.added(waiting[~np.isin(proven.cells_of(waiting), proven.cells)])
+        return proven if len(proven) else proven.added(waiting)
 
     def doubted(self, newcomers: int, rng: Generator) -> tuple[Indices, Members]:
         """Return the rows of `proven` to score again, and those members with the waiting ones."""
