@@ -117,6 +117,10 @@ class Members(Sequence[Scored]):
             table[:, k] = self.measures[name]
         return table
 
+    def holding(self, network: Any) -> Indices:
+        """Return the indices of the members that have this network."""
+        return np.flatnonzero([_are_equal(x, network) for x in self.networks])
+
     def added(self, new: Iterable[Scored]) -> Self:
         """Return a copy with the new members too. A front or an archive keeps only the best."""
         more = Members.of(new)
@@ -188,10 +192,7 @@ class Members(Sequence[Scored]):
         ours, theirs = ([_column(x, name) for name in names] for x in (self, other))
         if not np.array_equal(ours, theirs, equal_nan=True):
             return False
-        pairs = zip(self.networks, other.networks, strict=True)
-        return all(
-            a == b if a.has_link_list() else (a.weights == b.weights).all() for a, b in pairs
-        )
+        return all(map(_are_equal, self.networks, other.networks))
 
     def __getstate__(self) -> dict[str, Any]:
         networks = self.networks
@@ -209,6 +210,13 @@ class Members(Sequence[Scored]):
 
 
 _NONE = Members()
+
+
+def _are_equal(one: Any, other: Any) -> bool:
+    """Say whether two networks of a run are equal, also if their kind has no `==` of its own."""
+    if one.has_link_list():
+        return bool(one == other)
+    return type(one) is type(other) and np.array_equal(one.weights, other.weights)
 
 
 def _column(members: Members, name: str) -> Any:

@@ -19,7 +19,7 @@ from neuroevo.run.progress import Progress
 from neuroevo.run.remeasuring import keep_back, remeasure
 from neuroevo.run.result import Result, Status
 from neuroevo.run.run import Run
-from neuroevo.run.state import State
+from neuroevo.run.state import State, members_among
 from neuroevo.run.strategy import Strategy
 from neuroevo.run.verification import check_repeats, verify_end
 
@@ -192,9 +192,18 @@ def _conclude(so_far: Progress, limits: Limits, confirmed: float | None) -> None
         so_far.measures = so_far.replay.measures(so_far.state.network)  # Gradients report none.
     verify_end(so_far)
     so_far.amend(so_far.summaries())
+    _remark_on_empty(so_far)
     so_far.remark(run.problem.audit_result(so_far.state.network))
     so_far.remark(_on_failures(run))
     so_far.settle_status(limits)
+
+
+def _remark_on_empty(so_far: Progress) -> None:
+    for name, members in members_among(so_far.state.extras).items():
+        is_said = f"{name} is empty" in so_far.state.message
+        if not (len(members) or is_said) and so_far.loss < np.inf:
+            within = " within the limits" if members.settings().get("limits") else ""
+            so_far.remark(f"The {name} is empty, since no network had finite measures{within}.")
 
 
 def _on_failures(run: Run) -> str:

@@ -12,7 +12,7 @@ import numpy as np
 from neuroevo.members.members import Members
 from neuroevo.run.progress import Progress
 from neuroevo.run.run import Run
-from neuroevo.run.state import members_among
+from neuroevo.run.state import State, members_among
 
 # The members get this part of a run's evaluations, within these numbers of samples for each. They
 # never get more than half.
@@ -39,32 +39,43 @@ def _planned(so_far: Progress, total: int) -> int:
 
 
 def remeasure(so_far: Progress, may_choose: bool) -> None:
-    """Replace each front and archive. With `may_choose`, the best member becomes the network."""
+    """Replace each front and archive. With `may_choose`, the state's `best_of` applies."""
     run, state = so_far.run, so_far.state
     run.reserved -= so_far.kept_back
     planned = _planned(so_far, int(run.evaluations / (1 - _SHARE)))
     if run.problem.final_is_exact:
         planned = run.evaluations
     spare = run.remaining if so_far.status == "budget" else min(planned, run.remaining)
-    kept, best = members_among(state.extras), np.inf
+    kept, held = members_among(state.extras), state.network
     left = sum(len(x) + 1 for x in kept.values())
     for name, old in kept.items():
         share, left = spare * (len(old) + 1) // left, left - len(old) - 1
-        candidates = old[:].added(Members([state.network], [0.0]))
-        if share < len(candidates):
+        candidates = old[:].added(Members([held], [0.0]))
+        if is_short := share < len(candidates):
             candidates = candidates[np.linspace(len(old), 0, share).astype(np.intp)]
-            so_far.state.message += (
-                f" The budget could measure only {share:,} of the {len(old) + 1:,} candidates for "
-                f"the {name} afresh, and the others were left out."
-            )
         before, new = run.evaluations, old.without(slice(None))
         if len(candidates):
             passes = 1 if run.problem.final_is_exact else min(share // len(candidates), 2 * _MOST)
-            new = new.added(_means(candidates.networks, passes, run))
+            means = _means(candidates.networks, passes, run).without(candidates.holding(held)[1:])
+            new = new.added(means[np.isfinite(means.losses)])
         state.extras, spare = {**state.extras, name: new}, spare - (run.evaluations - before)
-        if may_choose and len(new) and new.losses.min() < best:
-            state.network, best = new[int(new.losses.argmin())]
-            state.estimated = True
+        if may_choose and name == state.best_of:
+            _choose(state, old, new)
+        if is_short:
+            state.message = (
+                f"{state.message} The budget could measure only {share:,} of the {len(old) + 1:,} "
+                f"candidates for the {name} afresh, and the others were left out."
+            ).strip()
+
+
+def _choose(state: State[Any], old: Members, new: Members) -> None:
+    """Make the best member the network. The fresh means also decide whether limits were met."""
+    if len(new):
+        state.network, state.estimated = new[int(new.losses.argmin())].network, True
+    if len(new) and not len(old):
+        state.missed_bound, state.message = False, ""
+    elif len(old) and not len(new):
+        state.missed_bound = bool(new.settings().get("limits"))
 
 
 def _means(networks: Sequence[Any], passes: int, run: Run) -> Members:

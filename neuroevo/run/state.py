@@ -76,6 +76,8 @@ class State(Generic[N]):
             attribute of the `Result`. Replace a value in each step, and do not change it in place.
             The history follows those that are `Members`, and on a noisy problem the run ends by
             measuring them afresh.
+        best_of: The name of the entry of `extras` whose best member is `network`, if any. Once the
+            members are measured afresh, the network is chosen among them again.
         front, curve, census: Short forms for the entries of `extras` that `Result` describes.
         ranking_memory: The dict in which a ranking keeps what it needs. See `ranked`.
         cache: For what can be made again, such as a scorer. A checkpoint leaves it out.
@@ -92,6 +94,7 @@ class State(Generic[N]):
     losses: Floats | Sequence[float] = field(default=(), repr=False, compare=False)
     stopped_early: bool = False
     extras: dict[str, Any] = field(default_factory=dict, repr=False, compare=False)
+    best_of: str = ""
     front: _Extra = _Extra(())
     curve: _Extra = _Extra(())
     census: _Extra = _Extra(None)
@@ -118,7 +121,7 @@ class State(Generic[N]):
 
 _OUTCOME = (
     *("network", "loss", "estimated", "fresh_loss", "message", "missed_bound"),
-    *("population", "losses", "stopped_early"),
+    *("population", "losses", "stopped_early", "best_of"),
 )
 
 

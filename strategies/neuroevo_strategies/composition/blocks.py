@@ -41,6 +41,9 @@ class Turns(State[Evolvable]):
         shared: The one state of a strategy that keeps a front or an archive, or None.
     """
 
+    #: When `Novelty` starts the strategy again, the blocks go on taking their turns.
+    outlives_restart = ("generation", "order")
+
     searches: list[Any]
     order: Indices
     seen: Indices

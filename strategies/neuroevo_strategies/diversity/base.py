@@ -77,7 +77,9 @@ class Collector(Strategy[Collection]):
         check_room(empty, network, run)
         (block,) = blocks_of(network, whole)
         state = Collection(network=network, like=network, block=block, kept=Upkeep(empty))
-        state.extras = {self.keeps: empty}
+        state.extras, state.best_of = {self.keeps: empty}, self.keeps
+        if run.evaluations or (run.parent and run.parent.evaluations):
+            state.earlier = (network,)  # It took work to find, as by an earlier stage of a chain.
         return state
 
     def adopt(self, state: Collection, networks: Sequence[Evolvable], run: Run) -> None:
@@ -124,10 +126,13 @@ class Collector(Strategy[Collection]):
             if (new.losses < np.inf).any() or state.loss < np.inf:
                 state.message = f"The {self.keeps} is empty, since no network had finite measures."
         best = int(among.losses.argmin())
-        if run.problem.noisy and among.losses[best] < np.inf:
-            state.network = among[best].network
-        elif among.losses[best] < state.loss or (len(shown) and among.losses[best] > state.loss):
+        loss = among.losses[best]
+        if run.problem.noisy:
+            state.network = among[best].network if loss < np.inf else state.network
+        elif loss < state.loss or (len(shown) and loss > state.loss):
             state.network, state.loss = among[best]
+        elif len(shown) and not len(among[best : best + 1].holding(state.network)):
+            state.network = among[best].network  # Another of the same loss may have left.
 
     def gene_rows(self, state: Collection, genes: Any) -> GeneRows:
         """Return the networks that have these values for all live genes, (networks, genes)."""
@@ -143,16 +148,16 @@ class Collector(Strategy[Collection]):
         """Return the optimizer, as a template, whose bounds the members keep."""
 
 
-def check_room(empty: Any, network: Evolvable, run: Run) -> None:
-    """Refuse an archive whose members would not fit in memory."""
-    members = min(empty.grid.n_cells, run.budget or np.inf) if hasattr(empty, "grid") else 0
+def check_room(empty: Any, network: Evolvable, run: Run, size: int = 0) -> None:
+    """Refuse an archive whose members would not fit in memory. Without a grid, it has `size`."""
+    members = min(empty.grid.n_cells if hasattr(empty, "grid") else size, run.budget or np.inf)
     # A shelf has room for half as many again, and the old one lives while the new one is filled.
     needed = 3 * members * network.weights.nbytes
     if needed > _MAX_BYTES:
         raise InputError(
             f"An archive of {members:,} networks with {network.n_genes:,} genes each would take "
-            f"{needed / 1e9:,.1f} GB; the limit is {_MAX_BYTES / 1e9:g} GB. Use fewer cells or a "
-            "smaller network."
+            f"{needed / 1e9:,.1f} GB; the limit is {_MAX_BYTES / 1e9:g} GB. Use a smaller archive "
+            "or a smaller network."
         )
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -105,7 +106,7 @@ class CMAMAE(Collector):
         learning_rate: float = 0.03,
         patience: int = 5,
     ) -> None:
-        self.grid, self.centroids, self.worst_loss = grid, centroids, worst_loss
+        self.grid, self.centroids, self.worst_loss = copy.deepcopy((grid, centroids, worst_loss))
         self.empty()
         self.emitters = checks.integer("emitters", emitters, at_least=1, at_most=10_000)
         given = {"population": population, "sigma": sigma, "bounds": bounds}

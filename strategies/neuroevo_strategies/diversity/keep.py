@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -50,6 +51,7 @@ class Watcher(Strategy[Watch]):
     """The base of the strategies that run another, and keep some of the networks that it scores."""
 
     keeps: str
+    size: int
 
     def __init__(self, strategy: Strategy[Any], empty: Any, names: Sequence[str]) -> None:
         self._inner, self._empty, self._names = strategy, empty, names
@@ -64,7 +66,7 @@ class Watcher(Strategy[Watch]):
 
     def start(self, network: Evolvable, run: Run) -> Watch:
         run.require_measures(self._names)
-        check_room(self._empty, network, run)
+        check_room(self._empty, network, run, self.size)
         inner = self._inner.start(network, run)
         state = Watch(network=inner.network, inner=inner, kept=Upkeep(self._empty))
         state.extras = {**inner.extras, self.keeps: self._empty}
@@ -127,8 +129,10 @@ class Keep(Watcher):
         worst_loss: float | None = None,
     ) -> None:
         self.strategy, self.size = as_strategy(strategy), checks.integer("size", size, at_least=2)
-        self.objectives, self.limits, self.reference = objectives, limits, reference
-        self.grid, self.centroids, self.worst_loss = grid, centroids, worst_loss
+        self.objectives, self.limits, self.reference = copy.deepcopy(
+            (objectives, limits, reference)
+        )
+        self.grid, self.centroids, self.worst_loss = copy.deepcopy((grid, centroids, worst_loss))
         for_front = any(x is not None for x in (objectives, limits, reference))
         if for_front == any(x is not None for x in (grid, centroids, worst_loss)):
             raise InputError(
@@ -159,12 +163,17 @@ class Keep(Watcher):
                     scores = run.score(old.networks, again=len(old), sample=sample)
                     old = averaged(old, members_of(old.networks, scores))
                 kept = kept.with_sampled(seen, rows, old)
-            if isinstance(front := kept.proven, Front) and len(front) > self.size:
-                stay = by_crowding(front.points, self.size, rng=run.rng)
-                kept = Upkeep(self._empty.added(front[stay]), kept.waiting)
-            state.kept, shown = kept, kept.shown
+            state.kept = Upkeep(self._thinned(kept.proven, run), kept.waiting)
+            shown = self._thinned(state.kept.shown, run)
         state.extras[self.keeps] = shown
         return row
+
+    def _thinned(self, kept: Any, run: Run) -> Any:
+        """Cut a front to its size. On a noisy problem, the run's network joins it at the end."""
+        size = self.size - run.problem.noisy
+        if not isinstance(kept, Front) or len(kept) <= size:
+            return kept
+        return self._empty.added(kept[by_crowding(kept.points, size, rng=run.rng)])
 
     def _take_trained(self, state: Watch, run: Run) -> None:
         """Take the networks that gradients have trained. No watcher sees those being scored."""
@@ -172,5 +181,5 @@ class Keep(Watcher):
         if run.problem.noisy or isinstance(own, Members) or {*self._names} - {"loss", "links"}:
             return
         best = () if state.estimated else Members([state.network], [state.loss])
-        state.kept = state.kept.with_exact(Members.of([*own, *best]))
+        state.kept = Upkeep(self._thinned(state.kept.proven.added([*own, *best]), run))
         state.extras[self.keeps] = state.kept.shown

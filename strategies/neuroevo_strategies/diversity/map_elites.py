@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Mapping, Sequence
 
 from numpy.random import Generator
@@ -63,7 +64,7 @@ class MAPElites(Breeder):
         bounds: Bounds | None = None,
         variation: StrategyLike | None = None,
     ) -> None:
-        self.grid, self.centroids, self.worst_loss = grid, centroids, worst_loss
+        self.grid, self.centroids, self.worst_loss = copy.deepcopy((grid, centroids, worst_loss))
         self.line = checks.number("line", line, at_least=0, at_most=1e6)
         self.empty()
         super().__init__(population, sigma, bounds, variation, self.line)

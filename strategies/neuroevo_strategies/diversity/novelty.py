@@ -22,6 +22,7 @@ from neuroevo import (
     make_strategy,
 )
 from neuroevo.storage import stored
+from neuroevo_strategies.diversity.base import Collector
 from neuroevo_strategies.diversity.keep import Watch, Watcher
 
 _MEMORY = "Novelty.archive"
@@ -126,7 +127,8 @@ class Novelty(Watcher):
         self.local_competition = checks.flag("local_competition", local_competition)
         ranked = copy.deepcopy(self.strategy)
         toolbox = ranked if isinstance(ranked, Toolbox) else getattr(ranked, "optimizer", None)
-        if not isinstance(toolbox, Toolbox):
+        has_own_aim = isinstance(ranked, Collector) or isinstance(toolbox, Collector)
+        if has_own_aim or not isinstance(toolbox, Toolbox):
             raise InputError(f"Novelty needs an optimizer or NEAT, not {self.strategy!r}.")
         options = {
             name: getattr(self, name) for name in ("behaviour", "neighbours", "local_competition")
@@ -142,11 +144,13 @@ class Novelty(Watcher):
         try:
             row, seen, _ = self.watched_step(state, run)
         finally:
+            state.best_of = self.keeps
             if best[1] <= state.loss and not run.problem.noisy:  # A restart forgets the best.
                 state.network, state.loss = best
         is_sound = np.isfinite(seen.values(("loss", *self.behaviour))).all(axis=1)
         archive = archive.added(seen[is_sound])
-        if len(archive) > self.size:
+        # On a noisy problem, the run's network joins the archive at the end.
+        if len(archive) > self.size - run.problem.noisy:
             archive = archive[_farthest_apart(archive, self.behaviour, self.size * 3 // 4)]
         state.extras[self.keeps] = archive
         return row
@@ -157,6 +161,5 @@ class Novelty(Watcher):
         entrants = run.rng.integers(len(archive), size=_ENTRANTS)
         chosen = entrants[_nearest(points, entrants, self.neighbours)[0].sum(axis=1).argmax()]
         old, state.inner = state.inner, self._inner.start(archive[chosen].network, run)
-        # Blocks go on taking their turns, and NEAT goes on with its census.
-        for name in vars(old).keys() & {"generation", "order", "founded", "extras"}:
+        for name in getattr(old, "outlives_restart", ()):
             setattr(state.inner, name, getattr(old, name))

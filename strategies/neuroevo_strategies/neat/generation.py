@@ -46,6 +46,9 @@ class Generation(State[Graph]):
         held, rival: On a noisy problem, the genome of `network` and the last generation's best.
     """
 
+    #: When `Novelty` starts NEAT again, the census goes on.
+    outlives_restart = ("generation", "founded", "extras")
+
     expression: Expression
     champions: Genomes
     known: Floats
