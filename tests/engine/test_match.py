@@ -12,6 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kinds import Waves
+from named import named
 from neuroevo import (
     InputError,
     Match,
@@ -232,7 +233,7 @@ def on_losses_alone(name):
         return Chain(Layered(GA(6)), NEAT(population=8), PGPE(6))
     if name in ("enzo", "mbp"):
         return make_strategy(name, trainer="ga")
-    return make_strategy(name, **{"population": 20} if name.startswith("neat") else {})
+    return named(name, **{"population": 20} if name.startswith("neat") else {})
 
 
 @pytest.mark.slow

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from sklearn.datasets import load_wine
 
+from named import KEEPING
 from neuroevo import InputError, Network, evolve, strategy_names
 from neuroevo_experiments import Study, built_in_studies, load_split
 from neuroevo_experiments._cli import main
@@ -66,12 +67,7 @@ def test_splits_are_stratified_and_scaled_by_training_rows_alone():
 
 def test_test_rows_influence_no_strategy(monkeypatch):
     def train():
-        strategies = {name: {"kind": name} for name in strategy_names()}
-        grid = {"grid": {"links": [0, 40, 4]}}
-        strategies["map-elites"] |= {"population": 20, **grid}
-        strategies["cma-mae"] |= {"emitters": 2, **grid}
-        strategies["keep"] |= {"strategy": "ga", **grid}
-        strategies["novelty"] |= {"behaviour": ["loss"]}
+        strategies = {x: {"kind": x, **KEEPING.get(x, {})} for x in strategy_names()}
         task = {"data": "diabetes", "hidden": [2]}
         return Study(seeds=1, budget=160, task=[task], strategy=strategies).run().runs
 

@@ -18,6 +18,7 @@ from torch import nn
 
 import worlds
 import zoo
+from named import KEEPING_ON_WEIGHTS, named
 from neuroevo import (
     Classification,
     Control,
@@ -27,6 +28,7 @@ from neuroevo import (
     Sequences,
     check_run,
     evolve,
+    load,
     make_strategy,
     random_blocks,
     strategy_names,
@@ -37,6 +39,7 @@ from neuroevo_strategies import Cooperative, Layered
 
 OPTIMIZERS = ("pso", "ga", "de", "cma-es", "sep-cma-es", "openai-es", "ars", "pgpe")
 TAKING_MODULES = (*OPTIMIZERS, "layered", "gilt-pso", "gilt-ga", "cooperative", "chain")
+TAKING_MODULES += KEEPING_ON_WEIGHTS
 
 
 def outcome(result):
@@ -57,12 +60,31 @@ def test_a_strategy_keeps_the_rules_on_a_module_or_refuses_it_before_any_work(na
         with pytest.raises(InputError, match=r"not TorchNetwork\. Use an optimizer"):
             check_run(name, network, problem, 400)
         return
-    strategy = make_strategy(name, stages=["gilt-pso", "ga"]) if name == "chain" else name
+    strategy = make_strategy(name, stages=["gilt-pso", "ga"]) if name == "chain" else named(name)
     result = evolve(strategy, network, problem, 400, 0)
     assert result.evaluations <= 400
     assert result.loss == pytest.approx(zoo.cross_entropy(result.network.module(), X), rel=1e-5)
     assert result.loss < zoo.cross_entropy(module, X)
     assert outcome(resumed(tmp_path / "c", strategy, network, problem, 400, 0)) == outcome(result)
+
+
+@pytest.mark.parametrize("batch_size", [None, 9])
+@pytest.mark.parametrize("name", ["nsga3", "map-elites", "cma-mae", "novelty"])
+def test_members_are_whole_modules_that_are_saved_and_loaded(name, batch_size, tmp_path):
+    module, X = zoo.made("frozen convolution")
+    network, strategy = TorchNetwork(module), named(name)
+    problem = Classification(X, zoo.LABELS, "log_loss", batch_size=batch_size)
+    result = evolve(strategy if name == "novelty" else Layered(strategy), network, problem, 200, 0)
+    members = result.front or result.archive
+    members.save(tmp_path / "m.npz")
+    with pytest.raises(InputError, match="like=network"):
+        load(tmp_path / "m.npz")
+    loaded = load(tmp_path / "m.npz", like=network)
+    assert loaded == members
+    assert result.loss == pytest.approx(loaded.losses.min(), rel=1e-5)
+    for member, loss in loaded:
+        assert loss == pytest.approx(zoo.cross_entropy(member.module(), X), rel=1e-5)
+        assert (member.weights == network.weights)[~network.mask].all()
 
 
 X = np.random.default_rng(0).normal(size=(24, 4))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from deap import tools
 
+from named import KEEPING, named
 from neuroevo import (
     Classification,
     Control,
@@ -117,6 +118,8 @@ def spread(network):
 
 def short(name):
     """The strategy, with short trainings if it has any."""
+    if name in KEEPING:
+        return named(name)
     if name.startswith("neat"):
         return make_strategy(name, population=30, unit_addition=0.3)
     if name == "shrink":
@@ -138,7 +141,7 @@ def checkpointed_calls():
     weighted = Network([3, 2], weights=np.arange(8) / 8)
     calls = {}
     for name in strategy_names():
-        slow = as_strategy(name).changes_topology or name == "levenberg-marquardt"
+        slow = as_strategy(named(name)).changes_topology or name == "levenberg-marquardt"
         calls[name] = (short(name), network, classes, 1500), 2 if slow else 20
     return calls | {
         "chain-in-its-second-stage": (("chain", network, classes, 600), 25),
@@ -176,6 +179,8 @@ def checkpointed_calls():
             (CMAES(restarts=True, patience=2), Network([3, 1], bias=False), DoublePole(False), 300),
             9,
         ),
+        "batches-map-elites": ((named("map-elites"), network, batches, 600), 5),
+        "layered-nsga3": ((Layered(named("nsga3"), generations=2), network, classes, 300), 5),
         "ended": (("ga", network, classes, 110), None),
         "ended-batches": (("cma-es", network, batches, 110), None),
         "ended-neat": ((short("neat"), network, classes, 200), None),
@@ -190,7 +195,13 @@ def studies(strategies):
             "seeds": 1,
             "budget": 200,
             "task": [{"data": "iris", "hidden": [2]}],
-            "strategy": {name: name for name in strategies},
+            "strategy": {name: name for name in strategies if name not in KEEPING},
+        },
+        "members-study": {
+            "seeds": 1,
+            "budget": 60,
+            "task": [{"data": "iris", "hidden": [2]}],
+            "strategy": {x: {"kind": x, **KEEPING[x]} for x in ("nsga2", "map-elites")},
         },
         "tuned-study": {
             "seeds": 2,

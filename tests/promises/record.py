@@ -8,7 +8,17 @@ from pathlib import Path
 
 import numpy as np
 
-from neuroevo import Control, Model, Network, Recurrent, Sequences, evolve, strategy_names
+from named import named
+from neuroevo import (
+    Classification,
+    Control,
+    Model,
+    Network,
+    Recurrent,
+    Sequences,
+    evolve,
+    strategy_names,
+)
 from neuroevo.estimators import NeuroevoClassifier, NeuroevoRegressor
 from neuroevo.models import Column, Notation
 from neuroevo_experiments import Study
@@ -94,6 +104,25 @@ def record_models_with_memory(folder):
         path.with_suffix(".json").write_text(json.dumps(actions) + "\n")
 
 
+def record_members(folder):
+    problem = Classification(calls.X, calls.LABELS)
+    spread = {"grid": {"loss": (0, 1), "links": (0, 30)}, "centroids": 20, "variation": "weights"}
+    for name, strategy in ("front", named("nsga2")), ("archive", named("map-elites", **spread)):
+        if not (path := folder / "members" / f"{name}.npz").exists():
+            members = getattr(evolve(strategy, Network([3, 2, 2]), problem, 300, 0), name)
+            members.save(path)
+            path.with_suffix(".json").write_text(json.dumps(contents_of(members)) + "\n")
+
+
+def contents_of(members):
+    """The kind of a front or an archive, and its numbers."""
+    numbers = {name: x.tolist() for name, x in members.measures.items()}
+    numbers["outputs"] = [network(calls.X[:2]).tolist() for network in members.networks]
+    if hasattr(members, "grid"):
+        numbers |= {"cells": members.cells.tolist(), "centroids": members.grid.centroids.tolist()}
+    return {"kind": repr(members), **numbers, **members.summary()}
+
+
 def write_answers(model, path):
     answers = {"outputs": model.outputs(calls.X[:8]), "predict": model.predict(calls.X[:8])}
     path.write_text(json.dumps({key: x.tolist() for key, x in answers.items()}) + "\n")
@@ -114,4 +143,5 @@ if __name__ == "__main__":
     for record in (record_surface, record_checkpoints, record_models, record_studies):
         record(THIS_VERSION)
     record_models_with_memory(THIS_VERSION)
+    record_members(THIS_VERSION)
     record_continuations(THIS_VERSION)

@@ -11,7 +11,8 @@ import pytest
 
 import neuroevo
 import neuroevo_strategies
-from neuroevo import InputError, Network, Problem, evolve, make_strategy, strategy_names
+from named import named
+from neuroevo import InputError, Network, Problem, evolve, strategy_names
 from neuroevo.base.options import option_defaults
 from neuroevo.base.tags import declaration, declarations, first_options, tagged
 from neuroevo.storage import fingerprint, read_archive, stored
@@ -76,7 +77,7 @@ def test_a_changed_default_of_a_task_or_a_budget_reuses_no_run(monkeypatch):
 def built_in_classes():
     public = [x for x in vars(neuroevo).values() if inspect.isclass(x)]
     ours = [x for x in public if issubclass(x, Network | Problem) and not inspect.isabstract(x)]
-    return {*ours, *(type(make_strategy(name)) for name in strategy_names())} - {Problem}
+    return {*ours, *(type(named(name)) for name in strategy_names())} - {Problem}
 
 
 def test_every_option_and_key_is_declared_with_the_value_that_old_files_stand_for():

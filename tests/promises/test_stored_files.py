@@ -12,7 +12,7 @@ import oracle
 from neuroevo import Control, Supervised, evolve, load, strategy_names
 from neuroevo_experiments import Study, StudyResults
 from promises import calls
-from promises.record import FIXTURES, THIS_VERSION, resumed_briefly
+from promises.record import FIXTURES, THIS_VERSION, contents_of, resumed_briefly
 
 RELEASED = {"0.1.0": "d5ceb4a1a2a2284a", "0.2.0": "b205df64cfcb5e5a"}
 # These go on differently, because the changelog lists their release's results as wrong.
@@ -100,6 +100,14 @@ def test_a_policy_takes_the_actions_that_it_took(file):
     np.testing.assert_allclose([policy(row) for row in calls.X[:8]], actions, atol=1e-6)
 
 
+@stored("members/*.npz")
+def test_a_front_or_an_archive_opens_whole(file):
+    found, expected = contents_of(load(file)), json.loads(file.with_suffix(".json").read_text())
+    assert (found.pop("kind"), found.keys()) == (expected.pop("kind"), expected.keys())
+    for name, values in expected.items():
+        np.testing.assert_allclose(found[name], values, rtol=1e-9)
+
+
 @stored("*study")
 def test_a_study_opens_whole_and_only_runs_with_biased_curves_are_redone(
     file, tmp_path, monkeypatch
@@ -132,5 +140,6 @@ def test_every_format_that_is_written_has_a_stored_file(tmp_path):
     evolve(*calls.checkpointed_calls()["ended"][0], checkpoint=tmp_path / "run.npz")
     load(THIS_VERSION / "classifier.npz").save(tmp_path / "model.npz")
     load(THIS_VERSION / "recurrent.npz").save(tmp_path / "recurrent.npz")
+    load(THIS_VERSION / "members/front.npz").save(tmp_path / "front.npz")
     Study(seeds=1, budget=20, task=[{"data": "iris"}], strategy={"GA": "ga"}).run(tmp_path)
     assert formats(tmp_path) == formats(THIS_VERSION)

@@ -12,6 +12,7 @@ from threadpoolctl import threadpool_limits
 
 import oracle
 from kinds import Waves
+from named import KEEPING_ON_WEIGHTS, named
 from neuroevo import (
     AskTell,
     Classification,
@@ -29,7 +30,10 @@ from neuroevo import (
 )
 from worlds import drifting, mean_return
 
-pytestmark = pytest.mark.parametrize("name", strategy_names())
+_SLOW = ("nsga2", "nsga3", "sms-emoa", "cma-mae", "novelty")
+pytestmark = pytest.mark.parametrize(
+    "name", [pytest.param(x, marks=[pytest.mark.slow] * (x in _SLOW)) for x in strategy_names()]
+)
 
 NETWORK = Network([4, 5, 4, 3])
 BUDGET = 1003
@@ -37,9 +41,12 @@ BUDGET = 1003
 OPTIMIZING = (
     *("pso", "ga", "de", "cma-es", "sep-cma-es", "openai-es", "ars", "pgpe"),
     *("layered", "gilt-pso", "gilt-ga", "cooperative"),
+    *KEEPING_ON_WEIGHTS,
 )
 # These need nothing but losses too, and return a graph of other links.
-REWIRING = ("neat", "neat-paper", "gilt-structure")
+REWIRING = ("neat", "neat-paper", "gilt-structure", "nsga2")
+# It does not seek a low loss, and only keeps the lowest that it meets.
+AIMLESS = "novelty"
 
 
 class Watched(Classification):
@@ -64,7 +71,7 @@ def outcome(result):
 
 def searches(name):
     """Whether it looks for a topology within an error bound, with many trainings in each step."""
-    return as_strategy(name).changes_topology and name not in (*REWIRING, "shrink")
+    return as_strategy(named(name)).changes_topology and name not in (*REWIRING, "shrink")
 
 
 def quick(name):
@@ -74,17 +81,17 @@ def quick(name):
     if name == "shrink":
         return make_strategy(name, folds=2, population=2, first_epochs=40, epochs=2)
     if not searches(name):
-        return make_strategy(name)
+        return named(name)
     return make_strategy(name, bound=0.03, first_epochs=40, min_epochs=5, max_epochs=20)
 
 
 @pytest.mark.slow
 def test_it_learns_classes_and_numbers(name, iris, friedman):
-    budget = 20_000 if as_strategy(name).changes_topology else 5000
-    classifier = evolve(name, NETWORK, iris, budget, 0).network
-    regressor = evolve(name, Network([5, 6, 1]), friedman, budget, 0).network
+    budget = 20_000 if as_strategy(named(name)).changes_topology else 5000
+    classifier = evolve(named(name), NETWORK, iris, budget, 0).network
+    regressor = evolve(named(name), Network([5, 6, 1]), friedman, budget, 0).network
     assert iris.score(classifier, iris.X, iris.y) > 0.9
-    assert friedman.score(regressor, friedman.X, friedman.y) > 0.6
+    assert friedman.score(regressor, friedman.X, friedman.y) > (0.4 if name == AIMLESS else 0.6)
 
 
 def without_gradients(name):
@@ -168,11 +175,11 @@ def test_in_a_users_loop_it_gives_the_bits_of_evolve_or_is_refused(name, noisy):
 def test_another_kind_of_network_runs_or_is_refused_before_any_work(name, iris):
     problem = Watched(iris.X, iris.y)
     if name in OPTIMIZING:
-        result = evolve(name, Waves(4, 2, 3), problem, 200, 0)
+        result = evolve(named(name), Waves(4, 2, 3), problem, 200, 0)
         assert result.loss == iris.evaluate(result.network) < iris.evaluate(problem.first)
     else:
         with pytest.raises(InputError, match=r"the type Network( or Graph)?, not Waves\. Use"):
-            evolve(name, Waves(4, 2, 3), problem, 200, 0)
+            evolve(named(name), Waves(4, 2, 3), problem, 200, 0)
         assert not problem.scored
 
 
@@ -183,10 +190,10 @@ def test_a_recurrent_graph_learns_sequences_or_is_refused_before_any_work(name):
         with pytest.raises(InputError, match=r"takes only the type Network, not Graph\. Use"):
             check_run(name, graph, problem, BUDGET)
         return
-    result = evolve(name, graph, problem, 15_000 if name in REWIRING else 3000, 0)
+    result = evolve(named(name), graph, problem, 15_000 if name in REWIRING else 3000, 0)
     errors = [oracle.graph_run(result.network, x)[-1, 0] - x[-2, 0] for x in X]
     assert result.loss == pytest.approx(np.mean(np.square(errors)), abs=1e-6)
-    assert result.loss < 0.5 * np.var(problem.y)
+    assert result.loss < (1 if name == AIMLESS else 0.5) * np.var(problem.y)
 
 
 @functools.cache
@@ -244,14 +251,14 @@ def test_a_run_stopped_again_and_again_ends_with_the_same_bits(name, iris, tmp_p
             quick(name), NETWORK, iris, BUDGET, 3, callbacks=pause, checkpoint=tmp_path / "c"
         )
     assert outcome(result) == outcome(expected)
-    for field in ("status", "counts", "message", "population", "front"):
+    for field in ("status", "counts", "message", "population", "extras"):
         assert getattr(result, field) == getattr(expected, field)
 
 
 def test_without_a_budget_it_takes_its_default_or_finishes(name, iris):
-    strategy = as_strategy(name)
+    strategy = as_strategy(named(name))
     limit = sum(x.default_budget or np.inf for x in getattr(strategy, "stages", [strategy]))
-    result = evolve(name, Network([4, 2, 3]), iris, seed=0)
+    result = evolve(named(name), Network([4, 2, 3]), iris, seed=0)
     if limit == np.inf or name == "levenberg-marquardt":
         assert (result.status, result.evaluations < limit) == ("finished", True)
     else:
@@ -276,7 +283,7 @@ def test_the_last_generation_is_shown_with_true_losses_and_can_start_a_run(name,
     trained = evolve("rprop", NETWORK, iris, 200, 0)
     start = [NETWORK.initialized(1), trained.network]
     seeded = evolve(quick(name), NETWORK, iris, 150, 0, start=start)
-    if not as_strategy(name).changes_topology or name.startswith("neat"):
+    if not as_strategy(named(name)).changes_topology or name.startswith("neat"):
         assert seeded.history["loss"][0] <= trained.loss + 1e-6
 
 
@@ -296,15 +303,15 @@ def test_one_seed_fixes_everything_whatever_the_threads(name, iris):
 
 def test_the_callers_generators_are_left_alone(name, iris):
     before = pickle.dumps((random.getstate(), np.random.get_state()))
-    evolve(name, NETWORK, iris, 300, 0)
+    evolve(named(name), NETWORK, iris, 300, 0)
     assert pickle.dumps((random.getstate(), np.random.get_state())) == before
 
 
 def test_strategies_share_the_start_weights(name, iris):
     problem = Watched(iris.X, iris.y)
     evolve("pso", NETWORK, problem, 15, 7)
-    assert outcome(evolve(name, NETWORK, iris, 300, 7)) == outcome(
-        evolve(name, problem.first, iris, 300, 7)
+    assert outcome(evolve(named(name), NETWORK, iris, 300, 7)) == outcome(
+        evolve(named(name), problem.first, iris, 300, 7)
     )
 
 
@@ -313,7 +320,7 @@ def test_masks_and_shortcuts_are_kept_or_refused_with_an_alternative(name, iris)
     network = network.replace(mask=np.arange(network.n_genes) % 3 > 0)
     if name in ("backprop", "pso-bp", "cascade-correlation", "flexnet"):
         with pytest.raises(InputError, match=r"masks?\. Use"):
-            evolve(name, network, iris, 300, 0)
+            evolve(named(name), network, iris, 300, 0)
         return
     result = evolve(quick(name), network, iris, BUDGET, 0)
     if name in REWIRING:  # A masked link is not there at first, and NEAT may add it like any other.
@@ -331,7 +338,7 @@ def test_a_network_without_biases_stays_so_or_is_refused(name, iris):
             check_run(name, network, iris, 300)
         return
     # Every network meets this bound, so a topology search prunes until nothing is left.
-    strategy = make_strategy(quick(name), bound=1.0) if searches(name) else name
+    strategy = make_strategy(quick(name), bound=1.0) if searches(name) else named(name)
     result = evolve(strategy, network, iris, BUDGET, 0)
     assert not result.network.weights[result.network.sources < 0].any()
     assert result.loss == pytest.approx(oracle.loss(result.network, iris), abs=1e-6)
@@ -339,4 +346,4 @@ def test_a_network_without_biases_stays_so_or_is_refused(name, iris):
 
 def test_an_unknown_option_is_refused(name):
     with pytest.raises(InputError, match="option 'colour'"):
-        make_strategy(name, colour="red")
+        named(name, colour="red")
