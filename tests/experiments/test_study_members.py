@@ -155,7 +155,7 @@ def test_a_front_on_data_is_chosen_on_training_rows_and_judged_on_test_rows():
     assert found.measures["test_loss"] == pytest.approx(np.array(points)[:, 0], rel=1e-4)
     assert results.contest.words == "test hypervolume"
 
-    strategy["S"]["tune"] = {"sigma": [0.1, 0.3]}
+    strategy["S"] = {"kind": "nsga2", "tune": {"population": [8, 10]}}
     results = Study(seeds=1, budget=40, tune_runs=2, task=[task], strategy=strategy).run()
     assert set(results.tuning["metric"]) == {"validation_hypervolume"}
     assert results.tuning["mean"].notna().all()
