@@ -10,10 +10,12 @@ from numpy.typing import ArrayLike
 
 from neuroevo import checks
 from neuroevo.base.tags import stored
-from neuroevo.base.types import Floats, Indices
-from neuroevo.checks import InputError
+from neuroevo.base.types import Floats, Indices, Mask
 from neuroevo.members.grid import Grid
 from neuroevo.members.members import Members, Scored
+
+# A measure is surely within a cell if it is this many standard errors from the edges.
+_MARGIN = 2.0
 
 
 @stored("Archive")
@@ -41,6 +43,8 @@ class Archive(Members):
     >>> archive.qd_score, archive.coverage, archive.nearest(x=0).loss
     (6.0, 0.5, -2.0)
     """
+
+    _on_edges = 0  # The members whose cell was still in doubt once they were measured afresh.
 
     def __init__(
         self,
@@ -78,15 +82,6 @@ class Archive(Members):
         losses[self.cells] = self.losses
         return losses.reshape(self.grid.shape)
 
-    def nearest(self, /, **wanted: float) -> Scored:
-        """Return the member whose measures are nearest to these, in units of the grid's ranges."""
-        if not (wanted and len(self)):
-            raise InputError("nearest needs a member in the archive, and a value such as x=0.5.")
-        axes = [self.names.index(checks.choice("measure", x, self.names)) for x in wanted]
-        point = [checks.number(name, x) for name, x in wanted.items()]
-        gaps = (self.values(list(wanted)) - point) / (self.grid.high - self.grid.low)[axes]
-        return self[int(np.lexsort((self.losses, np.abs(np.hypot.reduce(gaps, axis=1))))[0])]
-
     def added(self, new: Iterable[Scored]) -> Self:
         more = Members.of(new)
         cells, losses, count = self.cells_of(more), more.losses, len(self)
@@ -109,6 +104,59 @@ class Archive(Members):
             highest, spread = losses[cells >= 0].max(), np.ptp(losses[cells >= 0])
             other.worst_loss = 0.0 if highest < 0 else float(highest + (max(highest, spread) or 1))
         return other
+
+    def filled(self, new: Members) -> Self:
+        """Return a copy with the best of the new members in the cells that are still empty."""
+        return self.added(new[~np.isin(self.cells_of(new), self.cells)])
+
+    def with_spares(self, spares: Members) -> Self:
+        """Return a copy that offers these members too when it is measured afresh."""
+        return self._with(spares=spares)
+
+    def remeasured(self, means: Members, errors: Members, is_spare: Mask) -> Self:
+        """Prefer the members that lie well inside their cells, by their standard errors.
+
+        The others lie on an edge, and may well belong to a neighbouring cell. A spare only fills a
+        hole, since the lower of two fresh losses would again be partly luck.
+        """
+        new, cells = self.without(slice(None)).with_spares(Members()), self.cells_of(means)
+        values, margins = means.values(self.names), _MARGIN * errors.values(self.names)
+        below, above = (self.grid.cells_of(x) for x in (values - margins, values + margins))
+        is_sure = (below == cells) & (above == cells)
+        new = new.added(means[is_sure & ~is_spare]).filled(means[is_sure & is_spare])
+        full = new.filled(means[~is_sure & ~is_spare]).filled(means[~is_sure & is_spare])
+        vars(full)["_on_edges"] = len(full) - len(new)
+        return full
+
+    def remark(self) -> str:
+        if not len(self):
+            return super().remark()
+        values, grid = self.values(self.names), self.grid
+        is_outside = (values < grid.low) | (values > grid.high)
+        for name, own, outside in zip(self.names, values.T, is_outside.T, strict=True):
+            if 2 * outside.sum() > len(self):
+                return (
+                    f"Most members lie outside the grid's range of {name!r}, and share the cells "
+                    f"at its end. Theirs run from {own.min():.4g} to {own.max():.4g}."
+                )
+        if not self.qd_score:
+            return (
+                f"The QD score is 0, since no loss is below worst_loss={self.worst_loss:g}. The "
+                f"members' losses run from {self.losses.min():.4g} to {self.losses.max():.4g}."
+            )
+        if 3 * self._on_edges > len(self):
+            return (
+                f"The measures of {self._on_edges:,} members are too noisy to be sure of their "
+                "cells, so the coverage and the QD score are probably too high. Use fewer cells, "
+                "or a larger budget."
+            )
+        if len(self) == 1 < grid.n_cells:
+            return f"All networks fell into one cell, so {self.names} may not depend on the genes."
+        return ""
+
+    def _units(self, names: Sequence[str]) -> Floats:
+        own = dict(zip(self.names, self.grid.high - self.grid.low, strict=True))
+        return np.array([own.get(*pair) for pair in zip(names, super()._units(names), strict=True)])
 
     def without(self, rows: Any) -> Self:
         other = super().without(rows)

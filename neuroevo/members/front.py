@@ -48,7 +48,7 @@ class Front(Members):
         if not isinstance(limits, Mapping | None):
             raise InputError(f'limits must be a dict, such as {{"tilt": 0.3}}, not {limits!r}.')
         self.limits = {
-            str(name): checks.number(f"The limit of {name!r}", x)
+            str(name): checks.number(f"The limit of {name!r}, its highest allowed value,", x)
             for name, x in (limits or {}).items()
         }
         self.reference = None if reference is None else self._point(reference)
@@ -115,6 +115,17 @@ class Front(Members):
         points = self.points
         within = points[(points < point).all(axis=1)]
         return float(moocore.hypervolume(within, ref=point)) if len(within) else 0.0
+
+    def remark(self) -> str:
+        if not len(self) and self.limits:
+            return f"The front is empty, since no network met the limits {self.limits}."
+        if len(self) and self.reference and not self.hypervolume():
+            lowest = ", ".join(f"{x:.4g}" for x in self.points.min(axis=0))
+            return (
+                f"The hypervolume is 0, since no member is below the reference {self.reference} in "
+                f"every objective. Their lowest values are {lowest}."
+            )
+        return super().remark()
 
     def summary(self) -> dict[str, float]:
         volume = {"hypervolume": self.hypervolume()} if self.reference else {}

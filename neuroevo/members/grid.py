@@ -40,8 +40,8 @@ class Grid:
         axes = grid.values() if isinstance(grid, Mapping) else ()
         if not axes or any(not isinstance(x, list | tuple) or len(x) != width for x in axes):
             raise InputError(
-                f"{'With centroids, grid' if width == 2 else 'grid'} must give {form} for each "
-                f'measure, as in {{"x": {(0, 100, 20)[:width]}}}, not {grid!r}.'
+                f"{'With centroids, grid' if width == 2 else 'grid'} must give a tuple {form} for "
+                f'each measure, as in {{"x": {(0, 100, 20)[:width]}}}, not {grid!r}.'
             )
         self.names = tuple(map(str, grid))
         lows = {x: checks.number(f"The low end of {x!r}", grid[x][0]) for x in grid}
@@ -100,6 +100,13 @@ class Grid:
             places = (shares * self.shape + 1e-9).astype(np.intp)
             cells = np.ravel_multi_index(tuple(places.T), self.shape, mode="clip")
         return np.where(is_placed, cells, -1)
+
+    def centres_of(self, cells: Indices) -> Floats:
+        """Return the centre of each of these cells, (cells, measures)."""
+        if self.centroids is not None:
+            return self.centroids[cells]
+        shares = (np.transpose(np.unravel_index(cells, self.shape)) + 0.5) / self.shape
+        return np.asarray(self.low + shares * (self.high - self.low))
 
     def settings(self) -> dict[str, Any]:
         """Return the constructor's arguments, as plain values."""

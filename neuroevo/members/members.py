@@ -9,8 +9,9 @@ from typing import Any, NamedTuple, Self, overload
 import numpy as np
 from numpy.typing import ArrayLike
 
+from neuroevo import checks
 from neuroevo.base.tags import stored
-from neuroevo.base.types import Floats, Indices
+from neuroevo.base.types import Floats, Indices, Mask
 from neuroevo.checks import InputError
 from neuroevo.members.files import write_members
 from neuroevo.members.shelf import Shelf
@@ -45,8 +46,8 @@ class _Member(Scored):
 class Members(Sequence[Scored]):
     """An immutable sequence of networks, each with its `.network`, `.loss` and `.measures`.
 
-    The numbers are held as arrays, and a network is built only when it is asked for. A slice, an
-    array of indices or a mask gives the chosen members.
+    The numbers are held as arrays, and a network is built only when it is asked for. A mask or a
+    slice gives a front or an archive of the chosen members, and indices give plain `Members`.
 
     Args:
         networks: Any sequence of networks. It must not be changed afterwards.
@@ -57,6 +58,7 @@ class Members(Sequence[Scored]):
     Attributes:
         measures: An array, (members,), for "loss", for "links" and for each further measure.
         samples: As above, (members,). On a problem that is not noisy, each is 1.
+        spares: During a search on a noisy problem, further members to measure at its end.
 
     >>> two = Members([Network([1, 1], weights=[k, 0]) for k in (1, 2)], [0.5, 0.1], {"x": [3, 4]})
     >>> two[1].measures
@@ -64,6 +66,8 @@ class Members(Sequence[Scored]):
     >>> len(two[two.measures["x"] > 3])
     1
     """
+
+    spares: Any = ()
 
     def __init__(
         self,
@@ -117,6 +121,20 @@ class Members(Sequence[Scored]):
             table[:, k] = self.measures[name]
         return table
 
+    def nearest(self, /, **wanted: float) -> Scored:
+        """Return the member whose measures are nearest to these, each in units of its range."""
+        if not (wanted and len(self)):
+            raise InputError("nearest needs a member to choose, and a value such as x=0.5.")
+        point = [checks.number(name, x) for name, x in wanted.items()]
+        gaps = (self.values(list(wanted)) - point) / self._units(list(wanted))
+        return self[int(np.lexsort((self.losses, np.abs(np.hypot.reduce(gaps, axis=1))))[0])]
+
+    def _units(self, names: Sequence[str]) -> Floats:
+        ranges = (
+            np.ptp(x[np.isfinite(x)]) if np.isfinite(x).any() else 0 for x in self.values(names).T
+        )
+        return np.array([x or 1 for x in ranges])
+
     def holding(self, network: Any) -> Indices:
         """Return the indices of the members that have this network."""
         return np.flatnonzero([_are_equal(x, network) for x in self.networks])
@@ -133,6 +151,19 @@ class Members(Sequence[Scored]):
     def with_networks(self, networks: Sequence[Any]) -> Self:
         """Return a copy in which other networks, one for each member, have the same numbers."""
         return self._with(_shelf=Shelf(networks), _places=np.arange(len(self)))
+
+    def remeasured(self, means: Members, errors: Members, is_spare: Mask) -> Self:
+        """Return one of this kind that has only the best of these freshly measured members.
+
+        `errors` has the standard error of each of their means, and
+        `is_spare` marks those that come from `spares`.
+        """
+        return self.without(slice(None)).added(means[np.isfinite(means.losses)])
+
+    def remark(self) -> str:
+        """Return a sentence for a run's message if the members suggest a wrong setting, or ""."""
+        kind = "front" if hasattr(self, "objectives") else "archive"
+        return "" if len(self) else f"The {kind} is empty, since no network had finite measures."
 
     def summary(self) -> dict[str, float]:
         """Return the numbers by which a run's history follows these members."""
@@ -172,13 +203,16 @@ class Members(Sequence[Scored]):
     @overload
     def __getitem__(self, index: int) -> Scored: ...
     @overload
-    def __getitem__(self, index: Any) -> Members: ...
+    def __getitem__(self, index: Any) -> Any: ...
     def __getitem__(self, index: Any) -> Scored | Members:
         if isinstance(index, int | np.integer):
             measures = {name: x[index].item() for name, x in self.measures.items()}
             member = _Member(self._shelf.network(self._places[index].item()), measures["loss"])
             member.measures = measures
             return member
+        is_in_order = np.asarray(index).dtype == bool or getattr(index, "step", 0) in (None, 1)
+        if is_in_order and type(self) is not Members:
+            return self.without(np.delete(np.arange(len(self)), index))
         chosen = object.__new__(Members)
         chosen.measures = {name: x[index] for name, x in self.measures.items()}
         chosen.samples, chosen._places = self.samples[index], self._places[index]

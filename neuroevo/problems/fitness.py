@@ -167,6 +167,11 @@ def _each(call: Callable[..., Any], networks: Sequence[Any], luck: int) -> Score
         for name, value in own.items():
             column = measures.setdefault(name, np.full(count, np.nan))
             column[row] = one_number(f"The measure {name!r}", value)
+        if isinstance(returned, tuple | list) and len(returned) > 1:
+            raise InputError(
+                f"A fitness function must return one number, not {returned!r}. For several "
+                'objectives, return a dict such as {"loss": 1.0, "energy": 2.0}.'
+            )
         losses[row] = loss = one_number("A fitness function", returned)
         if math.isnan(loss):
             failed[row] = NAN_RETURNED

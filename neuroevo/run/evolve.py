@@ -16,6 +16,7 @@ from neuroevo import checks
 from neuroevo.base.blas import one_blas_thread
 from neuroevo.base.scope import run_scope
 from neuroevo.checks import InputError
+from neuroevo.members.members import Scored
 from neuroevo.networks.evolvable import Evolvable, check_genome, check_is_wrapped
 from neuroevo.problems.base import Problem
 from neuroevo.problems.control.episodic import Episodic
@@ -73,7 +74,7 @@ def evolve(
             more time, more steps or a lower target, a run that has ended goes on. A call whose
             problem gives other losses than it did is refused. See also `Autosave`.
         progress: Whether to show a progress bar.
-        start: Earlier networks to begin from, such as another run's `result.population`. Each
+        start: Earlier networks to begin from, such as another run's population or front. Each
             costs one evaluation. The best takes the place of `network`, and a strategy with a
             population takes the others into its first generation.
         statistics: Whether the history gains the population's "mean_loss" and "diversity".
@@ -180,7 +181,8 @@ def _checked_start(
     start: object, strategy: Strategy[Any], network: Evolvable, problem: Problem
 ) -> list[Evolvable]:
     """Return the earlier networks, prepared, without those whose weights have overflowed."""
-    given = list(start) if isinstance(start, Iterable) else [start]
+    listed = start if isinstance(start, Iterable) else [start]
+    given = [x.network if isinstance(x, Scored) else x for x in listed]
     usable, normalizes = [], isinstance(problem, Episodic) and problem.normalize
     for k, earlier in enumerate(given):
         if not (isinstance(earlier, Evolvable) and earlier.has_weights):

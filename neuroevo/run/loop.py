@@ -46,7 +46,7 @@ def advance(
         if so_far.solved:
             so_far.status = "target"
         elif not is_first:
-            if target is not None and so_far.loss <= target:
+            if target is not None and so_far.loss <= target and not so_far.breaks_limits:
                 confirmed = _tried_against_target(so_far, target)
             if confirmed is not None:
                 so_far.status = "target"
@@ -192,18 +192,11 @@ def _conclude(so_far: Progress, limits: Limits, confirmed: float | None) -> None
         so_far.measures = so_far.replay.measures(so_far.state.network)  # Gradients report none.
     verify_end(so_far)
     so_far.amend(so_far.summaries())
-    _remark_on_empty(so_far)
+    for members in members_among(so_far.state.extras).values() if loss < np.inf else ():
+        so_far.remark("" if members.remark() in so_far.state.message else members.remark())
     so_far.remark(run.problem.audit_result(so_far.state.network))
     so_far.remark(_on_failures(run))
     so_far.settle_status(limits)
-
-
-def _remark_on_empty(so_far: Progress) -> None:
-    for name, members in members_among(so_far.state.extras).items():
-        is_said = f"{name} is empty" in so_far.state.message
-        if not (len(members) or is_said) and so_far.loss < np.inf:
-            within = " within the limits" if members.settings().get("limits") else ""
-            so_far.remark(f"The {name} is empty, since no network had finite measures{within}.")
 
 
 def _on_failures(run: Run) -> str:

@@ -70,6 +70,11 @@ class Progress:
         return problem.learned if learns(problem) else None
 
     @property
+    def breaks_limits(self) -> bool:
+        """Whether the network lies outside a front's limits, so that it meets no target."""
+        return self.state.missed_bound and bool(self.state.best_of)
+
+    @property
     def last_cost(self) -> float:
         """The evaluations of the last generation."""
         spent = self.columns["evaluations"]
@@ -160,6 +165,8 @@ class Progress:
     def settle_status(self, limits: Limits) -> None:
         """Once the loss to report is known, say whether the run has met its target."""
         (measured, losses), target = self.run.journal.final_losses, limits.target_loss
+        if self.breaks_limits and not self.solved:
+            return
         is_sure = self.run.problem.reports_exact_loss
         if not is_sure and target is not None and measured is self.state.network:
             is_sure = is_surely_within(losses, target)  # Its last generation may have got there.

@@ -27,10 +27,14 @@ def keep_back(so_far: Progress) -> None:
         run.reserved, so_far.kept_back = run.reserved + needed - so_far.kept_back, needed
 
 
+def _candidates(members: Members) -> int:
+    return len(members) + len(members.spares) + 1  # The run's own network is one too.
+
+
 def _planned(so_far: Progress, total: int) -> int:
     if not (kept := members_among(so_far.state.extras)):
         return 0
-    count, share = sum(len(x) + 1 for x in kept.values()), int(_SHARE * total)
+    count, share = sum(map(_candidates, kept.values())), int(_SHARE * total)
     if count == len(kept):  # Nothing shows yet how many members there will be.
         return share
     if so_far.run.problem.final_is_exact:  # The next generation may add members.
@@ -47,20 +51,24 @@ def remeasure(so_far: Progress, may_choose: bool) -> None:
         planned = run.evaluations
     spare = run.remaining if so_far.status == "budget" else min(planned, run.remaining)
     kept, held = members_among(state.extras), state.network
-    left = sum(len(x) + 1 for x in kept.values())
+    left = sum(map(_candidates, kept.values()))
     for name, old in kept.items():
-        share, left = spare * (len(old) + 1) // left, left - len(old) - 1
-        candidates = old[:].added(Members([held], [0.0]))
+        share, left = spare * _candidates(old) // left, left - _candidates(old)
+        spares = old.spares if share >= _FEWEST * _candidates(old) else ()
+        # A front or an archive takes only its own, so the candidates are plain `Members`.
+        candidates = Members().added(old).added(Members([held], [0.0])).added(spares)
         if is_short := share < len(candidates):
             candidates = candidates[np.linspace(len(old), 0, share).astype(np.intp)]
-        before, new = run.evaluations, old.without(slice(None))
+        before, measured = run.evaluations, [Members()] * 2
         if len(candidates):
             passes = 1 if run.problem.final_is_exact else min(share // len(candidates), 2 * _MOST)
-            means = _means(candidates.networks, passes, run).without(candidates.holding(held)[1:])
-            new = new.added(means[np.isfinite(means.losses)])
+            twice = candidates[: len(old) + 1].holding(held)[1:]
+            measured = [x.without(twice) for x in _means(candidates.networks, passes, run)]
+        is_spare = np.arange(len(measured[0])) >= len(measured[0]) - len(spares)
+        new = old.remeasured(measured[0], measured[1], is_spare)
         state.extras, spare = {**state.extras, name: new}, spare - (run.evaluations - before)
         if may_choose and name == state.best_of:
-            _choose(state, old, new)
+            _choose(state, new)
         if is_short:
             state.message = (
                 f"{state.message} The budget could measure only {share:,} of the {len(old) + 1:,} "
@@ -68,28 +76,34 @@ def remeasure(so_far: Progress, may_choose: bool) -> None:
             ).strip()
 
 
-def _choose(state: State[Any], old: Members, new: Members) -> None:
+def _choose(state: State[Any], new: Members) -> None:
     """Make the best member the network. The fresh means also decide whether limits were met."""
     if len(new):
         state.network, state.estimated = new[int(new.losses.argmin())].network, True
-    if len(new) and not len(old):
-        state.missed_bound, state.message = False, ""
-    elif len(old) and not len(new):
-        state.missed_bound = bool(new.settings().get("limits"))
+    state.missed_bound = not len(new) and bool(new.settings().get("limits"))
 
 
-def _means(networks: Sequence[Any], passes: int, run: Run) -> Members:
-    """Score all networks on each of some fresh samples. Failures count only if most fail."""
+def _means(networks: Sequence[Any], passes: int, run: Run) -> tuple[Members, Members]:
+    """Score all networks on each of some fresh samples. Failures count only if most fail.
+
+    Return the networks with their means, and with the standard errors of those.
+    """
     problem, sums, counts = run.problem, dict[str, Any](), np.zeros(len(networks), np.intp)
     # A final sample of episodes is played the slow way, which thousands of them cannot afford.
     is_final = problem.final_is_exact or problem.loss_is_relative
     for _ in range(passes):
         sample = (problem.final_sample if is_final else problem.sample)(run.rng)
-        scores, is_sound = run.score(networks, is_estimate=True, sample=sample), counts >= 0
-        is_sound[list(scores.failed)] = False
+        scores = run.score(networks, is_estimate=True, sample=sample)
+        is_sound = ~np.isin(np.arange(len(networks)), list(scores.failed))
         counts += is_sound
         with np.errstate(all="ignore"):
             for name, values in {"loss": scores.losses, **scores.measures}.items():
-                sums[name] = sums.get(name, 0) + np.where(is_sound, values, 0)
-    means = {name: x / np.where(2 * counts < passes, np.nan, counts) for name, x in sums.items()}
-    return Members(networks, means["loss"], means, counts)
+                sums[name] = sums.get(name, 0) + np.where(is_sound, [values, values**2], 0)
+    with np.errstate(all="ignore"):
+        count = np.where(2 * counts < passes, np.nan, counts)
+        means = {name: x[0] / count for name, x in sums.items()}
+        variances = {name: np.fmax(x[1] / count - means[name] ** 2, 0) for name, x in sums.items()}
+        errors = {name: np.sqrt(x / count) for name, x in variances.items()}
+    measured = Members(networks, means["loss"], means, counts)
+    errors["links"] = np.zeros(len(networks))
+    return measured, Members(networks, errors["loss"], errors)

@@ -161,7 +161,7 @@ class Run:
                 raise InputError(
                     f"{unknown('measure', name, (*BUILT_IN_MEASURES, *scores.measures))} Those are "
                     f"all that {self.problem!r} reports. If only some networks have the measure, "
-                    "give the others NaN."
+                    "give the others NaN. To maximise one, report minus its value."
                 )
         self.journal.wanted.clear()
 

@@ -101,7 +101,12 @@ def test_a_strategy_takes_only_what_it_leaves_out():
         ({"front": FRONT}, {"metric": "coverage"}, "give archive.grid"),
         ({"front": FRONT}, {"metric": "test_hypervolume"}, "give data, front"),
         ({"front": FRONT}, {"higher_is_better": False}, "Higher is better"),
-        ({"front": {"objectives": ["a", "c"]}}, {}, "measure 'c'. Choose from: a, b"),
+        ({"front": {"objectives": ["a", "b"]}}, {}, "needs front.reference"),
+        (
+            {"front": {"objectives": ["a", "c"], "reference": [1, 1]}},
+            {},
+            "measure 'c'. Choose from: a, b",
+        ),
         ({"front": {"reference": [1, 1]}}, {}, "objectives must"),
         ({"front": {**FRONT, "reference": [1]}}, {}, "a number for each"),
         ({"archive": {"grid": GRID, "worst": 1}}, {}, "worst_loss"),

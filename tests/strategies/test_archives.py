@@ -110,9 +110,42 @@ def test_an_emitter_is_told_the_gains_that_pyribs_computes():
     options = {"dims": [4, 4], "ranges": [(-2, 2)] * 2, "learning_rate": 0.2, "threshold_min": -5}
     theirs = GridArchive(solution_dim=3, **options)
     for result, excess in zip(seen, told, strict=True):
-        genes = np.array([x.weights for x in result.population[:8]])  # The elite comes after them.
-        gains = theirs.add(genes, -result.losses[:8], genes[:, [0, 2]])["value"]
-        np.testing.assert_allclose(-excess, gains, atol=1e-5)
+        new = 9 if result is seen[0] else 8  # Last comes the start network, and later the elite.
+        genes = np.array([x.weights for x in result.population[:new]])
+        gains = theirs.add(genes, -result.losses[:new], genes[:, [0, 2]])["value"]
+        np.testing.assert_allclose(-excess, gains[:8], atol=1e-5)
+
+
+def test_cma_mae_keeps_a_trained_start_network():
+    trained = evolve("cma-es", NETWORK, Fitness(bowl), 400, 0)
+    result = evolve(CMAMAE(GRID, emitters=1, population=6), trained.network, Fitness(bowl), 20, 0)
+    assert result.loss <= trained.loss
+
+
+@pytest.mark.parametrize(
+    ("strategy", "words"),
+    [
+        (MAPElites({"x": (100, 200, 4)}, population=10), "outside the grid's range of 'x'"),
+        (MAPElites(GRID, worst_loss=-1, population=10), "no loss is below worst_loss=-1"),
+        (CMAMAE({"links": (0, 9, 9)}, emitters=1, population=9), "into one cell"),
+    ],
+)
+def test_a_setting_that_makes_the_archive_useless_is_named(strategy, words):
+    assert words in evolve(strategy, NETWORK, Fitness(bowl), 40, 0).message
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("shake", [0.1, 1.5])
+def test_noisy_measures_leave_no_holes_or_a_remark(shake):
+    def shaken(network, rng):
+        luck = np.random.default_rng([rng.integers(2**32), *network.weights.view(np.uint32)])
+        return bowl(network) | {x: bowl(network)[x] + shake * luck.normal() for x in "xy"}
+
+    result = evolve(MAPElites(GRID, population=20), NETWORK, Fitness(shaken, noisy=True), 1500, 0)
+    assert ("too noisy" in result.message) == (shake > 1)
+    if shake < 1:
+        true = [[bowl(x)["x"], bowl(x)["y"]] for x in result.archive.networks]
+        assert len({*result.archive.grid.cells_of(true)}) >= 15
 
 
 def test_deaps_operators_fit_the_slots_of_map_elites():
@@ -129,7 +162,7 @@ def test_map_elites_goes_on_while_its_archive_is_empty(variation):
     late = Fitness(lambda x: bowl(x) | ({"x": np.nan} if len(seen) < 3 else {}))
     strategy = MAPElites(GRID, population=10, variation=variation)
     result = evolve(strategy, NETWORK, late, 80, 0, callbacks=[seen.append])
-    assert (len(seen[2].archive), "empty" in seen[2].message) == (0, True)
+    assert not len(seen[2].archive)
     assert (result.loss, result.message) == (result.archive.losses.min(), "")
 
 

@@ -176,7 +176,7 @@ def test_limits_that_nothing_meets_give_an_empty_front_and_the_nearest_network(s
     strategy = split(NSGA2(["loss", "x"], limits={"x": -1}, population=10, reference=[9, 9]))
     result = evolve(strategy, NETWORK, Fitness(zdt, noisy=noisy), 300, 0)
     assert (len(result.front), result.missed_bound) == (0, True)
-    assert "No network met the limits" in result.message
+    assert "no network met the limits" in result.message
     assert result.history["hypervolume"][-1] == 0 <= zdt(result.network)["x"] < 0.05
 
 
@@ -210,8 +210,31 @@ def test_neats_variation_keeps_a_limit_on_the_links_of_a_controller():
     strategy = NSGA2(limits={"links": 2}, population=20, variation=NEAT(unit_addition=0))
     result = evolve(strategy, Network([2, 1]), problem, 2500, 0)
     assert result.network.n_weights <= result.front.measures["links"].max() <= 2
-    assert -problem.score(result.network, 200) == pytest.approx(result.loss, rel=0.35)
+    assert -problem.score(result.network, 400) == pytest.approx(result.front.losses.min(), rel=0.35)
     assert not any(len(x.hidden) for x in result.population)
+
+
+@pytest.mark.parametrize("noisy", [False, True])
+def test_keep_returns_a_network_within_its_limits(noisy):
+    problem = Fitness(lambda x: {"loss": (x.weights[0] - 1) ** 2, "x": x.weights[0]}, noisy=noisy)
+    strategy = Keep("cma-es", objectives=["loss", "x"], limits={"x": 0.5})
+    result = evolve(strategy, Network([1, 1], weights=[0, 0]), problem, 300, 0, target_loss=0.1)
+    assert (result.status, result.network.weights[0] <= 0.5) == ("budget", True)
+
+
+def test_a_network_outside_the_limits_meets_no_target():
+    strategy = NSGA2(["loss", "x"], limits={"x": -1}, population=10)
+    assert evolve(strategy, Network([2, 1]), Fitness(zdt), 50, 0, target_loss=99).status == "budget"
+
+
+def test_a_front_of_sizes_reaches_small_networks_from_a_large_one(iris):
+    front = evolve(NSGA2(population=20), Network([4, 20, 3]), iris, 100, 0).front
+    assert front.measures["links"].min() < 20
+
+
+def test_a_reference_that_no_member_beats_is_named():
+    strategy = NSGA2(["loss", "x"], population=10, reference=[-9, -9])
+    assert "hypervolume is 0" in evolve(strategy, Network([2, 1]), Fitness(zdt), 30, 0).message
 
 
 @pytest.mark.slow

@@ -29,7 +29,7 @@ def plot_front(
     """
     if not isinstance(front, Sequence | np.ndarray) or not len(front):
         raise InputError(
-            "There is no front to draw. Give the front of a result of 'nsga2' or 'pareto-enzo', "
+            "There is no front to draw. Give result.front of a run of 'nsga2' or 'pareto-enzo', "
             f"which is empty if no network kept within the limits. Got {front!r}."
         )
     if isinstance(front, Front):

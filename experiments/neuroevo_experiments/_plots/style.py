@@ -107,7 +107,7 @@ def set_log(axis: Axis, low: float, high: float) -> None:
 def links_axis(ax: Axes, links: Floats) -> None:
     """Make the x-axis a logarithmic one for these counts of links, which are in order."""
     ax.set(xlabel="Links", xscale="symlog" if links.min() < 1 else "log")
-    ticks = (1, 3, 10, 30, 100, 300, 1000, 3000, 10_000, 100_000)
+    ticks = (0, 1, 3, 10, 30, 100, 300, 1000, 3000, 10_000, 100_000)
     ax.set_xticks([x for x in ticks if links[0] <= x <= links[-1]] or links)
     ax.xaxis.set(major_formatter=ScalarFormatter(), minor_formatter=NullFormatter())
 

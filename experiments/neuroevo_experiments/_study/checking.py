@@ -76,6 +76,11 @@ def metric_for(spec: StudySpec, task: Task, setting: Setting) -> str:
     elif "higher_is_better" in spec.model_fields_set:
         raise InputError("higher_is_better is for a metric that names a measure. Leave it out.")
     if "metric" not in spec.model_fields_set:
+        if task.spec.front and not metrics_given(dict(task.spec)):
+            raise InputError(
+                "To compare fronts, the task needs front.reference: the worst value of each "
+                "objective that is still of interest. To compare something else, name a metric."
+            )
         first = next(name for name, lack in needs.items() if not lack)
         return "steps" if first == "evaluations" and task.spec.total_steps else first
     if lack := needs.get(metric):

@@ -120,18 +120,14 @@ class Collector(Strategy[Collection]):
 
     def choose(self, state: Collection, shown: Members, new: Members, run: Run) -> None:
         """Make the member with the lowest loss the state's network, or a child if there is none."""
-        among, state.message = shown, ""
-        if not len(shown):
-            among = new
-            if (new.losses < np.inf).any() or state.loss < np.inf:
-                state.message = f"The {self.keeps} is empty, since no network had finite measures."
+        among = shown if len(shown) else new
         best = int(among.losses.argmin())
         loss = among.losses[best]
         if run.problem.noisy:
             state.network = among[best].network if loss < np.inf else state.network
         elif loss < state.loss or (len(shown) and loss > state.loss):
             state.network, state.loss = among[best]
-        elif len(shown) and not len(among[best : best + 1].holding(state.network)):
+        elif len(shown) and not len(among[[best]].holding(state.network)):
             state.network = among[best].network  # Another of the same loss may have left.
 
     def gene_rows(self, state: Collection, genes: Any) -> GeneRows:

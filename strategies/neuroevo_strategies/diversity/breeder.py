@@ -72,7 +72,6 @@ class Breeder(Collector, Toolbox):
             )
         else:
             self.changes_topology = self.returns_graph = self.grows_units = True
-            self.network_types = (Network, Graph)
 
     @property
     def is_boxed(self) -> bool:
@@ -94,6 +93,12 @@ class Breeder(Collector, Toolbox):
             raise InputError(
                 f"With NEAT's variation, this {type(self).__name__} would never call its own "
                 f"{', '.join(_ON_WEIGHTS)}. Register the operator with the NEAT that you give it."
+            )
+        if self.variation != "weights" and not isinstance(network, Network | Graph):
+            raise InputError(
+                f"NEAT's variation takes only the type Network or Graph, not "
+                f"{type(network).__name__}. Use an optimizer of weights: variation='weights', with "
+                "measures other than 'links', which only NEAT's variation changes."
             )
         state = super().start(network, run)
         check_size(self.population, len(state.block))
@@ -129,7 +134,15 @@ class Breeder(Collector, Toolbox):
             first = state.breeding = neat.start(cast(Graph, state.network), run)
             if state.earlier:
                 neat.adopt(first, cast(list[Graph], state.earlier), run)
-            return first.expression.graphs(first.children)
+            genomes = first.children
+            if "links" in self.empty().names:  # Deletions alone would be slow to reach small sizes.
+                links, kept = genomes.links, run.rng.random(size) ** 2
+                kept[: max(size // 4, len(state.earlier), 1)] = 1
+                is_gone = (run.rng.random(len(links.owners)) > kept[links.owners]) & (
+                    links.sources >= 0
+                )
+                genomes = genomes.without(is_gone, np.zeros(len(genomes.units.owners), bool))
+            return first.expression.graphs(genomes)
         live = np.flatnonzero(state.like.mask)
         x0 = state.network.weights[live]
         operators = self.bounded().for_block(live, state.like.mask).start(x0, run.rng)

@@ -27,8 +27,6 @@ from neuroevo.storage import stored
 from neuroevo_strategies.diversity.base import Collection, Collector
 from neuroevo_strategies.optimizers.population import check_size
 
-__all__ = ["CMAMAE", "annealed"]
-
 _EMITTER = {"kind": "sep-cma-es", "population": 36, "sigma": 0.5}
 
 
@@ -129,6 +127,8 @@ class CMAMAE(Collector):
 
     def children(self, state: Collection, run: Run) -> Sequence[Any]:
         search, live = state.search, np.flatnonzero(state.like.mask)
+        if search is None:  # The start network may have been trained, and no emitter proposes it.
+            state.earlier = state.earlier or (state.network,)
         if search is None or not np.array_equal(search.block, state.block):
             thresholds = np.empty(0) if search is None else search.thresholds
             search = state.search = _Search(state.block, [None] * self.emitters, thresholds)

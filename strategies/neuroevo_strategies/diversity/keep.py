@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import copy
+import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from numpy.typing import ArrayLike
 
 from neuroevo import (
     Archive,
+    BudgetSpent,
     Evolvable,
     Front,
     InputError,
@@ -105,6 +107,7 @@ class Keep(Watcher):
     The strategy searches as it would alone, so this shows what it finds without looking for it. If
     it keeps a front of the same measures itself, that front is taken. On a noisy problem, so is an
     archive; and without one, promising networks are scored again, which is charged.
+    `result.network` is the strategy's own, or with `limits` the front's member of the lowest loss.
 
     Args:
         strategy: Any strategy, an optimizer, or the name of one.
@@ -148,25 +151,37 @@ class Keep(Watcher):
     def step(self, state: Watch, run: Run) -> Mapping[str, float]:
         try:
             row, seen, sample = self.watched_step(state, run)
-        finally:  # The budget may end within a step, which for ENZO trains many networks.
             self._take_trained(state, run)
+            state.extras[self.keeps] = self._with_seen(state, seen, sample, run)
+        except BudgetSpent:  # That may be within a step, which for ENZO trains many networks.
+            self._take_trained(state, run)
+            raise
+        finally:
+            if self.limits:  # The strategy's own network may lie outside them.
+                front = state.extras[self.keeps]
+                state.best_of, state.missed_bound = self.keeps, not len(front)
+                if len(front):
+                    state.network, state.loss = front[int(front.losses.argmin())]
+                    state.fresh_loss, state.estimated = math.nan, run.problem.noisy
+        return row
+
+    def _with_seen(self, state: Watch, seen: Members, sample: Problem | None, run: Run) -> Any:
+        """Take in a step's candidates, and return the front or the archive to show."""
         own, kept = state.inner.extras.get(self.keeps, ()), state.kept
         is_alike = type(own) is type(self._empty) and {*own.names} == {*self._names}
         if is_alike and (run.problem.noisy or isinstance(own, Front)):
             shown = state.extras[self.keeps].without(slice(None)).added(own)
-        else:
-            if not run.problem.noisy:
-                kept = kept.with_exact(seen)
-            elif sample is not None:
-                rows, old = kept.doubted(len(seen), run.rng)
-                if len(old):
-                    scores = run.score(old.networks, again=len(old), sample=sample)
-                    old = averaged(old, members_of(old.networks, scores))
-                kept = kept.with_sampled(seen, rows, old)
-            state.kept = Upkeep(self._thinned(kept.proven, run), kept.waiting)
-            shown = self._thinned(state.kept.shown, run)
-        state.extras[self.keeps] = shown
-        return row
+            return shown.with_spares(own.spares) if len(own.spares) else shown
+        if not run.problem.noisy:
+            kept = kept.with_exact(seen)
+        elif sample is not None:
+            rows, old = kept.doubted(len(seen), run.rng)
+            if len(old):
+                scores = run.score(old.networks, again=len(old), sample=sample)
+                old = averaged(old, members_of(old.networks, scores))
+            kept = kept.with_sampled(seen, rows, old)
+        state.kept = replace(kept, proven=self._thinned(kept.proven, run))
+        return self._thinned(state.kept.shown, run)
 
     def _thinned(self, kept: Any, run: Run) -> Any:
         """Cut a front to its size. On a noisy problem, the run's network joins it at the end."""

@@ -140,11 +140,6 @@ class NSGA2(Breeder):
         nearest = self.parents(state)[0][:1]
         state.missed_bound = not len(shown) and len(nearest) > 0
         super().choose(state, nearest if state.missed_bound else shown, new, run)
-        if state.missed_bound:
-            state.message = (
-                f"No network met the limits {self.limits}, so the front is empty. The result's "
-                "network is the one that came nearest."
-            )
 
 
 @stored("NSGA3")

@@ -48,17 +48,21 @@ class Upkeep:
     Attributes:
         proven: The front or the archive.
         waiting: The newcomers.
+        central: For an archive, the network that fell nearest to each cell's centre, with that
+            distance as its loss. The best networks crowd at the edges, and some of them turn out
+            to lie beyond. These then fill the holes.
     """
 
     proven: Any
     waiting: Members = field(default_factory=Members)
+    central: Archive | None = None
 
     @property
     def shown(self) -> Any:
         """The front or the archive, with the newcomers that push nobody out."""
         proven, waiting = self.proven, self.waiting
-        if len(waiting) and isinstance(proven, Archive):
-            return proven.added(waiting[~np.isin(proven.cells_of(waiting), proven.cells)])
+        if self.central is not None:
+            return proven.filled(waiting).with_spares(self.central)
         return proven if len(proven) else proven.added(waiting)
 
     def doubted(self, newcomers: int, rng: Generator) -> tuple[Indices, Members]:
@@ -78,6 +82,13 @@ class Upkeep:
         is_ready = seen.samples >= _PROBATION
         proven = self.proven.without(rows).added(seen[is_ready])
         trial = proven.added(seen[~is_ready])
-        return replace(
-            self, proven=proven, waiting=Members().added(trial[trial.samples < _PROBATION])
-        )
+        waiting = Members().added(trial[np.flatnonzero(trial.samples < _PROBATION)])
+        if not isinstance(proven, Archive):
+            return replace(self, proven=proven, waiting=waiting)
+        # A network that may be kept for its loss is no spare, so that none is measured twice.
+        others = new[(proven.cells_of(new) >= 0) & ~np.isin(new.losses, waiting.losses)]
+        grid, values = proven.grid, others.values(proven.names)
+        gaps = (values - grid.centres_of(proven.cells_of(others))) / (grid.high - grid.low)
+        spares = Members(others.networks, np.abs(gaps).max(axis=1), others.measures)
+        central = (self.central or proven.without(slice(None))).added(spares)
+        return replace(self, proven=proven, waiting=waiting, central=central)
