@@ -14,8 +14,8 @@ from neuroevo.base.types import Floats, Indices, Mask
 from neuroevo.members.grid import Grid
 from neuroevo.members.members import Members, Scored
 
-# A measure is surely within a cell if it is this many standard errors from the edges.
-_MARGIN = 2.0
+# A cell goes to a network that is this many standard errors from its edges, or else the second.
+_MARGINS = 2.0, 0.75
 
 
 @stored("Archive")
@@ -44,7 +44,7 @@ class Archive(Members):
     (6.0, 0.5, -2.0)
     """
 
-    _on_edges = 0  # The members whose cell was still in doubt once they were measured afresh.
+    _in_doubt = 0  # The cells that `remeasured` has left empty.
 
     def __init__(
         self,
@@ -114,19 +114,21 @@ class Archive(Members):
         return self._with(spares=spares)
 
     def remeasured(self, means: Members, errors: Members, is_spare: Mask) -> Self:
-        """Prefer the members that lie well inside their cells, by their standard errors.
+        """Keep the members that lie well inside their cells, and the one with the lowest loss.
 
-        The others lie on an edge, and may well belong to a neighbouring cell. A spare only fills a
-        hole, since the lower of two fresh losses would again be partly luck.
+        The others may well belong to a neighbouring cell, and would make the archive look fuller
+        than it is. A spare only fills a hole, since the lower of two fresh losses is partly luck.
         """
         new, cells = self.without(slice(None)).with_spares(Members()), self.cells_of(means)
-        values, margins = means.values(self.names), _MARGIN * errors.values(self.names)
-        below, above = (self.grid.cells_of(x) for x in (values - margins, values + margins))
-        is_sure = (below == cells) & (above == cells)
-        new = new.added(means[is_sure & ~is_spare]).filled(means[is_sure & is_spare])
-        full = new.filled(means[~is_sure & ~is_spare]).filled(means[~is_sure & is_spare])
-        vars(full)["_on_edges"] = len(full) - len(new)
-        return full
+        values, spreads = means.values(self.names), errors.values(self.names)
+        for margin in _MARGINS:
+            below, above = (self.grid.cells_of(values + x * spreads) for x in (-margin, margin))
+            is_inside = (below == cells) & (above == cells)
+            new = new.filled(means[is_inside & ~is_spare]).filled(means[is_inside & is_spare])
+        placed = np.flatnonzero((cells >= 0) & ~is_spare)
+        new = new.added(means[placed[means.losses[placed].argsort()[:1]]])
+        vars(new)["_in_doubt"] = len({*cells[cells >= 0].tolist()}) - len(new)
+        return new
 
     def remark(self) -> str:
         if not len(self):
@@ -144,11 +146,10 @@ class Archive(Members):
                 f"The QD score is 0, since no loss is below worst_loss={self.worst_loss:g}. The "
                 f"members' losses run from {self.losses.min():.4g} to {self.losses.max():.4g}."
             )
-        if 3 * self._on_edges > len(self):
+        if 2 * self._in_doubt > len(self):
             return (
-                f"The measures of {self._on_edges:,} members are too noisy to be sure of their "
-                "cells, so the coverage and the QD score are probably too high. Use fewer cells, "
-                "or a larger budget."
+                f"{self._in_doubt:,} cells were left empty, since the measures are too noisy to "
+                "be sure of a network there. Use fewer cells, or a larger budget."
             )
         if len(self) == 1 < grid.n_cells:
             return f"All networks fell into one cell, so {self.names} may not depend on the genes."

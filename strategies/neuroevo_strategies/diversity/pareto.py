@@ -40,7 +40,7 @@ class NSGA2(Breeder):
             beats any that is not, and of those the nearer one wins.
         population: The survivors, and the children of each generation. The front has no more.
         bounds: The limits (low, high) of the genes, as for `GA`. If all are finite, the first
-            members are drawn from all over them, and three children in four come from simulated
+            members are drawn from all over them, and 85% of the children come from simulated
             binary crossover and polynomial mutation, as in the paper.
         sigma: The largest standard deviation of a mutation. See `scaled_mutation`.
         variation: "weights" changes only those. "neat", or a `NEAT` with your own options, also
@@ -85,9 +85,9 @@ class NSGA2(Breeder):
         self.register("select", tournament, size=2)
         self.register("survive", self._survival)
         if self.is_boxed:
-            self.register("mate", binary_crossover, eta=15.0, share=0.75)
+            self.register("mate", binary_crossover, eta=15.0, share=0.85)
             self.register(
-                "mutate", polynomial_mutation, eta=20.0, share=0.75, sigma=sigma, box=None
+                "mutate", polynomial_mutation, eta=20.0, share=0.85, sigma=sigma, box=None
             )
 
     def empty(self) -> Front:
