@@ -67,7 +67,7 @@ def test_a_damaged_model_is_refused_or_still_right(tmp_path, data):
 @pytest.mark.parametrize(
     ("change", "words"),
     [
-        ({"version": 3}, "newer neuroevo"),
+        ({"version": 4}, "newer neuroevo"),
         ({"format": "neuroevo run"}, "holds a neuroevo run"),
         ({"network": {"sizes": [10**6, 10**6]}}, "the limit is"),
         ({"classes": ["one"]}, "do not fit"),

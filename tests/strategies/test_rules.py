@@ -251,7 +251,7 @@ def test_a_run_stopped_again_and_again_ends_with_the_same_bits(name, iris, tmp_p
             quick(name), NETWORK, iris, BUDGET, 3, callbacks=pause, checkpoint=tmp_path / "c"
         )
     assert outcome(result) == outcome(expected)
-    for field in ("status", "counts", "message", "population", "extras"):
+    for field in ("status", "counts", "message", "population", "front", "archive"):
         assert getattr(result, field) == getattr(expected, field)
 
 
