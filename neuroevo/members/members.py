@@ -210,7 +210,8 @@ class Members(Sequence[Scored]):
             member = _Member(self._shelf.network(self._places[index].item()), measures["loss"])
             member.measures = measures
             return member
-        is_in_order = np.asarray(index).dtype == bool or getattr(index, "step", 0) in (None, 1)
+        is_slice = isinstance(index, slice)
+        is_in_order = (index.step or 1) > 0 if is_slice else np.asarray(index).dtype == bool
         if is_in_order and type(self) is not Members:
             return self.without(np.delete(np.arange(len(self)), index))
         chosen = object.__new__(Members)

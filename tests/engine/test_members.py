@@ -150,7 +150,7 @@ def test_the_nearest_member_is_found_in_units_of_the_ranges():
 
 def test_a_mask_or_a_slice_keeps_the_kind_and_indices_do_not():
     archive = Archive(GRID).added(numbered([-1, -2, -4], x=[0, 4, 9], y=[0, 0, 0]))
-    assert (archive[archive.losses < -1].qd_score, archive[:2].cells.tolist()) == (6, [2, 10])
+    assert (archive[archive.losses < -1].qd_score, archive[::2].cells.tolist()) == (6, [2, 18])
     assert numbers(archive[[2, 0, 0]]) + numbers(archive[::-1]) == [2, 0, 0, 2, 1, 0]
     assert archive[[2, 0]].nearest(loss=-3.5).loss == -4
 
