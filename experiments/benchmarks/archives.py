@@ -89,7 +89,7 @@ def noise():
             run = Run(Maze(noise=0.05, episodes=100), None, np.random.default_rng([seed, 1]))
             scores = run.score(archive.networks)
             fresh = Members(archive.networks, scores.losses, scores.measures)
-            errors.append(archive.qd_score / archive.without(slice(None)).added(fresh).qd_score - 1)
+            errors.append(archive.qd_score / archive.emptied().added(fresh).qd_score - 1)
         print(f"{kind.__name__}: {np.mean(errors):+.1%}, {min(errors):+.1%} to {max(errors):+.1%}")
 
 

@@ -119,7 +119,7 @@ class Archive(Members):
         The others may well belong to a neighbouring cell, and would make the archive look fuller
         than it is. A spare only fills a hole, since the lower of two fresh losses is partly luck.
         """
-        new, cells = self.without(slice(None)).with_spares(Members()), self.cells_of(means)
+        new, cells = self.emptied().with_spares(Members()), self.cells_of(means)
         values, spreads = means.values(self.names), errors.values(self.names)
         for margin in _MARGINS:
             below, above = (self.grid.cells_of(values + x * spreads) for x in (-margin, margin))

@@ -37,6 +37,8 @@ class Front(Members):
     ([[1.0, 2.0], [2.0, 1.0]], 3.0)
     """
 
+    _noun = "front"
+
     def __init__(
         self,
         objectives: Sequence[str],
@@ -68,7 +70,7 @@ class Front(Members):
 
     @property
     def points(self) -> Floats:
-        """The members' objectives, (members, objectives)."""
+        """An array of the objectives' values, with a row for each member."""
         return self.values(self.objectives)
 
     def violations(self, members: Members) -> Floats:

@@ -22,7 +22,7 @@ from neuroevo.networks.network import Network
 
 @stored("Scored")
 class Scored(NamedTuple):
-    """A network and its loss."""
+    """A network together with its loss on the problem. Fronts and archives hand these out."""
 
     network: Network
     loss: float
@@ -68,6 +68,7 @@ class Members(Sequence[Scored]):
     """
 
     spares: Any = ()
+    _noun = "archive"
 
     def __init__(
         self,
@@ -107,7 +108,7 @@ class Members(Sequence[Scored]):
 
     @property
     def losses(self) -> Floats:
-        """The members' losses, (members,)."""
+        """An array with the loss of each member, of the shape (members,)."""
         losses: Floats = self.measures["loss"]
         return losses
 
@@ -148,6 +149,10 @@ class Members(Sequence[Scored]):
         """Return a copy, of the same kind, without the members at these indices."""
         return self._merged(_NONE, np.delete(np.arange(len(self)), rows))
 
+    def emptied(self) -> Self:
+        """Return one of the same kind and settings that has no members."""
+        return self.without(slice(None))
+
     def with_networks(self, networks: Sequence[Any]) -> Self:
         """Return a copy in which other networks, one for each member, have the same numbers."""
         return self._with(_shelf=Shelf(networks), _places=np.arange(len(self)))
@@ -155,15 +160,16 @@ class Members(Sequence[Scored]):
     def remeasured(self, means: Members, errors: Members, is_spare: Mask) -> Self:
         """Return one of this kind that has only the best of these freshly measured members.
 
-        `errors` has the standard error of each of their means, and
-        `is_spare` marks those that come from `spares`.
+        `errors` has the standard error of each of their means, and `is_spare` marks the members
+        that come from `spares`.
         """
-        return self.without(slice(None)).added(means[np.isfinite(means.losses)])
+        return self.emptied().added(means[np.isfinite(means.losses)])
 
     def remark(self) -> str:
         """Return a sentence for a run's message if the members suggest a wrong setting, or ""."""
-        kind = "front" if hasattr(self, "objectives") else "archive"
-        return "" if len(self) else f"The {kind} is empty, since no network had finite measures."
+        if len(self):
+            return ""
+        return f"The {self._noun} is empty, since no network had finite measures."
 
     def summary(self) -> dict[str, float]:
         """Return the numbers by which a run's history follows these members."""

@@ -80,7 +80,7 @@ def _choose(state: State[Any], new: Members) -> None:
     """Make the best member the network. The fresh means also decide whether limits were met."""
     if len(new):
         state.network, state.estimated = new[int(new.losses.argmin())].network, True
-    state.missed_bound = not len(new) and bool(new.settings().get("limits"))
+    state.missed_bound = not len(new) and bool(getattr(new, "limits", None))
 
 
 def _means(networks: Sequence[Any], passes: int, run: Run) -> tuple[Members, Members]:

@@ -82,7 +82,7 @@ def verify_end(so_far: Progress) -> None:
         for name, old in members_among(state.extras).items():
             networks = old.networks
             new = Members(networks, list(map(plain, networks)), old.measures)
-            state.extras[name] = old.without(slice(None)).added(new)
+            state.extras[name] = old.emptied().added(new)
 
 
 def verify_stored_end(so_far: Progress) -> None:

@@ -40,7 +40,7 @@ def placed(empty: Any, members: Members, /, **measures: Floats) -> Any:
     """Return a front or an archive like `empty`, of these members with changed measures."""
     changed = members.measures | measures
     again = Members(members.networks, changed["loss"], changed, members.samples)
-    return empty.without(slice(None)).added(again)
+    return empty.emptied().added(again)
 
 
 @dataclass(frozen=True)

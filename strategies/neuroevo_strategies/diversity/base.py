@@ -101,22 +101,26 @@ class Collector(Strategy[Collection]):
             self.take_exact(state, new, run)
         state.population, state.losses, state.earlier = children, new.losses, ()
         state.extras = {**state.extras, self.keeps: (shown := state.kept.shown)}
+        self.learn(state, shown, new)
         self.choose(state, shown, new, run)
         return {}
 
     def doubted(self, state: Collection, children: int, run: Run) -> tuple[Indices, Members]:
-        """Return what `Upkeep.doubted` does."""
+        """Choose the members to score again on a noisy problem, and return their rows and them."""
         return state.kept.doubted(children, run.rng)
 
     def take_exact(self, state: Collection, new: Members, run: Run) -> None:
-        """Learn from the children on a problem that is not noisy."""
+        """Offer the children to what is kept, on a problem that is not noisy."""
         state.kept = state.kept.with_exact(new)
 
     def take_sampled(
         self, state: Collection, new: Members, rows: Indices, again: Members, run: Run
     ) -> None:
-        """Learn from the children on a noisy problem. See `Upkeep.with_sampled`."""
+        """Offer the children to what is kept, on a noisy problem. See `Upkeep.with_sampled`."""
         state.kept = state.kept.with_sampled(new, rows, again)
+
+    def learn(self, state: Collection, shown: Any, new: Members, /) -> None:
+        """Adapt the search to the children, once they have been offered."""
 
     def choose(self, state: Collection, shown: Members, new: Members, run: Run) -> None:
         """Make the member with the lowest loss the state's network, or a child if there is none."""

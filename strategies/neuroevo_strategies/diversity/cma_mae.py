@@ -159,19 +159,9 @@ class CMAMAE(Collector):
         origin, fitted = network.weights[live], self.optimizer.for_block(state.block, network.mask)
         return _Emitter(fitted.start(origin[columns].astype(np.float32), run.rng), origin)
 
-    def take_exact(self, state: Collection, new: Members, run: Run) -> None:
-        super().take_exact(state, new, run)
-        self._tell(state, new)
-
-    def take_sampled(
-        self, state: Collection, new: Members, rows: Indices, again: Members, run: Run
-    ) -> None:
-        super().take_sampled(state, new, rows, again, run)
-        self._tell(state, new)
-
-    def _tell(self, state: Collection, new: Members) -> None:
+    def learn(self, state: Collection, archive: Archive, new: Members) -> None:
         """Tell each emitter by how much its candidates lie above their cells' thresholds."""
-        search, archive = state.search, state.kept.shown
+        search = state.search
         cells, excess = archive.cells_of(new), np.full(len(new), np.inf)
         if len(placed := np.flatnonzero(cells >= 0)):
             if not len(search.thresholds):

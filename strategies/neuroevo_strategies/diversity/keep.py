@@ -170,7 +170,7 @@ class Keep(Watcher):
         own, kept = state.inner.extras.get(self.keeps, ()), state.kept
         is_alike = type(own) is type(self._empty) and {*own.names} == {*self._names}
         if is_alike and (run.problem.noisy or isinstance(own, Front)):
-            shown = state.extras[self.keeps].without(slice(None)).added(own)
+            shown = state.extras[self.keeps].emptied().added(own)
             return shown.with_spares(own.spares) if len(own.spares) else shown
         if not run.problem.noisy:
             kept = kept.with_exact(seen)

@@ -1,4 +1,4 @@
-"""MAP-Elites (Mouret and Clune, 2015)."""
+"""MAP-Elites, which fills an archive by crossing and mutating the networks that it holds."""
 
 from __future__ import annotations
 

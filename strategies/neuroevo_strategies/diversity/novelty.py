@@ -38,8 +38,6 @@ def novelty(
     local_competition: bool,
 ) -> Floats:
     """Rank by the mean distance to the nearest behaviours in the generation and the archive."""
-    import moocore
-
     absent = np.full(len(scores.losses), np.nan)
     points = np.column_stack([scores.measures.get(name, absent) for name in behaviour])
     rows, ranks = np.flatnonzero(np.isfinite(points).all(axis=1)), absent.copy()
@@ -50,6 +48,8 @@ def novelty(
     distances, near = _nearest(others, np.arange(len(rows)), neighbours)
     ranks[rows] = crowding = -distances.mean(axis=1)
     if local_competition and len(rows):
+        import moocore
+
         losses = np.concatenate([scores.losses[rows], archive.losses])
         beaten = (losses[near] > scores.losses[rows, None]).sum(axis=1)
         fronts = moocore.pareto_rank(np.column_stack([crowding, -beaten]))

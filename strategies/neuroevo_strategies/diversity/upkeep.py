@@ -86,9 +86,10 @@ class Upkeep:
         if not isinstance(proven, Archive):
             return replace(self, proven=proven, waiting=waiting)
         # A network that may be kept for its loss is no spare, so that none is measured twice.
-        others = new[(proven.cells_of(new) >= 0) & ~np.isin(new.losses, waiting.losses)]
-        grid, values = proven.grid, others.values(proven.names)
-        gaps = (values - grid.centres_of(proven.cells_of(others))) / (grid.high - grid.low)
+        grid, cells = proven.grid, proven.cells_of(new)
+        others = new[is_free := (cells >= 0) & ~np.isin(new.losses, waiting.losses)]
+        centres = grid.centres_of(cells[is_free])
+        gaps = (others.values(proven.names) - centres) / (grid.high - grid.low)
         spares = Members(others.networks, np.abs(gaps).max(axis=1), others.measures)
-        central = (self.central or proven.without(slice(None))).added(spares)
+        central = (self.central or proven.emptied()).added(spares)
         return replace(self, proven=proven, waiting=waiting, central=central)

@@ -58,7 +58,7 @@ class Full(_Opened, cmaes.CMA):  # type: ignore[misc]
     """A normal distribution with a full covariance matrix."""
 
     def update(self, genes: Floats, losses: Floats) -> None:
-        """Adapt to a generation."""
+        """Move the mean, the step size and the covariance towards the genes with low losses."""
         self.tell(list(zip(genes, losses.tolist(), strict=True)))
 
 
@@ -66,9 +66,10 @@ class Separable(_Opened, cmaes.SepCMA):  # type: ignore[misc]
     """A normal distribution with a diagonal covariance."""
 
     def update(self: Any, genes: Floats, losses: Floats) -> None:
-        """Adapt to a generation. The package loops over the rows, and takes six times as long.
+        """Move the mean, the step size and the variances towards the genes with low losses.
 
-        The arithmetic is in its order, so that its checkpoints go on to the same bits.
+        The package's own update loops over the rows, which is slow. The arithmetic here is in its
+        order, so that its checkpoints go on to the same bits.
         """
         if len(genes) != self._popsize:
             raise InputError(f"tell() needs all {self._popsize} candidates, and a loss for each.")
