@@ -153,6 +153,13 @@ class Members(Sequence[Scored]):
         """Return one of the same kind and settings that has no members."""
         return self.without(slice(None))
 
+    def with_measures(self, /, **changed: ArrayLike) -> Self:
+        """Return a copy in which the members have these values, and take their places by them."""
+        measures = self.measures | changed
+        return self.emptied().added(
+            Members(self.networks, measures["loss"], measures, self.samples)
+        )
+
     def with_networks(self, networks: Sequence[Any]) -> Self:
         """Return a copy in which other networks, one for each member, have the same numbers."""
         return self._with(_shelf=Shelf(networks), _places=np.arange(len(self)))

@@ -10,7 +10,6 @@ from fractions import Fraction
 from statistics import fmean, pstdev
 
 from neuroevo.checks import InputError
-from neuroevo.members.members import Members
 from neuroevo.problems.replay import is_rounding
 from neuroevo.run.progress import Progress
 from neuroevo.run.state import each_member, members_among
@@ -80,9 +79,7 @@ def verify_end(so_far: Progress) -> None:
         plain = so_far.replay.final_loss
         state.extras = each_member(state.extras, lambda x: x._replace(loss=plain(x.network)))
         for name, old in members_among(state.extras).items():
-            networks = old.networks
-            new = Members(networks, list(map(plain, networks)), old.measures)
-            state.extras[name] = old.emptied().added(new)
+            state.extras[name] = old.with_measures(loss=list(map(plain, old.networks)))
 
 
 def verify_stored_end(so_far: Progress) -> None:

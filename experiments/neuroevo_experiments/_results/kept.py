@@ -36,13 +36,6 @@ def measures_named(settings: Mapping[str, Any]) -> list[str]:
     return list(archive.get("grid") or front.get("objectives", ()))
 
 
-def placed(empty: Any, members: Members, /, **measures: Floats) -> Any:
-    """Return a front or an archive like `empty`, of these members with changed measures."""
-    changed = members.measures | measures
-    again = Members(members.networks, changed["loss"], changed, members.samples)
-    return empty.emptied().added(again)
-
-
 @dataclass(frozen=True)
 class Kept:
     """A front or an archive. Its networks have a file of their own, which no report opens.

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from neuroevo import History, Members, Result, Strategy
-from neuroevo_experiments._results.kept import KEYS, Kept, metrics_given, placed
+from neuroevo_experiments._results.kept import KEYS, Kept, metrics_given
 from neuroevo_experiments._results.record import (
     Record,
     can_restore,
@@ -150,10 +150,10 @@ def _kept_by(result: Result[Any], task: Task, seed: int) -> tuple[dict[str, Any]
         found |= members.summary()
         if task.data:
             losses = np.array(list(map(task.test_problem(seed).evaluate, members.networks)))
-            tested = placed(members, members, loss=losses).summary()
+            tested = members.with_measures(loss=losses).summary()
             found |= {f"test_{name}": value for name, value in tested.items()}
             if not task.tunes:
-                kept[key] = placed(members, members, test_loss=losses)
+                kept[key] = members.with_measures(test_loss=losses)
     judged = {name: float(found[name]) for name in metrics_given(dict(task.spec))}
     return kept, {x.replace("test_", "validation_") if task.tunes else x: judged[x] for x in judged}
 
