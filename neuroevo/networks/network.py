@@ -20,12 +20,13 @@ from neuroevo.networks.layout import Layer, Layout, layout_of
 from neuroevo.networks.links import Linked, Links
 from neuroevo.networks.one_row import read_inputs
 from neuroevo.networks.scaling import Scaling, as_table, check_scaling
+from neuroevo.networks.whole import propagate_whole
 
 
 @stored(
     "Network",
     options=("sizes", "activation", "output", "shortcuts", "weights", "mask", "init", "init_scale"),
-    added={"bias": True, "scaling": None},
+    added={"bias": True, "scaling": None, "bits": None},
     derived=["_row_step"],
 )
 class Network(Linked):
@@ -45,6 +46,8 @@ class Network(Linked):
         init_scale: Multiplies either range.
         bias: False masks every bias.
         scaling: Standardises the inputs. A run with `normalize=True` gives its networks one.
+        bits: From 2 to 8, to compute in whole numbers, with weights of so many bits. The genome
+            stays real, and every call rounds it. With 2 bits, a weight is -1, 0 or 1 times a scale.
 
     >>> network = Network([2, 1], weights=[1.0, -1.0, 0.5])
     >>> network([[3.0, 1.0]])
@@ -60,6 +63,7 @@ class Network(Linked):
     shortcuts: bool
     mask: Mask
     bias: bool
+    bits: int | None = None
     _layout: Layout
     may_keep_tallies = False
 
@@ -76,6 +80,7 @@ class Network(Linked):
         init_scale: float = 1.0,
         bias: bool = True,
         scaling: Scaling | None = None,
+        bits: int | None = None,
     ) -> None:
         sizes = parts.checked_sizes(sizes)
         layout = layout_of(sizes, checks.flag("shortcuts", shortcuts))
@@ -86,6 +91,8 @@ class Network(Linked):
         live = present == 1
         if not checks.flag("bias", bias):
             live &= layout.sources >= 0
+        if bits is not None:
+            bits = checks.integer("bits", bits, at_least=2, at_most=8)
         if weights is not None:
             weights = np.where(live, parts.gene_vector("weights", weights, count), 0)
         self.__setstate__(
@@ -99,6 +106,7 @@ class Network(Linked):
                 "init_scale": checks.number("init_scale", init_scale, above=0),
                 "bias": bool(bias),
                 "scaling": check_scaling(scaling, sizes[0]),
+                "bits": bits,
                 "_weights": weights,
                 "_layout": layout,
             }
@@ -211,7 +219,7 @@ class Network(Linked):
         return False
 
     def has_link_list(self) -> bool:
-        return not (callable(self.activation) or callable(self.output))
+        return not (self.bits or callable(self.activation) or callable(self.output))
 
     def link_list(self) -> Links:
         genes, units = np.flatnonzero(self.mask), sum(self.sizes)
@@ -243,14 +251,15 @@ class Network(Linked):
         return self._with(np.where(mask, self.weights, 0.0), mask=mask)
 
     def _identity(self) -> tuple[object, ...]:
-        shape = self.sizes, self.shortcuts, self.activation, self.mask.tobytes()
+        shape = self.sizes, self.shortcuts, self.activation, self.mask.tobytes(), self.bits
         return *shape, *super()._identity()
 
     def __repr__(self) -> str:
         shortcuts = " with shortcuts" if self.shortcuts else ""
+        bits = f" of {self.bits} bits" if self.bits else ""
         return (
             f"<Network {self.topology}{shortcuts}, {self.n_weights} "
-            f"links, activation={self.activation!r}, output={self.output!r}>"
+            f"links{bits}, activation={self.activation!r}, output={self.output!r}>"
         )
 
 
@@ -260,6 +269,8 @@ def propagate(network: Network, values: Floats, first: int = 0) -> Floats:
     `values`, (rows, units), holds the units that come before layer `first`. The later hidden
     units are filled in.
     """
+    if network.bits:
+        return propagate_whole(network, values, first)
     for layer, matrix in zip(network.layers[first:], network.matrices()[first:], strict=True):
         sums: Floats = values[:, layer.sources] @ matrix[:, :-1].T + matrix[:, -1]
         if layer is not network.layers[-1]:
