@@ -52,6 +52,7 @@ from neuroevo.problems.games.tournament import Champion
 from neuroevo.problems.learning import LearningProblem
 from neuroevo.problems.replay import replay_difference, replay_losses
 from neuroevo.problems.scores import Scores
+from neuroevo.problems.variations import Variations
 from neuroevo.run.ask_tell import AskTell
 from neuroevo.run.checkpoints.autosave import Autosave
 from neuroevo.run.evolve import check_run, evolve
@@ -128,6 +129,7 @@ __all__ = [
     "Supervised",
     "TensorBoard",
     "Toolbox",
+    "Variations",
     "as_graph",
     "as_partition",
     "as_selection",

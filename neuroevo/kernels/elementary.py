@@ -5,10 +5,12 @@ import math
 from neuroevo.kernels.simd import (
     Vector,
     absolute,
+    exponent,
     filled,
     fma,
     inlined,
     is_double,
+    library_log,
     library_sin,
     maximum,
     minimum,
@@ -50,6 +52,18 @@ def _double_exp_parts(x: Vector) -> tuple[Vector, Vector]:
 def fading_exp(x: Vector) -> Vector:
     """exp(-x), and 0 far out: a value near float32's least would make slow, subnormal products."""
     return where_above(300.0 if is_double(x) else 40.0, x, exp(0.0 - x))
+
+
+@inlined
+def log(x: Vector) -> Vector:
+    """n ln(2) + 2 atanh((m - 1) / (m + 1)), for a positive x = 2**n m with m near 1."""
+    if is_double(x):
+        return library_log(x)
+    n = exponent(x * 1.4142135623730951)
+    m = x * power_of_two(0.0 - n)
+    r = (m - 1.0) / (m + 1.0)
+    s = r * r
+    return fma(fma(fma(fma(s, 2 / 7, 2 / 5), s, 2 / 3), s, 2.0), r, n * 0.6931471805599453)
 
 
 @inlined

@@ -49,7 +49,7 @@ def propagate(
         gene, source, fan_in = plan[layer, GENE], plan[layer, SOURCE], plan[layer, FAN_IN]
         first, width, only = plan[layer, UNIT], plan[layer, WIDTH], plan[layer, ONLY]
         if only < 0:
-            _weigh(weights, gene, source, fan_in, first, width, tile)
+            weigh(weights, gene, source, fan_in, first, width, tile)
         else:
             x = load(tile, source + only)
             for unit in range(width):
@@ -62,7 +62,7 @@ def propagate(
 
 
 @inlined
-def _weigh(
+def weigh(
     weights: Floats, gene: int, source: int, fan_in: int, first: int, width: int, tile: Floats
 ) -> None:
     """Compute a layer's sums in groups of units that fill the multipliers and fit the registers."""

@@ -11,9 +11,9 @@ from neuroevo.kernels.simd import (
     filled,
     fma,
     inlined,
+    library_log,
     load,
     load_wide,
-    log,
     maximum,
     store,
 )
@@ -23,8 +23,10 @@ MSE, MAE, LOG_LOSS = range(3)
 LOSSES = {"mse": MSE, "mae": MAE, "log_loss": LOG_LOSS}
 
 
-def _for_loader(load: Callable[[Floats, int], Vector]) -> Callable[..., Vector]:
-    """Build the loss of a tile for the width of vector that `load` reads."""
+def losses_with(
+    load: Callable[[Floats, int], Vector], log: Callable[[Vector], Vector] = library_log
+) -> Callable[..., Vector]:
+    """Build the loss of a tile for the width of vector that `load` reads, with this logarithm."""
 
     @inlined
     def row_losses(
@@ -64,4 +66,4 @@ def _for_loader(load: Callable[[Floats, int], Vector]) -> Callable[..., Vector]:
     return row_losses
 
 
-row_losses, wide_row_losses = _for_loader(load), _for_loader(load_wide)
+row_losses, wide_row_losses = losses_with(load), losses_with(load_wide)

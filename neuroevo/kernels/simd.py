@@ -133,12 +133,20 @@ def _define_operator(python: Callable[..., Any], emit: Callable[..., Any]) -> No
         lower_builtin(python, *pair)(_lanewise(emit))
 
 
-def _emit_power_of_two(builder: Any, exponent: Any) -> Any:
-    bits = _bits(exponent)
+def _emit_power_of_two(builder: Any, power: Any) -> Any:
+    bits = _bits(power)
     layout = (127, 23) if bits == 32 else (1023, 52)
-    bias, shift = (_integers([value] * exponent.type.count, bits) for value in layout)
-    biased = builder.add(builder.fptosi(exponent, bias.type), bias)
-    return builder.bitcast(builder.shl(biased, shift), exponent.type)
+    bias, shift = (_integers([value] * power.type.count, bits) for value in layout)
+    biased = builder.add(builder.fptosi(power, bias.type), bias)
+    return builder.bitcast(builder.shl(biased, shift), power.type)
+
+
+def _emit_exponent(builder: Any, vector: Any) -> Any:
+    bits = _bits(vector)
+    layout = (127, 23) if bits == 32 else (1023, 52)
+    bias, shift = (_integers([value] * vector.type.count, bits) for value in layout)
+    biased = builder.lshr(builder.bitcast(vector, bias.type), shift)
+    return builder.sitofp(builder.sub(biased, bias), vector.type)
 
 
 _define_operator(operator.add, ir.IRBuilder.fadd)
@@ -150,9 +158,11 @@ absolute = _unary(_llvm("fabs"))
 nearest = _unary(_llvm("rint"))
 sqrt = _unary(_llvm("sqrt"))
 # These two call the C library for each lane.
-log, library_sin = _unary(_llvm("log")), _unary(_llvm("sin"))
+library_log, library_sin = _unary(_llvm("log")), _unary(_llvm("sin"))
 # For whole exponents from -126 to 127; in float64, from -1022 to 1023.
 power_of_two = _unary(_emit_power_of_two)
+# The floor of log2(x), for a positive x.
+exponent = _unary(_emit_exponent)
 # Both give their second argument when the first is NaN.
 maximum = _binary(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
 minimum = _binary(lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))

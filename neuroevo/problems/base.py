@@ -22,6 +22,7 @@ from neuroevo.networks.partitions import check_block
 from neuroevo.problems.derivatives import Derivatives
 from neuroevo.problems.early_stopping import Marks
 from neuroevo.problems.scores import ScoreFunction, Scorer, Scores, checked
+from neuroevo.problems.variations import NOT_BY_ROW, Variations
 
 NO_GRADIENT = "Use an optimizer such as 'pso', alone or as the trainer of 'enzo' or 'mbp'."
 
@@ -105,6 +106,12 @@ class Problem(Configurable, Digested, ABC):
     def derivatives(self, network: Network) -> Derivatives:
         """Return gradients and curvature for the network's live genes, or raise if none exist."""
         raise InputError(f"{self!r} has no derivatives. {NO_GRADIENT}")
+
+    def variations(self, network: Network) -> Variations:
+        """Return what varying the units of each row tells, or raise if there are no such rows."""
+        raise InputError(
+            f"Varying the units needs rows whose losses add up, unlike {self!r}. {NOT_BY_ROW}"
+        )
 
     def is_solved_by(self, network: Any) -> bool:
         """Override this to give the problem a success test, which costs no evaluation.

@@ -21,6 +21,7 @@ from neuroevo.problems.early_stopping import Marks
 from neuroevo.problems.learning import learns
 from neuroevo.problems.replay import is_steady
 from neuroevo.problems.scores import BUILT_IN_MEASURES, LossFunction, Scores, as_again
+from neuroevo.problems.variations import Variations
 from neuroevo.run import stepping
 from neuroevo.run.journal import BudgetSpent, Journal
 from neuroevo.run.state import State
@@ -300,6 +301,12 @@ class Run:
         derivatives = self.problem.derivatives(network)
         derivatives.charge = self.charge
         return derivatives
+
+    def variations(self, network: Network) -> Variations:
+        """Return the problem's `Variations`, which charge this run for each use."""
+        variations = self.problem.variations(network)
+        variations.charge = self.charge
+        return variations
 
     def delegate(
         self,

@@ -52,6 +52,10 @@ class Strategy(Recorded, ABC, Generic[S]):
         They come best first, and the state was started from the first.
         """
 
+    def epoch_cost(self, network: Any) -> int:
+        """Return the evaluations that count as an epoch when it is a topology search's trainer."""
+        return 1
+
     def within_bounds(self, network: Any) -> Any:
         """Return the nearest network that this strategy allows. By default it allows every one."""
         return network

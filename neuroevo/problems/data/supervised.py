@@ -23,7 +23,7 @@ from neuroevo.networks.evolvable import Evolvable, ends_of
 from neuroevo.networks.network import Network
 from neuroevo.networks.parts import input_rows
 from neuroevo.networks.tensors import TensorNetwork
-from neuroevo.problems.base import NO_GRADIENT
+from neuroevo.problems.base import NO_GRADIENT, is_scored_as
 from neuroevo.problems.data.base import DataProblem
 from neuroevo.problems.data.reference import plain_derivatives
 from neuroevo.problems.data.rows import (
@@ -36,7 +36,10 @@ from neuroevo.problems.data.rows import (
     read_weights,
 )
 from neuroevo.problems.data.table import Loss, ScoringTable
+from neuroevo.problems.data.varying import variations_on
 from neuroevo.problems.derivatives import Derivatives
+from neuroevo.problems.replay import is_rounding
+from neuroevo.problems.variations import Variations
 
 
 @stored(
@@ -176,6 +179,8 @@ class Supervised(DataProblem):
         if not isinstance(network, Network):
             raise InputError(f"A {type(network).__name__} has no derivatives. {NO_GRADIENT}")
         network = self.prepare(network)
+        if network.bits:
+            raise InputError("A network in whole numbers has no derivatives. Use 'unit-es'.")
         if callable(network.activation) or callable(network.output):
             raise InputError(f"Your own activation function has no known derivative. {NO_GRADIENT}")
         for name in (network.activation, network.output):
@@ -192,6 +197,15 @@ class Supervised(DataProblem):
 
         tiles = table.tiles(wide=True)
         return Derivatives(network, scale, kernel_differentiator(network, tiles, loss, reference))
+
+    def variations(self, network: Network) -> Variations:
+        network = self.prepare(network)
+        table = self.scoring_table(network)
+        if not is_scored_as(DataProblem, self):  # A subclass may have added a penalty.
+            probe = network.replace(init="glorot").initialized(0)
+            if not is_rounding(self.evaluate(probe), table.loss_of(probe.sums_for_rows(self.X))):
+                return super().variations(network)
+        return variations_on(table, network)
 
     def subset(self, rows: ArrayLike) -> Self:
         """Return a copy of the problem with only these rows. It keeps all the classes."""

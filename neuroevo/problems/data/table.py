@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from neuroevo.base.arrays import one_number
+from neuroevo.base.arrays import off_device
 from neuroevo.base.types import Floats, Indices
+from neuroevo.checks import InputError
 from neuroevo.kernels.lazy import can_compile
 from neuroevo.networks.activations import Activation, activate
 from neuroevo.networks.evolvable import Evolvable
@@ -19,7 +20,7 @@ from neuroevo.networks.evolvable import Evolvable
 if TYPE_CHECKING:
     from neuroevo.kernels.tiles import Tiles
 
-Loss: TypeAlias = str | Callable[[Floats, Floats], float]
+Loss: TypeAlias = str | Callable[[Floats, Floats], float | Floats]
 
 LABEL_LOSSES = ("accuracy", "f1")
 
@@ -87,11 +88,33 @@ class ScoringTable:
 
     def loss_of(self, sums: Floats) -> float:
         """Return the loss, in float64, for these sums of the output units, (rows, outputs)."""
-        output, targets, loss = self.output, self.targets, self.loss
+        if callable(self.loss):
+            return float(np.mean(self.own_loss(self.targets, sums)))
+        if self.loss in LABEL_LOSSES:
+            return 1 - self._label_score(activate(self.output, sums))
+        return float(self.row_losses(self.targets, sums) @ self.shares)
+
+    def own_loss(self, targets: Floats, sums: Floats) -> Floats:
+        """Call the user's loss, which gives one number, (1,), or one for each row, (rows,)."""
+        assert callable(self.loss)
+        returned = self.loss(targets, activate(self.output, sums))
+        losses = np.asarray(off_device(returned))
+        is_shaped = losses.size == 1 or losses.shape in ((len(sums),), (len(sums), 1))
+        if not is_shaped or losses.dtype.kind not in "fiub":
+            raise InputError(
+                f"A loss function must return one number, or one for each row; not {returned!r}."
+            )
+        return losses.astype(float).ravel()
+
+    def row_losses(self, targets: Floats, sums: Floats) -> Floats:
+        """Return each row's loss, (rows,), if the loss is a sum over rows."""
+        output, loss = self.output, self.loss
         if callable(loss):
-            return one_number("A loss function", loss(targets, activate(output, sums)))
-        if loss in LABEL_LOSSES:
-            return 1 - self._label_score(activate(output, sums))
+            if len(losses := self.own_loss(targets, sums)) == len(sums):
+                return losses
+            return np.concatenate(list(map(self.own_loss, targets[:, None], sums[:, None])))
+        if loss == "accuracy":
+            return np.asarray(self._labels(targets) != self._labels(activate(output, sums)), float)
         sums, targets = np.asfortranarray(sums), np.asfortranarray(targets)  # Rows sum faster.
         # Log loss is taken from the sums: clipping probabilities would flatter confident errors.
         if loss == "log_loss" and output == "softmax":
@@ -102,17 +125,18 @@ class ScoringTable:
         else:
             errors = activate(output, sums) - targets
             by_row = (errors**2 if loss == "mse" else np.abs(errors)).mean(axis=1)
-        return float(by_row @ self.shares)
+        return np.asarray(by_row)
+
+    def _labels(self, outputs: Floats) -> Indices:
+        if outputs.shape[1] > 1:
+            return np.asarray(outputs.argmax(axis=1))
+        return (outputs[:, 0] > (0.0 if self.output == "tanh" else 0.5)).astype(int)
 
     def _label_score(self, outputs: Floats) -> float:
         """Return the accuracy, or the mean F1 score over the classes."""
         if np.isnan(outputs).any():
             return np.nan
-        if outputs.shape[1] == 1:
-            middle = 0.0 if self.output == "tanh" else 0.5
-            truth, predicted = ((x[:, 0] > middle).astype(int) for x in (self.targets, outputs))
-        else:
-            truth, predicted = self.targets.argmax(axis=1), outputs.argmax(axis=1)
+        truth, predicted = self._labels(self.targets), self._labels(outputs)
         classes = max(2, outputs.shape[1])
         right = np.bincount(truth, self.shares * (truth == predicted), classes)
         actual, claimed = (np.bincount(x, self.shares, classes) for x in (truth, predicted))
