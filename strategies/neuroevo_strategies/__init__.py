@@ -22,6 +22,7 @@ from neuroevo_strategies.optimizers.ga import GA
 from neuroevo_strategies.optimizers.openai_es import OpenAIES
 from neuroevo_strategies.optimizers.pgpe import PGPE
 from neuroevo_strategies.optimizers.pso import PSO
+from neuroevo_strategies.optimizers.unit_es import UnitES
 from neuroevo_strategies.shrink.ladder import Shrink
 from neuroevo_strategies.structure.search import GILTStructure
 from neuroevo_strategies.topology.prune import Prune
@@ -60,5 +61,6 @@ __all__ = [
     "Rprop",
     "SepCMAES",
     "Shrink",
+    "UnitES",
     "priced_loss",
 ]

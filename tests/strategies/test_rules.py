@@ -231,11 +231,14 @@ def test_the_budget_is_counted_kept_and_used(name, iris, budget):
     result = evolve(quick(name), NETWORK, problem, budget, 0)
     spent = result.history["evaluations"]
     assert spent[-1] == result.evaluations <= budget
-    held_out = name == "shrink" and budget > 64
+    reads_fewer = name == "unit-es" or (name == "shrink" and budget > 64)
     assert result.counts["rows"] <= result.evaluations * 150
-    assert (result.counts["rows"] < result.evaluations * 150) == held_out
+    assert (result.counts["rows"] < result.evaluations * 150) == reads_fewer
     if result.counts["gradients"] or result.counts["curvatures"]:
         assert problem.scored <= result.evaluations >= result.counts["gradients"]
+    elif name == "unit-es":  # All else is for minibatches of 128 rows.
+        varied = result.evaluations - problem.scored
+        assert result.counts["rows"] == 150 * problem.scored + 128 * varied
     else:
         assert problem.scored == result.evaluations
     if result.status != "finished":

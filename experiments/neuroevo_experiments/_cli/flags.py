@@ -78,6 +78,7 @@ def _train(parser: ArgumentParser) -> None:
     add("--force", action="store_true", help="replace a model and figures that the folder holds")
     add("--strategy", metavar="NAME", help="see 'neuroevo list'; shrink gives a very small network")
     add("--hidden", type=_sizes, metavar="20,10", help="hidden layer sizes; 0 for none")
+    add("--bits", type=int, metavar="N", help="use whole numbers only, with weights of 2 to 8 bits")
     add("--budget", type=int, metavar="N", help="evaluations")
     add("--seed", type=int, default=0, metavar="S", help="fixes the split and the training (0)")
     add("--json", action="store_true", help="print JSON")

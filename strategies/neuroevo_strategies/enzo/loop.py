@@ -70,7 +70,8 @@ class ENZO(TopologySearch[_Evolution], Toolbox):
         validation: The share of the rows to hold out for the validation term.
         bound: The largest acceptable loss. None derives one by training the full network.
         min_accuracy: A training accuracy that a network must also reach.
-        trainer: The strategy that trains the weights. Its evaluations are the "epochs" below.
+        trainer: The strategy that trains the weights. An "epoch" below is one of its evaluations,
+            or two minibatches of "unit-es".
         retrainer: Another for use after each change, such as "levenberg-marquardt".
         first_epochs: The training of fresh weights.
         min_epochs, max_epochs: The shortest and the longest retraining.

@@ -73,11 +73,11 @@ class Grower(TopologySearch[_Growth]):
 
     def settle(self, network: Network, search: Search) -> Trained:
         """Train until the loss stagnates."""
-        patience, began = Patience(max(50, self.min_epochs), 0.01), search.run.evaluations
+        patience = Patience(max(50, self.min_epochs), 0.01)
 
         def done(state: State, spent: int) -> bool:
             return patience.is_over(state.loss, spent) or spent >= self.max_epochs
 
-        state = search.run.delegate(self.retrainer, network, done, self.max_epochs)
+        state, epochs = search.train_until(network, done, self.max_epochs)
         within = search.meets_bound(state.network, state.loss)
-        return Trained(state.network, state.loss, within, search.run.evaluations - began)
+        return Trained(state.network, state.loss, within, epochs)

@@ -23,7 +23,7 @@ class Trained(NamedTuple):
     Attributes:
         loss: Its loss on the training rows.
         within: Whether it meets the error bound.
-        epochs: The evaluations that this training took.
+        epochs: The length of this training.
     """
 
     network: Network
@@ -50,7 +50,8 @@ class SearchOptions:
     Args:
         bound: The largest acceptable loss. None derives one by training the full network.
         min_accuracy: A training accuracy that a network must also reach.
-        trainer: The strategy that trains the weights. Its evaluations are the "epochs" below.
+        trainer: The strategy that trains the weights. An "epoch" below is one of its evaluations,
+            or two minibatches of "unit-es".
         retrainer: Another for use after each change, such as "levenberg-marquardt".
         first_epochs: The training of fresh weights.
         min_epochs: The shortest retraining. Stopping right at the bound leaves larger networks.
@@ -122,22 +123,35 @@ class Search:
     ) -> Trained:
         """Remove dead units, and train until the bound is met.
 
-        The training takes from `at_least` to `at_most` evaluations. Their defaults are the
+        The training takes from `at_least` to `at_most` epochs. Their defaults are the
         strategy's `min_epochs` and `max_epochs`, and `trainer` is by default its `retrainer`.
         """
         least = self.options.min_epochs if at_least is None else at_least
         most = max(least, self.options.max_epochs) if at_most is None else at_most
-        began, verdict = self.run.evaluations, None
+        verdict = None
 
         def done(state: State, spent: int) -> bool:
             nonlocal verdict
             verdict = spent >= least and self.meets_bound(state.network, state.loss)
             return verdict or spent >= most
 
-        state = self.run.delegate(trainer or self.options.retrainer, cleaned(network), done, most)
+        state, epochs = self.train_until(cleaned(network), done, most, trainer)
         certain = bool(verdict) and not self.run.problem.noisy
         within = certain or self.meets_bound(state.network, state.loss)
-        return Trained(state.network, state.loss, within, self.run.evaluations - began)
+        return Trained(state.network, state.loss, within, epochs)
+
+    def train_until(
+        self,
+        network: Network,
+        done: Callable[[State, int], bool],
+        planned: int,
+        trainer: StrategyLike | None = None,
+    ) -> tuple[State, int]:
+        """Train until `done(state, epochs)`, and return the last state and the epochs it took."""
+        method = as_strategy(trainer or self.options.retrainer or self.options.trainer)
+        cost, began = method.epoch_cost(network), self.run.evaluations
+        state = self.run.delegate(method, network, lambda x, n: done(x, n // cost), planned * cost)
+        return state, (self.run.evaluations - began) // cost
 
     def scored(self, trained: Trained) -> Scored:
         """Return the network with its loss on all the rows."""
