@@ -1,7 +1,5 @@
 """Varying each layer's sums for every row of a minibatch, and crediting the weights for it."""
 
-import math
-
 import numpy as np
 
 from neuroevo.base.types import Floats, Indices
@@ -27,6 +25,7 @@ from neuroevo.kernels.simd import (
     fma,
     load,
     maximum,
+    minimum,
     new_vectors,
     store,
     total,
@@ -62,6 +61,8 @@ def varied_slopes(
         noise: (pairs, units after the inputs, rows).
         stairs, steps: The `staircase` of a network in whole numbers. Other networks have no stairs.
     """
+    if rows.min() < 0 or rows.max() >= len(table):
+        raise IndexError("The table has no such row.")
     tiles, inputs, varied = len(rows) // LANES, plan[0, UNIT], noise.shape[1]
     tile, first_output = new_tile(plan, weights), plan[-1, UNIT]
     sums = new_vectors(first_output + plan[-1, WIDTH], LANES, weights.dtype)
@@ -126,9 +127,11 @@ def _activate_layer(plan: Indices, layer: int, stairs: Floats, steps: int, tile:
     first, width, code = plan[layer, UNIT], plan[layer, WIDTH], plan[layer, ACTIVATION]
     if len(stairs) and layer < len(plan) - 1:
         for unit in range(first, first + width):
+            place = fma(load(tile, unit), steps, len(stairs) // 2)
+            store(tile, unit, minimum(maximum(place, 0.0), len(stairs) - 1))
+        for unit in range(first, first + width):
             for lane in range(LANES):
-                stair = math.floor(tile[unit, lane] * steps) + len(stairs) // 2
-                tile[unit, lane] = stairs[min(max(stair, 0), len(stairs) - 1)]
+                tile[np.uintp(unit), lane] = stairs[np.uint32(tile[np.uintp(unit), lane])]
     elif code != IDENTITY:
         for unit in range(first, first + width):
             store(tile, unit, activate(code, load(tile, unit)))

@@ -123,6 +123,7 @@ def _kernel_credit(table: ScoringTable, network: Network, real: type) -> Crediti
             rows = np.concatenate([rows, rows[:1].repeat(spare)])
             noise = np.concatenate([noise, np.zeros((*noise.shape[:2], spare), real)], axis=2)
         genome, noise = np.ascontiguousarray(genome, real), np.ascontiguousarray(noise, real)
+        rows, sigmas = np.ascontiguousarray(rows, np.intp), np.ascontiguousarray(sigmas, real)
         return varied_slopes(genome, plan, data, rows, noise, sigmas, stairs, steps, *codes)
 
     return credit

@@ -78,6 +78,10 @@ def _adam_in_one_pass(
         genes[k] = kept * genes[k] - rate * first[k] / np.sqrt(second[k])
 
 
+def _usual_rate(network: Network) -> float:
+    return 0.04 / len(network.layers) * 32 / max((32, *network.sizes[1:-1]))
+
+
 @stored("UnitES.state")
 @dataclass(kw_only=True)
 class _Search(State):
@@ -105,8 +109,8 @@ class UnitES(Strategy[_Search], Toolbox):
         pairs: The mirrored variations of each layer, for each row of a minibatch.
         sigma: The size of the noise in a sum. By default it is 0.1, and 1 for a layer on which the
             loss depends in steps, as the error rate does.
-        learning_rate: About the largest move of a weight in one minibatch. By default it is 0.04
-            divided by the number of layers after the inputs.
+        learning_rate: About the largest move of a weight in one minibatch. By default it is 0.02
+            for one hidden layer of up to 32 units, and less for a deeper or wider network.
         decay: Each minibatch shrinks the weights by this share of the learning rate.
         batch_size: The rows of a minibatch. By default the problem's `batch_size`, or else 128.
 
@@ -173,7 +177,7 @@ class UnitES(Strategy[_Search], Toolbox):
             state.loss = run.evaluate(state.network)
         usual = np.where(variations.is_stepped, 1.0, 0.1)
         sigmas = (usual if self.sigma is None else 0 * usual + self.sigma).astype(state.genes.dtype)
-        rate = self.learning_rate or 0.04 / len(sigmas)
+        rate = self.learning_rate or _usual_rate(state.network)
         shape = self.pairs, variations.n_units, size
         noise = self._noise(math.prod(shape) + _SPARE_NOISE, variations, run)
         places = run.rng.integers(_SPARE_NOISE, size=count).tolist()
