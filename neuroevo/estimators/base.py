@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import KW_ONLY, dataclass
+import math
+from dataclasses import KW_ONLY, dataclass, replace
 from numbers import Integral
-from typing import Any, ClassVar, Self, cast
+from typing import Any, ClassVar, NamedTuple, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -18,6 +19,7 @@ from neuroevo.base.options import options_of
 from neuroevo.base.types import Floats
 from neuroevo.checks import InputError
 from neuroevo.estimators.preprocessing import Scales, merged, standardized, unscaled
+from neuroevo.estimators.stopping import EarlyStop
 from neuroevo.models.data.columns import Column
 from neuroevo.models.data.model import Model
 from neuroevo.networks.graph import Graph
@@ -29,8 +31,29 @@ from neuroevo.run.registry import StrategyLike, as_strategy, make_strategy
 from neuroevo.run.result import Result
 from neuroevo.run.strategy import Strategy
 
-_DEFAULT = {"kind": "openai-es", "population": 64, "learning_rate": 0.01, "decay": 0.1}
-_BATCH, _MIN_ROWS_TO_HOLD_OUT = 256, 40
+_MIN_ROWS_TO_HOLD_OUT = 40
+
+
+class _Plan(NamedTuple):
+    """A strategy, and what the estimator sets for it unless the user does.
+
+    Attributes:
+        budget: The strategy's epochs for each row, and then the fewest and the most in all.
+        anneals: Whether a shorter training needs a smaller budget, and not an earlier stop.
+    """
+
+    strategy: StrategyLike
+    budget: tuple[int, int, int] | None = None
+    batch_size: int | None = None
+    anneals: bool = False
+
+
+_BY_ROW = _Plan("unit-es", (2, 500, 30_000), anneals=True)
+_FOR_ANY_LOSS = _Plan(
+    {"kind": "openai-es", "population": 64, "learning_rate": 0.01, "decay": 0.1},
+    (150, 10_000, 150_000),
+    batch_size=256,
+)
 
 
 @dataclass(repr=False, eq=False)
@@ -39,18 +62,20 @@ class NeuroevoEstimator(BaseEstimator):  # type: ignore[misc]
 
     Args:
         strategy: A strategy, an optimizer, a name or a table with a "kind". The default is
-            OpenAI-ES with weight decay on minibatches, which uses no gradients. `set_params` and
-            grid searches reach its options as `strategy__population`.
-        hidden_layer_sizes: By default (32,); (10,) for a search that has an error bound, and none
-            for NEAT.
+            "unit-es", or OpenAI-ES for the loss "f1" and for a loss of your own. Neither uses
+            gradients. `set_params` and grid searches reach its options as `strategy__population`.
+        hidden_layer_sizes: By default (64,) for the default "unit-es" without `bits`; (10,) for a
+            search that has an error bound; none for NEAT; and otherwise (32,).
         max_weights, tolerance: As for `Shrink`. Giving either makes `Shrink` the default strategy.
+        bits: Trains a network in whole numbers, whose weights have 2 to 8 bits. `Shrink` first
+            finds the links in floats, and the default strategy then trains them in whole numbers.
         budget: Evaluations. By default the strategy's own; for the default one, it grows with the
-            data from 10,000 to 150,000.
+            data.
         activation, shortcuts: As for `Network`. `Shrink` always gets shortcuts.
         loss: By default "log_loss" for classes, and "mse" for numbers and for a search
             that has an error bound.
-        batch_size: Rows for each generation of an optimizer. By default all, or 256 for the default
-            strategy.
+        batch_size: The rows of a minibatch. By default, 128 for "unit-es", 256 for the default
+            OpenAI-ES, and all for any other strategy.
         early_stopping: Whether a first run, on four fifths of the rows, finds how long to train
             before the loss on the other fifth rises. Each of the two runs has the budget. By
             default only for the default strategy. It needs 40 distinct rows.
@@ -59,9 +84,10 @@ class NeuroevoEstimator(BaseEstimator):  # type: ignore[misc]
         verbose: Whether to show progress.
 
     Attributes:
-        network_: The trained network. It takes raw inputs and gives raw targets.
+        network_: The trained network. It takes raw inputs and gives raw targets. With `bits` it
+            works on standardised ones, and `to_model` adds the scaling.
         curve_: From `Shrink`, a `Rung` for each size, smallest first; else empty. The networks
-            are raw, as `network_` is.
+            work on raw values, in floats.
         history_: The last run's history.
         message_: What the strategy had to say, if anything.
         n_iter_: The evaluations of the last run.
@@ -74,6 +100,7 @@ class NeuroevoEstimator(BaseEstimator):  # type: ignore[misc]
     _: KW_ONLY
     max_weights: int | None = None
     tolerance: float | None = None
+    bits: int | None = None
     budget: int | None = None
     activation: Any = "tanh"
     shortcuts: bool = False
@@ -94,7 +121,7 @@ class NeuroevoEstimator(BaseEstimator):  # type: ignore[misc]
         options = {name.removeprefix("strategy__"): params.pop(name) for name in prefixed}
         super().set_params(**params)
         if options and self.strategy is None:
-            raise InputError("Name a strategy, such as 'openai-es', before you set its options.")
+            raise InputError("Name a strategy, such as 'unit-es', before you set its options.")
         if options and self.strategy is not None:
             self.strategy = make_strategy(self.strategy, **options)
         return self
@@ -103,22 +130,25 @@ class NeuroevoEstimator(BaseEstimator):  # type: ignore[misc]
         """Build the problem for these prepared rows."""
         raise NotImplementedError
 
-    def _method(self) -> tuple[Strategy[Any], bool]:
-        """Return the strategy, and whether it is the default one."""
+    def _default_plan(self) -> _Plan:
+        return _FOR_ANY_LOSS if self.loss == "f1" or callable(self.loss) else _BY_ROW
+
+    def _plan(self) -> _Plan:
         given = {"max_weights": self.max_weights, "tolerance": self.tolerance}
         sizing = {name: value for name, value in given.items() if value is not None}
         if not sizing:
-            return as_strategy(self.strategy or _DEFAULT), self.strategy is None
+            return self._default_plan() if self.strategy is None else _Plan(self.strategy)
         method = as_strategy(self.strategy or "shrink")
         if not _takes_a_size(method):
             raise InputError(
                 f"{next(iter(sizing))} is for the strategy 'shrink'. Name that one, or none."
             )
-        return make_strategy(method, **sizing), False
+        return _Plan(make_strategy(method, **sizing))
 
     def _fit(self, X: Floats, y: NDArray[Any], weights: Floats, outputs: int) -> Self:
         """Train on checked rows, and set the fitted attributes."""
-        method, default = self._method()
+        plan = self._plan()
+        method = as_strategy(plan.strategy)
         # A user's own loss takes no weights, so repeated rows are not merged for it.
         X, y, weights = (X, y, weights) if callable(self.loss) else merged(X, y, weights)
         self._medians = np.median(X, axis=0).tolist()
@@ -134,37 +164,42 @@ class NeuroevoEstimator(BaseEstimator):  # type: ignore[misc]
             y,
             weights,
             loss=self.loss or ("mse" if _has_error_bound(method) else self._LOSS),
-            batch_size=_BATCH if self.batch_size is None and default else self.batch_size,
+            batch_size=plan.batch_size if self.batch_size is None else self.batch_size,
             n_jobs=self.n_jobs or 1,
         )
         hidden = self.hidden_layer_sizes
-        hidden = _usual_layers(method) if hidden is None else np.ravel(hidden).tolist()
+        usual = [64] if plan is _BY_ROW and not self.bits else _usual_layers(method)
+        hidden = usual if hidden is None else np.ravel(hidden).tolist()
         shortcuts = self.shortcuts or _takes_a_size(method)
-        network = Network([X.shape[1], *hidden, outputs], self.activation, shortcuts=shortcuts)
-        result = self._trained(method, network, problem, default)
+        sizes = [X.shape[1], *hidden, outputs]
+        network = Network(sizes, self.activation, shortcuts=shortcuts, bits=self.bits)
+        in_floats = bool(self.bits) and _takes_a_size(method)
+        result = self._trained(plan, network.replace(bits=None) if in_floats else network, problem)
+        curve, self.message_ = result.curve, result.message
+        if in_floats:
+            rounded = result.network.replace(bits=self.bits)
+            result = self._trained(self._default_plan(), rounded, problem)
 
         def raw(trained: Network) -> Network | Graph:
             return unscaled(trained, *self._scales) if self._scales else trained
 
-        self.network_ = raw(result.network)
+        self.network_ = result.network if self.bits else raw(result.network)
         self.curve_ = tuple(
-            rung._replace(network=cast(Network, raw(rung.network))) for rung in result.curve
+            rung._replace(network=cast(Network, raw(rung.network))) for rung in curve
         )
-        self.history_, self.message_ = result.history, result.message
-        self.n_iter_ = result.evaluations
+        self.history_, self.n_iter_ = result.history, result.evaluations
         return self
 
-    def _trained(
-        self, method: Strategy[Any], network: Network, problem: Supervised, default: bool
-    ) -> Result:
+    def _trained(self, plan: _Plan, network: Network, problem: Supervised) -> Result:
         """Run the strategy, after a first run on part of the rows if it is to stop early."""
-        budget = self.budget
-        if budget is None and default:
-            budget = int(np.clip(150 * problem.rows, 10_000, 150_000))
+        method, budget = as_strategy(plan.strategy), self.budget
+        if budget is None and plan.budget:
+            budget = int(np.clip(plan.budget[0] * problem.rows, *plan.budget[1:]))
+            budget *= method.epoch_cost(network)
         seed = self.random_state
         if not isinstance(seed, Integral):
             seed = None if seed is None else check_random_state(seed).randint(2**31)
-        stops = default if self.early_stopping is None else self.early_stopping
+        stops = bool(plan.budget) if self.early_stopping is None else self.early_stopping
         if checks.flag("early_stopping", stops) and _has_error_bound(method):
             raise InputError("A topology search stops at its error bound. Drop early_stopping.")
         if stops and _takes_a_size(method):
@@ -178,50 +213,50 @@ class NeuroevoEstimator(BaseEstimator):  # type: ignore[misc]
             rest = problem.subset(np.delete(np.arange(problem.rows), held))
             first = evolve(method, network, rest, budget, callbacks=[stop], **options)
             options["seed"] = first.seed
-            options["callbacks"] = [lambda so_far: so_far.evaluations >= 1.25 * stop.best_at]
+            if plan.anneals:
+                # A few held-out rows tend to stop too soon, so this meets the budget half way.
+                budget = budget and min(budget, int(1.2 * math.sqrt(stop.best_at * budget)))
+            else:
+                options["callbacks"] = [lambda so_far: so_far.evaluations >= 1.25 * stop.best_at]
         return evolve(method, network, problem, budget, **options)
 
     def _outputs(self, X: ArrayLike) -> Floats:
         check_is_fitted(self)
-        return self.network_(validate_data(self, off_device(X), reset=False, dtype=np.float64))
+        rows = validate_data(self, off_device(X), reset=False, dtype=np.float64)
+        if not self._is_whole:
+            return self.network_(rows)
+        outputs = self._model().outputs(rows)  # The model scales them as its C export does.
+        targets = self._scales and self._scales[1]
+        return outputs * targets.scale + targets.mean if targets else outputs
+
+    @property
+    def _is_whole(self) -> bool:
+        return isinstance(self.network_, Network) and bool(self.network_.bits)
 
     def to_model(self) -> Model:
         """Return the fitted network as a `Model`, to save without pickle or to export."""
         check_is_fitted(self)
+        if not (self._is_whole and self._scales and (targets := self._scales[1])):
+            return self._model()
+        if len(targets.mean) > 1:
+            raise InputError(
+                "A model in whole numbers has one scale for all its targets. Bring them near 1 "
+                "yourself, and the inputs too, and fit with standardize=False."
+            )
+        mean, scale = targets.mean.item(), targets.scale.item()
+        return replace(self._model(), target_mean=mean, target_scale=scale)
+
+    def _model(self) -> Model:
         names = getattr(self, "feature_names_in_", [f"x{k}" for k in range(self.n_features_in_)])
         network, scales = self.network_, Scales(np.zeros(len(names)), np.ones(len(names)))
         if self._scales:  # The columns do the scaling, and so tell an export how far they vary.
             scales = self._scales[0]
-            network = unscaled(network, scales.inverse, None)
+            network = network if self._is_whole else unscaled(network, scales.inverse, None)
         columns = tuple(
             Column(str(name), fill=fill, mean=float(mean), scale=float(scale))
             for name, fill, mean, scale in zip(names, self._medians, *scales, strict=True)
         )
         return Model(network, columns, tuple(np.asarray(getattr(self, "classes_", ())).tolist()))
-
-
-class EarlyStop:
-    """A callback that notes when the held-out loss was lowest, and stops well after that.
-
-    Attributes:
-        best_at: The evaluations that had been spent when the held-out loss was lowest.
-    """
-
-    def __init__(self, held_out: Supervised) -> None:
-        self._held_out = held_out
-        self._lowest, self._checked_at = np.inf, 0
-        self._checked: Network | None = None
-        self.best_at = self._first_at = 0
-
-    def __call__(self, result: Result) -> bool:
-        spent = result.evaluations
-        self._first_at = self._first_at or spent
-        if spent >= 1.05 * self._checked_at and result.network is not self._checked:
-            self._checked_at, self._checked = spent, result.network
-            loss = self._held_out.evaluate(result.network)
-            if loss < self._lowest:
-                self._lowest, self.best_at = loss, spent
-        return spent > 4 * self.best_at + 150 * self._first_at
 
 
 def _usual_layers(method: Strategy[Any]) -> list[int]:

@@ -44,7 +44,7 @@ def train_model(arguments: argparse.Namespace, strategy: StrategyLike | None, ou
     table = Table(arguments.data, reading, [arguments.target or ""])
     examples = examples_of(table, arguments.target, arguments.task, arguments.drop, arguments.keep)
     test = arguments.test and Table(arguments.test, reading, table.names, usual=table.plain)
-    names = "budget", "max_weights", "tolerance", "class_weight"
+    names = "budget", "max_weights", "tolerance", "bits", "class_weight"
     options = {name: getattr(arguments, name) for name in names}
     options |= {"strategy": strategy, "hidden_layer_sizes": arguments.hidden}
     estimator, model, summary = _trained(examples, test, arguments.seed, verbose=True, **options)
@@ -52,7 +52,8 @@ def train_model(arguments: argparse.Namespace, strategy: StrategyLike | None, ou
     if arguments.class_weight:
         score = f"weighted {score}"
     print(json.dumps(summary, indent=2) if arguments.json else _in_words(summary, score))
-    label = arguments.strategy or ("shrink" if estimator.curve_ else "openai-es")
+    label = arguments.strategy or ("shrink" if estimator.curve_ else "unit-es")
+    label = "unit-es" if arguments.bits and estimator.curve_ else label  # It ran last.
     units = {"input_names": model.input_names, "output_names": model.classes or [model.target]}
     curve = functools.partial(plot_curve, estimator.curve_, chosen=model.network, score=score)
     extra = {"curve": curve} if summary["curve"] else {}
