@@ -2,7 +2,7 @@ PYTHON ?= python3
 
 .PHONY: demo docs test test-slow test-report test-physics test-torch test-lowest lint fixtures results
 .PHONY: bench bench-tables bench-control bench-neat bench-torch bench-returns bench-shrink bench-checks
-.PHONY: bench-cluster bench-games bench-diversity
+.PHONY: bench-cluster bench-games bench-diversity bench-layering
 
 demo: .venv-demo/installed
 	.venv-demo/bin/neuroevo study quickstart --out out/quickstart
@@ -74,10 +74,15 @@ bench-diversity: .venv-test/installed
 bench-returns: .venv-physics/installed
 	.venv-physics/bin/python experiments/benchmarks/returns.py
 
-bench-shrink: .venv-bench/installed
+out/tables/usr:
 	mkdir -p out/tables
 	cd out/tables && apt-get download r-cran-mlbench r-cran-kernlab weka
 	cd out/tables && for package in *.deb; do dpkg -x $$package .; done
+
+bench-layering: .venv-bench/installed out/tables/usr
+	.venv-bench/bin/python experiments/benchmarks/layering.py out/tables
+
+bench-shrink: .venv-bench/installed out/tables/usr
 	.venv-bench/bin/python experiments/benchmarks/shrinking.py out/tables $(TABLES)
 	.venv-bench/bin/python experiments/benchmarks/exports.py
 
@@ -97,8 +102,9 @@ KEEP_poles = tables/table-*.md figures/network-*.png
 KEEP_structure = summary.csv
 KEEP_diversity = summary.csv tables/paired-tests.md figures/history-qd_score.png figures/archives_1.png
 KEEP_tradeoffs = summary.csv tables/paired-tests.md figures/attainment.png
+KEEP_layering = summary.csv figures/history-test_score*.png
 
-results: $(addprefix results-,gilt-paper enzo-paper enzo-sizes optimizers control poles structure diversity tradeoffs)
+results: $(addprefix results-,gilt-paper enzo-paper enzo-sizes optimizers control poles structure diversity tradeoffs layering)
 
 results-%: .venv-control/installed
 	.venv-control/bin/neuroevo study $* --out out/$* --jobs -1
