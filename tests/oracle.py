@@ -1,6 +1,8 @@
 """Networks and losses worked out unit by unit, sharing no code with the product."""
 
 import functools
+import math
+from fractions import Fraction
 
 import numpy as np
 from hypothesis import strategies as st
@@ -31,6 +33,51 @@ def sums(network, X):
         z = [sum(next(genes) * unit for unit in read) + next(genes) for _ in range(width)]
         layers.append([FUNCTIONS[network.activation](unit) for unit in z])
     return np.column_stack(z)
+
+
+def whole_unit(weights, bits):
+    """A unit's small whole weights and their scale in 4096ths, by the manual's rules."""
+    top, sizes = 2 ** (bits - 1) - 1, [min(abs(Fraction(w)), 255) for w in weights if w]
+    if not sizes:
+        return [0] * len(weights), 0
+    if bits == 2:
+        threshold = Fraction(7, 10) * sum(sizes) / len(sizes)
+        kept = [size for size in sizes if size > threshold]
+        signs = [(w > threshold) - (w < -threshold) for w in weights]
+        return signs, round(4096 * sum(kept) / len(kept))
+    step = max(sizes) / top
+    if clipping := {3: 0.8, 4: 0.43, 5: 0.23}.get(bits):
+        step = min(step, clipping * math.sqrt(sum(x * x for x in sizes) / len(sizes)))
+    scale = math.ceil(4096 * step)
+    return [max(-top, min(top, round(Fraction(w) * 4096 / scale))) for w in weights], scale
+
+
+def whole_sums(network, row):
+    """The output sums times 2**20 of a network with bits, in Python's integers."""
+
+    def within(x, most):
+        return max(-most, min(most, x))
+
+    def value(total):
+        if network.activation in ("identity", "relu"):
+            return within(int(FUNCTIONS[network.activation](total >> 12)), 32767)
+        steps = {2: 16, 3: 16, 4: 32, 5: 32}.get(network.bits, 64)
+        step = max(-16 * steps, min(16 * steps - 1, total * steps >> 20))
+        exact = float(FUNCTIONS[network.activation]((step + 0.5) / steps))
+        return within(round(256 * exact), 32767 if network.activation == "square" else 255)
+
+    genes, layers = iter(network.weights.tolist()), [[within(round(256 * x), 32767) for x in row]]
+    for width in network.sizes[1:]:
+        read, totals = (
+            [u for layer in layers for u in layer] if network.shortcuts else layers[-1],
+            [],
+        )
+        for _ in range(width):
+            weights, scale = whole_unit([next(genes) for _ in read], network.bits)
+            bias = within(round(256 * next(genes)), 2047 * 256)
+            totals.append(scale * sum(map(int.__mul__, weights, read)) + (bias << 12))
+        layers.append([value(total) for total in totals])
+    return [within(total, 2047 << 20) for total in totals]
 
 
 def outputs(network, X):

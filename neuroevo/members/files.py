@@ -35,7 +35,7 @@ def write_members(
     whole: list[Any] = list(networks) if not isinstance(networks, GeneRows) else [networks.like]
     if isinstance(networks, GeneRows):
         arrays |= {"block": np.asarray(networks.block), "genes": networks.genes}
-    if isinstance(networks, GeneRows) and not networks.like.has_link_list():
+    if isinstance(networks, GeneRows) and not networks.like.is_plain_data():
         scaling = networks.like.observation_scaling()
         header["like"] = _described(networks.like, networks.block)
         header["scaling"], whole = scaling and dataclasses.asdict(scaling), []

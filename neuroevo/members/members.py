@@ -262,7 +262,7 @@ _NONE = Members()
 
 def _are_equal(one: Any, other: Any) -> bool:
     """Say whether two networks of a run are equal, also if their kind has no `==` of its own."""
-    if one.has_link_list():
+    if one.is_plain_data():
         return bool(one == other)
     return type(one) is type(other) and np.array_equal(one.weights, other.weights)
 

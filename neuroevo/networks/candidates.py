@@ -90,7 +90,7 @@ def link_counts(candidates: Sequence[Evolvable]) -> Indices:
     """Return each candidate's `n_weights`, (candidates,)."""
     if isinstance(candidates, Graphs):
         return candidates.n_weights
-    if isinstance(candidates, GeneRows) and candidates.like.has_link_list():
+    if isinstance(candidates, GeneRows) and candidates.like.is_plain_data():
         return np.full(len(candidates), candidates.like.n_weights)
     return np.array([network.n_weights for network in candidates], np.intp)
 

@@ -235,8 +235,12 @@ class Evolvable(Digested, ABC):
         return False
 
     def has_link_list(self) -> bool:
-        """Say whether there is a `link_list`, which kernels, model files and exports read."""
+        """Say whether there is a `link_list`, which kernels and exports read."""
         return False
+
+    def is_plain_data(self) -> bool:
+        """Say whether the network runs none of a user's code, so that a file can hold all of it."""
+        return self.has_link_list()
 
     def layered_twin(self, output: str) -> tuple[Any, Indices] | None:
         """Return a twin, a `Network` that the kernels can score in this one's place, or None.

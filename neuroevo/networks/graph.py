@@ -19,7 +19,7 @@ from neuroevo.networks import parts, wiring
 from neuroevo.networks.activations import activate
 from neuroevo.networks.layout import MAX_GENES
 from neuroevo.networks.links import Linked, Links
-from neuroevo.networks.network import Network
+from neuroevo.networks.network import Network, bits_of
 from neuroevo.networks.one_row import checked_memory, read_inputs
 from neuroevo.networks.scalar_step import ScalarStep
 from neuroevo.networks.scaling import Scaling, as_table, check_scaling
@@ -294,6 +294,11 @@ def as_graph(network: Network | Graph) -> Graph:
     """
     if isinstance(network, Graph):
         return network
+    if bits_of(network):
+        raise InputError(
+            "A network with bits cannot become a Graph, which computes in floating point. Leave "
+            "bits out, or use a strategy that searches only weights, such as 'cma-es'."
+        )
     if not (isinstance(network, Network) and network.has_link_list()):
         raise InputError(
             "Only a Network with built-in activations, by name, can become a Graph. Use those."

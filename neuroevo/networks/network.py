@@ -16,11 +16,12 @@ from neuroevo.base.types import Floats, Indices, Mask
 from neuroevo.checks import InputError
 from neuroevo.networks import parts
 from neuroevo.networks.activations import ACTIVATIONS, Activation, activate
+from neuroevo.networks.fixed_point import input_scaler
 from neuroevo.networks.layout import Layer, Layout, layout_of
 from neuroevo.networks.links import Linked, Links
 from neuroevo.networks.one_row import read_inputs
 from neuroevo.networks.scaling import Scaling, as_table, check_scaling
-from neuroevo.networks.whole import propagate_whole
+from neuroevo.networks.whole import propagate_whole, rounded_inputs, rounded_weights, whole_step
 
 
 @stored(
@@ -152,6 +153,11 @@ class Network(Linked):
         """Each unit's layer, (units,). The inputs are layer 0."""
         return np.arange(len(self.sizes)).repeat(self.sizes)
 
+    @property
+    def rounded_weights(self) -> Floats:
+        """The weights with which it computes, (genes,). Without `bits`, they are `weights`."""
+        return rounded_weights(self, self.weights) if self.bits else self.weights
+
     def genes_by_layer(self) -> list[Indices]:
         """Return each layer's live incoming weights and biases, from input to output."""
         return [layer.genes.start + np.flatnonzero(self.mask[layer.genes]) for layer in self.layers]
@@ -184,6 +190,10 @@ class Network(Linked):
     @functools.cached_property
     def _row_step(self) -> Callable[[Floats], Floats]:
         """A function from one checked row to its outputs, with the bits of `unit_values`."""
+        if type(self) is Network and self.bits:
+            scaler, sums_of = input_scaler(self.scaling, self.n_inputs), whole_step(self)
+            inputs_of, last_function = scaler.apply if self.scaling else rounded_inputs, self.output
+            return lambda row: activate(last_function, sums_of(inputs_of(row))[None])[0]
         if type(self) is not Network or not self.has_link_list():
             return lambda row: self.unit_values(row[None])[0, self.layers[-1].units].copy()
         *hidden, (last, last_biases) = [(x[:, :-1].copy(), x[:, -1]) for x in self.matrices()]
@@ -204,7 +214,9 @@ class Network(Linked):
 
     def unit_values(self, X: ArrayLike) -> Floats:
         """Return the value of every unit, inputs included, (rows, units)."""
-        inputs = parts.input_rows(X, self.sizes[0], self.scaling)
+        inputs = parts.input_rows(X, self.sizes[0], None if self.bits else self.scaling)
+        if self.bits and self.scaling:
+            inputs = input_scaler(self.scaling, self.n_inputs).apply(inputs)
         values = np.empty((len(inputs), sum(self.sizes)))
         values[:, : self.sizes[0]] = inputs
         values[:, self.layers[-1].units] = activate(self.output, propagate(self, values))
@@ -219,9 +231,14 @@ class Network(Linked):
         return False
 
     def has_link_list(self) -> bool:
-        return not (self.bits or callable(self.activation) or callable(self.output))
+        return not self.bits and self.is_plain_data()
+
+    def is_plain_data(self) -> bool:
+        return not (callable(self.activation) or callable(self.output))
 
     def link_list(self) -> Links:
+        if self.bits:
+            raise InputError("A list of links cannot hold bits. Use network.replace(bits=None).")
         genes, units = np.flatnonzero(self.mask), sum(self.sizes)
         sources = self.sources[genes] % (units + 1)
         starts = np.searchsorted(self.targets[genes], np.arange(units + 1))
@@ -261,6 +278,11 @@ class Network(Linked):
             f"<Network {self.topology}{shortcuts}, {self.n_weights} "
             f"links{bits}, activation={self.activation!r}, output={self.output!r}>"
         )
+
+
+def bits_of(network: object) -> int | None:
+    """Return the `bits` of a `Network`, and None for any other kind of network."""
+    return network.bits if isinstance(network, Network) else None
 
 
 def propagate(network: Network, values: Floats, first: int = 0) -> Floats:

@@ -5,10 +5,9 @@ small whole number times that scale. Float64 holds every product and sum of such
 so NumPy's matrix products give the bits of the C file, in whatever order they add.
 """
 
-from __future__ import annotations
-
 import functools
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Callable, Hashable
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -17,15 +16,14 @@ from neuroevo.checks import InputError
 from neuroevo.networks.activations import Activation, activate
 from neuroevo.networks.layout import layout_of
 
-if TYPE_CHECKING:
-    from neuroevo.networks.network import Network
+Layered: TypeAlias = Any  # This is a `Network`, whose module imports this one.
 
 # The whole numbers that stand for 1: in a unit's value or bias, in a scale, and in a sum.
 UNIT, SCALE, SUM = 2**8, 2**12, 2**20
 LARGEST_UNIT = 2**15 - 1
 LARGEST_WEIGHT, LARGEST_BIAS, LARGEST_SUM = 255.0, 2047.0, 2047.0
-# The distance between levels that rounds normal weights best, in root mean squares (Max, 1960).
-_BEST_STEPS = {3: 0.65, 4: 0.35, 5: 0.19}
+# The largest scale, in root mean squares of the unit's weights. Trained networks lose least so.
+_BEST_STEPS = {3: 0.8, 4: 0.43, 5: 0.23}
 # A table of an activation covers the sums within this.
 _WIDEST_TABLE = 16
 
@@ -51,20 +49,19 @@ def _rows(sizes: tuple[int, ...], shortcuts: bool) -> tuple[Indices, Indices, In
     return counts.cumsum() - counts, counts, counts.cumsum() - 1
 
 
-def whole_weights(network: Network, weights: Floats) -> WholeWeights:
+def whole_weights(network: Layered, weights: Floats) -> WholeWeights:
     """Round a genome, (genes,), to the network's `bits`.
 
     With 2 bits, a weight below 0.7 of its unit's mean size is 0, and the scale is the mean size of
     the others (Li and Liu, arXiv:1605.04711). With 3 to 5 bits the scale clips outliers, and with
     more it reaches the largest weight.
     """
-    assert network.bits
     starts, counts, bias_genes = _rows(network.sizes, network.shortcuts)
-    top, live = 2 ** (network.bits - 1) - 1, network.mask.astype(float)
-    weights = weights * live
-    biases = np.rint(_within(weights[bias_genes], LARGEST_BIAS) * UNIT)
-    weights[bias_genes] = live[bias_genes] = 0.0
+    top, weights = 2 ** (network.bits - 1) - 1, np.multiply(weights, network.mask, dtype=float)
+    biases = np.rint(within(weights[bias_genes], LARGEST_BIAS) * UNIT)
+    weights[bias_genes] = 0.0
     sizes = np.minimum(np.abs(weights), LARGEST_WEIGHT)
+    live = np.sign(sizes)  # A weight of 0 counts as absent, so adding one changes nothing.
 
     def mean(values: Floats, counted: Floats) -> Floats:
         return np.add.reduceat(values, starts) / np.maximum(np.add.reduceat(counted, starts), 1)
@@ -77,11 +74,11 @@ def whole_weights(network: Network, weights: Floats) -> WholeWeights:
     if network.bits in _BEST_STEPS:
         steps = np.minimum(steps, _BEST_STEPS[network.bits] * np.sqrt(mean(sizes * sizes, live)))
     scales = np.maximum(np.ceil(steps * SCALE), 1)
-    levels = _within(np.rint(weights * (SCALE / scales).repeat(counts)), top)
+    levels = within(np.rint(weights * (SCALE / scales).repeat(counts)), top)
     return WholeWeights(levels, scales, biases)
 
 
-def rounded_weights(network: Network, weights: Floats) -> Floats:
+def rounded_weights(network: Layered, weights: Floats) -> Floats:
     """Return the real value of each rounded weight and bias of a genome, (genes,), in float64."""
     levels, scales, biases = whole_weights(network, weights)
     _, counts, bias_genes = _rows(network.sizes, network.shortcuts)
@@ -92,10 +89,10 @@ def rounded_weights(network: Network, weights: Floats) -> Floats:
 
 def rounded_inputs(X: Floats) -> Floats:
     """Return the input units' real values: the nearest 256ths, which end just short of 128."""
-    return _within(np.rint(X * UNIT), LARGEST_UNIT) / UNIT
+    return within(np.rint(X * UNIT), LARGEST_UNIT) / UNIT
 
 
-def staircase(network: Network) -> tuple[int, Floats]:
+def staircase(network: Layered) -> tuple[int, Floats]:
     """Return the hidden units' function as a table: the steps in a sum of 1, and the values.
 
     The sum z has the value `values[clip(floor(z * steps) + len(values) // 2, 0, len(values) - 1)]`.
@@ -106,8 +103,8 @@ def staircase(network: Network) -> tuple[int, Floats]:
 def table_of(function: Activation, bits: int | None) -> tuple[int, Floats]:
     """Do as `staircase` does, for any function. More bits get finer steps."""
     assert bits
-    # A user's function need not be hashable.
-    return (_table if function.__hash__ else _table.__wrapped__)(function, 8 << min(bits // 2, 3))
+    make = _table if isinstance(function, Hashable) else _table.__wrapped__
+    return make(function, 8 << min(bits // 2, 3))
 
 
 @functools.lru_cache(maxsize=32)
@@ -123,7 +120,7 @@ def _table(function: Activation, steps: int) -> tuple[int, Floats]:
             f"gives NaN at {sums[np.isnan(values)][0]:g}. Give a function that has a value there."
         )
     if function in ("tanh", "logistic", "gaussian", "sine"):  # Each size then fits in a byte.
-        values = _within(values, 1 - 1 / UNIT)
+        values = within(values, 1 - 1 / UNIT)
     changes, half = np.flatnonzero(np.diff(values)) + 1, len(values) // 2
     reach = int(np.abs(changes - half).max(initial=0)) + 1
     values = values[max(half - reach, 0) : half + reach]
@@ -137,7 +134,7 @@ def stepped(sums: Floats, steps: int, values: Floats) -> Floats:
     return np.asarray(values.take(places.astype(np.intp), mode="clip") + 0 * sums)
 
 
-def propagate_whole(network: Network, values: Floats, first: int = 0) -> Floats:
+def propagate_whole(network: Layered, values: Floats, first: int = 0) -> Floats:
     """Do the work of `propagate`. The outputs' sums are limited to what 32 bits hold."""
     weights, stairs = rounded_weights(network, network.weights), staircase(network)
     if not first:
@@ -147,8 +144,27 @@ def propagate_whole(network: Network, values: Floats, first: int = 0) -> Floats:
         sums: Floats = values[:, layer.sources] @ matrix[:, :-1].T + matrix[:, -1]
         if layer is not network.layers[-1]:
             values[:, layer.units] = stepped(sums, *stairs)
-    return _within(sums, LARGEST_SUM)
+    return within(sums, LARGEST_SUM)
 
 
-def _within(values: Floats, limit: float) -> Floats:
+def whole_step(network: Layered) -> Callable[[Floats], Floats]:
+    """Prepare a quick function from rounded inputs, (..., inputs), to the outputs' sums."""
+    weights, (steps, table) = rounded_weights(network, network.weights), staircase(network)
+    *hidden, last = (weights[x.genes].reshape(x.width, -1).T.copy() for x in network.layers)
+    # These give places in the table. Truncating them differs from flooring only where they clip.
+    layers = [(x[:-1] * steps, x[-1] * steps + len(table) // 2) for x in hidden]
+    # The table would hide a weight that is NaN, so the outputs' biases pass it on.
+    last_matrix, last_biases, shortcuts = last[:-1], last[-1] + 0 * weights.sum(), network.shortcuts
+
+    def sums_of(values: Floats) -> Floats:
+        for matrix, biases in layers:
+            units = table.take((values.dot(matrix) + biases).astype(np.intp), mode="clip")
+            values = np.concatenate((values, units), axis=-1) if shortcuts else units
+        return within(values.dot(last_matrix) + last_biases, LARGEST_SUM)
+
+    return sums_of
+
+
+def within(values: Floats, limit: float) -> Floats:
+    """Clip values to a limit on either side of 0."""
     return np.minimum(np.maximum(values, -limit), limit)  # This is quicker than `clip`.

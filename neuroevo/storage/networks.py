@@ -25,7 +25,7 @@ def check_is_data(network: object, done: str) -> None:
         is_module = isinstance(network, TensorNetwork)
         hint = " Give its module() to PyTorch's own tools." if is_module else ""
         raise InputError(f"Only a Network or a Graph can be {done}, not a {kind}.{hint}")
-    if not network.has_link_list():
+    if not network.is_plain_data():
         raise InputError(f"A network with your own activation function cannot be {done}.")
 
 
@@ -41,14 +41,16 @@ def pack_network(network: Network | Graph) -> tuple[dict[str, Any], Arrays]:
         # It is stored only if False, so that release 0.1 can read all other networks.
         if not network.bias:
             layout["bias"] = False
+        if network.bits:
+            layout["bits"] = network.bits
     if network.scaling is not None:
         layout["scaling"] = dataclasses.asdict(network.scaling)
     return layout, arrays
 
 
-def is_first_layout(layout: Mapping[str, Any]) -> bool:
-    """Say whether version 1 of the file formats can hold a network with this layout."""
-    return layout.keys() == set(_LAYOUT)
+def model_version(layout: Mapping[str, Any]) -> int:
+    """Return the first version of the model format that can hold a network with this layout."""
+    return 3 if "bits" in layout else 1 if layout.keys() == set(_LAYOUT) else 2
 
 
 def unpack_network(layout: Mapping[str, Any], arrays: Arrays) -> Any:

@@ -10,7 +10,7 @@ from torch.nn import functional
 from neuroevo.base.types import Floats, Indices
 from neuroevo.checks import InputError
 from neuroevo.networks.graph import Graph, as_graph
-from neuroevo.networks.network import Network
+from neuroevo.networks.network import Network, bits_of
 from neuroevo.networks.scaling import Scaling
 from neuroevo.torch.losses import activated
 from neuroevo.torch.perceptron import ACTIVATION_CLASSES
@@ -28,6 +28,11 @@ def to_torch(network: Network | Graph, *, dtype: torch.dtype = torch.float32) ->
     if not isinstance(network, Network | Graph):
         hint = " Use its method module()." if hasattr(network, "module") else ""
         raise InputError(f"to_torch takes a Network or a Graph, not {network!r}.{hint}")
+    if bits_of(network):
+        raise InputError(
+            "A module cannot compute in whole numbers. For the weights before their rounding, give "
+            "to_torch network.replace(bits=None)."
+        )
     if not network.has_link_list():
         raise InputError("to_torch cannot convert your own activation function. Use a built-in.")
     if network.carries_memory():

@@ -126,8 +126,12 @@ def _draw_links(ax: Axes, network: Any, places: Floats, units: Floats) -> dict[s
     `places` is (units, 2), for all units. `units` holds the places of the drawn units, which the
     links bend around.
     """
-    links = network.links[np.abs(network.weights[network.links]).argsort()[-_MAX_LINKS:]]
-    weights = network.weights[links]
+    links, weights = network.links, network.weights
+    if isinstance(network, Network) and network.bits:  # A weight that rounds to 0 is left out.
+        weights = network.rounded_weights
+        links = links[weights[links] != 0]
+    links = links[np.abs(weights[links]).argsort()[-_MAX_LINKS:]]
+    weights = weights[links]
     delayed = network.delayed[links] if network.carries_memory() else np.zeros(len(links), bool)
     ends = zip(places[network.sources[links]], places[network.targets[links]], delayed, strict=True)
     heights = np.unique(units[:, 0], return_counts=True)[1]

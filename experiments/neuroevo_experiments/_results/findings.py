@@ -304,12 +304,12 @@ def _kept_whole(
     """Return a run's front or archive with its networks; or the rows of a topology search's."""
     if name not in record.kept:
         return record.front
-    like = start(key[0], key[2]) if start and not record.network.has_link_list() else None
+    like = start(key[0], key[2]) if start and not record.network.is_plain_data() else None
     return record.kept[name].whole(store.folder, like)
 
 
 def _network_of(start: Callable[[str, int], Evolvable] | None, key: Key, record: Record) -> Any:
     """Return a run's network, rebuilt as the task's own kind if only its genes were stored."""
-    if start and record.restorable and not record.network.has_link_list():
+    if start and record.restorable and not record.network.is_plain_data():
         return restored(record.network, start(key[0], key[2]))
     return record.network

@@ -69,7 +69,7 @@ class Genome(Evolvable):
 
 def storable(network: Any) -> Any:
     """Return what a run's file can hold of a network: a plain Network or Graph, or a `Genome`."""
-    if network.has_link_list():
+    if network.is_plain_data():
         return unpack_network(*pack_network(network))  # This drops any subclass of the user's.
     return Genome(network.weights, network.mask, network.observation_scaling())
 
@@ -83,7 +83,7 @@ def start_of(network: Evolvable, seed: int) -> Evolvable:
 
 def restored(stored: Network | Graph | Genome, start: Evolvable) -> Evolvable:
     """Put stored genes and statistics into the task's own kind of network, if they fit it."""
-    is_plain = type(start) in (Network, Graph) and stored.has_link_list()
+    is_plain = type(start) in (Network, Graph) and stored.is_plain_data()
     if is_plain or not np.array_equal(start.mask, stored.mask):
         return stored
     live = np.flatnonzero(start.mask)
@@ -137,7 +137,7 @@ class Record:
         layout: object = None
         arrays: dict[str, Any] = {}
         scaling = None
-        if self.network and self.network.has_link_list():
+        if self.network and self.network.is_plain_data():
             layout, arrays = pack_network(self.network)
         elif self.network:
             layout, arrays = "genome", {"weights": self.network.weights, "mask": self.network.mask}

@@ -182,7 +182,7 @@ def _scoring(name: str, function: Score | None) -> Score:
     scores: dict[object, tuple[object, float]] = {}
 
     def score(network: Any) -> float:
-        key = network if network.has_link_list() else id(network)
+        key = network if network.is_plain_data() else id(network)
         if key not in scores:
             scores[key] = network, score_by(name, function, network)
         return scores[key][1]

@@ -1,5 +1,6 @@
 """A network of any kind, acting step by step with its memory."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,10 @@ from neuroevo.checks import InputError
 from neuroevo.kernels.lazy import can_compile
 from neuroevo.models.control.actions import default_output, mapped, mapping_of
 from neuroevo.models.control.spaces import Space
+from neuroevo.models.control.whole import WholePolicy
 from neuroevo.networks.activations import activate
 from neuroevo.networks.evolvable import Evolvable
+from neuroevo.networks.network import bits_of
 from neuroevo.networks.scaling import Scaling, as_table
 
 
@@ -22,6 +25,7 @@ class Actor:
             kernel, `state` holds the episode's own copy of the network, and that copy's memory.
         moments: Since `reset`, the sums of the inputs' distances from their means, and of the
             squares of those; (2, inputs).
+        whole: For a network with `bits`, the arithmetic of its C export.
     """
 
     def __init__(
@@ -37,6 +41,7 @@ class Actor:
         self.memory = np.zeros(0)
         self.state: Any = None
         self._kernel: Any = None
+        self.whole = WholePolicy(network, scaling, actions) if bits_of(network) else None
         if network.has_link_list() and can_compile():
             from neuroevo.kernels.acting import act, controller_of
 
@@ -65,6 +70,9 @@ class Actor:
         with np.errstate(all="ignore"):
             distances = observation - self._scaling[0]
             self.moments += distances, distances**2
+            if self.whole:
+                self._action[:] = action = self.whole.real_action(observation)
+                return math.isfinite(action.sum() + 0 * observation.sum())
             inputs = (distances * self._scaling[1])[None]
             player, memory = self.state or (self._network.copy_for_episode(), None)
             sums, memory = player.raw_step(inputs, memory)

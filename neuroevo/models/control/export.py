@@ -84,14 +84,7 @@ class PolicyExport(Export):
         self._observations = observations
         self._scaling = as_table(network.scaling, observations.units)
         self._mapping = mapping_of(actions, network.output or "identity")
-        self._description = [
-            self.title,
-            "",
-            "The observation, as one row of raw numbers. Any standardising is included.",
-            *_parts(observations, observed=True),
-            "The action, as one row of numbers.",
-            *_parts(actions, observed=False),
-        ]
+        self._description = [self.title, "", *described(observations, actions)]
         self.answers = self._mapping[:, [OFFSET, GAIN]].tolist()
         self.readings = [
             Reading(f"observation {k}", usual[k] if usual else mean, mean, gain)
@@ -185,6 +178,16 @@ def _onnx_action(node: Builder, outputs: str, one: Component) -> str:
     if one.rounded:
         value = node("Floor", node("Add", value, 0.5))
     return node("Clip", value, one.low, one.high)
+
+
+def described(observations: Space, actions: Space) -> list[str]:
+    """Say what each number of an observation and of an action is."""
+    return [
+        "The observation, as one row of raw numbers. Any standardising is included.",
+        *_parts(observations, observed=True),
+        "The action, as one row of numbers.",
+        *_parts(actions, observed=False),
+    ]
 
 
 def _parts(space: Space, observed: bool) -> Iterator[str]:

@@ -8,15 +8,19 @@ from os import PathLike
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from neuroevo import checks
 from neuroevo.checks import InputError
 from neuroevo.models.control.actor import Actor
 from neuroevo.models.control.export import PolicyExport
 from neuroevo.models.control.spaces import Space
+from neuroevo.models.control.whole import WholePolicy, WholePolicyExport
 from neuroevo.networks.evolvable import ends_of
+from neuroevo.networks.fixed_point import checked_wholes
+from neuroevo.networks.network import bits_of
 from neuroevo.storage.archive import Arrays, write_archive
-from neuroevo.storage.networks import pack_network, unpack_network
+from neuroevo.storage.networks import model_version, pack_network, unpack_network
 
 
 class Policy:
@@ -76,6 +80,22 @@ class Policy:
             raise InputError(f"The network's outputs are not finite after seeing {observation!r}.")
         return action
 
+    def whole_inputs(self, observation: Any) -> NDArray[np.int32]:
+        """Return an observation as the C export of a network with `bits` takes it."""
+        form = self._whole().scaler.form
+        self(observation)  # This checks the observation.
+        return form.whole(self.observations.flattened(observation)).astype(np.int32)
+
+    def whole_outputs(self, inputs: ArrayLike) -> NDArray[np.int32]:
+        """Return exactly the action of that C export for a row, or rows, of `whole_inputs`."""
+        whole = self._whole()
+        return whole.action(checked_wholes(inputs, self.observations.units)).astype(np.int32)
+
+    def _whole(self) -> WholePolicy:
+        if self._actor.whole is None:
+            raise InputError("This policy computes in floating point. Give its network bits.")
+        return self._actor.whole
+
     def save(self, path: str | PathLike[str]) -> None:
         """Write a file that `load` reads, with no need of the problem or of Gymnasium."""
         layout, arrays = pack_network(self.network)
@@ -87,7 +107,7 @@ class Policy:
         spaces = {"observations": self.observations, "actions": self.actions}
         policy = {name: space.plain() for name, space in spaces.items()} | made_for
         header = {"network": layout, "policy": policy, "usual": self.usual_observation}
-        write_archive(path, "model", 2, header, arrays)
+        write_archive(path, "model", max(2, model_version(layout)), header, arrays)
 
     def export(
         self,
@@ -100,6 +120,8 @@ class Policy:
     ) -> None:
         """Write the policy as "onnx", as one "c" file, or as one "python" file.
 
+        A network with `bits` is written only as "c", in whole numbers.
+
         Args:
             name: What the names in a C file begin with; by default "neuroevo".
             float32: Whether C or ONNX uses single precision throughout. It is refused if that
@@ -107,7 +129,8 @@ class Policy:
             force: Whether to replace a file that is not an export.
         """
         usual = None if self.network.observation_scaling() else self.usual_observation
-        export = PolicyExport(self.network, self.observations, self.actions, usual)
+        parts = self.network, self.observations, self.actions
+        export = WholePolicyExport(*parts) if bits_of(self.network) else PolicyExport(*parts, usual)
         export.write(path, format, name, float32, force)
 
     def __getstate__(self) -> dict[str, Any]:

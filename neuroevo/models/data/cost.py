@@ -5,11 +5,15 @@ from typing import NamedTuple
 from neuroevo.checks import InputError
 from neuroevo.models.data.export import ModelExport
 from neuroevo.models.data.model import Model
+from neuroevo.models.data.whole import WholeModelExport
 from neuroevo.networks.activations import ACTIVATIONS
+from neuroevo.networks.network import bits_of
 
 
 class Cost(NamedTuple):
     """The work of one prediction, and the constants that it needs, in the float32 C export.
+
+    For a network with `bits`, they are those of its C export in whole numbers.
 
     Attributes:
         multiplications: For the links, the scaling and inside the activations. A softmax's
@@ -24,7 +28,7 @@ class Cost(NamedTuple):
 
 
 def cost(model: Model) -> Cost:
-    """Return what a `Model` costs as C in float32. Only what affects its answer counts.
+    """Return what a `Model` costs as C, in float32 or in whole numbers. Only its live part counts.
 
     >>> from neuroevo import Model, Network
     >>> from neuroevo.models import Column
@@ -33,6 +37,9 @@ def cost(model: Model) -> Cost:
     """
     if not isinstance(model, Model):
         raise InputError(f"cost takes a Model, not {model!r}.")
+    if bits_of(model.network):
+        whole = WholeModelExport(model)
+        return Cost(whole.multiplications, whole.activations, whole.bytes)
     export = ModelExport(model)
     program, tables = export.program, export.c_tables()
     functions = [one.activation for one in program.sums if one.activation != "identity"]

@@ -29,7 +29,7 @@ _CATEGORIES = """\
         const int is_on = ${{name}}_is_missing(x) ? if_missing[k] : *x == ($real)codes[k];
         u[{first} + k] = ($real)is_on;
     }}"""
-_BEST = """\
+BEST = """\
     size_t best = 0;
     for (size_t k = 1; k < $outputs; k++) if (output[k] > output[best]) best = k;"""
 _TARGET = "    for (size_t k = 0; k < $outputs; k++) output[k] = output[k] * target[0] + target[1];"
@@ -111,7 +111,7 @@ class ModelExport(Export):
             "markers": np.array([marker for _, marker in markers], dtype=float),
             "coded_columns": c.whole([one.place for one in coded]),
             "codes": c.whole([one.code for one in coded]),
-            "if_missing": c.whole([one.code == _stand_in(one.column) for one in coded]),
+            "if_missing": c.whole([one.code == stand_in(one.column) for one in coded]),
             **c.network_tables(self.program, [one.unit for one in numbers + coded]),
             "target": np.array(target, dtype=float),
         }
@@ -140,7 +140,7 @@ class ModelExport(Export):
             f"{signature}\n{{",
             *c.declared(tables, float32),
             *c.statements(program, len(self._live), reading or ["    (void)input;"]),
-            _BEST,
+            BEST,
         ]
         if not self._model.classes:
             definitions.append(_TARGET)
@@ -205,7 +205,7 @@ class ModelExport(Export):
         model, live = self._model, {one.place for one in self._live}
         for place, column in enumerate(self._columns):
             note = "" if place in live else " (not read)"
-            lines.append(f"  {place}: {quoted(column.name)}, {_meaning(column, coded)}{note}")
+            lines.append(f"  {place}: {quoted(column.name)}, {meaning(column, coded)}{note}")
         if not model.classes:
             return [*lines, f"Outputs: the predicted {quoted(model.target)}, in its own units."]
         lines.append(f"Outputs, in order: the probability that {quoted(model.target)} is")
@@ -218,7 +218,7 @@ def _by_kind(inputs: list[Input]) -> tuple[list[Input], list[Input]]:
     return numbers, [one for one in inputs if one.column.kind == "category"]
 
 
-def _stand_in(column: Column) -> float:
+def stand_in(column: Column) -> float:
     """Return the number or the category's code that replaces a missing value."""
     if column.kind != "category":
         return float(column.fill)
@@ -234,7 +234,7 @@ def _category(one: Input) -> str:
 def _onnx_columns(node: Builder, rows: str, inputs: list[Input], float32: bool) -> str:
     """Read these inputs' columns, with stand-ins for missing values. All are of one kind."""
     raw = node.columns(rows, [one.place for one in inputs])
-    stand_ins = np.array([_stand_in(one.column) for one in inputs], float)
+    stand_ins = np.array([stand_in(one.column) for one in inputs], float)
     filled = node("Where", node("Equal", raw, raw), raw, stand_ins)  # OpenCV 4 has no IsNaN.
     markers = [x.column.notation.missing_numbers for x in _by_kind(inputs)[0]]
     for one_each in itertools.zip_longest(*markers, fillvalue=np.nan):
@@ -243,13 +243,17 @@ def _onnx_columns(node: Builder, rows: str, inputs: list[Input], float32: bool) 
     return filled
 
 
-def _meaning(column: Column, coded: bool) -> str:
+def quantity(column: Column) -> str:
+    """Say what a column of numbers measures."""
+    unit = f" in {quoted(column.notation.unit)}" if column.notation.unit else ""
+    return "days since 1970-01-01" if column.notation.dates else f"a number{unit}"
+
+
+def meaning(column: Column, coded: bool) -> str:
+    """Say what an export takes for this column, with categories as codes or as text."""
     if column.kind != "category":
-        notation = column.notation
-        unit = f" in {quoted(notation.unit)}" if notation.unit else ""
-        number = "days since 1970-01-01" if notation.dates else f"a number{unit}"
-        markers = "".join(f" or {marker:.12g}" for marker in notation.missing_numbers)
-        return f"{number}, or NaN{markers} if missing"
+        markers = "".join(f" or {marker:.12g}" for marker in column.notation.missing_numbers)
+        return f"{quantity(column)}, or NaN{markers} if missing"
     if not coded:
         return f"text in any case; known are {quoted([x for x in column.categories if x])}"
     codes = (f"{k} = {quoted(x) if x else 'missing'}" for k, x in enumerate(column.categories))

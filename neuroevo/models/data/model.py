@@ -8,7 +8,7 @@ from os import PathLike
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from neuroevo.base.arrays import off_device
 from neuroevo.base.types import Floats
@@ -16,10 +16,12 @@ from neuroevo.checks import InputError
 from neuroevo.models.data.columns import Column
 from neuroevo.models.data.export import ModelExport
 from neuroevo.models.data.notation import Notation, folded
+from neuroevo.models.data.whole import WholeModel, WholeModelExport
+from neuroevo.networks.fixed_point import checked_wholes
 from neuroevo.networks.graph import Graph
-from neuroevo.networks.network import Network
+from neuroevo.networks.network import Network, bits_of
 from neuroevo.storage.archive import Arrays, write_archive
-from neuroevo.storage.networks import is_first_layout, pack_network, unpack_network
+from neuroevo.storage.networks import model_version, pack_network, unpack_network
 
 _VALUES_AT_ONCE = 10_000_000
 
@@ -61,6 +63,8 @@ class Model:
         numbers = (self.network.weights, self.target_mean, self.target_scale)
         if not all(np.isfinite(x).all() for x in numbers):
             raise InputError("A model's weights and scales must be finite.")
+        if bits_of(self.network) and self.target_scale < 0:
+            raise InputError(f"With bits, target_scale must be positive, not {self.target_scale}.")
 
     @property
     def input_names(self) -> list[str]:
@@ -86,6 +90,8 @@ class Model:
         the order of `columns` or of `used_columns`. If the network has memory, the rows are the
         steps of one sequence.
         """
+        if bits_of(self.network):
+            return WholeModel(self).answers(self.whole_outputs(self.whole_inputs(X)).astype(float))
         rows, values = self._raw(X)
         outputs = np.empty((rows, self.network.n_outputs))
         answer: Callable[[Floats], Floats] = self.network
@@ -103,18 +109,35 @@ class Model:
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Return a label or a value for each row of `X`, which is as for `outputs`."""
-        outputs = self.outputs(X)
+        is_by_sums = bits_of(self.network) and WholeModel(self).is_decided_by_sums
+        outputs = self.whole_outputs(self.whole_inputs(X)) if is_by_sums else self.outputs(X)
         if self.classes:
             return np.asarray(np.array(self.classes)[outputs.argmax(axis=1)])
         return outputs[:, 0] if outputs.shape[1] == 1 else outputs
+
+    def whole_inputs(self, X: Any) -> NDArray[np.int32]:
+        """Return raw rows as the C export of a network with `bits` takes them.
+
+        `X` is as for `outputs`. The result has a column for each of `used_columns`.
+        """
+        whole, (rows, values) = WholeModel(self), self._raw(X)
+        blank = np.full(rows, np.nan)
+        codes = [x.codes(values[x]) if x in values else blank for x in self.used_columns]
+        return whole.inputs(np.column_stack(codes)).astype(np.int32)
+
+    def whole_outputs(self, inputs: ArrayLike) -> NDArray[np.int32]:
+        """Return exactly what that C export puts out for a row, or rows, of `whole_inputs`."""
+        whole, rows = WholeModel(self), checked_wholes(inputs, len(self.used_columns))
+        outputs = whole.outputs(np.atleast_2d(rows)).astype(np.int32)
+        return outputs if rows.ndim == 2 else outputs[0]
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write a file that `load` reads."""
         layout, arrays = pack_network(self.network)
         columns = list(map(_packed, self.columns))
-        first = is_first_layout(layout) and not any("notation" in x for x in columns)
+        version = max(model_version(layout), 1 + any("notation" in x for x in columns))
         header = {**vars(self), "network": layout, "columns": columns}
-        write_archive(path, "model", 1 if first else 2, header, arrays)
+        write_archive(path, "model", version, header, arrays)
 
     def export(
         self,
@@ -127,13 +150,16 @@ class Model:
     ) -> None:
         """Write the model as "onnx", as one "c" file, or as one "python" file.
 
+        A network with `bits` is written only as "c", in whole numbers.
+
         Args:
             name: What the names in a C file begin with; by default "neuroevo".
             float32: Whether to use single precision throughout. It is refused if that would
                 change the answers.
             force: Whether to replace a file that is not an export.
         """
-        ModelExport(self).write(path, format, name, float32, force)
+        export = WholeModelExport(self) if bits_of(self.network) else ModelExport(self)
+        export.write(path, format, name, float32, force)
 
     def _raw(self, X: Any) -> tuple[int, dict[Column, NDArray[Any]]]:
         """Return the number of rows in `X`, and the raw values of each live column."""

@@ -32,8 +32,7 @@ class Export(ABC):
 
     def __init__(self, network: Linked) -> None:
         check_is_data(network, "exported")
-        self.program, links = live_program(network), network.n_weights
-        self.title = f"A {network.topology} network of {links} links, exported by neuroevo."
+        self.program, self.title = live_program(network), title_of(network)
 
     @abstractmethod
     def as_c(self, name: str, float32: bool) -> bytes:
@@ -51,20 +50,7 @@ class Export(ABC):
         self, path: str | PathLike[str], format: str, name: str | None, float32: bool, force: bool
     ) -> None:
         """Check the arguments of `Model.export` or `Policy.export`, and write the file."""
-        checks.choice("format", format, ("onnx", "c", "python"))
-        float32 = checks.flag("float32", float32)
-        if float32 and format == "python":
-            raise InputError("Python has no float32. Leave the option out, or export as c or onnx.")
-        if name is not None and format != "c":
-            raise InputError(f"Only the format c takes a name; leave it out for {format}.")
-        name = "neuroevo" if name is None else name
-        # C keeps the names that begin with an underscore for itself.
-        if not isinstance(name, str) or not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", name):
-            raise InputError(
-                f"The name {name!r} cannot begin a name in C. Start with a letter, and use only "
-                "A to Z, a to z, digits and underscores, as in 'pump_2'."
-            )
-        _check_target(Path(path), checks.flag("force", force))
+        name = checked_name(path, format, name, float32, force)
         if format == "c":
             content = self.as_c(name, float32)
         else:
@@ -76,6 +62,32 @@ class Export(ABC):
             )
         with atomic_write(path) as file:
             file.write(content)
+
+
+def title_of(network: Linked) -> str:
+    """Return the first line of the description in a C or Python file."""
+    return f"A {network.topology} network of {network.n_weights} links, exported by neuroevo."
+
+
+def checked_name(
+    path: str | PathLike[str], format: str, name: str | None, float32: bool, force: bool
+) -> str:
+    """Check the arguments of an export, and return what the names in a C file begin with."""
+    checks.choice("format", format, ("onnx", "c", "python"))
+    float32 = checks.flag("float32", float32)
+    if float32 and format == "python":
+        raise InputError("Python has no float32. Leave the option out, or export as c or onnx.")
+    if name is not None and format != "c":
+        raise InputError(f"Only the format c takes a name; leave it out for {format}.")
+    name = "neuroevo" if name is None else name
+    # C keeps the names that begin with an underscore for itself.
+    if not isinstance(name, str) or not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", name):
+        raise InputError(
+            f"The name {name!r} cannot begin a name in C. Start with a letter, and use only "
+            "A to Z, a to z, digits and underscores, as in 'pump_2'."
+        )
+    _check_target(Path(path), checks.flag("force", force))
+    return name
 
 
 def _check_target(target: Path, force: bool) -> None:

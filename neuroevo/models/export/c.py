@@ -16,14 +16,11 @@ from neuroevo.models.export.float32 import as_reals
 from neuroevo.models.export.program import Program
 from neuroevo.networks.activations import ACTIVATIONS
 
-# Constant arrays by their names in C. Whole numbers are unsigned, and all others are float64.
+# Constant arrays by their names in C. Each has the C type of its whole numbers, or is float64.
 Tables: TypeAlias = dict[str, NDArray[Any]]
 
 _FILE = """\
-#include <float.h>
-#include <math.h>
-#include <stdint.h>
-#include <string.h>
+$includes
 
 #ifndef ${NAME}_DECLARED_$digest
 #define ${NAME}_DECLARED_$digest
@@ -76,18 +73,31 @@ def source(
     name: str,
     float32: bool,
 ) -> bytes:
-    """Assemble the whole file. Its code, but not its description, may use the $ words set here."""
+    """Assemble a file in floating point. Its code may also use the $ words set here."""
     words = {
-        "name": name,
-        "NAME": name.upper(),
         "real": "float" if float32 else "double",
         "f": "f" if float32 else "",
         "outputs": len(program.outputs),
         "memory": max(1, len(program.memory)),  # C has no empty arrays.
     }
+    headers = "float", "math", "stdint", "string"
+    return assembled(description, declarations, definitions, name, headers, words)
+
+
+def assembled(
+    description: list[str],
+    declarations: list[str],
+    definitions: list[str],
+    name: str,
+    headers: Sequence[str],
+    words: dict[str, Any],
+) -> bytes:
+    """Assemble a file. Its code, but not its description, may use $name, $NAME and `words`."""
+    words = {"name": name, "NAME": name.upper(), **words}
     parts = {"declarations": "\n".join(declarations), "definitions": "\n".join(definitions)}
     # With the name alone in the guards, a second model of that name would be skipped in silence.
     digest = f"{zlib.crc32(repr((words, parts)).encode()):08X}"
+    parts["includes"] = "\n".join(f"#include <{header}.h>" for header in headers)
     code = Template(Template(_FILE).safe_substitute(parts)).substitute(words, digest=digest)
     first, *others = description
     comment = [f"/* {first}", *(f" * {line}".rstrip() for line in others), " */"]
@@ -118,7 +128,7 @@ def declared(tables: Tables, float32: bool) -> list[str]:
     for name, values in tables.items():
         if not len(values):
             continue
-        if values.dtype.kind == "u":
+        if values.dtype.kind in "iu":
             kind, texts, width = f"{values.dtype}_t", list(map(str, values.tolist())), 12
         elif float32:
             shortest = map(np.format_float_scientific, as_reals(values, float32))

@@ -56,7 +56,7 @@ class DataProblem(Problem, ABC):
         return self.n_jobs
 
     def runs_users_code(self, network: Evolvable) -> bool:
-        return callable(self.loss) or not (network.has_link_list() and is_built_in(self))
+        return callable(self.loss) or not (network.is_plain_data() and is_built_in(self))
 
     def measures_of(self, network: Evolvable) -> dict[str, float]:
         """Measure one network on all the data, in plain float64 NumPy."""

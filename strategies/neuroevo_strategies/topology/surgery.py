@@ -50,7 +50,8 @@ def cleaned(network: Network) -> Network:
     """Return a network that computes the same outputs, without the dead hidden units.
 
     A unit that nothing reads goes, with its incoming links. A unit that reads nothing is a
-    constant, which moves into its readers' biases, unless those are masked.
+    constant, which moves into its readers' biases, unless those are masked. With `bits`
+    it stays, since its readers would round their other weights differently without it.
 
     >>> dead_end = Network([1, 1, 1], shortcuts=True, weights=[1, 1, 2, 0, 3], mask=[1, 1, 1, 0, 1])
     >>> cleaned(dead_end).mask.astype(int)
@@ -67,7 +68,7 @@ def cleaned(network: Network) -> Network:
         constant = links[~fed[sources[links]] & network.mask[bias_of[targets[links]]]]
         if len(unread):
             network = network.without(unread)
-        elif len(constant):
+        elif len(constant) and not network.bits:
             values = network.unit_values(np.zeros((1, network.sizes[0])))[0]
             weights = network.weights.copy()
             shifts = weights[constant] * values[sources[constant]]

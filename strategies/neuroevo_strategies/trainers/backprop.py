@@ -92,6 +92,8 @@ class Backprop(Strategy[_Descent]):
         problem = run.problem
         if not isinstance(problem, Supervised):
             raise InputError(f"Backprop needs rows with targets, unlike {problem!r}. Use 'pso'.")
+        if network.bits:
+            raise InputError("A network with bits has no gradient for Backprop. Use 'unit-es'.")
         if network.shortcuts or not network.mask.all():
             raise InputError("Backprop takes no shortcuts or masks. Use 'rprop'.")
         output = problem.prepare(network.replace(output=None)).output
