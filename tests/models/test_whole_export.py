@@ -158,7 +158,8 @@ def linked_bytes(subject, folder, level):
 @pytest.mark.slow
 @pytest.mark.parametrize("level", ["-Os", "-O2"])
 def test_a_cortex_m0_needs_no_library(level, tmp_path):
-    for subject in CASES.values():
+    zeros = Model(Network([9, 20], init="zeros", bits=4).initialized(), COLUMNS, tuple(range(20)))
+    for subject in [*CASES.values(), zeros]:
         assert linked_bytes(subject, tmp_path, level) > 0
 
 

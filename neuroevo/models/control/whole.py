@@ -8,7 +8,7 @@ from neuroevo.kernels.action_table import CHOICES, GAIN, HIGH, LOW, OFFSET, OUTP
 from neuroevo.models.control.actions import default_output, mapping_of
 from neuroevo.models.control.export import described
 from neuroevo.models.control.spaces import Space
-from neuroevo.models.export.whole import WholeExport, form_in_words, form_macros
+from neuroevo.models.export.whole import STORE, WholeExport, form_in_words, form_macros
 from neuroevo.networks.fixed_point import LARGEST_WHOLE, FixedPoint, OutputScaler, input_scaler
 from neuroevo.networks.network import Network
 from neuroevo.networks.scaling import Scaling
@@ -24,9 +24,7 @@ _CHOOSE = """\
         size_t best = 0;
         for (size_t j = 1; j < $choices; j++) if (own[j] > own[best]) best = j;
         if ($choices) s = $lows + (int32_t)best;"""
-_LIMIT = """\
-        action[k] = s < $lows ? $lows : s > $highs ? $highs : s;
-    }"""
+_LIMIT = "        s = s < $lows ? $lows : s > $highs ? $highs : s;"
 
 
 class WholePolicy:
@@ -95,7 +93,7 @@ class WholePolicyExport(WholeExport):
         super().__init__(network, whole.scaler, columns, np.full_like(columns, -1), whole.output)
         choices, lows, stretcher = whole.mapping[:, CHOICES], whole.lows, whole.stretcher
         scaling = {"stretches": stretcher.gains, "offsets": stretcher.offsets}
-        self.body.insert(0, f"    int32_t output[{network.n_outputs}];")
+        self.body.insert(0, f"    int32_t output[{network.n_outputs}];\n    output[0] = 0;")
         firsts = whole.mapping[:, OUTPUT]
         self.body.append(self.filled(_ACTION, count=len(firsts), firsts=firsts, **scaling))
         if np.any(whole.rounded & (choices == 0)):
@@ -103,6 +101,7 @@ class WholePolicyExport(WholeExport):
         if choices.any():
             self.body.append(self.filled(_CHOOSE, choices=choices, lows=lows))
         self.body.append(self.filled(_LIMIT, lows=lows, highs=whole.highs))
+        self.body.append(self.filled(STORE, array="action", place="k"))
 
     def parts(self, name: str) -> tuple[list[str], list[str], str]:
         forms = {"OBSERVATION": self._whole.scaler.form, "ACTION": self._whole.form}

@@ -80,6 +80,9 @@ _UNIT = "        int32_t s = ${name}_times(sum, $scales) + $biases; /* In 256ths
 _EXACT_SUM = """\
         s = ${name}_within(s, 524033) * 4096 + (int32_t)((uint32_t)sum * (uint32_t)$scales & 4095);
         s = ${name}_within(s, 2146435072); /* The whole sum, times 2^20. */"""
+STORE = """\
+        ((volatile int32_t *)$array)[$place] = s; /* Otherwise a compiler might call memset. */
+    }"""
 _ODD_TABLE = """\
 s = ${name}_within(${name}_down(s, $shift), $half);
 s = s < 0 ? -$table[~s] : $table[s < $half ? s : s - 1];"""
@@ -128,8 +131,10 @@ class WholeExport(ABC):
         numbers, coded = inputs[codes[inputs] < 0], inputs[codes[inputs] >= 0]
         self.read, read = set(columns[inputs].tolist()), columns[numbers]
         n_hidden, order = len(units) - network.n_outputs, np.r_[numbers, coded, units]
+        kept = max(1, len(inputs) + n_hidden)
         self.body = [
-            f"    int16_t u[{max(1, len(inputs) + n_hidden)}]; /* Inputs and hidden units. */",
+            f"    int16_t u[{kept}]; /* Inputs and hidden units. */",
+            *(f"    u[{k}] = 0;" for k in range(kept) if kept <= 2),  # Otherwise GCC may warn.
             *([] if len(inputs) else ["    (void)input;"]),
         ]
         if len(numbers):
@@ -154,7 +159,7 @@ class WholeExport(ABC):
         else:
             self.body.append(self.filled(_EXACT_SUM, scales=scales[own]))
             self.multiplications += network.n_outputs
-        self.body.append(f"        output[k - {n_hidden}] = s;\n    }}")
+        self.body.append(self.filled(STORE, array="output", place=f"k - {n_hidden}"))
         self.activations = n_hidden * (network.activation != "identity")
 
     @abstractmethod
