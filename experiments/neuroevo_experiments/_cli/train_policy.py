@@ -39,7 +39,7 @@ def train_policy(arguments: argparse.Namespace, strategy: StrategyLike | None, o
     if hidden is None and strategy and as_strategy(strategy).grows_units:
         hidden, recurrent = [], False  # The strategy grows its own units, and their memory.
     sizes = [game.inputs, *(_HIDDEN if hidden is None else hidden), game.outputs]
-    network = network_of(sizes, recurrent, bias=not arguments.no_bias)
+    network = network_of(sizes, recurrent, bias=not arguments.no_bias, bits=arguments.bits)
     x = "steps" if arguments.total_steps else "evaluations"
     result = evolve(
         strategy or _STRATEGY,
@@ -86,6 +86,7 @@ def _game(arguments: argparse.Namespace) -> Episodic:
         executor=arguments.scheduler,
         timeout=arguments.timeout,
         retries=arguments.retries,
+        compiled=None if arguments.bits is None else False,  # No kernel plays whole numbers.
     )
     normalize, episodes = arguments.normalize, arguments.episodes
     game = make(normalize=normalize, episodes=episodes)
@@ -143,6 +144,7 @@ def _summary(arguments: argparse.Namespace, game: Episodic, result: Result[Any])
         "steps": result.counts["steps"],
         "weights": result.network.n_weights,
         "topology": result.network.topology,
+        "bits": arguments.bits,
         "normalized": result.network.scaling is not None,
         "notes": [result.message] if result.message else [],
     }
@@ -163,6 +165,7 @@ def _in_words(summary: dict[str, Any]) -> str:
     }
     failed = f" ({summary['failed']:,} failed)" if summary["failed"] else ""
     scaled = ", on standardised observations" if summary["normalized"] else ""
+    bits = f" of {summary['bits']} bits" if summary["bits"] else ""
     return "\n".join(
         [
             *summary["notes"],
@@ -171,6 +174,6 @@ def _in_words(summary: dict[str, Any]) -> str:
             f"all weights at 0 give {number(summary['baseline_score'])}",
             f"Work:    {summary['evaluations']:,} evaluations{failed}, {summary['steps']:,} steps"
             f"{target[summary['reached_target_return']]}",
-            f"Network: {summary['topology']}, {summary['weights']:,} links{scaled}",
+            f"Network: {summary['topology']}, {summary['weights']:,} links{bits}{scaled}",
         ]
     )

@@ -53,4 +53,6 @@ def network_of(sizes: Sequence[int], recurrent: bool, **options: Any) -> Network
         return Network(sizes, **options)
     if options.pop("shortcuts", False):
         raise InputError("A recurrent network has no shortcuts. Build a Graph of your own.")
+    if options.pop("bits", None) is not None:
+        raise InputError("A recurrent network cannot have bits. Leave out either of the two.")
     return Recurrent(sizes, **options)

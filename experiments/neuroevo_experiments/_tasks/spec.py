@@ -80,6 +80,7 @@ class _NetworkKeys(_Table):
     bias: bool = True
     init: str = "glorot"
     init_scale: float = 1.0
+    bits: Annotated[int, Field(ge=2, le=8)] | None = None
 
 
 class _DataKeys(_Table):

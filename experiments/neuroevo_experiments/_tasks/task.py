@@ -72,6 +72,7 @@ FIRST_DEFAULTS: dict[str, object] = {
     "front": {},
     "archive": {},
     "bounds": None,
+    "bits": None,
 }
 _CODE_KEYS = ("problem", "problem_options", "env", "env_options", "training_options")
 _FOR_GAMES = ("episodes", "max_steps", "training_options", "normalize", "compiled")
