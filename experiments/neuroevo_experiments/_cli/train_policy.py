@@ -86,7 +86,6 @@ def _game(arguments: argparse.Namespace) -> Episodic:
         executor=arguments.scheduler,
         timeout=arguments.timeout,
         retries=arguments.retries,
-        compiled=None if arguments.bits is None else False,  # No kernel plays whole numbers.
     )
     normalize, episodes = arguments.normalize, arguments.episodes
     game = make(normalize=normalize, episodes=episodes)
@@ -94,9 +93,13 @@ def _game(arguments: argparse.Namespace) -> Episodic:
         return game
     if normalize is None:
         normalize = not _is_scaled(game)
-    if episodes is None and game.has_cheap_steps:
+    if episodes is None and _has_cheap_steps(arguments, game):
         episodes = _CHEAP_EPISODES
     return make(normalize=normalize, episodes=episodes)
+
+
+def _has_cheap_steps(arguments: argparse.Namespace, game: Episodic) -> bool:
+    return game.has_cheap_steps and not arguments.bits  # No kernel plays in whole numbers.
 
 
 def _check_workers(arguments: argparse.Namespace, game: Episodic) -> None:
@@ -106,7 +109,7 @@ def _check_workers(arguments: argparse.Namespace, game: Episodic) -> None:
     flags = [
         f"--{x}" for x in ("scheduler", "timeout", "retries") if vars(arguments)[x] is not None
     ]
-    if flags and game.has_cheap_steps:
+    if flags and _has_cheap_steps(arguments, game):
         print(
             f"neuroevo: note: the search plays a compiled copy of {arguments.env} in this process, "
             f"which is quicker than any worker. Only the final scores use {listed(flags)}.",
