@@ -85,6 +85,7 @@ def test_a_grown_graph_is_saved_and_evolved_further_as_a_module(iris):
         (Recurrent([1, 2, 1]).initialized(0), {}, "delayed links"),
         (TorchNetwork(nn.Linear(1, 1)), {}, r"module\(\)"),
         (Network([2, 1]).initialized(0), {"dtype": "float"}, "torch.float64"),
+        (Network([2, 1], bits=4).initialized(0), {}, "bits=None"),
     ],
 )
 def test_what_has_no_such_module_is_refused(network, options, words):
