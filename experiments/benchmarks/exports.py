@@ -1,4 +1,4 @@
-"""The size of a C export on a Cortex-M4, compile times, and growth with a table's columns.
+"""The size of C exports on a Cortex-M4 and M0, compile times, and growth with a table's columns.
 
 It needs Debian's gcc-arm-none-eabi and libnewlib-arm-none-eabi.
 """
@@ -12,12 +12,14 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from sklearn.datasets import load_digits
 
-from neuroevo import Model, Network
-from neuroevo.models import Column
+from neuroevo import Classification, Model, Network, evolve
+from neuroevo.models import Column, cost
 from neuroevo_experiments._cli import main
 
 ARM = "arm-none-eabi-gcc -mcpu=cortex-m4 -mthumb -mfloat-abi=hard -mfpu=fpv4-sp-d16"
+LINK = "arm-none-eabi-gcc -mcpu=cortex-m0 -mthumb -Os -nostdlib -e neuroevo_predict m.c -o m.elf"
 
 
 def model_of(network):
@@ -38,6 +40,11 @@ def compile_c(folder, compiler):
     subprocess.run([*compiler.split(), "-c", folder / "m.c", "-o", folder / "m.o"], check=True)
 
 
+def size_of(path):
+    sizes = subprocess.check_output(["arm-none-eabi-size", path], text=True)
+    return int(sizes.splitlines()[1].split()[3])
+
+
 def device_bytes(folder):
     """Of 30 links, 24 of them from 24 different inputs, since each input adds its scaling."""
     network = Network([24, 6, 3])
@@ -49,9 +56,23 @@ def device_bytes(folder):
     model.export(folder / "m.c", "c", float32=True)
     for level in ("-Os", "-O2"):
         compile_c(folder, f"{ARM} {level}")
-        sizes = subprocess.check_output(["arm-none-eabi-size", folder / "m.o"], text=True)
-        total = sizes.splitlines()[1].split()[3]
+        total = size_of(folder / "m.o")
         print(f"{model.network.n_weights} links on a Cortex-M4, {level}: {total} bytes")
+
+
+def whole_bytes(folder):
+    """Of a trained Digits model in whole numbers, linked without any library."""
+    X, y = load_digits(return_X_y=True)
+    columns = tuple(Column.fit(f"x{k}", values) for k, values in enumerate(X.T))
+    rows = np.hstack([column.inputs(values) for column, values in zip(columns, X.T, strict=True)])
+    problem = Classification(rows, y, loss="log_loss")
+    for bits in (2, 4, 8):
+        network = evolve("unit-es", Network([64, 32, 10], bits=bits), problem, seed=0).network
+        model = Model(network, columns, tuple(range(10)))
+        model.export(folder / "m.c", "c")
+        subprocess.run(LINK.split(), cwd=folder, check=True)
+        total, tables = size_of(folder / "m.elf"), cost(model).bytes
+        print(f"Digits with {bits} bits on a Cortex-M0: {total} bytes, {tables} in tables")
 
 
 def compile_times(folder):
@@ -85,6 +106,7 @@ def times_at(columns, folder):
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as name:
         device_bytes(Path(name))
+        whole_bytes(Path(name))
         compile_times(Path(name))
         few, many = times_at(500, Path(name)), times_at(5000, Path(name))
     for work, took in many.items():
