@@ -68,6 +68,7 @@ def test_every_call_gives_what_integers_give(case):
     assert np.array_equal(Population([network] * 4).step(X), expected)
 
 
+@pytest.mark.slow
 @settings(max_examples=15, derandomize=True)
 @given(networks())
 def test_it_is_a_float_network_of_rounded_parts(case):

@@ -14,9 +14,9 @@ pytestmark = pytest.mark.slow
 
 @pytest.mark.usefixtures("without_report")
 def test_a_study_stores_its_networks_with_their_bits(tmp_path):
-    tasks = [{"data": "iris", "hidden": [3], "bits": 3}]
+    tasks = [{"env": "CartPole-v1", "max_steps": 5, "test_episodes": 2, "bits": 3}]
     Study(task=tasks, strategy={"a": "pgpe"}, seeds=1, budget=100).run(tmp_path, isolate=False)
-    assert StudyResults.load(tmp_path).networks["iris", "a", 0].bits == 3
+    assert StudyResults.load(tmp_path).networks["CartPole-v1", "a", 0].bits == 3
     tasks = [{"env": "CartPole-v1", "recurrent": True, "bits": 3}]
     with pytest.raises(InputError, match="recurrent network cannot have bits"):
         Study(task=tasks, strategy={"a": "pgpe"}, seeds=1).run()
