@@ -14,7 +14,8 @@ import numpy as np
 import pandas as pd
 from sklearn.datasets import load_digits
 
-from neuroevo import Classification, Model, Network, evolve
+from neuroevo import Model, Network
+from neuroevo.estimators import NeuroevoClassifier
 from neuroevo.models import Column, cost
 from neuroevo_experiments._cli import main
 
@@ -63,12 +64,8 @@ def device_bytes(folder):
 def whole_bytes(folder):
     """Of a trained Digits model in whole numbers, linked without any library."""
     X, y = load_digits(return_X_y=True)
-    columns = tuple(Column.fit(f"x{k}", values) for k, values in enumerate(X.T))
-    rows = np.hstack([column.inputs(values) for column, values in zip(columns, X.T, strict=True)])
-    problem = Classification(rows, y, loss="log_loss")
     for bits in (2, 4, 8):
-        network = evolve("unit-es", Network([64, 32, 10], bits=bits), problem, seed=0).network
-        model = Model(network, columns, tuple(range(10)))
+        model = NeuroevoClassifier(bits=bits, random_state=0).fit(X, y).to_model()
         model.export(folder / "m.c", "c")
         subprocess.run(LINK.split(), cwd=folder, check=True)
         total, tables = size_of(folder / "m.elf"), cost(model).bytes

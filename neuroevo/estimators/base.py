@@ -154,7 +154,7 @@ class NeuroevoEstimator(BaseEstimator):  # type: ignore[misc]
         self._medians = np.median(X, axis=0).tolist()
         self._scales: tuple[Scales, Scales | None] | None = None
         if self.standardize:
-            X, of_inputs = standardized(X, weights, are_inputs=True)
+            X, of_inputs = standardized(X, weights, are_inputs=True, is_whole=bool(self.bits))
             of_targets = None
             if y.dtype.kind == "f":
                 y, of_targets = standardized(y, weights, are_inputs=False)

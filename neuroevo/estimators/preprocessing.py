@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from sklearn.preprocessing import StandardScaler
 
 from neuroevo.base.types import Floats
+from neuroevo.networks.fixed_point import on_binary_grid
 from neuroevo.networks.graph import Graph
 from neuroevo.networks.network import Network
 
@@ -22,7 +23,9 @@ class Scales(NamedTuple):
         return Scales(-self.mean / self.scale, 1 / self.scale)
 
 
-def standardized(table: Floats, weights: Floats, are_inputs: bool) -> tuple[Floats, Scales]:
+def standardized(
+    table: Floats, weights: Floats, are_inputs: bool, is_whole: bool = False
+) -> tuple[Floats, Scales]:
     """Return the standardised (rows, columns) and their scales. Each row counts by its weight."""
     with np.errstate(invalid="ignore"):
         scaler = StandardScaler().fit(table, sample_weight=weights)
@@ -31,6 +34,8 @@ def standardized(table: Floats, weights: Floats, are_inputs: bool) -> tuple[Floa
     constant = are_inputs & (np.ptp(table, axis=0) == 0)
     mean = np.where(constant, table[0], scaler.mean_)
     scale = np.where(constant, np.maximum(np.abs(mean), 1), scaler.scale_)
+    if is_whole:
+        mean, scale = on_binary_grid(mean, scale)
     return (table - mean) / scale, Scales(mean, scale)
 
 

@@ -44,20 +44,30 @@ def _around(centres: Floats, shifts: NDArray[np.int32]) -> FixedPoint:
     return FixedPoint(origins, shifts)
 
 
+def on_binary_grid(means: Floats, scales: Floats) -> tuple[Floats, Floats]:
+    """Round scales to powers of two, and means to sixteenths of those.
+
+    Standardising in whole numbers then gives exactly what it gives in floats, and needs no gains.
+    """
+    powers = np.exp2(np.rint(np.log2(scales)))
+    return np.rint(16 * means / powers) * powers / 16, powers
+
+
 class InputScaler:
     """Computes (value - mean) / scale in whole numbers, for each input.
 
     Attributes:
         form: Gives a scale 4,096 to 8,192 steps, which is far finer than the input units are. If
-            no input needs scaling, all have the units' own 256 steps.
+            it `only_subtracts`, a scale has the units' own 256 steps.
+        only_subtracts: Whether all the means and scales lie `on_binary_grid`, or on a finer one.
         means, gains: A unit is (input - mean) * gain / 2**20, rounded, in 256ths.
     """
 
     def __init__(self, means: Floats, scales: Floats) -> None:
         fractions, exponents = np.frexp(scales)
         shifts = 13 - exponents + (fractions == 0.5)
-        if np.all(scales == 1) and not np.any(means % (1 / UNIT)):
-            shifts[:] = 8
+        self.only_subtracts = bool(np.all(fractions == 0.5) and not np.any(means % (scales / UNIT)))
+        shifts -= 5 * self.only_subtracts
         self.form = _around(means, shifts)
         self.means = self.form.whole(means)
         self.gains = np.rint(UNIT * SUM / np.ldexp(scales, shifts))

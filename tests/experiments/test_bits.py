@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 import pytest
+from sklearn.datasets import load_iris
 
 from neuroevo import Control, InputError, Network, load
 from neuroevo_experiments import Study, StudyResults, plot_network
@@ -35,3 +36,17 @@ def test_a_drawing_shows_the_rounded_weights():
     widths = np.array(ax.collections[0].get_linewidths())
     assert len(widths) == 2
     assert widths[0] == widths[1]
+
+
+@pytest.mark.parametrize("size", [[], ["--max-weights", "6"]])
+def test_a_table_gives_a_model_in_whole_numbers_within_its_size(tmp_path, capsys, size):
+    frame = load_iris(as_frame=True).frame
+    frame.to_csv(table := tmp_path / "iris.csv", index=False)
+    line = ["train", str(table), "--bits", "3", *size, "--json", "--out", str(tmp_path)]
+    assert main(line) == 0
+    summary, model = json.loads(capsys.readouterr().out), load(tmp_path)
+    assert summary["bits"] == model.network.bits == 3
+    assert model.network.n_weights <= (6 if size else 7 * 32)
+    assert np.mean(model.predict(frame) == frame["target"]) > 0.92
+    model.export(tmp_path / "iris.c", "c")
+    assert f"take {summary['bytes']:,} bytes" in (tmp_path / "iris.c").read_text()

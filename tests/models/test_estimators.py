@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from deap import tools
 from sklearn import clone, datasets
+from sklearn.metrics import log_loss
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -104,3 +105,25 @@ def test_early_stopping_needs_forty_rows_and_a_search_for_weights():
     assert few.fit(X[::4], Y[::4]).n_iter_ == 300
     with pytest.raises(InputError, match="Drop early_stopping"):
         NeuroevoClassifier("enzo", early_stopping=True).fit(X, Y)
+
+
+@pytest.mark.slow
+def test_in_whole_numbers_the_answers_are_those_that_training_saw():
+    inputs, target = datasets.load_diabetes(return_X_y=True)
+    inputs = 1e4 * inputs + 1e6
+    fitted = NeuroevoRegressor(bits=4, random_state=0).fit(inputs, target)
+    assert fitted.score(inputs, target) > 0.45
+    assert fitted.to_model().predict(inputs) == pytest.approx(fitted.predict(inputs), abs=0.03)
+    error = np.mean((fitted.predict(inputs) - target) ** 2) / target.var()
+    assert error == pytest.approx(fitted.history_["loss"][-1], rel=1e-4)
+    classifier = NeuroevoClassifier(bits=2, random_state=0).fit(X * np.pi, Y)
+    loss = log_loss(Y, classifier.to_model().outputs(X * np.pi))
+    assert loss == pytest.approx(classifier.history_["loss"][-1], rel=1e-12)
+    with pytest.raises(InputError, match=r"saturates at 128.* Standardise X"):
+        NeuroevoRegressor(bits=4, standardize=False).fit(inputs, target)
+
+
+@pytest.mark.parametrize("loss", ["f1", lambda y, outputs: np.abs(y - outputs).mean() ** 0.5])
+def test_the_default_also_serves_a_loss_that_is_no_sum_over_rows(loss):
+    fitted = NeuroevoClassifier(loss=loss, budget=1500, early_stopping=False, random_state=0)
+    assert fitted.fit(X, Y).score(X, Y) > 0.7

@@ -87,6 +87,9 @@ CASES = {
     "8 bits, a number": model_of(
         drawn([9, 300, 2], "relu", bits=8), False, target_mean=-1e12, target_scale=37.0
     ),
+    "on a binary grid": Model(
+        drawn([9, 5, 3], bits=4), tuple(x.for_whole_numbers() for x in COLUMNS), tuple("abc")
+    ),
     "no links": model_of(drawn([9, 2, 3], live=0, bits=7), False),
     "a policy": policy_of("tanh", 6),
     "a linear policy": policy_of("identity", 2, np.sign),

@@ -74,6 +74,8 @@ def _trained(
         kept, held = held_out(np.arange(len(y)), 0.25, seed, y if classifies else None)
         inputs, y, test_inputs, test_y = inputs.iloc[kept], y[kept], inputs.iloc[held], y[held]
     columns, notes = fit_columns(inputs, examples.notations)
+    if options["bits"]:
+        columns = tuple(column.for_whole_numbers() for column in columns)
     if test:
         test_inputs, test_y = _test_rows(test, examples, columns)
     X, mean, scale = encoded(columns, inputs), 0.0, 1.0
@@ -109,6 +111,7 @@ def _trained(
         "recalls": recalls,
         "weights": model.network.n_weights,
         "topology": model.network.topology,
+        "bits": options["bits"],
         **cost(model)._asdict(),
         "inputs": list(live),
         "unneeded_inputs": [x.name for x in model.used_columns if x.name not in live],
@@ -186,6 +189,7 @@ def _in_words(summary: dict[str, Any], curve_score: str) -> str:
     classes = summary["classes"]
     score, trivial = ("accuracy", "the commonest class") if classes else ("R2", "the training mean")
     task = f"{len(classes)} classes" if classes else "a number"
+    numbers = f", with weights of {summary['bits']} bits" if summary["bits"] else " in float32"
     lines = [
         *summary["notes"],
         *_curve_lines(summary, curve_score),
@@ -196,7 +200,7 @@ def _in_words(summary: dict[str, Any], curve_score: str) -> str:
         f"{summary['linear_score']:.3f} with {several(summary['linear_weights'], 'weight')}",
         *_recall_lines(summary["recalls"]),
         f"Network: {summary['topology']}, {several(summary['weights'], 'link')}",
-        f"Cost:    {summary['bytes']:,} bytes of tables in float32; "
+        f"Cost:    {summary['bytes']:,} bytes of tables{numbers}; "
         f"{several(summary['multiplications'], 'multiplication')} and "
         f"{several(summary['activations'], 'activation')} for a row",
         f"Inputs:  {', '.join(summary['inputs']) or 'none'}",

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from neuroevo.base.types import Floats
 from neuroevo.checks import InputError
 from neuroevo.models.data.notation import Notation, as_float, folded
+from neuroevo.networks.fixed_point import on_binary_grid
 
 MAX_CATEGORIES = 40
 _PLAIN = Notation()
@@ -65,6 +66,15 @@ class Column:
         fill = 0.0 if is_missing.all() else float(np.nanmedian(numbers))
         scaler = StandardScaler().fit(np.where(is_missing, fill, numbers)[:, None])
         return cls(name, "number", fill, float(scaler.mean_[0]), float(scaler.scale_[0]))
+
+    def for_whole_numbers(self) -> Column:
+        """Return a copy whose scale is a power of two, and whose mean is in sixteenths of that.
+
+        A model with `bits` then gives its network exactly the inputs that `inputs` gave the
+        training, and its C file is smaller.
+        """
+        mean, scale = on_binary_grid(np.array([self.mean]), np.array([self.scale]))
+        return replace(self, mean=mean.item(), scale=scale.item())
 
     @property
     def input_names(self) -> list[str]:

@@ -45,6 +45,11 @@ _NUMBERS = """\
         s = ${name}_times(${name}_within(s, 1048576), $gains);
         u[k] = (int16_t)${name}_within(${name}_down(s + 128, 8), 32767);
     }"""
+_SUBTRACTED = """\
+    for (size_t k = 0; k < $count; k++) {
+        const int32_t s = ${name}_within(input[$columns], 1073741824) - $means;
+        u[k] = (int16_t)${name}_within(s, 32767);
+    }"""
 _CATEGORIES = """\
     for (size_t k = 0; k < $count; k++)
         u[$first + k] = (int16_t)(input[$coded_columns] == $codes ? 256 : 0);"""
@@ -139,11 +144,13 @@ class WholeExport(ABC):
         ]
         if len(numbers):
             scaling = {"means": scaler.means[read], "gains": scaler.gains[read]}
-            self.body.append(self.filled(_NUMBERS, count=len(read), columns=read, **scaling))
+            code = _SUBTRACTED if scaler.only_subtracts else _NUMBERS
+            self.body.append(self.filled(code, count=len(read), columns=read, **scaling))
         if len(coded):
             found = {"coded_columns": columns[coded], "codes": codes[coded]}
             self.body.append(self.filled(_CATEGORIES, count=len(coded), first=len(read), **found))
-        self.multiplications = self._add_sums(order, len(inputs)) + 2 * (len(read) + len(units))
+        self.multiplications = self._add_sums(order, len(inputs)) + 2 * len(units)
+        self.multiplications += 0 if scaler.only_subtracts else 2 * len(read)
         own = units - network.n_inputs
         self.body.append(self.filled(_UNIT, scales=scales[own], biases=biases[own]))
         if n_hidden:

@@ -20,9 +20,10 @@ from neuroevo.checks import InputError
 from neuroevo.models.data.model import Model, plain_model
 from neuroevo.networks.activations import ACTIVATIONS, Activation, activate
 from neuroevo.networks.evolvable import Evolvable, ends_of
-from neuroevo.networks.network import Network
+from neuroevo.networks.network import Network, bits_of
 from neuroevo.networks.parts import input_rows
 from neuroevo.networks.tensors import TensorNetwork
+from neuroevo.networks.whole import LARGEST_UNIT, UNIT
 from neuroevo.problems.base import NO_GRADIENT, is_scored_as
 from neuroevo.problems.data.base import DataProblem
 from neuroevo.problems.data.reference import plain_derivatives
@@ -163,7 +164,20 @@ class Supervised(DataProblem):
                 "with network.scaling.apply, and use network.replace(scaling=None). For a module, "
                 "give TorchNetwork(network.module())."
             )
+        if bits_of(network) and not self._draw:
+            self._check_range()
         return self._with_output(network)
+
+    def _check_range(self) -> None:
+        """Refuse a column that a network in whole numbers would see as little but its limits."""
+        if "saturated" not in self._tiles:
+            self._tiles["saturated"] = np.sum(np.abs(self.X) > LARGEST_UNIT / UNIT, axis=0)
+        counts = self._tiles["saturated"]
+        if counts.max() > max(1, self.rows // 20):
+            raise InputError(
+                f"With bits, an input saturates at 128, but {counts.max():,} values in column "
+                f"{counts.argmax()} of X are larger. Standardise X first."
+            )
 
     def scoring_table(self, network: Evolvable) -> ScoringTable:
         data = self.X, self.sample_weight, self.targets, self._output_of(network), self.loss
