@@ -77,6 +77,8 @@ def record_models(folder):
     for name, estimator, y in (
         ("classifier", classifier, calls.LABELS),
         ("regressor", regressor, 100 + 10 * calls.NUMBERS),
+        ("whole-classifier", NeuroevoClassifier(None, (4,), bits=2, random_state=0), calls.LABELS),
+        ("whole-regressor", NeuroevoRegressor(None, (4,), bits=5, random_state=0), calls.NUMBERS),
     ):
         if not (folder / f"{name}.npz").exists():
             model = estimator.fit(calls.X, y).to_model()

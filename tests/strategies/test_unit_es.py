@@ -185,7 +185,7 @@ def test_the_slots_change_the_search(iris):
     assert shares[0] < 0.01 < 0.95 < shares[-1]
     strategy = UnitES(learning_rate=0.5)
     strategy.register("sample", lambda count, is_stepped, rng: rng.normal(size=count))
-    strategy.register("update", lambda x, slopes, _, rate: np.subtract(x, rate * slopes, out=x))
+    strategy.register("update", lambda x, slope, _, rate, __: np.subtract(x, rate * slope, out=x))
     assert iris.score(evolve(strategy, start, iris, 3000, 0).network, iris.X, iris.y) > 0.9
     strategy.register("mutate", print)
     with pytest.raises(InputError, match="slots are: sample, schedule, update"):

@@ -55,8 +55,8 @@ def adam_update(
     slopes: Floats,
     moments: Moments,
     rate: float,
-    *,
     decay: float,
+    *,
     beta1: float = 0.9,
     beta2: float = 0.99,
 ) -> None:
@@ -78,8 +78,10 @@ def _adam_in_one_pass(
         genes[k] = kept * genes[k] - rate * first[k] / np.sqrt(second[k])
 
 
-def _usual_rate(network: Network) -> float:
-    return 0.04 / len(network.layers) * 32 / max((32, *network.sizes[1:-1]))
+def _usual_rate_and_decay(network: Network) -> tuple[float, float]:
+    rate = 0.04 / len(network.layers) * 32 / max((32, *network.sizes[1:-1]))
+    # Coarse weights that move quickly flip back and forth between their levels.
+    return (0.4 * rate, 0.15) if network.bits in (2, 3) else (rate, 0.05)
 
 
 @stored("UnitES.state")
@@ -110,14 +112,16 @@ class UnitES(Strategy[_Search], Toolbox):
         sigma: The size of the noise in a sum. By default it is 0.1, and 1 for a layer on which the
             loss depends in steps, as the error rate does.
         learning_rate: About the largest move of a weight in one minibatch. By default it is 0.02
-            for one hidden layer of up to 32 units, and less for a deeper or wider network.
-        decay: Each minibatch shrinks the weights by this share of the learning rate.
+            for one hidden layer of up to 32 units, and less for a deeper or wider network, and for
+            one with 2 or 3 bits.
+        decay: Each minibatch shrinks the weights by this share of the learning rate. By default it
+            is 0.05, and 0.15 with 2 or 3 bits. A task without noise does best with 0.
         batch_size: The rows of a minibatch. By default the problem's `batch_size`, or else 128.
 
     Slots:
         sample(count, is_stepped, rng): Draws noise with mean 0 and variance 1, (count,).
         schedule(share): The factor of the learning rate, once this share of the run is over.
-        update(genes, slopes, moments, rate): Moves the genes in place, against the slopes.
+        update(genes, slopes, moments, rate, decay): Moves the genes in place, against the slopes.
 
     >>> from neuroevo import Classification, evolve
     >>> xor = Classification([[0, 0], [0, 1], [1, 0], [1, 1]], [0, 1, 1, 0])
@@ -135,7 +139,7 @@ class UnitES(Strategy[_Search], Toolbox):
         *,
         sigma: float | None = None,
         learning_rate: float | None = None,
-        decay: float = 0.05,
+        decay: float | None = None,
         batch_size: int | None = None,
     ) -> None:
         self.pairs = checks.integer("pairs", pairs, at_least=1, at_most=1000)
@@ -143,13 +147,15 @@ class UnitES(Strategy[_Search], Toolbox):
         if learning_rate is not None:
             learning_rate = checks.number("learning_rate", learning_rate, above=0)
         self.learning_rate = learning_rate
-        self.decay = checks.number("decay", decay, at_least=0, at_most=1 / (learning_rate or 0.04))
+        if decay is not None:
+            decay = checks.number("decay", decay, at_least=0, at_most=1 / (learning_rate or 0.04))
+        self.decay = decay
         if batch_size is not None:
             batch_size = checks.integer("batch_size", batch_size, at_least=1)
         self.batch_size = batch_size
         self.register("sample", unit_noise)
         self.register("schedule", late_fall)
-        self.register("update", adam_update, decay=self.decay)
+        self.register("update", adam_update)
 
     def start(self, network: Network, run: Run) -> _Search:
         self.check_unchanged()
@@ -177,7 +183,8 @@ class UnitES(Strategy[_Search], Toolbox):
             state.loss = run.evaluate(state.network)
         usual = np.where(variations.is_stepped, 1.0, 0.1)
         sigmas = (usual if self.sigma is None else 0 * usual + self.sigma).astype(state.genes.dtype)
-        rate = self.learning_rate or _usual_rate(state.network)
+        rate, decay = _usual_rate_and_decay(state.network)
+        rate, decay = self.learning_rate or rate, decay if self.decay is None else self.decay
         shape = self.pairs, variations.n_units, size
         noise = self._noise(math.prod(shape) + _SPARE_NOISE, variations, run)
         places = run.rng.integers(_SPARE_NOISE, size=count).tolist()
@@ -186,7 +193,7 @@ class UnitES(Strategy[_Search], Toolbox):
             share = run.spent_share if run.budget else state.batches / (state.batches + _HALF_WAY)
             drawn = noise[place : place - _SPARE_NOISE].reshape(shape)
             slopes = variations.slopes(state.genes, rows, drawn, sigmas)
-            self.update(state.genes, slopes, state.moments, rate * self.schedule(share))
+            self.update(state.genes, slopes, state.moments, rate * self.schedule(share), decay)
             state.batches += 1
         network = state.network.with_genes(np.arange(len(state.genes)), state.genes)
         # Of equal losses, such as error rates of 0, the later network has the wider margins.

@@ -107,7 +107,7 @@ class Search:
     @property
     def decay(self) -> float:
         """The retrainer's weight decay, if it has any."""
-        return float(getattr(self.options.retrainer, "decay", 0.0))
+        return float(getattr(self.options.retrainer, "decay", None) or 0.0)
 
     def train(self, network: Network) -> Trained:
         """Train fresh weights for the whole of `first_epochs`."""
