@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import math
+import functools
 from dataclasses import KW_ONLY, dataclass, replace
 from numbers import Integral
-from typing import Any, ClassVar, NamedTuple, Self, cast
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -19,41 +19,16 @@ from neuroevo.base.options import options_of
 from neuroevo.base.types import Floats
 from neuroevo.checks import InputError
 from neuroevo.estimators.preprocessing import Scales, merged, standardized, unscaled
-from neuroevo.estimators.stopping import EarlyStop
+from neuroevo.estimators.training import BY_ROW, FOR_ANY_LOSS, Plan, trained
 from neuroevo.models.data.columns import Column
 from neuroevo.models.data.model import Model
 from neuroevo.networks.graph import Graph
 from neuroevo.networks.network import Network
 from neuroevo.optimizers.base import Optimizer
 from neuroevo.problems.data.supervised import Supervised
-from neuroevo.run.evolve import evolve
 from neuroevo.run.registry import StrategyLike, as_strategy, make_strategy
 from neuroevo.run.result import Result
 from neuroevo.run.strategy import Strategy
-
-_MIN_ROWS_TO_HOLD_OUT = 40
-
-
-class _Plan(NamedTuple):
-    """A strategy, and what the estimator sets for it unless the user does.
-
-    Attributes:
-        budget: The strategy's epochs for each row, and then the fewest and the most in all.
-        anneals: Whether a shorter training needs a smaller budget, and not an earlier stop.
-    """
-
-    strategy: StrategyLike
-    budget: tuple[int, int, int] | None = None
-    batch_size: int | None = None
-    anneals: bool = False
-
-
-_BY_ROW = _Plan("unit-es", (2, 500, 30_000), anneals=True)
-_FOR_ANY_LOSS = _Plan(
-    {"kind": "openai-es", "population": 64, "learning_rate": 0.01, "decay": 0.1},
-    (150, 10_000, 150_000),
-    batch_size=256,
-)
 
 
 @dataclass(repr=False, eq=False)
@@ -64,8 +39,8 @@ class NeuroevoEstimator(BaseEstimator):  # type: ignore[misc]
         strategy: A strategy, an optimizer, a name or a table with a "kind". The default is
             "unit-es", or OpenAI-ES for the loss "f1" and for a loss of your own. Neither uses
             gradients. `set_params` and grid searches reach its options as `strategy__population`.
-        hidden_layer_sizes: By default (64,) for the default "unit-es" without `bits`; (10,) for a
-            search that has an error bound; none for NEAT; and otherwise (32,).
+        hidden_layer_sizes: By default (32,); (10,) for a search that has an error bound, and none
+            for NEAT.
         max_weights, tolerance: As for `Shrink`. Giving either makes `Shrink` the default strategy.
         bits: Trains a network in whole numbers, whose weights have 2 to 8 bits. `Shrink` first
             finds the links in floats, and the default strategy then trains them in whole numbers.
@@ -130,20 +105,20 @@ class NeuroevoEstimator(BaseEstimator):  # type: ignore[misc]
         """Build the problem for these prepared rows."""
         raise NotImplementedError
 
-    def _default_plan(self) -> _Plan:
-        return _FOR_ANY_LOSS if self.loss == "f1" or callable(self.loss) else _BY_ROW
+    def _default_plan(self) -> Plan:
+        return FOR_ANY_LOSS if self.loss == "f1" or callable(self.loss) else BY_ROW
 
-    def _plan(self) -> _Plan:
+    def _plan(self) -> Plan:
         given = {"max_weights": self.max_weights, "tolerance": self.tolerance}
         sizing = {name: value for name, value in given.items() if value is not None}
         if not sizing:
-            return self._default_plan() if self.strategy is None else _Plan(self.strategy)
+            return self._default_plan() if self.strategy is None else Plan(self.strategy)
         method = as_strategy(self.strategy or "shrink")
         if not _takes_a_size(method):
             raise InputError(
                 f"{next(iter(sizing))} is for the strategy 'shrink'. Name that one, or none."
             )
-        return _Plan(make_strategy(method, **sizing))
+        return Plan(make_strategy(method, **sizing))
 
     def _fit(self, X: Floats, y: NDArray[Any], weights: Floats, outputs: int) -> Self:
         """Train on checked rows, and set the fitted attributes."""
@@ -159,20 +134,18 @@ class NeuroevoEstimator(BaseEstimator):  # type: ignore[misc]
             if y.dtype.kind == "f":
                 y, of_targets = standardized(y, weights, are_inputs=False)
             self._scales = of_inputs, of_targets
-        problem = self._problem(
-            X,
-            y,
-            weights,
-            loss=self.loss or ("mse" if _has_error_bound(method) else self._LOSS),
-            batch_size=plan.batch_size if self.batch_size is None else self.batch_size,
-            n_jobs=self.n_jobs or 1,
+        batch_size = plan.batch_size if self.batch_size is None else self.batch_size
+        problem_for = functools.partial(
+            self._problem, X, y, weights, batch_size=batch_size, n_jobs=self.n_jobs or 1
         )
+        problem = problem_for(loss=self.loss or ("mse" if _has_error_bound(method) else self._LOSS))
         hidden = self.hidden_layer_sizes
-        usual = [64] if plan is _BY_ROW and not self.bits else _usual_layers(method)
-        hidden = usual if hidden is None else np.ravel(hidden).tolist()
+        hidden = _usual_layers(method) if hidden is None else np.ravel(hidden).tolist()
         shortcuts = self.shortcuts or _takes_a_size(method)
         sizes = [X.shape[1], *hidden, outputs]
         network = Network(sizes, self.activation, shortcuts=shortcuts, bits=self.bits)
+        if plan is BY_ROW and self.loss == "accuracy":  # From random weights, it may show no way.
+            network = self._trained(plan, network, problem_for(loss=self._LOSS)).network
         in_floats = bool(self.bits) and _takes_a_size(method)
         result = self._trained(plan, network.replace(bits=None) if in_floats else network, problem)
         curve, self.message_ = result.curve, result.message
@@ -180,8 +153,8 @@ class NeuroevoEstimator(BaseEstimator):  # type: ignore[misc]
             rounded = result.network.replace(bits=self.bits)
             result = self._trained(self._default_plan(), rounded, problem)
 
-        def raw(trained: Network) -> Network | Graph:
-            return unscaled(trained, *self._scales) if self._scales else trained
+        def raw(found: Network) -> Network | Graph:
+            return unscaled(found, *self._scales) if self._scales else found
 
         self.network_ = result.network if self.bits else raw(result.network)
         self.curve_ = tuple(
@@ -190,35 +163,17 @@ class NeuroevoEstimator(BaseEstimator):  # type: ignore[misc]
         self.history_, self.n_iter_ = result.history, result.evaluations
         return self
 
-    def _trained(self, plan: _Plan, network: Network, problem: Supervised) -> Result:
-        """Run the strategy, after a first run on part of the rows if it is to stop early."""
-        method, budget = as_strategy(plan.strategy), self.budget
-        if budget is None and plan.budget:
-            budget = int(np.clip(plan.budget[0] * problem.rows, *plan.budget[1:]))
-            budget *= method.epoch_cost(network)
-        seed = self.random_state
+    def _trained(self, plan: Plan, network: Network, problem: Supervised) -> Result:
+        method, seed = as_strategy(plan.strategy), self.random_state
         if not isinstance(seed, Integral):
             seed = None if seed is None else check_random_state(seed).randint(2**31)
-        stops = bool(plan.budget) if self.early_stopping is None else self.early_stopping
+        stops = bool(plan.epochs_a_row) if self.early_stopping is None else self.early_stopping
         if checks.flag("early_stopping", stops) and _has_error_bound(method):
             raise InputError("A topology search stops at its error bound. Drop early_stopping.")
         if stops and _takes_a_size(method):
             raise InputError("'shrink' holds rows out by itself. Drop early_stopping.")
-        options: dict[str, Any] = {"seed": seed, "progress": bool(self.verbose)}
-        if stops and problem.rows >= _MIN_ROWS_TO_HOLD_OUT:
-            # Merged rows are sorted by target, so one of each five is a stratified sample.
-            starts = np.arange(0, problem.rows - 4, 5)
-            held = starts + np.random.default_rng(options["seed"]).integers(5, size=len(starts))
-            stop = EarlyStop(problem.subset(held))
-            rest = problem.subset(np.delete(np.arange(problem.rows), held))
-            first = evolve(method, network, rest, budget, callbacks=[stop], **options)
-            options["seed"] = first.seed
-            if plan.anneals:
-                # A few held-out rows tend to stop too soon, so this meets the budget half way.
-                budget = budget and min(budget, int(1.2 * math.sqrt(stop.best_at * budget)))
-            else:
-                options["callbacks"] = [lambda so_far: so_far.evaluations >= 1.25 * stop.best_at]
-        return evolve(method, network, problem, budget, **options)
+        options = {"seed": seed, "progress": bool(self.verbose)}
+        return trained(plan, network, problem, self.budget, stops, **options)
 
     def _outputs(self, X: ArrayLike) -> Floats:
         check_is_fitted(self)

@@ -119,7 +119,18 @@ def test_in_whole_numbers_the_answers_are_those_that_training_saw():
     classifier = NeuroevoClassifier(bits=2, random_state=0).fit(X * np.pi, Y)
     loss = log_loss(Y, classifier.to_model().outputs(X * np.pi))
     assert loss == pytest.approx(classifier.history_["loss"][-1], rel=1e-12)
-    with pytest.raises(InputError, match=r"saturates at 128.* Standardise X"):
+
+
+@pytest.mark.parametrize(
+    ("inputs", "target", "words"),
+    [
+        (100 * X, Y, "saturates at 128"),
+        (X / 10_000, Y, "steps of 1/256"),
+        (X, 9000 * Y, "y reaches"),
+    ],
+)
+def test_in_whole_numbers_data_that_would_be_lost_is_refused(inputs, target, words):
+    with pytest.raises(InputError, match=f"{words}.* Standardise"):
         NeuroevoRegressor(bits=4, standardize=False).fit(inputs, target)
 
 
@@ -127,3 +138,18 @@ def test_in_whole_numbers_the_answers_are_those_that_training_saw():
 def test_the_default_also_serves_a_loss_that_is_no_sum_over_rows(loss):
     fitted = NeuroevoClassifier(loss=loss, budget=1500, early_stopping=False, random_state=0)
     assert fitted.fit(X, Y).score(X, Y) > 0.7
+
+
+@pytest.mark.slow
+def test_the_default_fits_a_wavy_curve_and_an_error_rate_but_not_noise():
+    rng = np.random.default_rng(0)
+    x = rng.uniform(-3, 3, (400, 1))
+    wavy = NeuroevoRegressor(random_state=0).fit(x[:300], np.sin(3 * x[:300, 0]))
+    assert wavy.score(x[300:], np.sin(3 * x[300:, 0])) > 0.8
+    rings, labels = datasets.make_circles(400, noise=0.05, random_state=0)
+    counting = NeuroevoClassifier(loss="accuracy", random_state=0).fit(rings[:300], labels[:300])
+    assert counting.score(rings[300:], labels[300:]) > 0.85
+    inputs = rng.normal(size=(1100, 5))
+    target = inputs[:, 0] + rng.normal(size=1100)  # No model can reach more than 0.5.
+    fits = (NeuroevoRegressor(random_state=k).fit(inputs[:100], target[:100]) for k in range(5))
+    assert np.median([fit.score(inputs[100:], target[100:]) for fit in fits]) > 0.35
