@@ -297,7 +297,8 @@ def as_graph(network: Network | Graph) -> Graph:
     if bits_of(network):
         raise InputError(
             "A network with bits cannot become a Graph, which computes in floating point. Leave "
-            "bits out, or use a strategy that searches only weights, such as 'cma-es'."
+            "bits out, or use a strategy that searches only weights, such as 'cma-es' or "
+            "NSGA2(variation='weights')."
         )
     if not (isinstance(network, Network) and network.has_link_list()):
         raise InputError(

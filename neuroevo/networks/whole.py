@@ -24,6 +24,8 @@ LARGEST_UNIT = 2**15 - 1
 LARGEST_WEIGHT, LARGEST_BIAS, LARGEST_SUM = 255.0, 2047.0, 2047.0
 # The largest scale, in root mean squares of the unit's weights. Trained networks lose least so.
 _BEST_STEPS = {3: 0.8, 4: 0.43, 5: 0.23}
+# A unit whose levels' sizes add up to no more than this keeps its sum within 32 bits.
+_LEVELS_IN_A_SUM = 2**16
 # A table of an activation covers the sums within this.
 _WIDEST_TABLE = 16
 
@@ -73,6 +75,9 @@ def whole_weights(network: Layered, weights: Floats) -> WholeWeights:
     steps = np.maximum.reduceat(sizes, starts) / top
     if network.bits in _BEST_STEPS:
         steps = np.minimum(steps, _BEST_STEPS[network.bits] * np.sqrt(mean(sizes * sizes, live)))
+    if top * counts.max() > _LEVELS_IN_A_SUM:  # Rounding adds a half to each level, or doubles it.
+        room = np.maximum(_LEVELS_IN_A_SUM - counts / 2, _LEVELS_IN_A_SUM / 2)
+        steps = np.maximum(steps, np.add.reduceat(sizes, starts) / room)
     scales = np.maximum(np.ceil(steps * SCALE), 1)
     levels = within(np.rint(weights * (SCALE / scales).repeat(counts)), top)
     return WholeWeights(levels, scales, biases)
@@ -114,6 +119,12 @@ def _table(function: Activation, steps: int) -> tuple[int, Floats]:
     else:
         sums = (np.arange(-_WIDEST_TABLE * steps, _WIDEST_TABLE * steps) + 0.5) / steps
     values = rounded_inputs(activate(function, sums[:, None])[:, 0])
+    side_by_side = rounded_inputs(activate(function, sums.reshape(-1, 2))).ravel()
+    if not np.allclose(values, side_by_side, rtol=0, atol=1 / UNIT, equal_nan=True):
+        raise InputError(
+            "With bits, the activation becomes a table, so a unit's value must follow from its own "
+            "sum alone. This one depends on other units or rows. Give another, or leave bits out."
+        )
     if np.isnan(values).any():
         raise InputError(
             f"With bits, the activation becomes a table of the sums within {_WIDEST_TABLE}, but it "

@@ -18,6 +18,7 @@ from neuroevo.base.scope import run_scope
 from neuroevo.checks import InputError
 from neuroevo.members.members import Scored
 from neuroevo.networks.evolvable import Evolvable, check_genome, check_is_wrapped
+from neuroevo.networks.network import Network, bits_of
 from neuroevo.problems.base import Problem
 from neuroevo.problems.control.episodic import Episodic
 from neuroevo.problems.learning import learns
@@ -76,7 +77,7 @@ def evolve(
         progress: Whether to show a progress bar.
         start: Earlier networks to begin from, such as another run's population or front. Each
             costs one evaluation. The best takes the place of `network`, and a strategy with a
-            population takes the others into its first generation.
+            population takes the others into its first generation. They get any `bits` of `network`.
         statistics: Whether the history gains the population's "mean_loss" and "diversity".
         total_steps: Stop after the generation in which the simulator's steps reach this. Control
             problems count their steps, and a `Fitness` reports them as the measure "steps".
@@ -202,6 +203,8 @@ def _checked_start(
                 f"Network {k} of start was made without normalize=True, and standardised "
                 "observations would change what it does. Leave normalize out of this run too."
             )
+        if bits_of(network) and isinstance(earlier, Network):
+            earlier = earlier.replace(bits=bits_of(network))
         if np.isfinite(earlier.weights).all():
             usable.append(problem.prepare(earlier))
     if not usable:

@@ -121,7 +121,7 @@ def budget_error(strategy: object, run: Run, needed: int) -> InputError:
         more += f", and {run.evaluations} more to score the networks in start"
     return InputError(
         f"A budget of {run.budget} is below one generation of {strategy!r}, which takes "
-        f"{needed} evaluations{more}. Raise the budget or use a smaller population."
+        f"{needed} evaluations{more}. Raise the budget, or use a smaller population if it has one."
     )
 
 

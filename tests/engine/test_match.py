@@ -242,7 +242,7 @@ def test_every_strategy_learns_and_resumes_to_the_same_bits_or_is_refused(name, 
     strategy, network = as_strategy(on_losses_alone(name)), level(0.0)
     match = Match(higher, opponents=2)
     searches = strategy.changes_topology and not strategy.returns_graph
-    if searches or name in ("backprop", "rprop", "levenberg-marquardt", "pso-bp"):
+    if searches or name in ("backprop", "rprop", "levenberg-marquardt", "pso-bp", "unit-es"):
         with pytest.raises(InputError, match=r"(error bound|no derivatives|needs rows).* Use"):
             check_run(strategy, network, match, 600)
         return

@@ -87,8 +87,8 @@ def test_it_is_a_float_network_of_rounded_parts(case):
 
 @pytest.mark.parametrize("bits", range(2, 9))
 def test_a_unit_has_no_more_levels_than_its_bits_allow(bits):
-    weights = np.random.default_rng(0).uniform(-1, 1, 3001) ** 3
-    levels = np.unique(Network([3000, 1], weights=weights, bits=bits).rounded_weights[:-1])
+    weights = np.random.default_rng(0).uniform(-1, 1, 1801) ** 3
+    levels = np.unique(Network([1800, 1], weights=weights, bits=bits).rounded_weights[:-1])
     top = 2 ** (bits - 1) - 1
     levels /= levels[levels > 0].min()
     assert 0.95 * top < levels.max() <= top

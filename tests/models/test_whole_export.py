@@ -254,7 +254,7 @@ def test_what_whole_numbers_cannot_do_is_refused(tmp_path):
     for format, float32 in ("onnx", False), ("python", False), ("c", True):
         with pytest.raises(InputError, match="Export it as c"):
             model.export(path, format, float32=float32)
-    wide = Network([600, 1], weights=np.ones(601), bits=8)
+    wide = Network([600, 1], weights=np.full(601, 200), bits=8)
     with pytest.raises(InputError, match="32 bits cannot hold"):
         Model(wide, tuple(Column(f"x{k}") for k in range(600))).export(path, "c")
     with pytest.raises(InputError, match="output function 'tanh'"):
@@ -287,3 +287,21 @@ def test_a_policy_of_two_bits_balances_the_pole_from_c(tmp_path):
             observation, _, fell, timed_out, _ = env.step(action[0])
             steps, is_over = steps + 1, fell or timed_out
     assert steps / 3 == problem.score(network, 3) > 150
+
+
+def test_a_column_whose_weights_round_to_zero_is_not_needed():
+    model = Model(Network([2, 1], weights=[1.0, 0.01, 0.0], bits=2), (Column("x"), Column("y")))
+    assert model.live_columns == [Column("x")]
+    assert model.predict({"x": [3.0]}).tolist() == [3.0]
+
+
+def test_a_very_wide_unit_gets_a_scale_at_which_its_sum_cannot_overflow(tmp_path):
+    network = Network([3000, 1], bits=8).initialized(0)
+    Model(network, tuple(Column(f"x{k}") for k in range(3000))).export(tmp_path / "m.c", "c")
+    assert np.corrcoef(network.rounded_weights, network.weights)[0, 1] > 0.999
+
+
+def test_an_activation_that_mixes_units_is_refused():
+    network = Network([2, 3, 1], lambda z: z - z.mean(axis=-1, keepdims=True), bits=8)
+    with pytest.raises(InputError, match="its own sum alone"):
+        network.initialized(0)([[1.0, 2.0], [0.0, 1.0]])

@@ -153,6 +153,28 @@ def test_a_loss_that_does_not_split_by_row_is_refused_with_an_alternative(iris, 
     check_run("openai-es", NETWORK, problem)
 
 
+def test_a_loss_that_is_undefined_for_some_outputs_still_splits(friedman):
+    def poisson(targets, outputs):
+        return outputs - targets * np.log(outputs)
+
+    check_run("unit-es", Network([5, 1]), Regression(friedman.X, abs(friedman.y), poisson))
+
+
+@pytest.mark.parametrize("name", ["guided-enzo", "pareto-enzo", "flexnet", "unit-obs"])
+def test_every_kind_of_topology_search_accepts_it_as_trainer(iris, name):
+    check_run(make_strategy(name, trainer="unit-es"), NETWORK, iris)
+
+
+def test_a_minibatch_is_no_larger_than_the_table(iris):
+    result = evolve(UnitES(batch_size=10**9), NETWORK, iris, 100, 0)
+    assert result.counts["rows"] == 150 * result.evaluations
+
+
+def test_earlier_networks_take_the_bits_of_the_run(iris):
+    start = [NETWORK.initialized(0)]
+    assert evolve("ga", NETWORK.replace(bits=4), iris, 50, 0, start=start).network.bits == 4
+
+
 def test_sequences_are_refused():
     with pytest.raises(InputError, match="needs rows whose losses add up"):
         check_run("unit-es", Network([1, 1]), Sequences([[0.0, 1.0], [1.0]], [0.5, 1.5]))

@@ -55,6 +55,7 @@ def train_model(arguments: argparse.Namespace, strategy: StrategyLike | None, ou
     label = arguments.strategy or ("shrink" if estimator.curve_ else "unit-es")
     label = "unit-es" if arguments.bits and estimator.curve_ else label  # It ran last.
     units = {"input_names": model.input_names, "output_names": model.classes or [model.target]}
+    score += " in floats" * bool(arguments.bits)
     curve = functools.partial(plot_curve, estimator.curve_, chosen=model.network, score=score)
     extra = {"curve": curve} if summary["curve"] else {}
     return save_training(out, model, {label: estimator.history_}, extra, **units)
@@ -216,7 +217,9 @@ def _curve_lines(summary: dict[str, Any], score: str) -> list[str]:
         + "  <- chosen" * (x["weights"] == summary["weights"])
         for x in summary["curve"]
     ]
-    return [f"\n  links   held-out {score}, within the training rows", *rows] if rows else []
+    before = f", in floats and before the training with {summary['bits']} bits"
+    heading = f"\n  links   held-out {score}, within the training rows"
+    return [heading + before * bool(summary["bits"]), *rows] if rows else []
 
 
 def _recall_lines(recalls: list[dict[str, Any]]) -> list[str]:

@@ -80,7 +80,10 @@ class Model:
     def live_columns(self) -> list[Column]:
         """The columns that a link still reads. `predict` needs only these."""
         owners = [column for column in self.columns for _ in column.input_names]
-        live = np.flatnonzero(self.network.live_units[: len(owners)])
+        network = self.network
+        if isinstance(network, Network) and network.bits:  # A weight may have been rounded to 0.
+            network = network.without(np.flatnonzero(network.rounded_weights == 0))
+        live = np.flatnonzero(network.live_units[: len(owners)])
         return list(dict.fromkeys(owners[unit] for unit in live))
 
     def outputs(self, X: Any) -> Floats:

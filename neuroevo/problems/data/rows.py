@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from neuroevo.base.arrays import as_examples, as_floats, as_rows
 from neuroevo.base.types import Floats
 from neuroevo.checks import InputError
+from neuroevo.networks.whole import LARGEST_SUM, LARGEST_UNIT, UNIT
 
 # The limit on a sequence's steps times columns, since the kernel pads it to a whole tile.
 _MAX_VALUES = 5_000_000
@@ -83,6 +84,26 @@ def precision_for(*tables: NDArray[Any]) -> type:
             if np.any(is_extreme | ((low < high) & (high - size * _LEAST_SPREAD < low))):
                 return np.float64
     return np.float32
+
+
+def check_fits_bits(inputs: Floats, targets: Floats) -> None:
+    """Refuse data that a network in whole numbers would see little of, or could not reach."""
+    sizes = np.abs(inputs)
+    beyond = np.sum(sizes > LARGEST_UNIT / UNIT, axis=0)
+    if beyond.max() > max(1, len(inputs) // 20):
+        raise InputError(
+            f"With bits, an input saturates at 128, but {beyond.max():,} values in column "
+            f"{beyond.argmax()} of X are larger. Standardise X first."
+        )
+    if 0 < sizes.max() < 1 / UNIT:
+        raise InputError(
+            "With bits, inputs have steps of 1/256, but all of X is smaller. Standardise X first."
+        )
+    if np.abs(targets).max() > LARGEST_SUM:
+        raise InputError(
+            f"With bits, an output stays within {LARGEST_SUM:,.0f}, but y reaches "
+            f"{np.abs(targets).max():,.0f}. Standardise y first."
+        )
 
 
 def has_large_offset(table: NDArray[Any]) -> bool:

@@ -23,12 +23,12 @@ from neuroevo.networks.evolvable import Evolvable, ends_of
 from neuroevo.networks.network import Network, bits_of
 from neuroevo.networks.parts import input_rows
 from neuroevo.networks.tensors import TensorNetwork
-from neuroevo.networks.whole import LARGEST_UNIT, UNIT
 from neuroevo.problems.base import NO_GRADIENT, is_scored_as
 from neuroevo.problems.data.base import DataProblem
 from neuroevo.problems.data.reference import plain_derivatives
 from neuroevo.problems.data.rows import (
     as_given,
+    check_fits_bits,
     check_rows,
     column_names,
     frozen_copy,
@@ -164,20 +164,10 @@ class Supervised(DataProblem):
                 "with network.scaling.apply, and use network.replace(scaling=None). For a module, "
                 "give TorchNetwork(network.module())."
             )
-        if bits_of(network) and not self._draw:
-            self._check_range()
+        if bits_of(network) and not self._draw and "fits bits" not in self._tiles:
+            check_fits_bits(self.X, self.targets(network))
+            self._tiles["fits bits"] = True
         return self._with_output(network)
-
-    def _check_range(self) -> None:
-        """Refuse a column that a network in whole numbers would see as little but its limits."""
-        if "saturated" not in self._tiles:
-            self._tiles["saturated"] = np.sum(np.abs(self.X) > LARGEST_UNIT / UNIT, axis=0)
-        counts = self._tiles["saturated"]
-        if counts.max() > max(1, self.rows // 20):
-            raise InputError(
-                f"With bits, an input saturates at 128, but {counts.max():,} values in column "
-                f"{counts.argmax()} of X are larger. Standardise X first."
-            )
 
     def scoring_table(self, network: Evolvable) -> ScoringTable:
         data = self.X, self.sample_weight, self.targets, self._output_of(network), self.loss
@@ -194,7 +184,10 @@ class Supervised(DataProblem):
             raise InputError(f"A {type(network).__name__} has no derivatives. {NO_GRADIENT}")
         network = self.prepare(network)
         if network.bits:
-            raise InputError("A network in whole numbers has no derivatives. Use 'unit-es'.")
+            raise InputError(
+                "A network in whole numbers has no derivatives. Use 'unit-es', alone or as the "
+                "trainer of 'enzo' or 'mbp'; or train without bits first."
+            )
         if callable(network.activation) or callable(network.output):
             raise InputError(f"Your own activation function has no known derivative. {NO_GRADIENT}")
         for name in (network.activation, network.output):

@@ -101,8 +101,9 @@ class ScoringTable:
         losses = np.asarray(off_device(returned))
         is_shaped = losses.size == 1 or losses.shape in ((len(sums),), (len(sums), 1))
         if not is_shaped or losses.dtype.kind not in "fiub":
+            given = f"the shape {losses.shape}" if losses.ndim else repr(returned)
             raise InputError(
-                f"A loss function must return one number, or one for each row; not {returned!r}."
+                f"A loss function must return one number, or one for each row; not {given}."
             )
         return losses.astype(float).ravel()
 

@@ -57,10 +57,15 @@ def _check_splits(table: ScoringTable, rows: Indices, sums: Floats) -> None:
     targets, cause = table.targets[rows], "That of several rows is neither their sum nor their mean"
     try:
         with warnings.catch_warnings(action="ignore"):
-            alone = [table.row_losses(targets[[k]], sums[[k]])[0] for k in range(len(rows))]
-            together = np.mean(table.own_loss(targets, sums))
+            alone = np.concatenate(list(map(table.own_loss, targets[:, None], sums[:, None])))
+            # Random outputs may lie outside the function's domain, as of a logarithm.
+            if not (kept := np.isfinite(alone)).any():
+                raise ArithmeticError("no finite loss for any single row")
+            alone, together = alone[kept], np.mean(table.own_loss(targets[kept], sums[kept]))
+    except InputError:
+        raise
     except Exception as error:
-        cause = f"For a few of the rows it raised {error!r}"
+        cause = f"On a few of the rows it failed: {error}".rstrip(".")
     else:
         if np.isclose(together, [np.mean(alone), np.sum(alone)], rtol=1e-5, atol=0).any():
             return

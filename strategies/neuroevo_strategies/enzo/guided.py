@@ -153,7 +153,8 @@ class GuidedENZO(ENZO):
 
     def __post_init__(self) -> None:
         if self.retrainer == "auto":
-            self.retrainer = LevenbergMarquardt(getattr(as_strategy(self.trainer), "decay", 0.0))
+            decay = getattr(as_strategy(self.trainer), "decay", None)
+            self.retrainer = LevenbergMarquardt(decay or 0.0)
         super().__post_init__()
         self.register("populate", lasso_start, founders=3)
         self.register("select", ranked_parent, exponent=2)

@@ -116,7 +116,8 @@ class UnitES(Strategy[_Search], Toolbox):
             one with 2 or 3 bits.
         decay: Each minibatch shrinks the weights by this share of the learning rate. By default it
             is 0.05, and 0.15 with 2 or 3 bits. A task without noise does best with 0.
-        batch_size: The rows of a minibatch. By default the problem's `batch_size`, or else 128.
+        batch_size: The rows of a minibatch. By default the problem's `batch_size`, or else 128. A
+            larger one takes no more rows than the table has.
 
     Slots:
         sample(count, is_stepped, rng): Draws noise with mean 0 and variance 1, (count,).
@@ -176,8 +177,8 @@ class UnitES(Strategy[_Search], Toolbox):
         if "by" not in state.cache:
             state.cache["by"] = run.variations(state.network)
         variations: Variations = state.cache["by"]
-        own = getattr(run.problem, "batch_size", None)
-        size = self.batch_size or (min(own, max(run.problem.rows, _BATCH)) if own else _BATCH)
+        size = self.batch_size or getattr(run.problem, "batch_size", None) or _BATCH
+        size = min(size, max(run.problem.rows, _BATCH))
         count = self._batch_count(state, run, size)
         if not state.batches:
             state.loss = run.evaluate(state.network)
