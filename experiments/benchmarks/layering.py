@@ -2,7 +2,7 @@
 
 `python layering.py ROOT [PART ...]`, where ROOT holds the unpacked Debian packages that
 `public_tables.py` names. The parts are sooner, digits, estimators, bits and deep. Together they
-take about twenty minutes on one core.
+take about twelve minutes on one core.
 """
 
 import itertools
@@ -110,10 +110,10 @@ def estimators():
             (ours, seconds), (other, others) = fitted(kind(), name), fitted(theirs(), name)
             budget = int(np.clip(150 * len(rows_of(name, 0)[0][1]), 10_000, 150_000))
             whole_genome = kind(former, budget=budget, batch_size=256, early_stopping=True)
-            score, slow = fitted(whole_genome, name, SEEDS)
+            score, slow = fitted(whole_genome, name)
             found[name] = {"default": ours, "MLP": other, "time / MLP's": seconds / others}
             found[name] |= {"seconds": seconds, "OpenAI-ES": score, "its seconds": slow}
-        show("The estimators' defaults, over ten splits; OpenAI-ES over five", found)
+        show("The estimators' defaults, over ten splits", found)
 
 
 class StraightThrough(Classification):
@@ -156,7 +156,9 @@ def bits():
             splits.append(row)
         found[name] = pd.DataFrame(splits).mean()
     show("Mean test accuracy over ten splits", {name: found.pop(name) for name in TABLES})
-    print(f"\nDigits\n{found['digits'].round(4).to_string()}", flush=True)
+    print(f"\nDigits\n{found['digits'].round(4).to_string()}")
+    score, seconds = fitted(NeuroevoClassifier(bits=2), "digits")
+    print(f"Digits by the classifier with 2 bits: {score:.3f} in {seconds:.1f} s", flush=True)
 
 
 def deep():

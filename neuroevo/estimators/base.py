@@ -25,6 +25,7 @@ from neuroevo.models.data.model import Model
 from neuroevo.networks.graph import Graph
 from neuroevo.networks.network import Network
 from neuroevo.optimizers.base import Optimizer
+from neuroevo.problems.data.classification import Classification
 from neuroevo.problems.data.supervised import Supervised
 from neuroevo.run.registry import StrategyLike, as_strategy, make_strategy
 from neuroevo.run.result import Result
@@ -46,7 +47,9 @@ class NeuroevoEstimator(BaseEstimator):  # type: ignore[misc]
             finds the links in floats, and the default strategy then trains them in whole numbers.
         budget: Evaluations. By default the strategy's own; for the default one, it grows with the
             data.
-        activation, shortcuts: As for `Network`. `Shrink` always gets shortcuts.
+        activation: As for `Network`. By default "relu" for a classifier with the default
+            "unit-es", and otherwise "tanh".
+        shortcuts: As for `Network`. `Shrink` always gets shortcuts.
         loss: By default "log_loss" for classes, and "mse" for numbers and for a search
             that has an error bound.
         batch_size: The rows of a minibatch. By default, 128 for "unit-es", 256 for the default
@@ -77,7 +80,7 @@ class NeuroevoEstimator(BaseEstimator):  # type: ignore[misc]
     tolerance: float | None = None
     bits: int | None = None
     budget: int | None = None
-    activation: Any = "tanh"
+    activation: Any = None
     shortcuts: bool = False
     loss: Any = None
     batch_size: int | None = None
@@ -143,7 +146,9 @@ class NeuroevoEstimator(BaseEstimator):  # type: ignore[misc]
         hidden = _usual_layers(method) if hidden is None else np.ravel(hidden).tolist()
         shortcuts = self.shortcuts or _takes_a_size(method)
         sizes = [X.shape[1], *hidden, outputs]
-        network = Network(sizes, self.activation, shortcuts=shortcuts, bits=self.bits)
+        usual = "relu" if plan is BY_ROW and isinstance(problem, Classification) else "tanh"
+        activation = usual if self.activation is None else self.activation
+        network = Network(sizes, activation, shortcuts=shortcuts, bits=self.bits)
         if plan is BY_ROW and self.loss == "accuracy":  # From random weights, it may show no way.
             network = self._trained(plan, network, problem_for(loss=self._LOSS)).network
         in_floats = bool(self.bits) and _takes_a_size(method)

@@ -69,7 +69,7 @@ def trained(
         best_at = np.median(bests)
         if plan.anneals and budget:
             # A classifier grows too sure, which raises its held-out loss, long before it errs more.
-            budget = min(budget, int((6 if classifies else 1.5) * best_at))
+            budget = min(budget, int((4 if classifies else 1.5) * best_at))
         else:
             options["callbacks"] = [lambda so_far: so_far.evaluations >= 1.25 * best_at]
     return evolve(method, network, problem, budget, **options)

@@ -14,6 +14,8 @@ ANNOUNCED = {
     "command compare --se has another default": "`--se standard`",
     "neuroevo_experiments.compare: se has another default": '`se="standard"`',
     "neuroevo.storage.fingerprint: code is gone": "`fingerprint(code=True)`",
+    "neuroevo.estimators.NeuroevoClassifier: activation has another default": '`activation="tanh"`',
+    "neuroevo.estimators.NeuroevoRegressor: activation has another default": '`activation="tanh"`',
 }
 
 

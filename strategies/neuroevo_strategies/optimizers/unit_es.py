@@ -79,9 +79,12 @@ def _adam_in_one_pass(
 
 
 def _usual_rate_and_decay(network: Network) -> tuple[float, float]:
-    rate = 0.04 / len(network.layers) * 32 / max((32, *network.sizes[1:-1]))
-    # Coarse weights that move quickly flip back and forth between their levels.
-    return (0.4 * rate, 0.15) if network.bits in (2, 3) else (rate, 0.05)
+    """Return the defaults, which are 0.02 and 0.05 for a small network with one hidden layer."""
+    # With many inputs, quick weights fit noise, and coarse ones flip between their levels. Both
+    # get a lower rate, but shrink by as much in each step.
+    slower = max(min(network.n_inputs / 32, 5), 2.5 if network.bits in (2, 3) else 1)
+    widest = max(network.sizes[1:-1], default=0)
+    return 0.04 / len(network.layers) / max(slower, widest / 32), 0.05 * slower
 
 
 @stored("UnitES.state")
@@ -112,10 +115,10 @@ class UnitES(Strategy[_Search], Toolbox):
         sigma: The size of the noise in a sum. By default it is 0.1, and 1 for a layer on which the
             loss depends in steps, as the error rate does.
         learning_rate: About the largest move of a weight in one minibatch. By default it is 0.02
-            for one hidden layer of up to 32 units, and less for a deeper or wider network, and for
-            one with 2 or 3 bits.
+            for a small network with one hidden layer, and less with more layers, with over 32
+            inputs or units in a layer, or with 2 or 3 bits.
         decay: Each minibatch shrinks the weights by this share of the learning rate. By default it
-            is 0.05, and 0.15 with 2 or 3 bits. A task without noise does best with 0.
+            is 0.05, and up to 0.25 with many inputs or few bits. A task without noise needs none.
         batch_size: The rows of a minibatch. By default the problem's `batch_size`, or else 128. A
             larger one takes no more rows than the table has.
 
