@@ -33,6 +33,14 @@ def test_the_line_is_the_median_and_the_band_the_quartiles():
     assert band == {(10, 9), (10, 11), (20, 2), (20, 9), (30, 1), (30, 3)}
 
 
+@pytest.mark.parametrize("x", ["evaluations", "rows"])
+def test_the_curve_of_a_long_run_follows_its_start(x):
+    spent = np.arange(1, 100_000)
+    run = History({"evaluations": spent, "rows": spent, "loss": 1 / spent})
+    at, drawn = plot_convergence({"long": [run]}, x=x).lines[0].get_xydata().T
+    assert np.interp(np.log(30), np.log(at), drawn) == pytest.approx(1 / 30, rel=0.1)
+
+
 def test_a_strategy_keeps_its_colour_across_panels_and_figures():
     run = history((1, 2), (2, 1))
     labels = {"a": ["PSO", "GA", "mine"], "b": ["GA", "PSO"]}

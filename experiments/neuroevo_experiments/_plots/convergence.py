@@ -25,6 +25,7 @@ from neuroevo_experiments._plots.labels import in_words
 from neuroevo_experiments._plots.style import line_styles, new_axes, panels, set_log
 from neuroevo_experiments._statistics.contest import OF_MEMBERS
 
+_ALWAYS_LOG = ("seconds", "rows")
 AXES = ("evaluations", "rows", "steps", "seconds")
 _MAX_POINTS = 500
 
@@ -137,8 +138,14 @@ def quartiles(
     grid = np.unique(np.concatenate([at for at, _ in runs]))
     grid = grid[grid >= max(at[0] for at, _ in runs)]
     if len(grid) > points:
-        space = np.geomspace if x == "seconds" and grid[0] > 0 else np.linspace
-        grid = np.maximum(space(grid[0], grid[-1], points), grid[0])
+        ends = grid[0], grid[-1]
+        if ends[0] <= 0:
+            grid = np.linspace(*ends, points)
+        elif x in _ALWAYS_LOG:
+            grid = np.geomspace(*ends, points)
+        else:  # The axis may turn out either way, so the grid is fine enough for both.
+            grid = np.union1d(np.geomspace(*ends, points // 4), np.linspace(*ends, points * 3 // 4))
+        grid = np.maximum(grid, ends[0])
     held = [values[np.searchsorted(at, grid, side="right") - 1] for at, values in runs]
     held += [np.full(len(grid), worst) for worst in last]
     low, median, high = percentiles(held, [25, 50, 75])
@@ -166,7 +173,7 @@ def draw_convergence(
     first = min((curve.x[0] for curve in curves.values() if len(curve.x)), default=0)
     ends = [curve.x[-1] for curve in curves.values() if len(curve.x)]
     # On a linear axis, the quick strategies would be one stroke at its start.
-    if first > 0 and (x == "seconds" or max(ends) > 20 * min(ends)):
+    if first > 0 and (x in _ALWAYS_LOG or max(ends) > 20 * min(ends)):
         set_log(ax.xaxis, first / 1.2, 1.2 * max(ends))
     else:
         ax.set_xlim(left=0)

@@ -57,7 +57,7 @@ def plot_network(
     title = f"{network.topology}, {several(network.n_weights, 'link')}"
     if isinstance(network, Network) and network.bits:
         zeros = np.count_nonzero(network.rounded_weights[network.links] == 0)
-        title += f" of {network.bits} bits, {zeros:,} at 0"
+        title += f" of {network.bits} bits" + f", of which {zeros:,} are 0" * bool(zeros)
     cut = f" (the strongest {_MAX_LINKS:,} drawn)" if network.n_weights > _MAX_LINKS else ""
     ax.set_title(title + cut, fontsize="medium")
     ax.set(xlim=(-0.03, 1.03), ylim=(-0.04, 1.04))

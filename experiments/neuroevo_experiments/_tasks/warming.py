@@ -17,7 +17,7 @@ from neuroevo import (
     evolve,
 )
 from neuroevo_experiments._tasks.setting import Setting
-from neuroevo_strategies import Chain, Keep, LevenbergMarquardt, Rprop
+from neuroevo_strategies import Chain, Keep, LevenbergMarquardt, Rprop, UnitES
 
 _warm: set[tuple[str, bool]] = set()
 
@@ -46,6 +46,8 @@ def warm_up(strategy: Strategy[Any]) -> None:
     elif isinstance(strategy, Chain):
         for stage in strategy.stages:
             warm_up(stage)
+    elif isinstance(strategy, UnitES):
+        _load_kernels("unit-es")
     elif strategy.returns_graph:
         _load_kernels("neat")
     elif strategy.changes_topology or isinstance(strategy, Rprop | LevenbergMarquardt):
