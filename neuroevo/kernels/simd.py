@@ -133,18 +133,21 @@ def _define_operator(python: Callable[..., Any], emit: Callable[..., Any]) -> No
         lower_builtin(python, *pair)(_lanewise(emit))
 
 
-def _emit_power_of_two(builder: Any, power: Any) -> Any:
-    bits = _bits(power)
+def _exponent_field(vector: Any) -> list[Any]:
+    """Return the bias of each lane's exponent, and the bit at which that exponent begins."""
+    bits = _bits(vector)
     layout = (127, 23) if bits == 32 else (1023, 52)
-    bias, shift = (_integers([value] * power.type.count, bits) for value in layout)
+    return [_integers([value] * vector.type.count, bits) for value in layout]
+
+
+def _emit_power_of_two(builder: Any, power: Any) -> Any:
+    bias, shift = _exponent_field(power)
     biased = builder.add(builder.fptosi(power, bias.type), bias)
     return builder.bitcast(builder.shl(biased, shift), power.type)
 
 
 def _emit_exponent(builder: Any, vector: Any) -> Any:
-    bits = _bits(vector)
-    layout = (127, 23) if bits == 32 else (1023, 52)
-    bias, shift = (_integers([value] * vector.type.count, bits) for value in layout)
+    bias, shift = _exponent_field(vector)
     biased = builder.lshr(builder.bitcast(vector, bias.type), shift)
     return builder.sitofp(builder.sub(biased, bias), vector.type)
 
