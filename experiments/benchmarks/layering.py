@@ -77,7 +77,6 @@ def sooner():
                 break
         row |= {"unit-es": score, "seconds": seconds}
         row["sooner"] = RIVALS_SECONDS / seconds if score >= target else 0.0
-        row["OpenAI-ES then"] = np.mean([rival(best, x, k, seconds) for k, x in enumerate(splits)])
         print(name, best, flush=True)
     show("The first budget at which unit-es has the mean test score of OpenAI-ES in 3 s", found)
 
