@@ -297,7 +297,7 @@ def test_processes_and_dask_give_the_bits_of_one_plain_run():
     play = functools.partial(run, Chain(PGPE(6), NEAT(population=8)), budget=110)
     expected = play()
     assert bits(play(n_jobs=2)) == bits(expected)
-    options = {"dashboard_address": None, "silence_logs": 50, "host": "127.0.0.1"}
+    options = {"dashboard_address": "127.0.0.1:0", "silence_logs": 50, "host": "127.0.0.1"}
     cluster = LocalCluster(n_workers=1, threads_per_worker=2, scheduler_port=0, **options)
     with cluster, Client(cluster, set_as_default=False) as client:
         result = play(executor=client)

@@ -28,7 +28,7 @@ def cluster():
     with (
         warnings.catch_warnings(action="ignore"),
         LocalCluster(
-            n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+            n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
         ) as running,
     ):
         yield running

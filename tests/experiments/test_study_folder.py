@@ -112,7 +112,7 @@ def test_a_dask_cluster_needs_no_files_and_survives_a_killed_worker(file, tmp_pa
         "n_workers": 2,
         "threads_per_worker": 1,
         "host": "127.0.0.1",
-        "dashboard_address": None,
+        "dashboard_address": "127.0.0.1:0",
     }
     with (
         LocalCluster(**options) as cluster,
