@@ -66,8 +66,8 @@ def trained(
                 method, network, rest, budget, callbacks=[stop], **options
             ).seed
             bests.append(stop.best_at)
-        best_at = np.median(bests)
-        if plan.anneals and budget:
+        best_at = np.median(bests)  # It is 0 if no held-out loss was finite.
+        if plan.anneals and budget and best_at:
             # A classifier grows too sure, which raises its held-out loss, long before it errs more.
             budget = min(budget, int((4 if classifies else 1.5) * best_at))
         else:
