@@ -94,7 +94,8 @@ class Model:
         steps of one sequence.
         """
         if bits_of(self.network):
-            return WholeModel(self).answers(self.whole_outputs(self.whole_inputs(X)).astype(float))
+            whole = WholeModel(self)
+            return whole.answers(whole.outputs(whole.inputs(self._codes(X))))
         rows, values = self._raw(X)
         outputs = np.empty((rows, self.network.n_outputs))
         answer: Callable[[Floats], Floats] = self.network
@@ -112,8 +113,12 @@ class Model:
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Return a label or a value for each row of `X`, which is as for `outputs`."""
-        is_by_sums = bits_of(self.network) and WholeModel(self).is_decided_by_sums
-        outputs = self.whole_outputs(self.whole_inputs(X)) if is_by_sums else self.outputs(X)
+        if bits_of(self.network):
+            whole = WholeModel(self)
+            outputs = whole.outputs(whole.inputs(self._codes(X)))
+            outputs = outputs if whole.is_decided_by_sums else whole.answers(outputs)
+        else:
+            outputs = self.outputs(X)
         if self.classes:
             return np.asarray(np.array(self.classes)[outputs.argmax(axis=1)])
         return outputs[:, 0] if outputs.shape[1] == 1 else outputs
@@ -123,10 +128,7 @@ class Model:
 
         `X` is as for `outputs`. The result has a column for each of `used_columns`.
         """
-        whole, (rows, values) = WholeModel(self), self._raw(X)
-        blank = np.full(rows, np.nan)
-        codes = [x.codes(values[x]) if x in values else blank for x in self.used_columns]
-        return whole.inputs(np.column_stack(codes)).astype(np.int32)
+        return WholeModel(self).inputs(self._codes(X)).astype(np.int32)
 
     def whole_outputs(self, inputs: ArrayLike) -> NDArray[np.int32]:
         """Return exactly what that C export puts out for a row, or rows, of `whole_inputs`."""
@@ -163,6 +165,14 @@ class Model:
         """
         export = WholeModelExport(self) if bits_of(self.network) else ModelExport(self)
         export.write(path, format, name, float32, force)
+
+    def _codes(self, X: Any) -> Floats:
+        """Read raw rows as numbers, (rows, used columns). A column that is not live is all NaN."""
+        rows, values = self._raw(X)
+        blank = np.full(rows, np.nan)
+        return np.column_stack(
+            [x.codes(values[x]) if x in values else blank for x in self.used_columns]
+        )
 
     def _raw(self, X: Any) -> tuple[int, dict[Column, NDArray[Any]]]:
         """Return the number of rows in `X`, and the raw values of each live column."""
