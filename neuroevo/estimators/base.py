@@ -23,7 +23,7 @@ from neuroevo.estimators.training import BY_ROW, FOR_ANY_LOSS, Plan, trained
 from neuroevo.models.data.columns import Column
 from neuroevo.models.data.model import Model
 from neuroevo.networks.graph import Graph
-from neuroevo.networks.network import Network
+from neuroevo.networks.network import Network, bits_of
 from neuroevo.optimizers.base import Optimizer
 from neuroevo.problems.data.classification import Classification
 from neuroevo.problems.data.supervised import Supervised
@@ -183,20 +183,16 @@ class NeuroevoEstimator(BaseEstimator):  # type: ignore[misc]
     def _outputs(self, X: ArrayLike) -> Floats:
         check_is_fitted(self)
         rows = validate_data(self, off_device(X), reset=False, dtype=np.float64)
-        if not self._is_whole:
+        if not bits_of(self.network_):
             return self.network_(rows)
         outputs = self._model().outputs(rows)  # The model scales them as its C export does.
         targets = self._scales and self._scales[1]
         return outputs * targets.scale + targets.mean if targets else outputs
 
-    @property
-    def _is_whole(self) -> bool:
-        return isinstance(self.network_, Network) and bool(self.network_.bits)
-
     def to_model(self) -> Model:
         """Return the fitted network as a `Model`, to save without pickle or to export."""
         check_is_fitted(self)
-        if not (self._is_whole and self._scales and (targets := self._scales[1])):
+        if not (bits_of(self.network_) and self._scales and (targets := self._scales[1])):
             return self._model()
         if len(targets.mean) > 1:
             raise InputError(
@@ -211,7 +207,7 @@ class NeuroevoEstimator(BaseEstimator):  # type: ignore[misc]
         network, scales = self.network_, Scales(np.zeros(len(names)), np.ones(len(names)))
         if self._scales:  # The columns do the scaling, and so tell an export how far they vary.
             scales = self._scales[0]
-            network = network if self._is_whole else unscaled(network, scales.inverse, None)
+            network = network if bits_of(network) else unscaled(network, scales.inverse, None)
         columns = tuple(
             Column(str(name), fill=fill, mean=float(mean), scale=float(scale))
             for name, fill, mean, scale in zip(names, self._medians, *scales, strict=True)

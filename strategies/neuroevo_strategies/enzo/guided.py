@@ -15,7 +15,7 @@ from neuroevo_strategies.enzo.loop import ENZO
 from neuroevo_strategies.enzo.population import Member, ranked_parent, standing
 from neuroevo_strategies.topology.criteria import Criterion, obs, unit_obs
 from neuroevo_strategies.topology.prune import prune_once
-from neuroevo_strategies.topology.search import Search, Trained
+from neuroevo_strategies.topology.search import Search, Trained, decay_of
 from neuroevo_strategies.topology.surgery import absent_links, with_links
 from neuroevo_strategies.trainers.levenberg_marquardt import LevenbergMarquardt
 
@@ -153,8 +153,7 @@ class GuidedENZO(ENZO):
 
     def __post_init__(self) -> None:
         if self.retrainer == "auto":
-            decay = getattr(as_strategy(self.trainer), "decay", None)
-            self.retrainer = LevenbergMarquardt(decay or 0.0)
+            self.retrainer = LevenbergMarquardt(decay_of(as_strategy(self.trainer)))
         super().__post_init__()
         self.register("populate", lasso_start, founders=3)
         self.register("select", ranked_parent, exponent=2)

@@ -40,6 +40,11 @@ def option(default: object, check: Callable[..., object], **limits: float) -> An
     return field(default=default, kw_only=True, metadata={"check": partial(check, **limits)})
 
 
+def decay_of(trainer: object) -> float:
+    """Return the option `decay` of a built strategy, or 0 if it has none or leaves it unset."""
+    return float(getattr(trainer, "decay", None) or 0.0)
+
+
 @dataclass(kw_only=True, eq=False, repr=False)
 class SearchOptions:
     """The options that every topology search has.
@@ -107,7 +112,7 @@ class Search:
     @property
     def decay(self) -> float:
         """The retrainer's weight decay, if it has any."""
-        return float(getattr(self.options.retrainer, "decay", None) or 0.0)
+        return decay_of(self.options.retrainer)
 
     def train(self, network: Network) -> Trained:
         """Train fresh weights for the whole of `first_epochs`."""
