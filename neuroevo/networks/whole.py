@@ -106,7 +106,7 @@ def staircase(network: Layered) -> tuple[int, Floats]:
 
 
 def table_of(function: Activation, bits: int | None) -> tuple[int, Floats]:
-    """Do as `staircase` does, for any function. More bits get finer steps."""
+    """Return any function as a table, in the form of `staircase`. More bits get finer steps."""
     assert bits
     make = _table if isinstance(function, Hashable) else _table.__wrapped__
     return make(function, 8 << min(bits // 2, 3))
@@ -146,7 +146,7 @@ def stepped(sums: Floats, steps: int, values: Floats) -> Floats:
 
 
 def propagate_whole(network: Layered, values: Floats, first: int = 0) -> Floats:
-    """Do the work of `propagate`. The outputs' sums are limited to what 32 bits hold."""
+    """Return the outputs' sums, within what 32 bits hold. The arguments are as for `propagate`."""
     weights, stairs = rounded_weights(network, network.weights), staircase(network)
     if not first:
         values[:, : network.n_inputs] = rounded_inputs(values[:, : network.n_inputs])

@@ -52,8 +52,9 @@ def train_model(arguments: argparse.Namespace, strategy: StrategyLike | None, ou
     if arguments.class_weight:
         score = f"weighted {score}"
     print(json.dumps(summary, indent=2) if arguments.json else _in_words(summary, score))
-    label = arguments.strategy or ("shrink" if estimator.curve_ else "unit-es")
-    label = "unit-es" if arguments.bits and estimator.curve_ else label  # It ran last.
+    label = arguments.strategy or "unit-es"
+    if estimator.curve_:  # The history is of the last run, and with bits unit-es follows shrink.
+        label = "unit-es" if arguments.bits else arguments.strategy or "shrink"
     units = {"input_names": model.input_names, "output_names": model.classes or [model.target]}
     score += " in floats" * bool(arguments.bits)
     curve = functools.partial(plot_curve, estimator.curve_, chosen=model.network, score=score)

@@ -175,7 +175,7 @@ class WholeExport(ABC):
 
     @property
     def bytes(self) -> int:
-        """The size of the tables."""
+        """The bytes that the C file's constant arrays take: weights, scales, biases and so on."""
         return sum(table.nbytes for table in self.tables.values())
 
     def filled(self, code: str, **words: Any) -> str:

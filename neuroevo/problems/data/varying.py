@@ -28,13 +28,14 @@ def variations_on(table: ScoringTable, network: Network) -> Variations:
     sums = rng.normal(size=(len(rows), network.n_outputs))
     if callable(table.loss):
         _check_splits(table, rows, sums)
-    if is_own := callable(table.loss) or callable(table.output):
+    if has_own_loss := callable(table.loss) or callable(table.output):
         stepped |= _is_flat(functools.partial(table.row_losses, table.targets[rows]), sums)
     if callable(network.activation) and len(network.layers) > 1:
         probe = rng.normal(size=(50, network.sizes[1]))
         stepped[:-1] |= _is_flat(functools.partial(activate, network.activation), probe)
-    is_own = is_own or (callable(network.activation) and not network.bits)
-    is_plain = is_own or not (table.compiled and can_compile())
+    # With bits, the kernel reads any activation from a table.
+    needs_python = has_own_loss or (callable(network.activation) and not network.bits)
+    is_plain = needs_python or not (table.compiled and can_compile())
     # Only float64 holds the sums of a network in whole numbers exactly.
     real = np.float64 if is_plain or network.bits else table.precision
     credit = _plain_credit(table, network) if is_plain else _kernel_credit(table, network, real)

@@ -185,8 +185,8 @@ class UnitES(Strategy[_Search], Toolbox):
         count = self._batch_count(state, run, size)
         if not state.batches:
             state.loss = run.evaluate(state.network)
-        usual = np.where(variations.is_stepped, 1.0, 0.1)
-        sigmas = (usual if self.sigma is None else 0 * usual + self.sigma).astype(state.genes.dtype)
+        sigmas = np.where(variations.is_stepped, self.sigma or 1.0, self.sigma or 0.1)
+        sigmas = sigmas.astype(variations.precision)
         rate, decay = _usual_rate_and_decay(state.network)
         rate, decay = self.learning_rate or rate, decay if self.decay is None else self.decay
         shape = self.pairs, variations.n_units, size
