@@ -23,13 +23,16 @@ from neuroevo.networks.partitions import (
     PartitionLike,
     as_partition,
     blocks_of,
+    by_block,
     by_layer,
     by_neuron,
     random_blocks,
+    tensor_blocks,
     whole,
 )
 from neuroevo.networks.recurrent import Recurrent
 from neuroevo.networks.scaling import Scaling
+from neuroevo.networks.seeds import Seeds
 from neuroevo.optimizers.base import Optimizer
 from neuroevo.optimizers.selection import as_selection
 from neuroevo.optimizers.toolbox import Toolbox
@@ -121,6 +124,7 @@ __all__ = [
     "Scaling",
     "Scored",
     "Scores",
+    "Seeds",
     "Sequences",
     "Simulation",
     "State",
@@ -135,6 +139,7 @@ __all__ = [
     "as_selection",
     "as_strategy",
     "blocks_of",
+    "by_block",
     "by_layer",
     "by_neuron",
     "check_run",
@@ -148,5 +153,6 @@ __all__ = [
     "replay_losses",
     "strategy_factory",
     "strategy_names",
+    "tensor_blocks",
     "whole",
 ]

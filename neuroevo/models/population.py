@@ -23,6 +23,7 @@ from neuroevo.models.steppers import Stepper, stepper_for
 from neuroevo.networks.candidates import GeneRows
 from neuroevo.networks.evolvable import check_is_network
 from neuroevo.networks.graphs import Graphs
+from neuroevo.networks.seeds import Seeds
 from neuroevo.networks.tensors import TensorNetwork
 
 
@@ -49,7 +50,7 @@ class Population(Sequence[Any]):
     def __init__(
         self, networks: Sequence[Any], *, again: int = 0, rng: Generator | None = None
     ) -> None:
-        if not isinstance(networks, GeneRows | Graphs):
+        if not isinstance(networks, GeneRows | Graphs | Seeds):
             if not np.iterable(networks):
                 raise InputError(f"A Population takes a sequence of networks, not {networks!r}.")
             networks = tuple(networks)
@@ -68,7 +69,9 @@ class Population(Sequence[Any]):
         if type(index) is slice:
             return [self[k] for k in range(len(self))[index]]
         if (network := self._built[index]) is None:
-            network = self._built[index] = self._networks[index]
+            network = self._networks[index]
+            if not isinstance(self._networks, Seeds):  # Together they may not fit in memory.
+                self._built[index] = network
         return network
 
     def __iter__(self) -> Iterator[Any]:
@@ -106,7 +109,7 @@ class Population(Sequence[Any]):
     def _kinds(self) -> Sequence[Any]:
         """Some networks that show every kind among the members, found without building any."""
         networks = self._networks
-        return [networks.like] if isinstance(networks, GeneRows | Graphs) else networks
+        return [networks.like] if isinstance(networks, GeneRows | Graphs | Seeds) else networks
 
     @functools.cached_property
     def _ends(self) -> tuple[int | None, int | None]:

@@ -1,7 +1,8 @@
 """Candidates: the networks that are scored together.
 
-Any sequence of networks will do. Two kinds hold many networks in a few arrays, and build one only
-when it is asked for: `GeneRows` for networks of one topology, and `Graphs` for different ones.
+Any sequence of networks will do. Three kinds hold many networks in a few arrays, and build one only
+when it is asked for: `GeneRows` for networks of one topology, `Graphs` for different ones, and
+`Seeds` for random variations of one network.
 """
 
 from __future__ import annotations
@@ -15,6 +16,9 @@ from neuroevo.base.tags import stored
 from neuroevo.base.types import Floats, Indices
 from neuroevo.networks.evolvable import Evolvable
 from neuroevo.networks.graphs import Graphs
+from neuroevo.networks.perturbation import places_of
+from neuroevo.networks.seeds import Seeds
+from neuroevo.networks.tensors import TensorNetwork
 
 
 @stored("GeneRows")
@@ -61,10 +65,28 @@ class GeneRows(Sequence[Any]):
         return f"<{len(self)} networks like {self.like!r}>"
 
 
-def alone(network: Evolvable) -> GeneRows:
+def alone(network: Evolvable) -> Sequence[Any]:
+    """Return one network as candidates. A module stays whole, since it may be very large."""
+    return (network,) if isinstance(network, TensorNetwork) else gene_row(network)
+
+
+def gene_row(network: Evolvable) -> GeneRows:
     """Return one network as a single row of all its live genes."""
     block = np.flatnonzero(network.mask)
     return GeneRows(network, block, network.weights[None, block])
+
+
+def for_scoring(seeds: Seeds) -> Sequence[Any]:
+    """Return a module's seeds as they are, and any other's as the `GeneRows` that kernels take."""
+    if isinstance(like := seeds.like, TensorNetwork):
+        return seeds
+    shapes = like.gene_shapes()
+    block = np.r_[tuple(places_of(shapes)[k] for k in seeds.perturbation.block)]
+    with np.errstate(all="ignore"):
+        factors = seeds.perturbation.factors(shapes)
+        changes = [a if b is None else (a.mT @ b).reshape(len(a), -1) for a, b in factors]
+        genes = like.weights[block].astype(float) + np.concatenate(changes, axis=1)
+    return GeneRows(like, block[live := like.mask[block]], genes[:, live])
 
 
 def finite_rows(candidates: Sequence[Any]) -> Indices:
@@ -73,7 +95,9 @@ def finite_rows(candidates: Sequence[Any]) -> Indices:
         return np.flatnonzero(np.isfinite(candidates.genes).all(axis=1))
     if isinstance(candidates, Graphs) and np.isfinite(candidates.link_lists.weights).all():
         return np.arange(len(candidates))
-    return np.flatnonzero([np.isfinite(network.weights).all() for network in candidates])
+    if isinstance(candidates, Seeds):
+        return np.arange(len(candidates) if candidates.like.has_finite_genes() else 0)
+    return np.flatnonzero([network.has_finite_genes() for network in candidates])
 
 
 def finite_among(candidates: Sequence[Any]) -> tuple[Indices, Sequence[Any]]:
@@ -81,7 +105,7 @@ def finite_among(candidates: Sequence[Any]) -> tuple[Indices, Sequence[Any]]:
     rows = finite_rows(candidates)
     if isinstance(candidates, GeneRows):
         return rows, GeneRows(candidates.like, candidates.block, candidates.genes[rows])
-    if isinstance(candidates, Graphs) and len(rows) == len(candidates):
+    if isinstance(candidates, Graphs | Seeds) and len(rows) == len(candidates):
         return rows, candidates
     return rows, [candidates[k] for k in rows.tolist()]
 
@@ -90,13 +114,14 @@ def link_counts(candidates: Sequence[Evolvable]) -> Indices:
     """Return each candidate's `n_weights`, (candidates,)."""
     if isinstance(candidates, Graphs):
         return candidates.n_weights
-    if isinstance(candidates, GeneRows) and candidates.like.is_plain_data():
+    is_alike = isinstance(candidates, GeneRows) and candidates.like.is_plain_data()
+    if isinstance(candidates, GeneRows | Seeds) and (is_alike or type(candidates) is Seeds):
         return np.full(len(candidates), candidates.like.n_weights)
     return np.array([network.n_weights for network in candidates], np.intp)
 
 
 def each_changed(candidates: Sequence[Any], change: Callable[[Any], Any]) -> Sequence[Any]:
     """Apply a change that leaves the genes alone, such as a new output function, to each one."""
-    if isinstance(candidates, GeneRows | Graphs):
+    if isinstance(candidates, GeneRows | Graphs | Seeds):
         return candidates.with_like(change(candidates.like))
     return tuple(map(change, candidates))

@@ -8,7 +8,7 @@ import functools
 import inspect
 import reprlib
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext, suppress
 from typing import TYPE_CHECKING, Any, Self
 from weakref import WeakKeyDictionary
@@ -21,6 +21,7 @@ from neuroevo.base.tags import Digested
 from neuroevo.base.types import Floats, Indices, Mask
 from neuroevo.checks import InputError
 from neuroevo.networks.activations import Activation
+from neuroevo.networks.perturbation import Perturbation, Shape, places_of
 from neuroevo.networks.scaling import Scaling
 
 
@@ -132,6 +133,22 @@ class Evolvable(Digested, ABC):
         """List the indices of each unit's genes. Masked genes may be left in."""
         raise self._ungrouped("unit")
 
+    def genes_by_block(self) -> list[Indices]:
+        """List the indices of each repeated block's genes. By default each layer is a block."""
+        return self.genes_by_layer()
+
+    def gene_shapes(self) -> list[Shape]:
+        """List the shapes of the tensors that lie end to end in the genome. By default it is one.
+
+        `Seeds` give each matrix among them noise of low rank.
+        """
+        return [(self.n_genes,)]
+
+    def gene_scales(self) -> Floats:
+        """Return the root mean square of each tensor's genes, (tensors,)."""
+        parts = (self.weights[place].astype(float) for place in places_of(self.gene_shapes()))
+        return np.array([np.sqrt(np.mean(x * x)) for x in parts])
+
     def _ungrouped(self, group: str) -> InputError:
         return InputError(
             f"{type(self).__name__} does not say which genes form a {group}. Give it a method "
@@ -155,6 +172,33 @@ class Evolvable(Digested, ABC):
 
     # Problems and policies use every kind of network through the methods below. Their names are
     # long so that they leave everyday names, such as `output`, free for a subclass's attributes.
+
+    def perturbing(self, by: Perturbation, anchor: Evolvable, pull: float) -> Callable[[], Self]:
+        """Do the work of `Seeds.step`, where `by` has the amounts as its signs."""
+        shapes, genes, live = self.gene_shapes(), self.weights.astype(float), self.mask.nonzero()[0]
+        places = places_of(shapes)
+        with np.errstate(all="ignore"):
+            for place in (places[k] for k in by.block if pull):
+                genes[place] += pull * (anchor.weights[place] - genes[place])
+            for k, (left, right) in by.summands(shapes):
+                genes[places[k]] += left if right is None else (left.T @ right).ravel()
+        return lambda: self.with_genes(live, genes[live])
+
+    def check_gene_arrays(self) -> None:
+        """Refuse weights or a mask of the wrong type or shape."""
+        weights = getattr(self, "weights", None)
+        if not isinstance(weights, np.ndarray) or weights.ndim != 1 or weights.dtype.kind != "f":
+            raise InputError(
+                f"{type(self).__name__}.weights must be a float array of shape (genes,), "
+                f"not {weights!r}."
+            )
+        mask = self.mask
+        if not isinstance(mask, np.ndarray) or mask.shape != weights.shape or mask.dtype != bool:
+            raise InputError(f"{type(self).__name__}.mask must be a bool array like its weights.")
+
+    def has_finite_genes(self) -> bool:
+        """Say whether no gene is NaN or infinite."""
+        return bool(np.isfinite(self.weights).all())
 
     def raw_step(self, inputs: Floats, memory: Any = None) -> tuple[Floats, Any]:
         """Do one `step` without the input scaling and the output function, which problems apply.
@@ -365,14 +409,6 @@ def check_kind(user: object, network: object, kinds: tuple[type, ...], advice: s
 
 def check_genome(network: Evolvable) -> None:
     """Refuse weights or a mask of the wrong type or shape, and weights that are not finite."""
-    weights = getattr(network, "weights", None)
-    if not isinstance(weights, np.ndarray) or weights.ndim != 1 or weights.dtype.kind != "f":
-        raise InputError(
-            f"{type(network).__name__}.weights must be a float array of shape (genes,), "
-            f"not {weights!r}."
-        )
-    mask = network.mask
-    if not isinstance(mask, np.ndarray) or mask.shape != weights.shape or mask.dtype != bool:
-        raise InputError(f"{type(network).__name__}.mask must be a bool array like its weights.")
-    if not np.isfinite(weights).all():
+    network.check_gene_arrays()
+    if not network.has_finite_genes():
         raise InputError("The start weights hold NaN or infinite values. Give finite ones or none.")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator, Sequence
 from typing import Any, overload
 
@@ -160,7 +161,7 @@ def together(networks: Sequence[object]) -> Graphs | None:
     """Return the networks as `Graphs`, or None unless all are graphs with the same ends."""
     if isinstance(networks, Graphs):
         return networks if len(networks) else None
-    graphs = [x for x in networks if type(x) is Graph]
+    graphs: list[Any] = list(itertools.takewhile(lambda x: type(x) is Graph, networks))
     ends = {(x.n_inputs, x.n_outputs, x.output, x.scaling) for x in graphs}
     if len(graphs) < len(networks) or len(ends) != 1:
         return None

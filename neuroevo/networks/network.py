@@ -167,6 +167,10 @@ class Network(Linked):
         live = np.flatnonzero(self.mask)
         return np.split(live, np.flatnonzero(np.diff(self.targets[live])) + 1)
 
+    def gene_shapes(self) -> list[tuple[int, ...]]:
+        """Return each layer's shape, (units, sources + 1)."""
+        return [(layer.width, layer.fan_in + 1) for layer in self.layers]
+
     def first_layer_of(self, block: Indices) -> int:
         """Return the place in `layers` of the first layer that has one of these genes."""
         start = int(block.min(initial=self.n_genes - 1))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeAlias, cast
 
@@ -15,9 +16,12 @@ from neuroevo.base.types import Indices
 from neuroevo.checks import InputError
 from neuroevo.networks.evolvable import Evolvable
 from neuroevo.networks.parts import whole_numbers
+from neuroevo.networks.tensors import TensorNetwork
 
 Partition: TypeAlias = Callable[[Any], Iterable[ArrayLike]]
 PartitionLike: TypeAlias = Partition | str | Mapping[str, Any]
+
+_MAX_VALUES = 250_000_000
 
 
 def whole(network: Evolvable) -> list[Indices]:
@@ -33,6 +37,14 @@ def by_layer(network: Evolvable) -> list[Indices]:
     [array([0, 1, 2, 3]), array([4, 5, 6])]
     """
     return network.genes_by_layer()
+
+
+def by_block(network: Evolvable) -> list[Indices]:
+    """Return a block for each of a module's repeated blocks, such as those of a transformer.
+
+    Each layer outside those is a block too, and so any other network is cut as by `by_layer`.
+    """
+    return network.genes_by_block()
 
 
 def by_neuron(network: Evolvable) -> list[Indices]:
@@ -70,7 +82,8 @@ def as_partition(spec: PartitionLike) -> Partition:
         return random_blocks() if spec is random_blocks else spec  # type: ignore[comparison-overlap]
     options = dict(spec) if isinstance(spec, Mapping) else {"kind": spec}
     kind = str(options.pop("kind", None))
-    known: dict[str, Any] = {f.__name__: f for f in (whole, by_layer, by_neuron, random_blocks)}
+    built_in = whole, by_layer, by_block, by_neuron, random_blocks
+    known: dict[str, Any] = {f.__name__: f for f in built_in}
     if ":" in kind:
         function = imported("partition", kind)
     else:
@@ -105,6 +118,48 @@ def blocks_of(network: Evolvable, partition: Partition) -> list[Indices]:
                 f"{genes.argmax()}. Every live gene, biases included, must be in exactly one block."
             )
     return blocks
+
+
+def tensor_blocks(network: Evolvable, partition: Partition) -> list[Indices]:
+    """Return the partition's blocks as numbers of tensors, among `network.gene_shapes()`.
+
+    For a module, `whole`, `by_layer` and `by_block` then list no genes.
+
+    >>> from neuroevo import Network
+    >>> tensor_blocks(Network([1, 2, 1]), by_layer)
+    [array([0]), array([1])]
+    """
+    if (blocks := _module_blocks(network, partition)) is not None:
+        return blocks
+    ends = np.cumsum([math.prod(shape) for shape in network.gene_shapes()])
+    blocks = [np.unique(ends.searchsorted(x, "right")) for x in blocks_of(network, partition)]
+    if np.bincount(np.concatenate(blocks)).max() > 1:
+        raise InputError(
+            "This partition cuts through a matrix of weights, but low-rank variations move each "
+            "matrix as a whole. Use by_layer or by_block on a Network or a module, or else an "
+            "optimizer such as 'openai-es'."
+        )
+    return blocks
+
+
+def _module_blocks(network: Evolvable, partition: Partition) -> list[Indices] | None:
+    if not (isinstance(network, TensorNetwork) and partition in (whole, by_layer, by_block)):
+        return None
+    if partition is whole:
+        return [np.arange(len(network.gene_shapes()))]
+    return network.tensor_groups(joins_repeats=partition is by_block)
+
+
+def check_rows_fit(network: Evolvable, partition: Partition, population: int) -> None:
+    """Refuse a module whose blocks are too large for rows of genes, before any array is made."""
+    for block in _module_blocks(network, partition) or ():
+        genes = sum(math.prod(network.gene_shapes()[k]) for k in block)
+        if population * genes > _MAX_VALUES:
+            raise InputError(
+                f"This optimizer holds all genes of each candidate, which for a block of {genes:,} "
+                f"is over the limit of {_MAX_VALUES:,} values. Use 'low-rank-es', which holds "
+                "none; or choose a small part to evolve, with TorchNetwork(module, only=...)."
+            )
 
 
 def check_block(network: Evolvable, block: ArrayLike) -> Indices:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from neuroevo.base.types import Floats, Indices
 from neuroevo.networks.parts import Value
+from neuroevo.networks.seeds import Seeds
 
 
 class Examples(NamedTuple):
@@ -36,6 +37,15 @@ class HeldExamples(Protocol):
     ) -> Callable[[Floats], Floats]:
         """Return a scorer on these rows, or on all. A callable loss gets a candidate's sums."""
 
+    def seed_losses(
+        self,
+        seeds: Seeds,
+        rows: Indices | None,
+        loss: str | Callable[[Floats], float],
+        threads: int,
+    ) -> Floats:
+        """Return the losses of candidates that are seeds, on these rows or on all."""
+
 
 class TensorNetwork(Value):
     """A network that learns `n_inputs` and `n_outputs` from a problem's rows, of any shape.
@@ -50,6 +60,11 @@ class TensorNetwork(Value):
     recurrent: bool
     output_shape: tuple[int, ...]
 
+    @property
+    @abstractmethod
+    def gene_type(self) -> type:
+        """The float type of its genome."""
+
     @abstractmethod
     def fitted_to(self, rows: NDArray[Any]) -> Self:
         """Return a copy that takes rows like these, and has the output function that it ends in."""
@@ -57,6 +72,10 @@ class TensorNetwork(Value):
     @abstractmethod
     def hold_examples(self, examples: Examples) -> HeldExamples:
         """Copy a problem's data to the device on which the network computes."""
+
+    @abstractmethod
+    def tensor_groups(self, joins_repeats: bool) -> list[Indices]:
+        """List the numbers of each layer's tensors, or of each repeated block's."""
 
     def carries_memory(self) -> bool:
         return self.recurrent

@@ -14,11 +14,12 @@ from neuroevo.base.options import Configurable
 from neuroevo.base.tags import Digested
 from neuroevo.base.types import Indices
 from neuroevo.checks import InputError
-from neuroevo.networks.candidates import GeneRows, alone, each_changed
+from neuroevo.networks.candidates import GeneRows, alone, each_changed, for_scoring, gene_row
 from neuroevo.networks.evolvable import Evolvable, check_is_network
 from neuroevo.networks.graphs import Graphs, together
 from neuroevo.networks.network import Network
 from neuroevo.networks.partitions import check_block
+from neuroevo.networks.seeds import Seeds
 from neuroevo.problems.derivatives import Derivatives
 from neuroevo.problems.early_stopping import Marks
 from neuroevo.problems.scores import ScoreFunction, Scorer, Scores, checked
@@ -84,7 +85,7 @@ class Problem(Configurable, Digested, ABC):
 
         By default each goes through `block_scorer` on its own.
         """
-        return Scores.joined([scores_of(self, alone(network)) for network in networks])
+        return Scores.joined([scores_of(self, gene_row(network)) for network in networks])
 
     def scorer(self, network: Evolvable, block: ArrayLike) -> Scorer:
         """Return `block_scorer`'s function with checks. A call of it gives the bare losses."""
@@ -170,6 +171,8 @@ class Problem(Configurable, Digested, ABC):
 
 def scores_of(problem: Problem, candidates: Sequence[Any], marks: Marks | None = None) -> Scores:
     """Score candidates on a problem whose sample is drawn. All scoring goes through here."""
+    if type(candidates) is Seeds:
+        candidates = for_scoring(candidates)
     if type(candidates) is not GeneRows:
         scores = problem.network_scores(each_changed(candidates, problem.prepare))
         return checked(scores, len(candidates), problem)

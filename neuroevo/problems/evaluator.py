@@ -17,6 +17,7 @@ from neuroevo.base.scope import held
 from neuroevo.checks import InputError
 from neuroevo.networks.candidates import GeneRows, alone
 from neuroevo.networks.evolvable import Evolvable
+from neuroevo.networks.seeds import Seeds
 from neuroevo.problems.base import Problem, scores_of
 from neuroevo.problems.scores import Scores
 from neuroevo.workers.crews import Crew, ExecutorCrew, Failure, PoolCrew, ThreadCrew, Todo
@@ -68,6 +69,11 @@ class Evaluator(NamedTuple):
         if isinstance(candidates, GeneRows):  # The network that they share travels only once.
             shared = candidates.like, candidates.block, *arguments
             parts = self.results(functools.partial(_on_rows, work), candidates.genes, *shared)
+        elif isinstance(candidates, Seeds):
+            shared = candidates, *arguments
+            parts = self.results(
+                functools.partial(_on_seeds, work), range(len(candidates)), *shared
+            )
         else:
             parts = self.results(work, candidates, *arguments)
         return Scores.joined(list(map(_as_scores, parts)))
@@ -132,6 +138,11 @@ class Evaluator(NamedTuple):
 def _on_rows(work: Any, genes: Any, like: Evolvable, block: Any, *arguments: Any) -> Any:
     with as_in_a_run(like):
         return work(GeneRows(like, block, genes), *arguments)
+
+
+def _on_seeds(work: Any, rows: range, seeds: Seeds, *arguments: Any) -> Any:
+    with as_in_a_run(seeds.like):
+        return work(seeds[rows.start : rows.stop], *arguments)
 
 
 def _on_a_sample(problem: Problem, changes: list[dict[str, Any]], network: Evolvable) -> Scores:

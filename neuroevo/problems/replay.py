@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from neuroevo.networks.candidates import alone
+from neuroevo.networks.candidates import alone, gene_row
 from neuroevo.networks.evolvable import Evolvable
 from neuroevo.problems.base import Problem, scores_of
 from neuroevo.problems.scores import BUILT_IN_MEASURES, as_again
@@ -73,7 +73,7 @@ def nudged(network: Evolvable, seed: int) -> Evolvable:
 
 def searched_loss(problem: Problem, network: Evolvable) -> float:
     """Return a network's loss in the arithmetic of a search, which `evaluate` need not use."""
-    return float(scores_of(problem, alone(network)).losses[0])
+    return float(scores_of(problem, gene_row(network)).losses[0])
 
 
 def is_steady(problem: Problem, network: Evolvable, loss: float) -> bool:

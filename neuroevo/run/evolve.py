@@ -205,7 +205,7 @@ def _checked_start(
             )
         if bits_of(network) and isinstance(earlier, Network):
             earlier = earlier.replace(bits=bits_of(network))
-        if np.isfinite(earlier.weights).all():
+        if earlier.has_finite_genes():
             usable.append(problem.prepare(earlier))
     if not usable:
         raise InputError("start holds no network with finite weights. Give some, or leave it out.")

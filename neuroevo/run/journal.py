@@ -77,11 +77,13 @@ class Journal:
         for candidates, scores in reversed(self.measured):
             rows = np.flatnonzero(scores.losses == loss).tolist()
             for k in reversed(rows if network is not None or len(rows) == 1 else ()):
-                if network is None or _are_alike(candidates[k].weights, network.weights):
+                if network is None or _are_alike(candidates[k], network):
                     return {name: float(x[k]) for name, x in scores.measures.items()}
         return {}
 
 
-def _are_alike(one: Floats, other: Floats) -> bool:
+def _are_alike(one: Any, other: Any) -> bool:
     """Allow for a strategy that rebuilds a network from genes in other units, as NEAT does."""
-    return one.shape == other.shape and np.allclose(one, other, rtol=1e-14, atol=0)
+    if one is other or len(one.weights) != len(other.weights):
+        return one is other
+    return np.allclose(one.weights, other.weights, rtol=1e-14, atol=0)

@@ -101,7 +101,8 @@ def _recorded_a_step(strategy: Strategy[Any], so_far: Progress) -> bool:
     if journal.seen or journal.measured:
         journal.seen.clear()
         journal.measured.clear()
-    so_far.previous = state.network
+    # Only measures need the previous network, and a large module's step can reuse its memory.
+    so_far.previous = state.network if so_far.measures or not so_far.generations else None
     try:
         if so_far.earlier and not before:
             stepping.start_from(strategy, state, run, so_far.earlier)

@@ -12,9 +12,10 @@ from numpy.random import Generator
 
 from neuroevo.base.types import Floats, Indices
 from neuroevo.checks import InputError, unknown
-from neuroevo.networks.candidates import GeneRows, alone
+from neuroevo.networks.candidates import GeneRows, alone, for_scoring
 from neuroevo.networks.evolvable import Evolvable
 from neuroevo.networks.network import Network
+from neuroevo.networks.seeds import Seeds
 from neuroevo.problems.base import Problem, scores_of
 from neuroevo.problems.derivatives import Derivatives
 from neuroevo.problems.early_stopping import Marks
@@ -179,7 +180,7 @@ class Run:
         """Score candidates together, for one evaluation each, and return their `Scores`.
 
         Args:
-            candidates: Any sequence of networks. `GeneRows` and `Graphs` are the quickest.
+            candidates: Any sequence of networks. `GeneRows`, `Graphs` and `Seeds` are the quickest.
             again: How many of the last candidates are not new, and are only scored again.
             is_estimate: Whether the losses are only to be reported, and choose no network.
             sample: What `sample` has drawn. By default, a noisy problem draws a fresh one.
@@ -188,6 +189,8 @@ class Run:
                 generation whole for a problem that `plays_whole_generations`. They cost nothing.
         """
         problem, journal = self.problem, self.journal
+        if type(candidates) is Seeds:
+            candidates = for_scoring(candidates)
         count = len(candidates.genes if type(candidates) is GeneRows else candidates) - known
         if sample is None:
             sample = self.sample() if problem.noisy else problem
@@ -246,7 +249,7 @@ class Run:
 
         Such a loss is luck: any other arithmetic, float64 or an export, would give another.
         """
-        if isinstance(candidates, GeneRows) and not candidates.like.may_carry_memory():
+        if isinstance(candidates, GeneRows | Seeds) and not candidates.like.may_carry_memory():
             return
         lowest = self.journal.lowest
         for k in np.argsort(losses)[: np.count_nonzero(losses < lowest)].tolist():

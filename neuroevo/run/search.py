@@ -14,6 +14,7 @@ from neuroevo.base.types import Floats, Indices
 from neuroevo.checks import InputError
 from neuroevo.networks.candidates import GeneRows
 from neuroevo.networks.evolvable import Evolvable
+from neuroevo.networks.partitions import Partition, check_rows_fit
 from neuroevo.optimizers.base import Optimizer, ignores_losers
 from neuroevo.problems.early_stopping import Marks, RowOrder
 from neuroevo.problems.scores import Scores
@@ -52,6 +53,12 @@ class BlockSearch:
         genes = optimizer.for_block(live, network.mask).within_bounds(network.weights[live])
         is_within = np.array_equal(genes, network.weights[live], equal_nan=True)
         return network if is_within else network.with_genes(live, genes)
+
+    @staticmethod
+    def check_room(optimizer: Optimizer, network: Evolvable, partition: Partition) -> None:
+        """Refuse a module whose blocks are too large for this optimizer, before they are listed."""
+        population = getattr(optimizer, "population", None)
+        check_rows_fit(network, partition, population if isinstance(population, int) else 4)
 
     def adopt(self, networks: Sequence[Evolvable]) -> None:
         """Offer the optimizer this block's genes of earlier networks, which come best first."""

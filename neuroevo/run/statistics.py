@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from neuroevo.base.types import Floats
-from neuroevo.networks.candidates import GeneRows
+from neuroevo.networks.candidates import GeneRows, for_scoring
 from neuroevo.networks.graph import as_graph
+from neuroevo.networks.seeds import Seeds
 from neuroevo.run.state import State
 
 
@@ -20,13 +21,19 @@ def statistics_of(state: State[Any]) -> dict[str, float]:
     from their centre.
     """
     losses = np.asarray(state.losses if len(state.population) else (), float)
-    genes = _gene_table(state.population) if len(state.population) else np.empty((0, 0))
-    losses, genes = losses[np.isfinite(losses)], genes[np.isfinite(genes).all(axis=1)]
-    distances = np.linalg.norm(genes - genes.sum(axis=0) / len(genes), axis=1)
+    losses, distances = losses[np.isfinite(losses)], _distances(state.population)
     return {
         name: float(values.mean()) if len(values) else math.nan
         for name, values in (("mean_loss", losses), ("diversity", distances))
     }
+
+
+def _distances(population: Sequence[Any]) -> Floats:
+    if isinstance(population, Seeds) and isinstance(population := for_scoring(population), Seeds):
+        return population.distances()  # Mirrored pairs have their centre at the network.
+    genes = _gene_table(population) if len(population) else np.empty((0, 0))
+    genes = genes[np.isfinite(genes).all(axis=1)]
+    return np.asarray(np.linalg.norm(genes - genes.sum(axis=0) / len(genes), axis=1))
 
 
 def _gene_table(population: Sequence[Any]) -> Floats:

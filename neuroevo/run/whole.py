@@ -49,6 +49,7 @@ class WholeGenome(Strategy[_WholeState]):
         return BlockSearch.within_bounds(self.optimizer, network)
 
     def start(self, network: Evolvable, run: Run) -> _WholeState:
+        BlockSearch.check_room(self.optimizer, network, whole)
         (block,), network = blocks_of(network, whole), self.within_bounds(network)
         return _WholeState(network=network, search=BlockSearch(self.optimizer, network, block, run))
 

@@ -18,6 +18,7 @@ from neuroevo.base.tags import declaration, later_options, name_of
 from neuroevo.checks import InputError
 from neuroevo.networks.evolvable import Evolvable
 from neuroevo.networks.network import Network
+from neuroevo.networks.tensors import TensorNetwork
 from neuroevo.optimizers.base import Optimizer
 from neuroevo.run.checkpoints.known_code import Code
 from neuroevo.storage.archive import Arrays
@@ -82,6 +83,8 @@ class Encoder:
             return {"partial": self.encode([value.func, value.args, value.keywords], place)}
         if kind is MethodType and isinstance(value.__self__, Optimizer):
             return {"method": value.__name__, "of": self.encode(value.__self__, place)}
+        if value is self._code.network and isinstance(value, TensorNetwork):
+            return {"start network": True}  # It may be very large, and the call supplies it.
         if isinstance(value, Evolvable):
             return {"evolvable": name_of(kind), "packed": self.encode(value.pack(), place)}
         if isinstance(value, FunctionType | BuiltinFunctionType | type):
@@ -167,6 +170,8 @@ class Decoder:
                 return MethodType(getattr(type(owner), name), owner)
             case {"evolvable": name, "packed": encoded}:
                 return self._network(self._code.class_named(name), self.decode(encoded))
+            case {"start network": True}:
+                return self._code.network
             case {"network": encoded}:  # Version 1.
                 return Network.unpack(self.decode(encoded))
         return self._instance(node, self._code.class_named(node["class"]))
