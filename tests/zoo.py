@@ -4,6 +4,10 @@ import numpy as np
 import torch
 from torch import nn
 from torch.nn import functional
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
+
+torch.set_num_threads(1)  # Tests run side by side, and idle threads would spin.
 
 ROWS, CLASSES = 24, 3
 LABELS = np.arange(ROWS) % CLASSES
@@ -107,6 +111,22 @@ class Plain:
         else:
             outputs = self.module(inputs)
         return self.action(outputs[0].detach().cpu().double())
+
+
+class Peak(TorchDispatchMode):
+    """The bytes of the largest storage that an operation has made, batched ones included."""
+
+    bytes = 0
+
+    @classmethod
+    def _should_skip_dynamo(cls):
+        return False
+
+    def __torch_dispatch__(self, func, types, args=(), kwargs=None):
+        result = func(*args, **(kwargs or {}))
+        made = [x for x in tree_leaves(result) if isinstance(x, torch.Tensor) and not func.is_view]
+        self.bytes = max([self.bytes, *(x.untyped_storage().nbytes() for x in made)])
+        return result
 
 
 def perceptron():

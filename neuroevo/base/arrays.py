@@ -1,5 +1,6 @@
 """Turning what users pass into checked arrays."""
 
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -65,7 +66,14 @@ def one_number(source: str, returned: object) -> float:
 
 
 def as_examples(name: str, values: ArrayLike) -> NDArray[Any]:
-    """Return checked, finite rows of any shape. Whole numbers and truth values keep their type."""
+    """Return checked, finite rows of any shape. Whole numbers and truth values keep their type.
+
+    A dict of arrays, such as a tokenizer's output, becomes one array with a field for each key.
+    """
+    if isinstance(values, np.ndarray) and values.dtype.names and values.ndim == 1:
+        return _as_fields(name, {key: values[key] for key in values.dtype.names})
+    if isinstance(values, Mapping):
+        return _as_fields(name, values)
     with suppress(ValueError):  # `as_floats` says what is wrong.
         array = np.asarray(values := off_device(values))
         if array.dtype.kind in "iub" and array.size and array.ndim > 1:
@@ -76,6 +84,27 @@ def as_examples(name: str, values: ArrayLike) -> NDArray[Any]:
     is_shaped = array.ndim > 2 and array.size
     as_rows(name, array.reshape(len(array), -1) if is_shaped else array)
     return array
+
+
+def _as_fields(name: str, values: Mapping[Any, Any]) -> NDArray[Any]:
+    fields = {}
+    for key, given in values.items():
+        own = f"{name}[{key!r}]"
+        try:
+            part = np.asarray(off_device(given))
+        except ValueError:
+            raise InputError(
+                f"The rows of {own} differ in length. Give the tokenizer padding=True."
+            ) from None
+        checked = as_examples(own, part[:, None] if part.ndim == 1 else part)
+        fields[str(key)] = checked.reshape(part.shape)
+    if len(counts := {len(x) for x in fields.values()}) != 1:
+        shapes = {key: x.shape for key, x in fields.items()}
+        raise InputError(f"Each array in {name} must have the same rows, but they are {shapes}.")
+    rows = np.empty(counts.pop(), [(key, x.dtype, x.shape[1:]) for key, x in fields.items()])
+    for key, x in fields.items():
+        rows[key] = x
+    return rows
 
 
 def as_rows(name: str, values: ArrayLike) -> Floats:

@@ -48,6 +48,9 @@ def copy_on_write(tensor: Tensor) -> Tensor:
     """
     plain = tensor.detach()
     can_share = plain.layout == torch.strided and (plain.is_cpu or plain.is_cuda)
+    if can_share:  # It must have all of its memory to itself, and not from a file or from NumPy.
+        storage = plain.untyped_storage()
+        can_share = storage.resizable() and storage.nbytes() == plain.nbytes
     return getattr(torch, "_lazy_clone", torch.clone)(plain) if can_share else plain.clone()
 
 

@@ -10,6 +10,8 @@ from torch import Tensor
 from torch.nn import functional
 from torch.overrides import TorchFunctionMode
 
+from neuroevo.torch.varied import Varied
+
 # Windows wider than this are left to PyTorch.
 _WIDEST = 4
 
@@ -35,7 +37,7 @@ class FasterOperations(TorchFunctionMode):  # type: ignore[misc]
 
 def _linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor | None:
     """Compute a linear layer with the rows last in memory, so all candidates share one product."""
-    if not (input.is_cpu and input.ndim == weight.ndim == 2):
+    if isinstance(weight, Varied) or not (input.is_cpu and input.ndim == weight.ndim == 2):
         return None
     sums = weight @ input.T
     return sums.T if bias is None else (sums + bias[..., None]).T

@@ -3,14 +3,17 @@
 import itertools
 import re
 from collections import defaultdict
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 import numpy as np
-import torch
 from torch import Tensor, nn
 
-from neuroevo.base.types import Indices, Mask
+from neuroevo.base.types import Indices
+from neuroevo.checks import InputError
 from neuroevo.networks.wiring import grouped
+from neuroevo.torch.repeats import repeats_in
 
 _TRANSPOSED = (nn.ConvTranspose1d, nn.ConvTranspose2d, nn.ConvTranspose3d)
 
@@ -46,22 +49,43 @@ def slots_of(module: nn.Module) -> list[Slot]:
     return slots
 
 
-def mask_of(slots: list[Slot]) -> Mask:
-    """Mark the genes that may move, (genes,).
+def chosen(module: nn.Module, only: str | Iterable[str] | None) -> list[Tensor]:
+    """Return the parameters that require gradients, and that the option `only` names if given."""
+    named = module.named_parameters(remove_duplicate=False)
+    live = [(name, x) for name, x in named if x.requires_grad and x.numel()]
+    patterns = ["*"] if only is None else [*only] if isinstance(only, list | tuple) else [only]
+    if not (patterns and all(isinstance(x, str) for x in patterns)):
+        raise InputError(f"only must be a name or a list of names, not {only!r}.")
+    found: dict[int, Tensor] = {}
+    for pattern in patterns:
+        own = [x for name, x in live if fnmatchcase(f".{name}.", f"*.{pattern}.*")]
+        if not own:
+            raise InputError(
+                f"only={pattern!r} matches no parameter that requires gradients. Those have names "
+                f"from {live[0][0]!r} to {live[-1][0]!r}; see module.named_parameters()."
+            )
+        found |= {id(x): x for x in own}
+    return list(found.values())
 
-    The values that gradients never move stay fixed here too. They are an embedding's padding row,
-    and the signs that `orthogonal` keeps on a weight's diagonal under Householder's map.
+
+def shape_of(slot: Slot) -> tuple[int, ...]:
+    """Return the shape by which a parameter varies. One with a fixed diagonal counts as flat."""
+    return (slot.parameter.numel(),) if _is_householder(slot.owner) else tuple(slot.parameter.shape)
+
+
+def fixed_genes(slot: Slot) -> Indices:
+    """Return the places in a flat parameter of the values that gradients never move.
+
+    They stay fixed here too. They are an embedding's padding row, and the signs that `orthogonal`
+    keeps on a weight's diagonal under Householder's map.
     """
-    mask = np.ones(slots[-1].genes.stop, dtype=bool)
-    for slot in slots:
-        is_table = isinstance(slot.owner, nn.Embedding | nn.EmbeddingBag) and slot.name == "weight"
-        own = mask[slot.genes].reshape(slot.parameter.shape)
-        if is_table and slot.owner.padding_idx is not None:
-            own[slot.owner.padding_idx] = False
-        elif _is_householder(slot.owner):
-            diagonal = np.arange(min(own.shape[-2:]))
-            own[..., diagonal, diagonal] = False
-    return mask
+    owner, shape = slot.owner, slot.parameter.shape
+    is_table = isinstance(owner, nn.Embedding | nn.EmbeddingBag) and slot.name == "weight"
+    if is_table and owner.padding_idx is not None:
+        return np.arange(int(shape[1])) + int(owner.padding_idx * shape[1])
+    if _is_householder(owner):
+        return np.flatnonzero(np.broadcast_to(np.eye(shape[-2], shape[-1], dtype=bool), shape))
+    return np.empty(0, np.intp)
 
 
 def _is_householder(owner: nn.Module) -> bool:
@@ -69,43 +93,12 @@ def _is_householder(owner: nn.Module) -> bool:
     return getattr(getattr(first, "orthogonal_map", None), "name", "") == "householder"
 
 
-class BlockLayout:
-    """Turns candidates' genes for one block into values of the parameters that it touches.
-
-    Args:
-        values: A tensor for each slot, which supplies all genes outside the block.
-
-    Attributes:
-        slots: The numbers of the slots that the block touches.
-    """
-
-    def __init__(self, slots: list[Slot], values: list[Tensor], block: Indices) -> None:
-        ends = np.array([slot.genes.stop for slot in slots])
-        counts = np.bincount(ends.searchsorted(block, "right"))
-        self.slots = np.flatnonzero(counts).tolist() or [0]  # A block may be empty.
-        self._values, self._touched = values, [values[k] for k in self.slots]
-        genes = np.concatenate([slots[k].indices for k in self.slots])
-        self._places = None  # The block's places among those genes, unless it is all of them.
-        if not np.array_equal(genes, block):
-            self._places = torch.tensor(genes.searchsorted(block), device=values[0].device)
-
-    def parameters(self, chunk: Tensor) -> list[Tensor]:
-        """Turn genes, (candidates, block), into each touched slot's (candidates, *shape) values."""
-        if self._places is not None:
-            held = torch.cat([x.flatten().to(chunk.dtype) for x in self._touched])
-            chunk = held.repeat(len(chunk), 1).index_copy_(1, self._places, chunk)
-        pairs = zip(chunk.split([x.numel() for x in self._touched], 1), self._touched, strict=True)
-        return [genes.to(x.dtype).contiguous().view(-1, *x.shape) for genes, x in pairs]
-
-    def among_all(self, own: list[Tensor]) -> list[Tensor]:
-        """Return a tensor for every slot, given a candidate's `own` for the touched slots."""
-        changed = dict(zip(self.slots, own, strict=True))
-        return [changed.get(k, value) for k, value in enumerate(self._values)]
-
-
-def by_layer(slots: list[Slot]) -> list[Indices]:
-    """Return the genes of each submodule's own parameters."""
-    return [np.concatenate([slot.indices for slot in own]) for own in _by_owner(slots)]
+def groups_of(module: nn.Module, slots: list[Slot], joins_repeats: bool) -> list[Indices]:
+    """List the numbers of each submodule's own slots, or of all those in each repeated block."""
+    blocks = [block for members in repeats_in(module) for block in members if joins_repeats]
+    home = {id(part): id(block) for block in blocks for part in block.modules()}
+    homes = [home.get(id(slot.owner), id(slot.owner)) for slot in slots]
+    return [np.array([*own]) for _, own in itertools.groupby(range(len(slots)), homes.__getitem__)]
 
 
 def by_unit(slots: list[Slot]) -> list[Indices]:
@@ -129,7 +122,9 @@ def _by_owner(slots: list[Slot]) -> list[list[Slot]]:
 def _row_of_each_gene(slot: Slot) -> Indices:
     shape, places = [*slot.parameter.shape, 1], np.arange(slot.parameter.numel())
     rows: Indices = places // (len(places) // shape[0])
-    if isinstance(slot.owner, _TRANSPOSED) and slot.name == "weight":
+    if type(slot.owner).__name__ == "Conv1D":  # Hugging Face's weight is (inputs, outputs).
+        rows = places % slot.parameter.shape[-1]
+    elif isinstance(slot.owner, _TRANSPOSED) and slot.name == "weight":
         # This weight's axes are the input channel, and the output channel within the group.
         group = rows // (shape[0] // slot.owner.groups)
         rows = group * shape[1] + places // (len(places) // (shape[0] * shape[1])) % shape[1]

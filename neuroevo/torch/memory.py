@@ -14,6 +14,7 @@ from torch.nn import functional
 from torch.overrides import TorchFunctionMode, redispatch_function
 
 from neuroevo.torch.output_functions import tensors_among
+from neuroevo.torch.varied import Varied
 
 _CASTS = (Tensor.to, Tensor.type_as)
 
@@ -29,7 +30,12 @@ class LargestTensor(TorchFunctionMode):  # type: ignore[misc]
     def __init__(self, sources: Sequence[Tensor]) -> None:
         super().__init__()
         self._followed = WeakValueDictionary({id(x): x for x in sources})
-        self.nbytes = max(x.nbytes for x in sources)
+        self._sources, self._made = sources, 0
+
+    @property
+    def nbytes(self) -> int:
+        own = (x.held_bytes if isinstance(x, Varied) else x.nbytes for x in self._sources)
+        return max([self._made, *own])
 
     def __torch_function__(
         self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
@@ -45,7 +51,7 @@ class LargestTensor(TorchFunctionMode):  # type: ignore[misc]
             for x in tensors_among([args[0] if func is Tensor.__setitem__ else result]):
                 self._followed[id(x)] = x
                 size = x.nbytes if x.layout == torch.strided else 0
-                self.nbytes = max(self.nbytes, size * _hidden_factor(func, given))
+                self._made = max(self._made, size * _hidden_factor(func, given))
         return result
 
 

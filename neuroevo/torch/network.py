@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, Self
 
@@ -18,21 +18,27 @@ from neuroevo import checks
 from neuroevo.base.arrays import as_examples
 from neuroevo.base.options import Configurable
 from neuroevo.base.tags import stored
-from neuroevo.base.types import Floats, Indices
+from neuroevo.base.types import Floats, Indices, Mask
 from neuroevo.checks import InputError
 from neuroevo.networks import parts
 from neuroevo.networks.activations import CODES
 from neuroevo.networks.network import Network
+from neuroevo.networks.perturbation import Perturbation, Shape
 from neuroevo.networks.scaling import Scaling
 from neuroevo.networks.tensors import Examples, HeldExamples, TensorNetwork
 from neuroevo.torch.conversion import Standardize, StandardizedSteps
+from neuroevo.torch.copying import copy_on_write
 from neuroevo.torch.devices import checked_device, fetched, full_precision
-from neuroevo.torch.genes import by_layer, by_unit, mask_of, slots_of
+from neuroevo.torch.genes import by_unit, chosen, groups_of, slots_of
 from neuroevo.torch.perceptron import twin_of
+from neuroevo.torch.room import check_room
 from neuroevo.torch.scoring import DeviceExamples
-from neuroevo.torch.skeleton import Skeleton, check_module
-from neuroevo.torch.stages import Stages, ending_of
-from neuroevo.torch.trial_calls import as_inputs, signature_for, slabs_of
+from neuroevo.torch.shortcuts import slabs_of
+from neuroevo.torch.skeleton import Skeleton, check_module, scales_of
+from neuroevo.torch.stages import Reading, Stages, ending_of
+from neuroevo.torch.trial_calls import as_inputs, signature_for
+
+_GENES = {"masters", "_weights"}
 
 
 @stored("TorchNetwork", options=["output", "recurrent"])
@@ -45,7 +51,12 @@ class TorchNetwork(TensorNetwork, Configurable):
 
     Args:
         module: For data and control, it takes one tensor and gives one, each with the rows first.
+            It may instead take the keys of a tokenizer's output, and give a `ModelOutput`.
         device: Where the module computes, such as "cuda". By default, where its parameters are.
+        only: The part that evolves, by one or more names such as "h.5", "mlp.c_fc" or "h.[45]". A
+            name may be any run of the dotted words in a parameter's name, and may have wildcards.
+        copy: False saves the memory of a copy, by sharing the module's parameters. That puts the
+            module in evaluation mode, and you must not change it while you use the network.
         output: The function that problems apply to the module's outputs, by a name that `Network`
             takes. None lets them choose: softmax for classes, and tanh for bounded actions. A
             module that ends in such a function has chosen, and it is not applied again.
@@ -77,6 +88,8 @@ class TorchNetwork(TensorNetwork, Configurable):
         module: nn.Module,
         device: str | torch.device | None = None,
         *,
+        only: str | Sequence[str] | None = None,
+        copy: bool = True,
         output: str | None = None,
         recurrent: bool = False,
         threads: int = 1,
@@ -93,9 +106,61 @@ class TorchNetwork(TensorNetwork, Configurable):
         place = checked_device(next(module.parameters()).device if device is None else device)
         if chunk_size is not None:
             chunk_size = checks.integer("chunk_size", chunk_size, at_least=1)
-        skeleton = Skeleton(module, place, bool(recurrent), ending, chunk_size)
-        weights, mask = skeleton.weights_of(module), mask_of(skeleton.slots)
-        self.__setstate__({**options, "skeleton": skeleton, "_weights": weights, "mask": mask})
+        evolving = chosen(module, only)
+        if not checks.flag("copy", copy) and any(x.device != place for x in module.parameters()):
+            raise InputError(f"With copy=False, move the module there first: .to('{place}').")
+        check_room(module, evolving, place, copy)
+        if not copy:  # A layer may fold its parameters together now, and must do so only once.
+            module.eval()
+        skeleton = Skeleton(module, evolving, not copy, place, bool(recurrent), ending, chunk_size)
+        self.__setstate__({**options, "skeleton": skeleton, "masters": skeleton.first_values})
+
+    # A network is made with `masters` or with `_weights`, and makes the other only if it must.
+
+    @functools.cached_property
+    def masters(self) -> list[Tensor]:
+        """The genes as a tensor for each evolving parameter. Do not write to them.
+
+        Once they have evolved, they are float32 for a module of half precision too.
+        """
+        return self.skeleton.values(self.weights)
+
+    @functools.cached_property
+    def _weights(self) -> Floats:  # type: ignore[override]
+        weights = self._flat()
+        weights.flags.writeable = False
+        return weights
+
+    def _flat(self) -> Floats:
+        """Return the genome as one array, which the network does not keep unless it has it."""
+        held = vars(self)
+        return held["_weights"] if "_weights" in held else self.skeleton.weights_of(self.masters)
+
+    @functools.cached_property
+    def tensors(self) -> list[Tensor]:
+        """The `masters` in the types of the module's parameters. Do not write to them."""
+        pairs = zip(self.masters, self.skeleton.first_values, strict=True)
+        return [x.to(like.dtype) for x, like in pairs]
+
+    @property
+    def has_weights(self) -> bool:
+        return True
+
+    @property
+    def mask(self) -> Mask:
+        return self.skeleton.mask
+
+    @property
+    def n_genes(self) -> int:
+        return int(self.skeleton.slots[-1].genes.stop)
+
+    @property
+    def n_weights(self) -> int:
+        return self.n_genes - sum(map(len, self.skeleton.fixed))
+
+    @property
+    def gene_type(self) -> type:
+        return self.skeleton.gene_type
 
     @property
     def device(self) -> torch.device:
@@ -110,7 +175,9 @@ class TorchNetwork(TensorNetwork, Configurable):
     @property
     def topology(self) -> str:
         """The module's class and each layer's number of genes, as in "Sequential 80-1168-650"."""
-        sizes = [len(layer) for layer in self.genes_by_layer()]
+        sizes = [
+            sum(math.prod(self.skeleton.shapes[k]) for k in x) for x in self.tensor_groups(False)
+        ]
         shown = "-".join(map(str, sizes)) if len(sizes) <= 8 else f"of {len(sizes)} layers"
         return f"{type(self.skeleton.module).__name__} {shown}"
 
@@ -146,6 +213,8 @@ class TorchNetwork(TensorNetwork, Configurable):
 
     def with_genes(self, block: Indices, genes: ArrayLike) -> Self:
         """Return a copy in which the genes at the indices `block` have new values."""
+        if not np.size(block):
+            return self
         weights = self.weights.copy()
         with np.errstate(over="ignore"):
             weights[block] = genes
@@ -156,7 +225,7 @@ class TorchNetwork(TensorNetwork, Configurable):
 
         A parameter that no such method draws keeps its values, as does a reparametrized weight.
         """
-        module = self.skeleton.built(self.tensors).module
+        module = self.skeleton.built(self.tensors, may_share=False).module
         owners = {id(slot.owner): slot.owner.cpu() for slot in slots_of(module)}
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(int(np.random.default_rng(rng).integers(2**63)))
@@ -164,21 +233,75 @@ class TorchNetwork(TensorNetwork, Configurable):
                 for name in ("reset_parameters", "_reset_parameters"):
                     if hasattr(owner, name):
                         getattr(owner, name)()
-        drawn = self.skeleton.weights_of(module)
+        drawn = self.skeleton.weights_of([slot.parameter for slot in slots_of(module)])
         return self._with(_weights=np.where(self.mask, drawn, self.weights))
 
     def genes_by_layer(self) -> list[Indices]:
         """Return each submodule's own genes, in the order in which the submodules were assigned."""
-        return by_layer(self.skeleton.slots)
+        return self._genes_of(self.tensor_groups(False))
+
+    def genes_by_block(self) -> list[Indices]:
+        """Return the genes of each repeated block, and of each layer outside those."""
+        return self._genes_of(self.tensor_groups(True))
+
+    def _genes_of(self, groups: list[Indices]) -> list[Indices]:
+        return [np.concatenate([self.skeleton.slots[k].indices for k in own]) for own in groups]
+
+    def tensor_groups(self, joins_repeats: bool) -> list[Indices]:
+        return groups_of(self.skeleton.module, self.skeleton.slots, joins_repeats)
 
     def genes_by_unit(self) -> list[Indices]:
         """Return the genes of each row or output channel, with its bias."""
         return by_unit(self.skeleton.slots)
 
-    @functools.cached_property
-    def tensors(self) -> list[Tensor]:
-        """The genes as a tensor for each evolving parameter. Do not write to them."""
-        return self.skeleton.values(self.weights)
+    def gene_shapes(self) -> list[Shape]:
+        """Return the shape of each evolving parameter."""
+        return self.skeleton.shapes
+
+    def gene_scales(self) -> Floats:
+        """Return the root mean square of each evolving parameter."""
+        return scales_of(self.masters)
+
+    def check_gene_arrays(self) -> None:
+        """Make no array, since a module's are right, and may be large."""
+
+    def has_finite_genes(self) -> bool:
+        if "_weights" in vars(self):
+            return super().has_finite_genes()
+        return all(bool(fetched(torch.stack(x.aminmax())).isfinite().all()) for x in self.masters)
+
+    def perturbing(self, by: Perturbation, anchor: Any, pull: float) -> Callable[[], Self]:
+        # The function must not refer to this network. Copies on write then take over its memory.
+        skeleton, masters, bare = self.skeleton, list(self.masters), self._with(masters=None)
+        targets, wide = anchor.masters if pull else [], getattr(torch, self.gene_type.__name__)
+        for k in by.block:
+            masters[k] = (
+                copy_on_write(masters[k]) if masters[k].dtype == wide else masters[k].to(wide)
+            )
+
+        def finish() -> Any:
+            for k in by.block if pull else ():
+                masters[k].lerp_(targets[k].to(wide), pull)
+            for k, factors in by.summands(skeleton.shapes, skeleton.send):
+                left, right = skeleton.sparing_fixed(k, factors)
+                masters[k] = masters[k].contiguous()
+                if right is None:
+                    masters[k].view(-1).add_(left)
+                else:
+                    masters[k].view(left.shape[1], -1).addmm_(left.T.to(wide), right.to(wide))
+            return bare._with(masters=masters)  # noqa: SLF001
+
+        return finish
+
+    def pack(self) -> dict[str, Any]:
+        return {"weights": self._flat()}
+
+    @classmethod
+    def unpack(cls, packed: Mapping[str, Any], like: Self | None) -> Self:
+        if like is None or packed["weights"].shape != (like.n_genes,):
+            return super().unpack(packed, like)
+        masters = like.skeleton.values(packed["weights"].astype(like.gene_type, copy=False))
+        return like._with(masters=masters)  # noqa: SLF001
 
     @functools.cached_property
     def _stages(self) -> Stages:
@@ -200,12 +323,16 @@ class TorchNetwork(TensorNetwork, Configurable):
         return any(isinstance(part, Standardize) for part in self.skeleton.module.modules())
 
     def _with(self, **changes: object) -> Self:
-        other = object.__new__(type(self))
-        other.__setstate__({**self.__getstate__(), **changes})
+        other, state = object.__new__(type(self)), self.__getstate__()
+        if changes.keys() & _GENES:
+            state = {name: x for name, x in state.items() if name not in _GENES}
+        other.__setstate__(state | changes)
         return other
 
-    def fitted_to(self, rows: NDArray[Any]) -> Self:
-        signature = signature_for(self.skeleton, rows)
+    def fitted_to(self, rows: NDArray[Any], reading: Reading | None = None) -> Self:
+        same = reading == self.skeleton.reading
+        skeleton = self.skeleton if same else self.skeleton.variant(None, reading)
+        signature = signature_for(skeleton, rows)
         if not signature.is_steady:
             raise InputError(
                 "The module gives other outputs for the same inputs, even in evaluation mode. If "
@@ -213,8 +340,8 @@ class TorchNetwork(TensorNetwork, Configurable):
                 "return that, and give recurrent=True."
             )
         ending, takes, gives = signature.ending, rows.shape[1:], signature.output_shape
-        output = self._asked_output or ending
-        skeleton = self.skeleton.variant(ending if output == ending != "identity" else None)
+        output = "identity" if reading else self._asked_output or ending
+        skeleton = skeleton.variant(ending if output == ending != "identity" else None, reading)
         if (takes, output, skeleton) == (self._row_shape, self.output, self.skeleton):
             return self
         sizes = {"n_inputs": math.prod(takes), "n_outputs": math.prod(gives)}
@@ -243,7 +370,7 @@ class TorchNetwork(TensorNetwork, Configurable):
     def digested_settings(self, settings: dict[str, Any]) -> dict[str, Any]:
         """Make a digest count the module's description and the genes, but not the device."""
         return {
-            "weights": self.weights,
+            "weights": self._flat(),
             "module": self.skeleton.description,
             "output": [self.output, self.skeleton.ending],
             "recurrent": self.recurrent,
@@ -263,13 +390,13 @@ class TorchNetwork(TensorNetwork, Configurable):
 
     def _identity(self) -> tuple[object, ...]:
         options = self.output, self.skeleton.ending, self.recurrent, self.scaling
-        return self.skeleton.digest, *options, self.weights.tobytes()
+        return self.skeleton.digest, *options, self._flat().tobytes()
 
     def __setattr__(self, name: str, value: object) -> None:
         raise AttributeError(f"A network is immutable. Make another to change its {name}.")
 
     def __getstate__(self) -> dict[str, Any]:
-        cached = ("tensors", "_stages", "_module")
+        cached = ("tensors", "_stages", "_module", *["masters"] * ("_weights" in vars(self)))
         return {name: value for name, value in vars(self).items() if name not in cached}
 
     def __repr__(self) -> str:

@@ -12,6 +12,7 @@ from neuroevo.networks.network import Network
 from neuroevo.torch.skeleton import Skeleton
 from neuroevo.torch.stages import has_hooks, stages_of
 from neuroevo.torch.trial_calls import is_close
+from neuroevo.torch.varied import written
 
 ACTIVATION_CLASSES = {"tanh": nn.Tanh, "relu": nn.ReLU, "logistic": nn.Sigmoid}
 _NAMES = {kind: name for name, kind in ACTIVATION_CLASSES.items()}
@@ -29,10 +30,10 @@ def twin_of(skeleton: Skeleton, output: str) -> tuple[Network, Indices] | None:
     if not (found := _layers_and_activation(skeleton)):
         return None
     twin, places = _as_network(skeleton, *found, output)
-    stages = skeleton.built(skeleton.trial_values())
+    stages = skeleton.built(values := written(skeleton.trial_values()))
     rows = np.random.default_rng(0).normal(size=(_TRIAL_ROWS, twin.sizes[0]))
     expected, _ = stages.sums(torch.tensor(rows, dtype=torch.float32))
-    sums = twin.with_genes(places, skeleton.weights_of(stages.module)).sums_for_rows(rows)
+    sums = twin.with_genes(places, skeleton.weights_of(values)).sums_for_rows(rows)
     return (twin, places) if is_close(expected, torch.tensor(sums)) else None
 
 

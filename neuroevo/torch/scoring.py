@@ -5,8 +5,8 @@ first uses one of them is computed once for a whole chunk of candidates. If the 
 one call, they are cut into parts, called slabs.
 """
 
-import functools
-from collections.abc import Callable
+import itertools
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any
@@ -17,13 +17,17 @@ from torch import Tensor
 from torch.func import vmap
 
 from neuroevo.base.types import Floats, Indices
+from neuroevo.networks.seeds import Seeds
 from neuroevo.networks.tensors import Examples
-from neuroevo.torch.genes import BlockLayout
+from neuroevo.torch.fields import leaves_of
+from neuroevo.torch.layouts import GeneLayout, Layout, SeedLayout
 from neuroevo.torch.losses import Answers, Loss, labels_of, losses_of
 from neuroevo.torch.memory import LargestTensor, max_tensor_bytes
+from neuroevo.torch.shortcuts import Shortcuts, batching_quietly, in_slabs
 from neuroevo.torch.skeleton import Skeleton
-from neuroevo.torch.stages import Stages
-from neuroevo.torch.trial_calls import Shortcuts, as_inputs, batching_quietly
+from neuroevo.torch.stages import Place, Stages
+from neuroevo.torch.trial_calls import as_inputs
+from neuroevo.torch.varied import written
 
 
 class DeviceExamples:
@@ -41,7 +45,9 @@ class DeviceExamples:
         self._answers = Answers(targets, labels, weights, examples.output)
         self._shortcuts = Shortcuts(skeleton, examples.inputs)
         # What no gene can change is computed once, for all the rows.
-        self._start, self._inputs = self._advanced(0, inputs, set(range(len(skeleton.slots))), [])
+        self._start, self._inputs = self._advanced(
+            Place(), inputs, range(len(skeleton.slots)), skeleton.first_values
+        )
 
     def serves(self, network: Any) -> bool:
         """Say whether the network has the module and the output function that this was made for."""
@@ -50,112 +56,137 @@ class DeviceExamples:
     def scorer(
         self, network: Any, block: Indices, rows: Indices | None, loss: Loss, threads: int
     ) -> Callable[[Floats], Floats]:
-        """Return a function from genes, (population, block), to their losses on `rows` or on all.
-
-        The threads share the chunks, which do not depend on the number of threads.
-        """
-        skeleton, inputs, answers = self._skeleton, self._inputs, self._answers
-        if rows is not None:
-            chosen = torch.tensor(rows, device=skeleton.device)
-            inputs, answers = inputs[chosen], answers.of_rows(chosen)
-        layout = BlockLayout(skeleton.slots, network.tensors, block)
-        start, inputs = self._advanced(self._start, inputs, set(layout.slots), network.tensors)
-        calls = _BlockCalls(skeleton, self._shortcuts, layout, start, inputs)
-
-        def score_chunk(chunk: Tensor, into: Tensor) -> None:
-            into.copy_(losses_of(calls.outputs(chunk), answers, loss))
+        """Return a function from genes, (population, block), to losses on `rows` or on all."""
+        skeleton = self._skeleton
+        layout = GeneLayout(skeleton.slots, network.tensors, block)
+        calls = self._calls(network, layout, rows, loss)
 
         def score(genes: Floats) -> Floats:
             with np.errstate(over="ignore"):
                 genes = genes.astype(skeleton.gene_type, copy=False)
             losses = np.full(len(genes), np.inf)
-            finite = np.flatnonzero(np.isfinite(genes).all(axis=1))
-            if not len(finite):
-                return losses
-            genes = np.ascontiguousarray(genes if len(finite) == len(genes) else genes[finite])
-            population = torch.tensor(genes, device=skeleton.device)
-            # This is made first, since small tensors that outlive a chunk would fragment the heap.
-            like = torch.from_numpy(losses) if callable(loss) else answers.weights
-            found = like.new_empty(len(genes))
-            with batching_quietly():
-                count = -(-len(genes) // calls.chunk_size(population, answers.targets.nbytes))
-                chunks = population.tensor_split(count), found.tensor_split(count)
-                # The pool is new, since a thread that lives on keeps PyTorch's first thread count.
-                with ThreadPoolExecutor(threads) as pool:
-                    list((map if 1 in (threads, count) else pool.map)(score_chunk, *chunks))
-            losses[finite] = found.cpu().numpy()
+            if len(finite := np.flatnonzero(np.isfinite(genes).all(axis=1))):
+                genes = np.ascontiguousarray(genes if len(finite) == len(genes) else genes[finite])
+                losses[finite] = calls.losses(skeleton.send(genes), threads)
             return losses
 
         return score
 
-    def _advanced(
-        self, start: int, inputs: Tensor, changing: set[int], values: list[Tensor]
-    ) -> tuple[int, Tensor]:
-        """Run the stages from `start` on whose outputs do not depend on the slots in `changing`.
+    def seed_losses(self, seeds: Seeds, rows: Indices | None, loss: Loss, threads: int) -> Floats:
+        """Return the losses of candidates that are seeds, on `rows` or on all."""
+        return self._calls(seeds.like, SeedLayout(seeds), rows, loss).losses(seeds, threads)
 
-        Returns the first stage that is still to be run, and its inputs.
+    def _calls(self, network: Any, layout: Layout, rows: Indices | None, loss: Loss) -> "_Calls":
+        inputs, answers = self._inputs, self._answers
+        if rows is not None:
+            chosen = self._skeleton.send(rows)
+            inputs, answers = inputs[chosen], answers.of_rows(chosen)
+        start, inputs = self._advanced(self._start, inputs, layout.slots, network.tensors)
+        return _Calls(self._skeleton, self._shortcuts, layout, start, inputs, answers, loss)
+
+    def _advanced(
+        self, start: Place, inputs: Any, changing: Iterable[int], values: list[Tensor]
+    ) -> tuple[Place, Any]:
+        """Run the module on from `start`, for as long as it uses none of the slots in `changing`.
+
+        Returns the place at which it stopped, and the rows as they are there.
         """
-        stop = self._shortcuts.fixed_stages(changing, len(inputs))
+        stop = self._shortcuts.frozen_until(set(changing), len(inputs))
         if stop <= start:
             return start, inputs
-        size, kept = self._shortcuts.max_rows or len(inputs), None
+        first, kept = 0, None
         with self._skeleton.borrowed() as stages:
-            for first in range(0, len(inputs), size):
-                part = stages.run(inputs[first : first + size].clone(), values, start, stop)
+            for slab in in_slabs(inputs, self._shortcuts.max_rows):
+                part = stages.advance(slab.clone(), values, start.stages, stop)
                 if len(part) == len(inputs):
                     return stop, part
                 if kept is None:  # Joining the parts at the end would hold them twice.
-                    kept = part.new_empty(len(inputs), *part.shape[1:])
-                kept[first : first + size] = part
+                    kept = part[torch.zeros(len(inputs), dtype=int, device=self._skeleton.device)]
+                kept[first : (first := first + len(part))] = part
         return stop, kept
 
 
-class _BlockCalls:
-    """Calls the module from the stage `start` on, for a chunk of candidates for one block."""
+class _Calls:
+    """Calls the module from the place `start` on, for chunks of candidates for one block."""
 
     def __init__(
-        self, skeleton: Skeleton, allowed: Shortcuts, layout: BlockLayout, start: int, rows: Tensor
+        self,
+        skeleton: Skeleton,
+        allowed: Shortcuts,
+        layout: Layout,
+        start: Place,
+        rows: Any,
+        answers: Answers,
+        loss: Loss,
     ) -> None:
         self._skeleton, self._layout, self._start = skeleton, layout, start
-        self._slabs, self._rebuilds = rows.split(allowed.max_rows or len(rows)), allowed.rebuilds
+        self._slabs, self._rebuilds = in_slabs(rows, allowed.max_rows), allowed.rebuilds
+        self._answers, self._loss = answers, loss
 
-    def outputs(self, chunk: Tensor) -> Tensor:
-        """Return the raw outputs, (candidates, rows, outputs), for the genes `chunk`."""
-        parameters = self._layout.parameters(chunk)
+    def losses(self, population: Any, threads: int) -> Floats:
+        """Score candidates. The threads share the chunks, which do not depend on their number."""
+        # This is made first, since small tensors that outlive a chunk would fragment the heap.
+        like = torch.from_numpy(np.empty(0)) if callable(self._loss) else self._answers.weights
+        found = like.new_empty(len(population))
+
+        def score_chunk(chunk: slice) -> None:
+            found[chunk] = losses_of(self._outputs(population[chunk]), self._answers, self._loss)
+
+        with batching_quietly():
+            count = -(-len(population) // self._chunk_size(population))
+            sizes = map(len, np.array_split(range(len(population)), count))
+            chunks = itertools.starmap(
+                slice, itertools.pairwise(itertools.accumulate(sizes, initial=0))
+            )
+            # The pool is new, since a thread that lives on keeps PyTorch's first thread count.
+            with ThreadPoolExecutor(threads) as pool:
+                list((map if 1 in (threads, count) else pool.map)(score_chunk, chunks))
+        return np.array(found.cpu().numpy(), float)
+
+    def _outputs(self, chunk: Any) -> Tensor:
+        """Return the raw outputs, (candidates, rows, outputs)."""
+        parameters, count = self._layout.parameters(chunk), len(chunk)
         with self._skeleton.borrowed() as stages:
-            forward = functools.partial(self._forward, stages, len(chunk) > 1)
-            if len(chunk) == 1:
+
+            def forward(own: list[Tensor], rows: Any) -> Tensor:
+                return self._forward(stages, count > 1, self._layout.among_all(own), rows)
+
+            if count == 1:
                 parts = [forward([x[0] for x in parameters], rows)[None] for rows in self._slabs]
             else:
                 parts = [vmap(forward)(parameters, rows=rows) for rows in self._slabs]
         return parts[0] if len(parts) == 1 else torch.cat(parts, 1)
 
-    def _forward(self, stages: Stages, batched: bool, own: list[Tensor], rows: Tensor) -> Tensor:
-        values, x = self._layout.among_all(own), rows.clone()  # A module may write to its inputs.
+    def _forward(self, stages: Stages, batched: bool, values: list[Tensor], rows: Any) -> Tensor:
+        x = rows.clone()  # A module may write to its inputs.
         if self._rebuilds:
-            return self._skeleton.built(values).sums(x)[0].reshape(len(rows), -1)
-        return stages.run(x, values, self._start, batched=batched).reshape(len(rows), -1)
+            return self._skeleton.built(written(values)).sums(x)[0].reshape(len(rows), -1)
+        return stages.run(x, values, self._start.stages, batched=batched).reshape(len(rows), -1)
 
-    def chunk_size(self, population: Tensor, output_bytes: int) -> int:
-        """Return how many candidates fit one call, if each needs `output_bytes` for all rows."""
+    def _chunk_size(self, population: Any) -> int:
+        """Return how many candidates fit one call."""
         if len(population) == 1 or self._rebuilds:
             return 1
-        skeleton, slab = self._skeleton, self._slabs[0]
-        key = "batched", tuple(self._layout.slots), self._start, slab.shape, slab.dtype
+        skeleton, layout, slab = self._skeleton, self._layout, self._slabs[0]
+        form = tuple((x.shape, x.dtype) for x in leaves_of(slab))
+        key = "batched", tuple(layout.slots), layout.rank, self._start, form
         each = skeleton.remembered(key, lambda: self._bytes_if_batched(population[:2]))
         if each is None:
             return 1
         if skeleton.chunk_size:
             return max(1, skeleton.chunk_size // len(slab))
-        return max(1, max_tensor_bytes(skeleton.device) // max(each + 1, output_bytes))
+        each = max(each + 1, self._answers.targets.nbytes)
+        return max(1, max_tensor_bytes(skeleton.device) // each)
 
-    def _bytes_if_batched(self, pair: Tensor) -> int | None:
+    def _bytes_if_batched(self, pair: Any) -> int | None:
         """Return a candidate's largest tensor size, or None if `vmap` cannot batch the block."""
 
         def forward(own: list[Tensor]) -> Tensor:
-            with LargestTensor(own) as largest:
-                self._forward(stages, True, own, self._slabs[0])
-            return torch.tensor(largest.nbytes)
+            values = self._layout.among_all(own)
+            with LargestTensor([values[k] for k in self._layout.slots]) as largest:
+                self._forward(stages, True, values, self._slabs[0])
+            drawn = sum(x.nbytes for x in own) if self._layout.rank else 0  # Noise is one array.
+            return torch.tensor(max(largest.nbytes, drawn))
 
         # Recurrent layers and `if x > 0` raise here. Any true fault is raised again in the loop.
         with suppress(Exception), self._skeleton.borrowed() as stages:

@@ -2,6 +2,7 @@
 
 import copy
 import functools
+import math
 import os
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
@@ -11,20 +12,30 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from neuroevo.base.types import Floats
+from neuroevo.base.types import Floats, Indices, Mask
 from neuroevo.checks import InputError
+from neuroevo.networks.perturbation import Factors, Perturbation
 from neuroevo.storage.digests import fingerprint
 from neuroevo.torch.copying import copied, copy_on_write
 from neuroevo.torch.devices import fetched, sent
 from neuroevo.torch.digest import description_of
-from neuroevo.torch.genes import slots_of
+from neuroevo.torch.genes import fixed_genes, shape_of, slots_of
 from neuroevo.torch.spectral_norm import has_spectral_norm, renew_spectral_norms
-from neuroevo.torch.stages import Stages, global_hooks
+from neuroevo.torch.stages import Reading, Stages, global_hooks
+from neuroevo.torch.varied import varied_value
 
 T = TypeVar("T")
 
-# Trial weights lie within this distance of the module's own.
-_TRIAL_SPREAD = 0.03
+# Trial weights differ from the module's own by this share of their size, and zeros by the second.
+_TRIAL_SHARE, _TRIAL_SPREAD = 0.05, 0.02
+_UNPICKLED = ("_idle", "_remembered", "mask")
+_NONE_AND_ONE = np.zeros(2, np.intp), np.arange(2.0)
+
+
+def scales_of(values: Sequence[Tensor]) -> Floats:
+    """Return the root mean square of each tensor."""
+    norms = [float(fetched(torch.linalg.vector_norm(x))) / math.sqrt(x.numel()) for x in values]
+    return np.array(norms)
 
 
 def check_module(module: object) -> None:
@@ -58,30 +69,40 @@ class Skeleton:
     Attributes:
         module: The one full copy of the user's module. It is never run or changed.
         ending: The output function that the module ends in, which problems then apply for it.
+        reading: What makes a module into the one that a problem calls, if that is not itself.
         chunk_size: The option of `TorchNetwork`.
         slots: The parameters that evolve.
+        shapes: The shape by which each slot varies.
+        fixed: The places of each slot's values that stay fixed all the same.
         first_values: The module's own value for each slot.
         dtype: The float type of the module.
         gene_type: The float type of the genome.
         has_spectral_norm: Whether a weight that evolves is under `spectral_norm`.
     """
 
+    reading: Reading | None
     _hooked_in: int | None = None  # The process that pickled it, if that had a global hook.
 
     def __init__(
         self,
         module: nn.Module,
+        evolving: list[Tensor],
+        is_shared: bool,
         device: torch.device,
         recurrent: bool,
         ending: str | None,
         chunk_size: int | None,
     ) -> None:
+        self._is_shared, self.reading = is_shared, None
         try:
-            self.module = copied(module, lambda x: sent(x, device))
+            self.module = copied(module, lambda x: self._own(x, lambda x: sent(x, device)))
         except (RuntimeError, TypeError) as error:
             raise InputError(
                 f"The module cannot be copied ({error}). Make copy.deepcopy work on it."
             ) from error
+        kept = set(map(id, evolving))
+        for original, own in zip(module.parameters(), self.module.parameters(), strict=True):
+            own.requires_grad_(id(original) in kept)
         for part in self.module.modules():
             if isinstance(part, nn.TransformerEncoder):
                 # Nested tensors make padded steps 0, but only without batching and gradients.
@@ -89,6 +110,7 @@ class Skeleton:
         self.device, self.recurrent, self.ending = device, recurrent, ending
         self.chunk_size, self.slots = chunk_size, slots_of(self.module)
         self.first_values = [slot.parameter.detach() for slot in self.slots]
+        self.shapes, self.fixed = [*map(shape_of, self.slots)], [*map(fixed_genes, self.slots)]
         self.dtype = next(x.dtype for x in self.module.parameters() if x.is_floating_point())
         # Genes in half precision would lose small steps, so they are at least float32.
         is_double = any(x.dtype == torch.float64 for x in self.first_values)
@@ -96,16 +118,21 @@ class Skeleton:
         self.has_spectral_norm = has_spectral_norm(self.module)
         self.__setstate__({})
 
-    def variant(self, ending: str | None) -> "Skeleton":
-        """Return the skeleton with that ending, for the global hooks and autocast now in force.
+    def _own(self, tensor: Tensor, copy_of: Callable[[Tensor], Tensor]) -> Tensor:
+        """Return a copy of the tensor, unless it is a parameter that the user's module shares."""
+        is_shared = self._is_shared and isinstance(tensor, nn.Parameter)
+        return tensor.detach() if is_shared else copy_of(tensor)
 
-        Both change a module's outputs from outside it, so each variant makes its own trial calls.
+    def variant(self, ending: str | None, reading: Reading | None) -> "Skeleton":
+        """Return the skeleton with these, for the global hooks and autocast now in force.
+
+        Those change a module's outputs from outside it, so each variant makes its own trial calls.
         """
-        key = ending, self._surroundings()
-        if key == (self.ending, self._made_in):
+        key = ending, reading, self._surroundings()
+        if key == (self.ending, self.reading, self._made_in):
             return self
         other = self.remembered(key, lambda: copy.copy(self))
-        other.ending = ending
+        other.ending, other.reading = ending, reading
         return other
 
     def _surroundings(self) -> Hashable:
@@ -120,39 +147,77 @@ class Skeleton:
         found: T = self._remembered[key]
         return found
 
-    def weights_of(self, module: nn.Module) -> Floats:
-        """Return the genome of a module that is built like this one."""
-        parts = [fetched(x.parameter) for x in slots_of(module)]
-        return np.concatenate([part.numpy().ravel() for part in parts], dtype=self.gene_type)
+    def weights_of(self, values: Sequence[Tensor]) -> Floats:
+        """Return the genome that has these values in its slots."""
+        weights = np.empty(self.slots[-1].genes.stop, self.gene_type)
+        for slot, value in zip(self.slots, values, strict=True):
+            torch.from_numpy(weights[slot.genes]).copy_(value.detach().flatten().cpu())
+        return weights
 
     def values(self, weights: Floats) -> list[Tensor]:
-        """Return the genome as a tensor for each slot, on the device."""
-        flat = torch.tensor(weights, device=self.device)
-        pairs = zip(self.slots, self.first_values, strict=True)
-        return [flat[slot.genes].view(like.shape).to(like.dtype) for slot, like in pairs]
+        """Return the genome as a tensor for each slot, on the device and in the genome's type."""
+        parts = (weights[x.genes].reshape(x.parameter.shape) for x in self.slots)
+        return [self.send(part) for part in parts]
 
-    def trial_values(self) -> list[Tensor]:
-        """Values near the module's own, for trial calls. A layer of zeros would hide faults."""
-        shifts = np.random.default_rng(0).random(self.slots[-1].genes.stop, dtype=np.float32)
-        pairs = zip(self.first_values, self.values(_TRIAL_SPREAD * (2 * shifts - 1)), strict=True)
-        return [value + shift for value, shift in pairs]
+    def send(self, array: Floats | Indices) -> Tensor:
+        """Return a copy of the array on the device."""
+        return torch.tensor(array, device=self.device)
 
-    def built(self, values: Sequence[Tensor]) -> Stages:
-        """Return an independent copy with these values in its slots, in evaluation mode."""
+    @functools.cached_property
+    def mask(self) -> Mask:
+        """Which genes may move, (genes,)."""
+        mask = np.ones(self.slots[-1].genes.stop, dtype=bool)
+        for slot, fixed in zip(self.slots, self.fixed, strict=True):
+            mask[slot.genes][fixed] = False
+        mask.flags.writeable = False
+        return mask
+
+    def factors(self, by: Perturbation) -> list[Factors]:
+        """Draw the factors of some variations, on the device."""
+        return list(map(self.sparing_fixed, by.block, by.factors(self.shapes, self.send)))
+
+    def sparing_fixed(self, k: int, factors: Factors) -> Factors:
+        """Change the factors of the slot `k` so that they leave its fixed values alone."""
+        if len(fixed := self.fixed[k]):
+            rows = fixed if factors.right is None else fixed[:1] // factors.right.shape[-1]
+            factors.left.index_fill_(-1, self.send(rows), 0)
+        return factors
+
+    def trial_factors(self) -> list[Factors]:
+        """Two variations of the module's own values for trial calls, of which the first is none.
+
+        A layer of zeros would hide faults from a trial on the module's own values.
+        """
+        scales = self.remembered("scales", lambda: scales_of(self.first_values))
+        sigmas = np.where(np.isfinite(scales) & (scales > 0), _TRIAL_SHARE * scales, _TRIAL_SPREAD)
+        return self.factors(Perturbation(np.arange(len(sigmas)), sigmas, *_NONE_AND_ONE, rank=1))
+
+    def trial_values(self, factors: list[Factors] | None = None) -> list[Tensor]:
+        """Return the values of one of those variations, by default the second, as `Varied`."""
+        own = factors or [Factors(a[1], b if b is None else b[1]) for a, b in self.trial_factors()]
+        return list(map(varied_value, self.first_values, self.first_values, own))
+
+    def built(self, values: Sequence[Tensor], may_share: bool = True) -> Stages:
+        """Return an independent copy with these values in its slots, in evaluation mode.
+
+        With `may_share`, it shares the unchanged parameters that the skeleton shares with the user.
+        """
         if self._hooked_in not in (None, os.getpid()) and not global_hooks():
             raise InputError(
                 "The module came from a process with a global forward hook, which this process "
                 "lacks. Register the hook on the module's own layers, or give n_jobs=1."
             )
-        own = {id(slot.parameter): x.clone() for slot, x in zip(self.slots, values, strict=True)}
-        module = copied(self.module, lambda x: own[id(x)] if id(x) in own else copy_on_write(x))
+        triples = zip(self.slots, values, self.first_values, strict=True)
+        own = {id(slot.parameter): copy_on_write(x) for slot, x, old in triples if x is not old}
+        other = functools.partial(self._own, copy_of=copy_on_write) if may_share else copy_on_write
+        module = copied(self.module, lambda x: own[id(x)] if id(x) in own else other(x))
         module.eval()  # This comes last, since a layer may then fold its parameters together.
         for part in module.modules():
             if isinstance(part, nn.RNNBase):  # cuDNN warns of weights that lie apart, as copies do.
                 part.flatten_parameters()
         if self.has_spectral_norm:
             renew_spectral_norms(module)
-        return Stages(module, self.device, self.recurrent, self.ending)
+        return Stages(module, self.device, self.recurrent, self.ending, self.reading)
 
     @contextmanager
     def borrowed(self) -> Iterator[Stages]:
@@ -174,7 +239,7 @@ class Skeleton:
         return fingerprint(self.description)
 
     def __getstate__(self) -> dict[str, Any]:
-        kept = {name: x for name, x in vars(self).items() if name not in ("_idle", "_remembered")}
+        kept = {name: x for name, x in vars(self).items() if name not in _UNPICKLED}
         return kept | {"_hooked_in": os.getpid() if global_hooks() else None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:

@@ -1,13 +1,14 @@
 """Calling a working copy of a module, whole or one stage after another.
 
 The stages of a `Sequential` are its members, and any other module is one stage. Stages that come
-before the evolving block need not be run again for each candidate.
+before the evolving block need not be run again for each candidate, and neither need the first of a
+stage's repeated blocks.
 """
 
 import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -16,8 +17,22 @@ from torch.func import functional_call
 from neuroevo.checks import InputError
 from neuroevo.torch.devices import full_precision
 from neuroevo.torch.faster_operations import FasterOperations
+from neuroevo.torch.fields import as_arguments, main_output
 from neuroevo.torch.genes import slots_of
 from neuroevo.torch.output_functions import OutputTracker
+from neuroevo.torch.repeats import Skipped, blocks_in, up_to
+
+#: Wraps a module in another that computes what a problem needs of it, such as generated tokens. The
+#: wrapper's method `ordinary` computes the same without shortcuts, and its `blocks` may be skipped.
+Reading = Callable[[nn.Module], nn.Module]
+
+
+class Place(NamedTuple):
+    """A point in a call of a module: after so many stages, and so many blocks of the next."""
+
+    stages: int = 0
+    blocks: int = 0
+
 
 _ENDINGS = {nn.Softmax: "softmax", nn.Sigmoid: "logistic", nn.Tanh: "tanh"}
 # PyTorch has no public way to list hooks. Should it rename these dicts, a hook is still found by
@@ -67,11 +82,19 @@ class Stages:
     """
 
     def __init__(
-        self, module: nn.Module, device: torch.device, recurrent: bool, ending: str | None
+        self,
+        module: nn.Module,
+        device: torch.device,
+        recurrent: bool,
+        ending: str | None,
+        reading: Reading | None,
     ) -> None:
         self.module, self._device, self._recurrent, self._ending = module, device, recurrent, ending
         self._stages, self._is_tracked = list(stages_of(module)), False
-        if ending and ending == ending_of(module):
+        self._reader = reading(module) if reading else None
+        if self._reader:
+            self._stages = [self._reader]
+        elif ending and ending == ending_of(module):
             self._stages.pop()
         elif ending:
             self._is_tracked = True
@@ -97,10 +120,24 @@ class Stages:
             for stage in self._stages
         ]
 
-    def call(self, x: Tensor, memory: Any = None) -> tuple[Tensor, Any]:
+    @property
+    def own_values(self) -> list[Tensor]:
+        """The values that this copy has in its slots."""
+        return [slot.parameter.detach() for slot in slots_of(self.module)]
+
+    @functools.cached_property
+    def blocks(self) -> list[list[nn.Module]]:
+        """Each stage's repeated blocks."""
+        return [self._reader.blocks] if self._reader else list(map(blocks_in, self._stages))
+
+    def call(self, x: Any, memory: Any = None) -> tuple[Tensor, Any]:
         """Return the outputs of an ordinary call of the whole module, and the next memory."""
+        args, named = as_arguments(x)
+        call = self._reader.ordinary if self._reader else self.module
         with torch.no_grad(), full_precision(self._device):
-            given = self.module(x, memory) if self._recurrent else (self.module(x), None)
+            given = (
+                call(x, memory) if self._recurrent else (main_output(call(*args, **named)), None)
+            )
         if not isinstance(given, tuple | list) or len(given) != 2:
             raise InputError("With recurrent=True, the module must return (outputs, state).")
         if not isinstance(given[0], Tensor):
@@ -111,7 +148,7 @@ class Stages:
             )
         return given[0], given[1]
 
-    def sums(self, x: Tensor, memory: Any = None) -> tuple[Tensor, Any]:
+    def sums(self, x: Any, memory: Any = None) -> tuple[Tensor, Any]:
         """Return the sums before the output function in an ordinary call, and the next memory."""
         with OutputTracker() if self._ending else nullcontext() as tracker:
             outputs, memory = self.call(x, memory)
@@ -137,9 +174,26 @@ class Stages:
                 x = tracker.sums_of(x, self._ending) if tracker else x
         return x
 
+    def advance(self, x: Any, values: Sequence[Tensor], start: int, to: Place) -> Any:
+        """Return the rows as they are at a later place, from which `run` can go on."""
+        x, k = self.run(x, values, start, to.stages), to.stages
+        if not to.blocks:
+            return x
+        return up_to(self.blocks[k], to.blocks, lambda x: self.run(x, values, k, k + 1), x)
+
     def _run_stage(self, k: int, x: Any, values: Sequence[Tensor]) -> Any:
-        stage, given = self._stages[k], (x, None) if self._recurrent else (x,)
+        if isinstance(x, Skipped):
+            with x.skipping(self.blocks[k]) as inputs:
+                return self._run_stage(k, inputs, values)
+        stage, (args, named) = (
+            self._stages[k],
+            ((x, None), {}) if self._recurrent else as_arguments(x),
+        )
         # Every name of a shared parameter is here, so PyTorch need not look for them.
         own = {name: values[slot] for name, slot in self.uses[k].items()}
-        x = functional_call(stage, own, given, tie_weights=False) if own else stage(*given)
-        return x[0] if self._recurrent else x
+        x = (
+            functional_call(stage, own, args, named, tie_weights=False)
+            if own
+            else stage(*args, **named)
+        )
+        return x[0] if self._recurrent else main_output(x) if k == len(self) - 1 else x

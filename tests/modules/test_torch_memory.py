@@ -7,28 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from torch import nn
 from torch.nn import functional
-from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_leaves
 
 import zoo
 from neuroevo import Classification, by_layer
 from neuroevo.torch import TorchNetwork
-
-
-class Peak(TorchDispatchMode):
-    """The bytes of the largest storage that an operation has made, batched ones included."""
-
-    bytes = 0
-
-    @classmethod
-    def _should_skip_dynamo(cls):
-        return False
-
-    def __torch_dispatch__(self, func, types, args=(), kwargs=None):
-        result = func(*args, **(kwargs or {}))
-        made = [x for x in tree_leaves(result) if isinstance(x, torch.Tensor) and not func.is_view]
-        self.bytes = max([self.bytes, *(x.untyped_storage().nbytes() for x in made)])
-        return result
 
 
 def wide_convolution():
@@ -73,7 +55,7 @@ def test_by_default_no_tensor_passes_eight_megabytes(kind):
     problem, block = Classification(X, y, "log_loss"), by_layer(network)[0]
     score, genes = problem.scorer(network, block), np.tile(network.weights[block], (3, 1))
     score(genes[:2])  # The first call also tries whether two candidates can be batched.
-    with Peak() as peak:
+    with zoo.Peak() as peak:
         losses = [*score(genes), problem.evaluate(network)]
     assert 4e6 < peak.bytes <= 8e6
     assert losses == pytest.approx([zoo.cross_entropy(module, X, y)] * 4, rel=1e-5)
@@ -99,7 +81,7 @@ def test_chunk_size_bounds_the_rows_of_a_call_over_all_its_candidates(chunk_size
     network, block = TorchNetwork(module, chunk_size=chunk_size), np.arange(2000, 2500)
     score = Classification(X, zoo.LABELS).scorer(network, block)
     score(genes := np.zeros((population, len(block))))
-    with Peak() as peak:
+    with zoo.Peak() as peak:
         score(genes)
     row_bytes, everything = 500 * 4, population * len(X)
     assert min(chunk_size, everything) / 3 < peak.bytes / row_bytes <= chunk_size

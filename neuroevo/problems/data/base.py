@@ -14,11 +14,12 @@ from neuroevo import checks
 from neuroevo.base.types import Floats, Indices
 from neuroevo.networks.evolvable import Evolvable
 from neuroevo.networks.network import Network
+from neuroevo.networks.seeds import Seeds
 from neuroevo.networks.tensors import TensorNetwork
 from neuroevo.problems.base import Problem, is_built_in, is_scored_as, prepared_together
 from neuroevo.problems.data.reference import plain_layered_scorer, plain_scorer
 from neuroevo.problems.data.table import Loss, ScoringTable
-from neuroevo.problems.data.tensors import tensor_scorer
+from neuroevo.problems.data.tensors import needs_plain_calls, seed_losses, tensor_scorer
 from neuroevo.problems.scores import LossFunction, Scores
 
 
@@ -96,7 +97,14 @@ class DataProblem(Problem, ABC):
         return score
 
     def network_scores(self, networks: Sequence[Any]) -> Scores:
-        graphs = prepared_together(networks, self) if is_scored_as(DataProblem, self) else None
+        if not is_scored_as(DataProblem, self):
+            return super().network_scores(networks)
+        if isinstance(networks, Seeds) and isinstance(networks.like, TensorNetwork):
+            return Scores(self._module_losses(networks))
+        if all(isinstance(x, TensorNetwork) for x in networks):
+            unvaried = (Seeds(x, block=[], sigmas=[], seeds=[0], signs=[0]) for x in networks)
+            return Scores(np.array([self._module_losses(x)[0] for x in unvaried]))
+        graphs = prepared_together(networks, self)
         if not (graphs and (table := self.scoring_table(graphs.like)).has_kernel_for(graphs.like)):
             return super().network_scores(networks)
         from neuroevo.kernels.graphs import graph_losses
@@ -108,6 +116,15 @@ class DataProblem(Problem, ABC):
         for doubtful in np.isnan(losses).nonzero()[0].tolist():
             losses[doubtful] = self.evaluate(graphs[doubtful])
         return Scores(losses)
+
+    def _module_losses(self, seeds: Seeds) -> Floats:
+        """Score a module's variations in batches, unless each needs an ordinary call."""
+        table = self.scoring_table(seeds.like)
+        has_steps = table.steps and seeds.like.carries_memory()
+        if not (self._is_plain or has_steps or needs_plain_calls(table)):
+            return seed_losses(table, seeds)
+        no_block, no_genes = np.empty(0, np.intp), np.empty((1, 0))
+        return np.array([self.block_scorer(x, no_block)(no_genes)[0] for x in seeds])
 
     def __getstate__(self) -> dict[str, Any]:
         """Copies and pickles leave behind the cached tiles, and where a minibatch came from."""

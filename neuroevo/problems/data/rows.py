@@ -23,7 +23,7 @@ _LEAST_SINGLE, _LARGEST_SINGLE, _LEAST_SPREAD = 1e-12, 1e5, 1e-3
 def read_inputs(X: ArrayLike) -> tuple[NDArray[Any], str | None]:
     """Return the inputs, and their former type if a table of whole numbers became floats."""
     inputs = as_examples("X", X)
-    if inputs.ndim > 2 or inputs.dtype.kind == "f":
+    if inputs.ndim > 2 or inputs.dtype.kind in "fV":
         return inputs, None
     return inputs.astype(np.float64), inputs.dtype.name
 
@@ -111,6 +111,10 @@ def has_large_offset(table: NDArray[Any]) -> bool:
 
     This asks for more than `precision_for` does, because a module then gets a much slower path.
     """
+    if table.dtype.names:
+        return any(
+            has_large_offset(table[x]) for x in table.dtype.names if table[x].dtype.kind == "f"
+        )
     low, high, size = _ranges(table)
     return bool(np.any((low < high) & (high - low < 1e-4 * size) & (size > 1e3)))
 

@@ -148,6 +148,11 @@ class Supervised(DataProblem):
     def prepare(self, network: Any) -> Any:
         if isinstance(network, TensorNetwork):
             network = network.fitted_to(as_given(self.X[:3], self._whole_type))
+        elif self.X.dtype.names and isinstance(network, Evolvable):
+            raise InputError(
+                "X is a dict of arrays, which only a TorchNetwork takes. Give a table of shape "
+                "(rows, columns), such as pandas.DataFrame(X)."
+            )
         elif self.X.ndim > 2 and isinstance(network, Evolvable):
             raise InputError(
                 f"X has the shape {self.X.shape}, but only a TorchNetwork takes more than a table "
@@ -239,5 +244,5 @@ class Supervised(DataProblem):
         return network.output_or(self._default_output(network))
 
     def __repr__(self) -> str:
-        shape = " x ".join(map(str, self.X.shape))
+        shape = " x ".join(map(str, self.X.shape + (self.X.dtype.names or ())))
         return f"<{type(self).__name__}, {shape}, loss={self.loss!r}>"
