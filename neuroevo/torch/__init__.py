@@ -7,5 +7,6 @@ if not find_spec("torch"):
 
 from neuroevo.torch.conversion import to_torch
 from neuroevo.torch.network import TorchNetwork
+from neuroevo.torch.text import TextReward
 
-__all__ = ["TorchNetwork", "to_torch"]
+__all__ = ["TextReward", "TorchNetwork", "to_torch"]
