@@ -21,7 +21,7 @@ from neuroevo.base.tags import Digested
 from neuroevo.base.types import Floats, Indices, Mask
 from neuroevo.checks import InputError
 from neuroevo.networks.activations import Activation
-from neuroevo.networks.perturbation import Perturbation, Shape, places_of
+from neuroevo.networks.perturbation import Perturbation, Shape, fan_in_of, places_of, scales_for
 from neuroevo.networks.scaling import Scaling
 
 
@@ -145,9 +145,13 @@ class Evolvable(Digested, ABC):
         return [(self.n_genes,)]
 
     def gene_scales(self) -> Floats:
-        """Return the root mean square of each tensor's genes, (tensors,)."""
-        parts = (self.weights[place].astype(float) for place in places_of(self.gene_shapes()))
-        return np.array([np.sqrt(np.mean(x * x)) for x in parts])
+        """Return the scale of a change to each tensor, (tensors,).
+
+        That of a matrix is about the root mean square of its genes, and that of a vector is less.
+        """
+        shapes, fan_ins = self.gene_shapes(), list(map(fan_in_of, self.gene_shapes()))
+        sizes = [np.sqrt(np.square(self.weights[x], dtype=float).mean()) for x in places_of(shapes)]
+        return scales_for(np.array(sizes), fan_ins, max(1, *fan_ins))
 
     def _ungrouped(self, group: str) -> InputError:
         return InputError(

@@ -102,6 +102,25 @@ class Perturbation(NamedTuple):
         return lengths
 
 
+def scales_for(sizes: Floats, fan_ins: Sequence[int], width: int) -> Floats:
+    """Return the change in each tensor's genes that has about the same effect on a network.
+
+    Args:
+        sizes: The root mean square of each tensor's genes.
+        fan_ins: The inputs of a unit in each matrix, and 0 for a vector or a table of embeddings.
+            A matrix of zeros counts as nearly as large as a freshly drawn one.
+        width: The most inputs that any unit has. A vector's noise is shrunk by its root, since
+            a few of a pretrained model's biases and gains can upset all that follows them.
+    """
+    least = 0.5 / np.sqrt(np.maximum(fan_ins, 1))
+    return np.asarray(np.maximum(sizes, least) / np.where(fan_ins, 1, math.sqrt(width)))
+
+
+def fan_in_of(shape: Shape) -> int:
+    """Return the inputs of a unit in a matrix of this shape, or 0 if it is a vector."""
+    return math.prod(shape[1:]) if len(shape) > 1 else 0
+
+
 def places_of(shapes: Sequence[Shape]) -> list[slice]:
     """Return where in the genome each tensor of these shapes lies."""
     edges = itertools.accumulate(map(math.prod, shapes), initial=0)

@@ -67,7 +67,7 @@ class Seeds(Sequence[Any]):
         function once. If nothing refers to `like` by then, a module's step reuses its memory.
         """
         scaled = self.perturbation._replace(signs=self.perturbation.signs * np.asarray(amounts))
-        return self.like.perturbing(scaled, anchor or self.like, pull)
+        return self.like.perturbing(scaled, self.like if anchor is None else anchor, pull)
 
     def distances(self) -> Floats:
         """Return the length of each candidate's variation, (candidates,)."""

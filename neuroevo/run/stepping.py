@@ -22,7 +22,8 @@ if TYPE_CHECKING:
     from neuroevo.run.strategy import Strategy
 
 # A search for finite start weights tries this many at a time, or fewer to hold this many values.
-_SCOUTS, _SCOUTED_VALUES = 32, 20_000_000
+# A network that is too large for the fewest keeps its start, as a pretrained model should.
+_SCOUTS, _FEWEST_SCOUTS, _SCOUTED_VALUES = 32, 4, 20_000_000
 
 
 def start(strategy: Strategy[Any], network: Evolvable, run: Run) -> State[Any]:
@@ -40,7 +41,8 @@ def step(strategy: Strategy[Any], state: State[Any], run: Run) -> Mapping[str, f
 
     This raises `Solved` if the generation's best candidate passes the problem's success test.
     """
-    if run.met_finite is False and strategy.seeks_finite_start and run.remaining:
+    is_lost = run.met_finite is False and strategy.seeks_finite_start and run.remaining
+    if is_lost and _FEWEST_SCOUTS * state.network.n_weights <= _SCOUTED_VALUES:
         _seek_finite_start(strategy, state, run)
     if run.problem.noisy:
         row = _step_on_samples(strategy, state, run) or {}
@@ -148,7 +150,7 @@ def _seek_finite_start(strategy: Strategy[Any], state: State[Any], run: Run) -> 
     mirrored pairs around the present ones and around 0, at distances that grow as the run goes on.
     """
     network, live = state.network, np.flatnonzero(state.network.mask)
-    count = min(_SCOUTS, max(4, _SCOUTED_VALUES // len(live)), run.remaining)
+    count = min(_SCOUTS, _SCOUTED_VALUES // len(live), run.remaining)
     pairs, farthest = (count + 1) // 2, np.clip(run.evaluations / 4, 4, 1000)
     radii = np.exp(run.rng.uniform(np.log(0.1), np.log(farthest), (pairs, 1)))
     offsets = radii * run.rng.standard_normal((pairs, len(live)))

@@ -17,6 +17,7 @@ from neuroevo.torch.repeats import blocks_in, with_forward
 TOKEN_UNIT = 2.0**16
 #: Stands in the place of each token after the end of a completion.
 ENDED = -1
+_KEPT_SETTINGS = {"bos_token_id", "decoder_start_token_id", "transformers_version", "use_cache"}
 
 
 @dataclass(frozen=True)
@@ -66,19 +67,20 @@ class Completer(nn.Module):  # type: ignore[misc]
     def ordinary(self, input_ids: Tensor, attention_mask: Tensor) -> Tensor:
         """Complete by the model's own `generate`, with none of its settings that change a logit."""
         allowed, inputs = self._settings.allowed, self._aligned(input_ids, attention_mask)
-        neutral = {"repetition_penalty": 1.0, "no_repeat_ngram_size": 0, "min_length": 0}
+        own = self.model.generation_config.to_diff_dict().keys() - _KEPT_SETTINGS
         found = self.model.generate(
             **inputs,
-            **neutral,
-            **dict.fromkeys(("forced_bos_token_id", "forced_eos_token_id", "max_length")),
-            do_sample=False,
-            num_beams=1,
-            max_new_tokens=self._settings.length,
-            eos_token_id=self._ends or None,
-            pad_token_id=next(iter(self._ends), 0),
-            prefix_allowed_tokens_fn=allowed and (lambda *_: list(allowed)),
-            return_dict_in_generate=True,
-            output_scores=True,
+            **dict.fromkeys(own)
+            | {
+                "do_sample": False,
+                "num_beams": 1,
+                "max_new_tokens": self._settings.length,
+                "eos_token_id": self._ends or None,
+                "pad_token_id": next(iter(self._ends), 0),
+                "prefix_allowed_tokens_fn": allowed and (lambda *_: list(allowed)),
+                "return_dict_in_generate": True,
+                "output_scores": True,
+            },
         )
         tokens = found.sequences[:, -len(found.scores) :]
         return self._joined(tokens, torch.stack([x.amax(1) for x in found.scores], 1))

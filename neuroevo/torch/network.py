@@ -23,7 +23,7 @@ from neuroevo.checks import InputError
 from neuroevo.networks import parts
 from neuroevo.networks.activations import CODES
 from neuroevo.networks.network import Network
-from neuroevo.networks.perturbation import Perturbation, Shape
+from neuroevo.networks.perturbation import Perturbation, Shape, fan_in_of, scales_for
 from neuroevo.networks.scaling import Scaling
 from neuroevo.networks.tensors import Examples, HeldExamples, TensorNetwork
 from neuroevo.torch.conversion import Standardize, StandardizedSteps
@@ -34,7 +34,7 @@ from neuroevo.torch.perceptron import twin_of
 from neuroevo.torch.room import check_room
 from neuroevo.torch.scoring import DeviceExamples
 from neuroevo.torch.shortcuts import slabs_of
-from neuroevo.torch.skeleton import Skeleton, check_module, scales_of
+from neuroevo.torch.skeleton import Skeleton, check_module, sizes_of
 from neuroevo.torch.stages import Reading, Stages, ending_of
 from neuroevo.torch.trial_calls import as_inputs, signature_for
 
@@ -259,8 +259,13 @@ class TorchNetwork(TensorNetwork, Configurable):
         return self.skeleton.shapes
 
     def gene_scales(self) -> Floats:
-        """Return the root mean square of each evolving parameter."""
-        return scales_of(self.masters)
+        """Return the scale of a change to each evolving parameter, (parameters,)."""
+        module, shapes = self.skeleton.module, self.skeleton.shapes
+        # A language model's head has its embedding's shape, and bears as little noise.
+        tables = {tuple(x.weight.shape) for x in module.modules() if isinstance(x, nn.Embedding)}
+        fan_ins = [0 if shape in tables else fan_in_of(shape) for shape in shapes]
+        width = max(1, *(fan_in_of(x.shape) for x in module.parameters()))
+        return scales_for(sizes_of(self.masters), fan_ins, width)
 
     def check_gene_arrays(self) -> None:
         """Make no array, since a module's are right, and may be large."""

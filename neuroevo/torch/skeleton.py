@@ -32,7 +32,7 @@ _UNPICKLED = ("_idle", "_remembered", "mask")
 _NONE_AND_ONE = np.zeros(2, np.intp), np.arange(2.0)
 
 
-def scales_of(values: Sequence[Tensor]) -> Floats:
+def sizes_of(values: Sequence[Tensor]) -> Floats:
     """Return the root mean square of each tensor."""
     norms = [float(fetched(torch.linalg.vector_norm(x))) / math.sqrt(x.numel()) for x in values]
     return np.array(norms)
@@ -188,8 +188,8 @@ class Skeleton:
 
         A layer of zeros would hide faults from a trial on the module's own values.
         """
-        scales = self.remembered("scales", lambda: scales_of(self.first_values))
-        sigmas = np.where(np.isfinite(scales) & (scales > 0), _TRIAL_SHARE * scales, _TRIAL_SPREAD)
+        sizes = self.remembered("sizes", lambda: sizes_of(self.first_values))
+        sigmas = np.where(np.isfinite(sizes) & (sizes > 0), _TRIAL_SHARE * sizes, _TRIAL_SPREAD)
         return self.factors(Perturbation(np.arange(len(sigmas)), sigmas, *_NONE_AND_ONE, rank=1))
 
     def trial_values(self, factors: list[Factors] | None = None) -> list[Tensor]:

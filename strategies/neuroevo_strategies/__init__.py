@@ -19,6 +19,7 @@ from neuroevo_strategies.optimizers.ars import ARS
 from neuroevo_strategies.optimizers.cma import CMAES, SepCMAES
 from neuroevo_strategies.optimizers.de import DE
 from neuroevo_strategies.optimizers.ga import GA
+from neuroevo_strategies.optimizers.low_rank_es import LowRankES
 from neuroevo_strategies.optimizers.openai_es import OpenAIES
 from neuroevo_strategies.optimizers.pgpe import PGPE
 from neuroevo_strategies.optimizers.pso import PSO
@@ -53,6 +54,7 @@ __all__ = [
     "Keep",
     "Layered",
     "LevenbergMarquardt",
+    "LowRankES",
     "MAPElites",
     "Novelty",
     "OpenAIES",

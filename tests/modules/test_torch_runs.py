@@ -39,7 +39,7 @@ from neuroevo_strategies import Cooperative, Layered
 
 OPTIMIZERS = ("pso", "ga", "de", "cma-es", "sep-cma-es", "openai-es", "ars", "pgpe")
 TAKING_MODULES = (*OPTIMIZERS, "layered", "gilt-pso", "gilt-ga", "cooperative", "chain")
-TAKING_MODULES += KEEPING_ON_WEIGHTS
+TAKING_MODULES += ("low-rank-es", *KEEPING_ON_WEIGHTS)
 
 
 def outcome(result):

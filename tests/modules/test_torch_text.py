@@ -9,7 +9,7 @@ import hub
 import zoo
 from neuroevo import Classification, InputError, Network, Run, Seeds, evolve
 from neuroevo.torch import TextReward, TorchNetwork
-from neuroevo_strategies import LowRankES
+from neuroevo_strategies import LowRankES, OpenAIES
 
 WORDS = hub.tokenizer()
 
@@ -84,7 +84,7 @@ def is_a(prompt, completion):
     return completion == "a"
 
 
-@pytest.mark.parametrize("strategy", ["low-rank-es", "openai-es"])
+@pytest.mark.parametrize("strategy", ["low-rank-es", OpenAIES(sigma=0.3, learning_rate=0.1)])
 def test_a_reward_of_0_or_1_is_learned_and_reported_as_generate_earns_it(strategy, tmp_path):
     network = TorchNetwork(hub.writer(), only=["h.2", "ln_f"])
     problem = TextReward(WORDS, hub.TEXTS, is_a, max_new_tokens=1, allowed_tokens=[2, 3, 4])
@@ -95,7 +95,7 @@ def test_a_reward_of_0_or_1_is_learned_and_reported_as_generate_earns_it(strateg
     texts = hub.completions(result.network.module(), WORDS, hub.TEXTS, 1, **banned)
     assert -result.loss == texts.count("a") / hub.ROWS == problem.score(result.network, hub.TEXTS)
     assert -result.loss > problem.score(network, hub.TEXTS) + 0.2
-    for prompts, reward in ((hub.TEXTS[::-1], is_a), (hub.TEXTS, lambda *x: 2 - is_a(*x))):
+    for prompts, reward in ((hub.TEXTS[::-1], is_a), (hub.TEXTS, lambda *x: 5 - is_a(*x))):
         other = TextReward(WORDS, prompts, reward, max_new_tokens=1, allowed_tokens=[2, 3, 4])
         with pytest.raises(InputError, match="problem"):
             evolve(strategy, network, other, 1500, 0, checkpoint=tmp_path / "c")

@@ -144,6 +144,7 @@ def checkpointed_calls():
         slow = as_strategy(named(name)).changes_topology or name == "levenberg-marquardt"
         calls[name] = (short(name), network, classes, 1500), 2 if slow else 20
     return calls | {
+        "low-rank-es": (("low-rank-es", network, classes, 1500), 8),
         "unit-es": (("unit-es", network, classes, 1500), 8),
         "chain-in-its-second-stage": (("chain", network, classes, 600), 25),
         "stock-operator": ((stock, weighted, classes, 300), 5),

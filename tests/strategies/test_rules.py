@@ -39,7 +39,7 @@ NETWORK = Network([4, 5, 4, 3])
 BUDGET = 1003
 # These only move weights, and need nothing but losses.
 OPTIMIZING = (
-    *("pso", "ga", "de", "cma-es", "sep-cma-es", "openai-es", "ars", "pgpe"),
+    *("pso", "ga", "de", "cma-es", "sep-cma-es", "openai-es", "ars", "pgpe", "low-rank-es"),
     *("layered", "gilt-pso", "gilt-ga", "cooperative"),
     *KEEPING_ON_WEIGHTS,
 )

@@ -23,11 +23,13 @@ from neuroevo import (
     blocks_of,
     checks,
     make_strategy,
+    tensor_blocks,
 )
 from neuroevo.storage import stored
 from neuroevo_strategies.composition.memory import check_memory
 from neuroevo_strategies.diversity.base import Collection, Collector
 from neuroevo_strategies.diversity.keep import Watcher
+from neuroevo_strategies.optimizers.low_rank_es import Centre, LowRankES
 
 
 @stored("Blockwise.state")
@@ -38,7 +40,7 @@ class Turns(State[Evolvable]):
     Attributes:
         changes: How often the network has changed.
         seen: For each search, how many of those changes it knows of.
-        shared: The one state of a strategy that keeps a front or an archive, or None.
+        shared: The one state of `LowRankES` or of a strategy with a front or an archive, or None.
     """
 
     #: When `Novelty` starts the strategy again, the blocks go on taking their turns.
@@ -49,7 +51,7 @@ class Turns(State[Evolvable]):
     seen: Indices
     generation: int = 0
     changes: int = 0
-    shared: Collection | None = None
+    shared: Collection | Centre | None = None
 
 
 @stored("Blockwise.block")
@@ -80,7 +82,7 @@ class Blockwise(Strategy[Turns]):
                 f"{type(self).__name__} needs fixed blocks of genes, but NEAT's variation changes "
                 f"the links. Run {built!r} on its own, or give it variation='weights'."
             )
-        if not isinstance(built, Optimizer | Collector):
+        if not isinstance(built, Optimizer | Collector | LowRankES):
             raise InputError(
                 f"{type(self).__name__} needs an optimizer, with ask and tell, but {built!r} is a "
                 "strategy for a whole network. Run that on its own."
@@ -89,16 +91,16 @@ class Blockwise(Strategy[Turns]):
         self.partition = as_partition(partition)
         self.order = checks.choice("order", order, ("forward", "backward", "random"))
 
-    def within_bounds(self, network: Evolvable) -> Evolvable:
-        if isinstance(self.optimizer, Collector):
+    def within_bounds(self, network: Evolvable) -> Any:
+        if isinstance(self.optimizer, Strategy):
             return self.optimizer.within_bounds(network)
         return BlockSearch.within_bounds(self.optimizer, network)
 
     def start(self, network: Evolvable, run: Run) -> Turns:
-        blocks, network = blocks_of(network, self.partition), self.within_bounds(network)
+        blocks, network = self._blocks_of(network), self.within_bounds(network)
         order = np.arange(len(blocks))[:: -1 if self.order == "backward" else 1].copy()
         state = Turns(network=network, searches=[], order=order, seen=np.zeros_like(order))
-        if isinstance(self.optimizer, Collector):
+        if isinstance(self.optimizer, Strategy):
             state.searches, state.shared = (
                 [*map(_Block, blocks)],
                 self.optimizer.start(network, run),
@@ -108,6 +110,12 @@ class Blockwise(Strategy[Turns]):
             check_memory(self.optimizer, network, blocks)
             state.searches = [BlockSearch(self.optimizer, network, block, run) for block in blocks]
         return state
+
+    def _blocks_of(self, network: Evolvable) -> list[Indices]:
+        if isinstance(self.optimizer, LowRankES):
+            return tensor_blocks(network, self.partition)
+        BlockSearch.check_room(self.optimizer, network, self.partition)
+        return blocks_of(network, self.partition)
 
     def adopt(self, state: Turns, networks: Sequence[Evolvable], run: Run) -> None:
         if state.shared:

@@ -42,7 +42,7 @@ def check_size(size: int, genes: int) -> None:
     if size * genes > _MAX_VALUES:
         raise InputError(
             f"A population of {size:,} with {genes:,} genes holds {size * genes:,} values; "
-            f"the limit is {_MAX_VALUES:,}. Use a smaller population, or Layered."
+            f"the limit is {_MAX_VALUES:,}. Use a smaller population, Layered or 'low-rank-es'."
         )
 
 
