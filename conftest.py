@@ -10,7 +10,7 @@ from hypothesis import HealthCheck, settings
 
 # `make test-torch` runs these, and only it installs PyTorch.
 if not find_spec("torch"):
-    collect_ignore = ["neuroevo/torch", "tests/modules", "tests/zoo.py"]
+    collect_ignore = ["neuroevo/torch", "tests/modules", "tests/hub.py", "tests/zoo.py"]
     collect_ignore += ["tests/promises/record_torch.py"]
 if not find_spec("mujoco"):
     collect_ignore_glob = ["neuroevo/problems/control/_mujoco/*"]

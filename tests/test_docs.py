@@ -11,7 +11,7 @@ from promises.surface import public_objects
 ROOT = Path(__file__).parents[1]
 EXAMPLES = ROOT / "experiments/examples"
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
-NEEDING_EXTRAS = "torch.md", "mujoco.md"
+NEEDING_EXTRAS = "torch.md", "large-models.md", "mujoco.md"
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
