@@ -19,8 +19,8 @@ from neuroevo.base.types import Floats, Indices
 Shape = tuple[int, ...]
 Send = Callable[[Floats], Any]
 
-# A sum of variations draws the noise of as many seeds at a time as have this many numbers.
-_DRAWN_AT_ONCE = 2_000_000
+# A sum of variations draws this many numbers at a time, or this share of the genes if that is more.
+_DRAWN_AT_ONCE, _DRAWN_SHARE = 1_000_000, 1 / 64
 
 
 class Factors(NamedTuple):
@@ -75,11 +75,12 @@ class Perturbation(NamedTuple):
     ) -> Iterator[tuple[int, Factors]]:
         """Yield tensors' numbers, with factors whose products add up to all the variations.
 
-        These factors have no axis of candidates, and only a few megabytes of them exist at a time.
+        These factors have no axis of candidates, and only a few of them exist at a time.
         """
         seeds, places = np.unique(self.seeds, return_inverse=True)
         signs = np.bincount(places, self.signs).astype(float)
-        used, size = np.flatnonzero(signs), max(1, _DRAWN_AT_ONCE // self.length(shapes))
+        room = max(_DRAWN_AT_ONCE, _DRAWN_SHARE * sum(math.prod(shapes[k]) for k in self.block))
+        used, size = np.flatnonzero(signs), max(1, int(room // sum(self._lengths(shapes))))
         for rows in (used[first : first + size] for first in range(0, len(used), size)):
             factors = self._replace(seeds=seeds[rows], signs=signs[rows]).factors(shapes, send)
             for k, (left, right) in zip(self.block.tolist(), factors, strict=True):
@@ -87,10 +88,6 @@ class Perturbation(NamedTuple):
                     yield k, Factors(left.sum(0), None)
                 else:
                     yield k, Factors(*(x.reshape(-1, x.shape[-1]) for x in (left, right)))
-
-    def length(self, shapes: Sequence[Shape]) -> int:
-        """Return how many numbers a seed draws."""
-        return sum(self._lengths(shapes))
 
     def _lengths(self, shapes: Sequence[Shape]) -> list[int]:
         """List the numbers in each left and right factor. More axes fold to the squarest matrix."""

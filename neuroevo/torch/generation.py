@@ -135,11 +135,12 @@ class Completer(nn.Module):  # type: ignore[misc]
         whole = head.forward
 
         def shortened(hidden: Tensor) -> Tensor:
+            last = hidden[:, -1].contiguous()[:, None]  # A slice would get a product for each row.
             if choices is None:
-                return whole(hidden[:, -1:])
+                return whole(last)
             if type(head) is not nn.Linear or head.bias is not None:
-                return whole(hidden[:, -1:])[..., choices]
-            return functional.linear(hidden[:, -1:], functional.embedding(choices, head.weight))
+                return whole(last)[..., choices]
+            return functional.linear(last, functional.embedding(choices, head.weight))
 
         with ExitStack() as stack:
             stack.enter_context(with_forward(head, shortened))

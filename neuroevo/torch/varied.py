@@ -89,7 +89,13 @@ def _is_factored(weight: object, *others: object) -> bool:
 def _plus_product(sums: Tensor, x: Tensor, first: Tensor, second: Tensor, bias: Any) -> Tensor:
     """Return `sums + x @ first.T @ second + bias`, in few passes over the sums."""
     narrow = x @ first.T
-    sums = torch.addcmul(sums, narrow, second[0]) if len(second) == 1 else sums + narrow @ second
+    if len(second) > 1:
+        sums = (narrow @ second).add_(sums)
+    else:
+        try:
+            sums.addcmul_(narrow, second[0])
+        except RuntimeError:  # All candidates have shared the inputs so far, and so these sums.
+            sums = torch.addcmul(sums, narrow, second[0])
     return sums if bias is None else sums.add_(bias)
 
 
@@ -97,7 +103,9 @@ def _linear(input: Tensor, weight: Any, bias: Tensor | None = None) -> Tensor | 
     if not _is_factored(weight, input, bias):
         return None
     left, right = weight.factors
-    return _plus_product(functional.linear(input, weight.matrix), input, right, left, bias)
+    return _plus_product(
+        functional.linear(input.contiguous(), weight.matrix), input, right, left, bias
+    )
 
 
 def _addmm(input: Tensor, mat1: Tensor, mat2: Any, **scales: Any) -> Tensor | None:

@@ -71,8 +71,9 @@ def test_sigma_shrinks_at_an_optimum_grows_on_a_plateau_and_stays_if_it_is_given
     result = evolve("low-rank-es", line, bowl, 5000, 0)
     assert result.loss < 1e-8
     assert result.history["sigma"][-1] < 1e-3 * result.history["sigma"][0]
-    sigmas = evolve("low-rank-es", NETWORK, flat, 99, 0).history["sigma"]
-    assert sigmas / sigmas[0] == pytest.approx([1, 2, 4])
+    stuck = evolve("low-rank-es", NETWORK, flat, 99, 0)
+    assert stuck.history["sigma"] / stuck.history["sigma"][0] == pytest.approx([1, 2, 4])
+    assert ("nothing was learned" in stuck.message, result.message) == (True, "")
     assert set(evolve(LowRankES(sigma=0.3), line, bowl, 99, 0).history["sigma"]) == {0.3}
 
 

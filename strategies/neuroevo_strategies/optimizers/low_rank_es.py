@@ -27,6 +27,10 @@ __all__ = ["LowRankES", "linear_fall"]
 
 # A run without a budget has halved its steps after this many evaluations.
 _HALF_WAY = 9600
+_NO_SIGNAL = (
+    "All candidates of each generation had the same loss, so nothing was learned. Give partial "
+    "credit, or more rows or candidates."
+)
 
 
 def linear_fall(share: float) -> float:
@@ -138,6 +142,8 @@ class LowRankES(Strategy[Centre], Toolbox):
         state.amounts = -step / sigma * np.asarray(self.shape(losses[:-1]), float)
         state.pull = self._pull(state.first, sigma * (state.amounts[::2] - state.amounts[1::2]))
         state.sigmas[block[0]] = _adapted(state.sigmas[block[0]], reach, losses)
+        if not state.generation or np.any(state.amounts):
+            state.message = "" if np.any(state.amounts) else _NO_SIGNAL
         state.generation += 1
         return {"sigma": sigma}
 
