@@ -10,6 +10,7 @@ from neuroevo.base.types import Indices
 from neuroevo.networks.perturbation import Factors
 from neuroevo.networks.seeds import Seeds
 from neuroevo.torch.genes import Slot
+from neuroevo.torch.perturbing import factors_of
 from neuroevo.torch.varied import varied_value
 
 
@@ -67,7 +68,7 @@ class SeedLayout:
         self.rank = seeds.perturbation.rank
 
     def parameters(self, chunk: Seeds) -> list[Tensor]:
-        factors = self._network.skeleton.factors(chunk.perturbation)
+        factors = factors_of(self._network.skeleton, chunk.perturbation)
         return [x for pair in factors for x in pair if x is not None]
 
     def among_all(self, own: list[Tensor]) -> list[Tensor]:

@@ -23,18 +23,18 @@ from neuroevo.checks import InputError
 from neuroevo.networks import parts
 from neuroevo.networks.activations import CODES
 from neuroevo.networks.network import Network
-from neuroevo.networks.perturbation import Perturbation, Shape, fan_in_of, scales_for
+from neuroevo.networks.perturbation import Perturbation, Shape
 from neuroevo.networks.scaling import Scaling
 from neuroevo.networks.tensors import Examples, HeldExamples, TensorNetwork
 from neuroevo.torch.conversion import Standardize, StandardizedSteps
-from neuroevo.torch.copying import copy_on_write
 from neuroevo.torch.devices import checked_device, fetched, full_precision
 from neuroevo.torch.genes import by_unit, chosen, groups_of, slots_of
 from neuroevo.torch.perceptron import twin_of
+from neuroevo.torch.perturbing import scales_of, sharing_unmoved, stepping
 from neuroevo.torch.room import check_room
 from neuroevo.torch.scoring import DeviceExamples
 from neuroevo.torch.shortcuts import slabs_of
-from neuroevo.torch.skeleton import Skeleton, check_module, sizes_of
+from neuroevo.torch.skeleton import Skeleton, check_module
 from neuroevo.torch.stages import Reading, Stages, ending_of
 from neuroevo.torch.trial_calls import as_inputs, signature_for
 
@@ -260,12 +260,7 @@ class TorchNetwork(TensorNetwork, Configurable):
 
     def gene_scales(self) -> Floats:
         """Return the scale of a change to each evolving parameter, (parameters,)."""
-        module, shapes = self.skeleton.module, self.skeleton.shapes
-        # A language model's head has its embedding's shape, and bears as little noise.
-        tables = {tuple(x.weight.shape) for x in module.modules() if isinstance(x, nn.Embedding)}
-        fan_ins = [0 if shape in tables else fan_in_of(shape) for shape in shapes]
-        width = max(1, *(fan_in_of(x.shape) for x in module.parameters()))
-        return scales_for(sizes_of(self.masters), fan_ins, width)
+        return scales_of(self.skeleton, self.masters)
 
     def check_gene_arrays(self) -> None:
         """Make no array, since a module's are right, and may be large."""
@@ -276,27 +271,10 @@ class TorchNetwork(TensorNetwork, Configurable):
         return all(bool(fetched(torch.stack(x.aminmax())).isfinite().all()) for x in self.masters)
 
     def perturbing(self, by: Perturbation, anchor: Any, pull: float) -> Callable[[], Self]:
-        # The function must not refer to this network. Copies on write then take over its memory.
-        skeleton, masters, bare = self.skeleton, list(self.masters), self._with(masters=None)
-        targets, wide = anchor.masters if pull else [], getattr(torch, self.gene_type.__name__)
-        for k in by.block:
-            masters[k] = (
-                copy_on_write(masters[k]) if masters[k].dtype == wide else masters[k].to(wide)
-            )
-
-        def finish() -> Any:
-            for k in by.block if pull else ():
-                masters[k].lerp_(targets[k].to(wide), pull)
-            for k, factors in by.summands(skeleton.shapes, skeleton.send):
-                left, right = skeleton.sparing_fixed(k, factors)
-                masters[k] = masters[k].contiguous()
-                if right is None:
-                    masters[k].view(-1).add_(left)
-                else:
-                    masters[k].view(left.shape[1], -1).addmm_(left.T.to(wide), right.to(wide))
-            return bare._with(masters=masters)  # noqa: SLF001
-
-        return finish
+        # The function must not refer to this network, or that would keep its memory.
+        finish = stepping(self.skeleton, self.masters, by, anchor.masters, pull)
+        bare = self._with(masters=None)
+        return lambda: bare._with(masters=finish())  # noqa: SLF001
 
     def pack(self) -> dict[str, Any]:
         return {"weights": self._flat()}
@@ -306,6 +284,7 @@ class TorchNetwork(TensorNetwork, Configurable):
         if like is None or packed["weights"].shape != (like.n_genes,):
             return super().unpack(packed, like)
         masters = like.skeleton.values(packed["weights"].astype(like.gene_type, copy=False))
+        masters = sharing_unmoved(like.skeleton, masters, range(len(masters)))
         return like._with(masters=masters)  # noqa: SLF001
 
     @functools.cached_property

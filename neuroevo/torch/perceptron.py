@@ -9,6 +9,7 @@ from torch import nn
 
 from neuroevo.base.types import Indices
 from neuroevo.networks.network import Network
+from neuroevo.torch.perturbing import trial_values
 from neuroevo.torch.skeleton import Skeleton
 from neuroevo.torch.stages import has_hooks, stages_of
 from neuroevo.torch.trial_calls import is_close
@@ -30,7 +31,7 @@ def twin_of(skeleton: Skeleton, output: str) -> tuple[Network, Indices] | None:
     if not (found := _layers_and_activation(skeleton)):
         return None
     twin, places = _as_network(skeleton, *found, output)
-    stages = skeleton.built(values := written(skeleton.trial_values()))
+    stages = skeleton.built(values := written(trial_values(skeleton)))
     rows = np.random.default_rng(0).normal(size=(_TRIAL_ROWS, twin.sizes[0]))
     expected, _ = stages.sums(torch.tensor(rows, dtype=torch.float32))
     sums = twin.with_genes(places, skeleton.weights_of(values)).sums_for_rows(rows)

@@ -17,6 +17,7 @@ from neuroevo.networks.perturbation import Factors
 from neuroevo.torch.copying import copy_on_write
 from neuroevo.torch.fields import leaves_of
 from neuroevo.torch.memory import LargestTensor, max_tensor_bytes
+from neuroevo.torch.perturbing import trial_factors, trial_values
 from neuroevo.torch.skeleton import Skeleton
 from neuroevo.torch.stages import Place, Stages
 from neuroevo.torch.trial_calls import as_inputs, is_close, rounding_in, signature_for
@@ -44,7 +45,7 @@ class Shortcuts:
         self._row_bytes: dict[tuple[Place, frozenset[int]], int | None] = {}
         # Calls on other numbers of rows add in another order, which half precision shows.
         self._tolerance = 1e-5 if skeleton.dtype.itemsize > 2 else rounding_in(skeleton.dtype)
-        stages = skeleton.built(values := written(skeleton.trial_values()))
+        stages = skeleton.built(values := written(trial_values(skeleton)))
         with LargestTensor(leaves_of(more := sample.clone())) as largest:
             stages.sums(more)
         self._expected, few = (stages.sums(x.clone())[0] for x in (sample, sample[-_FEW:]))
@@ -59,10 +60,10 @@ class Shortcuts:
 
     def _can_swap(self, values: list[Tensor]) -> bool:
         """Say whether a copy that has run with other weights matches a new module with `values`."""
-        skeleton, factors = self._skeleton, self._skeleton.trial_factors()
+        skeleton, factors = self._skeleton, trial_factors(self._skeleton)
 
         def batched(lefts: list[Tensor], rights: dict[int, Tensor]) -> Tensor:
-            own = skeleton.trial_values([Factors(x, rights.get(k)) for k, x in enumerate(lefts)])
+            own = trial_values(skeleton, [Factors(x, rights.get(k)) for k, x in enumerate(lefts)])
             return stages.run(self._sample.clone(), own, batched=True)
 
         with skeleton.borrowed() as stages:
@@ -103,7 +104,7 @@ class Shortcuts:
 
         No changing slot may be used before it, and no row may depend on another there.
         """
-        values = self._skeleton.trial_values()
+        values = trial_values(self._skeleton)
         unknown = [Varied.of(x) if k in changing else x for k, x in enumerate(values)]
         with suppress(Reached, Exception):
             more = stages.advance(self._sample.clone(), unknown, 0, place)

@@ -2,7 +2,6 @@
 
 import copy
 import functools
-import math
 import os
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
@@ -14,28 +13,17 @@ from torch import Tensor, nn
 
 from neuroevo.base.types import Floats, Indices, Mask
 from neuroevo.checks import InputError
-from neuroevo.networks.perturbation import Factors, Perturbation
 from neuroevo.storage.digests import fingerprint
 from neuroevo.torch.copying import copied, copy_on_write
-from neuroevo.torch.devices import fetched, sent
+from neuroevo.torch.devices import sent
 from neuroevo.torch.digest import description_of
 from neuroevo.torch.genes import fixed_genes, shape_of, slots_of
 from neuroevo.torch.spectral_norm import has_spectral_norm, renew_spectral_norms
 from neuroevo.torch.stages import Reading, Stages, global_hooks
-from neuroevo.torch.varied import varied_value
 
 T = TypeVar("T")
 
-# Trial weights differ from the module's own by this share of their size, and zeros by the second.
-_TRIAL_SHARE, _TRIAL_SPREAD = 0.05, 0.02
 _UNPICKLED = ("_idle", "_remembered", "mask")
-_NONE_AND_ONE = np.zeros(2, np.intp), np.arange(2.0)
-
-
-def sizes_of(values: Sequence[Tensor]) -> Floats:
-    """Return the root mean square of each tensor."""
-    norms = [float(fetched(torch.linalg.vector_norm(x))) / math.sqrt(x.numel()) for x in values]
-    return np.array(norms)
 
 
 def check_module(module: object) -> None:
@@ -102,7 +90,8 @@ class Skeleton:
             ) from error
         kept = set(map(id, evolving))
         for original, own in zip(module.parameters(), self.module.parameters(), strict=True):
-            own.requires_grad_(id(original) in kept)
+            if own.requires_grad_(id(original) in kept).requires_grad:
+                own.data = own.data.contiguous()  # The genes lie in this order.
         for part in self.module.modules():
             if isinstance(part, nn.TransformerEncoder):
                 # Nested tensors make padded steps 0, but only without batching and gradients.
@@ -171,31 +160,6 @@ class Skeleton:
             mask[slot.genes][fixed] = False
         mask.flags.writeable = False
         return mask
-
-    def factors(self, by: Perturbation) -> list[Factors]:
-        """Draw the factors of some variations, on the device."""
-        return list(map(self.sparing_fixed, by.block, by.factors(self.shapes, self.send)))
-
-    def sparing_fixed(self, k: int, factors: Factors) -> Factors:
-        """Change the factors of the slot `k` so that they leave its fixed values alone."""
-        if len(fixed := self.fixed[k]):
-            rows = fixed if factors.right is None else fixed[:1] // factors.right.shape[-1]
-            factors.left.index_fill_(-1, self.send(rows), 0)
-        return factors
-
-    def trial_factors(self) -> list[Factors]:
-        """Two variations of the module's own values for trial calls, of which the first is none.
-
-        A layer of zeros would hide faults from a trial on the module's own values.
-        """
-        sizes = self.remembered("sizes", lambda: sizes_of(self.first_values))
-        sigmas = np.where(np.isfinite(sizes) & (sizes > 0), _TRIAL_SHARE * sizes, _TRIAL_SPREAD)
-        return self.factors(Perturbation(np.arange(len(sigmas)), sigmas, *_NONE_AND_ONE, rank=1))
-
-    def trial_values(self, factors: list[Factors] | None = None) -> list[Tensor]:
-        """Return the values of one of those variations, by default the second, as `Varied`."""
-        own = factors or [Factors(a[1], b if b is None else b[1]) for a, b in self.trial_factors()]
-        return list(map(varied_value, self.first_values, self.first_values, own))
 
     def built(self, values: Sequence[Tensor], may_share: bool = True) -> Stages:
         """Return an independent copy with these values in its slots, in evaluation mode.

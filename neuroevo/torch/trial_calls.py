@@ -13,6 +13,7 @@ from neuroevo.torch.devices import fetched
 from neuroevo.torch.fields import Fields
 from neuroevo.torch.losses import activated
 from neuroevo.torch.output_functions import OutputTracker
+from neuroevo.torch.perturbing import trial_values
 from neuroevo.torch.skeleton import Skeleton
 from neuroevo.torch.stages import Stages
 from neuroevo.torch.varied import written
@@ -37,7 +38,7 @@ class Signature:
     """
 
     def __init__(self, skeleton: Skeleton, rows: NDArray[Any], dtype: torch.dtype) -> None:
-        stages, chance = skeleton.built(written(skeleton.trial_values())), torch.get_rng_state()
+        stages, chance = skeleton.built(written(trial_values(skeleton))), torch.get_rng_state()
         try:
             inputs = _on_device(skeleton, rows, dtype)
             with OutputTracker() as tracker:

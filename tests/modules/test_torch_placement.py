@@ -8,11 +8,12 @@ GPUs, it has no float64, not even on the way to the host.
 import numpy as np
 import pytest
 import torch
+from torch import nn
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 import zoo
-from neuroevo import Classification, Control, InputError, by_layer, by_neuron, evolve
+from neuroevo import Classification, Control, InputError, Run, Seeds, by_layer, by_neuron, evolve
 from neuroevo.torch import TorchNetwork
 from neuroevo.torch import network as network_file
 from neuroevo.torch.devices import full_precision
@@ -81,6 +82,20 @@ def test_a_generation_sends_only_genes_and_row_numbers_and_fetches_only_losses(k
         assert sum(device.sent) <= 9 + 6 * len(block) + network.n_genes
         assert X[:9].size not in device.sent
         assert (device.fetched, device.on_host) == ([5], [])
+
+
+def test_seeds_send_only_their_noise_and_a_step_stays_on_the_device(device):
+    module = nn.Sequential(nn.Linear(200, 300), nn.GELU(), nn.Linear(300, 3))
+    problem = Classification(np.ones((zoo.ROWS, 200)), zoo.LABELS, batch_size=9)
+    run = Run(problem, None, np.random.default_rng(0))
+    with device:
+        network = problem.prepare(TorchNetwork(module, "meta"))
+        seeds = Seeds(network, range(4), [0.1] * 4, range(6), [1] * 6)
+        for _ in range(2):  # The first one sends the data, and tries the module.
+            device.sent.clear(), device.fetched.clear(), device.on_host.clear()
+            run.score(seeds := seeds.with_like(seeds.step(np.ones(6), network, 0.1)()))
+    assert sum(device.sent) == 9 + 2 * 6 * (200 + 300 + 300 + 300 + 3 + 3)
+    assert (device.fetched, device.on_host) == ([6], [])
 
 
 def test_runs_policies_and_the_returned_module_keep_to_the_device(device):

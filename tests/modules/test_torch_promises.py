@@ -25,9 +25,9 @@ def test_every_name_in_the_manual_is_guarded():
     assert shown == recorded, "Run `make fixtures`."
 
 
-@pytest.mark.parametrize("file", sorted(FIXTURES.glob("*/torch/checkpoint.npz")), **by_version)
+@pytest.mark.parametrize("file", sorted(FIXTURES.glob("*/torch/checkpoint*.npz")), **by_version)
 def test_a_stored_checkpoint_still_resumes(file, tmp_path):
-    call, seen = checkpointed_call(), []
+    call, seen = checkpointed_call(file.stem), []
     result = evolve(*call, checkpoint=shutil.copy(file, tmp_path), callbacks=[seen.append])
     assert seen[0].history.generations == STOPPED_AT + 1
     found = zoo.cross_entropy(result.network.module(), call[2].X)

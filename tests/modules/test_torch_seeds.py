@@ -144,7 +144,7 @@ def test_a_users_function_holds_one_candidate_at_a_time():
 
 
 @pytest.mark.parametrize("split", [lambda x: x, Layered, Cooperative])
-@pytest.mark.parametrize("kind", ["batches", "control", "workers"])
+@pytest.mark.parametrize("kind", ["batches", "control", "fitness"])
 def test_it_resumes_to_the_same_bits_whole_and_by_layer(split, kind, tmp_path):
     torch.manual_seed(0)
     network = TorchNetwork(nn.Sequential(nn.Linear(4, 8), nn.GELU(), nn.Linear(8, 2)))
@@ -152,7 +152,7 @@ def test_it_resumes_to_the_same_bits_whole_and_by_layer(split, kind, tmp_path):
     problem = {
         "batches": Classification(X, X[:, 0] > 0, batch_size=8),
         "control": Control("CartPole-v1", max_steps=12, normalize=True),
-        "workers": Fitness(lambda x: x(X).std(), n_jobs=1 + (split is Layered)),
+        "fitness": Fitness(lambda x: x(X).std()),
     }[kind]
     call, pause = (split(LowRankES(4, decay=0.1)), network, problem, 120, 0), lambda _: True
     expected = evolve(*call)
@@ -160,6 +160,26 @@ def test_it_resumes_to_the_same_bits_whole_and_by_layer(split, kind, tmp_path):
         result = evolve(*call, callbacks=callbacks, checkpoint=tmp_path / "c")
     assert (result.network, result.loss) == (expected.network, expected.loss)
     assert result.network != network
+
+
+def test_workers_and_threads_change_no_bit():
+    module, X = zoo.made("convolutions")
+    for problem in (
+        lambda jobs: Fitness(lambda x: x(X).std(), n_jobs=jobs),
+        lambda jobs: Classification(X, zoo.LABELS, batch_size=9, n_jobs=jobs),
+    ):
+        network = TorchNetwork(module, chunk_size=20)
+        one, two = (evolve(LowRankES(8), network, problem(jobs), 40, 0) for jobs in (1, 2))
+        assert one.network == two.network != network
+
+
+def test_a_restored_network_shares_the_tensors_that_have_not_moved():
+    module = zoo.convolutional().to(memory_format=torch.channels_last)
+    network = TorchNetwork(module, copy=False)
+    moved = seeds_of(network, [2, 3]).step([1, 0, 0, 0, 0])()
+    for found in (moved, TorchNetwork.unpack(moved.pack(), network)):
+        is_shared = [x is y for x, y in zip(found.masters, network.masters, strict=True)]
+        assert is_shared == [True, True, False, False, True, True]
 
 
 def test_under_layered_only_the_blocks_whose_turn_has_come_move():

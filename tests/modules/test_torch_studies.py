@@ -6,10 +6,11 @@ import pytest
 import torch
 from torch import nn
 
+import hub
 import worlds
 import zoo
 from neuroevo import Classification, Control
-from neuroevo.torch import TorchNetwork
+from neuroevo.torch import TextReward, TorchNetwork
 from neuroevo_experiments import Setting, Study, StudyResults
 
 
@@ -31,6 +32,29 @@ def test_a_study_gives_the_same_runs_in_workers_and_its_modules_back(tmp_path):
     stored = StudyResults.load(tmp_path).networks["images", "by layer", 1]
     assert stored.weights.tolist() == best.weights.tolist()
     assert "by layer" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+def writing(seed):
+    problem = TextReward(
+        hub.tokenizer(), hub.TEXTS, lambda _, text: text.count("a"), max_new_tokens=2
+    )
+    network = TorchNetwork(hub.writer(), only="h.2")
+    return Setting(network, problem, lambda best: problem.score(best, hub.TEXTS[:3]))
+
+
+def test_a_study_compares_strategies_on_a_reward_for_text(tmp_path):
+    strategies = {
+        "whole": "low-rank-es",
+        "by layer": {"kind": "layered", "optimizer": "low-rank-es"},
+    }
+    study = Study(seeds=1, budget=100, task=[{"problem": writing}], strategy=strategies)
+    results = study.run(tmp_path, isolate=False)
+    best = results.networks["writing", "by layer", 0].module()
+    texts = hub.completions(best, hub.tokenizer(), hub.TEXTS, 2)
+    assert results.runs["train_loss"].iloc[-1] == pytest.approx(
+        -"".join(texts).count("a") / hub.ROWS
+    )
+    assert study.run(tmp_path, isolate=False).runs["seconds"].equals(results.runs["seconds"])
 
 
 _SCRIPT = """
