@@ -10,8 +10,6 @@ from torch import Tensor
 from torch.nn import functional
 from torch.overrides import TorchFunctionMode
 
-from neuroevo.torch.varied import Varied
-
 # Windows wider than this are left to PyTorch.
 _WIDEST = 4
 
@@ -20,11 +18,14 @@ class FasterOperations(TorchFunctionMode):  # type: ignore[misc]
     """A context that puts the faster forms in place of PyTorch's.
 
     Like any function mode, it also keeps attention off the fused path, which cannot be batched.
+
+    Args:
+        batched: The kind of candidates that `vmap` batches, "genes" or "seeds", if any.
     """
 
-    def __init__(self, batched: bool = False) -> None:
+    def __init__(self, batched: str = "") -> None:
         super().__init__()
-        self._forms = _BATCHED if batched else _ALWAYS
+        self._forms = _FORMS[batched]
 
     def __torch_function__(
         self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
@@ -37,10 +38,15 @@ class FasterOperations(TorchFunctionMode):  # type: ignore[misc]
 
 def _linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor | None:
     """Compute a linear layer with the rows last in memory, so all candidates share one product."""
-    if isinstance(weight, Varied) or not (input.is_cpu and input.ndim == weight.ndim == 2):
+    if not (input.is_cpu and input.ndim == weight.ndim == 2):
         return None
     sums = weight @ input.T
     return sums.T if bias is None else (sums + bias[..., None]).T
+
+
+def _shared_linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """Compute a linear layer on contiguous inputs. On a slice, each candidate gets a product."""
+    return functional.linear(input.contiguous(), weight, bias)
 
 
 def _pooled(
@@ -87,4 +93,8 @@ _ALWAYS: dict[object, Callable[..., Tensor | None]] = {
     functional.max_pool2d: functools.partial(_pooled, 2),
     functional.max_pool3d: functools.partial(_pooled, 3),
 }
-_BATCHED = {**_ALWAYS, functional.linear: _linear}
+_FORMS = {
+    "": _ALWAYS,
+    "genes": {**_ALWAYS, functional.linear: _linear},
+    "seeds": {**_ALWAYS, functional.linear: _shared_linear},
+}

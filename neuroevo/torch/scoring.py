@@ -161,7 +161,8 @@ class _Calls:
         x = rows.clone()  # A module may write to its inputs.
         if self._rebuilds:
             return self._skeleton.built(written(values)).sums(x)[0].reshape(len(rows), -1)
-        return stages.run(x, values, self._start.stages, batched=batched).reshape(len(rows), -1)
+        kind = ("seeds" if self._layout.rank else "genes") if batched else ""
+        return stages.run(x, values, self._start.stages, batched=kind).reshape(len(rows), -1)
 
     def _chunk_size(self, population: Any) -> int:
         """Return how many candidates fit one call."""

@@ -64,7 +64,7 @@ class Shortcuts:
 
         def batched(lefts: list[Tensor], rights: dict[int, Tensor]) -> Tensor:
             own = trial_values(skeleton, [Factors(x, rights.get(k)) for k, x in enumerate(lefts)])
-            return stages.run(self._sample.clone(), own, batched=True)
+            return stages.run(self._sample.clone(), own, batched="seeds")
 
         with skeleton.borrowed() as stages:
             try:

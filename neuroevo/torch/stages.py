@@ -160,7 +160,7 @@ class Stages:
         values: Sequence[Tensor],
         start: int = 0,
         stop: int | None = None,
-        batched: bool = False,
+        batched: str = "",
     ) -> Any:
         """Run the stages from `start` to `stop`, with `values` in the slots and an empty memory.
 

@@ -104,7 +104,7 @@ def _linear(input: Tensor, weight: Any, bias: Tensor | None = None) -> Tensor | 
         return None
     left, right = weight.factors
     return _plus_product(
-        functional.linear(input.contiguous(), weight.matrix), input, right, left, bias
+        functional.linear(input, weight.matrix), input, right, left, bias
     )
 
 
