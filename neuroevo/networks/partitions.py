@@ -131,15 +131,16 @@ def tensor_blocks(network: Evolvable, partition: Partition) -> list[Indices]:
     """
     if (blocks := _module_blocks(network, partition)) is not None:
         return blocks
-    ends = np.cumsum([math.prod(shape) for shape in network.gene_shapes()])
-    blocks = [np.unique(ends.searchsorted(x, "right")) for x in blocks_of(network, partition)]
-    if np.bincount(np.concatenate(blocks)).max() > 1:
-        raise InputError(
-            "This partition cuts through a matrix of weights, but low-rank variations move each "
-            "matrix as a whole. Use by_layer or by_block on a Network or a module, or else an "
-            "optimizer such as 'openai-es'."
-        )
-    return blocks
+    if not (partition is by_neuron and isinstance(network, TensorNetwork)):
+        ends = np.cumsum([math.prod(shape) for shape in network.gene_shapes()])
+        blocks = [np.unique(ends.searchsorted(x, "right")) for x in blocks_of(network, partition)]
+        if np.bincount(np.concatenate(blocks)).max() == 1:
+            return blocks
+    raise InputError(
+        "This partition cuts through a matrix of weights, but low-rank variations move each "
+        "matrix as a whole. Use by_layer or by_block on a Network or a module, or else an "
+        "optimizer such as 'openai-es'."
+    )
 
 
 def _module_blocks(network: Evolvable, partition: Partition) -> list[Indices] | None:

@@ -23,7 +23,13 @@ class Examples(NamedTuple):
 
 
 class HeldExamples(Protocol):
-    """`Examples` that have been copied to the device on which a network computes."""
+    """`Examples` that have been copied to the device on which a network computes.
+
+    Attributes:
+        remark: What a run's message should say about how seeds were scored, if anything.
+    """
+
+    remark: str
 
     def serves(self, network: Any) -> bool: ...
 
@@ -72,6 +78,10 @@ class TensorNetwork(Value):
     @abstractmethod
     def hold_examples(self, examples: Examples) -> HeldExamples:
         """Copy a problem's data to the device on which the network computes."""
+
+    @abstractmethod
+    def gene_names(self) -> list[str]:
+        """Return the name of each tensor that evolves."""
 
     @abstractmethod
     def tensor_groups(self, joins_repeats: bool) -> list[Indices]:

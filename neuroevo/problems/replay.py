@@ -13,6 +13,7 @@ import numpy as np
 
 from neuroevo.networks.candidates import alone, gene_row
 from neuroevo.networks.evolvable import Evolvable
+from neuroevo.networks.seeds import Seeds
 from neuroevo.problems.base import Problem, scores_of
 from neuroevo.problems.scores import BUILT_IN_MEASURES, as_again
 
@@ -27,6 +28,8 @@ _MARGIN = 10
 # The most further losses that are tried to explain a difference, without chance and with it.
 _EXACT_TRIES, _NOISY_TRIES = 8, 60
 _FAILED_TRIES = 8
+# A network of more genes than this is nudged by seeds, and gets the fewer tries.
+_LARGE = 1_000_000
 # The chance that an unchanged problem with unseeded noise is taken to have changed.
 _FALSE_ALARMS = 1e-4
 
@@ -66,6 +69,10 @@ def draws_samples(problem: Problem) -> bool:
 
 def nudged(network: Evolvable, seed: int) -> Evolvable:
     """Return a copy whose weights differ only in their last digits in float32."""
+    if network.n_genes > _LARGE:  # Seeds need no array of all the genes.
+        sigmas = _NUDGE * network.gene_scales()
+        found: Evolvable = Seeds(network, range(len(sigmas)), sigmas, [seed], [1])[0]
+        return found
     live = np.flatnonzero(network.mask)
     factors = 1 + _NUDGE * np.random.default_rng(seed).standard_normal(len(live))
     return network.with_genes(live, network.weights[live] * factors)
@@ -162,7 +169,8 @@ class Replay:
 
     def _is_chaos(self, network: Evolvable, seed: int, now: float, stored: float) -> bool:
         """Say whether a change in the weights' last digits moves the loss about as far."""
-        tries = range(_NOISY_TRIES if self._problem.noisy else _EXACT_TRIES)
+        needs_many = self._problem.noisy and network.n_genes <= _LARGE
+        tries = range(_NOISY_TRIES if needs_many else _EXACT_TRIES)
         moves = (abs(self.loss(nudged(network, k), seed) - now) for k in tries)
         return any(_MARGIN * move >= abs(stored - now) for move in moves)
 

@@ -19,6 +19,7 @@ from neuroevo.checks import InputError
 from neuroevo.members.members import Scored
 from neuroevo.networks.evolvable import Evolvable, check_genome, check_is_wrapped
 from neuroevo.networks.network import Network, bits_of
+from neuroevo.networks.tensors import TensorNetwork
 from neuroevo.problems.base import Problem
 from neuroevo.problems.control.episodic import Episodic
 from neuroevo.problems.learning import learns
@@ -198,6 +199,8 @@ def _checked_start(
                 f"{strategy!r} keeps the topology, so they must be alike. To go on with one of "
                 "them, give that as the network."
             )
+        if isinstance(earlier, TensorNetwork) and isinstance(network, TensorNetwork):
+            _check_same_part(earlier, network, k)
         if normalizes and not earlier.observation_scaling():
             raise InputError(
                 f"Network {k} of start was made without normalize=True, and standardised "
@@ -210,6 +213,15 @@ def _checked_start(
     if not usable:
         raise InputError("start holds no network with finite weights. Give some, or leave it out.")
     return usable
+
+
+def _check_same_part(earlier: TensorNetwork, network: TensorNetwork, k: int) -> None:
+    for one, other in zip(earlier.gene_names(), network.gene_names(), strict=False):
+        if one != other:
+            raise InputError(
+                f"Network {k} of start evolves {one}, but the run's network evolves {other}. To "
+                "tune another part of it, give TorchNetwork(earlier.module(), only=...) instead."
+            )
 
 
 def _limits(

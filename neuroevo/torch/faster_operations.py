@@ -93,8 +93,10 @@ _ALWAYS: dict[object, Callable[..., Tensor | None]] = {
     functional.max_pool2d: functools.partial(_pooled, 2),
     functional.max_pool3d: functools.partial(_pooled, 3),
 }
+# Gradient checkpointing asks for gradients that nothing here computes, and that `vmap` refuses.
+_BATCHED = {**_ALWAYS, Tensor.requires_grad_: lambda x, *_, **__: x}
 _FORMS = {
     "": _ALWAYS,
-    "genes": {**_ALWAYS, functional.linear: _linear},
-    "seeds": {**_ALWAYS, functional.linear: _shared_linear},
+    "genes": {**_BATCHED, functional.linear: _linear},
+    "seeds": {**_BATCHED, functional.linear: _shared_linear},
 }

@@ -2,10 +2,11 @@
 
 import inspect
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -17,7 +18,8 @@ from neuroevo.torch.repeats import blocks_in, with_forward
 TOKEN_UNIT = 2.0**16
 #: Stands in the place of each token after the end of a completion.
 ENDED = -1
-_KEPT_SETTINGS = {"bos_token_id", "decoder_start_token_id", "transformers_version", "use_cache"}
+# These stay of a model's settings for generation. A forced first token chooses a language.
+_KEPT = {"bos_token_id", "decoder_start_token_id", "forced_bos_token_id", "transformers_version"}
 
 
 @dataclass(frozen=True)
@@ -34,13 +36,23 @@ class Greedy:
     ends: tuple[int, ...]
     allowed: tuple[int, ...] | None
 
-    def __call__(self, model: nn.Module) -> nn.Module:
+    def __call__(self, model: nn.Module, /) -> nn.Module:
         if not (hasattr(model, "generate") and model.can_generate()):
             raise InputError(
                 f"A {type(model).__name__} cannot generate text. Load the model with "
                 "AutoModelForCausalLM or AutoModelForSeq2SeqLM."
             )
         return Completer(model, self)
+
+    def comparable(self, one: Tensor, other: Tensor) -> tuple[Tensor, Tensor]:
+        """Return two calls' logits up to the first token in which a row differs.
+
+        Rounding may decide between two tokens, and all that follows is then different.
+        """
+        differs = one[:, : self.length] != other[:, : self.length]
+        is_past = differs.cumsum(1) > differs
+        first, second = (x[:, self.length :].masked_fill(is_past, 0) for x in (one, other))
+        return first, second
 
 
 class Completer(nn.Module):  # type: ignore[misc]
@@ -56,98 +68,87 @@ class Completer(nn.Module):  # type: ignore[misc]
         inner = model.get_base_model() if hasattr(model, "get_base_model") else model  # For peft.
         self._takes_positions = "position_ids" in inspect.signature(inner.forward).parameters
         self._has_encoder = bool(model.config.is_encoder_decoder)
-        ends = model.generation_config.eos_token_id
-        self._ends = sorted(
-            {*settings.ends, *torch.tensor([] if ends is None else ends).ravel().tolist()}
-        )
+        own_ends = model.generation_config.eos_token_id  # It may be one, a list or None.
+        self._ends = sorted({*settings.ends, *np.ravel(own_ends).tolist()} - {None})
         self._decoder = [] if self._has_encoder else blocks_in(model)
         # A second token would need the keys and values of the blocks that were skipped.
         self.blocks = self._decoder if settings.length == 1 else []
 
     def ordinary(self, input_ids: Tensor, attention_mask: Tensor) -> Tensor:
-        """Complete by the model's own `generate`, with none of its settings that change a logit."""
-        allowed, inputs = self._settings.allowed, self._aligned(input_ids, attention_mask)
-        own = self.model.generation_config.to_diff_dict().keys() - _KEPT_SETTINGS
-        found = self.model.generate(
-            **inputs,
-            **dict.fromkeys(own)
-            | {
-                "do_sample": False,
-                "num_beams": 1,
-                "max_new_tokens": self._settings.length,
-                "eos_token_id": self._ends or None,
-                "pad_token_id": next(iter(self._ends), 0),
-                "prefix_allowed_tokens_fn": allowed and (lambda *_: list(allowed)),
-                "return_dict_in_generate": True,
-                "output_scores": True,
-            },
-        )
-        tokens = found.sequences[:, -len(found.scores) :]
-        return self._joined(tokens, torch.stack([x.amax(1) for x in found.scores], 1))
+        """Complete by the model's own `generate`, without padding, which some models would read."""
+        lengths = attention_mask.sum(1)
+        found = torch.empty(len(lengths), 2 * self._settings.length, device=lengths.device)
+        for length in lengths.unique().tolist():
+            found[lengths == length] = self._generated(input_ids[lengths == length, -length:])
+        return found
+
+    def _generated(self, prompts: Tensor) -> Tensor:
+        allowed, logits = self._settings.allowed, []
+
+        def note(_: Tensor, scores: Tensor) -> Tensor:
+            logits.append(scores.amax(1))
+            return scores
+
+        options: dict[str, Any] = {
+            **dict.fromkeys(self.model.generation_config.to_diff_dict().keys() - _KEPT),
+            "do_sample": False, "num_beams": 1, "num_return_sequences": 1, "use_cache": True,
+            "max_new_tokens": self._settings.length,
+            "eos_token_id": self._ends or None,
+            "pad_token_id": next(iter(self._ends), 0),
+            "prefix_allowed_tokens_fn": allowed and (lambda *_: list(allowed)),
+            "logits_processor": [note],
+        }
+        mask = torch.ones_like(prompts)
+        tokens = self.model.generate(input_ids=prompts, attention_mask=mask, **options)
+        return self._joined(tokens[:, -len(logits) :], torch.stack(logits, 1))
 
     def forward(self, input_ids: Tensor, attention_mask: Tensor) -> Tensor:
-        model, (length, _, allowed) = self.model, vars(self._settings).values()
-        choices = allowed and input_ids.new_tensor(allowed)
-        inputs, steps, ends = (
-            self._aligned(input_ids, attention_mask),
-            [],
-            input_ids.new_tensor(self._ends),
-        )
+        length, allowed = self._settings.length, self._settings.allowed
+        choices, ends = allowed and input_ids.new_tensor(allowed), input_ids.new_tensor(self._ends)
+        new, mask, cache, steps = input_ids, attention_mask, None, []
         if self._has_encoder:
-            start = model.generation_config.decoder_start_token_id
-            inputs["encoder_outputs"] = model.get_encoder()(**inputs)
-            inputs["decoder_input_ids"] = torch.full_like(inputs.pop("input_ids")[:, :1], start)
+            order = (1 - mask).argsort(dim=1, stable=True)  # It expects its padding on the right.
+            new, mask = new.gather(1, order), mask.gather(1, order)
+            encoded = self.model.get_encoder()(input_ids=new, attention_mask=mask)
+            new = torch.full_like(new[:, :1], self.model.generation_config.decoder_start_token_id)
         with self._last_position_only(choices):
             while True:
-                if self._takes_positions and not self._has_encoder:
-                    positions = (inputs["attention_mask"].cumsum(1) - 1).clamp(min=0)
-                    inputs["position_ids"] = positions[:, -inputs["input_ids"].shape[1] :]
-                given = model(**inputs, use_cache=length > 1)
-                logit, token = given.logits[:, -1].float().max(1, keepdim=True)
-                steps.append((token if choices is None else choices[token], logit))
+                inputs = {"attention_mask": mask, "cache": cache, "use_cache": length > 1}
+                if self._has_encoder:
+                    inputs |= {"encoder_outputs": encoded, "decoder_input_ids": new}
+                else:
+                    positions = (mask.cumsum(1) - 1).clamp(min=0)[:, -new.shape[1] :]
+                    inputs |= {"position_ids": positions} if self._takes_positions else {}
+                    inputs["input_ids"], mask = new, functional.pad(mask, (0, 1), value=1)
+                given = self.model(**inputs)
+                logit, best = given.logits[:, -1].float().max(1, keepdim=True)
+                steps.append((new := best if choices is None else choices[best], logit))
                 tokens, logits = (torch.cat(x, 1) for x in zip(*steps, strict=True))
-                if len(steps) == length or _Everywhere.apply(
-                    (tokens[..., None] == ends).any((1, 2))
-                ):
+                has_ended = (tokens[..., None] == ends).any((1, 2))
+                if len(steps) == length or _Everywhere.apply(has_ended):
                     return self._joined(tokens, logits)
-                inputs["cache"] = given.cache
-                inputs["decoder_input_ids" if self._has_encoder else "input_ids"] = steps[-1][0]
-                if not self._has_encoder:
-                    inputs["attention_mask"] = functional.pad(
-                        inputs["attention_mask"], (0, 1), value=1
-                    )
-
-    def _aligned(self, input_ids: Tensor, attention_mask: Tensor) -> dict[str, Any]:
-        """Return the model's inputs. An encoder expects its padding on the right."""
-        inputs = {"input_ids": input_ids, "attention_mask": attention_mask}
-        if not self._has_encoder:
-            return inputs
-        order = (1 - attention_mask).argsort(dim=1, stable=True)
-        return {name: x.gather(1, order) for name, x in inputs.items()}
+                cache = given.cache
 
     @contextmanager
     def _last_position_only(self, choices: Tensor | None) -> Iterator[None]:
         """Spare the last block's MLP and the head the positions and tokens that nothing reads."""
-        head, mlp = (
-            self.model.get_output_embeddings(),
-            getattr((self._decoder or [None])[-1], "mlp", None),
-        )
-        whole = head.forward
+        head = self.model.get_output_embeddings()
+        mlp: Any = getattr(self._decoder[-1], "mlp", None) if self._decoder else None
+        whole_head, whole_mlp = head.forward, mlp and mlp.forward
 
-        def shortened(hidden: Tensor) -> Tensor:
+        def short_head(hidden: Tensor) -> Tensor:
             last = hidden[:, -1].contiguous()[:, None]  # A slice would get a product for each row.
             if choices is None:
-                return whole(last)
+                return whole_head(last)
             if type(head) is not nn.Linear or head.bias is not None:
-                return whole(last)[..., choices]
+                return whole_head(last)[..., choices]
             return functional.linear(last, functional.embedding(choices, head.weight))
 
-        with ExitStack() as stack:
-            stack.enter_context(with_forward(head, shortened))
-            if isinstance(mlp, nn.Module):  # Its one position is then added to all of them.
-                stack.enter_context(
-                    mlp.register_forward_pre_hook(lambda _, x: (x[0][:, -1:], *x[1:]))
-                )
+        def short_mlp(hidden: Tensor, *others: Any, **named: Any) -> Any:
+            last = whole_mlp(hidden[:, -1:], *others, **named)
+            return last.expand_as(hidden).clone() if isinstance(last, Tensor) else last
+
+        with with_forward(head, short_head), with_forward(mlp, short_mlp) if mlp else nullcontext():
             yield
 
     def _joined(self, tokens: Tensor, logits: Tensor) -> Tensor:

@@ -58,7 +58,8 @@ def chosen(module: nn.Module, only: str | Iterable[str] | None) -> list[Tensor]:
         raise InputError(f"only must be a name or a list of names, not {only!r}.")
     found: dict[int, Tensor] = {}
     for pattern in patterns:
-        own = [x for name, x in live if fnmatchcase(f".{name}.", f"*.{pattern}.*")]
+        own = [x for name, x in live if fnmatchcase(f"{name}.", f"{pattern}.*")]
+        own = own or [x for name, x in live if fnmatchcase(f"{name}.", f"*.{pattern}.*")]
         if not own:
             raise InputError(
                 f"only={pattern!r} matches no parameter that requires gradients. Those have names "

@@ -17,6 +17,8 @@ from neuroevo.torch.output_functions import tensors_among
 from neuroevo.torch.varied import Varied
 
 _CASTS = (Tensor.to, Tensor.type_as)
+# The tensors that a call holds at one time may add up to this many times the limit on one.
+_HELD = 8
 
 
 def max_tensor_bytes(device: torch.device) -> int:
@@ -25,12 +27,15 @@ def max_tensor_bytes(device: torch.device) -> int:
 
 
 class LargestTensor(TorchFunctionMode):  # type: ignore[misc]
-    """A context in which `nbytes` follows the largest tensor that is computed from `sources`."""
+    """A context in which `nbytes` follows the largest tensor that is computed from `sources`.
+
+    Many small tensors that are held together, as in a cache of keys and values, count too.
+    """
 
     def __init__(self, sources: Sequence[Tensor]) -> None:
         super().__init__()
         self._followed = WeakValueDictionary({id(x): x for x in sources})
-        self._sources, self._made = sources, 0
+        self._sources, self._made, self._sizes = sources, 0, dict[int, int]()
 
     @property
     def nbytes(self) -> int:
@@ -52,6 +57,10 @@ class LargestTensor(TorchFunctionMode):  # type: ignore[misc]
                 self._followed[id(x)] = x
                 size = x.nbytes if x.layout == torch.strided else 0
                 self._made = max(self._made, size * _hidden_factor(func, given))
+                self._sizes[id(x)] = size
+            self._made = max(
+                self._made, sum(self._sizes.get(k, 0) for k in self._followed) // _HELD
+            )
         return result
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
+from collections import UserDict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, Self
@@ -53,8 +54,8 @@ class TorchNetwork(TensorNetwork, Configurable):
         module: For data and control, it takes one tensor and gives one, each with the rows first.
             It may instead take the keys of a tokenizer's output, and give a `ModelOutput`.
         device: Where the module computes, such as "cuda". By default, where its parameters are.
-        only: The part that evolves, by one or more names such as "h.5", "mlp.c_fc" or "h.[45]". A
-            name may be any run of the dotted words in a parameter's name, and may have wildcards.
+        only: The part that evolves, by one or more names such as "h.5" or "h.[45].mlp". Each
+            is the start of parameters' names, or else a run of their dotted words.
         copy: False saves the memory of a copy, by sharing the module's parameters. That puts the
             module in evaluation mode, and you must not change it while you use the network.
         output: The function that problems apply to the module's outputs, by a name that `Network`
@@ -187,13 +188,16 @@ class TorchNetwork(TensorNetwork, Configurable):
         Its frozen part takes no memory of its own until it is written to. If the network has a
         `scaling`, the result is a `Sequential` of a layer that applies it, and then the module.
         """
-        return self._standardized(self.skeleton.built(self.tensors).module)
+        module = self.skeleton.built(self.tensors, may_share=False).module
+        for parameter, flag in zip(module.parameters(), self.skeleton.flags, strict=False):
+            parameter.requires_grad_(flag)
+        return self._standardized(module)
 
     def __call__(self, *args: Any, **keywords: Any) -> Any:
         """Call the module with these arguments, without gradients.
 
-        One array or list of numbers, (rows, ...), is converted to the type that the module takes,
-        and gives a float64 array, (rows, outputs).
+        One array or list of numbers, (rows, ...), or a tokenizer's output, is converted to the type
+        that the module takes, and gives a float64 array, (rows, outputs).
         """
         if len(args) != 1 or keywords or not _is_array(args[0]):
             with torch.no_grad():
@@ -253,6 +257,10 @@ class TorchNetwork(TensorNetwork, Configurable):
     def genes_by_unit(self) -> list[Indices]:
         """Return the genes of each row or output channel, with its bias."""
         return by_unit(self.skeleton.slots)
+
+    def gene_names(self) -> list[str]:
+        """Return the name of each evolving parameter."""
+        return [name for name, x in self.skeleton.module.named_parameters() if x.requires_grad]
 
     def gene_shapes(self) -> list[Shape]:
         """Return the shape of each evolving parameter."""
@@ -390,7 +398,7 @@ class TorchNetwork(TensorNetwork, Configurable):
 def _is_array(given: object) -> bool:
     if isinstance(given, list):
         return not any(isinstance(item, Tensor) for item in given)
-    return isinstance(given, np.ndarray) or hasattr(given, "to_numpy")
+    return isinstance(given, np.ndarray | UserDict) or hasattr(given, "to_numpy")
 
 
 def _as_array(outputs: Tensor) -> Floats:

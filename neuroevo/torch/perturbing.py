@@ -21,9 +21,13 @@ _TRIAL_SHARE, _TRIAL_SPREAD = 0.05, 0.02
 def scales_of(skeleton: Skeleton, values: Sequence[Tensor]) -> Floats:
     """Return the scale of a change to each slot, which has these values."""
     module = skeleton.module
-    # A language model's head has its embedding's shape, and bears as little noise.
-    tables = {tuple(x.weight.shape) for x in module.modules() if isinstance(x, nn.Embedding)}
-    fan_ins = [0 if shape in tables else fan_in_of(shape) for shape in skeleton.shapes]
+    tables = [x.weight for x in module.modules() if isinstance(x, nn.Embedding)]
+    # A language model's head has the shape of its largest table, and bears as little noise.
+    head = max((x.shape for x in tables if x.shape[0] > x.shape[1]), default=None)
+    fan_ins = [
+        0 if shape == head or isinstance(slot.owner, nn.Embedding) else fan_in_of(shape)
+        for slot, shape in zip(skeleton.slots, skeleton.shapes, strict=True)
+    ]
     width = max(1, *(fan_in_of(x.shape) for x in module.parameters()))
     return scales_for(_sizes_of(values), fan_ins, width)
 

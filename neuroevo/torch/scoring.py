@@ -29,9 +29,16 @@ from neuroevo.torch.stages import Place, Stages
 from neuroevo.torch.trial_calls import as_inputs
 from neuroevo.torch.varied import written
 
+_SLOW = (
+    "The candidates were scored one at a time, which is slow. The module cannot be batched by "
+    "torch.func.vmap, or gave other outputs in a batch than in an ordinary call."
+)
+
 
 class DeviceExamples:
     """A problem's data on the module's device. It is made once, and serves all minibatches."""
+
+    remark = ""
 
     def __init__(self, skeleton: Skeleton, output: str | None, examples: Examples) -> None:
         self._skeleton, self._network_output = skeleton, output
@@ -74,7 +81,10 @@ class DeviceExamples:
 
     def seed_losses(self, seeds: Seeds, rows: Indices | None, loss: Loss, threads: int) -> Floats:
         """Return the losses of candidates that are seeds, on `rows` or on all."""
-        return self._calls(seeds.like, SeedLayout(seeds), rows, loss).losses(seeds, threads)
+        calls = self._calls(seeds.like, SeedLayout(seeds), rows, loss)
+        losses = calls.losses(seeds, threads)
+        self.remark = self.remark or _SLOW * calls.is_unbatched
+        return losses
 
     def _calls(self, network: Any, layout: Layout, rows: Indices | None, loss: Loss) -> "_Calls":
         inputs, answers = self._inputs, self._answers
@@ -108,6 +118,8 @@ class DeviceExamples:
 
 class _Calls:
     """Calls the module from the place `start` on, for chunks of candidates for one block."""
+
+    is_unbatched = False
 
     def __init__(
         self,
@@ -166,13 +178,14 @@ class _Calls:
 
     def _chunk_size(self, population: Any) -> int:
         """Return how many candidates fit one call."""
-        if len(population) == 1 or self._rebuilds:
+        if len(population) == 1:
             return 1
         skeleton, layout, slab = self._skeleton, self._layout, self._slabs[0]
         form = tuple((x.shape, x.dtype) for x in leaves_of(slab))
-        key = "batched", tuple(layout.slots), layout.rank, self._start, form
+        key = "batched", tuple(layout.slots), layout.rank, self._start, form, self._rebuilds
         each = skeleton.remembered(key, lambda: self._bytes_if_batched(population[:2]))
         if each is None:
+            self.is_unbatched = True
             return 1
         if skeleton.chunk_size:
             return max(1, skeleton.chunk_size // len(slab))
@@ -189,6 +202,8 @@ class _Calls:
             drawn = sum(x.nbytes for x in own) if self._layout.rank else 0  # Noise is one array.
             return torch.tensor(max(largest.nbytes, drawn))
 
+        if self._rebuilds:
+            return None
         # Recurrent layers and `if x > 0` raise here. Any true fault is raised again in the loop.
         with suppress(Exception), self._skeleton.borrowed() as stages:
             return int(vmap(forward)(self._layout.parameters(pair))[0])

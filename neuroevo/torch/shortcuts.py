@@ -46,17 +46,24 @@ class Shortcuts:
         # Calls on other numbers of rows add in another order, which half precision shows.
         self._tolerance = 1e-5 if skeleton.dtype.itemsize > 2 else rounding_in(skeleton.dtype)
         stages = skeleton.built(values := written(trial_values(skeleton)))
-        with LargestTensor(leaves_of(more := sample.clone())) as largest:
+        # These rows are all alike, so that a `Reading` keeps them in one call.
+        with LargestTensor(leaves_of(more := sample[[0] * _MORE])) as largest:
             stages.sums(more)
         self._expected, few = (stages.sums(x.clone())[0] for x in (sample, sample[-_FEW:]))
         self.rebuilds = skeleton.has_spectral_norm or not self._can_swap(values)
-        seems_apart = is_close(few, self._expected[-_FEW:], self._tolerance)
+        seems_apart = self._agree(few, self._expected[-_FEW:], self._tolerance)
         # The sample's rows may be too alike to show where they are mixed.
         self._is_blind = seems_apart and signature_for(skeleton, rows).mixes_rows
         fitting = max(1, max_tensor_bytes(skeleton.device) // (largest.nbytes // _MORE + 1))
         is_apart = seems_apart and not self._is_blind
         self.max_rows = (skeleton.chunk_size or fitting) if is_apart else None
         skeleton.remembered(_key_of(rows), lambda: self.max_rows)
+
+    def _agree(self, one: Tensor, other: Tensor, tolerance: float) -> bool:
+        if (reading := self._skeleton.reading) is None:
+            return is_close(one, other, tolerance)
+        first, second = reading.comparable(one, other)
+        return is_close(first, second, max(tolerance, 1e-4))  # Padding changes the order of sums.
 
     def _can_swap(self, values: list[Tensor]) -> bool:
         """Say whether a copy that has run with other weights matches a new module with `values`."""
@@ -74,13 +81,15 @@ class Shortcuts:
                 if skeleton.reading:  # Its shortcuts do not suit this model.
                     return False
                 raise
-            if not is_close(self._expected, found, self._tolerance if skeleton.reading else 1e-5):
+            if not self._agree(
+                self._expected, found, self._tolerance if skeleton.reading else 1e-5
+            ):
                 return False
             rights = {k: x.right for k, x in enumerate(factors) if x.right is not None}
             # A module that cannot be batched raises, and is scored in a loop.
             with suppress(Exception), batching_quietly():
                 found = vmap(batched)([x.left for x in factors], rights)[1]
-                return is_close(self._expected, found, rounding_in(skeleton.dtype))
+                return self._agree(self._expected, found, rounding_in(skeleton.dtype))
         return True
 
     def frozen_until(self, changing: set[int], rows: int) -> Place:

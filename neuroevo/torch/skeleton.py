@@ -47,7 +47,8 @@ def check_module(module: object) -> None:
     if not slots_of(module):
         raise InputError(
             "The module has no parameter that requires gradients, and so no genes. Call "
-            "requires_grad_(True) on the part that is to evolve."
+            "requires_grad_(True) on the part that is to evolve, or load a peft adapter with "
+            "is_trainable=True."
         )
 
 
@@ -60,6 +61,7 @@ class Skeleton:
         reading: What makes a module into the one that a problem calls, if that is not itself.
         chunk_size: The option of `TorchNetwork`.
         slots: The parameters that evolve.
+        flags: Whether each parameter requires gradients in the user's module.
         shapes: The shape by which each slot varies.
         fixed: The places of each slot's values that stay fixed all the same.
         first_values: The module's own value for each slot.
@@ -88,7 +90,7 @@ class Skeleton:
             raise InputError(
                 f"The module cannot be copied ({error}). Make copy.deepcopy work on it."
             ) from error
-        kept = set(map(id, evolving))
+        kept, self.flags = set(map(id, evolving)), [x.requires_grad for x in module.parameters()]
         for original, own in zip(module.parameters(), self.module.parameters(), strict=True):
             if own.requires_grad_(id(original) in kept).requires_grad:
                 own.data = own.data.contiguous()  # The genes lie in this order.

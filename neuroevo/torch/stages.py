@@ -6,9 +6,9 @@ stage's repeated blocks.
 """
 
 import functools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import nullcontext
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import torch
 from torch import Tensor, nn
@@ -22,9 +22,18 @@ from neuroevo.torch.genes import slots_of
 from neuroevo.torch.output_functions import OutputTracker
 from neuroevo.torch.repeats import Skipped, blocks_in, up_to
 
-#: Wraps a module in another that computes what a problem needs of it, such as generated tokens. The
-#: wrapper's method `ordinary` computes the same without shortcuts, and its `blocks` may be skipped.
-Reading = Callable[[nn.Module], nn.Module]
+
+class Reading(Hashable, Protocol):
+    """What a problem needs of a module in place of its outputs, such as generated tokens."""
+
+    def __call__(self, module: nn.Module, /) -> nn.Module:
+        """Return a wrapper that computes it, and whose `ordinary` does so without shortcuts.
+
+        The wrapper's `blocks` are those that a call may skip.
+        """
+
+    def comparable(self, one: Tensor, other: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the parts of two results that differ only by rounding, if both are right."""
 
 
 class Place(NamedTuple):

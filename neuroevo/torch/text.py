@@ -35,8 +35,8 @@ class TextReward(Supervised):
         reward: A function of a prompt and its completion that returns a number, or True or False.
             It must give the same for the same two texts.
         max_new_tokens: The most tokens of a completion.
-        allowed_tokens: The ids of the tokens that a completion may have, or None for all. With
-            short completions, a short list saves most of the work.
+        allowed_tokens: The ids of the tokens that a completion may have, or None for all. It
+            ends early only if they include the end of text. A short list saves much work.
         batch_size: Each generation is scored on this many prompts, drawn afresh. None takes all.
         n_jobs: Threads that share a population. They call `reward` side by side.
     """
@@ -116,7 +116,10 @@ class _Judge:
 
     def encoded(self, prompts: tuple[str, ...]) -> NDArray[Any]:
         """Return the prompts' tokens, padded on the left, and their attention masks."""
-        tokens = self._tokenizer(list(prompts))["input_ids"]
+        start = self._tokenizer.bos_token or ()  # A chat template may have put that in already.
+        tokens = [
+            self._tokenizer.encode(x, add_special_tokens=not x.startswith(start)) for x in prompts
+        ]
         if not all(tokens):
             raise InputError(f"Prompt {tokens.index([])} has no tokens. Give it some text.")
         ids, mask = np.zeros((2, len(tokens), max(map(len, tokens))), np.int64)
@@ -141,12 +144,15 @@ class _Judge:
 def _checked_prompts(prompts: Any) -> tuple[str, ...]:
     listed = tuple(prompts) if np.iterable(prompts) and not isinstance(prompts, str) else ()
     if odd := [x for x in listed if not isinstance(x, str)][:1] or ([] if listed else [prompts]):
-        raise InputError(f"prompts must be a list of one or more texts, but got {odd[0]!r:.80}.")
+        raise InputError(
+            f"prompts must be a list of one or more texts, but got {odd[0]!r:.80}. Turn a chat's "
+            "messages into a text with tokenizer.apply_chat_template(messages, tokenize=False)."
+        )
     return tuple(map(str, listed))
 
 
 def _checked_ids(tokens: Any) -> tuple[int, ...]:
-    ids = np.unique(list(tokens)) if np.iterable(tokens) else np.empty(0)
+    ids = np.unique(np.hstack([np.empty(0, int), *tokens] if np.iterable(tokens) else [[]]))
     if not len(ids) or ids.dtype.kind not in "iu" or ids[0] < 0:
         raise InputError(
             f"allowed_tokens must list the ids of tokens, as tokenizer.encode gives them, not "
@@ -163,7 +169,9 @@ def _check_fits(model: Any, rows: NDArray[Any], greedy: Greedy) -> None:
             f"The model has {config.vocab_size:,} tokens, but the prompts or allowed_tokens have "
             f"the id {largest:,}. Use the model's own tokenizer."
         )
-    length = ids.shape[1] + (0 if model.config.is_encoder_decoder else greedy.length - 1)
+    length = ids.shape[1] + greedy.length - 1
+    if model.config.is_encoder_decoder:
+        length = max(ids.shape[1], greedy.length)
     if length > (most := getattr(config, "max_position_embeddings", None) or length):
         raise InputError(
             f"The longest prompt and its completion take {length:,} positions, but the model has "

@@ -56,7 +56,7 @@ class Signature:
         self.output_shape, self.ending = tuple(outputs.shape[1:]), _ending_of(tracker, outputs)
         repeats = is_close(outputs.clone(), stages.call(inputs.clone())[0])
         self.is_steady = repeats and torch.equal(chance, torch.get_rng_state())
-        self.mixes_rows = self.is_steady and _mixes_rows(stages, inputs)
+        self.mixes_rows = self.is_steady and not skeleton.reading and _mixes_rows(stages, inputs)
         if skeleton.recurrent and self.mixes_rows:
             raise InputError(
                 "A recurrent module gets one step of several sequences, (rows, inputs), but this "

@@ -103,9 +103,7 @@ def _linear(input: Tensor, weight: Any, bias: Tensor | None = None) -> Tensor | 
     if not _is_factored(weight, input, bias):
         return None
     left, right = weight.factors
-    return _plus_product(
-        functional.linear(input, weight.matrix), input, right, left, bias
-    )
+    return _plus_product(functional.linear(input, weight.matrix), input, right, left, bias)
 
 
 def _addmm(input: Tensor, mat1: Tensor, mat2: Any, **scales: Any) -> Tensor | None:

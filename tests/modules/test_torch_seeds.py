@@ -162,6 +162,16 @@ def test_it_resumes_to_the_same_bits_whole_and_by_layer(split, kind, tmp_path):
     assert result.network != network
 
 
+def test_a_changed_loss_is_refused_without_an_array_of_a_large_modules_genes(tmp_path, monkeypatch):
+    network, shift = TorchNetwork(nn.Linear(1001, 1000)), [0]
+    problem = Fitness(lambda x: x(torch.ones(1001)).sum() + shift[0])
+    evolve(LowRankES(2), network, problem, 3, 0, checkpoint=tmp_path / "c")
+    monkeypatch.setattr(TorchNetwork, "mask", property(lambda _: pytest.fail("mask")))
+    shift[0] = 1
+    with pytest.raises(InputError, match="gave other losses"):
+        evolve(LowRankES(2), network, problem, 6, 0, checkpoint=tmp_path / "c")
+
+
 def test_workers_and_threads_change_no_bit():
     module, X = zoo.made("convolutions")
     for problem in (

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 import transformers as hf
+from tokenizers.processors import TemplateProcessing
 
 import hub
 import zoo
@@ -59,9 +60,9 @@ def test_the_candidates_share_each_step_and_no_step_follows_the_last_end(kind):
 
 @pytest.mark.parametrize("only", [None, "h.2"])
 def test_a_completion_has_only_allowed_tokens_and_stops_at_an_end(only):
-    network, allowed = TorchNetwork(hub.writer(), only=only), [1, 4, 5, 9]
+    network, allowed = TorchNetwork(hub.writer(), only=only), [[1], [4, 5, 9]]
     seeds, found = texts_of(WORDS, hub.TEXTS, network, max_new_tokens=4, allowed_tokens=allowed)
-    banned = {"suppress_tokens": sorted({*range(len(hub.WORDS))} - {*allowed})}
+    banned = {"suppress_tokens": sorted({*range(len(hub.WORDS))} - {1, 4, 5, 9})}
     assert found == [hub.completions(x.module(), WORDS, hub.TEXTS, 4, **banned) for x in seeds]
     assert len({len(text) for text in np.ravel(found)}) > 2
 
@@ -69,7 +70,9 @@ def test_a_completion_has_only_allowed_tokens_and_stops_at_an_end(only):
 def test_a_models_own_settings_for_sampling_change_no_completion():
     model, problem = hub.writer(), TextReward(WORDS, hub.TEXTS, lambda *_: 0, max_new_tokens=6)
     expected = hub.completions(model, WORDS, hub.TEXTS, 6)
-    model.generation_config.update(do_sample=True, top_k=5, repetition_penalty=5.0, num_beams=3)
+    model.generation_config.update(
+        do_sample=True, top_k=5, repetition_penalty=5.0, num_beams=3, num_return_sequences=2
+    )
     assert problem.predict(TorchNetwork(model), hub.TEXTS) == expected
 
 
@@ -78,6 +81,49 @@ def test_a_model_that_the_shortcuts_do_not_suit_is_scored_by_its_own_generate():
     model.transformer.h[-1].mlp.register_forward_hook(lambda _, __, x: x.roll(1, 1))
     seeds, found = texts_of(WORDS, hub.TEXTS[3::4] * 3, TorchNetwork(model), max_new_tokens=1)
     assert found == [hub.completions(x.module(), WORDS, hub.TEXTS[3::4] * 3, 1) for x in seeds]
+
+
+def test_a_model_that_reads_its_padding_completes_each_prompt_as_it_would_alone():
+    model = hub.writer()
+    model.transformer.wte.register_forward_hook(lambda _, __, x: x + x.sum(1, keepdim=True))
+    seeds, found = texts_of(WORDS, hub.TEXTS, TorchNetwork(model, only="h.2"), max_new_tokens=1)
+    assert found == [hub.completions(x.module(), WORDS, hub.TEXTS, 1) for x in seeds]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_token_that_rounding_decides_in_bf16_does_not_stop_the_batching(seed):
+    network = TorchNetwork(hub.writer("llama bf16")).initialized(seed)
+    problem = TextReward(WORDS, hub.TEXTS, lambda _, x: len(x), max_new_tokens=12)
+    assert (
+        "one at a time"
+        not in evolve(LowRankES(2), TorchNetwork(network.module()), problem, 4, 0).message
+    )
+
+
+def test_the_keys_and_values_of_a_chunk_count_towards_its_size():
+    config = hf.GPT2Config(
+        vocab_size=24, n_embd=64, n_layer=40, n_head=1, bos_token_id=1, eos_token_id=1
+    )
+    model, calls, prompts = hf.GPT2LMHeadModel(config), [], ["a " * 100] * 8
+    model.lm_head.register_forward_hook(lambda *_: calls.append(1))
+    network = TorchNetwork(model, only="h.0.ln_1")
+    problem = TextReward(
+        WORDS, prompts, is_a, max_new_tokens=2, allowed_tokens=[2], batch_size=None
+    )
+    run = Run(problem, None, np.random.default_rng(0))
+    seeds = Seeds(problem.prepare(network), [0], [0.1], range(6), [1] * 6)
+    run.score(seeds[:2])
+    calls.clear()
+    run.score(seeds)
+    # A candidate's largest tensor has 0.8 MB, but its cache 16 MB, so they need two chunks.
+    assert len(calls) == 2 * 2
+
+
+def test_a_prompt_that_has_its_start_token_gets_no_second():
+    words = hub.tokenizer()
+    words.bos_token = "<end>"
+    words.backend_tokenizer.post_processor = TemplateProcessing("<end> $A", None, [("<end>", 1)])
+    assert TextReward(words, ["<end> a", "a"], is_a).X["input_ids"].tolist() == [[1, 2], [1, 2]]
 
 
 def is_a(prompt, completion):

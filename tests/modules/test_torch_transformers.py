@@ -119,7 +119,10 @@ def test_a_tokenizers_output_in_any_form_is_x_and_its_mask_counts():
         assert problem.evaluate(network) == pytest.approx(expected, rel=1e-5)
     answers = model(**hub.tokens(hub.TEXTS[:2])).logits.argmax(1).tolist()
     assert problem.predict(network, hub.tokens(hub.TEXTS[:2])).tolist() == answers
-    assert network(**hub.tokens()).logits.equal(model(**hub.tokens()).logits)
+    assert network(**hub.tokens()).logits.equal(logits := model(**hub.tokens()).logits)
+    assert network(hub.tokens()).tolist() == logits.tolist()
+    with pytest.raises(InputError, match="a dict with the keys input_ids, attention_mask"):
+        problem.predict(network, hub.tokens()["input_ids"])
 
 
 def test_tokens_that_cannot_be_used_are_refused_with_the_cause():
@@ -137,8 +140,10 @@ def test_only_chooses_by_names_and_leaves_the_users_model_alone():
     model = hub.writer()
 
     def evolving(only):
-        module = TorchNetwork(model, only=only).module()
-        return [name for name, x in module.named_parameters() if x.requires_grad]
+        network = TorchNetwork(model, only=only)
+        moved = network.with_genes(np.arange(network.n_genes), 7).module()
+        assert all(x.requires_grad for x in moved.parameters())
+        return [name for name, x in moved.named_parameters() if (x == 7).all()]
 
     assert evolving("h.[12].mlp.c_fc.bias") == [f"transformer.h.{k}.mlp.c_fc.bias" for k in (1, 2)]
     assert evolving(["ln_f", "lm_head"]) == [
@@ -153,6 +158,45 @@ def test_only_chooses_by_names_and_leaves_the_users_model_alone():
     ):
         with pytest.raises(InputError, match=message):
             TorchNetwork(model, only=wrong)
+
+
+def test_a_name_that_begins_a_parameters_name_means_no_other():
+    module = nn.Sequential(nn.Sequential(nn.Linear(1, 1), nn.Linear(1, 1)), nn.Linear(1, 1))
+    assert TorchNetwork(module, only="1").gene_names() == ["1.weight", "1.bias"]
+
+
+def test_a_start_that_evolves_another_part_is_refused():
+    one, other = (TorchNetwork(hub.classifier(), only=f"layer.{k}") for k in (1, 2))
+    with pytest.raises(InputError, match=r"start evolves bert\.encoder\.layer\.1"):
+        evolve("low-rank-es", other, problem_of(), 100, start=one)
+
+
+def test_merging_the_returned_adapter_changes_neither_a_shared_model_nor_the_network():
+    model = hub.classifier("gpt2 lora")
+    before = hub.cross_entropy(model)
+    result = evolve("low-rank-es", TorchNetwork(model, copy=False), problem_of(), 200, 0)
+    merged = result.network.module().merge_and_unload()
+    losses = hub.cross_entropy(merged), hub.cross_entropy(result.network.module())
+    assert losses == pytest.approx([result.loss] * 2, rel=1e-5)
+    assert hub.cross_entropy(model) == before
+
+
+def test_only_embeddings_and_a_head_get_the_small_noise_of_a_table():
+    network = TorchNetwork(hub.writer())  # Its table of positions has the shape of attn.c_proj.
+    scales = dict(zip(network.gene_names(), network.gene_scales(), strict=True))
+    weight = network.module().transformer.h[0].attn.c_proj.weight.detach()
+    assert scales["transformer.h.0.attn.c_proj.weight"] >= 0.99 * weight.square().mean().sqrt()
+    assert scales["transformer.wpe.weight"] == pytest.approx(0.5 / 64**0.5)
+
+
+@pytest.mark.parametrize("branches", [False, True])
+def test_the_message_says_if_candidates_were_scored_one_at_a_time(branches):
+    model = hub.classifier()
+    model.activation_checkpointing_enable()
+    if branches:
+        model.classifier.register_forward_hook(lambda _, __, x: x if x.sum() > 0 else x + 1)
+    result = evolve("low-rank-es", TorchNetwork(model), problem_of(), 40, 0)
+    assert ("one at a time" in result.message) == branches
 
 
 def test_blocks_are_the_transformers_and_units_are_a_conv1ds_columns():

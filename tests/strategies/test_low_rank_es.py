@@ -85,6 +85,13 @@ def test_it_learns_within_other_strategies(split, iris):
     assert iris.score(result.network, iris.X, iris.y) > 0.9
 
 
+def test_a_noisy_run_of_one_generation_says_that_nothing_has_moved():
+    noisy = Fitness(lambda x: x.weights.sum(), noisy=True)
+    short, longer = (evolve(LowRankES(4), NETWORK, noisy, budget, 0) for budget in (15, 20))
+    assert (short.network.weights == NETWORK.weights).all()
+    assert ("Raise the budget" in short.message, longer.message) == (True, "")
+
+
 def test_what_cannot_work_is_refused(iris):
     with pytest.raises(InputError, match="cuts through a matrix"):
         check_run(Layered("low-rank-es", "by_neuron"), Network([4, 3]), iris)

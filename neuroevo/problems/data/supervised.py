@@ -37,6 +37,7 @@ from neuroevo.problems.data.rows import (
     read_weights,
 )
 from neuroevo.problems.data.table import Loss, ScoringTable
+from neuroevo.problems.data.tensors import remark_on_seeds
 from neuroevo.problems.data.varying import variations_on
 from neuroevo.problems.derivatives import Derivatives
 from neuroevo.problems.replay import is_rounding
@@ -130,6 +131,9 @@ class Supervised(DataProblem):
         network = self.prepare(network)
         if isinstance(network, TensorNetwork):
             rows = as_examples("X", X)
+            if set(rows.dtype.names or ()) != set(keys := self.X.dtype.names or ()):
+                form = f"a dict with the keys {', '.join(keys)}" if keys else "an array"
+                raise InputError(f"X must be {form}, as the problem's own X is.")
             if rows.shape[1:] != self.X.shape[1:]:
                 raise InputError(f"X has rows of shape {rows.shape[1:]}, not {self.X.shape[1:]}.")
         else:
@@ -173,6 +177,9 @@ class Supervised(DataProblem):
             check_fits_bits(self.X, self.targets(network))
             self._tiles["fits bits"] = True
         return self._with_output(network)
+
+    def audit_result(self, network: Any) -> str:
+        return remark_on_seeds(self._tiles) if isinstance(network, TensorNetwork) else ""
 
     def scoring_table(self, network: Evolvable) -> ScoringTable:
         data = self.X, self.sample_weight, self.targets, self._output_of(network), self.loss

@@ -37,6 +37,11 @@ def seed_losses(table: ScoringTable, seeds: Seeds) -> Floats:
     return _on_device(whole, seeds.like).seed_losses(seeds, rows, loss, table.threads)
 
 
+def remark_on_seeds(cache: dict[object, Any]) -> str:
+    """Return what a run should say about how the table with this cache has scored seeds."""
+    return cache["on a device"].remark if "on a device" in cache else ""
+
+
 def _loss_of(table: ScoringTable) -> Any:
     if str(getattr(table.loss, "__module__", "")).startswith("torch."):
         raise InputError(

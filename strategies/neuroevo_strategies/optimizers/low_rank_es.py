@@ -49,6 +49,7 @@ class Centre(State[Evolvable]):
         block: The numbers of the tensors that the next generation varies.
         sigmas: Each block's sigma as a share of its `reach`, kept at the block's first tensor.
         amounts, pull: The step that the last generation has earned. See `Seeds.step`.
+        has_learned: Whether any generation has earned a step.
     """
 
     first: Evolvable
@@ -57,6 +58,7 @@ class Centre(State[Evolvable]):
     sigmas: Floats
     amounts: Floats | None = None
     pull: float = 0.0
+    has_learned: bool = False
     generation: int = 0
 
 
@@ -142,8 +144,10 @@ class LowRankES(Strategy[Centre], Toolbox):
         state.amounts = -step / sigma * np.asarray(self.shape(losses[:-1]), float)
         state.pull = self._pull(state.first, sigma * (state.amounts[::2] - state.amounts[1::2]))
         state.sigmas[block[0]] = _adapted(state.sigmas[block[0]], reach, losses)
-        if not state.generation or np.any(state.amounts):
-            state.message = "" if np.any(state.amounts) else _NO_SIGNAL
+        state.has_learned |= bool(np.any(state.amounts))
+        state.message = "" if state.has_learned or losses[-1] == math.inf else _NO_SIGNAL
+        if not state.generation and run.problem.noisy and run.remaining <= self.population:
+            state.message = "The weights first move in the second generation. Raise the budget."
         state.generation += 1
         return {"sigma": sigma}
 
