@@ -1,6 +1,7 @@
 """A language model's greedy completions, in a form that `vmap` can batch over candidates."""
 
 import inspect
+import itertools
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
@@ -83,10 +84,12 @@ class Completer(nn.Module):  # type: ignore[misc]
         return found
 
     def _generated(self, prompts: Tensor) -> Tensor:
-        allowed, logits = self._settings.allowed, []
+        allowed, steps = self._settings.allowed, itertools.count()
+        # This is made first, since small tensors that outlive a step would fragment the heap.
+        logits = torch.zeros(len(prompts), self._settings.length, device=prompts.device)
 
         def note(_: Tensor, scores: Tensor) -> Tensor:
-            logits.append(scores.amax(1))
+            logits[:, next(steps)] = scores.amax(1)
             return scores
 
         options: dict[str, Any] = {
@@ -100,7 +103,8 @@ class Completer(nn.Module):  # type: ignore[misc]
         }
         mask = torch.ones_like(prompts)
         tokens = self.model.generate(input_ids=prompts, attention_mask=mask, **options)
-        return self._joined(tokens[:, -len(logits) :], torch.stack(logits, 1))
+        new = tokens[:, 1 if self._has_encoder else prompts.shape[1] :]
+        return self._joined(new, logits[:, : new.shape[1]])
 
     def forward(self, input_ids: Tensor, attention_mask: Tensor) -> Tensor:
         length, allowed = self._settings.length, self._settings.allowed
