@@ -77,6 +77,13 @@ def test_sigma_shrinks_at_an_optimum_grows_on_a_plateau_and_stays_if_it_is_given
     assert set(evolve(LowRankES(sigma=0.3), line, bowl, 99, 0).history["sigma"]) == {0.3}
 
 
+def test_sigma_grows_to_a_half_while_most_pairs_tie_with_their_centre():
+    rng, network = np.random.default_rng(0), Network([100, 100]).initialized(0)
+    rare = Fitness(lambda _: float(rng.random() < 0.1), noisy=True)
+    sigmas = evolve("low-rank-es", network, rare, 1500, 0).history["sigma"]
+    assert np.isclose(sigmas, 0.5).any()  # Without ties it stops at 0.32, for so many genes.
+
+
 @pytest.mark.parametrize(
     "split", [Layered, Cooperative, lambda x: Keep(x, objectives=["loss", "links"])]
 )

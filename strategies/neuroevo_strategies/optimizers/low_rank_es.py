@@ -193,10 +193,13 @@ def _adapted(share: float, reach: float, losses: Floats) -> float:
     """Return the next sigma as a share of `reach`, given pairs' losses and then their centre's.
 
     A pair whose members are both better or both worse than the centre shows that the loss bends
-    within the noise. Equal losses show nothing, so the noise then doubles, and later starts small.
+    within the noise. Equal losses show nothing. So sigma may pass `reach` while most pairs tie with
+    the centre. If all do, it doubles, and later starts small.
     """
     pairs, centre = losses[:-1].reshape(-1, 2), losses[-1]
-    if (pairs == centre).all():
+    tied = np.mean((pairs == centre).all(axis=1))
+    if tied == 1:
         return 2 * share if share * reach < 0.5 else 1 / 16
     bent = np.mean((pairs > centre).all(axis=1) | (pairs < centre).all(axis=1))
-    return min(1.0, max(1e-12, share * math.exp(0.3 * (0.5 - bent))))
+    most = max(1.0, min(0.5 / reach, share * math.exp(0.3 * (tied - 0.5))))
+    return min(most, max(1e-12, share * math.exp(0.3 * (0.5 - bent))))
