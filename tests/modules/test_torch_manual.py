@@ -1,4 +1,4 @@
-"""The manual's page, and the two examples."""
+"""The manual's pages, and the examples."""
 
 import re
 import runpy
@@ -6,18 +6,53 @@ import subprocess
 import sys
 from pathlib import Path
 
+import transformers as hf
+from sklearn.metrics import average_precision_score
+
 import neuroevo.torch
+from hub import completions, pretrained
 from neuroevo_experiments import Study
 
 ROOT = Path(__file__).parents[2]
+GPT2, MINILM = "distilbert/distilgpt2", "sentence-transformers/all-MiniLM-L6-v2"
+
+
+def names_after_running(page):
+    text, names = (ROOT / "docs" / page).read_text(encoding="utf-8"), {"__name__": "example"}
+    for code in re.findall(r"```python\n(.*?)```", text, re.DOTALL):
+        exec(code, names)
+    return names
 
 
 def test_the_pages_examples_run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    text, names = (ROOT / "docs/torch.md").read_text(encoding="utf-8"), {"__name__": "example"}
-    for code in re.findall(r"```python\n(.*?)```", text, re.DOTALL):
-        exec(code, names)
-    assert names["accuracy"] > 0.5
+    assert names_after_running("torch.md")["accuracy"] > 0.5
+
+
+def test_the_page_on_large_models_saves_a_model_that_has_learned(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    pretrained(hf.AutoModel, MINILM)
+    stock, words = pretrained(hf.AutoModelForCausalLM, GPT2)
+    names = names_after_running("large-models.md")
+    saved = hf.AutoModelForCausalLM.from_pretrained("tuned")
+    before, after = (completions(x, words, names["prompts"], 1).count(" a") for x in (stock, saved))
+    assert after > before
+
+
+def test_the_encoder_of_the_example_ranks_unseen_words_better():
+    pretrained(hf.AutoModel, MINILM)
+    example = runpy.run_path(ROOT / "experiments/examples/torch_ranking.py")
+    wanted, cosines = example["rankings"](0, budget=700)
+    before, after = (average_precision_score(wanted, x) for x in cosines.values())
+    assert after > before + 0.02
+
+
+def test_the_language_model_of_the_example_learns_to_name_someone(monkeypatch):
+    pretrained(hf.AutoModelForCausalLM, GPT2)
+    monkeypatch.syspath_prepend(ROOT / "experiments/examples")
+    example = runpy.run_path(ROOT / "experiments/examples/torch_reward.py")
+    _, (before, after) = example["tuned"](1002, budget=800)
+    assert after > before + 0.1
 
 
 def test_the_reference_lists_the_public_names():
