@@ -32,7 +32,8 @@ def speed(device, rounds=5):
     rng, words = np.random.default_rng(0), ["cat", "dog", "bird", "tree", "house", "car", "sun"]
     texts = [" ".join(rng.choice(words, 7)) for _ in range(POPULATION * ROWS)]
     X = AutoTokenizer.from_pretrained(MINILM)(texts, return_tensors="pt")
-    problem = Classification(X[:64], np.arange(64) % 2, "log_loss", batch_size=ROWS)
+    few = {name: x[:64] for name, x in X.items()}
+    problem = Classification(few, np.arange(64) % 2, "log_loss", batch_size=ROWS)
     clock = time.process_time if device == "cpu" else time.perf_counter
 
     @torch.no_grad()
@@ -55,7 +56,7 @@ def speed(device, rounds=5):
         "All six blocks": lambda: evolution(LowRankES(POPULATION), "layer.*", 2),
         "The last block": lambda: evolution(LowRankES(POPULATION), "layer.5", 10),
         "Six blocks by turns": lambda: evolution(
-            Layered(LowRankES(POPULATION), "by_block"), "layer.*", 6
+            Layered(LowRankES(POPULATION), "by_block", generations=1), "layer.*", 6
         ),
     }
     rates = np.array([[case() for case in cases.values()] for _ in range(rounds)])
