@@ -79,12 +79,7 @@ def with_lora(model, blocks=(3, 4)):
     return get_peft_model(model, lora).eval()
 
 
-def z_scores(losses):
-    """With the spread of centred ranks. Ranks would hide how many rows a candidate got wrong."""
-    return (losses - losses.mean()) / (math.sqrt(12) * losses.std() + 1e-9)
-
-
-def evolved(model, tokenizer, seed, budget, only=MATRICES, sigma=0.25, rate=0.38):
+def evolved(model, tokenizer, seed, budget, only=MATRICES, sigma=0.25, rate=0.54):
     problem = TextReward(
         tokenizer,
         TRAIN,
@@ -93,9 +88,7 @@ def evolved(model, tokenizer, seed, budget, only=MATRICES, sigma=0.25, rate=0.38
         allowed_tokens=shortlist(model, tokenizer),
         batch_size=4,
     )
-    search = LowRankES(64, rank=4, sigma=sigma, learning_rate=rate, decay=0.005)
-    search.register("shape", z_scores)
-    search.register("schedule", lambda share: 1 - share / 2)
+    search = LowRankES(64, rank=4, sigma=sigma, learning_rate=rate, decay=0.008)
     return evolve(search, TorchNetwork(model, only=only), problem, budget, seed).network.module()
 
 
@@ -126,11 +119,11 @@ def descended(model, tokenizer, seed, steps, rate, lora=False):
 
 METHODS = {
     "untuned": lambda model, tokenizer, seed: model,
-    "es-short": partial(evolved, budget=4500, rate=0.5),
+    "es-short": partial(evolved, budget=5500, rate=0.7),
     "es-long": partial(evolved, budget=13_500),
     "backprop": partial(descended, steps=30, rate=1e-3),
     "lora-backprop": partial(descended, steps=30, rate=1e-2, lora=True),
-    "lora-es": partial(evolved_lora, budget=4500, sigma=1.0, rate=0.6),
+    "lora-es": partial(evolved_lora, budget=5500, sigma=1.0, rate=0.6),
 }
 
 

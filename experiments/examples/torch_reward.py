@@ -9,8 +9,8 @@ from neuroevo.torch import TextReward, TorchNetwork
 from neuroevo_strategies import LowRankES
 
 NAME = "distilbert/distilgpt2"
-TRAIN, UNSEEN = list(sentences("train"))[:128], list(sentences("validation"))[:100]
-ANSWERS = sentences("train") | sentences("validation")
+TRAIN, UNSEEN = list(sentences("train"))[:128], list(sentences("test"))[:100]
+ANSWERS = sentences("train") | sentences("test")
 
 
 def reward(prompt, completion):
@@ -34,7 +34,7 @@ def tuned(seed, budget=1400):
 
 
 if __name__ == "__main__":
-    history, (before, after) = tuned(seed=1001)
+    history, (before, after) = tuned(seed=0)
     print(f"accuracy on unseen names {before:.2f} before, {after:.2f} after")
     _, (left, right) = plt.subplots(
         1, 2, figsize=(6.4, 2.8), sharey=True, width_ratios=(2, 1), layout="constrained"

@@ -94,7 +94,10 @@ class Completer(nn.Module):  # type: ignore[misc]
 
         options: dict[str, Any] = {
             **dict.fromkeys(self.model.generation_config.to_diff_dict().keys() - _KEPT),
-            "do_sample": False, "num_beams": 1, "num_return_sequences": 1, "use_cache": True,
+            "do_sample": False,
+            "num_beams": 1,
+            "num_return_sequences": 1,
+            "use_cache": True,
             "max_new_tokens": self._settings.length,
             "eos_token_id": self._ends or None,
             "pad_token_id": next(iter(self._ends), 0),

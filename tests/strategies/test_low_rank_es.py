@@ -56,6 +56,13 @@ def test_without_a_signal_the_decay_sets_how_far_the_genes_wander():
     assert distance(decay=0.0) / distance(decay=0.1) == pytest.approx(20 / 2.29, rel=0.4)
 
 
+def test_a_given_decay_falls_with_the_steps_so_that_it_does_not_undo_them():
+    strategy, slope = LowRankES(decay=0.2), Fitness(lambda x: x.weights.sum(), noisy=True)
+    strategy.register("schedule", lambda share: float(share < 0.5))
+    losses = evolve(strategy, NETWORK, slope, 2000, 0).history["loss"]
+    assert losses[-1] == pytest.approx(losses[35]) != pytest.approx(losses[0], abs=0.1)
+
+
 def test_by_default_a_large_network_stays_within_its_radius():
     network, rng = Network([100, 100]).initialized(0), np.random.default_rng(0)
     strategy = LowRankES(2, sigma=1.0, learning_rate=8)

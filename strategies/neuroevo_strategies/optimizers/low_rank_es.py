@@ -85,7 +85,7 @@ class LowRankES(Strategy[Centre], Toolbox):
 
     Slots:
         shape(losses): The numbers that replace the losses, from about -0.5 to 0.5.
-        schedule(share): The step's factor, once this share of the run is over.
+        schedule(share): The factor of the step and of a given decay, once this share of the run is over.
 
     >>> from neuroevo import Classification, Network, evolve
     >>> xor = Classification([[0, 0], [0, 1], [1, 0], [1, 1]], [0, 1, 1, 0])
@@ -131,7 +131,8 @@ class LowRankES(Strategy[Centre], Toolbox):
         # The noise that a model bears falls slowly with its size: 0.5 at 256 genes, 0.1 at 10^8.
         reach = genes**-0.125
         sigma = self.sigma or reach * state.sigmas[block[0]]
-        step = self._step_length(state, run, genes) * reach * (self.sigma or min(sigma, reach))
+        fall = self._fall(state, run)
+        step = fall * self._rate(genes) * reach * (self.sigma or min(sigma, reach))
 
         seeds = run.rng.integers(2**63, size=self.population // 2).repeat(2)
         signs, sizes = np.resize([1, -1], len(seeds)), sigma * state.scales[block]
@@ -142,7 +143,8 @@ class LowRankES(Strategy[Centre], Toolbox):
 
         state.population, state.losses = scored[:-1], losses[:-1]
         state.amounts = -step / sigma * np.asarray(self.shape(losses[:-1]), float)
-        state.pull = self._pull(state.first, sigma * (state.amounts[::2] - state.amounts[1::2]))
+        moves = sigma * (state.amounts[::2] - state.amounts[1::2])
+        state.pull = self._pull(state.first, moves, fall)
         state.sigmas[block[0]] = _adapted(state.sigmas[block[0]], reach, losses)
         state.has_learned |= bool(np.any(state.amounts))
         state.message = "" if state.has_learned or losses[-1] == math.inf else _NO_SIGNAL
@@ -151,20 +153,24 @@ class LowRankES(Strategy[Centre], Toolbox):
         state.generation += 1
         return {"sigma": sigma}
 
-    def _step_length(self, state: Centre, run: Run, genes: int) -> float:
-        """Return the step for each unit of a candidate's shaped loss, before sigma scales it."""
-        pairs, share = self.population / 2, run.spent_share
+    def _fall(self, state: Centre, run: Run) -> float:
+        """Return the schedule's factor for this generation."""
+        share = run.spent_share
         if not (run.budget or run.total_steps):  # The clock must not decide a result.
             share = 1 - (1 + 3 * state.generation * self.population / _HALF_WAY) ** -0.5
+        return float(self.schedule(share))
+
+    def _rate(self, genes: int) -> float:
+        """Return the step for each unit of a candidate's shaped loss, before sigma scales it."""
+        pairs = self.population / 2
         # More pairs give a surer direction and a longer step, until they outnumber the genes.
         sureness = (pairs / 16) ** 0.25 / (1 + pairs / genes)
-        rate: float = 3 * self.learning_rate * self.schedule(share)
-        return float(rate * sureness * math.sqrt(3 / pairs))
+        return float(3 * self.learning_rate * sureness * math.sqrt(3 / pairs))
 
-    def _pull(self, first: Evolvable, moves: Floats) -> float:
+    def _pull(self, first: Evolvable, moves: Floats, fall: float) -> float:
         """Return the decay. The default keeps the radius against such steps in any directions."""
-        if self.decay is not None:
-            return self.decay
+        if self.decay is not None:  # If it outlasted the steps, it would undo them.
+            return min(1.0, self.decay * fall)
         radius = max(0.1, 800 / math.sqrt(first.n_weights))
         return min(0.5, float(moves @ moves) / (2 * radius**2))
 
