@@ -88,6 +88,7 @@ class Perturbation(NamedTuple):
                     yield k, Factors(left.sum(0), None)
                 else:
                     yield k, Factors(*(x.reshape(-1, x.shape[-1]) for x in (left, right)))
+            del factors, left, right  # The next ones can then take their memory.
 
     def _lengths(self, shapes: Sequence[Shape]) -> list[int]:
         """List the numbers in each left and right factor. More axes fold to the squarest matrix."""

@@ -146,7 +146,7 @@ class _Calls:
 
         with batching_quietly():
             count = -(-len(population) // self._chunk_size(population))
-            sizes = map(len, np.array_split(range(len(population)), count))
+            sizes = ((len(population) + k) // count for k in reversed(range(count)))
             chunks = itertools.starmap(
                 slice, itertools.pairwise(itertools.accumulate(sizes, initial=0))
             )
@@ -199,8 +199,9 @@ class _Calls:
             values = self._layout.among_all(own)
             with LargestTensor([values[k] for k in self._layout.slots]) as largest:
                 self._forward(stages, True, values, self._slabs[0])
-            drawn = sum(x.nbytes for x in own) if self._layout.rank else 0  # Noise is one array.
-            return torch.tensor(max(largest.nbytes, drawn))
+            # The noise of seeds comes on top of that, both as an array and as a tensor.
+            drawn = 2 * sum(x.nbytes for x in own) if self._layout.rank else 0
+            return torch.tensor(largest.nbytes + drawn)
 
         if self._rebuilds:
             return None

@@ -147,8 +147,8 @@ class Skeleton:
 
     def values(self, weights: Floats) -> list[Tensor]:
         """Return the genome as a tensor for each slot, on the device and in the genome's type."""
-        parts = (weights[x.genes].reshape(x.parameter.shape) for x in self.slots)
-        return [self.send(part) for part in parts]
+        pairs = zip(self.slots, self.first_values, strict=True)
+        return [self.send(weights[slot.genes].reshape(like.shape)) for slot, like in pairs]
 
     def send(self, array: Floats | Indices) -> Tensor:
         """Return a copy of the array on the device."""

@@ -85,7 +85,7 @@ class LowRankES(Strategy[Centre], Toolbox):
 
     Slots:
         shape(losses): The numbers that replace the losses, from about -0.5 to 0.5.
-        schedule(share): The factor of the step and of a given decay, once this share of the run is over.
+        schedule(share): The factor of the step and a given decay, at this share of the run.
 
     >>> from neuroevo import Classification, Network, evolve
     >>> xor = Classification([[0, 0], [0, 1], [1, 0], [1, 1]], [0, 1, 1, 0])
