@@ -123,7 +123,8 @@ def _by_owner(slots: list[Slot]) -> list[list[Slot]]:
 def _row_of_each_gene(slot: Slot) -> Indices:
     shape, places = [*slot.parameter.shape, 1], np.arange(slot.parameter.numel())
     rows: Indices = places // (len(places) // shape[0])
-    if type(slot.owner).__name__ == "Conv1D":  # Hugging Face's weight is (inputs, outputs).
+    if type(slot.owner).__name__ == "Conv1D" and hasattr(slot.owner, "nf"):
+        # Hugging Face's weight is (inputs, outputs).
         rows = places % slot.parameter.shape[-1]
     elif isinstance(slot.owner, _TRANSPOSED) and slot.name == "weight":
         # This weight's axes are the input channel, and the output channel within the group.

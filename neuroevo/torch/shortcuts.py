@@ -9,6 +9,7 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 from torch import Tensor
 from torch.func import vmap
@@ -73,17 +74,20 @@ class Shortcuts:
             own = trial_values(skeleton, [Factors(x, rights.get(k)) for k, x in enumerate(lefts)])
             return stages.run(self._sample.clone(), own, batched="seeds")
 
+        lent = list(map(copy_on_write, values))
         with skeleton.borrowed() as stages:
             try:
                 stages.run(self._sample.clone(), stages.own_values)
-                found = stages.run(self._sample.clone(), list(map(copy_on_write, values)))
+                found = stages.run(self._sample.clone(), lent)
             except Exception:
                 if skeleton.reading:  # Its shortcuts do not suit this model.
                     return False
                 raise
-            if not self._agree(
-                self._expected, found, self._tolerance if skeleton.reading else 1e-5
-            ):
+            # A module may write to its weights, as an embedding with `max_norm` does.
+            old, new = (torch.stack([x.sum().float() for x in own]) for own in (values, lent))
+            is_written = not is_close(old, new, tolerance=0)
+            tolerance = self._tolerance if skeleton.reading else 1e-5
+            if is_written or not self._agree(self._expected, found, tolerance):
                 return False
             rights = {k: x.right for k, x in enumerate(factors) if x.right is not None}
             # A module that cannot be batched raises, and is scored in a loop.

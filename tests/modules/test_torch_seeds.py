@@ -199,3 +199,12 @@ def test_under_layered_only_the_blocks_whose_turn_has_come_move():
     assert [(best.weights != network.weights)[x].any() for x in by_layer(network)] == [0, 0, 1]
     with pytest.raises(InputError, match="cuts through a matrix"):
         check_run(Layered("low-rank-es", by_neuron), network, Classification(X, zoo.LABELS))
+
+
+@pytest.mark.parametrize("optimizer", ["low-rank-es", "pgpe"])
+def test_a_module_that_writes_to_its_weights_changes_no_network(optimizer):
+    torch.manual_seed(0)
+    module = nn.Sequential(nn.Embedding(7, 4, max_norm=0.1), nn.Flatten(), nn.Linear(20, 3))
+    network, X = TorchNetwork(module), zoo.made("padded")[1]
+    evolve(Layered(optimizer, order="backward"), network, Classification(X, zoo.LABELS), 70, 0)
+    assert network == TorchNetwork(module)
