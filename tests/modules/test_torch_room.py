@@ -13,17 +13,17 @@ from neuroevo.torch import TorchNetwork, room
 from neuroevo_strategies import Layered
 
 
-def huge(blocks, values):
-    """Blocks whose weights take no memory until they are copied."""
+def huge(blocks, values, make=torch.empty):
+    """Blocks whose weights, by default, take no memory until they are read or copied."""
     module = nn.Sequential(*(nn.Linear(1, 1) for _ in range(blocks)))
     for layer in module:
-        layer.weight = nn.Parameter(torch.zeros(1).expand(values // 1000, 1000))
+        layer.weight = nn.Parameter(make(values // 1000, 1000))
     return module
 
 
 def test_a_module_that_no_machine_could_copy_is_refused():
     with zoo.Peak() as peak, pytest.raises(InputError, match=r"needs 8,000,000\.2 GB on 'cpu'"):
-        TorchNetwork(huge(1, 10**15))
+        TorchNetwork(huge(1, 10**15, torch.zeros(1).expand))
     assert peak.bytes < 100
 
 
@@ -52,7 +52,7 @@ def test_a_containers_limit_counts(monkeypatch, tmp_path):
 
 @pytest.mark.parametrize("strategy", ["openai-es", "sep-cma-es", Layered("ga")])
 def test_an_optimizer_of_rows_refuses_a_large_module_without_an_array_of_its_genes(strategy):
-    network = TorchNetwork(huge(1, 70_000_000), copy=False)
+    network = TorchNetwork(huge(1, 70_000_000, torch.zeros), copy=False)
     tracemalloc.start()
     with pytest.raises(InputError, match="Use 'low-rank-es'"):
         check_run(strategy, network, Fitness(lambda _: 0))
