@@ -114,8 +114,9 @@ def link_counts(candidates: Sequence[Evolvable]) -> Indices:
     """Return each candidate's `n_weights`, (candidates,)."""
     if isinstance(candidates, Graphs):
         return candidates.n_weights
-    is_alike = isinstance(candidates, GeneRows) and candidates.like.is_plain_data()
-    if isinstance(candidates, GeneRows | Seeds) and (is_alike or type(candidates) is Seeds):
+    if isinstance(candidates, Seeds) or (
+        isinstance(candidates, GeneRows) and candidates.like.is_plain_data()
+    ):
         return np.full(len(candidates), candidates.like.n_weights)
     return np.array([network.n_weights for network in candidates], np.intp)
 

@@ -149,7 +149,8 @@ class Evolvable(Digested, ABC):
 
         That of a matrix is about the root mean square of its genes, and that of a vector is less.
         """
-        shapes, fan_ins = self.gene_shapes(), list(map(fan_in_of, self.gene_shapes()))
+        shapes = self.gene_shapes()
+        fan_ins = list(map(fan_in_of, shapes))
         sizes = [np.sqrt(np.square(self.weights[x], dtype=float).mean()) for x in places_of(shapes)]
         return scales_for(np.array(sizes), fan_ins, max(1, *fan_ins))
 
@@ -178,7 +179,10 @@ class Evolvable(Digested, ABC):
     # long so that they leave everyday names, such as `output`, free for a subclass's attributes.
 
     def perturbing(self, by: Perturbation, anchor: Evolvable, pull: float) -> Callable[[], Self]:
-        """Do the work of `Seeds.step`, where `by` has the amounts as its signs."""
+        """Return a function that makes this network plus the sum of the variations in `by`.
+
+        The varied genes first move the share `pull` of the way to the anchor's. See `Seeds.step`.
+        """
         shapes, genes, live = self.gene_shapes(), self.weights.astype(float), self.mask.nonzero()[0]
         places = places_of(shapes)
         with np.errstate(all="ignore"):

@@ -84,6 +84,7 @@ class Journal:
 
 def _are_alike(one: Any, other: Any) -> bool:
     """Allow for a strategy that rebuilds a network from genes in other units, as NEAT does."""
-    if one is other or len(one.weights) != len(other.weights):
-        return one is other
-    return np.allclose(one.weights, other.weights, rtol=1e-14, atol=0)
+    if one is other:
+        return True
+    is_as_long = one.weights.shape == other.weights.shape
+    return is_as_long and np.allclose(one.weights, other.weights, rtol=1e-14, atol=0)

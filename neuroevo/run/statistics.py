@@ -29,7 +29,9 @@ def statistics_of(state: State[Any]) -> dict[str, float]:
 
 
 def _distances(population: Sequence[Any]) -> Floats:
-    if isinstance(population, Seeds) and isinstance(population := for_scoring(population), Seeds):
+    if isinstance(population, Seeds):
+        population = for_scoring(population)
+    if isinstance(population, Seeds):  # They are a module's, whose genes are not written out.
         return population.distances()  # Mirrored pairs have their centre at the network.
     genes = _gene_table(population) if len(population) else np.empty((0, 0))
     genes = genes[np.isfinite(genes).all(axis=1)]

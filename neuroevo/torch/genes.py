@@ -102,22 +102,18 @@ def groups_of(module: nn.Module, slots: list[Slot], joins_repeats: bool) -> list
     return [np.array([*own]) for _, own in itertools.groupby(range(len(slots)), homes.__getitem__)]
 
 
-def by_unit(slots: list[Slot]) -> list[Indices]:
+def by_unit(module: nn.Module, slots: list[Slot]) -> list[Indices]:
     """List the genes of each unit. In a layer, parameters with equally many rows share units."""
     units = []
-    for own in _by_owner(slots):
+    for layer in groups_of(module, slots, joins_repeats=False):
         alike: dict[object, list[tuple[Indices, Indices]]] = defaultdict(list)
-        for slot in own:
+        for slot in (slots[k] for k in layer):
             rows = _row_of_each_gene(slot)
             alike[_stack_of(slot), rows.max()].append((slot.indices, rows))
         for pairs in alike.values():
             genes, rows = map(np.concatenate, zip(*pairs, strict=True))
             units += [genes[unit] for unit in grouped(rows)]
     return units
-
-
-def _by_owner(slots: list[Slot]) -> list[list[Slot]]:
-    return [list(own) for _, own in itertools.groupby(slots, lambda slot: id(slot.owner))]
 
 
 def _row_of_each_gene(slot: Slot) -> Indices:

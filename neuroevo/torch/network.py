@@ -256,7 +256,7 @@ class TorchNetwork(TensorNetwork, Configurable):
 
     def genes_by_unit(self) -> list[Indices]:
         """Return the genes of each row or output channel, with its bias."""
-        return by_unit(self.skeleton.slots)
+        return by_unit(self.skeleton.module, self.skeleton.slots)
 
     def gene_names(self) -> list[str]:
         """Return the name of each evolving parameter."""

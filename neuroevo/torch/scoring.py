@@ -5,7 +5,6 @@ first uses one of them is computed once for a whole chunk of candidates. If the 
 one call, they are cut into parts, called slabs.
 """
 
-import itertools
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -17,6 +16,7 @@ from torch import Tensor
 from torch.func import vmap
 
 from neuroevo.base.types import Floats, Indices
+from neuroevo.networks.perturbation import places_of
 from neuroevo.networks.seeds import Seeds
 from neuroevo.networks.tensors import Examples
 from neuroevo.torch.fields import leaves_of
@@ -83,7 +83,8 @@ class DeviceExamples:
         """Return the losses of candidates that are seeds, on `rows` or on all."""
         calls = self._calls(seeds.like, SeedLayout(seeds), rows, loss)
         losses = calls.losses(seeds, threads)
-        self.remark = self.remark or _SLOW * calls.is_unbatched
+        if calls.is_unbatched:
+            self.remark = _SLOW
         return losses
 
     def _calls(self, network: Any, layout: Layout, rows: Indices | None, loss: Loss) -> "_Calls":
@@ -146,10 +147,7 @@ class _Calls:
 
         with batching_quietly():
             count = -(-len(population) // self._chunk_size(population))
-            sizes = ((len(population) + k) // count for k in reversed(range(count)))
-            chunks = itertools.starmap(
-                slice, itertools.pairwise(itertools.accumulate(sizes, initial=0))
-            )
+            chunks = places_of([((len(population) + k) // count,) for k in reversed(range(count))])
             # The pool is new, since a thread that lives on keeps PyTorch's first thread count.
             with ThreadPoolExecutor(threads) as pool:
                 list((map if 1 in (threads, count) else pool.map)(score_chunk, chunks))

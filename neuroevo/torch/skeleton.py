@@ -156,7 +156,7 @@ class Skeleton:
 
     @functools.cached_property
     def mask(self) -> Mask:
-        """Which genes may move, (genes,)."""
+        """An array, (genes,), that is False for each gene in `fixed` and True for all others."""
         mask = np.ones(self.slots[-1].genes.stop, dtype=bool)
         for slot, fixed in zip(self.slots, self.fixed, strict=True):
             mask[slot.genes][fixed] = False

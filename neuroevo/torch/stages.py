@@ -136,7 +136,7 @@ class Stages:
 
     @functools.cached_property
     def blocks(self) -> list[list[nn.Module]]:
-        """Each stage's repeated blocks."""
+        """For each stage, the list of like submodules whose first members a call may skip."""
         return [self._reader.blocks] if self._reader else list(map(blocks_in, self._stages))
 
     def call(self, x: Any, memory: Any = None) -> tuple[Tensor, Any]:
@@ -194,15 +194,14 @@ class Stages:
         if isinstance(x, Skipped):
             with x.skipping(self.blocks[k]) as inputs:
                 return self._run_stage(k, inputs, values)
-        stage, (args, named) = (
-            self._stages[k],
-            ((x, None), {}) if self._recurrent else as_arguments(x),
-        )
+        stage = self._stages[k]
+        args, named = ((x, None), {}) if self._recurrent else as_arguments(x)
         # Every name of a shared parameter is here, so PyTorch need not look for them.
         own = {name: values[slot] for name, slot in self.uses[k].items()}
-        x = (
-            functional_call(stage, own, args, named, tie_weights=False)
-            if own
-            else stage(*args, **named)
-        )
-        return x[0] if self._recurrent else main_output(x) if k == len(self) - 1 else x
+        if own:
+            x = functional_call(stage, own, args, named, tie_weights=False)
+        else:
+            x = stage(*args, **named)
+        if self._recurrent:
+            return x[0]
+        return main_output(x) if k == len(self) - 1 else x

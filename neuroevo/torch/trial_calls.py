@@ -66,10 +66,8 @@ class Signature:
 
 def signature_for(skeleton: Skeleton, rows: NDArray[Any]) -> Signature:
     """Return the module's signature for rows like these, or refuse it if it cannot take them."""
-    skeleton, key = (
-        skeleton.variant(skeleton.ending, skeleton.reading),
-        ("signature", rows.shape[1:], rows.dtype),
-    )
+    skeleton = skeleton.variant(skeleton.ending, skeleton.reading)
+    key = "signature", rows.shape[1:], rows.dtype
     found: Signature = skeleton.remembered(key, lambda: _first_fit(skeleton, rows))
     return found
 

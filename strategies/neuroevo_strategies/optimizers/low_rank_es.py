@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -178,12 +179,16 @@ class LowRankES(Strategy[Centre], Toolbox):
         """Take the step that the last generation has earned."""
         if state.amounts is None or not isinstance(state.population, Seeds):
             return state.network
-        finish = state.population.step(state.amounts, state.first, state.pull)
+        finish: Callable[[], Evolvable] = state.population.step(
+            state.amounts, state.first, state.pull
+        )
         # Once nothing holds the last centre, the next one can take over its memory.
-        state.population, state.network = (), state.first if run.problem.noisy else state.network
-        centre: Evolvable = finish()
-        state.network = centre if run.problem.noisy else state.network
-        return centre
+        state.population = ()
+        if not run.problem.noisy:  # The state's network is then the best so far, and stays.
+            return finish()
+        state.network = state.first
+        state.network = finish()
+        return state.network
 
     def _keep_best(self, state: Centre, scored: Seeds, losses: Floats, run: Run) -> None:
         """Keep the lowest loss. On a noisy problem that is luck, so the centre is kept."""
