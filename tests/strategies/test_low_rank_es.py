@@ -45,7 +45,8 @@ def test_with_many_pairs_the_step_points_down_the_gradient():
 
 def test_without_a_signal_the_decay_sets_how_far_the_genes_wander():
     def distance(**options):
-        luck = Fitness(lambda x: hash(x.weights.tobytes()) % 1000, noisy=True)
+        rng = np.random.default_rng(0)
+        luck = Fitness(lambda _: rng.random(), noisy=True)
         strategy = LowRankES(8, sigma=0.1, **options)
         strategy.register("schedule", lambda share: 1.0)
         return np.linalg.norm(
