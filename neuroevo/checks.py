@@ -1,4 +1,7 @@
-"""Checks of options, for the authors of strategies. Each returns the value that it accepts."""
+"""Checks of options, for the authors of strategies.
+
+Each check returns the value that it accepts, or raises an `InputError` that names the option.
+"""
 
 import difflib
 import inspect
@@ -29,11 +32,17 @@ _SYNONYMS = {"sigmoid": "logistic", "linear": "identity", "cross_entropy": "log_
 
 
 class InputError(ValueError):
-    """A mistake in what the user gave. The message names the value and what to do."""
+    """A mistake in the arguments or the data. The message names the value, and says what to do."""
 
 
 def integer(name: str, value: object, *, at_least: int, at_most: float = math.inf) -> int:
-    """Check that the value is a whole number within inclusive limits."""
+    """Check that a value is a whole number within limits, and return it as an int.
+
+    Args:
+        name: The option's name, for the error message.
+        value: The value to check. True and False are refused.
+        at_least, at_most: The lowest and the highest value allowed.
+    """
     if isinstance(value, Integral) and not isinstance(value, bool):
         whole = int(value)
         if at_least <= whole <= at_most:
@@ -43,7 +52,12 @@ def integer(name: str, value: object, *, at_least: int, at_most: float = math.in
 
 
 def jobs(name: str, value: object) -> int:
-    """Check a number of workers, where -1 stands for one on each core."""
+    """Check a number of workers, and return that number.
+
+    Args:
+        name: The option's name, for the error message.
+        value: A whole number from 1 to 1,024, or -1 for the number of cores.
+    """
     if value == -1:
         from joblib import cpu_count
 
@@ -59,7 +73,14 @@ def number(
     at_least: float = -math.inf,
     at_most: float = math.inf,
 ) -> float:
-    """Check that the value is a finite number within the limits given."""
+    """Check that a value is a finite number within limits, and return it as a float.
+
+    Args:
+        name: The option's name, for the error message.
+        value: The value to check. True and False are refused.
+        above: A lower limit that is itself not allowed.
+        at_least, at_most: The lowest and the highest value allowed.
+    """
     if isinstance(value, Real) and not isinstance(value, bool):
         real = float(value)
         if math.isfinite(real) and real > above and at_least <= real <= at_most:
@@ -70,14 +91,21 @@ def number(
 
 
 def share(name: str, value: object) -> float:
-    """Check that the value is a probability or a fraction, from 0 to 1."""
+    """Check that a value is a probability or a fraction, and return it as a float.
+
+    Args:
+        name: The option's name, for the error message.
+        value: The value to check, which must lie from 0 to 1.
+    """
     return number(name, value, at_least=0, at_most=1)
 
 
 def flag(name: str, value: object) -> bool:
-    """Check that the value is True or False.
+    """Check that a value is True or False, and return it as a bool.
 
-    Being truthy is not enough, since "false" is truthy.
+    Args:
+        name: The option's name, for the error message.
+        value: The value to check. Being truthy is not enough, since the text "false" is truthy.
     """
     if value not in (True, False):
         raise InputError(f"{name} must be true or false, not {value!r}.")
@@ -85,7 +113,13 @@ def flag(name: str, value: object) -> bool:
 
 
 def choice(name: str, value: object, known: Iterable[str]) -> str:
-    """Check that the value is one of the known names."""
+    """Check that a value is one of some known names, and return it.
+
+    Args:
+        name: The option's name, for the error message.
+        value: The value to check.
+        known: The names that are allowed. The error suggests the nearest one.
+    """
     listed = list(known)
     if not isinstance(value, str) or value not in listed:
         raise InputError(unknown(name, value, listed))
@@ -93,7 +127,13 @@ def choice(name: str, value: object, known: Iterable[str]) -> str:
 
 
 def names(name: str, value: object, *, at_least: int) -> tuple[str, ...]:
-    """Check that the value lists the names of different measures."""
+    """Check that a value lists the names of different measures, and return them as a tuple.
+
+    Args:
+        name: The option's name, for the error message.
+        value: The value to check, which must be a list or a tuple of strings.
+        at_least: The fewest names allowed.
+    """
     listed = tuple(value) if isinstance(value, list | tuple) else ()
     if not all(isinstance(x, str) for x in listed) or not at_least <= len({*listed}) == len(listed):
         raise InputError(
@@ -104,7 +144,12 @@ def names(name: str, value: object, *, at_least: int) -> tuple[str, ...]:
 
 
 def nested(name: str, value: _Value) -> _Value:
-    """Check that tables and lists are nested at most 100 deep."""
+    """Check that dicts, lists and tuples are nested at most 100 deep, and return the value.
+
+    Args:
+        name: The option's name, for the error message.
+        value: The value to check, such as the options read from a file.
+    """
     level: list[object] = [value]
     for _ in range(_MAX_DEPTH + 1):
         holders = {id(x): x for x in level if isinstance(x, Mapping | list | tuple)}.values()
@@ -116,6 +161,11 @@ def nested(name: str, value: _Value) -> _Value:
 
 def unknown(name: str, value: object, known: Iterable[str]) -> str:
     """Return the error message for an unknown name, which suggests the nearest known one.
+
+    Args:
+        name: The kind of thing that was named, such as "activation".
+        value: The unknown name.
+        known: The names that are allowed.
 
     >>> unknown("activation", "Tahn", ["relu", "tanh"])
     "Unknown activation 'Tahn'. Did you mean 'tanh'? Choose from: relu, tanh."
@@ -129,9 +179,13 @@ def unknown(name: str, value: object, known: Iterable[str]) -> str:
 
 
 def signature(function: Callable[..., object]) -> inspect.Signature:
-    """Call `inspect.signature` on a function whose annotations may name what is not imported.
+    """Return a function's `inspect.Signature`, without evaluating its annotations.
 
-    From Python 3.14 on, that call would evaluate them.
+    From Python 3.14 on, `inspect.signature` evaluates annotations, and fails if one names a class
+    that is not imported.
+
+    Args:
+        function: Any callable, such as an operator that a user gave.
     """
     if sys.version_info >= (3, 14):
         from annotationlib import Format

@@ -46,21 +46,23 @@ def stored(
     added: Mapping[str, Any] | None = None,
     derived: Iterable[str] = (),
 ) -> Callable[[_Class], _Class]:
-    """Declare how to store a strategy, problem or network, or a class that holds a run's state.
+    """Return a class decorator that lets a class move or gain options, and still match its files.
 
-    Without it, a class is known by its module and name, and its digest reads every attribute. A
-    subclass adds to what its bases declare.
+    Use it on a strategy, a problem, a network, or a class that holds a run's state. Without it,
+    files know a class by its module and name, and its digest reads every attribute. A subclass adds
+    to what its bases declare.
 
     Args:
-        tag: Stands for the class in files and digests, for good. Begin it with your package's name;
-            or, for a class that already has files, give the class's name.
-        options: The attributes that its digest has always held. Never change this list. "all"
-            stands for each of the constructor's options that is not under `added`. A new option
-            must then be listed there, or no older file will match.
+        tag: The name that stands for the class in files and digests. Never change it. Begin it with
+            your package's name, or, if the class already has files, give the class's name.
+        options: The attributes that the class's digest has always held. Never change this list.
+            "all" stands for each of the constructor's options that is not under `added`. A new
+            option must then be listed under `added`, or no older file will match.
         added: Each later option, with the value that gives the earlier behaviour. A digest leaves
-            it out while it has that value, whatever its default becomes, and older files get that
-            value. An option in neither list is taken to have been added with its present default.
-        derived: Later attributes that are no options, for the digests of subclasses to leave out.
+            the option out while it has that value, whatever its default becomes, and older files
+            get that value. An option in neither list is taken to have been added with its present
+            default.
+        derived: Later attributes that are not options. The digests of subclasses leave them out.
 
     >>> from neuroevo import Optimizer
     >>> @stored("mine.Climber", options=["step"], added={"momentum": 0.0})

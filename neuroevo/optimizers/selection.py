@@ -13,11 +13,15 @@ from neuroevo.optimizers.deap_operators import Operator
 
 
 def as_selection(operator: Operator) -> Callable[[Floats, int, Generator], Indices]:
-    """Make a function `select(losses, k, rng)` that returns the k rows the operator chooses.
+    """Wrap a selection operator of either form, so that you can call it with an array of losses.
 
-    The operator is batched, `select(losses, k, rng)`, or one like DEAP's, `select(individuals, k)`.
-    The individuals that it then gets have a fitness and no genes. For several objectives, the
-    losses are (rows, objectives).
+    Args:
+        operator: A batched operator, `select(losses, k, rng)`, or one like DEAP's,
+            `select(individuals, k)`. The individuals that it then gets have a fitness and no genes.
+
+    Returns:
+        A function `select(losses, k, rng)` that returns the indices of the k chosen candidates. The
+        losses are (population,), or (population, objectives) for several objectives.
 
     >>> from deap import tools
     >>> as_selection(tools.selBest)(np.array([3.0, 1.0, 2.0]), 2, np.random.default_rng(0))

@@ -40,7 +40,8 @@ class Toolbox(Recorded, base.Toolbox):  # type: ignore[misc]
     operator there changes that step of the algorithm.
     """
 
-    #: The slots that the class calls. If it lists them itself, an operator in another is refused.
+    #: The slots that the class calls. If a class sets this itself, a run refuses an operator in any
+    #: other of the usual slots. That includes "evaluate" and "map", since the problem scores.
     slot_names: tuple[str, ...] = ()
     _registered_with: dict[str, Any] | None = None
 
@@ -54,7 +55,17 @@ class Toolbox(Recorded, base.Toolbox):  # type: ignore[misc]
         pass
 
     def register(self, alias: str, function: Operator, *args: Any, **kwargs: Any) -> None:
-        """Put an operator in a slot, as in DEAP. One that cannot work on weights is refused."""
+        """Put an operator in a slot, as in DEAP.
+
+        Args:
+            alias: The slot's name, such as "mutate".
+            function: The operator. One of DEAP's that cannot work on weights is refused.
+                `selRoulette`, for example, favours the worse individual when minimising.
+            *args, **kwargs: Arguments to pass to the operator in every call. Give DEAP's operators
+                theirs by name. In a list for DEAP's `low`, `up`, `mu` or `sigma`, give a value for
+                each of the network's genes or for each live one. Every block then gets its part of
+                the list.
+        """
         if not callable(getattr(self, alias, function)):
             raise InputError(f"{alias!r} is an option of {type(self).__name__}, not a slot.")
         if not hasattr(self, alias) and hasattr(self, _MEANT.get(alias, "")):
@@ -65,7 +76,12 @@ class Toolbox(Recorded, base.Toolbox):  # type: ignore[misc]
             self._registered_with = self._numbers()
 
     def decorate(self, alias: str, *decorators: Callable[[Operator], Operator]) -> None:
-        """Wrap an operator, as in DEAP. It keeps its signature, so a batched one stays batched."""
+        """Wrap a slot's operator, as in DEAP. A batched operator stays batched.
+
+        Args:
+            alias: The slot's name.
+            *decorators: Functions that each take an operator and return another, applied in order.
+        """
         plain = getattr(self, alias)
         if not hasattr(plain, "func"):
             raise InputError(f"{alias!r} was not registered, so it cannot be decorated.")
@@ -78,7 +94,10 @@ class Toolbox(Recorded, base.Toolbox):  # type: ignore[misc]
         self.register(alias, function, *plain.args, **plain.keywords)
 
     def check_slots(self, also: Collection[str] = ()) -> None:
-        """Refuse to start if an operator is in a slot that nothing would call."""
+        """Refuse an operator in a slot that is neither in `slot_names` nor in `also`.
+
+        :meta private:
+        """
         if "slot_names" not in vars(type(self)):
             return
         for slot in _SLOTS:
@@ -89,7 +108,10 @@ class Toolbox(Recorded, base.Toolbox):  # type: ignore[misc]
                 raise InputError(f"{type(self).__name__} would never call {slot!r}. {advice}")
 
     def check_unchanged(self) -> None:
-        """Refuse to start if an option was assigned after the operators were given its value."""
+        """Refuse to start if an option was assigned after the operators were given its value.
+
+        :meta private:
+        """
         for name, value in (self._registered_with or {}).items():
             if getattr(self, name) != value:
                 kind = type(self).__name__
@@ -99,7 +121,10 @@ class Toolbox(Recorded, base.Toolbox):  # type: ignore[misc]
                 )
 
     def forget_options(self) -> None:
-        """Drop the record of the constructor's arguments, so that a running copy may adapt them."""
+        """Drop the record of the constructor's arguments, so that a running copy may adapt them.
+
+        :meta private:
+        """
         self._given, self._registered_with = ((), {}), {}
 
     def _numbers(self) -> dict[str, Any]:

@@ -54,34 +54,58 @@ def evolve(
     statistics: bool = False,
     total_steps: int | None = None,
 ) -> Result[N]:
-    """Run a strategy on a network and a problem.
+    """Search for a network that solves a problem.
 
     Args:
-        strategy: A strategy, an optimizer (which then moves the whole genome), or a registered
-            name such as "gilt-pso".
-        network: A `Network` or another `Evolvable`, with the start weights if it has any.
-        budget: The most evaluations to use. None takes the strategy's `default_budget`, or with
-            `max_seconds` or `total_steps` sets no limit.
-        seed: Fixes the start weights and the search. All strategies get the same start weights
-            from the same seed, but for ARS and PGPE on a network without hidden units.
-        target_loss: Stop once the loss is this low. On a noisy problem, fresh samples must
-            confirm it, and they are charged.
-        max_seconds: Stop after the generation in which the run's time passes this. A resumed run
-            counts its earlier time too.
-        callbacks: Each is called with the `Result` so far after every generation. One that
-            returns True stops the run. If it has a method `on_run_end`, that is called last, with
-            the final result, or with None after an error.
-        checkpoint: A file to save the run in, every few seconds and at the end. The same call again
-            goes on from there, and ends exactly as an unbroken run would. With a larger budget,
-            more time, more steps or a lower target, a run that has ended goes on. A call whose
-            problem gives other losses than it did is refused. See also `Autosave`.
+        strategy: A strategy, an optimizer (which then moves the whole genome), or a registered name
+            such as "gilt-pso".
+        network: A `Network` or another `Evolvable`. The search starts from its weights. If it has
+            none, the seed draws them.
+        problem: The `Problem` that gives each network its loss, such as a `Classification` or a
+            `Fitness`.
+        budget: The most evaluations to use. None takes the strategy's `default_budget`, or sets no
+            limit if `max_seconds` or `total_steps` is given.
+        seed: The seed of the start weights and of the search. None draws a seed, which
+            `result.seed` reports. All strategies get the same start weights from the same seed,
+            except ARS and PGPE, which start a network without hidden units from zeros.
+        target_loss: Stop once the loss is this low. On a noisy problem, fresh samples must confirm
+            it, and they are charged to the budget. After a failed check, the search runs for three
+            times the check's cost before it checks again. A noisy run that ends by another limit
+            has met the target too, if its reported loss is two standard errors within it. The
+            target also ends a topology search, however large the network still is, so that
+            strategy's `bound` is usually what you want.
+        max_seconds: Stop after the generation in which the run's time passes this many seconds. A
+            topology search stops within its training. A resumed run counts its earlier time too,
+            and the stages of a `Chain` share the time as they share a budget.
+        callbacks: Functions that are called with the `Result` so far after every generation. A
+            callback that returns True stops the run. If a callback has a method `on_run_end`, that
+            method is called last, with the final result, or with None after an error.
+        checkpoint: The path of a file to save the run in, or an `Autosave`. The run is saved after
+            generations 1, 2, 4, 8 and so on, every few seconds, when a callback stops it, and at
+            its end. Repeating the call resumes the run, which ends exactly as an unbroken run
+            would. With a larger budget, more time, more steps or a lower target, a run that has
+            ended goes on from its last whole generation. It then ends as if it had had those limits
+            all along, unless it plans by its budget, as ARS does, or has checked a noisy target. A
+            `Chain` gives the extra budget to its last stage.
         progress: Whether to show a progress bar.
-        start: Earlier networks to begin from, such as another run's population or front. Each
-            costs one evaluation. The best takes the place of `network`, and a strategy with a
-            population takes the others into its first generation. They get any `bits` of `network`.
-        statistics: Whether the history gains the population's "mean_loss" and "diversity".
-        total_steps: Stop after the generation in which the simulator's steps reach this. Control
-            problems count their steps, and a `Fitness` reports them as the measure "steps".
+        start: Earlier networks to begin from, such as another run's population or front. Each costs
+            one evaluation. The best takes the place of `network`, with its own activations and
+            mask, and a strategy with a population takes the others into its first generation. They
+            get any `bits` of `network`. A control problem with `normalize=True` takes only networks
+            from a run that had it too.
+        statistics: Whether the history gains the population's "mean_loss" and "diversity". The
+            search stays the same, but no scoring stops early.
+        total_steps: Stop after the generation in which the simulator's steps reach this number.
+            That generation and the final episodes come on top of the limit. A schedule, such as
+            that of ARS's step size, follows the steps. Control problems count their steps, and a
+            `Fitness` reports them by returning `{"loss": loss, "steps": steps}`.
+
+    Returns:
+        The `Result`, with the best network, its loss and the run's history.
+
+    Raises:
+        InputError: If an argument is wrong, if the strategy cannot work with this network and
+            problem, or if the checkpoint belongs to another call.
 
     >>> from neuroevo import Classification, Network
     >>> X, y = [[0, 0], [0, 1], [1, 0], [1, 1]], [0, 1, 1, 0]
@@ -146,9 +170,16 @@ def check_run(
     *,
     total_steps: int | None = None,
 ) -> None:
-    """Raise the InputError that `evolve` would begin with, if any, without a search.
+    """Check the arguments of a call of `evolve`, without running the search.
 
-    Nothing is scored, but for one network if the strategy reads measures.
+    Nothing is scored, except for one network if the strategy reads measures.
+
+    Args:
+        strategy, network, problem, budget, total_steps: The arguments that you would give to
+            `evolve`.
+
+    Raises:
+        InputError: The error that `evolve` would begin with, if there is one.
     """
     method, prepared = _checked(strategy, network, problem)
     limits = _limits(method, budget, None, None, total_steps)

@@ -17,7 +17,11 @@ _KEPT_CALLS = 8
 
 
 class BudgetSpent(Exception):
-    """Raised in place of work that the budget cannot pay for. It ends the run."""
+    """Raised in place of work that the budget cannot pay for. `evolve` catches it and ends the run.
+
+    Args:
+        needed: The number of evaluations that the work would have cost.
+    """
 
     def __init__(self, needed: int) -> None:
         super().__init__(needed)

@@ -67,7 +67,7 @@ def advance(
 
 
 def _status(so_far: Progress, limits: Limits) -> Status:
-    """Return what ends the run after its last row, or "running"."""
+    """Return what ends the run after its last history entry, or "running"."""
     run = so_far.run
     late = run.is_out_of_steps or limits.is_over_at(so_far.columns["seconds"][-1])
     if so_far.state.finished and not (late and run.journal.cut_short):
@@ -94,7 +94,7 @@ def _check_counts_steps(run: Run) -> None:
 
 
 def _recorded_a_step(strategy: Strategy[Any], so_far: Progress) -> bool:
-    """Run one generation and record its row. Return False if the run ended before the row."""
+    """Run one generation and record it in the history. Return False if the run ended first."""
     run, state, journal = so_far.run, so_far.state, so_far.run.journal
     before, is_noisy = run.evaluations, run.problem.noisy
     journal.cut_short, journal.lowest = False, -np.inf if is_noisy else state.loss
@@ -110,7 +110,7 @@ def _recorded_a_step(strategy: Strategy[Any], so_far: Progress) -> bool:
     except Solved as solved:
         so_far.solved, journal.cut_short = True, False
         state.network, state.loss, state.estimated = solved.network, solved.loss, is_noisy
-        if is_noisy:  # That loss may be luck, so it gets no row.
+        if is_noisy:  # That loss may be luck, so it gets no history entry.
             so_far.status = "target"
             return False
         so_far.record(solved.loss, _resized(solved.row, solved.network))
@@ -139,7 +139,7 @@ def _recorded_a_step(strategy: Strategy[Any], so_far: Progress) -> bool:
 
 
 def _resized(row: Mapping[str, float], network: object) -> Mapping[str, float]:
-    """Correct the row's sizes, since the graph that solves a task need not be the best one."""
+    """Correct the entry's sizes, since the graph that solves a task need not be the best one."""
     if not isinstance(network, Graph):
         return row
     size = {"weights": network.n_weights, "hidden_units": len(network.hidden)}
@@ -168,7 +168,7 @@ def _observe(so_far: Progress, callbacks: list[Callback], saved: Checkpoint | No
 
 
 def _tried_against_target(so_far: Progress, target: float) -> float | None:
-    """Return the loss to report if the last row's met the target without luck, or else None."""
+    """Return the loss to report if the network meets the target without luck, or else None."""
     state, run, before = so_far.state, so_far.run, so_far.run.evaluations
     if before < so_far.next_trial or state.network is so_far.refuted:
         return None
@@ -181,7 +181,7 @@ def _tried_against_target(so_far: Progress, target: float) -> float | None:
 
 
 def _conclude(so_far: Progress, limits: Limits, confirmed: float | None) -> None:
-    """Give any work since the last row a row of its own, with the loss to report."""
+    """Give any work since the last history entry an entry of its own, with the loss to report."""
     run, counted = so_far.run, so_far.columns["evaluations"]
     if run.problem.noisy:  # The loss to report is that of the network which is returned.
         remeasure(so_far, may_choose=confirmed is None and not so_far.solved)

@@ -46,10 +46,10 @@ def reported_loss(network: Evolvable, run: Run) -> float:
 
 
 def loss_for_history(state: State[Any], run: Run, step_cost: int) -> float | None:
-    """Return the loss for this step's row, or None if the budget cannot pay to measure it.
+    """Return the loss for this step's history entry, or None if the budget cannot pay for it.
 
     A step that cost more evaluations is measured on more samples. A relative loss shows no
-    progress, so the row then takes final samples.
+    progress, so the entry then takes final samples.
     """
     problem = run.problem
     if not problem.loss_is_relative and (state.loss == state.fresh_loss or is_exact(state, run)):

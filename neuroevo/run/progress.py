@@ -30,7 +30,7 @@ class Progress:
     Attributes:
         earlier: The networks that `evolve` was given to start from. They are not saved.
         previous: The state's network before the present step. It is not saved.
-        measures: The problem's own measures that go with the loss in the last row.
+        measures: The problem's own measures that go with the loss in the last history entry.
         next_trial: The evaluations before which a noisy loss is not tried against the target.
         solved: Whether the state's network has passed the problem's success test.
         refuted: A network that met the target only by the search's rounding. It is not saved.
@@ -57,7 +57,7 @@ class Progress:
 
     @property
     def loss(self) -> float:
-        """The loss in the history's last row."""
+        """The loss in the history's last entry."""
         return self.columns["loss"][-1]
 
     @property
@@ -81,7 +81,7 @@ class Progress:
         return spent[-1] - (spent[-2] if len(spent) > 1 else 0)
 
     def record(self, loss: float, extra: Mapping[str, float] = {}) -> None:
-        """Add a row to the history. A column that has no value in this row gets NaN."""
+        """Add an entry to the history. A column that has no value in this entry gets NaN."""
         run, columns = self.run, self.columns
         columns["evaluations"].append(run.evaluations)
         columns["loss"].append(loss)
@@ -120,7 +120,7 @@ class Progress:
         return dict.fromkeys(columns, math.nan) | {f"estimated_{k}": x for k, x in columns.items()}
 
     def amend(self, values: Mapping[str, float]) -> None:
-        """Put values in the last row. The lists are new, since earlier results share the old."""
+        """Put values in the last entry. The lists are new, as earlier results share the old."""
         for name, value in values.items():
             self.columns[name] = [
                 *self.columns.get(name, [math.nan] * self.generations)[:-1],
@@ -148,9 +148,9 @@ class Progress:
         }
 
     def correct(self, loss: float) -> None:
-        """Put a better measurement of the last row's loss in its place.
+        """Put a better measurement of the last entry's loss in its place.
 
-        Earlier rows of that network get it too, so that rounding makes no curve rise at its end.
+        Earlier entries of that network get it too, so that rounding makes no curve rise at its end.
         """
         losses, searched = self.columns["loss"], self.loss
         is_slight = math.isclose(loss, searched, rel_tol=1e-5, abs_tol=1e-7)

@@ -12,19 +12,26 @@ from neuroevo.networks.candidates import link_counts
 from neuroevo.problems.scores import Scores
 from neuroevo.run.state import State
 
-#: A function of a generation's `Scores` and of a dict that it may keep its own memory in.
+#: A function `ranking(scores, memory)` that gives each candidate a number, where lower is better.
 Ranking: TypeAlias = Callable[[Scores, dict[str, Any]], ArrayLike]
 
 
 def ranked(
     ranking: Ranking, scores: Scores, candidates: Sequence[Any], state: State[Any]
 ) -> Floats:
-    """Return the number that a ranking gives each candidate, (candidates,). Lower is better.
+    """Apply a ranking to one generation. A strategy calls this to select by a user's ranking.
 
-    The ranking is called as `ranking(scores, memory)`. Its scores have "loss" and "links" among
-    their measures, and leave out the candidates with an infinite loss, which always rank last. So
-    does a candidate that it gives NaN. `memory` is a dict that lasts for the whole run, and that a
-    checkpoint saves.
+    Args:
+        ranking: A function `ranking(scores, memory)`. The scores that it gets have "loss" and
+            "links" among their measures, and leave out the candidates with an infinite loss.
+        scores: The `Scores` that `Run.score` returned for the candidates.
+        candidates: The networks that were scored.
+        state: The strategy's state. Its `ranking_memory` is the dict that the ranking gets as
+            `memory`, which lasts for the whole run and is saved in a checkpoint.
+
+    Returns:
+        A number for each candidate, (candidates,), where lower is better. The number is infinite if
+        the candidate's loss is, or if the ranking gave it NaN.
     """
     losses, first_again = scores.losses, len(scores.losses) - scores.again
     measures: dict[str, Any] = {"loss": losses, "links": link_counts(candidates), **scores.measures}

@@ -14,6 +14,7 @@ from neuroevo.run.strategy import Strategy
 from neuroevo.run.whole import WholeGenome
 from neuroevo.storage.digests import fingerprint
 
+#: A strategy, an optimizer, a name, or a dict of options with a "kind". See `make_strategy`.
 StrategyLike: TypeAlias = Strategy[Any] | Optimizer | str | Mapping[str, Any]
 
 
@@ -23,12 +24,16 @@ def _entry_points() -> dict[str, EntryPoint]:
 
 
 def strategy_names() -> list[str]:
-    """Return the registered names, sorted."""
+    """Return the names of all registered strategies, such as "pso", in sorted order."""
     return sorted(_entry_points())
 
 
 def strategy_factory(kind: str) -> Callable[..., object]:
-    """Return the class or function behind a registered name, or behind "my_module:MyStrategy"."""
+    """Return the class or function that builds the strategy of this name.
+
+    Args:
+        kind: A registered name such as "pso", or an import path such as "my_module:MyStrategy".
+    """
     if isinstance(kind, str) and ":" in kind:
         return imported("strategy", kind)
     point = _entry_points()[choice("strategy", kind, _entry_points())]
@@ -37,12 +42,17 @@ def strategy_factory(kind: str) -> Callable[..., object]:
 
 
 def make_strategy(spec: StrategyLike, /, **options: Any) -> Strategy[Any] | Optimizer:
-    """Build a strategy or optimizer from its name and options, or from a table with a "kind".
+    """Build a strategy or an optimizer from its name, or make a changed copy of one.
 
-    A strategy that is already built comes back as it is. With options, it comes back as a changed
-    copy that keeps the operators you registered. `optimizer__population` sets the option
-    `population` of the strategy's `optimizer`.
-    A table's kind is a name, a class or a built one.
+    Args:
+        spec: A name, a strategy or optimizer that is already built, or a dict of options with the
+            key "kind". The kind may be a name, a class, or a built strategy or optimizer.
+        **options: Options for the constructor. A double underscore reaches a nested option:
+            `optimizer__population` sets the `population` of the strategy's `optimizer`.
+
+    Returns:
+        The strategy or optimizer. One that was already built comes back as it is. With options, it
+        comes back as a changed copy that keeps the operators you registered.
 
     >>> make_strategy("pso", population=30)
     PSO(population=30)
@@ -71,7 +81,12 @@ def make_strategy(spec: StrategyLike, /, **options: Any) -> Strategy[Any] | Opti
 
 
 def as_strategy(spec: StrategyLike) -> Strategy[Any]:
-    """Like `make_strategy`, but a bare optimizer becomes a search of the whole genome."""
+    """Return a `Strategy` for anything that `evolve` accepts as one.
+
+    Args:
+        spec: Anything that `make_strategy` takes. An optimizer becomes a strategy that searches the
+            whole genome with that optimizer.
+    """
     built = make_strategy(spec)
     return WholeGenome(built) if isinstance(built, Optimizer) else built
 

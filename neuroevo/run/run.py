@@ -29,47 +29,59 @@ from neuroevo.run.state import State
 
 
 class Run:
-    """The problem, the random generator and the budget. A strategy scores only through its run.
+    """The problem, the random generator and the budget that a strategy works with.
+
+    `evolve` makes the run, and passes it to the strategy's `start` and `step`. A strategy scores
+    networks only through its run, which counts the work and enforces the budget.
+
+    Args:
+        problem: The problem that gives each network its loss.
+        budget: The evaluations to plan for, or None for no limit. `remaining` has those left.
+        rng: The generator from which the strategy must draw all its random numbers.
 
     Attributes:
-        budget: The evaluations to plan for, or None if there is no limit.
-        max_seconds: The value of `seconds` at which the time is up, or None if there is no limit.
-        total_steps: The value of `steps` at which the run is over, or None if there is no limit.
-        first_step: The value of `steps` from which it plans for `total_steps`, or None if it plans
-            by its budget alone.
-        evaluations: The candidates that were scored so far, and the epochs of gradient training.
-        counts: Other work so far: "rows", "gradients", "curvatures", "episodes" and "steps".
-        reserved: The evaluations that are kept back to measure a noisy problem's reported loss.
-        parent: The run that pays for this one, if this is a share of it. See `on`.
-        tests_success: Whether each generation's best candidate takes the problem's success test.
-        met_finite: Whether any candidate had a finite loss, or None if none was scored yet.
-        journal: What scoring notes for the run loop.
-        watchers: Functions that are called with the candidates, the `Scores` and the sample
-            whenever a search scores on this problem. They must copy what they keep.
-        shapers: Functions from `Scores` to finite numbers, which are added to the losses that an
-            optimizer is told on this problem. They have no part in anything that is reported.
+        evaluations: The number of candidates scored so far, plus the epochs of gradient training.
+        counts: The other work done so far, under the keys "rows", "gradients", "curvatures",
+            "episodes" and "steps".
+        max_seconds: The value of `seconds` at which the run ends, or None for no limit.
+        total_steps: The value of `steps` at which the run ends, or None for no limit.
     """
 
     def __init__(self, problem: Problem, budget: int | None, rng: Generator) -> None:
         self.problem, self.budget, self.rng = problem, budget, rng
         self.max_seconds: float | None = None
         self.total_steps: int | None = None
-        self.first_step: int | None = None
         self.evaluations = 0
         self.counts = dict.fromkeys(("rows", "gradients", "curvatures", "episodes", "steps"), 0)
+
+        # The other attributes are for neuroevo's own loop and strategies.
+        self.journal = Journal()
+        self.parent: Run | None = None  # The run that pays for this one, if `on` made it.
+        # Schedules run from this value of `steps` to `total_steps`. With None they ignore steps.
+        self.first_step: int | None = None
+        # These evaluations are kept back to measure a noisy problem's reported loss.
         self.reserved = reserve_for(problem)
         if budget and learns(problem):
             self.reserved += problem.closing_evaluations(budget)
-        self.parent: Run | None = None
+        # Whether each generation's best candidate takes the problem's success test.
         self.tests_success = problem.has_success_test
+        # Whether any candidate had a finite loss, or None if none was scored yet.
         self.met_finite: bool | None = None
-        self.journal = Journal()
+        # Each watcher gets the candidates, the scores and the sample whenever a search scores on
+        # this problem. It must copy what it keeps.
         self.watchers: list[Callable[[Sequence[Any], Scores, Problem], object]] = []
+        # Each shaper returns finite numbers, which `shaped` adds to the losses that a search
+        # follows. They have no part in anything that is reported.
         self.shapers: list[Callable[[Scores], Floats]] = []
         self._limit = sys.maxsize if budget is None else budget
 
     def on(self, problem: Problem, budget: int | None = None) -> Run:
-        """Return a share of this run, on any problem, with all or part of what remains."""
+        """Return a share of this run: another `Run`, whose work is charged to this one too.
+
+        Args:
+            problem: The problem that the share scores on, such as a part of the training data.
+            budget: The most evaluations that the share may use. None allows all that remain.
+        """
         share = Run(problem, budget, self.rng)
         share.parent, share.journal, share.reserved = self, self.journal, 0
         share.max_seconds, share.total_steps = self.max_seconds, self.total_steps
@@ -80,7 +92,7 @@ class Run:
 
     @property
     def remaining(self) -> int:
-        """The evaluations that are left, less those that are `reserved`."""
+        """The evaluations left to spend, less those kept back to measure a noisy run's result."""
         left = self._limit - self.evaluations
         if self.parent is not None:
             left = min(left, self.parent.remaining)
@@ -88,23 +100,29 @@ class Run:
 
     @property
     def planned(self) -> int | None:
-        """The part of `remaining` that is within the `budget` to plan for, or None without one."""
+        """The part of `remaining` that is within the `budget` to plan for, or None without one.
+
+        :meta private:
+        """
         if self.budget is None:
             return self.parent.planned if self.parent else None
         return max(0, min(self.remaining, self.budget - self.evaluations - self.reserved))
 
     @property
     def seconds(self) -> float:
-        """The time since the whole run first started."""
+        """The seconds since the whole run first started, including those before a checkpoint."""
         return time.perf_counter() - self.journal.began
 
     @property
     def steps(self) -> int:
-        """The steps of a simulator that the whole run has taken."""
+        """The number of simulator steps that the whole run has taken."""
         return self.parent.steps if self.parent else self.counts["steps"]
 
     def is_untrained(self, network: Evolvable) -> bool:
-        """Say whether the run drew this network's weights itself, so that nothing is in them."""
+        """Say whether this network still has the random weights that the run drew for it.
+
+        :meta private:
+        """
         if self.parent:
             return self.parent.is_untrained(network)
         if (drawn := self.journal.drawn) is None:
@@ -113,7 +131,10 @@ class Run:
 
     @property
     def is_out_of_steps(self) -> bool:
-        """Whether the simulator has taken as many steps as the limit `total_steps` allows."""
+        """Whether the simulator has taken as many steps as the limit `total_steps` allows.
+
+        :meta private:
+        """
         return self.total_steps is not None and self.steps >= self.total_steps
 
     @property
@@ -124,14 +145,23 @@ class Run:
 
     @property
     def spent_share(self) -> float:
-        """The part of the budget or of `total_steps` that is spent, whichever is more, up to 1."""
+        """The spent fraction of the budget or of `total_steps`, whichever is more, from 0 to 1."""
         spent = self.evaluations / self.budget if self.budget else 0.0
         if self.total_steps and (first := self.first_step) is not None:
             spent = max(spent, (self.steps - first) / max(1, self.total_steps - first))
         return spent if spent < 1 else 1.0
 
     def charge(self, evaluations: int, **counts: int) -> None:
-        """Pay for work before doing it. If the budget cannot pay, the run ends here."""
+        """Pay in advance for work that does not go through `score`, such as a gradient epoch.
+
+        Args:
+            evaluations: The number of evaluations to take from the budget.
+            **counts: Amounts to add to `counts`, such as `gradients=1`. Unless `rows` is given,
+                each evaluation counts all of the problem's rows.
+
+        Raises:
+            BudgetSpent: If the budget cannot pay. Let this exception pass, and it ends the run.
+        """
         self._pay(evaluations, counts.pop("rows", evaluations * self.problem.rows))
         self._count(counts)
 
@@ -155,6 +185,8 @@ class Run:
         """Note that a step goes on without some work, which a larger budget might have paid for.
 
         If the whole run's budget is the reason, a checkpoint does not keep that step.
+
+        :meta private:
         """
         if self.parent is not None:
             self.parent.forgo(evaluations + self.reserved)
@@ -162,20 +194,35 @@ class Run:
             self.journal.cut_short = True
 
     def shaped(self, scores: Scores) -> Floats:
-        """Return the losses that a search should follow, which include what the `shapers` add."""
+        """Return the losses that a strategy should select by, (candidates,).
+
+        They are `scores.losses`, unless the strategy runs within `Coached`, which leaves out most
+        of an environment's bonus for staying alive. Keep the true losses in the `State`.
+
+        Args:
+            scores: The `Scores` that `score` returned.
+        """
         losses = scores.losses
         for shaper in self.shapers:
             losses = losses + shaper(scores)
         return losses
 
     def sample(self) -> Problem:
-        """Draw the problem for one generation. One that is not noisy is its own sample."""
+        """Draw the minibatch or the episodes for one generation, as a `Problem`.
+
+        Pass the sample to several calls of `score` to compare their candidates fairly. A problem
+        that is not noisy is its own sample.
+        """
         return self.problem.sample(self.rng) if self.problem.noisy else self.problem
 
     def require_measures(self, names: Iterable[str]) -> None:
-        """Have a problem that lacks one of these measures refused, before the budget pays for it.
+        """Make the run refuse a problem that lacks one of these measures. Call this in `start`.
 
-        Call this in `start`. The first candidate is then scored once beforehand, as a replay.
+        The run then scores its first candidate once beforehand, outside the budget, to see which
+        measures the problem reports.
+
+        Args:
+            names: The names of the measures that the strategy will read.
         """
         wanted = self.journal.wanted
         wanted += [name for name in names if name not in (*wanted, *BUILT_IN_MEASURES)]
@@ -202,16 +249,26 @@ class Run:
         marks: Marks | None = None,
         known: int = 0,
     ) -> Scores:
-        """Score candidates together, for one evaluation each, and return their `Scores`.
+        """Score candidates together, for one evaluation each.
 
         Args:
-            candidates: Any sequence of networks. `GeneRows`, `Graphs` and `Seeds` are the quickest.
+            candidates: Any sequence of networks. `GeneRows`, `Graphs` and `Seeds` hold many
+                networks in a few arrays, and are the quickest to score.
             again: How many of the last candidates are not new, and are only scored again.
-            is_estimate: Whether the losses are only to be reported, and choose no network.
-            sample: What `sample` has drawn. By default, a noisy problem draws a fresh one.
-            marks: For each candidate, a loss at which its scoring may stop. See `BlockSearch`.
-            known: How many of the last candidates need no scores, and are only there to make the
-                generation whole for a problem that `plays_whole_generations`. They cost nothing.
+            is_estimate: True if the losses are only reported, and play no part in choosing a
+                network.
+            sample: A sample that `Run.sample` has drawn. With None, a noisy problem draws one fresh
+                sample for all the candidates.
+            marks: For each candidate, a loss at which its scoring may stop early. `BlockSearch`
+                supplies these. With None, every loss is computed in full.
+            known: How many of the last candidates need no scores. They only fill up the generation
+                for a caller who plays whole generations, as with `AskTell`, and they cost nothing.
+
+        Returns:
+            The `Scores`, which hold each candidate's loss and measures.
+
+        Raises:
+            BudgetSpent: If the budget cannot pay for all the candidates. None is then scored.
         """
         problem, journal = self.problem, self.journal
         if type(candidates) is Seeds:
@@ -220,9 +277,8 @@ class Run:
         if sample is None:
             sample = self.sample() if problem.noisy else problem
         if journal.is_rehearsal and isinstance(candidates, GeneRows):
-            sample.scorer(
-                candidates.like, candidates.block
-            )  # The problem may refuse the network here.
+            # The problem may refuse the network when it makes a scorer.
+            sample.scorer(candidates.like, candidates.block)
         if journal.wanted and count and not problem.plays_whole_generations():
             journal.replays += 1
             self._check_measures(as_again(1, scores_of, sample, candidates[:1]))
@@ -284,19 +340,39 @@ class Run:
             losses[k] = np.max([x for x in (*losses, lowest) if x < np.inf])
 
     def scorer(self, network: Evolvable, block: Indices) -> LossFunction:
-        """Return a function from values for `block`, (population, block), to their losses.
+        """Return a function that scores new values for some genes of a network.
 
         On a noisy problem, the candidates of one call share a sample, and each call draws another.
+
+        Args:
+            network: The network that supplies all the other genes.
+            block: The indices of the genes that vary, (genes,).
+
+        Returns:
+            A function from an array of shape (population, genes) to the losses, (population,). Each
+            candidate costs one evaluation.
         """
         cache: dict[str, Any] | None = None if self.problem.noisy else {}
         return lambda genes: self.score(GeneRows(network, block, np.array(genes), cache)).losses
 
     def evaluate_all(self, networks: Iterable[Evolvable]) -> Floats:
-        """Return the losses of networks that may differ in topology. See `score`."""
+        """Return the loss of each network, (networks,), for one evaluation each.
+
+        Args:
+            networks: The networks, which may differ in topology. On a noisy problem they share one
+                fresh sample.
+        """
         return self.score(networks if isinstance(networks, Sequence) else list(networks)).losses
 
     def evaluate(self, network: Evolvable) -> float:
-        """Return one network's loss. On a noisy problem this costs its `final_evaluations`."""
+        """Return one network's loss.
+
+        This costs one evaluation. On a noisy problem, the loss is the mean over the problem's
+        `final_evaluations` fresh samples, and each sample costs one evaluation.
+
+        Args:
+            network: The network to score.
+        """
         problem = self.problem
         if not problem.noisy:
             return self.mean_loss(network, [problem])
@@ -310,6 +386,8 @@ class Run:
         """Return one network's mean loss on these samples, for one evaluation each.
 
         Evaluations that fail are left out, unless more than half do.
+
+        :meta private:
         """
         rows, samples = alone(network), self.problem.scored_ahead(network, samples)
         parts = [self.score(rows, is_estimate=True, sample=sample) for sample in samples]
@@ -325,13 +403,23 @@ class Run:
         return loss
 
     def derivatives(self, network: Network) -> Derivatives:
-        """Return the problem's derivatives, which charge this run for each use."""
+        """Return the problem's `Derivatives`: gradients and curvature, charged to this run.
+
+        Args:
+            network: The network whose live genes the derivatives are taken for.
+        """
         derivatives = self.problem.derivatives(network)
         derivatives.charge = self.charge
         return derivatives
 
     def variations(self, network: Network) -> Variations:
-        """Return the problem's `Variations`, which charge this run for each use."""
+        """Return the problem's `Variations`, which are charged to this run.
+
+        They estimate the gradient without a derivative, as "unit-es" does.
+
+        Args:
+            network: The network whose units are varied.
+        """
         variations = self.problem.variations(network)
         variations.charge = self.charge
         return variations
@@ -343,18 +431,35 @@ class Run:
         until: Callable[[State[Any], int], bool],
         planned: int | None = None,
     ) -> State[Any]:
-        """Let another strategy work on a network, and return its last state, with a true loss.
+        """Let another strategy work on a network, at this run's expense.
 
-        The strategy stops when it finishes, when the budget or the time is spent, or when
-        `until(state, evaluations)` is true after a step. `planned` is the budget that it plans
-        for, which is no limit.
+        The other strategy stops when it finishes, when the budget or the time is spent, or when
+        `until` says so.
+
+        Args:
+            strategy: A `Strategy`. Use `as_strategy` to make one from a name or an optimizer.
+            network: The network to start from, with its weights.
+            until: A function `until(state, evaluations)`, called after each step with the other
+                strategy's state and the evaluations that it has used. It returns True to stop.
+            planned: The budget that the other strategy plans its schedules for. It is not a limit.
+
+        Returns:
+            The other strategy's last `State`. On a noisy problem, its loss is measured afresh.
         """
         share = self.on(self.problem)
         share.budget, share.reserved = planned, reserve_for(self.problem)
         return stepping.work_until(strategy, network, share, until)
 
     def check(self, strategy: Any, network: Evolvable, budget: int | None) -> None:
-        """Raise the InputError that a strategy would begin with, if any, and score nothing."""
+        """Raise the `InputError` that another strategy would begin with, and score nothing.
+
+        Call this in `start` for each strategy that you will `delegate` to.
+
+        Args:
+            strategy: The `Strategy` to check.
+            network: The network that it would start from.
+            budget: The evaluations that it would get, or None for no limit.
+        """
         unused = Run(self.problem, budget, np.random.default_rng(0))
         unused.reserved, unused.total_steps = 0, self.total_steps
         stepping.rehearse(strategy, network, unused)

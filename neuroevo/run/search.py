@@ -30,10 +30,16 @@ _DOUBLE = np.dtype(np.float64)
 
 @stored("BlockSearch")
 class BlockSearch:
-    """A running copy of an optimizer that moves one block while the other genes stay frozen.
+    """An optimizer at work on one block of genes, while the other genes stay frozen.
 
-    The optimizer is told the candidates' losses, or the numbers from its slot "ranking" if it has
-    one. If it is told losses and has `losses_to_beat`, scoring may stop early at those marks.
+    Use this class to run an optimizer within a strategy of your own: keep it in your `State`, and
+    call `step` once for each generation. It handles noisy problems, rankings and stopping early.
+
+    Args:
+        optimizer: The optimizer. The search starts a copy of it, and keeps that as `optimizer`.
+        network: The network whose genes the optimizer starts from.
+        block: The indices of the live genes to move, (genes,).
+        run: The run, whose generator the optimizer draws from.
     """
 
     _rival: Floats | None = None  # The last generation's best on a noisy problem; see `Duel`.
@@ -49,7 +55,12 @@ class BlockSearch:
 
     @staticmethod
     def within_bounds(optimizer: Optimizer, network: Evolvable) -> Evolvable:
-        """Return the network with each live gene moved within the bounds of this optimizer."""
+        """Return the network with each live gene moved within an optimizer's bounds.
+
+        Args:
+            optimizer: The optimizer whose bounds apply. It need not be started.
+            network: The network to move. It comes back as it is if it lies within the bounds.
+        """
         live = np.flatnonzero(network.mask)
         genes = optimizer.for_block(live, network.mask).within_bounds(network.weights[live])
         is_within = np.array_equal(genes, network.weights[live], equal_nan=True)
@@ -57,13 +68,19 @@ class BlockSearch:
 
     @staticmethod
     def check_room(optimizer: Optimizer, network: Evolvable, partition: Partition) -> None:
-        """Refuse a module whose blocks are too large for this optimizer, before they are listed."""
+        """Refuse a module whose blocks are too large for this optimizer, before they are listed.
+
+        :meta private:
+        """
         population = getattr(optimizer, "population", None)
         check_rows_fit(network, partition, population if isinstance(population, int) else 4)
 
     @staticmethod
     def are_alike(network: Evolvable, other: Evolvable) -> bool:
-        """Say whether two networks of one run differ only in the values of their genes."""
+        """Say whether two networks of one run differ only in the values of their genes.
+
+        :meta private:
+        """
         if type(network) is not type(other) or not np.array_equal(network.mask, other.mask):
             return False
         if not isinstance(other, Graph):
@@ -71,13 +88,21 @@ class BlockSearch:
         return other == network.with_genes(np.arange(other.n_genes), other.weights)
 
     def adopt(self, networks: Sequence[Evolvable]) -> None:
-        """Offer the optimizer this block's genes of earlier networks, which come best first."""
+        """Pass this block's genes of some earlier networks to `Optimizer.adopt`.
+
+        Args:
+            networks: The networks that `Strategy.adopt` got, best first.
+        """
         self.optimizer.adopt(np.array([self._genes_of(network) for network in networks]))
 
     def immigrate(self, state: State[Any], networks: Sequence[Evolvable], losses: Floats) -> None:
-        """Offer the optimizer networks that differ from the state's only in this block.
+        """Pass this block's genes of some migrants to `Optimizer.immigrate`.
 
-        See `Strategy.immigrate` and `Optimizer.immigrate`.
+        Args:
+            state: The strategy's state. A better migrant replaces its network.
+            networks: The migrants, best first. They may differ from the state's network only in
+                this block.
+            losses: The migrants' losses, (migrants,).
         """
         genes = np.array([self._genes_of(network) for network in networks])
         if is_better := losses[0] < state.loss:
@@ -88,7 +113,7 @@ class BlockSearch:
             self.resume(state.network, keep=1.0)
 
     def step(self, state: State[Any], run: Run, *, changed: bool = False) -> Mapping[str, float]:
-        """Run one generation, and return the optimizer's `history_row`.
+        """Run one generation: ask the optimizer, score its candidates, and tell it the losses.
 
         The generation becomes the state's `population`, and a candidate with a lower loss replaces
         `state.network`. On a noisy problem the optimizer's recommendation replaces it, or else a
@@ -96,9 +121,14 @@ class BlockSearch:
         with which the generation began, on the generation's fresh sample.
 
         Args:
-            changed: Whether other genes have changed since the last step or `resume`. What the
-                optimizer remembers is then scored again. That always happens on a noisy problem,
-                and under a ranking, whose old numbers may no longer hold.
+            state: The strategy's state, which this call updates.
+            run: The run that scores the candidates.
+            changed: Whether the frozen genes have changed since the last step or `resume`. The
+                vectors that the optimizer remembers are then scored again. That always happens on a
+                noisy problem, and under a ranking, whose old numbers may no longer hold.
+
+        Returns:
+            The optimizer's `history_row`, which `Strategy.step` can return in turn.
         """
         optimizer = self.optimizer
         optimizer.budget_share = run.spent_share
@@ -231,9 +261,8 @@ class BlockSearch:
         optimizer.on_samples, optimizer.run_threads = run.problem.noisy, run.problem.thread_count()
         # A success test is for each generation's best, which may be a candidate that has lost.
         needs_all = run.tests_success or run.journal.needs_every_loss or run.problem.noisy
-        needs_all = (
-            needs_all or run.problem.may_fail()
-        )  # A failure must not pass for an early stop.
+        # A failure must not pass for an early stop.
+        needs_all = needs_all or run.problem.may_fail()
         stops = not (needs_all or self._ranking) and ignores_losers(optimizer)
         self._row_order = (self._row_order or RowOrder()) if stops else None
 
@@ -287,13 +316,18 @@ class BlockSearch:
         return {name: float(value) for name, value in row.items()}
 
     def pause(self) -> None:
-        """Drop what was computed from the frozen genes, since they are about to change."""
+        """Free what scoring has computed from the frozen genes. Call this before they change."""
         self._cache = None
         if self._row_order:
             self._row_order.forget()
 
     def resume(self, network: Evolvable, keep: float) -> None:
-        """Go on in a network whose other genes have changed. See `Optimizer.resume`."""
+        """Go on after the frozen genes have changed, by calling `Optimizer.resume`.
+
+        Args:
+            network: The network as it is now.
+            keep: The fraction of the optimizer's population to carry over, from 0 to 1.
+        """
         self.pause()
         self._shift, self._lowest_told = 0.0, math.inf
         self.optimizer.resume(self._genes_of(network), keep)

@@ -20,10 +20,12 @@ N = TypeVar("N", bound=Evolvable, default=Network)
 
 @stored("Rung")
 class Rung(NamedTuple):
-    """A network of one size, and its loss.
+    """One size on the curve of a "shrink" run: a network, its loss and its held-out score.
 
     Attributes:
-        score: The accuracy or R² of its size on held-out rows, or NaN if none were held out.
+        network: The network of this size.
+        loss: That network's loss on the problem.
+        score: The accuracy or R² of this size on held-out rows, or NaN if none were held out.
     """
 
     network: Network
@@ -53,35 +55,39 @@ class _Extra:
 @stored("State")
 @dataclass(kw_only=True)
 class State(Generic[N]):
-    """All that a running strategy remembers. A subclass adds its own fields.
+    """All that a running strategy remembers.
 
-    A checkpoint saves fields that are arrays, networks, plain values, generators, optimizers,
-    dataclasses or containers of those.
+    To add fields, write a subclass with `@dataclass(kw_only=True)`. A checkpoint saves fields that
+    are arrays, networks, plain values, generators, started optimizers, dataclasses or containers of
+    those.
 
     Attributes:
         network: The best network so far, in the strategy's own sense of best.
-        loss: That network's true loss, unless it is `estimated`.
-        estimated: Whether the loss is from a sample. The run then ends by measuring it properly.
-        fresh_loss: On a noisy problem, set it to `loss` if that was measured on a sample that
-            played no part in choosing what it measured. Otherwise `evolve` pays to score the
-            network again for the history, since the lowest of several noisy losses is too low.
-        finished: Set it to end the run.
-        message: Anything that the user should know about the outcome.
-        missed_bound: Set it while `network` misses the strategy's error bound or size limit. A
-            study ranks such a run last.
+        loss: That network's true loss, unless `estimated` is set.
+        estimated: Whether `loss` comes from a sample. The run then measures the loss properly at
+            its end.
+        fresh_loss: On a noisy problem, set this to `loss` if the loss was measured on a sample that
+            played no part in choosing the network. Otherwise `evolve` pays to score the network
+            again for the history, since the lowest of several noisy losses is too low.
+        finished: Set this to True to end the run.
+        message: Anything that the user should know about the outcome. It becomes `result.message`.
+        missed_bound: Set this to True while `network` misses the strategy's error bound or size
+            limit. A study ranks such a run last.
         population, losses: The last generation's networks, and the loss of each.
-        stopped_early: Whether an infinite one of those losses may only mean that scoring stopped
-            once the candidate had lost. `Result.losses` then scores those in full.
+        stopped_early: Whether an infinite value in `losses` may only mean that scoring stopped once
+            the candidate had lost. `Result.losses` then scores those candidates in full.
         extras: The strategy's own results by name, such as {"archive": ...}. Each becomes an
             attribute of the `Result`. Replace a value in each step, and do not change it in place.
-            The history follows those that are `Members`, and on a noisy problem the run ends by
-            measuring them afresh. A value with a method `extras_for(network)` is given the network
-            that the run returns, which may not be the state's last, and returns entries to replace.
-        best_of: The name of the entry of `extras` whose best member is `network`, if any. Once the
-            members are measured afresh, the network is chosen among them again.
-        front, curve, census: Short forms for the entries of `extras` that `Result` describes.
-        ranking_memory: The dict in which a ranking keeps what it needs. See `ranked`.
-        cache: For what can be made again, such as a scorer. A checkpoint leaves it out.
+            The history follows the values that are `Members`, and on a noisy problem the run ends
+            by measuring them afresh. If a value has a method `extras_for(network)`, the run calls
+            it with the network that it returns, which may not be the state's last. The method
+            returns a dict of extras to replace.
+        best_of: The key in `extras` of a front or an archive whose best member is `network`, or "".
+            Once the members are measured afresh, the network is chosen among them again.
+        front, curve, census: Short forms for the `extras` of these names, which `Result` describes.
+        ranking_memory: The dict that a ranking gets as its `memory`. See `ranked`.
+        cache: A dict for anything that can be made again, such as a scorer. A checkpoint leaves it
+            out.
     """
 
     network: N
@@ -103,14 +109,22 @@ class State(Generic[N]):
     cache: dict[str, Any] = field(default_factory=dict, repr=False, compare=False)
 
     def offer(self, network: N, loss: float) -> None:
-        """Keep this network if its loss is the lowest yet."""
+        """Make a network the state's best if its loss is lower than the state's.
+
+        Args:
+            network: The network that was scored.
+            loss: Its loss.
+        """
         if loss < self.loss:
             self.network, self.loss = network, loss
 
     def show(self, inner: State[Any]) -> None:
-        """Take over the outcome of another state, such as that of a strategy within this one.
+        """Copy the outcome of another state: its network, loss, message, population and extras.
 
-        An entry of `extras` stays until the other state has one of its name.
+        An extra of this state stays until the other state has one of the same name.
+
+        Args:
+            inner: The state of a strategy that runs within this one.
         """
         for name in _OUTCOME:
             setattr(self, name, getattr(inner, name))

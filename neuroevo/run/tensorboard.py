@@ -21,13 +21,16 @@ _FLUSH_SECONDS = 1.0
 class TensorBoard:
     """A callback that logs every column of the history, for `tensorboard --logdir FOLDER`.
 
-    New rows are written once a second, and when the run ends. The last row is the reported one.
-    No thread is started, and the file is open only while rows are written.
+    New entries are written once a second, and when the run ends. The last entry holds the reported
+    loss. No thread is started, and the file is open only while entries are written. The callback
+    needs the package `tensorboard`, but neither PyTorch nor TensorFlow.
 
     Args:
-        folder: The folder of one run. A later run in that folder takes the earlier one's place in
-            TensorBoard. So a run that is resumed from a checkpoint shows as one unbroken curve.
-        x: The column to log against: "evaluations", a simulator's "steps", or a table's "rows".
+        folder: The folder for one run's log. A later run in that folder takes the earlier one's
+            place in TensorBoard. So a run that is resumed from a checkpoint shows as one unbroken
+            curve.
+        x: The column for the horizontal axis: "evaluations", a simulator's "steps", or the "rows"
+            read from a table.
     """
 
     def __init__(self, folder: str | PathLike[str], x: str = "evaluations") -> None:
@@ -46,12 +49,21 @@ class TensorBoard:
         self._next_write, self._has_written, self._has_warned = 0.0, False, False
 
     def __call__(self, so_far: Result[Any]) -> None:
+        """Write the history's new entries, if a second has passed since the last write.
+
+        Args:
+            so_far: The result after the latest generation.
+        """
         self._history = so_far.history
         if time.monotonic() >= self._next_write:
             self._write(so_far.history)
 
     def on_run_end(self, result: Result[Any] | None) -> None:
-        """Write the remaining rows, also after an error, and get ready for another run."""
+        """Write the remaining entries, and get ready for another run.
+
+        Args:
+            result: The final result, or None if the run ended with an error.
+        """
         try:
             if result:
                 self._write(result.history)
@@ -61,7 +73,7 @@ class TensorBoard:
             self._begin()
 
     def _write(self, history: History) -> None:
-        """Write the new rows. A folder that fails at once is refused, but a later fault is not."""
+        """Write the new entries. A failure is an error at the first write, and later a warning."""
         if self.x not in history or not history[self.x][-1]:
             raise InputError(f"This run counts no {self.x}. Log against x='evaluations'.")
         try:

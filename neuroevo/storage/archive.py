@@ -32,7 +32,7 @@ _DAMAGE = (
 
 
 class NewerFormat(InputError):
-    """The error for a sound file that only a later release can read."""
+    """The error for an undamaged file that only a later release of neuroevo can read."""
 
 
 def write_archive(
@@ -42,7 +42,17 @@ def write_archive(
     header: Mapping[str, Any],
     arrays: Mapping[str, NDArray[Any]],
 ) -> None:
-    """Save JSON and arrays atomically. The same content always gives the same bytes."""
+    """Write JSON and arrays as an .npz file, whole or not at all.
+
+    The same content always gives the same bytes.
+
+    Args:
+        path: The file to write. Missing folders are made.
+        kind: The kind of file, such as "model". The header's "format" is "neuroevo " and this.
+        version: The version of that kind's format, from 1.
+        header: The other values of the header, which JSON must be able to hold.
+        arrays: The arrays by name. They cannot hold Python objects.
+    """
     text = json.dumps({"format": f"neuroevo {kind}", "version": version, **header})
     members = {"header": np.frombuffer(text.encode(), np.uint8), **arrays}
     with atomic_write(path) as file, zipfile.ZipFile(file, "w") as archive:
@@ -55,10 +65,22 @@ def write_archive(
 def read_archive(
     path: str | PathLike[str], kind: str, version: int
 ) -> Iterator[tuple[dict[str, Any], Arrays]]:
-    """Yield the header and the arrays of a file of this kind, in this format or an earlier one.
+    """Open a file that `write_archive` wrote, in a `with` statement.
 
-    Interpret them inside the `with` block: a missing key or a wrong value there is reported as
-    damage to the file. No array is larger than the bytes that back it.
+    Interpret the content inside the `with` block: a missing key or a wrong value there is reported
+    as damage to the file. No array is larger than the bytes that back it.
+
+    Args:
+        path: The file to read.
+        kind: The kind of file to expect, such as "model".
+        version: The latest version of the format that the caller can read.
+
+    Yields:
+        The header and the arrays, as two dicts.
+
+    Raises:
+        NewerFormat: If the file has a later version.
+        InputError: If the file is damaged, or of another kind.
     """
     with Path(path).open("rb") as file:
         try:

@@ -12,9 +12,14 @@ from typing import BinaryIO
 
 @contextmanager
 def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
-    """Yield a binary file that replaces `path` only once it is complete and on the disk.
+    """Write a file whole or not at all, in a `with` statement.
 
-    An error of the system, such as a full disk, names `path`.
+    Args:
+        path: The file to write. Missing folders are made. An error of the system, such as a full
+            disk, names this path.
+
+    Yields:
+        An open binary file, which replaces `path` only once it is complete and on the disk.
     """
     target = Path(path)
     target.parent.mkdir(parents=True, exist_ok=True)

@@ -19,15 +19,16 @@ IGNORED = {"n_jobs", "_given", "_takes_rng", "_registered_with", "_layout", "clo
 
 
 def fingerprint(*values: object, substitute: Callable[[Any], object] | None = None) -> str:
-    """Return a SHA-256 digest of strategies, networks, problems, arrays and plain values.
+    """Return a SHA-256 digest of some settings, as hexadecimal text.
 
     An object counts by the options that its class declares with `stored`, or else by its
     attributes. Functions and classes count by their names and never by their code. A function of
     your own also counts by its defaults, and by the numbers, texts and arrays that it encloses.
 
     Args:
-        substitute: Is called with each value that is met, and returns that value or another to
-            count in its place.
+        *values: Strategies, networks, problems, arrays and plain values.
+        substitute: A function that is called with each value that the digest meets. It returns that
+            value, or another to count in its place.
     """
     return Describer(substitute).digest(values)
 

@@ -9,13 +9,17 @@ from neuroevo.checks import InputError
 
 @contextmanager
 def locked(lock_file: Path, refusal: str) -> Iterator[None]:
-    """Hold a lock file against other processes and threads, or raise an InputError.
+    """Hold a lock against other processes and threads, in a `with` statement.
 
     The system frees the lock if its holder is killed. Where the file system has no such locks, the
     file itself is the lock, so the error says which file to delete.
 
     Args:
+        lock_file: The file that stands for the lock. It is made, and deleted afterwards.
         refusal: The error's first sentences, if someone else holds the lock.
+
+    Raises:
+        InputError: If the lock is taken, or if the file cannot be locked. The call never waits.
     """
     import filelock
 

@@ -30,7 +30,15 @@ def check_is_data(network: object, done: str) -> None:
 
 
 def pack_network(network: Network | Graph) -> tuple[dict[str, Any], Arrays]:
-    """Turn a network into plain values and arrays: "weights", and its mask or its links."""
+    """Turn a network into plain values and arrays, for `write_archive`.
+
+    Args:
+        network: A `Network` or a `Graph` with weights and with built-in activations.
+
+    Returns:
+        The layout, as a dict that JSON can hold, and a dict of arrays. The arrays are "weights" and
+        either a network's mask or a graph's links.
+    """
     check_is_data(network, "stored as data")
     if isinstance(network, Graph):
         layout = {"kind": "graph", **{name: getattr(network, name) for name in _GRAPH_LAYOUT}}
@@ -54,7 +62,11 @@ def model_version(layout: Mapping[str, Any]) -> int:
 
 
 def unpack_network(layout: Mapping[str, Any], arrays: Arrays) -> Any:
-    """Rebuild a `Network` or a `Graph` from what `pack_network` returned."""
+    """Rebuild a `Network` or a `Graph`.
+
+    Args:
+        layout, arrays: The two dicts that `pack_network` returned.
+    """
     options = dict(layout)
     if "scaling" in options:
         options["scaling"] = Scaling(**options["scaling"])

@@ -28,18 +28,21 @@ _OWN_CHANCE = (
 
 
 class Autosave:
-    """Give this as `evolve`'s `checkpoint`, to save a run only once it has proved long.
+    """A checkpoint that is written only once the run has proved long. Studies use it.
 
-    A short run writes nothing, a run that cannot be saved goes on, and the time that saving takes
-    is left out of the run's seconds. The run's end is not saved and the file is not locked, so the
-    caller keeps other runs out, stores the result and deletes the file. Studies use this.
+    Give an `Autosave` as the `checkpoint` of `evolve` if your program does many runs. A short run
+    writes nothing, a run that cannot be saved goes on, and the time that saving takes is left out
+    of the run's seconds. The run's end is not saved and the file is not locked. So your program
+    must keep other runs away from the file, store the result, and delete the file.
 
     Args:
-        seconds: The time before the first save, and the least between two.
-        resume: If False, the run begins anew, and its first save replaces any file.
+        path: The checkpoint file.
+        seconds: The time before the first save, and the shortest time between two saves.
+        resume: Whether to resume from the file if it exists. With False, the run begins anew, and
+            its first save replaces the file.
 
     Attributes:
-        saves: How often the run has been saved.
+        saves: The number of times that the run has been saved.
         cpu_seconds: The processor time that saving took.
     """
 
@@ -49,7 +52,14 @@ class Autosave:
         self.saves, self.cpu_seconds = 0, 0.0
 
     def notes(self, so_far: Result[Any]) -> dict[str, Any] | None:
-        """Override this to store JSON with the run, or to skip a save by returning None."""
+        """Override this to store your own notes with each save.
+
+        Args:
+            so_far: The result of the run so far.
+
+        Returns:
+            A dict that JSON can hold, which is empty by default, or None to skip this save.
+        """
         return {}
 
     def stored_notes(self) -> dict[str, Any]:
@@ -58,7 +68,11 @@ class Autosave:
             return dict(header["notes"])
 
     def on_failure(self, error: Exception) -> None:
-        """Warn that the run could not be saved. Only a run's first such error comes here."""
+        """Warn that the run could not be saved. Override this to report the failure another way.
+
+        Args:
+            error: The first error that saving raised. Later errors in that run are not reported.
+        """
         warnings.warn(f"The run is unharmed, but it could not be saved: {error}", stacklevel=1)
 
 

@@ -55,7 +55,7 @@ def renewed(witness: Witness | None, so_far: Progress, *, ended: bool = False) -
 
 
 def from_the_history(so_far: Progress) -> Witness | None:
-    """Make a witness for a restored run whose file has none, from the last row of its history."""
+    """Make a witness for a restored run whose file has none, from its last history entry."""
     problem, network = so_far.run.problem, so_far.state.network
     if problem.noisy or not (so_far.generations and problem.runs_users_code(network)):
         return None
