@@ -12,6 +12,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.cm import ScalarMappable
+from matplotlib.figure import Figure
 from matplotlib.ticker import (
     EngFormatter,
     LogLocator,
@@ -141,13 +142,16 @@ def panels(
     axes: Sequence[Axes] | None = None,
     height: float = 2.8,
     wide: float = 3.2,
+    *,
+    in_pyplot: bool = True,
 ) -> list[Axes]:
     """Return axes with these titles: the given `axes`, or else the panels of a new figure.
 
     A new figure has room below for a `legend` of these labels. A panel's size is in inches.
+    Without `in_pyplot`, pyplot never hears of the figure, so it needs no backend and no closing.
     """
     if axes is None:
-        axes = _grid(len(titles), legend, height, wide)
+        axes = _grid(len(titles), legend, height, wide, in_pyplot)
     found = list(np.ravel(np.array(axes)))
     if len(found) != len(titles):
         raise InputError(f"There are {len(titles)} tasks, but {len(found)} axes were given.")
@@ -156,11 +160,13 @@ def panels(
     return found
 
 
-def _grid(count: int, legend: Collection[str], height: float, wide: float) -> list[Axes]:
+def _grid(
+    count: int, legend: Collection[str], height: float, wide: float, in_pyplot: bool
+) -> list[Axes]:
     columns = min(count, 2 if count == 4 else 3 if count <= 9 else 5 if count % 5 == 0 else 4)
     rows, width = math.ceil(count / columns), max(wide * columns, 5.0)
     height *= rows
     if legend:
         height = max(height, 3.3) + 0.22 * math.ceil(len(legend) / legend_columns(legend, width))
-    figure = plt.figure(figsize=(width, height), layout="constrained")
+    figure = (plt.figure if in_pyplot else Figure)(figsize=(width, height), layout="constrained")
     return [figure.add_subplot(rows, columns, place + 1) for place in range(count)]

@@ -50,7 +50,7 @@ def convergence_figures(results: Findings) -> Iterator[Figure]:
         keys = runs[["task", "strategy", "seed"]].itertuples(False, None)
         histories = {key: results.histories.get(key) for key in keys}
         for y, x in wanted:
-            column = drawn = _column(plan, task, y)
+            column = drawn = shown_column(plan, task, y)
             shown = histories
             if y in _given(plan, task):
                 if any(f"estimated_{y}" in (history or ()) for history in histories.values()):
@@ -96,12 +96,14 @@ def _figures(
             f" On {listed(noisy, 4)}, a curve is the search's own estimate, which luck inflates. "
             "Only the diamond after it is measured on fresh samples, as the tables' values are."
         )
-    first, *others = dict.fromkeys(column_words(_column(plan, t, y)) for t in curves or plan.tasks)
+    first, *others = dict.fromkeys(
+        column_words(shown_column(plan, t, y)) for t in curves or plan.tasks
+    )
     what = capitalized(" or ".join([first, *map(str.lower, others)]).replace("_", " "))
     for stem, title, tasks in paged(name, f"{what} against {x}", list(curves)):
         axes = panels(tasks, {label for task in tasks for label in curves[task]})
         for ax, task in zip(axes, tasks, strict=True):
-            column = f"estimated_{y}" if task in noisy else _column(plan, task, y)
+            column = f"estimated_{y}" if task in noisy else shown_column(plan, task, y)
             draw_convergence(ax, curves[task], styles, x, column, featured(results, task))
             if task in noisy:
                 _mark_measured(ax, results, task, y, x, styles)
@@ -132,7 +134,7 @@ def _on_other_metrics(results: Findings, curves: Curves) -> str:
     judged = {task: own for task, own in curves.items() if metrics[task].column != "train_loss"}
     if not judged:
         return ""
-    what = " or ".join(dict.fromkeys(_column(plan, task, "loss") for task in judged))
+    what = " or ".join(dict.fromkeys(shown_column(plan, task, "loss") for task in judged))
     other = " or ".join(x.words for x in results.deciding_measures.values()) or "test score"
     words = (
         f" The training {what} is what the search optimises. It is a different measure from the "
@@ -189,6 +191,6 @@ def _given(plan: Plan, task: str) -> list[str]:
     return metrics_given(plan.tasks[task].settings)
 
 
-def _column(plan: Plan, task: str, y: str) -> str:
+def shown_column(plan: Plan, task: str, y: str) -> str:
     """Return the column that shows `y` on a task: a control task shows its loss as a return."""
     return "return" if y == "loss" and plan.tasks[task].has_returns else y

@@ -40,15 +40,7 @@ def report_of(results: Findings) -> dict[str, bytes]:
     runs, summary = _encoded(csv_text(results.runs)), csv_text(results.summary().reset_index())
     has_runs = bool(len(results.finished))
     sections = sections_of(results) if has_runs else {}
-    templates = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent / "template"),
-        autoescape=True,
-        extensions=["jinja2.ext.loopcontrols"],
-        trim_blocks=True,
-        lstrip_blocks=True,
-        undefined=jinja2.StrictUndefined,
-    )
-    page = templates.get_template("report.html").render(
+    page = template("report.html").render(
         plan=plan,
         results=results,
         notes=list(notes_on(results)) if has_runs else results.messages,
@@ -68,6 +60,19 @@ def report_of(results: Findings) -> dict[str, bytes]:
         place = "tables" if isinstance(exhibit, Table) else "figures"
         files |= {f"{place}/{exhibit.name}.{suffix}": x for suffix, x in exhibit.files.items()}
     return files | {"report.html": _encoded(page)}
+
+
+def template(name: str) -> jinja2.Template:
+    """Load one of the HTML templates. It escapes every value that is not marked as safe."""
+    templates = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent / "template"),
+        autoescape=True,
+        extensions=["jinja2.ext.loopcontrols"],
+        trim_blocks=True,
+        lstrip_blocks=True,
+        undefined=jinja2.StrictUndefined,
+    )
+    return templates.get_template(name)
 
 
 def _downloads(exhibit: Table | Figure) -> Iterator[tuple[str, str, str]]:

@@ -58,7 +58,7 @@ def notes_on(results: Findings) -> Iterator[str]:
         yield f"The published results are from {_PAPERS[plan.paper].CITATION}"
     yield from results.messages
     gains = results.contest.mean_gains
-    has_gaps = len(results.runs) < plan.seeds * len(plan.tasks) * len(plan.strategies)
+    has_gaps = len(results.runs) < plan.run_count
     if moot := [
         x for x in results.runs["task"].unique() if x not in set(results.standings["task"])
     ]:

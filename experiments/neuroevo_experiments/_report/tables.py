@@ -33,7 +33,7 @@ def standings_table(results: Findings) -> Table:
         if row.mark and len(strategies) > 1 and not is_all_last:
             marks[place] = row.mark
     caption = (
-        f"Mean ± standard deviation of {_metric_words(results, tasks)}. The best is bold. Those "
+        f"Mean ± standard deviation of {metric_words(results, tasks)}. The best is bold. Those "
         "in italics are its statistical ties: Wilcoxon's test, with Holm's correction within the "
         "task, does not put them below it at the 5% level."
     )
@@ -57,7 +57,9 @@ def _stand_in_words(contest: Contest) -> str:
     return f"In the mean, each counts as {'; or as '.join(counts)}."
 
 
-def _metric_words(results: Findings, tasks: list[str]) -> str:
+def metric_words(results: Findings, tasks: list[str]) -> str:
+    """Describe the metric of these tasks for a caption, with the direction that is better."""
+
     def words(task: str) -> str:
         metric, score = results.contest.metrics[task], results.plan.tasks[task].score
         scale = f"{score}; " if metric.is_score and score != "score" else ""

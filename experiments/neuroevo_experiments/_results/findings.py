@@ -153,7 +153,7 @@ class Findings:
             yield f"{several(absent, 'run', 'is are')} not done yet."
         tunings = [x for task in self.plan.tasks.values() for x in task.tuning.values()]
         if any(x.chosen is None for x in tunings):
-            planned = sum(x.seeds * len(x.trials) for x in tunings)
+            planned = self.plan.tuning_run_count
             yield f"Tuning has done {self.tuning['runs'].sum():,} of its {several(planned, 'run')}."
         for why, tasks in Counter(self.plan.skipped.values()).items():
             yield f"{several(tasks, 'task', 'was were')} skipped. {why}"

@@ -10,6 +10,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from neuroevo_experiments._statistics.contest import Metric, metric_of
+from neuroevo_experiments._words import listed, several
 
 Key = tuple[str, str, int]
 
@@ -129,6 +130,29 @@ class Plan(BaseModel):
     def in_steps(self) -> list[str]:
         """The tasks on which strategies are compared at equal steps."""
         return [name for name, task in self.tasks.items() if task.cost == "steps"]
+
+    @property
+    def run_count(self) -> int:
+        """The number of reported runs, which leaves out the tuning runs."""
+        return self.seeds * len(self.tasks) * len(self.strategies)
+
+    @property
+    def tuning_run_count(self) -> int:
+        """The number of tuning runs, over all tasks and strategies."""
+        tunings = (x for task in self.tasks.values() for x in task.tuning.values())
+        return sum(x.seeds * len(x.trials) for x in tunings)
+
+    @property
+    def outline(self) -> str:
+        """The strategies, tasks and seeds in a few words: "PSO and GA on iris with 6 seeds"."""
+
+        def named(labels: list[str], noun: str) -> str:
+            words = listed(labels, 4)
+            is_brief = len(labels) <= 4 and len(words) <= 40 and words.isprintable()
+            return words if is_brief else several(len(labels), noun)
+
+        strategies, tasks = named(list(self.strategies), "strategy"), named([*self.tasks], "task")
+        return f"{strategies} on {tasks} with {several(self.seeds, 'seed')}"
 
     def run_keys(self) -> Iterator[Key]:
         """Yield the task, strategy and seed of each reported run."""

@@ -152,6 +152,8 @@ class Contest:
         """
         runs = self.runs[["task", "strategy", "seed"]].assign(value=self.for_means())
         table = runs.pivot(index=["task", "seed"], columns="strategy", values="value")
+        if table.empty:  # pandas cannot reindex a level of an empty index.
+            return table
         return table.reindex(index=runs["task"].unique(), level="task")[runs["strategy"].unique()]
 
     @cached_property

@@ -8,6 +8,7 @@ from neuroevo import checks
 from neuroevo_experiments._results.findings import Findings
 from neuroevo_experiments._results.folder import Store, read_plan
 from neuroevo_experiments._results.report_files import ReportFiles
+from neuroevo_experiments._words import several
 
 
 class StudyResults(Findings):
@@ -48,3 +49,18 @@ class StudyResults(Findings):
         files = report_of(self)
         ReportFiles(Path(out)).replace(files, checks.flag("force", force))
         self.is_reported = True
+
+    def __repr__(self) -> str:
+        finished, planned = len(self.finished), self.plan.run_count
+        counts = [f"{several(finished, 'run')} finished"]
+        if failed := len(self.runs) - finished:
+            counts.append(f"{failed:,} failed")
+        if missing := planned - len(self.runs):
+            counts.append(f"{missing:,} missing")
+        return f"<StudyResults of {self.plan.outline}: {', '.join(counts)}>"
+
+    def _repr_html_(self) -> str:
+        """Return what a notebook shows: the verdict, a table and the convergence figure."""
+        from neuroevo_experiments._report.notebook import notebook_html  # It imports matplotlib.
+
+        return notebook_html(self)

@@ -77,6 +77,11 @@ class Study:
         plan.source, plan.command = text, _load_command(plan.name, study.seeds, overrides)
         return study
 
+    def __repr__(self) -> str:
+        plan = self._plan
+        tuning = f", and {plan.tuning_run_count:,} for tuning" if plan.tuning_run_count else ""
+        return f"<Study of {plan.outline}: {several(plan.run_count, 'run')}{tuning}>"
+
     def _prepare(self, settings: dict[str, Any], workspace: Workspace) -> None:
         spec = validated(StudySpec, checks.nested("The study", settings))
         workspace.forget_outdated_modules()
