@@ -20,22 +20,27 @@ _MARGINS = 2.0, 0.75
 
 @stored("Archive")
 class Archive(Members):
-    """`Members` that each have the lowest loss yet in their cell, in the order of the cells.
+    """A quality-diversity archive: the network with the lowest loss in each cell of a grid.
 
-    A measure outside its range counts as the nearest end. A network is left out if its loss is NaN
-    or infinite, or if one of the grid's measures is NaN. Of equal losses, the first stays.
+    `MAPElites`, `CMAMAE` and `Keep` return one as `result.archive`. The constructor makes an empty
+    archive, and `added` fills it. An archive is a kind of `Members`, in the order of its cells.
+
+    A measure outside its range counts as the nearest end of that range. A network is left out if
+    its loss is NaN or infinite, or if one of the grid's measures is NaN. Of two networks with the
+    same cell and loss, the first stays.
 
     Args:
-        grid: (low, high, cells) for each measure, by name.
-        centroids: For many measures: a number of cells to spread evenly, or their centres,
-            (cells, measures). The grid then gives only (low, high).
-        worst_loss: The loss of a network that is worth nothing, from which `qd_score` counts. By
-            default the first networks set it: to 0 if all their losses are negative, and else to
-            their highest loss plus the larger of that loss and their range.
+        grid: A dict that gives (low, high, cells) for each measure, such as `{"x": (0, 100, 20)}`.
+        centroids: For many measures, a number of cells to spread evenly over the ranges, or the
+            cells' centres as an array of the shape (cells, measures). `grid` then gives only (low,
+            high). None makes a regular grid.
+        worst_loss: The loss of a network that is worth nothing, from which `qd_score` counts. With
+            None, the first networks that are added set it. It is then 0 if all their losses are
+            negative, and otherwise their highest loss plus the larger of that loss and their range.
 
     Attributes:
-        grid: The `Grid`.
-        cells: The cell of each member, (members,).
+        grid: The `Grid` that divides the measures into cells.
+        cells: The number of each member's cell, (members,).
 
     >>> from neuroevo import Network
     >>> three = Members([Network([1, 1]).initialized(0)] * 3, [-1, -2, -4], {"x": [1, 2, 9]})
@@ -58,7 +63,7 @@ class Archive(Members):
 
     @property
     def names(self) -> tuple[str, ...]:
-        """The measures that decide a member's cell."""
+        """The names of the measures that decide a member's cell."""
         return self.grid.names
 
     @property
@@ -68,11 +73,18 @@ class Archive(Members):
 
     @property
     def coverage(self) -> float:
-        """The share of the cells that has a member."""
+        """The share of the cells that have a member, from 0 to 1."""
         return len(self) / self.grid.n_cells
 
     def cells_of(self, members: Members) -> Indices:
-        """Return the cell of each of any members, (members,), or -1 if no cell would take it."""
+        """Return the cell in which each of some networks would lie, (members,).
+
+        The cell is -1 for a network whose loss is not finite, or that has a NaN in a measure of the
+        grid.
+
+        Args:
+            members: The networks to place, with their measures. They need not be in the archive.
+        """
         cells = self.grid.cells_of(members.values(self.names))
         return np.where(np.isfinite(members.losses), cells, -1)
 
@@ -106,11 +118,17 @@ class Archive(Members):
         return other
 
     def filled(self, new: Members) -> Self:
-        """Return a copy with the best of the new members in the cells that are still empty."""
+        """Return a copy with the best of the new members in the cells that are still empty.
+
+        :meta private:
+        """
         return self.added(new[~np.isin(self.cells_of(new), self.cells)])
 
     def with_spares(self, spares: Members) -> Self:
-        """Return a copy that offers these members too when it is measured afresh."""
+        """Return a copy that offers these members too when it is measured afresh.
+
+        :meta private:
+        """
         return self._with(spares=spares)
 
     def remeasured(self, means: Members, errors: Members, is_spare: Mask) -> Self:
@@ -118,6 +136,8 @@ class Archive(Members):
 
         The others may well belong to a neighbouring cell, and would make the archive look fuller
         than it is. A spare only fills a hole, since the lower of two fresh losses is partly luck.
+
+        :meta private:
         """
         new, cells = self.emptied().with_spares(Members()), self.cells_of(means)
         values, spreads = means.values(self.names), errors.values(self.names)

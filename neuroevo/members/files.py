@@ -47,7 +47,7 @@ def write_members(
 
 
 def read_members(header: Mapping[str, Any], arrays: Arrays, like: Any) -> tuple[Any, ...]:
-    """Return the networks, losses, measures and samples. `misfit` has passed `like`."""
+    """Return the networks, losses, measures and samples. Check `like` with `misfit` first."""
     names = ("weights", "mask", "sources", "targets", "delayed")
     networks: Sequence[Any] = [
         unpack_network(layout, {x: arrays[f"{x}{k}"] for x in names if f"{x}{k}" in arrays})

@@ -18,17 +18,22 @@ Reference = Sequence[float] | Mapping[str, float]
 
 @stored("Front")
 class Front(Members):
-    """A Pareto front: `Members` within the limits, none of which beats another in all objectives.
+    """A Pareto front: the `Members` that no other member beats in all objectives at once.
 
-    The members are sorted by the first objective. Of those with equal objectives, the one with the
-    lowest loss stays, or else the first. A network is left out if its loss or an objective is NaN
-    or infinite, or if a limited measure is NaN.
+    `NSGA2`, `NSGA3`, `SMSEMOA` and `Keep` return one as `result.front`. The constructor makes an
+    empty front, and `added` fills it.
+
+    The members are sorted by the first objective. Of networks with equal objectives, the one with
+    the lowest loss stays, or else the first. A network is left out if it exceeds a limit, if its
+    loss or an objective is NaN or infinite, or if a measure that has a limit is NaN.
 
     Args:
         objectives: The names of two or more measures to minimise.
-        limits: The highest allowed value of some measures, by name.
-        reference: The worst value of each objective that is still of interest, as a list or by
-            name. `hypervolume` measures from there.
+        limits: Constraints, as the highest allowed value of some measures, such as `{"tilt": 0.3}`.
+            None sets no limits.
+        reference: The reference point of `hypervolume`, which is the worst value of each objective
+            that still interests you. It is a list in the objectives' order, or a dict by name. With
+            None, `hypervolume` needs the point as its argument.
 
     >>> from neuroevo import Network
     >>> three = Members([Network([1, 1]).initialized(0)] * 3, [1, 2, 3], {"energy": [2, 1, 2]})
@@ -65,19 +70,22 @@ class Front(Members):
 
     @property
     def names(self) -> tuple[str, ...]:
-        """The measures that decide who is a member."""
+        """The names of the objectives, and then of the measures that have a limit."""
         return (*self.objectives, *self.limits)
 
     @property
     def points(self) -> Floats:
-        """An array of the objectives' values, with a row for each member."""
+        """The members' objectives, as an array of the shape (members, objectives)."""
         return self.values(self.objectives)
 
     def violations(self, members: Members) -> Floats:
-        """Return by how much each of any members misses the limits, (members,).
+        """Return by how much each of some networks exceeds this front's limits, (members,).
 
-        It is the sum of the excesses, each in units of its limit unless that is 0. It is 0 within
-        the limits, and infinite for a network that no front could hold.
+        The violation is the sum of the excesses, each divided by the size of its limit unless that
+        limit is 0. It is 0 within the limits, and infinite for a network that no front could hold.
+
+        Args:
+            members: The networks to judge, with their measures. They need not be in the front.
         """
         is_sound = np.isfinite(members.values(("loss", *self.objectives))).all(axis=1)
         total = np.where(is_sound, 0.0, np.inf)
@@ -102,9 +110,13 @@ class Front(Members):
         return self._merged(more, np.concatenate([np.arange(len(self)), len(self) + rows])[kept])
 
     def hypervolume(self, reference: Reference | None = None) -> float:
-        """Return the volume between the front and the reference point. More is better.
+        """Return the volume between the front and a reference point. More is better.
 
-        A member beyond the reference adds nothing, and an empty front gives 0.
+        A member beyond the reference point adds nothing, and an empty front gives 0.
+
+        Args:
+            reference: The worst value of each objective that still interests you, as a list or as a
+                dict by name. None takes the front's own `reference`.
         """
         import moocore
 

@@ -23,14 +23,19 @@ _POINTS, _ROUNDS = 16, 4
 
 @stored("Grid")
 class Grid:
-    """Equal cells along each measure, or the cells around some centroids. An `Archive` has one.
+    """The cells of an `Archive`: equal steps along each measure, or the regions of some centroids.
+
+    Args:
+        grid: A dict that gives (low, high, cells) for each measure, or only (low, high) if there
+            are `centroids`. A grid may have up to ten million cells.
+        centroids: A number of centroids to spread evenly, up to 100,000, or their positions as an
+            array of the shape (cells, measures). None makes a regular grid.
 
     Attributes:
-        names: The measures.
-        low, high: The range of each, (measures,).
+        names: The names of the measures.
+        low, high: The ends of each measure's range, (measures,).
         shape: The number of cells along each measure, or (centroids,).
-        n_cells: The number of all cells. They are numbered as NumPy's `ravel_multi_index` does.
-        centroids: The centroids, (cells, measures), or None.
+        n_cells: The total number of cells. They are numbered as by NumPy's `ravel_multi_index`.
     """
 
     def __init__(
@@ -73,6 +78,7 @@ class Grid:
 
     @functools.cached_property
     def centroids(self) -> Floats | None:
+        """The centroids, as an array of the shape (cells, measures), or None in a regular grid."""
         if not self._has_centroids:
             return None
         return np.asarray(
@@ -86,10 +92,13 @@ class Grid:
         return KDTree((self.centroids - self.low) / (self.high - self.low))
 
     def cells_of(self, values: ArrayLike) -> Indices:
-        """Return the cell of each row of measures, (rows,), or -1 if it has a NaN.
+        """Return the cell of each point, (points,), or -1 for a point that has a NaN.
 
-        A value outside its range counts as the nearest end. Distances to centroids are measured in
-        units of the ranges.
+        A value outside its range counts as the nearest end. For the distance to a centroid, each
+        measure is divided by its range.
+
+        Args:
+            values: The points, (points, measures), with the measures in the order of `names`.
         """
         shares = (np.clip(values, self.low, self.high) - self.low) / (self.high - self.low)
         is_placed = ~np.isnan(shares).any(axis=1)
@@ -102,14 +111,21 @@ class Grid:
         return np.where(is_placed, cells, -1)
 
     def centres_of(self, cells: Indices) -> Floats:
-        """Return the centre of each of these cells, (cells, measures)."""
+        """Return the centres of some cells, (cells, measures).
+
+        Args:
+            cells: The numbers of the cells, such as an archive's `cells`.
+        """
         if self.centroids is not None:
             return self.centroids[cells]
         shares = (np.transpose(np.unravel_index(cells, self.shape)) + 0.5) / self.shape
         return np.asarray(self.low + shares * (self.high - self.low))
 
     def settings(self) -> dict[str, Any]:
-        """Return the constructor's arguments, as plain values."""
+        """Return the constructor's arguments, as plain values.
+
+        :meta private:
+        """
         ends = [self.low.tolist(), self.high.tolist()]
         axes = zip(*ends, *[self.shape][self._has_centroids :], strict=True)
         centroids = None if self.centroids is None else self.centroids.tolist()

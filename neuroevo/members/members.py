@@ -22,14 +22,21 @@ from neuroevo.networks.network import Network
 
 @stored("Scored")
 class Scored(NamedTuple):
-    """A network together with its loss on the problem. Fronts and archives hand these out."""
+    """A network together with its loss. Each member of a front or an archive is one.
+
+    It unpacks as the pair `(network, loss)`.
+
+    Attributes:
+        network: The network, with its weights.
+        loss: The network's loss on the problem.
+    """
 
     network: Network
     loss: float
 
     @property
     def measures(self) -> dict[str, float]:
-        """The "loss" and the "links", and in a front or an archive the problem's measures too."""
+        """A dict of "loss", "links" and, in a `Front` or an `Archive`, the problem's measures."""
         return {"loss": self.loss, "links": self.network.n_weights}
 
 
@@ -46,19 +53,25 @@ class _Member(Scored):
 class Members(Sequence[Scored]):
     """An immutable sequence of networks, each with its `.network`, `.loss` and `.measures`.
 
-    The numbers are held as arrays, and a network is built only when it is asked for. A mask or a
-    slice gives a front or an archive of the chosen members, and indices give plain `Members`.
+    `Front` and `Archive` are the two special kinds. The numbers are held as arrays, and a network
+    is built only when you ask for it.
+
+    An integer index gives one member, as a `Scored`. A Boolean mask or a forward slice of a front
+    or an archive gives a smaller front or archive. A list of indices gives plain `Members`.
 
     Args:
-        networks: Any sequence of networks. It must not be changed afterwards.
-        losses: The loss of each, (members,). A NaN counts as infinite.
-        measures: Further numbers by name, each (members,).
-        samples: The number of samples that each member's numbers are the means of.
+        networks: Any sequence of networks. You must not change the sequence afterwards.
+        losses: The loss of each network, (members,). A NaN counts as infinite.
+        measures: A dict of further measures, each an array of the shape (members,).
+        samples: The number of samples over which each member's loss and measures are averaged. It
+            is one number for all members, or an array of the shape (members,).
 
     Attributes:
-        measures: An array, (members,), for "loss", for "links" and for each further measure.
-        samples: As above, (members,). On a problem that is not noisy, each is 1.
-        spares: During a search on a noisy problem, further members to measure at its end.
+        measures: A dict with an array, (members,), for "loss", "links" and each further measure.
+        samples: The number of samples behind each member's numbers, (members,). Each is 1 on an
+            exact problem.
+        spares: Further members that a search on a noisy problem holds in reserve. They can fill
+            empty cells when the archive is measured afresh at the end of the run.
 
     >>> two = Members([Network([1, 1], weights=[k, 0]) for k in (1, 2)], [0.5, 0.1], {"x": [3, 4]})
     >>> two[1].measures
@@ -93,7 +106,12 @@ class Members(Sequence[Scored]):
 
     @staticmethod
     def of(members: Iterable[Scored]) -> Members:
-        """Return any members, such as those of the front of "pareto-enzo", as `Members`."""
+        """Return any collection of members as `Members`.
+
+        Args:
+            members: An iterable of `Scored`, such as the tuple that "pareto-enzo" gives as its
+                front. If it is `Members` already, it is returned as it is.
+        """
         if isinstance(members, Members):
             return members
         listed = list(members)
@@ -103,7 +121,7 @@ class Members(Sequence[Scored]):
 
     @property
     def networks(self) -> Sequence[Any]:
-        """The members' networks, as `evolve(start=...)` and `Population` take them."""
+        """The members' networks, as a sequence that `evolve(start=...)` and `Population` take."""
         return self._shelf.taken(self._places)
 
     @property
@@ -113,7 +131,11 @@ class Members(Sequence[Scored]):
         return losses
 
     def values(self, names: Sequence[str]) -> Floats:
-        """Return the named measures side by side, (members, names)."""
+        """Return some measures side by side, as an array of the shape (members, names).
+
+        Args:
+            names: The names of the measures, in the order of the columns.
+        """
         table = np.empty((len(self), len(names)))
         for k, name in enumerate(names if len(self) else ()):
             if name not in self.measures:
@@ -123,7 +145,14 @@ class Members(Sequence[Scored]):
         return table
 
     def nearest(self, /, **wanted: float) -> Scored:
-        """Return the member whose measures are nearest to these, each in units of its range."""
+        """Return the member whose measures are nearest to the wanted values.
+
+        The distance is Euclidean, with each measure divided by its range among the members, or by
+        its range in an archive's grid. The lower loss breaks a tie.
+
+        Args:
+            wanted: The wanted value of one or more measures, as in `nearest(x=0.5, energy=4)`.
+        """
         if not (wanted and len(self)):
             raise InputError("nearest needs a member to choose, and a value such as x=0.5.")
         point = [checks.number(name, x) for name, x in wanted.items()]
@@ -137,57 +166,94 @@ class Members(Sequence[Scored]):
         return np.array([x or 1 for x in ranges])
 
     def holding(self, network: Any) -> Indices:
-        """Return the indices of the members that have this network."""
+        """Return the indices of the members that have this network.
+
+        :meta private:
+        """
         return np.flatnonzero([_are_equal(x, network) for x in self.networks])
 
     def added(self, new: Iterable[Scored]) -> Self:
-        """Return a copy with the new members too. A front or an archive keeps only the best."""
+        """Return a copy that also has the new members.
+
+        A front or an archive then keeps only the best of the old and the new members.
+
+        Args:
+            new: The members to offer, as `Members` or any iterable of `Scored`.
+        """
         more = Members.of(new)
         return self._merged(more, np.arange(len(self) + len(more)))
 
     def without(self, rows: Any) -> Self:
-        """Return a copy, of the same kind, without the members at these indices."""
+        """Return a copy, of the same kind, that lacks some members.
+
+        Args:
+            rows: The members to leave out, as indices, a slice or a Boolean mask.
+        """
         return self._merged(_NONE, np.delete(np.arange(len(self)), rows))
 
     def emptied(self) -> Self:
-        """Return one of the same kind and settings that has no members."""
+        """Return a copy that has the same kind and settings, but no members."""
         return self.without(slice(None))
 
     def with_measures(self, /, **changed: ArrayLike) -> Self:
-        """Return a copy in which the members have these values, and take their places by them."""
+        """Return a copy with other values of some measures, by which the members compete anew.
+
+        :meta private:
+        """
         measures = self.measures | changed
         return self.emptied().added(
             Members(self.networks, measures["loss"], measures, self.samples)
         )
 
     def with_networks(self, networks: Sequence[Any]) -> Self:
-        """Return a copy in which other networks, one for each member, have the same numbers."""
+        """Return a copy that has other networks, one for each member, with the same numbers.
+
+        :meta private:
+        """
         return self._with(_shelf=Shelf(networks), _places=np.arange(len(self)))
 
     def remeasured(self, means: Members, errors: Members, is_spare: Mask) -> Self:
-        """Return one of this kind that has only the best of these freshly measured members.
+        """Return a copy that has only the best of some freshly measured members.
 
-        `errors` has the standard error of each of their means, and `is_spare` marks the members
-        that come from `spares`.
+        `means` holds those members, and `errors` holds the standard error of each mean. `is_spare`
+        marks the members that come from `spares`.
+
+        :meta private:
         """
         return self.emptied().added(means[np.isfinite(means.losses)])
 
     def remark(self) -> str:
-        """Return a sentence for a run's message if the members suggest a wrong setting, or ""."""
+        """Return a sentence for a run's message if the members suggest a wrong setting, or "".
+
+        :meta private:
+        """
         if len(self):
             return ""
         return f"The {self._noun} is empty, since no network had finite measures."
 
     def summary(self) -> dict[str, float]:
-        """Return the numbers by which a run's history follows these members."""
+        """Return the columns that a run's history records for these members, by name.
+
+        :meta private:
+        """
         return {}
 
     def settings(self) -> dict[str, Any]:
-        """Return the constructor's arguments for an empty one of this kind, as plain values."""
+        """Return the constructor's arguments for an empty one of this kind, as plain values.
+
+        :meta private:
+        """
         return {}
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Write the members to a file that `neuroevo.load` reads. It holds no code."""
+        """Write the networks and their measures to a file that `neuroevo.load` reads.
+
+        The file holds no code. So if the networks are PyTorch modules or of your own kind, load the
+        file with `load(path, like=network)`, where `network` is the one that the run was given.
+
+        Args:
+            path: The file to write, such as "front.npz".
+        """
         numbers = self.measures, self.samples
         write_members(path, type(self).__name__, self.settings(), self.networks, *numbers)
 

@@ -1,4 +1,4 @@
-"""Where the networks of `Members` lie, so that a changed archive copies only its new networks."""
+"""The store of the networks of `Members`, with which a changed archive copies only newcomers."""
 
 from __future__ import annotations
 

@@ -1,3 +1,6 @@
+import inspect
+import re
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -6,7 +9,7 @@ from sklearn.linear_model import Ridge
 import oracle
 from neuroevo import Network, Regression, Run, evolve, make_strategy
 from neuroevo_experiments import load_split
-from neuroevo_strategies import ENZO, LevenbergMarquardt, Prune, Rprop
+from neuroevo_strategies import ENZO, FlexNet, LevenbergMarquardt, ParetoENZO, Prune, Rprop
 from neuroevo_strategies.enzo import mutations
 from neuroevo_strategies.topology import criteria
 from neuroevo_strategies.topology.search import Search
@@ -166,3 +169,11 @@ def test_earlier_networks_join_enzos_first_generation_and_limit_its_growth(iris,
     assert sorted(masks[0][:3]) == sorted(network.mask.tolist() for network in earlier)
     used = np.any([mask for generation in masks for mask in generation], axis=0)
     assert used.tolist() == (full.sources != 0).tolist()
+
+
+@pytest.mark.parametrize("kind", [Prune, ENZO, ParetoENZO, FlexNet])
+def test_help_describes_each_option_once_whichever_base_declares_it(kind):
+    section = inspect.getdoc(kind).split("Args:\n")[1].split("\n\n")[0]
+    heads = re.findall(r"^ {4}(\w[\w, ]*):", section, re.MULTILINE)
+    options = list(inspect.signature(kind.__init__).parameters)[1:]
+    assert sorted(", ".join(heads).split(", ")) == sorted(options)

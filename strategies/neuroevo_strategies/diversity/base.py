@@ -106,7 +106,7 @@ class Collector(Strategy[Collection]):
         return {}
 
     def doubted(self, state: Collection, children: int, run: Run) -> tuple[Indices, Members]:
-        """Choose the members to score again on a noisy problem, and return their rows and them."""
+        """Choose the members to score again on a noisy problem. Return their indices and them."""
         return state.kept.doubted(children, run.rng)
 
     def take_exact(self, state: Collection, new: Members, run: Run) -> None:

@@ -63,26 +63,34 @@ class _Search:
 
 @stored("CMAMAE", options="all")
 class CMAMAE(Collector):
-    """Fill an archive with emitters: optimizers that each seek whatever improves it most.
+    """Fill an archive with emitters, which are optimizers that each seek to improve it most.
 
-    CMA-MAE: Fontaine and Nikolaidis (2023), doi:10.1145/3583131.3590389. Each cell has a threshold,
-    which begins at `worst_loss` and follows the losses that beat it. An emitter is told by how much
-    its candidates beat their thresholds, so it moves on from cells that have little left to gain.
-    `result.archive` has the lowest loss ever in each cell, and the history gains the columns
-    "qd_score" and "coverage".
+    This is CMA-MAE, by Fontaine and Nikolaidis (2023), doi:10.1145/3583131.3590389. Each cell has a
+    threshold, which begins at `worst_loss` and moves towards the losses that beat it. An emitter is
+    told by how much its candidates beat their cells' thresholds, so it moves on from cells that
+    have little left to gain. The topology stays fixed.
+
+    `result.archive` holds the network with the lowest loss ever seen in each cell. The history
+    gains the columns "qd_score" and "coverage".
 
     Args:
-        grid, centroids, worst_loss: See `Archive`. `worst_loss` should lie well above the losses of
-            ordinary networks, or the emitters will explore too little.
+        grid: A dict that gives (low, high, cells) for each measure, such as `{"x": (0, 100, 20)}`.
+        centroids: A number of cells to spread evenly, or their centres, as for `Archive`. `grid`
+            then gives only (low, high). None makes a regular grid.
+        worst_loss: The loss of a network that is worth nothing. It should lie well above the losses
+            of ordinary networks, or the emitters will explore too little. With None, the first
+            generation sets it, as `Archive` describes.
         emitters: The number of emitters.
-        optimizer: Any optimizer, or its name. By default it is "sep-cma-es" with a population of 36
-            and a sigma of 0.5. The paper has "cma-es", which is slower and needs few genes.
-        population, sigma, bounds: Change those options of the optimizer.
+        optimizer: The optimizer that each emitter runs, or its name. None gives "sep-cma-es" with a
+            population of 36 and a sigma of 0.5. The paper uses "cma-es", which is slower and suits
+            only small networks.
+        population, sigma, bounds: These replace the optimizer's options of the same names, so
+            `population` is the number of candidates of one emitter. None keeps the optimizer's own.
         learning_rate: The share of the way that a threshold moves towards a lower loss. With 0 the
             emitters only optimize, and with 1 they mostly explore, as in CMA-ME.
-        patience: An emitter starts again at a random member after this many generations in a row
-            in which it gains under half as much as the emitters' mean, or once all its candidates
-            are equally good. The paper has only the second rule.
+        patience: An emitter restarts at a random member after this many generations in a row in
+            which it gains less than half of the emitters' mean gain. It also restarts once all its
+            candidates are equally good, which is the only rule in the paper.
 
     >>> CMAMAE({"x": (0, 100, 20)}, emitters=5, optimizer="pgpe", population=20).optimizer
     PGPE(population=20)
@@ -160,7 +168,10 @@ class CMAMAE(Collector):
         return _Emitter(fitted.start(origin[columns].astype(np.float32), run.rng), origin)
 
     def learn(self, state: Collection, archive: Archive, new: Members) -> None:
-        """Tell each emitter by how much its candidates lie above their cells' thresholds."""
+        """Tell each emitter by how much its candidates lie above their cells' thresholds.
+
+        :meta private:
+        """
         search = state.search
         cells, excess = archive.cells_of(new), np.full(len(new), np.inf)
         if len(placed := np.flatnonzero(cells >= 0)):

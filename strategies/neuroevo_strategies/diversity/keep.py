@@ -61,7 +61,7 @@ class Watcher(Wrapper[Watch]):
         return state
 
     def watched_step(self, state: Watch, run: Run) -> tuple[Mapping[str, float], Members, Any]:
-        """Step the other strategy. Return its row, its new candidates and its last sample."""
+        """Step the other strategy. Return its history entry, new candidates and last sample."""
         seen, last, inner = Members(), None, state.inner
 
         def watch(candidates: Sequence[Any], scores: Scores, sample: Problem) -> None:
@@ -84,18 +84,28 @@ class Watcher(Wrapper[Watch]):
 
 @stored("Keep", options="all")
 class Keep(Watcher):
-    """Run any strategy, and keep a front or an archive of all the networks that it scores.
+    """Run any strategy, and keep a front or an archive of the networks that it scores.
 
-    The strategy searches as it would alone, so this shows what it finds without looking for it. If
-    it keeps a front of the same measures itself, that front is taken. On a noisy problem, so is an
-    archive; and without one, promising networks are scored again, which is charged.
-    `result.network` is the strategy's own, or with `limits` the front's member of the lowest loss.
+    The strategy searches as it would alone, so `Keep` makes a baseline for the searches that aim at
+    a front or an archive. Give either `objectives` or `grid`. To get both a front and an archive,
+    put one `Keep` within another.
+
+    If the strategy keeps a front of the same measures itself, `Keep` takes that front. On a noisy
+    problem, it takes the strategy's archive in the same way. If the strategy keeps neither on a
+    noisy problem, `Keep` scores promising networks again, and the budget pays for that.
+
+    `result.network` is the strategy's own network. With `limits`, it is instead the member of the
+    front that has the lowest loss.
 
     Args:
-        strategy: Any strategy, an optimizer, or the name of one.
-        objectives, limits, reference: For `result.front`. See `Front`.
-        size: The most members of that front. The most crowded are dropped.
-        grid, centroids, worst_loss: For `result.archive` instead. See `Archive`.
+        strategy: Any strategy or optimizer, or the name of one.
+        objectives: The names of two or more measures to minimise, for `result.front`.
+        limits: The highest allowed value of some measures in the front, by name.
+        reference: The reference point of the front's hypervolume, as for `Front`.
+        size: The largest number of members in the front. The most crowded members are dropped.
+        grid: A dict that gives (low, high, cells) for each measure, for `result.archive`.
+        centroids: A number of cells to spread evenly, or their centres, as for `Archive`.
+        worst_loss: The loss from which the archive's QD score counts, as for `Archive`.
 
     >>> Keep("cma-es", grid={"x": (0, 100, 20)})
     Keep(strategy=CMAES(), grid={'x': (0, 100, 20)})

@@ -19,29 +19,43 @@ __all__ = ["MAPElites", "any_elites"]
 
 
 def any_elites(losses: Floats, k: int, *, rng: Generator) -> Indices:
-    """Choose k rows at random, whatever their losses."""
+    """Choose parents uniformly at random, and return their indices, (k,).
+
+    Args:
+        losses: The members' losses, (members,). Only their number matters.
+        k: The number of parents to draw. A member may be drawn several times.
+        rng: The run's random generator.
+    """
     return rng.integers(len(losses), size=k)
 
 
 @stored("MAPElites", options="all")
 class MAPElites(Breeder):
-    """Find the best network for each kind of behaviour, as `result.archive`.
+    """Find the best network for each kind of behaviour, and return them as `result.archive`.
 
-    MAP-Elites: Mouret and Clune (2015), arXiv:1504.04909. Parents are drawn at random from the
-    archive, and a child takes the cell of its measures if it has the lowest loss there. The history
-    gains the columns "qd_score" and "coverage".
+    This is MAP-Elites, by Mouret and Clune (2015), arXiv:1504.04909. Parents are drawn at random
+    from the archive. A child takes the cell in which its measures fall if it has the lowest loss
+    there. The history gains the columns "qd_score" and "coverage".
 
     Args:
-        grid, centroids, worst_loss: The cells, and the zero of the QD score. See `Archive`.
-        population: The children of each generation.
-        sigma: The largest standard deviation of a mutation. See `scaled_mutation`.
-        line: The size of a child's step along the line between its parents. 0 gives the plain
-            MAP-Elites of the paper.
-        bounds: The limits (low, high) of the genes, as for `GA`.
-        variation: As for `NSGA2`. It is "neat" by default if "links" is in the grid.
+        grid: A dict that gives (low, high, cells) for each measure, such as `{"x": (0, 100, 20)}`.
+        centroids: A number of cells to spread evenly, or their centres, as for `Archive`. `grid`
+            then gives only (low, high). None makes a regular grid.
+        worst_loss: The loss of a network that is worth nothing, from which the QD score counts.
+            With None, the first generation sets it, as `Archive` describes.
+        population: The number of children in each generation.
+        sigma: The largest standard deviation of a mutation. Each child draws its own, up to this.
+            None gives 7 / sqrt(genes), but at most 1.5; see `scaled_mutation`.
+        line: The standard deviation of a child's step along the line between its parents, as a
+            share of their distance. 0 gives the plain MAP-Elites of the paper.
+        bounds: The limits (low, high) of the genes, as for `GA`. None sets no limits.
+        variation: "weights" changes only the weights. "neat", or a `NEAT` with your own options and
+            operators, also changes the topology, and the members are then graphs. None chooses
+            "neat" if "links" is in the grid, and otherwise "weights". `sigma` and `bounds` are only
+            for "weights".
 
     Slots:
-        populate, select, mate, mutate: As in `GA`.
+        populate, select, mate, mutate: These take the same operators as the slots of `GA`.
 
     >>> from neuroevo import Fitness, Network, evolve
     >>> throw = Fitness(lambda x: {"loss": abs(x.weights).sum(), "reach": x([[1.0]]).item()})

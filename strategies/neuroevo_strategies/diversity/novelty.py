@@ -58,7 +58,7 @@ def novelty(
 
 
 def _nearest(points: Floats, rows: Indices, count: int) -> tuple[Floats, Indices]:
-    """Return the distances from some points to their nearest others, and those others' rows."""
+    """Return the distances from some points to their nearest others, and those others' indices."""
     from scipy.spatial import KDTree
 
     places = np.arange(1, 2 + min(count, len(points) - 1))
@@ -72,7 +72,7 @@ def _scaled(points: Floats) -> Floats:
 
 
 def _farthest_apart(members: Members, behaviour: Sequence[str], size: int) -> Indices:
-    """Return the rows that stay if the worse of the nearest pair is dropped, again and again."""
+    """Drop the worse of the nearest two members until `size` are left. Return their indices."""
     rows = members.losses.argsort(kind="stable")
     points = members.values(behaviour)[rows]
     firsts = np.sort(np.unique(points, axis=0, return_index=True)[1])
@@ -88,20 +88,25 @@ def _farthest_apart(members: Members, behaviour: Sequence[str], size: int) -> In
 class Novelty(Watcher):
     """Reward networks for behaving unlike earlier ones, whatever their loss.
 
-    Novelty search: Lehman and Stanley (2011), doi:10.1162/EVCO_a_00025. It helps where a falling
-    loss leads into a dead end. `result.network` is still the network with the lowest loss.
-    `result.archive` holds `Members` of many different behaviours, with which new ones are compared.
+    This is novelty search, by Lehman and Stanley (2011), doi:10.1162/EVCO_a_00025. It helps on
+    deceptive problems, where a falling loss leads into a dead end.
+
+    `result.network` is still the network with the lowest loss. `result.archive` holds the networks
+    with which new behaviours are compared. It is plain `Members`, and has no cells.
 
     Args:
-        strategy: An optimizer or NEAT, or an optimizer within `Layered` or `Cooperative`.
-        behaviour: The names of the measures that describe what a network does. Each counts in units
-            of the range that it has shown.
+        strategy: The search that novelty guides, or its name. It is an optimizer, NEAT, or an
+            optimizer within `Layered` or `Cooperative`.
+        behaviour: The names of one or more measures that describe what a network does. For
+            distances, each measure is divided by its range in the generation and the archive.
         neighbours: A network's novelty is its mean distance to this many nearest behaviours.
-        size: The most members of the archive. Of two that are close, the lower loss stays.
-        local_competition: Whether beating the neighbours' losses is a second objective.
-        restart: After this many generations, the strategy starts again at a member of the archive
-            that has few neighbours. With None it never does, as in the paper, and a population
-            that has lost its variety may then stay in one region for good.
+        size: The largest number of members in the archive. When the archive is full, it keeps the
+            lower loss of two members that are close together.
+        local_competition: Whether a network is also rewarded for having a lower loss than its
+            neighbours, as a second objective.
+        restart: The number of generations after which the strategy restarts at a member of the
+            archive that has few neighbours. With None it never restarts, as in the paper. A
+            population that has lost its variety may then stay in one region for good.
 
     >>> Novelty("neat", behaviour=["x", "y"])
     Novelty(strategy=NEAT(), behaviour=('x', 'y'))

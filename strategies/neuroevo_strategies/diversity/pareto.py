@@ -24,35 +24,49 @@ from neuroevo_strategies.diversity.upkeep import Upkeep
 from neuroevo_strategies.diversity.variation import binary_crossover, polynomial_mutation
 from neuroevo_strategies.optimizers.bounds import Bounds
 from neuroevo_strategies.optimizers.ga import tournament
+from neuroevo_strategies.topology.docstrings import with_inherited_entries
 
 
 @stored("NSGA2", options="all")
 class NSGA2(Breeder):
     """Find the networks that trade several objectives against each other, as `result.front`.
 
-    NSGA-II: Deb and others (2002), doi:10.1109/4235.996017. Of parents and children, those survive
-    that the fewest others beat in all objectives, and among equals the least crowded.
-    `result.network` is the front's member with the lowest loss.
+    This is NSGA-II, by Deb and others (2002), doi:10.1109/4235.996017. Parents and children are
+    sorted into Pareto ranks, and the best ranks survive. Within the rank that does not fit whole,
+    the least crowded networks survive. Of networks with equal objectives, the one with the lower
+    loss stays, or else the newer.
+
+    `result.network` is the member of the front that has the lowest loss. The history gains the
+    column "front_size".
 
     Args:
-        objectives: The names of two or more measures to minimise.
-        limits: The highest allowed value of some measures, by name. A network within the limits
-            beats any that is not, and of those the nearer one wins.
-        population: The survivors, and the children of each generation. The front has no more.
-        bounds: The limits (low, high) of the genes, as for `GA`. If all are finite, the first
-            members are drawn from all over them, and 85% of the children come from simulated
-            binary crossover and polynomial mutation, as in the paper.
-        sigma: The largest standard deviation of a mutation. See `scaled_mutation`.
-        variation: "weights" changes only those. "neat", or a `NEAT` with your own options, also
-            changes the links and gives graphs. That is the default if "links" is an objective or
-            has a limit.
-        reference: As for `Front`. The history then gains the column "hypervolume".
+        objectives: The names of two or more measures to minimise. "loss" and "links" always exist,
+            and the problem reports any others.
+        limits: Constraints, as the highest allowed value of some measures, such as `{"tilt": 0.3}`.
+            A network within the limits beats any that is not. Of two networks outside the limits,
+            the nearer one wins.
+        population: The number of survivors, and of children in each generation. The front has at
+            most this many members.
+        bounds: The limits (low, high) of the genes, as for `GA`. None sets no limits. If all bounds
+            are finite, most first members are drawn from all over them, and 85% of the children
+            come from simulated binary crossover and polynomial mutation. Those are the paper's
+            operators, which suit the field's test functions.
+        sigma: The largest standard deviation of a mutation. Each child draws its own, up to this.
+            None gives 7 / sqrt(genes), but at most 1.5; see `scaled_mutation`.
+        variation: "weights" changes only the weights. "neat", or a `NEAT` with your own options and
+            operators, also changes the topology, and the members are then graphs. None chooses
+            "neat" if "links" is an objective or has a limit, and otherwise "weights". `sigma` and
+            `bounds` are only for "weights".
+        reference: The worst value of each objective that still interests you, as a list or as a
+            dict by name. If you give it, the history gains the column "hypervolume".
 
     Slots:
-        populate(x0, size, rng): The first members.
-        select, mate, mutate: As in `GA`. `select` gets the Pareto ranks as losses.
-        survive(points, k, rng): Returns the rows of the k survivors, given their objectives,
-            (candidates, objectives). DEAP's `selNSGA2`, `selNSGA3` and `selSPEA2` fit too.
+        populate(x0, size, rng): Returns the genes of the first members, (size, genes).
+        select, mate, mutate: These take the same operators as the slots of `GA`. `select` gets the
+            Pareto ranks as its losses.
+        survive(points, k, rng): Returns the indices of the k survivors, given all candidates'
+            objectives, (candidates, objectives). DEAP's `selNSGA2`, `selNSGA3` and `selSPEA2` fit
+            too.
 
     >>> from neuroevo import Fitness, Network, evolve
     >>> def miss(network):
@@ -142,23 +156,27 @@ class NSGA2(Breeder):
         super().choose(state, nearest if state.missed_bound else shown, new, run)
 
 
+@with_inherited_entries
 @stored("NSGA3")
 class NSGA3(NSGA2):
-    """Like `NSGA2`, but it spreads the front along fixed lines, which suits many objectives.
+    """Find a front like `NSGA2`, but spread it along fixed lines, which suits many objectives.
 
-    NSGA-III: Deb and Jain (2014), doi:10.1109/TEVC.2013.2281535.
+    This is NSGA-III, by Deb and Jain (2014), doi:10.1109/TEVC.2013.2281535. It differs from `NSGA2`
+    only in its slot `survive`, which holds `by_reference_lines`.
     """
 
     slot_names = NSGA2.slot_names
     _survival = staticmethod(survival.by_reference_lines)
 
 
+@with_inherited_entries
 @stored("SMSEMOA")
 class SMSEMOA(NSGA2):
-    """Like `NSGA2`, but it keeps the members that add most to the hypervolume.
+    """Find a front like `NSGA2`, but keep the members that add most to the hypervolume.
 
-    SMS-EMOA: Beume, Naujoks and Emmerich (2007), doi:10.1016/j.ejor.2006.08.008, with a whole
-    generation of children at a time. It takes up to four objectives.
+    This is SMS-EMOA, by Beume, Naujoks and Emmerich (2007), doi:10.1016/j.ejor.2006.08.008, with a
+    whole generation of children at a time. It takes up to four objectives, and its slot `survive`
+    holds `by_hypervolume`.
     """
 
     slot_names = NSGA2.slot_names

@@ -1,7 +1,7 @@
-"""The three ways to choose who survives among several objectives.
+"""The three ways to choose who survives among several objectives, for the slot `survive`.
 
-Each takes points, (candidates, objectives), and returns the rows of the k survivors, best first.
-All fill the places with whole Pareto ranks, and differ in how they thin the rank that does not fit.
+All three fill the places with whole Pareto ranks, best first. They differ in how they thin the rank
+that does not fit.
 """
 
 from __future__ import annotations
@@ -22,7 +22,7 @@ __all__ = ["by_crowding", "by_hypervolume", "by_reference_lines"]
 
 
 def _by_rank(points: Floats, k: int, thin: Callable[[Indices, Indices, int], Indices]) -> Indices:
-    """`thin(chosen, rank, places)` gets the rows that fit and those of the next rank."""
+    """Fill k places by rank. `thin(chosen, rank, places)` picks from the rank that does not fit."""
     import moocore
 
     ranks: Indices = moocore.pareto_rank(points)
@@ -42,10 +42,16 @@ def _scaled(points: Floats) -> Floats:
 
 
 def by_crowding(points: Floats, k: int, *, rng: Generator) -> Indices:
-    """Drop the point with the smallest crowding distance, again and again, as NSGA-II's survival.
+    """Choose survivors as NSGA-II does, and return their indices, best rank first.
 
-    The distances are brought up to date after each drop, as Kukkonen and Deb (2006) propose. That
-    spreads the survivors more evenly than the one sort of the paper.
+    The point with the smallest crowding distance is dropped, again and again. The distances are
+    updated after each drop, as Kukkonen and Deb (2006) propose. That spreads the survivors more
+    evenly than the single sort of the paper.
+
+    Args:
+        points: The candidates' objectives, (candidates, objectives).
+        k: The number of survivors.
+        rng: The run's random generator, which this operator does not use.
     """
     return _by_rank(points, k, lambda _, rank, n: rank[_thinned(_scaled(points[rank]), n, False)])
 
@@ -86,10 +92,16 @@ def _thinned(points: Floats, k: int, by_volume: bool) -> Indices:
 
 
 def by_hypervolume(points: Floats, k: int, *, rng: Generator) -> Indices:
-    """Drop the point that adds least to the hypervolume, again and again, as SMS-EMOA's survival.
+    """Choose survivors as SMS-EMOA does, and return their indices, best rank first.
 
-    With two objectives, the ends always stay. With more, the reference lies a tenth of each range
+    The point that adds least to the hypervolume is dropped, again and again. With two objectives,
+    the ends of the front always stay. With more, the reference point lies a tenth of each range
     beyond the worst value, and each round drops up to a third of the excess, but no two neighbours.
+
+    Args:
+        points: The candidates' objectives, (candidates, objectives).
+        k: The number of survivors.
+        rng: The run's random generator, which this operator does not use.
     """
     import moocore
 
@@ -107,7 +119,7 @@ def by_hypervolume(points: Floats, k: int, *, rng: Generator) -> Indices:
 
 
 def _without_least(points: Floats, least: Indices) -> Indices:
-    """Mark all points but the `least`, and those of them that have a lesser one as a neighbour."""
+    """Return the indices that stay. One of the `least` goes unless a lesser one is next to it."""
     from scipy.spatial import KDTree
 
     turn = np.full(len(points) + 1, len(least))
@@ -117,10 +129,16 @@ def _without_least(points: Floats, least: Indices) -> Indices:
 
 
 def by_reference_lines(points: Floats, k: int, *, rng: Generator) -> Indices:
-    """Give the places to the reference lines with the fewest survivors, as NSGA-III's survival.
+    """Choose survivors as NSGA-III does, and return their indices, best rank first.
 
-    The lines run from the best value of each objective through the points of Das and Dennis, of
-    which there are at most k. A point belongs to its nearest line.
+    A point belongs to its nearest reference line, and the last places go to the lines that have the
+    fewest survivors. The lines run from the best value of each objective through the evenly spread
+    points of Das and Dennis, of which there are at most k.
+
+    Args:
+        points: The candidates' objectives, (candidates, objectives).
+        k: The number of survivors.
+        rng: The run's random generator, which breaks ties between lines.
     """
 
     def thin(chosen: Indices, rank: Indices, places: int) -> Indices:

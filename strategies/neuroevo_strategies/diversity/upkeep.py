@@ -19,7 +19,7 @@ _RESCORED = 0.1
 
 
 def members_of(networks: Sequence[Any], scores: Scores, rows: slice = slice(None)) -> Members:
-    """Return the networks with the scores in these rows."""
+    """Return the networks as `Members`, with the part of the scores that `rows` picks."""
     part = scores.take(rows)
     return Members(networks, part.losses, part.measures)
 
@@ -66,7 +66,10 @@ class Upkeep:
         return proven if len(proven) else proven.added(waiting)
 
     def doubted(self, newcomers: int, rng: Generator) -> tuple[Indices, Members]:
-        """Return the rows of `proven` to score again, and those members with the waiting ones."""
+        """Choose members of `proven` to score again.
+
+        Return their indices, and those members followed by the waiting newcomers.
+        """
         count = min(len(self.proven), 1 + int(_RESCORED * newcomers))
         urgency = self.proven.samples * rng.random(len(self.proven))
         rows = np.sort(np.argpartition(urgency, count - 1)[:count])

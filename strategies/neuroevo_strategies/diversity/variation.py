@@ -1,4 +1,4 @@
-"""How the searches of this package make children of the members that they keep."""
+"""The operators with which `NSGA2`, `NSGA3`, `SMSEMOA` and `MAPElites` vary weights."""
 
 from __future__ import annotations
 
@@ -29,9 +29,17 @@ LINE = 0.3
 def line_crossover(
     first: Floats, second: Floats, *, rng: Generator, line: float
 ) -> tuple[Floats, Floats]:
-    """Move each parent along the line to the other, by a normal step of `line` times their gap.
+    """Move each parent a random step along the line to its mate.
 
     With a normal mutation after it, this is the Iso+LineDD of Vassiliades and Mouret (2018).
+
+    Args:
+        first, second: The genes of each pair's two parents, each (pairs, genes).
+        rng: The run's random generator.
+        line: The standard deviation of the step, as a share of the distance between the parents.
+
+    Returns:
+        The children of `first` and the children of `second`, each (pairs, genes).
     """
     gap, steps = second - first, line * normal(rng, (2, len(first), 1))
     return first + steps[0] * gap, second - steps[1] * gap
@@ -40,11 +48,18 @@ def line_crossover(
 def scaled_mutation(
     genes: Floats, *, rng: Generator, sigma: float | None, box: Box | None = None
 ) -> Floats:
-    """Add normal noise to every gene, with a standard deviation of each child's own, up to `sigma`.
+    """Return the genes plus normal noise, whose standard deviation each child draws for itself.
 
-    Half of the children take about a third of that or less, and some far less, so one value serves
-    both to explore and to refine. None stands for 7 / sqrt(genes), but at most 1.5, and at most a
-    sixth of a gene's range.
+    Half of the children draw about a third of `sigma` or less, and some draw far less. So one value
+    serves both to explore and to refine.
+
+    Args:
+        genes: The children's genes, (children, genes).
+        rng: The run's random generator.
+        sigma: The largest standard deviation. None gives 7 / sqrt(genes), but at most 1.5, and at
+            most a sixth of a gene's range in `box`.
+        box: The bounds of the genes, or None. If you register the operator with `box=None`, the
+            strategy fills in its own `bounds`.
     """
     largest: Any = sigma or min(7 / math.sqrt(genes.shape[1]), 1.5)
     if box and not sigma:
@@ -54,9 +69,17 @@ def scaled_mutation(
 
 
 def box_population(x0: Floats, size: int, *, rng: Generator, box: Box) -> Floats:
-    """Draw a population, (size, genes): `x0`, a quarter near it, and the rest all over the bounds.
+    """Return a first population, (size, genes), that is spread over the bounds.
 
-    Those near `x0` are for large networks, whose units saturate at most points of the box.
+    The first candidate is `x0`, about a quarter lie near it, and the rest are uniform. Those near
+    `x0` help large networks, whose units saturate at most points within the bounds.
+
+    Args:
+        x0: The genes of the start network, (genes,).
+        size: The number of candidates.
+        rng: The run's random generator.
+        box: The finite bounds of the genes. If you register the operator with `box=None`, the
+            strategy fills in its own `bounds`.
     """
     gaps = box.low + (box.high - box.low) * uniform(rng, (size, len(x0))) - x0
     gaps[0], gaps[1 : size // 4] = 0, gaps[1 : size // 4] / 20
@@ -68,8 +91,15 @@ def binary_crossover(
 ) -> tuple[Floats, Floats]:
     """Cross half of the genes by the simulated binary crossover of Deb and Agrawal (1995).
 
-    A larger `eta` keeps a child's gene nearer to that of one parent. Only the first `share` of the
-    pairs is crossed so. The others take `line_crossover`, which suits weights better.
+    Args:
+        first, second: The genes of each pair's two parents, each (pairs, genes).
+        rng: The run's random generator.
+        eta: The distribution index. A larger one keeps a child's gene nearer to that of one parent.
+        share: The share of the pairs that is crossed in this way. The others take `line_crossover`,
+            which suits weights better.
+
+    Returns:
+        Each pair's two children, as two arrays of the shape (pairs, genes).
     """
     count = round(share * len(first))
     draws, kinds = uniform(rng, (2, *first.shape))
@@ -89,10 +119,17 @@ def polynomial_mutation(
     share: float = 1.0,
     sigma: float | None = None,
 ) -> Floats:
-    """Move one gene of each child on average, by about 1 / `eta` of its range (Deb, 1996).
+    """Return the genes after polynomial mutation (Deb, 1996) of one gene a child, on average.
 
-    Only the children of the first `share` of the pairs are mutated so. The others take
-    `scaled_mutation` with `sigma`.
+    Args:
+        genes: The children's genes, (children, genes).
+        rng: The run's random generator.
+        eta: The distribution index. A gene moves by about 1 / `eta` of its range.
+        box: The finite bounds of the genes. If you register the operator with `box=None`, the
+            strategy fills in its own `bounds`.
+        share: The share of the pairs whose children are mutated in this way. The others take
+            `scaled_mutation`.
+        sigma: The `sigma` of that `scaled_mutation`. None gives its default.
     """
     rows, columns = np.nonzero(uniform(rng, genes.shape) < max(1 / genes.shape[1], 1e-5))
     draws, mutants = rng.uniform(-1, 1, len(rows)), genes.copy()

@@ -81,7 +81,7 @@ class Encoding(Strategy[_Search]):
         return state
 
     def adopt(self, state: _Search, networks: Sequence[Evolvable], run: Run) -> None:
-        """A network has no genome, so the best is only kept until a genome's network beats it."""
+        """Keep the best network until a genome beats it, since a network cannot be encoded."""
         state.earlier = networks[0], run.evaluate(networks[0])
 
     def step(self, state: _Search, run: Run) -> dict[str, float]:
@@ -117,7 +117,7 @@ def _note_champion(state: _Search, hall: Sequence[Evolvable]) -> None:
 def _pass_on(
     state: _Search, run: Run, genomes: Sequence[Any], scores: Scores, sample: OnGenomes
 ) -> None:
-    """Tell the run of scored genomes what it would have noted of their networks."""
+    """Record scored genomes in the outer run, as if that run had scored their networks."""
     networks, journal, losses = Decoded(state.decoder, genomes), run.journal, scores.losses
     if scores.measures:
         journal.measured.append((networks, scores))
@@ -160,18 +160,28 @@ def _show(state: _Search) -> None:
 
 @stored("Encoded", options="all")
 class Encoded(Encoding):
-    """Search a genome with any strategy, and score the network that it decodes to.
+    """Search a genome with any strategy, and score the network that the genome decodes to.
 
-    `result.network`, the population and any front or archive hold decoded networks.
-    `result.genome` is the genome of `result.network`, and `result.genome_of(network)` gives that
-    of any of the others.
+    `result.network`, the population and any front or archive hold decoded networks. `result.genome`
+    is the genome of `result.network`, and `result.genome_of(network)` gives the genome of any of
+    the others. The history has the strategy's own columns too, but NEAT's sizes are named
+    "genome_weights", "genome_hidden_units" and "genome_mean_weights".
+
+    A network cannot be turned back into a genome. So `evolve(start=...)` only keeps its best
+    network until a genome does better. To continue an earlier run, give that run's `genome`. In a
+    `Chain`, a later stage changes the network, and `result.genome` stays as the encoding left it.
 
     Args:
-        strategy: Any strategy that needs only losses, an optimizer, or the name of one. The
-            "links" that it counts are the genome's.
-        genome: What the strategy searches: a `Network`, a `Graph` or another `Evolvable`.
-        decode: A function from a genome and the network that `evolve` was given to the network
-            to score. It must always give the same network for the same genome.
+        strategy: Any strategy that needs only losses, an optimizer, or the name of one. It sees
+            only genomes, so its `bounds` hold for their genes, and the "links" that it counts or
+            prices are theirs. Only a front that is measured afresh, at the end of a run on a noisy
+            problem, has the links of the decoded networks.
+        genome: What the strategy searches: a `Network`, a `Graph` or another `Evolvable`. If it has
+            weights, the search begins there. For a plain vector of n + 1 genes, give `Network([n,
+            1])`.
+        decode: A function `decode(genome, network)` that returns the network to score, where
+            `network` is the one that `evolve` was given. It must always return the same network for
+            the same genome.
 
     >>> from neuroevo import Network, Regression, evolve
     >>> def shared(genome, network):  # All inputs have the same weight.

@@ -35,19 +35,31 @@ _FOR_CPPNS: dict[str, Any] = {
 class HyperNEAT(Encoding):
     """Evolve a small network, a CPPN, that gives each weight from the places of its two units.
 
-    Stanley, D'Ambrosio and Gauci (2009), doi:10.1162/artl.2009.15.2.15202. It suits inputs and
-    outputs that have a geometry, such as pixels. `result.network` is an ordinary `Network`, and
-    `result.genome` is its CPPN, a `Graph`. See `Encoded` for the rest of the result.
+    This is the method of Stanley, D'Ambrosio and Gauci (2009), doi:10.1162/artl.2009.15.2.15202.
+    CPPN stands for compositional pattern-producing network. The method suits inputs and outputs
+    that have a geometry, such as pixels.
+
+    `result.network` is an ordinary `Network`, and `result.genome` is its CPPN, a `Graph`. `Encoded`
+    describes the rest of the result, and `Substrate` describes the CPPN's inputs and outputs.
 
     Args:
-        layers, weight_threshold, weight_range: See `Substrate`.
-        genome: A CPPN to go on from, such as one that was evolved at another resolution.
-        population: The CPPNs in each generation.
-        neat: Other options of `NEAT`, by name. By default, the `activations` are tanh, gaussian,
-            sine, abs and identity, `steepness` and `step_size` are 2, and `spread` is 1.
+        layers: The places of the units in each layer, from the inputs to the outputs. A layer is
+            the shape of a grid, such as (11, 11), or an array of coordinates, (units, dimensions).
+            A grid is read line by line, and fills the range from -1 to 1. None puts the units of
+            each layer on a line.
+        weight_threshold: A weight is 0 where the absolute value of the CPPN's output is below this.
+            The CPPN's outputs lie between -1 and 1.
+        weight_range: The largest absolute weight. Outputs between the threshold and 1 are stretched
+            to run from 0 to this value.
+        genome: A CPPN to continue from, such as one that was evolved at another resolution. None
+            begins with a CPPN that has no hidden units.
+        population: The number of CPPNs in each generation.
+        neat: A dict of other options for `NEAT`, such as `{"species": 5}`. Four defaults differ
+            from NEAT's own: `steepness` and `step_size` are 2, `spread` is 1, and the `activations`
+            are tanh, gaussian, sine, abs and identity. You may list others, such as step.
 
     Attributes:
-        strategy: The `NEAT` that searches, whose slots take operators of your own.
+        strategy: The `NEAT` that searches. Register your own operators in its slots.
 
     >>> import numpy as np
     >>> from neuroevo import Regression, evolve
@@ -88,7 +100,12 @@ class HyperNEAT(Encoding):
     ) -> Network:
         """Return a network of any resolution with the weights that a CPPN gives it.
 
-        `layers` are the places of that network's units. By default they are those of the search.
+        Args:
+            genome: The CPPN, such as `result.genome`.
+            network: The `Network` to fill with weights. Its sizes may differ from those in the
+                search, but it must have the same number of layers, shortcuts and biases.
+            layers: The places of that network's units, in as many dimensions as in the search. None
+                takes the search's own `layers`.
         """
         substrate = Substrate(layers or self.layers, self.weight_threshold, self.weight_range)
         return substrate(genome, network)

@@ -18,18 +18,23 @@ _CHUNK, _MOST_KEPT = 2**15, 2**18
 
 @stored("Substrate", options="all")
 class Substrate:
-    """The places of a network's units. Call it with a CPPN and a `Network` to get the weights.
+    """The places of a network's units, from which a CPPN computes the network's weights.
 
-    A CPPN (compositional pattern-producing network) reads the coordinates of a link's source and
-    of its target, their differences, and the link's length. It has an output for each pair of
-    linked layers, and one for the biases of each layer, which it gives for a source at 0.
+    A substrate is the `decode` function of HyperNEAT, so `Encoded` takes one too.
+
+    A CPPN (compositional pattern-producing network) reads the coordinates of a link's source and of
+    its target, their differences, and the link's length. So it has 3 * dimensions + 1 inputs. It
+    has an output for each pair of linked layers. It also has an output for the biases of each
+    layer, which are read for a source at the origin.
 
     Args:
-        layers: For each layer, the shape of a grid, such as (11, 11), or the coordinates of its
-            units, (units, dimensions). A grid's cells fill the range from -1 to 1, row by row. By
-            default, the units of each layer lie on a line.
-        weight_threshold: A weight is 0 where the size of the CPPN's output is below this.
-        weight_range: The sizes from that threshold to 1 become weights from 0 to this.
+        layers: The places of the units in each layer, from the inputs to the outputs. A layer is
+            the shape of a grid, such as (11, 11), or an array of coordinates, (units, dimensions).
+            A grid is read line by line, and fills the range from -1 to 1. None puts the units of
+            each layer on a line.
+        weight_threshold: A weight is 0 where the absolute value of the CPPN's output is below this.
+        weight_range: The largest absolute weight. Outputs between the threshold and 1 are stretched
+            to run from 0 to this value.
 
     >>> cppn = Network([4, 1], weights=[1, 0, 0, 0, 0])  # It gives the source's coordinate.
     >>> Substrate()(cppn, Network([5, 1], bias=False)).weights
@@ -51,11 +56,22 @@ class Substrate:
         self.weight_range = checks.number("weight_range", weight_range, above=0, at_most=1e6)
 
     def cppn(self, network: Network) -> Network:
-        """Return the smallest CPPN for this network. It has no hidden units and no weights yet."""
+        """Return the smallest CPPN for a network. It has no hidden units and no weights yet.
+
+        Args:
+            network: The `Network` whose weights the CPPN is to give.
+        """
         return Network(self._plan(network).ends, output="tanh")
 
     def __call__(self, cppn: Any, network: Network) -> Network:
-        """Return the network with the weights that the CPPN gives. Masked links stay absent."""
+        """Return a copy of a network with the weights that a CPPN gives it.
+
+        Args:
+            cppn: A `Network` or a `Graph` with weights, and with as many inputs and outputs as the
+                method `cppn` gives.
+            network: The `Network` to fill. Its weights are not used, and its masked links stay
+                absent.
+        """
         plan, weights = self._plan(network), np.zeros(network.n_genes)
         if (ends := (getattr(cppn, "n_inputs", 0), getattr(cppn, "n_outputs", 0))) != plan.ends:
             raise InputError(
@@ -102,7 +118,7 @@ def _places(layer: tuple[Any, ...]) -> Floats:
 
 
 class _Plan:
-    """The questions that a CPPN is asked for all the networks of one shape."""
+    """The inputs on which a CPPN is called, which are the same for all networks of one shape."""
 
     def __init__(self, layers: Any, sizes: tuple[int, ...], shortcuts: bool, bias: bool) -> None:
         counts = [len(x) if isinstance(x[0], tuple) else math.prod(x) for x in layers]

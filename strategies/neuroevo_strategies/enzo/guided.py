@@ -14,6 +14,7 @@ from neuroevo_strategies.enzo import mutations
 from neuroevo_strategies.enzo.loop import ENZO
 from neuroevo_strategies.enzo.population import Member, ranked_parent, standing
 from neuroevo_strategies.topology.criteria import Criterion, obs, unit_obs
+from neuroevo_strategies.topology.docstrings import with_inherited_entries
 from neuroevo_strategies.topology.prune import prune_once
 from neuroevo_strategies.topology.search import Search, Trained, decay_of
 from neuroevo_strategies.topology.surgery import absent_links, with_links
@@ -48,7 +49,15 @@ class _GroupLasso(LevenbergMarquardt):
 
 
 def lasso_start(full: Trained, search: Search, size: int, *, founders: int) -> Iterator[Trained]:
-    """Yield a few networks, each trained, thinned by a group lasso, and pruned by curvature."""
+    """Yield a few first members, each trained, thinned by a group lasso, and pruned by curvature.
+
+    Args:
+        full: The trained full network, from which the first member comes. The others come from
+            fresh weights.
+        search: The search's context.
+        size: The number of places in the population.
+        founders: The number of members to yield, if there are places for them.
+    """
     for index in range(min(founders, size)):
         trained = search.train(search.reference.initialized(search.rng)) if index else full
         if trained.within:
@@ -82,7 +91,14 @@ def _pruned(trained: Trained, search: Search, criterion: Criterion, tries: int) 
 
 
 def grow_links(network: Network, search: Search) -> Network:
-    """Add links with small weights: at least 2, and at most 3 plus a third of the present ones."""
+    """Return a child with a random number of new links, which have small weights.
+
+    The child gains at least 2 links, and at most 3 plus a third of its present links.
+
+    Args:
+        network: The child.
+        search: The search's context, whose `reference` says which links may be added.
+    """
     rng = search.rng
     absent = np.flatnonzero(absent_links(network, search.reference, network.live_units))
     gained = rng.permutation(absent)[: rng.integers(2, 4 + network.n_weights // 3)]
@@ -96,10 +112,18 @@ def sometimes_scale(network: Network, search: Search, *, rate: float, factor: fl
 
 
 def swap_and_prune(network: Network, parent: Network, search: Search, *, rate: float) -> Trained:
-    """Train a grown child, take something old away, and prune by OBS as far as the bound allows.
+    """Train a grown child, take an old part away, and prune by OBS as far as the bound allows.
 
-    Without the forced loss, pruning would mostly remove the new links again. It happens with
-    probability `rate`.
+    Without that forced loss, pruning would mostly remove the new links again.
+
+    Args:
+        network: The child, after its mutations.
+        parent: The child's parent, whose links count as old.
+        search: The search's context.
+        rate: The probability that the child is forced to lose an old link or unit.
+
+    Returns:
+        The child as a `Trained`.
     """
     trained = search.retrain(network, at_least=4 * search.options.min_epochs)
     if search.rng.random() < rate:
@@ -128,18 +152,27 @@ def distinct_fittest(members: Sequence[Member], size: int) -> list[Member]:
     return list(distinct.values())[:size]
 
 
+@with_inherited_entries
 @stored("GuidedENZO")
 @dataclass(kw_only=True, eq=False, repr=False)
 class GuidedENZO(ENZO):
-    """ENZO with curvature-guided operators. It finds smaller networks, and needs gradients.
+    """ENZO with operators that use curvature. It finds smaller networks, and needs gradients.
 
-    The first parents come from a group lasso and OBS. A child first grows, then is forced to lose
-    something old, and is pruned by OBS. Retraining is by Levenberg-Marquardt, with the trainer's
-    weight decay, so `min_epochs` and `max_epochs` count its trials. Fitness is the number of
-    links, with the loss to break ties.
+    The first parents are thinned by a group lasso, and pruned by Optimal Brain Surgeon (OBS). A
+    child first grows, is then forced to lose an old link or unit, and is pruned by OBS. `ENZO`
+    describes the loop and the result.
 
-    The options are those of `ENZO`. `link_deletion`, `link_addition`, `sigma` and `thresholds`
-    belong to operators that are replaced here. `retrainer="auto"` is Levenberg-Marquardt.
+    Args:
+        link_deletion, link_addition, sigma, thresholds: These have no effect, since they belong to
+            operators of `ENZO` that this strategy replaces.
+        unit_mutation: The probability that a child gains a hidden unit.
+        input_mutation: The probability that a child gains an input.
+        relearn: The factor by which a third of the children multiply their inherited weights.
+        fitness: A dict of weights for the terms of the fitness, as for `ENZO`. The default counts
+            the links, and breaks ties by the loss.
+        retrainer: The strategy that retrains a network after each change. "auto" is
+            Levenberg-Marquardt with the trainer's weight decay, and `min_epochs` and `max_epochs`
+            then count its trial steps. None uses `trainer`.
     """
 
     slot_names = ENZO.slot_names

@@ -14,6 +14,7 @@ from neuroevo_strategies.enzo import mutations
 from neuroevo_strategies.enzo import population as members
 from neuroevo_strategies.enzo.population import Member, standing
 from neuroevo_strategies.topology.base import SearchState, TopologySearch, front_of, needs_rows
+from neuroevo_strategies.topology.docstrings import with_inherited_entries
 from neuroevo_strategies.topology.error_bound import folds, without_rows
 from neuroevo_strategies.topology.search import Search, Trained, option
 
@@ -39,47 +40,48 @@ class _Evolution(SearchState):
     earlier: Sequence[Network] = ()
 
 
+@with_inherited_entries
 @stored("ENZO", options="all")
 @dataclass(kw_only=True, eq=False, repr=False)
 class ENZO(TopologySearch[_Evolution], Toolbox):
-    """Evolve ever smaller trained sub-networks of the network given.
+    """Evolve ever smaller trained sub-networks of the given network.
 
-    Braun and Weisbrod (1993), with the settings of Ragg, Braun and Landsberg's comparative study.
+    This is the method of Braun and Weisbrod (1993), with the settings of Ragg, Braun and
+    Landsberg's comparative study. A child inherits its parent's weights, gains and loses links and
+    units, and is retrained.
 
-    A child inherits its parent's weights, gains and loses links and units, and is retrained. A
-    network within the error bound always outranks one that is not.
+    A network within the error bound always outranks one that is not. If no network meets the bound,
+    the one with the lowest loss is returned, and `result.missed_bound` is true. The history gains
+    the columns "weights" and "bound".
 
-    The networks of `evolve(start=...)` are retrained and join the first generation. The links that
-    any of them has are then the limit of growth.
+    The networks of `evolve(start=...)` are retrained, and join the first generation. The search may
+    then add only links that one of those networks has.
 
     Args:
-        generations: The generations after the first.
-        population: The members that survive each generation.
-        offspring: The children in each generation.
-        link_deletion: A link goes with this chance times exp(-weight^2 / sigma^2).
-        link_addition: The chance that an absent link comes back.
-        sigma: The width in that formula. The default is the median size of a weight.
-        unit_mutation, input_mutation: The chance that a child gains or loses a hidden unit, and
-            the chance that it gains or loses an input.
-        crossover: The chance that a child gets a hidden unit from the best member.
-        relearn: The factor on inherited weights.
-        thresholds: A child's weights below a threshold are cut. It moves from the first of these
-            two values to the second over the generations.
-        fitness: Weights that replace those of the terms links (200), units (20), inputs (50),
-            error (30), epochs (0) and validation (200, if there are such rows).
-        validation: The share of the rows to hold out for the validation term.
-        bound: The largest acceptable loss. None derives one by training the full network.
-        min_accuracy: A training accuracy that a network must also reach.
-        trainer: The strategy that trains the weights. An "epoch" below is one of its evaluations,
-            or two minibatches of "unit-es".
-        retrainer: Another for use after each change, such as "levenberg-marquardt".
-        first_epochs: The training of fresh weights.
-        min_epochs, max_epochs: The shortest and the longest retraining.
+        generations: The number of generations after the first.
+        population: The number of members that survive each generation.
+        offspring: The number of children in each generation.
+        link_deletion: A child loses each link with this probability times exp(-weight^2 / sigma^2).
+        link_addition: The probability that a child gets back each absent link.
+        sigma: The width in the formula of `link_deletion`. None takes the median absolute weight.
+        unit_mutation: The probability that a child gains or loses a hidden unit.
+        input_mutation: The probability that a child gains or loses an input.
+        crossover: The probability that a child gets a hidden unit from the best member.
+        relearn: The factor by which inherited weights are multiplied, so that saturated units can
+            learn again.
+        thresholds: After training, a child loses the links whose absolute weights are below a
+            threshold. The threshold moves from the first of these two values to the second over the
+            generations.
+        fitness: A dict of weights for the terms of the fitness, which is minimised. A term that it
+            leaves out keeps its usual weight: "links" 200, "units" 20, "inputs" 50, "error" 30,
+            "epochs" 0, and "validation" 200 if rows are held out. See `weighted_fitness`.
+        validation: The share of the rows, up to 0.5, to hold out for the term "validation".
 
     Slots:
-        populate(full, search, size): Yields the first members, given the trained full network.
-        select(members, search): Chooses a parent.
-        mate(network, donor, search): Returns the network with something of the donor.
+        populate(full, search, size): Yields the first members as `Trained`, given the trained full
+            network.
+        select(members, search): Returns the `Member` that is to be a parent.
+        mate(network, donor, search): Returns the network with some part of the donor.
         mutate_inputs, mutate_units, mutate_links, mutate_weights(network, search): Each returns a
             changed network. They are called in this order.
         train(network, parent, search): Trains a child, and returns a `Trained`.

@@ -1,4 +1,4 @@
-"""ENZO's variation operators. Each takes a network and the search, and gives another network."""
+"""ENZO's variation operators. Each takes a network and the `Search`, and returns a network."""
 
 import numpy as np
 from numpy.random import Generator
@@ -26,10 +26,14 @@ def ranked(count: int, rng: Generator, exponent: float) -> int:
 def mutate_links(
     network: Network, search: Search, *, delete: float, add: float, sigma: float | None
 ) -> Network:
-    """Delete and add links.
+    """Return a child that has lost some weak links, and gained some random ones.
 
-    A link goes with probability `delete` * exp(-w^2 / sigma^2), where sigma is by default the
-    median size of a weight. An absent one between live units comes with probability `add`.
+    Args:
+        network: The child.
+        search: The search's context, whose `reference` says which links may be added.
+        delete: A link of weight w is deleted with this probability times exp(-w^2 / sigma^2).
+        add: The probability that each absent link between live units is added.
+        sigma: The width in the formula of `delete`. None takes the median absolute weight.
     """
     rng, links = search.rng, network.links
     sizes = np.abs(network.weights[links])
@@ -42,10 +46,16 @@ def mutate_links(
 
 
 def mutate_units(network: Network, search: Search, *, rate: float, delete: float) -> Network:
-    """With probability `rate`, change one hidden unit: a share `delete` of changes are deletions.
+    """Return a child that may have lost or gained one hidden unit.
 
-    Units with few links are the likeliest to go. A bypass then links the lost unit's sources to
-    its readers, with random weights, where the reference network allows it.
+    Units with few links are the likeliest to be deleted. A bypass then links the lost unit's
+    sources to its readers, with random weights, where the reference network allows it.
+
+    Args:
+        network: The child.
+        search: The search's context, whose `reference` says which links may be added.
+        rate: The probability that the child is changed.
+        delete: The share of the changes that are deletions. The others bring a dead unit back.
     """
     rng, hidden = search.rng, hidden_units(network)
     if rng.random() >= rate:
@@ -66,7 +76,14 @@ def mutate_units(network: Network, search: Search, *, rate: float, delete: float
 
 
 def mutate_inputs(network: Network, search: Search, *, rate: float, delete: float) -> Network:
-    """With probability `rate`, change one input: a share `delete` of changes cut one off."""
+    """Return a child that may have lost or gained one input. The last input is never lost.
+
+    Args:
+        network: The child.
+        search: The search's context, whose `reference` says which links may be added.
+        rate: The probability that the child is changed.
+        delete: The share of the changes that cut an input off. The others connect an unused input.
+    """
     rng, live = search.rng, network.live_units[: network.sizes[0]]
     if rng.random() >= rate:
         return network
@@ -84,12 +101,27 @@ def _revive_one(network: Network, search: Search, dead: Indices) -> Network:
 
 
 def scale_weights(network: Network, search: Search, *, factor: float) -> Network:
-    """Shrink the inherited weights, so that saturated units can learn again."""
+    """Return a child whose inherited weights are scaled, so that saturated units can learn again.
+
+    Args:
+        network: The child.
+        search: The search's context, which this operator does not use.
+        factor: The factor on all weights and biases, usually below 1.
+    """
     return network.replace(weights=factor * network.weights)
 
 
 def implant(network: Network, donor: Network, search: Search) -> Network:
-    """Copy a first-layer hidden unit that only the donor has, with its input weights."""
+    """Return a child with one more unit in its first hidden layer, copied from a donor.
+
+    The unit keeps the donor's incoming weights, and gets random outgoing ones. If the donor has no
+    such unit that the child lacks, the child stays as it is.
+
+    Args:
+        network: The child.
+        donor: The other parent, which has the same layers.
+        search: The search's context, whose `reference` says which links may be added.
+    """
     if len(network.layers) < 2:
         return network
     units = np.r_[network.layers[0].units]

@@ -15,6 +15,7 @@ from neuroevo.storage import stored
 from neuroevo_strategies.enzo.guided import GuidedENZO, settled, thinned, without_something_old
 from neuroevo_strategies.enzo.population import Member, standing
 from neuroevo_strategies.topology.criteria import obs, unit_obs
+from neuroevo_strategies.topology.docstrings import with_inherited_entries
 from neuroevo_strategies.topology.prune import prune_once
 from neuroevo_strategies.topology.search import Search, Trained
 
@@ -73,12 +74,15 @@ def nsga2_survivors(members: Sequence[Member], size: int) -> list[Member]:
     return sorted((entrant.member for entrant in tools.selNSGA2(entrants, size)), key=standing)
 
 
+@with_inherited_entries
 @stored("ParetoENZO")
 @dataclass(kw_only=True, eq=False, repr=False)
 class ParetoENZO(GuidedENZO):
-    """ENZO under NSGA-II selection. The result's `front` holds the best network of each size.
+    """ENZO with two objectives, size and error. `result.front` has the best network of each size.
 
-    The result's `network` is the smallest within the bound. The options are those of `GuidedENZO`.
+    The strategy is `GuidedENZO` with the survival of NSGA-II. `result.network` is the smallest
+    network within the error bound. `result.front` is a tuple of `Scored`, smallest first, in which
+    each network has a lower loss than every smaller one.
     """
 
     slot_names = GuidedENZO.slot_names

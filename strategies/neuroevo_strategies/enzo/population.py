@@ -26,7 +26,13 @@ __all__ = [
 @stored("Member")
 @dataclass(frozen=True)
 class Member:
-    """A trained network in the population. A lower fitness is better."""
+    """A trained network in ENZO's population.
+
+    Attributes:
+        trained: The network with its training loss, as a `Trained`.
+        fitness: The number that the slot `evaluate` gave the network. Lower is better.
+        validation_loss: The loss on the held-out rows, or NaN if there are none.
+    """
 
     trained: Trained
     fitness: float
@@ -38,6 +44,11 @@ def bisection_start(full: Trained, search: Search, size: int) -> Iterator[Traine
 
     Every network that the bisection tries joins the population. The remaining members get a random
     number of hidden units, between that least number and the full one.
+
+    Args:
+        full: The trained full network, which is the first member.
+        search: The search's context.
+        size: The number of members to yield, each as a `Trained`.
     """
     yield full
     total = len(hidden_units(search.reference))
@@ -64,17 +75,30 @@ def _thinned(search: Search, count: int) -> Network:
 
 
 def ranked_parent(members: Sequence[Member], search: Search, *, exponent: float) -> Member:
-    """Choose one of the members, which come best first. A higher exponent favours the best."""
+    """Return a random member as the parent, with a higher probability for the better members.
+
+    Args:
+        members: The population, best first.
+        search: The search's context.
+        exponent: The selection pressure. With 1 all members are equally likely, and a higher value
+            favours the best.
+    """
     return members[ranked(len(members), search.rng, exponent)]
 
 
 def train_and_threshold(
     network: Network, parent: Network, search: Search, *, thresholds: Sequence[float]
 ) -> Trained:
-    """Train a child, cut the links below a threshold, and train again.
+    """Train a child, cut its links below a threshold, train it again, and return a `Trained`.
 
-    The threshold moves from the first to the second value over the generations. If the cut loses
-    the bound for good, the child stays uncut.
+    If the cut network does not regain the bound, the child stays uncut.
+
+    Args:
+        network: The child, after its mutations.
+        parent: The child's parent, which this operator does not use.
+        search: The search's context.
+        thresholds: The threshold on a weight's absolute value in the first generation, and that in
+            the last. It moves linearly between the two.
     """
     trained = search.retrain(network)
     threshold = np.interp(search.progress, (0, 1), thresholds)
@@ -89,7 +113,18 @@ def train_and_threshold(
 def weighted_fitness(
     trained: Trained, validation_loss: float, search: Search, *, terms: Mapping[str, float]
 ) -> float:
-    """Sum the weighted terms. Links, units and inputs count as shares of the full network's."""
+    """Return a network's fitness as a weighted sum of terms. Lower is better.
+
+    The terms "links", "units" and "inputs" are shares of those of the full network. "error" is the
+    training loss, "validation" is the loss on held-out rows, and "epochs" is the length of the
+    training.
+
+    Args:
+        trained: The trained network.
+        validation_loss: The network's loss on the held-out rows, or NaN if there are none.
+        search: The search's context, whose `reference` is the full network.
+        terms: The weight of each term, by name.
+    """
     network, reference = trained.network, search.reference
     live = network.live_units
     values = {
@@ -110,5 +145,13 @@ def standing(member: Member) -> tuple[bool, float]:
 
 
 def fittest(members: Sequence[Member], size: int) -> list[Member]:
-    """Choose the best of parents and children together, best first."""
+    """Return the best members, best first.
+
+    Members within the error bound come first, in order of fitness. The others follow in order of
+    loss.
+
+    Args:
+        members: The parents and the children together.
+        size: The number of survivors.
+    """
     return sorted(members, key=standing)[:size]

@@ -35,12 +35,12 @@ class _Growth(SearchState):
 class Grower(TopologySearch[_Growth]):
     """Start with the inputs linked to the outputs, and add hidden units until the bound is met.
 
-    Of the network given, only the inputs, outputs and functions count; its hidden layers serve
-    only to derive a bound when there is none. The result has shortcuts. A training ends when the
-    loss stagnates, or at `max_epochs`.
-
     Args:
         max_units: The most hidden units to add.
+        first_epochs: The number of epochs for which the given network is trained to derive a bound.
+        min_epochs: The training after a new unit ends once the loss has not fallen by 1% for this
+            many epochs, or for 50 if that is more.
+        max_epochs: The most epochs of the training after a new unit.
     """
 
     max_units: int = option(30, checks.integer, at_least=0)

@@ -11,6 +11,7 @@ from neuroevo import Floats, InputError, Network, Run, checks
 from neuroevo.storage import stored
 from neuroevo_strategies.growth.base import Grower, Patience
 from neuroevo_strategies.topology.base import needs_rows
+from neuroevo_strategies.topology.docstrings import with_inherited_entries
 from neuroevo_strategies.topology.search import Search, Trained, option
 from neuroevo_strategies.topology.surgery import with_new_unit
 from neuroevo_strategies.trainers.rprop import rprop_move
@@ -20,22 +21,23 @@ __all__ = ["CascadeCorrelation"]
 _CANDIDATE_EPOCHS = 200
 
 
+@with_inherited_entries
 @stored("CascadeCorrelation", options="all")
 @dataclass(kw_only=True, eq=False, repr=False)
 class CascadeCorrelation(Grower):
     """Add units one at a time, each trained to correlate with the error that is left, then frozen.
 
-    Fahlman and Lebiere (1990).
+    This is the method of Fahlman and Lebiere (1990), with Rprop in place of Quickprop. Each new
+    unit is a layer of width one that reads the inputs and all earlier units. Only the output
+    weights are ever trained on the error. Growth ends when the network meets the error bound.
 
-    Each new unit is a layer of width one that reads the inputs and all earlier units. Only the
-    output weights are ever trained on the error. One candidate's epoch is one evaluation.
+    The strategy builds its own network, which has shortcuts. It takes only the inputs, the outputs
+    and the activations from the given network, whose hidden layers serve only to derive a bound. It
+    needs a table, and tanh or logistic units.
 
     Args:
-        pool: The candidates that compete for each place.
-        max_units: The most hidden units to add. Of the network given, only the inputs, outputs and
-            functions count, and its hidden layers serve only to derive a bound.
-        bound, min_accuracy, trainer, retrainer, first_epochs, min_epochs, max_epochs:
-            As for `ENZO`. Training ends when it stagnates, or at `max_epochs`.
+        pool: The number of candidate units that compete for each place. Each epoch of each
+            candidate costs one evaluation.
     """
 
     pool: int = option(8, checks.integer, at_least=1)

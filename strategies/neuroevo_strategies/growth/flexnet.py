@@ -9,30 +9,32 @@ import numpy as np
 from neuroevo import Network, checks
 from neuroevo.storage import stored
 from neuroevo_strategies.growth.base import Grower
+from neuroevo_strategies.topology.docstrings import with_inherited_entries
 from neuroevo_strategies.topology.search import Search, Trained, option
 from neuroevo_strategies.topology.surgery import genes_of, with_new_unit
 
 __all__ = ["FlexNet"]
 
 
+@with_inherited_entries
 @stored("FlexNet", options="all")
 @dataclass(kw_only=True, eq=False, repr=False)
 class FlexNet(Grower):
     """Add units one at a time, in whichever hidden layer, old or new, lowers the error most.
 
-    After Mohraz and Protzel (1996).
+    The method follows a summary of the work of Mohraz and Protzel (1996). A candidate unit is
+    linked to every earlier and every later layer, and the whole network is trained briefly with it.
+    The best candidate stays and training goes on, with no weight frozen. Growth ends when the
+    network meets the error bound.
 
-    A candidate is linked to every earlier and every later layer, and the whole network is trained
-    briefly with it. The best candidate stays and training goes on. No weight is frozen.
+    The strategy builds its own network, which has shortcuts. It takes only the inputs, the outputs
+    and the activations from the given network, whose hidden layers serve only to derive a bound. It
+    needs a table.
 
     Args:
-        pool: The candidates for each new unit. Half try a new last layer, and the others an
-            existing one, drawn at random.
-        candidate_epochs: The length of each candidate's brief training.
-        max_units: The most hidden units to add. Of the network given, only the inputs, outputs and
-            functions count, and its hidden layers serve only to derive a bound.
-        bound, min_accuracy, trainer, retrainer, first_epochs, min_epochs, max_epochs:
-            As for `ENZO`. Training ends when it stagnates, or at `max_epochs`.
+        pool: The number of candidates for each new unit. Half of them try a new last hidden layer,
+            and the others try an existing one, drawn at random.
+        candidate_epochs: The number of epochs for which each candidate is trained.
     """
 
     pool: int = option(6, checks.integer, at_least=1)

@@ -16,11 +16,17 @@ __all__ = ["aligned_crossover", "compatibility"]
 def aligned_crossover(
     fitter: Genomes, other: Genomes, breeding: Breeding, *, averaging: float, stay_disabled: float
 ) -> Genomes:
-    """Return a child of each pair of parents, with the fitter parent's topology (section 3.2).
+    """Return a child of each pair of parents, with the fitter parent's topology.
 
-    A gene that both parents have takes its weight from either, or their mean in the share
-    `averaging` of the children. A gene that either parent has disabled stays disabled with the
-    chance `stay_disabled`.
+    This is section 3.2 of the NEAT paper. A gene that both parents have takes its weight from
+    either parent at random.
+
+    Args:
+        fitter: The fitter parent of each pair.
+        other: The other parent of each pair, in the same order.
+        breeding: The generation's `Breeding`.
+        averaging: The share of the children that take the mean of the parents' weights instead.
+        stay_disabled: The probability that a gene stays disabled if either parent has it disabled.
     """
     rng, links, units = breeding.rng, fitter.links, fitter.units
     own, match = _matching(links, other.links)
@@ -40,7 +46,7 @@ def aligned_crossover(
 
 
 def _matching(one: LinkGenes | UnitGenes, other: LinkGenes | UnitGenes) -> tuple[Indices, Indices]:
-    """Return the rows of the two tables that agree in their owner and innovation number."""
+    """Return the indices of the two tables' entries that agree in owner and innovation number."""
     keys = np.concatenate([sort_keys(one), sort_keys(other)])
     order = keys.argsort(kind="stable")
     ordered = keys[order]
@@ -55,10 +61,17 @@ def compatibility(
     coefficients: tuple[float, float, float],
     normalize_from: int | None,
 ) -> Floats:
-    """Return the distances c1 E / N + c2 D / N + c3 W of equation 1, (genomes, others).
+    """Return the compatibility distances between two sets of genomes, (genomes, others).
 
-    E and D count the excess and the disjoint genes, and W is the mean difference of the matching
-    ones' weights. N is the larger genome's size if that is `normalize_from` or more, and else 1.
+    The distance is c1 E / N + c2 D / N + c3 W, which is equation 1 of the NEAT paper. E and D count
+    the excess and the disjoint genes. W is the mean absolute difference between the weights of the
+    matching genes.
+
+    Args:
+        genomes, others: The two sets of `Genomes`.
+        coefficients: The factors c1, c2 and c3.
+        normalize_from: N is the larger genome's number of genes if it has at least this many, and
+            otherwise 1. With None, N is always 1.
     """
     one, other = ((x.first_links, x.links.innovations, x.links.weights) for x in (genomes, others))
     smallest = math.inf if normalize_from is None else float(normalize_from)

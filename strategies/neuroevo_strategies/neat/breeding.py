@@ -16,12 +16,17 @@ __all__ = ["Breeding"]
 
 @dataclass
 class Breeding:
-    """The random generator, the run's rules and the innovation numbers for one generation.
+    """What NEAT's operators get beside the genomes: a generator, rules and innovation numbers.
+
+    An innovation number marks a gene by the mutation that made it, so that crossover can line up
+    the genes of two genomes. NEAT makes a new `Breeding` for each generation.
 
     Attributes:
+        rng: The run's random generator.
         recurrent: Whether new links may be delayed.
         biases: Whether new links may be biases.
-        n_activations: The number of activations that units may take, from the run's first on.
+        n_activations: The number of activations that units may take. They are the first of the
+            run's activations.
         next_number: The first innovation number that the run has not used.
         free_outputs: Whether the weights into the outputs may grow without a limit.
     """
@@ -35,9 +40,12 @@ class Breeding:
     _numbers: dict[Hashable, int] = field(default_factory=dict, repr=False)
 
     def innovations(self, mutations: Iterable[Hashable], count: int = 1) -> Indices:
-        """Reserve `count` innovation numbers for each mutation, and return the first of each.
+        """Reserve innovation numbers for some mutations, and return the first number of each.
 
-        Equal mutations within a generation share their numbers.
+        Args:
+            mutations: A hashable description of each mutation. Equal descriptions within a
+                generation share their numbers.
+            count: The number of consecutive innovation numbers that each mutation needs.
         """
         firsts = []
         for mutation in mutations:
@@ -48,11 +56,23 @@ class Breeding:
         return np.array(firsts, dtype=np.intp)
 
     def chosen(self, genomes: Genomes, rate: float) -> Mask:
-        """Mark each genome with the chance `rate`."""
+        """Return a Boolean mask, (genomes,), that marks some genomes at random.
+
+        Args:
+            genomes: The population.
+            rate: The probability that a genome is marked.
+        """
         return self.rng.random(len(genomes)) < rate
 
     def one_each(self, owners: Indices, among: Mask) -> Indices:
-        """Draw one of a table's marked rows for each owner that has any, in the owners' order."""
+        """Draw one marked gene from each genome that has any, and return the genes' indices.
+
+        The indices are in the order of the genomes.
+
+        Args:
+            owners: The column `owners` of a table of links or of units.
+            among: A Boolean mask of the same length, which marks the genes that may be drawn.
+        """
         rows, drawn = among.nonzero()[0], np.full(owners.max(initial=0) + 1, -1)
         self.rng.shuffle(rows)
         rows = rows[::-1].copy()

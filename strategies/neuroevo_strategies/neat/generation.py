@@ -14,15 +14,20 @@ from neuroevo.storage import stored
 from neuroevo_strategies.neat.breeding import Breeding
 from neuroevo_strategies.neat.expression import Expression
 from neuroevo_strategies.neat.genomes import Genomes
-from neuroevo_strategies.neat.species import Members, Species
+from neuroevo_strategies.neat.species import Membership, Species
 from neuroevo_strategies.topology.lazy_graphs import LazyGraphs
 
 
 def priced_loss(scores: Scores, memory: dict[str, Any], *, price: float) -> Floats:
-    """Rank each candidate by its loss plus `price` for each link. This is NEAT's default ranking.
+    """Return each candidate's loss plus a price for each link. This is NEAT's default ranking.
 
-    Any slot "ranking" takes it, as in `register("ranking", priced_loss, price=0.01)`, and a
-    ranking of your own may call it.
+    Any slot "ranking" takes it, as in `register("ranking", priced_loss, price=0.01)`, and a ranking
+    of your own may call it.
+
+    Args:
+        scores: The generation's `Scores`, with the measure "links".
+        memory: The dict that a ranking may keep between generations. This ranking does not use it.
+        price: What each link adds to the loss.
 
     >>> priced_loss(Scores(np.array([1.0, 2.0]), measures={"links": np.array([8, 2])}), {}, price=1)
     array([9., 4.])
@@ -130,7 +135,7 @@ class Generation(State[Graph]):
         # The scores hold the numbers of links already, so no graph needs to be built.
         return np.roll(ranked(ranking, shown, (), self), old)
 
-    def grouped(self, genomes: Genomes, ranks: Floats, labels: Indices, run: Run) -> Members:
+    def grouped(self, genomes: Genomes, ranks: Floats, labels: Indices, run: Run) -> Membership:
         """Sort the genomes into their species, draw new representatives and take the census."""
         order, sizes = np.lexsort((genomes.n_links, ranks, labels)), np.bincount(labels)
         living, before = sizes.nonzero()[0], self.species
@@ -138,7 +143,7 @@ class Generation(State[Graph]):
         while len(self.species) < len(living):
             self.founded += 1
             self.species.append(Species(self.founded))
-        members = Members(order, sizes.cumsum() - sizes, sizes)
+        members = Membership(order, sizes.cumsum() - sizes, sizes)
         self.representatives = genomes[order[members.firsts + run.rng.integers(sizes)]]
         counted = np.full((len(sizes), 3), self.generation)
         counted[:, 1], counted[:, 2] = [species.number for species in self.species], sizes
@@ -146,7 +151,7 @@ class Generation(State[Graph]):
         return members
 
     def note_progress(
-        self, members: Members, costs: Floats, ranks: Floats | None, noisy: bool
+        self, members: Membership, costs: Floats, ranks: Floats | None, noisy: bool
     ) -> None:
         """Update the records of stagnation from the costs, and from a user's `ranks` if given.
 

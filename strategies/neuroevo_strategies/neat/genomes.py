@@ -18,14 +18,20 @@ __all__ = ["Genomes", "LinkGenes", "UnitGenes"]
 
 @stored("NEAT.links")
 class LinkGenes(NamedTuple):
-    """A table with a row for each link and bias, sorted by owner and then by innovation number.
+    """The link and bias genes of a population, as a table in which each field is one column.
+
+    The table has an entry for each gene, sorted by owner and then by innovation number. Disabled
+    links keep the rules of a `Graph` too, so enabling one makes no cycle.
 
     Attributes:
-        owners: The genome that each gene belongs to.
-        innovations: The numbers by which the genes of two genomes are lined up.
-        sources, targets, delayed: These mean what they do in a `Graph`, with each genome's units
-            numbered from 0. Disabled links keep a graph's rules too, so enabling one makes no
-            cycle.
+        owners: The index of the genome that each gene belongs to.
+        innovations: The innovation numbers, by which the genes of two genomes are lined up.
+        sources, targets: The units that each link joins, numbered within its genome as in a
+            `Graph`. The source of a bias is -1.
+        delayed: Whether each link reads its source's value from the step before.
+        enabled: Whether each gene is part of the genome's network.
+        weights: The value of each gene. The network's weight is this value times the factor that
+            the option `steepness` of `NEAT` describes.
     """
 
     owners: Indices
@@ -39,9 +45,13 @@ class LinkGenes(NamedTuple):
 
 @stored("NEAT.units")
 class UnitGenes(NamedTuple):
-    """A table with a row for each hidden unit, sorted by owner and then in the order of computing.
+    """The hidden units of a population, as a table in which each field is one column.
+
+    The table has an entry for each unit, sorted by owner and then in the order of computing.
 
     Attributes:
+        owners: The index of the genome that each unit belongs to.
+        innovations: The innovation numbers, by which the units of two genomes are lined up.
         activations: Each unit's activation, as an index into the run's names of activations.
     """
 
@@ -56,10 +66,16 @@ _Table = TypeVar("_Table", bound=tuple[NDArray[Any], ...])
 @stored("NEAT.genomes")
 @dataclass(frozen=True, eq=False)
 class Genomes:
-    """A population of genomes. `len` counts them, and `genomes[rows]` picks some of them.
+    """A population of NEAT's genomes. `len` counts them, and `genomes[indices]` picks some.
 
     Children share arrays with their parents, so an operator must not change an array in place. It
-    makes new ones, and passes them to `with_links`.
+    makes new arrays, and passes them to `with_links`.
+
+    Attributes:
+        size: The number of genomes.
+        n_inputs, n_outputs: The numbers of inputs and outputs, which all the genomes share.
+        links: The link and bias genes of all the genomes, as `LinkGenes`.
+        units: The hidden units of all the genomes, as `UnitGenes`.
     """
 
     size: int
@@ -73,12 +89,12 @@ class Genomes:
 
     @functools.cached_property
     def first_links(self) -> Indices:
-        """The row of `links` at which each genome begins, and then their number, (genomes + 1,)."""
+        """The index in `links` at which each genome begins, and last the total, (genomes + 1,)."""
         return self.links.owners.searchsorted(np.arange(self.size + 1))
 
     @functools.cached_property
     def first_units(self) -> Indices:
-        """The row of `units` at which each genome begins, and then their number, (genomes + 1,)."""
+        """The index in `units` at which each genome begins, and last the total, (genomes + 1,)."""
         return self.units.owners.searchsorted(np.arange(self.size + 1))
 
     @property
@@ -93,7 +109,7 @@ class Genomes:
 
     @functools.cached_property
     def hidden_ends(self) -> Indices:
-        """Each link's source and target as rows of `units`, or -1 if not hidden, (2, links)."""
+        """Each link's source and target as an index in `units`, or -1 if not hidden, (2, links)."""
         return _hidden_ends(self.links, self.first_units, self.n_inputs, self.n_outputs)
 
     @property
@@ -109,7 +125,11 @@ class Genomes:
 
     @staticmethod
     def joined(parts: Sequence[Genomes]) -> Genomes:
-        """Return one population of all the parts' genomes, in their order."""
+        """Return one population that has the genomes of several, in their order.
+
+        Args:
+            parts: One or more `Genomes` with the same numbers of inputs and outputs.
+        """
         size, links, units = 0, [], []
         for part in parts:
             links.append((part.links.owners + size, *part.links[1:]))
@@ -119,11 +139,21 @@ class Genomes:
         return Genomes(size, parts[0].n_inputs, parts[0].n_outputs, *tables)
 
     def with_tables(self, links: LinkGenes, units: UnitGenes) -> Genomes:
-        """Return as many genomes, with other tables."""
+        """Return a population of the same size that has other genes.
+
+        Args:
+            links: The new `LinkGenes`, sorted by owner and then by innovation number.
+            units: The new `UnitGenes`, sorted by owner and then in the order of computing.
+        """
         return Genomes(self.size, self.n_inputs, self.n_outputs, links, units)
 
     def with_links(self, **columns: Any) -> Genomes:
-        """Return a copy with other values in some columns, as in `with_links(weights=...)`."""
+        """Return a copy with other values in some columns of `links`.
+
+        Args:
+            columns: An array with a value for each link gene, for each column to replace, as in
+                `with_links(weights=...)`.
+        """
         for name, values in columns.items():
             if np.shape(values) != self.links.owners.shape:
                 raise InputError(
@@ -133,12 +163,21 @@ class Genomes:
         return self.with_tables(self.links._replace(**columns), self.units)
 
     def with_new_links(self, *new: LinkGenes) -> Genomes:
-        """Return a copy that also has the genes of these tables."""
+        """Return a copy that has further link genes.
+
+        Args:
+            new: Any number of `LinkGenes`, whose entries may be in any order.
+        """
         links = LinkGenes(*stacked([self.links, *new]))
         return self.with_tables(taken(links, sort_keys(links).argsort(kind="stable")), self.units)
 
     def without(self, links: Mask, units: Mask) -> Genomes:
-        """Return a copy without the rows that the two masks mark, or any link of such a unit."""
+        """Return a copy without some links and units. The remaining units are numbered anew.
+
+        Args:
+            links: A Boolean mask that marks the link genes to remove.
+            units: A Boolean mask that marks the hidden units to remove, with all their links.
+        """
         is_gone, (sources, targets) = np.concatenate([units, [False]]), self.hidden_ends
         kept = taken(self.links, (~(links | is_gone[sources] | is_gone[targets])).nonzero()[0])
         for ends in (kept.sources, kept.targets):
@@ -146,12 +185,20 @@ class Genomes:
         return self.with_tables(kept, taken(self.units, (~units).nonzero()[0]))
 
     def feeding_outputs(self, through: Mask) -> Mask:
-        """Mark each hidden unit from which a path of the marked links leads to an output."""
+        """Return a Boolean mask of the hidden units from which a path leads to an output.
+
+        Args:
+            through: A Boolean mask of the links that a path may use, such as `links.enabled`.
+        """
         sources, targets = self.hidden_ends
         return _reached(len(self.units.owners), targets, sources, through)
 
     def fed_by_inputs(self, through: Mask) -> Mask:
-        """Mark each hidden unit that a path of the marked links reaches from an input or output."""
+        """Return a Boolean mask of the hidden units that a path reaches from an input or output.
+
+        Args:
+            through: A Boolean mask of the links that a path may use, such as `links.enabled`.
+        """
         sources, targets = self.hidden_ends
         is_link = through & (self.links.sources >= 0)
         return _reached(len(self.units.owners), sources, targets, is_link)

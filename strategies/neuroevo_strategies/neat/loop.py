@@ -43,57 +43,90 @@ _UNMUTATED = 0.2
 class NEAT(Strategy[Generation], Toolbox):
     """Grow a network's links and units while its weights evolve. It returns a `Graph`.
 
-    NeuroEvolution of Augmenting Topologies: Stanley and Miikkulainen (2002),
-    doi:10.1162/106365602320169811. Begin with a network without hidden units, as in
-    `Network([4, 3])`. The preset "neat-paper" has the paper's settings.
+    This is NeuroEvolution of Augmenting Topologies, by Stanley and Miikkulainen (2002),
+    doi:10.1162/106365602320169811. Begin with a network without hidden units, as in `Network([4,
+    3])`. The preset "neat-paper" has the paper's settings.
+
+    The history gains the number of "species", the best network's "weights" and "hidden_units", and
+    "mean_weights", which is the mean number of enabled links in a genome. `result.census` has an
+    entry for each species in each generation: the generation, the species' number and its size.
+    `result.losses` does not include any price.
+
+    The networks of `evolve(start=...)` become the first genomes, and species are formed anew. A
+    graph keeps no innovation numbers, so NEAT takes hidden units of two graphs for the same unit if
+    their first links in and out agree.
+
+    On a noisy problem, every genome is scored in every generation, and stagnation is judged by the
+    median of a species' best over five generations. A generation's best genome replaces the result
+    only after it has beaten that result on a new sample.
 
     Args:
-        population: The genomes of a generation.
-        species: The number of species to aim at, by moving the threshold. The default is 10,
-            unless a threshold is given.
-        price: What each link adds to the loss when genomes are compared. The result has the lowest
-            such sum, and reports its plain loss.
-        activations: The activations that hidden units may have. The default is the network's own,
-            or tanh for a graph without hidden units.
-        recurrent: Whether new links may be delayed. By default they may on sequences, in control,
-            and if the network has such a link.
-        begin: The first genomes are copies of the "given" network, of a "minimal" one with only
-            its inputs and outputs, or of a minimal one with "random" additions.
-        unit_addition, link_addition, unit_deletion, link_deletion: The chance of each, per child.
-            Without deletions, as in the paper, networks grow for as long as a run lasts.
-        exclusive: Whether a child that gains a unit or a link skips the mutations after that.
-        delayed_share: The share of the new links that is delayed, if any may be.
-        toggling, enabling: The chance that a child has a link toggled, or a disabled one enabled.
-        activation_mutation: The chance that a unit takes another of the activations.
-        weight_mutation: The chance that a child's weights are moved.
-        spread: The first weights are moved by up to this, and a new link's lies within it.
-        step_size, finest, redraw, max_weight: See `mutate_weights`.
-        steepness: The slope of the logistic function. The options above are in units of genes, and
-            a weight into a logistic unit is its gene times this. The factor is half of that for
-            tanh, 0.4 for a softmax output, 0.2 for an identity output, and 1 for any other unit.
-        crossover: The share of the children that has two parents.
-        survival: The share of a species that breeds.
-        sharing: Whether fitness follows a loss's "rank", or is "linear" in it.
-        threshold: The distance within which genomes are of one species. If `species` is given too,
-            this is only its first value.
-        coefficients, normalize_from: See `compatibility`.
-        stagnation: The generations without gain after which a species stops breeding.
+        population: The number of genomes in a generation.
+        species: The number of species to aim at, by moving the compatibility threshold. None aims
+            at 10, unless you give `threshold`.
+        price: What each link adds to the loss when genomes are compared. The result is the network
+            with the lowest such sum, and its loss is reported without the price.
+        activations: The names of the activations that hidden units may have. None takes the
+            network's own, or tanh for a graph without hidden units.
+        recurrent: Whether new links may be delayed, which gives the network memory. None allows
+            them on sequences, in control, and if the given network has such a link.
+        begin: The source of the first genomes. They are copies of the "given" network, of a
+            "minimal" one with only its inputs and outputs, or of a minimal one with "random"
+            additions. None is "given", with a remark in `result.message` if that is a `Network`
+            with hidden units.
+        unit_addition, link_addition: The probability that a child gains a unit, and a link.
+        unit_deletion, link_deletion: The probability that a child loses a unit, and a link. Without
+            deletions, as in the paper, networks grow for as long as a run lasts.
+        exclusive: Whether a child that gains a unit or a link skips all later mutations.
+        delayed_share: The share of the new links that are delayed, if any may be.
+        toggling: The probability that one link of a child is switched on or off.
+        enabling: The probability that one disabled link of a child is switched on.
+        activation_mutation: The probability that one hidden unit of a child takes another of the
+            `activations`.
+        weight_mutation: The probability that a child's weights are mutated.
+        spread: The first genomes' weights are moved by up to this much, and a new link's weight is
+            uniform between minus and plus this value.
+        step_size: The largest move of a weight in one mutation.
+        finest: Each child scales its moves by a factor between this value and 1, drawn
+            log-uniformly. With 1, all children take full steps.
+        redraw: The probability that a weight is drawn anew instead of being moved. It is scaled by
+            the child's factor too.
+        max_weight: The absolute value beyond which mutation does not push a weight. Weights into an
+            identity or softmax output have no limit.
+        steepness: The slope of the logistic function. `spread`, `step_size` and `max_weight` are in
+            units of genes, and a weight into a logistic unit is its gene times this factor. The
+            factor is half as large for tanh, 0.4 for a softmax output, 0.2 for an identity output,
+            and 1 for any other unit.
+        crossover: The share of the children that have two parents.
+        survival: The share of a species, from its best down, that may breed.
+        sharing: The way in which a loss becomes a fitness. With "linear", fitness is a genome's
+            lead over the generation's worst loss, so the losses' sign and scale do not matter. With
+            "rank", fitness depends only on the order of the losses.
+        threshold: The compatibility distance within which genomes are of one species. It stays
+            fixed unless you also give `species`. None begins at 3, and adapts.
+        coefficients: The factors (c1, c2, c3) on the excess genes, the disjoint genes and the mean
+            difference of the weights, in the compatibility distance.
+        normalize_from: The number of genes from which the distance's counts are divided by the size
+            of the larger genome. With None they never are.
+        stagnation: The number of generations without a gain after which a species stops breeding.
 
     Slots:
         populate(founder, size, breeding): Returns the first `Genomes`.
         ranking(scores, memory): Returns the numbers that `share` and `select` get as losses. While
-            this slot is empty, NEAT uses `priced_loss` with its `price`.
+            this slot is empty, NEAT uses `priced_loss` with its `price`. Under your own ranking,
+            champions are ranked again in each generation, which costs no evaluation on an exact
+            problem. A species then stagnates only while its loss does not fall and its best genome
+            ranks in the worse half of all species' best.
         distance(genomes, others): Returns an array of distances, (genomes, others).
         speciate(genomes, representatives, threshold, distance): Returns each genome's species.
-        share(losses): Returns each genome's fitness. A species breeds by its mean fitness.
-        select(losses, k, rng): Returns parents' rows within a species. DEAP's selectors fit too.
+        share(losses): Returns each genome's fitness. A species has children in proportion to its
+            mean fitness.
+        select(losses, k, rng): Returns the indices of k parents within a species. DEAP's selectors
+            fit too.
         mate(fitter, other, breeding): Returns a child of each pair.
         add_unit, add_link, delete_unit, delete_link, mutate_weights, toggle_link,
             mutate_activation(genomes, breeding): Each returns as many genomes as it got. They run
             in this order.
-
-    The history gains the number of "species", the best network's "weights" and "hidden_units", and
-    "mean_weights", the mean number of a genome's enabled links. The result has a `census`.
 
     >>> from neuroevo import Network, Regression, evolve
     >>> xor = Regression([[0, 0], [0, 1], [1, 0], [1, 1]], [0, 1, 1, 0])
@@ -308,10 +341,12 @@ class NEAT(Strategy[Generation], Toolbox):
     def children_of(
         self, graphs: Sequence[Graph], ranks: Floats, pairs: Indices, state: Generation, rng: Any
     ) -> Graphs:
-        """Return a child of each pair of graphs, (2, children), for a search that keeps graphs.
+        """Return a child of each pair of graphs, for a search that keeps graphs.
 
-        `state` is one that `start` gave. A graph has no innovation numbers, so crossover lines the
-        parents up by their structure.
+        `pairs` holds indices of the graphs, (2, children), and `state` is one that `start` gave. A
+        graph has no innovation numbers, so crossover lines the parents up by their structure.
+
+        :meta private:
         """
         genomes, breeding = state.expression.genomes(graphs), state.breeding(rng)
         breeding.next_number = len(genomes.links.owners) + len(genomes.units.owners)

@@ -1,4 +1,4 @@
-"""NEAT's mutations (section 3.1 of the paper). `rate` is the chance that a genome gets one."""
+"""NEAT's mutations, from section 3.1 of its paper. Each returns as many genomes as it gets."""
 
 from __future__ import annotations
 
@@ -34,11 +34,20 @@ def mutate_weights(
     redraw: float,
     limit: float,
 ) -> Genomes:
-    """Move each weight by up to `step`, or with the chance `redraw` draw it anew within `step`.
+    """Return the genomes with their weights moved by uniform steps, or drawn anew.
 
-    Each genome draws a scale between `finest` and 1, log-uniformly, which multiplies both its moves
-    and that chance. A weight stays within `limit`, or within its present size if that is larger.
-    A weight into an identity or softmax output has no limit.
+    Each genome draws a scale between `finest` and 1, log-uniformly. The scale multiplies both its
+    moves and its probability of redrawing a weight.
+
+    Args:
+        genomes: The children.
+        breeding: The generation's `Breeding`.
+        rate: The probability that a genome is mutated.
+        step: The largest move of a weight. A redrawn weight lies between minus and plus this value.
+        finest: The smallest scale, above 0 and at most 1.
+        redraw: The probability that a weight is drawn anew, at a scale of 1.
+        limit: The largest absolute weight. A weight that is already larger cannot grow. A weight
+            into an identity or softmax output has no limit.
     """
     rng, owners, weights = breeding.rng, genomes.links.owners, genomes.links.weights
     scales = (finest ** rng.random(len(genomes)) * breeding.chosen(genomes, rate))[owners]
@@ -51,9 +60,15 @@ def mutate_weights(
 
 
 def add_unit(genomes: Genomes, breeding: Breeding, *, rate: float) -> Genomes:
-    """Disable a link, and put a new unit in its place, with weight 1 in and the old weight out.
+    """Return the genomes, some of which have a link disabled and a new unit in its place.
 
-    If the old link was delayed, the link into the new unit is delayed.
+    The link into the new unit has the weight 1, and the link out of it has the old weight. If the
+    old link was delayed, the link into the new unit is delayed.
+
+    Args:
+        genomes: The children.
+        breeding: The generation's `Breeding`.
+        rate: The probability that a genome gains a unit.
     """
     links, rng = genomes.links, breeding.rng
     can_split = links.enabled & (links.sources >= 0)
@@ -86,10 +101,17 @@ def add_unit(genomes: Genomes, breeding: Breeding, *, rate: float) -> Genomes:
 def add_link(
     genomes: Genomes, breeding: Breeding, *, rate: float, delayed: float, spread: float
 ) -> Genomes:
-    """Join two units that no gene joins, with a weight within `spread`, if 20 tries find any.
+    """Return the genomes, some of which have a new link between two units that no gene joined.
 
-    If the run is recurrent, the link is delayed with the chance `delayed`. Half of the delayed
-    links lead from a unit to itself.
+    A genome stays as it is if 20 random tries find no such pair.
+
+    Args:
+        genomes: The children.
+        breeding: The generation's `Breeding`.
+        rate: The probability that a genome gains a link.
+        delayed: The probability that the link is delayed, if the run is recurrent. Half of the
+            tries at a delayed link lead from a unit to itself.
+        spread: The new weight is uniform between minus and plus this value.
     """
     rng, inputs = breeding.rng, genomes.n_inputs
     owners = breeding.chosen(genomes, rate).nonzero()[0][:, None]
@@ -147,7 +169,14 @@ def _identity(genome: int, unit: int, names: tuple[Indices, Indices, int]) -> in
 
 
 def toggle_link(genomes: Genomes, breeding: Breeding, *, rate: float, enabling: float) -> Genomes:
-    """Switch one link on or off. With the chance `enabling`, also enable one that is off."""
+    """Return the genomes, some of which have a link switched on or off.
+
+    Args:
+        genomes: The children.
+        breeding: The generation's `Breeding`.
+        rate: The probability that one link of a genome is switched to its other state.
+        enabling: The probability that one disabled link of a genome is then switched on.
+    """
     if not (rate or enabling):
         return genomes
     owners, enabled = genomes.links.owners, genomes.links.enabled.copy()
@@ -157,7 +186,15 @@ def toggle_link(genomes: Genomes, breeding: Breeding, *, rate: float, enabling: 
 
 
 def mutate_activation(genomes: Genomes, breeding: Breeding, *, rate: float) -> Genomes:
-    """Give one hidden unit another of the run's activations. The paper has no such step."""
+    """Return the genomes, in some of which one hidden unit has another of the run's activations.
+
+    The paper has no such step.
+
+    Args:
+        genomes: The children.
+        breeding: The generation's `Breeding`.
+        rate: The probability that a genome is mutated.
+    """
     units, count = genomes.units, breeding.n_activations
     if count < 2:
         return genomes
@@ -168,7 +205,15 @@ def mutate_activation(genomes: Genomes, breeding: Breeding, *, rate: float) -> G
 
 
 def delete_link(genomes: Genomes, breeding: Breeding, *, rate: float) -> Genomes:
-    """Remove one link's gene, and the units that this cuts off. The paper has no such step."""
+    """Return the genomes, some of which have lost one link and any units that this cuts off.
+
+    The paper has no such step.
+
+    Args:
+        genomes: The children.
+        breeding: The generation's `Breeding`.
+        rate: The probability that a genome loses a link.
+    """
     if not rate:
         return genomes
     links, chosen = genomes.links, breeding.chosen(genomes, rate)
@@ -178,7 +223,15 @@ def delete_link(genomes: Genomes, breeding: Breeding, *, rate: float) -> Genomes
 
 
 def delete_unit(genomes: Genomes, breeding: Breeding, *, rate: float) -> Genomes:
-    """Remove one hidden unit, and the units that this cuts off. The paper has no such step."""
+    """Return the genomes, some of which have lost one hidden unit and any that this cuts off.
+
+    The paper has no such step.
+
+    Args:
+        genomes: The children.
+        breeding: The generation's `Breeding`.
+        rate: The probability that a genome loses a unit.
+    """
     if not rate:
         return genomes
     owners, chosen = genomes.units.owners, breeding.chosen(genomes, rate)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.random import Generator
 
 from neuroevo import Floats, Indices, Mask, as_selection
-from neuroevo_strategies.neat.species import Members, Species, from_the_best
+from neuroevo_strategies.neat.species import Membership, Species, from_the_best
 
 # Section 4.1: a species of more than five keeps its champion; the population may stagnate five
 # generations longer than a species; and one mating in a thousand is across species.
@@ -28,7 +28,7 @@ def fertile(species: list[Species], everyone: Species, ranks: Floats, stagnation
     return breeds
 
 
-def offspring(fitness: Floats, members: Members, breeds: Mask) -> Indices:
+def offspring(fitness: Floats, members: Membership, breeds: Mask) -> Indices:
     """Give each species places in the next generation by its mean fitness (equation 2).
 
     The places sum to the population. The best species that breeds gets at least one.
@@ -57,7 +57,7 @@ def champions(leading: Floats, counts: Indices) -> Mask:
 
 
 def parents(
-    ranks: Floats, members: Members, children: Indices, select: Any, rng: Generator
+    ranks: Floats, members: Membership, children: Indices, select: Any, rng: Generator
 ) -> Indices:
     """Select two parents' rows for each of each species' children, (2, children)."""
     counts, (rows, firsts, sizes) = 2 * children, members

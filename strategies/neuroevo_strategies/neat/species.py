@@ -1,4 +1,4 @@
-"""Species (section 3.3): who belongs to which, who is fit within one, and which are stagnant."""
+"""NEAT's species (section 3.3 of its paper): their members, fitness sharing and stagnation."""
 
 from __future__ import annotations
 
@@ -30,7 +30,17 @@ def first_compatible(
 ) -> Indices:
     """Put each genome in the first species whose representative is nearer than the threshold.
 
-    A genome that fits none founds a species. New species are numbered after the representatives.
+    A genome that fits no species founds a new one.
+
+    Args:
+        genomes: The population.
+        representatives: One genome of each existing species.
+        threshold: The distance below which a genome belongs to a species.
+        distance: A function of two `Genomes` that returns the distance of each pair.
+
+    Returns:
+        The index of each genome's species, (genomes,). New species are numbered after the
+        representatives.
     """
     species, left, count = np.empty(len(genomes), np.intp), np.arange(len(genomes)), 0
     while len(left):
@@ -63,7 +73,12 @@ def _founded(is_near: Mask) -> Mask:
 
 
 def linear_fitness(losses: Floats) -> Floats:
-    """Return how far each loss lies below the highest finite one, scaled to run from 0 to 1."""
+    """Return how far each loss lies below the highest finite one, scaled to run from 0 to 1.
+
+    Args:
+        losses: The losses of the whole population, (genomes,). An infinite loss gets a fitness of
+            0.
+    """
     # The losses are halved, so that no difference overflows.
     finite = losses[np.isfinite(losses)] / 2
     highest, lowest = finite.max(initial=-math.inf), finite.min(initial=math.inf)
@@ -73,22 +88,37 @@ def linear_fitness(losses: Floats) -> Floats:
 
 
 def ranked_fitness(losses: Floats, *, exponent: float) -> Floats:
-    """Return the share of the population that does no better than each loss, to a power."""
+    """Return a fitness from 0 to 1 that depends only on the order of the losses.
+
+    A genome's fitness is the share of the population that does no better, raised to a power.
+
+    Args:
+        losses: The losses of the whole population, (genomes,). An infinite loss gets a fitness of
+            0.
+        exponent: The power. A higher one favours the best genomes more.
+    """
     no_better = len(losses) - np.sort(losses).searchsorted(losses)
     return np.asarray((no_better / len(losses)) ** exponent * (losses < math.inf))
 
 
 def from_the_best(losses: Floats, k: int, *, rng: Generator, share: float) -> Indices:
-    """Draw k rows evenly from the best `share` of the losses, which is at least one row."""
+    """Draw parents uniformly from the best genomes of a species, and return their indices, (k,).
+
+    Args:
+        losses: The losses of the species' genomes, (genomes,).
+        k: The number of parents to draw. A genome may be drawn several times.
+        rng: The run's random generator.
+        share: The share of the species that may be drawn. The best genome always may.
+    """
     best = losses.argsort(kind="stable")[: int(share * len(losses)) + 1]
     return np.asarray(best[(rng.random(k) * len(best)).astype(np.intp)])
 
 
-class Members(NamedTuple):
-    """The members of each living species.
+class Membership(NamedTuple):
+    """The genomes that belong to each living species.
 
     Attributes:
-        rows: The population's rows, one species after another, and each species' best first.
+        rows: The genomes' indices, one species after another, and each species' best first.
         firsts, sizes: Where each species begins in `rows`, and its number of members, (species,).
     """
 
@@ -98,7 +128,7 @@ class Members(NamedTuple):
 
     @property
     def leaders(self) -> Indices:
-        """The row of each species' best genome."""
+        """The index of each species' best genome."""
         return self.rows[self.firsts]
 
 

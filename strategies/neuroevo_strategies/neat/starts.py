@@ -19,7 +19,14 @@ _MAX_LINKS = 20_000_000
 
 
 def varied_copies(founder: Genomes, size: int, breeding: Breeding, *, spread: float) -> Genomes:
-    """Return the founder, and copies of it whose weights are each moved by up to `spread`."""
+    """Return a first population: the founder, and copies of it with randomly moved weights.
+
+    Args:
+        founder: `Genomes` of length 1.
+        size: The number of genomes to return.
+        breeding: The generation's `Breeding`.
+        spread: The largest move of a weight. The moves are uniform.
+    """
     copies = founder[np.zeros(size, dtype=np.intp)]
     owners, weights = copies.links.owners, copies.links.weights
     moves = breeding.rng.uniform(-spread, spread, len(owners))
@@ -29,7 +36,17 @@ def varied_copies(founder: Genomes, size: int, breeding: Breeding, *, spread: fl
 def random_start(
     founder: Genomes, size: int, breeding: Breeding, *, spread: float, delayed: float
 ) -> Genomes:
-    """Return copies that gain 1 to 10 units and twice as many links, as in the paper's ablation."""
+    """Return a first population of random topologies, as in the paper's ablation.
+
+    Each genome is a varied copy of the founder that gains 1 to 10 units, and twice as many links.
+
+    Args:
+        founder: `Genomes` of length 1.
+        size: The number of genomes to return.
+        breeding: The generation's `Breeding`.
+        spread: The largest move of a weight, and the largest absolute weight of a new link.
+        delayed: The probability that a new link is delayed, if the run is recurrent.
+    """
     copies, counts = varied_copies(founder, size, breeding, spread=spread), np.arange(size) % 10 + 1
     grown = []
     for count in np.unique(counts).tolist():

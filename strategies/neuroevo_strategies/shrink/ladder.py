@@ -60,36 +60,44 @@ class _Descent(State):
 
 @stored("Shrink", options="all")
 class Shrink(Strategy[_Descent]):
-    """The best network within a number of links, or the smallest that is nearly the best.
+    """Find the best network within a number of links, or the smallest that is nearly the best.
 
-    It trains the network with an L1 penalty, and goes down a ladder of sizes, with fewer links
-    at each rung. There it deletes the least salient links and retrains. Then it tries others in
-    their place, and keeps the change if the penalised error falls. The same descent without a
-    fifth of the rows gives each rung a held-out accuracy or R², which `Result.curve` has.
+    The strategy trains the network with an L1 penalty, and then descends a ladder of sizes, with
+    fewer links at each rung. At each rung it deletes the least useful links and retrains. It then
+    tries other links in their place, and keeps the change if the penalised error falls. The
+    penalised error is the summed training error plus `penalty` and `decay`.
 
-    Give it shortcuts, so that linear models are in reach, and "log_loss" for classes.
+    The descent is repeated without a fifth of the rows, which gives each rung a held-out accuracy
+    or R². `result.curve` has those scores, and the history gains the column "weights".
+
+    Give the strategy standardised inputs, the loss "log_loss" for classes, and a network with
+    shortcuts, so that linear models are within reach.
 
     Args:
-        max_weights: The most links. Biases do not count. Without `tolerance`, it takes the rungs
-            within this limit that score within a standard error of the best, and chooses the one
-            with the lowest penalised error.
-        tolerance: The smallest rung is chosen whose held-out score is this near the best one within
-            any `max_weights`. With neither option it is 0.005.
-        folds: The descents that hold a fifth of the rows out. Every five, the rows are dealt anew.
-            The default goes from 15 for a small table to 1 for a large one, and is at most 5 with
-            `max_weights` alone. With 0, the penalised error alone chooses within `max_weights`.
-        penalty, decay: The weights of abs(w) and of w^2 / 2 for each link, beside the summed error.
-        regrowth: The links to try at each rung, as a share of its size.
-        population: Networks that descend side by side, from other start weights. At each rung the
-            one with the lowest penalised error counts. A fold trains just one network, so the
-            curve's scores tend to be too low.
-        generations: Children that the population has at `max_weights`, with new links or a unit.
-        keep: The share of a rung's links that the next one has.
+        max_weights: The most links that the result may have. Biases do not count. Without
+            `tolerance`, the strategy takes the rungs within this limit that score within a standard
+            error of the best, and returns the one with the lowest penalised error. None sets no
+            limit. The lowest limit is one less than the number of classes, or one for each numeric
+            target. Without shortcuts, add one for each hidden layer.
+        tolerance: The strategy returns the smallest rung whose held-out score is this near the best
+            score within any `max_weights`. If both options are None, the tolerance is 0.005.
+        folds: The number of descents that hold out a fifth of the rows. The rows are shuffled again
+            after every five. None chooses from 15 for a small table to 1 for a large one, and at
+            most 5 with `max_weights` alone. With 0, the penalised error alone chooses within
+            `max_weights`.
+        penalty: The weight of the L1 penalty, abs(w), on each link, beside the summed error.
+        decay: The weight of the L2 penalty, w^2 / 2, on each link.
+        regrowth: The number of new links to try at each rung, as a share of the rung's size.
+        population: The number of networks that descend side by side, from different start weights.
+            At each rung, the one with the lowest penalised error counts. A fold trains just one
+            network, so the curve's scores tend to be too low.
+        generations: The number of children that the population has at `max_weights`. Each child
+            gains links or a unit, and is cut back to that size.
+        keep: The share of a rung's links that the next rung has.
         learning_rate: Adam's learning rate. The default suits standardised inputs and targets.
-        first_epochs: The epochs for the whole network, and for the last one at `max_weights`.
-        epochs: The epochs after each change.
-
-    The history gains "weights".
+        first_epochs: The number of epochs for the full network, and for the final network at
+            `max_weights`.
+        epochs: The number of epochs after each change.
     """
 
     default_budget = None

@@ -55,11 +55,11 @@ class Blueprint(Evolvable):
         return int(self.link_counts(self.genes))
 
     def link_counts(self, population: Floats) -> Any:
-        """Count the links that are present in each row of genes."""
+        """Count the links that are present in each genome of a population."""
         return (np.abs(population[..., self.frame.links]) > _GAP).sum(axis=-1)
 
     def rows(self, block: Indices, genes: Floats) -> Floats:
-        """Return whole rows of genes, from values for one block, (population, block)."""
+        """Return whole genomes, given their values for one block, (population, block)."""
         population = np.tile(self.genes, (len(genes), 1))
         population[:, block] = genes
         return population
@@ -84,7 +84,7 @@ class Blueprint(Evolvable):
         return np.concatenate([self.frame.targets, self.frame.n_inputs + choices])
 
     def graphs(self, population: Floats) -> Graphs:
-        """Return each row's graph, with all of the frame's units and the links that are present."""
+        """Return each genome's graph, with all the frame's units and the links that are present."""
         frame, count = self.frame, len(population)
         genes, choices = np.split(population, [frame.n_genes], axis=1)
         is_bias: Mask = frame.sources < 0

@@ -65,22 +65,29 @@ class _Designs(State[Graph]):
 class GILTStructure(Strategy[_Designs]):
     """Evolve which links exist, each unit's activation and the weights. It returns a `Graph`.
 
-    Custode and others (2020), doi:10.1007/978-3-030-43722-0_33, propose it in their last section.
-    The encoding is this project's. Its genome is one real vector, so any optimizer can search it.
-    A link's gene g gives the weight 2 sign(g) max(abs(g) - 0.5, 0). A hidden unit has a gene for
-    each activation, and takes the largest. The result keeps only the units and links that matter to
-    its outputs, and has no link that the given network lacks.
+    Custode and others (2020), doi:10.1007/978-3-030-43722-0_33, propose this in their last section,
+    and the encoding is this project's. The genome is one real vector, so any optimizer can search
+    it. A link's gene g gives the weight 2 sign(g) max(abs(g) - 0.5, 0). A hidden unit has a gene
+    for each activation, and takes the activation whose gene is largest.
+
+    The result has no link that the given network lacks. Units that reach no output are removed from
+    it, and constant units are added to the biases, which leaves its outputs the same.
+    `result.population` has the last generation's graphs as they were scored, with all their units.
+    The history gains the columns "weights", "hidden_units", "price", "epoch" and "block".
 
     Args:
-        optimizer, partition, generations, keep, order: These are the options of `Layered`.
-        price: What each link adds to the loss when candidates are compared. Results report the
-            plain loss. The price rises from 0 over the first half of the budget. By default it is
-            0.2% of how far the loss lies below that of a network without links.
-        activations: The activations that hidden units may have. The default is the network's own,
-            with tanh, relu, sine, gaussian, square and identity. A unit that has none of them
-            begins with the first, so list a trained network's own to go on from it.
-
-    The history gains "weights", "hidden_units", "price", "epoch" and "block".
+        optimizer: The optimizer that searches each block, or its name. It must have no `bounds`. If
+            it has a ranking, that ranking gets losses that include the price.
+        partition: The division of the genes into blocks, as for `Layered`.
+        price: What each link adds to the loss when candidates are compared. The price rises from 0
+            to this value over the first half of the budget, and results report the loss without it.
+            None takes 0.2% of how far the loss lies below that of a network without links.
+        activations: The names of the activations that hidden units may have. None gives tanh, relu,
+            sine, gaussian, square, identity and the network's own. A unit whose activation is not
+            listed begins with the first, so list a trained network's own to continue from it.
+        generations: The number of generations in each visit to a block, as for `Layered`.
+        keep: The share of a block's population that is kept for its next visit, as for `Layered`.
+        order: The order in which the blocks are visited: "forward", "backward" or "random".
 
     >>> from neuroevo import Regression, evolve
     >>> X = [[a / 2, b / 2] for a in range(-3, 4) for b in range(-3, 4)]

@@ -1,4 +1,7 @@
-"""Pruning criteria. Each ranks the deletions that a trained network allows, cheapest first."""
+"""Pruning criteria. Each ranks the deletions that a trained network allows, cheapest first.
+
+In the formulas, w is the vector of weights, and H is the curvature matrix of the training error.
+"""
 
 from __future__ import annotations
 
@@ -21,8 +24,9 @@ class Deletion:
 
     Attributes:
         links: The indices of the links' genes.
-        saliency: The expected rise of the objective; for `magnitude`, the weight's size.
-        apply: A function that returns the network without those links.
+        saliency: The expected rise of the training objective. For `magnitude`, it is the weight's
+            absolute value.
+        apply: A function without arguments that returns the network without those links.
     """
 
     links: Indices
@@ -34,12 +38,25 @@ Criterion: TypeAlias = Callable[[Network, Search], Sequence[Deletion]]
 
 
 def magnitude(network: Network, search: Search) -> list[Deletion]:
-    """Magnitude-based pruning: rank the links by the size of their weights."""
+    """Return a `Deletion` for each link, from the smallest absolute weight to the largest.
+
+    Args:
+        network: The trained network.
+        search: The search's context, which this criterion does not use.
+    """
     return _plain_deletions(network, np.abs(network.weights))
 
 
 def obd(network: Network, search: Search) -> list[Deletion]:
-    """Optimal Brain Damage (Le Cun, Denker and Solla): H_qq w_q^2 / 2, with a diagonal H."""
+    """Return a `Deletion` for each link, cheapest first, by Optimal Brain Damage.
+
+    The method is by Le Cun, Denker and Solla. The saliency of link q is H_qq w_q^2 / 2, so only the
+    diagonal of H is needed.
+
+    Args:
+        network: The trained network.
+        search: The search's context, which gives the curvature and the weight decay.
+    """
     curvature = np.zeros(network.n_genes)
     derivatives = search.run.derivatives(network)
     _, diagonal = derivatives.curvature(network.weights[network.mask], diagonal=True)
@@ -48,9 +65,14 @@ def obd(network: Network, search: Search) -> list[Deletion]:
 
 
 def obs(network: Network, search: Search) -> list[Deletion]:
-    """Optimal Brain Surgeon (Hassibi and Stork): w_q^2 / (2 C_qq), where C is the inverse of H.
+    """Return a `Deletion` for each link, cheapest first, by Optimal Brain Surgeon (OBS).
 
-    The other weights and the biases move to make up for the deletion.
+    The method is by Hassibi and Stork. The saliency of link q is w_q^2 / (2 C_qq), where C is the
+    inverse of H. A deletion also moves the other weights and the biases to make up for the link.
+
+    Args:
+        network: The trained network.
+        search: The search's context, which gives the curvature and the weight decay.
     """
     inverse, links = _inverse_curvature(network, search), network.links
     places = np.searchsorted(np.flatnonzero(network.mask), links)
@@ -59,9 +81,14 @@ def obs(network: Network, search: Search) -> list[Deletion]:
 
 
 def unit_obs(network: Network, search: Search) -> list[Deletion]:
-    """Unit-OBS (Stahlberger and Riedmiller): OBS on all links Q that leave an input or hidden unit.
+    """Return a `Deletion` for each input and hidden unit, cheapest first, by unit-OBS.
 
-    The saliency is w_Q' (C_QQ)^-1 w_Q / 2.
+    The method, by Stahlberger and Riedmiller, applies OBS to all the links Q that leave one unit.
+    The saliency is w_Q' (C_QQ)^-1 w_Q / 2, where C is the inverse of H.
+
+    Args:
+        network: The trained network.
+        search: The search's context, which gives the curvature and the weight decay.
     """
     inverse, links = _inverse_curvature(network, search), network.links
     sources = network.sources[links]

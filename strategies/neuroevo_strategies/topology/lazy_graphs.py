@@ -1,4 +1,4 @@
-"""A generation of graphs that costs nothing until somebody looks at it."""
+"""A generation of graphs that are built only when they are read."""
 
 from __future__ import annotations
 

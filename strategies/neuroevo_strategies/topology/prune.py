@@ -8,6 +8,7 @@ from neuroevo import Network, Run, checks
 from neuroevo.storage import stored
 from neuroevo_strategies.topology.base import SearchState, TopologySearch
 from neuroevo_strategies.topology.criteria import Criterion, magnitude, obd, obs, unit_obs
+from neuroevo_strategies.topology.docstrings import with_inherited_entries
 from neuroevo_strategies.topology.search import Search, Trained, option
 
 __all__ = ["Prune"]
@@ -39,22 +40,26 @@ class _Pruning(SearchState):
     phase: int = -1
 
 
+@with_inherited_entries
 @stored("Prune", options="all")
 @dataclass(eq=False, repr=False)
 class Prune(TopologySearch[_Pruning]):
-    """Train the network, then delete and retrain for as long as the error bound is regained.
+    """Train the network, then delete links and retrain for as long as it meets the error bound.
 
-    Section 1.1 of Ragg, Braun and Landsberg's comparative study. OBD is by Le Cun, Denker and Solla
-    (1990), OBS by Hassibi and Stork (1992), and unit-OBS by Stahlberger (1996).
+    The procedure is that of section 1.1 in Ragg, Braun and Landsberg's comparative study. Optimal
+    Brain Damage (OBD) is by Le Cun, Denker and Solla (1990), Optimal Brain Surgeon (OBS) by Hassibi
+    and Stork (1992), and unit-OBS by Stahlberger (1996).
+
+    If no network meets the bound, the one with the lowest loss is returned, and
+    `result.missed_bound` is true. The history gains the columns "weights", "bound" and "deleted".
+    "deleted" is 1 for an input, 2 for a hidden unit, 3 for a link and 0 for nothing.
 
     Args:
-        criterion: "mbp" (smallest weight), "obd", "obs", "unit-obs" (whole units, then OBS), or a
-            function like those in `criteria`.
-        tries: How many of the cheapest deletions to try before giving up. The literature tries one.
-        bound, min_accuracy, trainer, retrainer, first_epochs, min_epochs, max_epochs:
-            As for `ENZO`.
-
-    The history gains "deleted": 1 for an input, 2 for a hidden unit, 3 for a link, 0 for nothing.
+        criterion: The rule that ranks the possible deletions. It is "mbp" (the smallest weight
+            first), "obd", "obs", "unit-obs" (whole units first, and then OBS), or a function like
+            those in `neuroevo_strategies.topology.criteria`.
+        tries: The number of the cheapest deletions to try before giving up. The literature tries
+            one.
     """
 
     criterion: str | Criterion = "obs"

@@ -1,4 +1,4 @@
-"""What a topology search's operators work with: the error bound, and retraining towards it."""
+"""The options that topology searches share, and the object with which their operators train."""
 
 from __future__ import annotations
 
@@ -18,12 +18,13 @@ __all__ = ["Search", "Trained"]
 
 @stored("Trained")
 class Trained(NamedTuple):
-    """A network after training.
+    """A network after training, as `Search.train` and `Search.retrain` return it.
 
     Attributes:
-        loss: Its loss on the training rows.
-        within: Whether it meets the error bound.
-        epochs: The length of this training.
+        network: The trained network.
+        loss: The network's loss on the training rows.
+        within: Whether the network meets the error bound, and any `min_accuracy`.
+        epochs: The number of epochs that this training took.
     """
 
     network: Network
@@ -50,17 +51,25 @@ class SearchOptions:
     """The options that every topology search has.
 
     The options are dataclass fields. A subclass declares only the options that it adds, with
-    `option`, and those to which it gives another default. Its signature then shows all of them.
+    `option`, and those to which it gives another default. Its signature then shows all of them, and
+    `with_inherited_entries` adds the descriptions below to its docstring.
 
     Args:
-        bound: The largest acceptable loss. None derives one by training the full network.
-        min_accuracy: A training accuracy that a network must also reach.
-        trainer: The strategy that trains the weights. An "epoch" below is one of its evaluations,
-            or two minibatches of "unit-es".
-        retrainer: Another for use after each change, such as "levenberg-marquardt".
-        first_epochs: The training of fresh weights.
-        min_epochs: The shortest retraining. Stopping right at the bound leaves larger networks.
-        max_epochs: The longest retraining.
+        bound: The error bound, which is the largest acceptable training loss. With None, the
+            strategy trains the given network, and sets the bound halfway between that network's
+            training loss and its loss in a three-fold cross-validation. The bound is then at least
+            5% above the training loss, and exactly that if the problem is not a table of 12 rows or
+            more.
+        min_accuracy: A training accuracy, from 0 to 1, that a classifier must reach as well as the
+            bound. None requires no accuracy.
+        trainer: The strategy that trains the weights, or its name. An epoch in the other options is
+            one evaluation of this strategy, or two minibatches of "unit-es".
+        retrainer: The strategy that retrains a network after each change, such as
+            "levenberg-marquardt". None uses `trainer`.
+        first_epochs: The number of epochs for which fresh weights are trained.
+        min_epochs: The fewest epochs of a retraining, even if the bound is met sooner. Stopping
+            right at the bound would leave larger networks.
+        max_epochs: The most epochs of a retraining.
     """
 
     bound: float | None = option(None, checks.number)
@@ -86,14 +95,18 @@ class SearchOptions:
 class Search:
     """The context that a topology search gives to its operators and pruning criteria.
 
+    An operator uses it to draw random numbers, to train networks and to test the error bound.
+
     Attributes:
-        options: The strategy, for its trainers and epoch limits.
-        run: The run on the training rows, which counts the work.
-        whole: The run on all the rows. It differs from `run` only if some rows are held out.
-        reference: The network that the run was given. Its mask is the limit of growth.
-        bound: The largest loss that counts as having learnt the task.
-        progress: The share of the generations that is done, where a strategy has generations.
-        validation: The run on the held-out rows, if there are any.
+        options: The strategy, whose options name the trainers and the numbers of epochs.
+        run: The `Run` on the training rows, which counts the work.
+        whole: The `Run` on all the rows. It differs from `run` only if some rows are held out.
+        reference: The network that the run was given. A search may add only links that are live in
+            this network.
+        bound: The error bound, which is the largest acceptable training loss.
+        progress: The share of the generations that is done, from 0 to 1. It stays 0 in a strategy
+            without generations.
+        validation: The `Run` on the held-out rows, or None if there are none.
     """
 
     options: SearchOptions
@@ -106,16 +119,20 @@ class Search:
 
     @property
     def rng(self) -> Generator:
-        """The run's generator."""
+        """The run's random generator."""
         return self.run.rng
 
     @property
     def decay(self) -> float:
-        """The retrainer's weight decay, if it has any."""
+        """The retrainer's weight decay, or 0 if it has none."""
         return decay_of(self.options.retrainer)
 
     def train(self, network: Network) -> Trained:
-        """Train fresh weights for the whole of `first_epochs`."""
+        """Train a network with the `trainer` for all of `first_epochs`, and return a `Trained`.
+
+        Args:
+            network: The network to train, usually with fresh random weights.
+        """
         epochs = self.options.first_epochs
         return self.retrain(network, epochs, epochs, self.options.trainer)
 
@@ -126,10 +143,13 @@ class Search:
         at_most: int | None = None,
         trainer: StrategyLike | None = None,
     ) -> Trained:
-        """Remove dead units, and train until the bound is met.
+        """Remove a network's dead units, train it until it meets the bound, and return a `Trained`.
 
-        The training takes from `at_least` to `at_most` epochs. Their defaults are the
-        strategy's `min_epochs` and `max_epochs`, and `trainer` is by default its `retrainer`.
+        Args:
+            network: The network to train. Training begins at its present weights.
+            at_least: The fewest epochs. None takes the strategy's `min_epochs`.
+            at_most: The most epochs. None takes `max_epochs`, or `at_least` if that is larger.
+            trainer: The strategy that trains, or its name. None takes the `retrainer`.
         """
         least = self.options.min_epochs if at_least is None else at_least
         most = max(least, self.options.max_epochs) if at_most is None else at_most
@@ -152,21 +172,42 @@ class Search:
         planned: int,
         trainer: StrategyLike | None = None,
     ) -> tuple[State, int]:
-        """Train until `done(state, epochs)`, and return the last state and the epochs it took."""
+        """Train a network until a condition of your own holds.
+
+        Args:
+            network: The network to train. Training begins at its present weights.
+            done: A function of the trainer's `State` and the epochs so far, which returns True to
+                stop.
+            planned: The number of epochs for which the trainer should plan any schedule.
+            trainer: The strategy that trains, or its name. None takes the `retrainer`.
+
+        Returns:
+            The trainer's last `State`, and the number of epochs that the training took.
+        """
         method = as_strategy(trainer or self.options.retrainer or self.options.trainer)
         cost, began = method.epoch_cost(network), self.run.evaluations
         state = self.run.delegate(method, network, lambda x, n: done(x, n // cost), planned * cost)
         return state, (self.run.evaluations - began) // cost
 
     def scored(self, trained: Trained) -> Scored:
-        """Return the network with its loss on all the rows."""
+        """Return a trained network with its loss on all the rows, as a `Scored`.
+
+        Args:
+            trained: The outcome of a training. If some rows are held out, its network is scored
+                again, which costs one evaluation.
+        """
         known = self.run is self.whole
         return Scored(
             trained.network, trained.loss if known else self.whole.evaluate(trained.network)
         )
 
     def meets_bound(self, network: Network, loss: float) -> bool:
-        """Say whether the loss is within the bound, and the accuracy meets any `min_accuracy`."""
+        """Return whether a network meets the error bound, and any `min_accuracy`.
+
+        Args:
+            network: The network. Checking its accuracy costs one evaluation.
+            loss: The network's loss on the training rows.
+        """
         problem, accuracy = self.run.problem, self.options.min_accuracy
         if not loss <= self.bound or accuracy is None:
             return loss <= self.bound

@@ -23,7 +23,13 @@ def genes_of(network: Network, unit: int) -> Mask:
 
 
 def with_links(network: Network, genes: Indices, weights: ArrayLike) -> Network:
-    """Return a copy in which these genes are live and have these weights."""
+    """Return a copy of a network in which some genes are live and have new weights.
+
+    Args:
+        network: The network to copy.
+        genes: The indices of the links' or biases' genes.
+        weights: A weight for each of those genes, or one weight for all of them.
+    """
     mask, values = network.mask.copy(), network.weights.copy()
     mask[genes], values[genes] = True, weights
     return network.replace(mask=mask, weights=values)
@@ -39,7 +45,18 @@ def absent_links(network: Network, reference: Network, live: Mask) -> Mask:
 def with_unit(
     network: Network, unit: int, reference: Network, rng: Generator, spread: float
 ) -> Network:
-    """Bring a dead input or hidden unit back, with all its reference links to live units."""
+    """Return a copy of a network in which a dead input or hidden unit is live again.
+
+    The unit gets back its bias and its links to and from live units, as far as `reference` has
+    them.
+
+    Args:
+        network: The network to copy.
+        unit: The unit's number. Units are numbered through the network, inputs first.
+        reference: The network whose mask says which links are allowed, such as `search.reference`.
+        rng: The random generator for the new weights.
+        spread: The new weights are uniform between minus and plus this value.
+    """
     live = network.live_units
     live[unit] = True
     genes = np.flatnonzero(absent_links(network, reference, live) & genes_of(network, unit))
@@ -49,9 +66,13 @@ def with_unit(
 def cleaned(network: Network) -> Network:
     """Return a network that computes the same outputs, without the dead hidden units.
 
-    A unit that nothing reads goes, with its incoming links. A unit that reads nothing is a
-    constant, which moves into its readers' biases, unless those are masked. With `bits`
-    it stays, since its readers would round their other weights differently without it.
+    A unit that no other unit reads is removed, with its incoming links. A unit that reads nothing
+    is a constant, which is added to its readers' biases, unless those are masked. In a network with
+    `bits` a constant unit stays, since its readers would round their other weights differently
+    without it.
+
+    Args:
+        network: The network to clean. Its sizes stay the same, and the removed links are masked.
 
     >>> dead_end = Network([1, 1, 1], shortcuts=True, weights=[1, 1, 2, 0, 3], mask=[1, 1, 1, 0, 1])
     >>> cleaned(dead_end).mask.astype(int)
