@@ -8,7 +8,7 @@ from neuroevo_strategies import GA
 
 
 def cauchy_mutation(genes, rng, scale):
-    """It has an `rng` parameter, so it gets the whole population, (population, genes)."""
+    """An operator with an `rng` parameter gets the whole population, (population, genes)."""
     return genes + scale * rng.standard_cauchy(genes.shape)
 
 

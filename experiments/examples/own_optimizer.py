@@ -8,7 +8,7 @@ from neuroevo_strategies import Layered
 
 
 class HillClimber(Optimizer):
-    """Steps grow after a generation that gains, and shrink after one that does not."""
+    """The step size grows after a generation that finds a lower loss, and otherwise shrinks."""
 
     def __init__(self, population=10, sigma=0.1):
         self.population, self.sigma = population, sigma
@@ -26,7 +26,7 @@ class HillClimber(Optimizer):
             self.best, self.lowest = genes[losses.argmin()], losses.min()
 
 
-if __name__ == "__main__":
+if __name__ == "__main__":  # A study imports this file, and must not start this run.
     problem = load_split("wine").problem()
     result = evolve(Layered(HillClimber()), Network([13, 8, 3]), problem, budget=3000, seed=0)
     print(f"loss {result.loss:.4f}")

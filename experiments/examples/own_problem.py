@@ -13,11 +13,12 @@ class Sine(Problem):
         self.points = points
 
     def sample(self, rng):
+        """Return the problem on which all the candidates of one generation are scored."""
         x = rng.uniform(-3, 3, (self.points, 1))
         return Regression(x, np.sin(x))
 
     def block_scorer(self, network, block):
-        """For a fixed loss: a function from (population, len(block)) genes to their losses."""
+        """Score on fixed points. Calls outside a search, such as `evaluate`, use this."""
         return self.sample(np.random.default_rng(0)).scorer(network, block)
 
 

@@ -8,8 +8,8 @@ from neuroevo_strategies import Rprop
 
 
 @dataclass(kw_only=True)
-class Restarts(State):
-    done: int = 0
+class Starts(State):
+    done: int = 0  # A checkpoint saves this field with the rest of the state.
 
 
 class MultiStart(Strategy):
@@ -17,8 +17,8 @@ class MultiStart(Strategy):
         self.starts, self.epochs = starts, epochs
 
     def start(self, network, run):
-        run.check(Rprop(), network, self.epochs)
-        return Restarts(network=network)
+        run.check(Rprop(), network, self.epochs)  # This refuses a problem without gradients.
+        return Starts(network=network)
 
     def step(self, state, run):
         fresh = state.network.initialized(run.rng)
