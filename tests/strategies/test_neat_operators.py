@@ -16,7 +16,7 @@ from neuroevo_strategies.neat.expression import Expression
 from neuroevo_strategies.neat.genomes import Genomes, LinkGenes, UnitGenes
 from neuroevo_strategies.neat.reproduction import offspring
 from neuroevo_strategies.neat.species import (
-    Members,
+    Membership,
     first_compatible,
     linear_fitness,
     ranked_fitness,
@@ -232,7 +232,7 @@ def test_like_genes_of_earlier_networks_line_up():
 def test_species_get_places_by_their_mean_fitness():
     fitness, members = (
         np.array([6.0] + [3.0] * 4 + [1.0] * 6),
-        Members(np.arange(11), np.array([0, 1, 5]), np.array([1, 4, 6])),
+        Membership(np.arange(11), np.array([0, 1, 5]), np.array([1, 4, 6])),
     )
     assert offspring(fitness, members, np.array([True] * 3)).tolist() == [7, 3, 1]
     assert offspring(fitness, members, np.array([False, False, True])).tolist() == [0, 0, 11]
