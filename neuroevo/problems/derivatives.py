@@ -16,14 +16,19 @@ MAX_CURVATURE_GENES = 4_000
 
 
 class Derivatives:
-    """The summed error of one topology, as a function of its live genes.
+    """The gradient and curvature of one topology's summed error, by its live genes.
 
-    The summed error is half the sum of squared errors, or the sum of log losses. Weight decay in
-    the literature is sized for such sums, not for means.
+    The summed error is half the sum of squared errors, or the sum of log losses. The literature
+    sizes weight decay for such sums, and not for means. A strategy gets this object from
+    `Run.derivatives`, which also charges its calls to the budget. Only a problem constructs one.
+
+    Args:
+        network: The network whose mask says which genes are live.
+        scale: The summed error divided by the problem's loss. It is kept as an attribute.
+        differentiate: The problem's routine that computes the loss and its derivatives.
 
     Attributes:
-        block: The live genes' places in the genome. Every `genes` below is (len(block),).
-        scale: The summed error divided by the problem's loss.
+        block: The indices of the live genes in the genome, (live,).
     """
 
     def __init__(self, network: Network, scale: float, differentiate: Differentiator) -> None:
@@ -33,19 +38,41 @@ class Derivatives:
         self._differentiate = differentiate
 
     def loss(self, genes: Floats) -> float:
-        """Return the problem's loss, for one evaluation."""
+        """Return the problem's loss. This costs one evaluation.
+
+        Args:
+            genes: The values of the live genes, (live,).
+        """
         self.charge(1)
         return self._at(genes, LOSS)[0]
 
     def gradient(self, genes: Floats) -> tuple[float, Floats]:
-        """Return the problem's loss and the summed error's gradient, for one evaluation."""
+        """Compute the loss and the gradient. This costs one evaluation.
+
+        Args:
+            genes: The values of the live genes, (live,).
+
+        Returns:
+            The problem's loss, and the gradient of the summed error, (live,).
+        """
         self.charge(1, gradients=1)
         loss, gradient, _ = self._at(genes, GRADIENT)
         gradient *= self.scale
         return loss, gradient
 
     def curvature(self, genes: Floats, *, diagonal: bool = False) -> tuple[Floats, Floats]:
-        """Return the summed error's gradient, and its Gauss-Newton matrix J'J or the diagonal."""
+        """Compute the gradient and the Gauss-Newton matrix J'J of the summed error.
+
+        This costs no evaluation, and is counted under "curvatures" in `result.counts`.
+
+        Args:
+            genes: The values of the live genes, (live,).
+            diagonal: Whether to compute only the diagonal of the matrix. The full matrix is refused
+                above 4,000 live genes.
+
+        Returns:
+            The gradient, (live,), and either the matrix, (live, live), or its diagonal, (live,).
+        """
         if not diagonal:
             self.check_matrix_size()
         self.charge(0, curvatures=1)
@@ -53,7 +80,7 @@ class Derivatives:
         return self.scale * gradient, self.scale * (matrix[0] if diagonal else matrix)
 
     def check_matrix_size(self) -> None:
-        """Refuse a network whose full curvature matrix would take too long to solve."""
+        """Raise an `InputError` if the full curvature matrix would take too long to solve."""
         if (genes := len(self.block)) > MAX_CURVATURE_GENES:
             raise InputError(
                 f"This method solves a {genes:,} x {genes:,} curvature matrix "

@@ -9,8 +9,8 @@ import numpy as np
 from neuroevo.base.tags import stored
 from neuroevo.base.types import Floats, Indices
 
-# Costs are in multiplications of the dense kernel, and not in seconds, so that a seed fixes the
-# rows that are read. These are to move one number, to sort one row, and a sort's Python.
+# The costs of moving one number, of sorting one row, and of the Python around one sort. They are in
+# multiplications of the dense kernel, and not in seconds, so that a seed fixes the rows read.
 _MOVE, _SORT_ROW, _SORT_CALL = 25, 500, 500_000
 # Sorting may take this share of what full scoring would.
 _SORTING_SHARE = 0.02

@@ -23,9 +23,9 @@ from neuroevo.problems.scores import Scores
 from neuroevo.workers.crews import Crew, ExecutorCrew, Failure, PoolCrew, ThreadCrew, Todo
 from neuroevo.workers.guest import is_handed_out
 
-# So many failures in a row end a run: before any call has gone well, and afterwards.
+# The numbers of failures in a row that end a run: before the first successful call, and after it.
 _FIRST_STREAK, _LATER_STREAK = 4, 40
-# Outside a run, idle processes wait so long for the next population.
+# Outside a run, idle processes wait this many seconds for the next population.
 _KEEP_SECONDS = 300
 
 
@@ -33,10 +33,11 @@ class Evaluator(NamedTuple):
     """A problem's choice of workers. `Fitness` describes the first four fields.
 
     Attributes:
-        needs_process: Whether calls in one process would wait for each other, so that an executor's
-            threads should hand them to processes.
-        purpose: Calls of one purpose end the run if they all fail, however those of another fare.
-            Calls without one are trials, which never do.
+        needs_process: Whether calls in one process would wait for each other. An executor's threads
+            then hand the calls to processes.
+        purpose: A name under which failures are counted. If all the calls with one name keep
+            failing, the run ends, even if calls with another name succeed. Calls under None are
+            only trials, and never end the run.
     """
 
     n_jobs: int = 1
@@ -199,7 +200,10 @@ class OnWorkers(Problem):
         timeout: float | None = None,
         retries: int | None = None,
     ) -> None:
-        """Check the four options, and keep them."""
+        """Check the four options, and keep them.
+
+        :meta private:
+        """
         self.n_jobs = checks.jobs("n_jobs", n_jobs)
         is_dask = isinstance(executor, str) or hasattr(executor, "scheduler_address")
         is_executor = hasattr(executor, "submit") and not isinstance(executor, type)
@@ -217,7 +221,10 @@ class OnWorkers(Problem):
         )
 
     def own_evaluator(self) -> Evaluator:
-        """Return the evaluator that scores this problem's candidates."""
+        """Return the evaluator that scores this problem's candidates.
+
+        :meta private:
+        """
         return Evaluator(self.n_jobs, *self._evaluator_options)
 
     def may_fail(self) -> bool:
@@ -235,6 +242,9 @@ class OnWorkers(Problem):
         return [_Scored(x, _as_scores(part)) for x, part in zip(drawn, parts, strict=True)]
 
     def scores_one_by_one(self, networks: Sequence[Any]) -> Scores:
-        """Score each network through `block_scorer`, which a worker then calls by itself."""
+        """Score each network through `block_scorer`, which a worker then calls by itself.
+
+        :meta private:
+        """
         work = functools.partial(Problem.network_scores, self)
         return self.own_evaluator().scores(work, networks)

@@ -40,25 +40,40 @@ from neuroevo.problems.scores import (
     derived=("_evaluator_options", "_rng_name"),
 )
 class Fitness(OnWorkers):
-    """Minimise `fn(network)`. The network's outputs are linear unless it says otherwise.
+    """A problem whose loss comes from a fitness function of your own, `fn(network)`.
+
+    The run minimises the function, so return the negative of a score that you want to maximise.
+    The network's outputs are linear unless it has an output function of its own.
+
+    By default the first error in the function ends the run. With `retries` or `timeout`, a call
+    that raises, returns NaN, kills its process or times out has merely failed. A network whose
+    calls all fail gets an infinite loss, and the run goes on. A noisy run leaves failed calls out
+    of its reported mean, unless more than half of them fail. A function that always raises, crashes
+    or hangs still ends the run, with its own traceback. That happens if the whole first generation
+    fails in those ways, or later if whole generations in a row do, with 40 candidates in all.
+
+    To survive a crash or a hang, each worker makes its calls in a separate process. Such a process
+    does not see what an executor's `initializer` has set up. It ends with the run, also after
+    Ctrl-C. On a machine that is neither a Dask worker nor shares your temporary folder, it ends
+    after a minute without work.
 
     Args:
-        fn: A function that returns the loss. To report measures too, it returns a dict of numbers
-            with the loss under "loss". A measure that a call leaves out is NaN. A noisy function
-            may take a second argument, `rng`: a generator that follows from the run's seed, and
-            that gives the same numbers to each network of a generation.
-        n_jobs: Processes that share a population; -1 for one on each core. They pay off once a call
-            takes some milliseconds.
-        noisy: Whether `fn` gives other values for the same network. No value is then trusted
-            beyond its generation, and the reported loss is the mean of ten last calls.
-        batched: Whether `fn` takes a whole `Population`, and returns a loss for each member, or a
-            dict of such arrays.
+        fn: A function from a network to its loss. To report measures too, it returns a dict of
+            numbers with the loss under "loss". A measure that a call leaves out is NaN. A noisy
+            function may take a second argument, `rng`. That generator follows from the run's seed,
+            and gives the same numbers to each network of a generation.
+        n_jobs: The number of processes that share a population, or -1 for one on each core. They
+            pay off once a call takes some milliseconds.
+        noisy: Whether `fn` can give different losses for the same network. No loss is then trusted
+            beyond its generation, and the reported loss is the mean of ten final calls.
+        batched: Whether `fn` takes a whole `Population` in one call. It then returns a loss for
+            each member, or a dict of such arrays. The options for workers cannot be used with it.
         executor: Where the calls are made: a `concurrent.futures` executor, or a Dask client,
-            cluster or scheduler's address.
-        timeout: The seconds after which a call is ended, and has failed. Calls are then made in
-            other processes.
-        retries: How often a call that raises, dies, times out or returns NaN is repeated. With this
-            or `timeout`, a network whose calls all fail gets an infinite loss, and the run goes on.
+            cluster or scheduler's address. None leaves that to `n_jobs`.
+        timeout: The seconds after which a call is ended and has failed, or None for no limit. With
+            a limit, calls are made in other processes.
+        retries: How often a failed call is repeated, with the same `rng`. None repeats nothing, and
+            without a `timeout` it lets the first error end the run.
 
     >>> from neuroevo import Network
     >>> def miss(network):
@@ -130,7 +145,7 @@ class Fitness(OnWorkers):
         return told_scores(returned, len(rows), "A batched function").placed(rows, len(networks))
 
     def digested_settings(self, settings: dict[str, Any]) -> dict[str, Any]:
-        """Only the function's bound arguments count, so a function that raised can be replaced."""
+        """Digest only the function's bound arguments, so a function that raised can be replaced."""
         if "fn" not in settings:
             return settings
         return {**settings, "fn": (getattr(self.fn, "args", ()), getattr(self.fn, "keywords", {}))}

@@ -22,14 +22,16 @@ class Closing(NamedTuple):
 
 
 class LearningProblem(Problem):
-    """A problem that learns during a run, such as its inputs' statistics or a level of difficulty.
+    """A problem that learns during a run, such as its inputs' statistics or a curriculum's level.
 
-    What it learns belongs to the run, which works on a copy and leaves your object as it is.
-    `learned` changes only between generations. It is checkpointed, and ends in `result.learned`.
-    No loss outlives its generation, so the problem counts as noisy.
+    A subclass writes `learn`, as well as the scoring method that any `Problem` needs. The run works
+    on a copy of the problem, and leaves your object as it is. A loss holds only for its own
+    generation, so the problem counts as noisy.
 
     Attributes:
-        learned: Arrays, plain values, dataclasses or containers of those. Scorers only read it.
+        learned: What the problem has learned: arrays, plain values, dataclasses or containers of
+            those. It changes only between generations, so scoring must only read it. A checkpoint
+            saves it, and its last value is `result.learned`.
 
     >>> import numpy as np
     >>> from neuroevo import Network, evolve
@@ -49,41 +51,71 @@ class LearningProblem(Problem):
 
     @abstractmethod
     def learn(self, seen: list[Any], network: Any) -> Any:
-        """Return the next value of `learned`, as a new object.
+        """Return the next value of `learned`, as a new object. The run calls this each generation.
 
         Args:
-            seen: The items that the generation's `Scores` held, in their order.
+            seen: The items in the field `seen` of the generation's `Scores`, in their order.
             network: The run's best network.
         """
 
     def begin(self, network: Any) -> Any:
-        """Return the first value of `learned`, for a run that was given this network."""
+        """Return the value of `learned` with which a run starts, by default the present one.
+
+        Args:
+            network: The network that the run was given, which may have no weights yet.
+        """
         return self.learned
 
     def closing_evaluations(self, evaluations: int) -> int:
-        """Return how many evaluations `close` may take, in a run that has this many."""
+        """Return how many evaluations the run should reserve for `close`. The default is none.
+
+        Args:
+            evaluations: The run's budget, or the evaluations used if the run has ended sooner.
+        """
         return 0
 
     def close(self, network: Any, score: PaidScores, evaluations: int, rng: Generator) -> Closing:
-        """Choose the network that a run returns. By default it is the strategy's, `network`.
+        """Choose the network that a run returns, as `Match` does with its final tournament.
 
-        `score(networks, sample)` returns `Scores`, for at most `evaluations` networks in all.
+        The reported loss is measured afterwards. A network that has met `target_loss` or a success
+        test is returned whatever this method chooses.
+
+        Args:
+            network: The strategy's own choice, which is the default.
+            score: A function `score(networks, sample)` that returns the networks' `Scores` on a
+                sample of this problem. It charges the run one evaluation for each network.
+            evaluations: The most evaluations that the calls of `score` may take together.
+            rng: The run's generator, from which to draw samples.
+
+        Returns:
+            A named tuple of the chosen `network` and of `extras`, which is a dict of further
+            attributes for the `Result`. Call `_replace` on what the base class returns.
         """
         return Closing(network)
 
     def remark_on(self, loss: float) -> str:
-        """Return a sentence for the result's message about the reported loss, or nothing."""
+        """Return a sentence to add to `result.message`, or "" to add nothing.
+
+        Args:
+            loss: The loss that the run reports.
+        """
         return ""
 
     def with_learned(self, learned: Any) -> Self:
-        """Return a copy that has learned this, to score a result on or to begin a run with."""
+        """Return a copy of the problem with another value of `learned`.
+
+        Use the copy to score a result as its run did, or to start a run where another one ended.
+
+        Args:
+            learned: The new value, such as `result.learned`.
+        """
         other = copy.copy(self)
         other.learned = learned
         return other
 
     @property
     def is_learning(self) -> bool:
-        """Whether it has anything to learn. If its options leave it nothing, no run copies it."""
+        """Whether the problem has anything to learn. If not, a run never calls `learn`."""
         return True
 
     def learn_within_step(self, seen: list[Any], network: Any) -> None:
@@ -91,10 +123,18 @@ class LearningProblem(Problem):
 
         By default nothing is learned until the generation ends. A problem that cannot wait may
         change `learned` here, and remove from `seen` the items that it has used.
+
+        :meta private:
         """
 
     def attach_learned(self, network: Any) -> Any:
-        """Return a result's network with what it needs of `learned` to work on its own."""
+        """Return a result's network, with whatever it needs of `learned` to work on its own.
+
+        A control problem attaches its observation statistics here. By default nothing is attached.
+
+        Args:
+            network: The network that the result will hold.
+        """
         return network
 
 

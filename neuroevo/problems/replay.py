@@ -35,18 +35,33 @@ _FALSE_ALARMS = 1e-4
 
 
 def replay_losses(problem: Problem, network: Evolvable, count: int = 3) -> list[float]:
-    """Return a network's losses on fixed samples, to store beside a result for `replay_difference`.
+    """Score a network on fixed samples, so that a later change in the problem can be noticed.
 
-    A noisy problem is scored `count` times, and any other once. Where no seed fixes the noise, it
-    takes three losses to show a change at all, and more show a smaller one.
+    Store the losses beside a result, and give them to `replay_difference` later.
+
+    Args:
+        problem: The problem to score on.
+        network: The network to score.
+        count: How often a noisy problem is scored. Any other is scored once. If no seed fixes the
+            noise, it takes three losses to show a change at all, and more show a smaller change.
+
+    Returns:
+        A list of the losses.
     """
     return Replay(problem).losses(network, count)
 
 
 def replay_difference(problem: Problem, network: Evolvable, stored: Sequence[float]) -> str:
-    """Return a sentence that says how the network's losses differ from the stored ones.
+    """Score a network again, and say whether the problem still gives the stored losses.
 
-    It is empty if they agree, or if rounding, chaos or noise explains the difference.
+    Args:
+        problem: The problem as it is now.
+        network: The network whose losses were stored.
+        stored: The list that `replay_losses` returned for that network.
+
+    Returns:
+        A sentence that states the difference. It is "" if the losses agree, or if rounding, chaos
+        or noise explains the difference.
 
     >>> from neuroevo import Fitness, Network
     >>> network = Network([1, 1], weights=[2.0, 1.0])

@@ -19,20 +19,21 @@ NAN_RETURNED = "the loss was NaN"
 
 
 class Scores(NamedTuple):
-    """What is known about a population once it is scored.
+    """The losses of a scored population, and whatever else the problem reports about it.
 
-    A problem may return this in place of bare losses, and `Run.score` always does.
+    A problem may return this in place of bare losses, and `Run.score` always returns it.
 
     Attributes:
         losses: One loss for each candidate, (population,).
-        work: Counts that are added to the result's `counts`, such as {"steps": 500}.
-        seen: Items for a `LearningProblem` to learn from once the generation is over.
+        work: Counts to add to `result.counts`, such as {"steps": 500}. None adds nothing.
+        seen: Items that a `LearningProblem` gets in `learn` once the generation is over.
         measures: Other numbers by name, such as {"energy": energies}, each (population,).
         again: How many of the last candidates are not new, and were only scored again. The run
-            sets this, and a problem leaves it alone.
-        failed: What went wrong with each candidate whose evaluation failed, by its index. Its loss
-            is infinite.
-        lengths: From a control problem, each candidate's mean steps in an episode, or else None.
+            sets this field, and a problem leaves it alone.
+        failed: A dict from the index of each candidate whose evaluation failed to a text that gives
+            the cause. Such a candidate has an infinite loss.
+        lengths: The mean number of steps in each candidate's episodes, (population,). It is None
+            unless the scores come from a control problem.
     """
 
     losses: Floats
@@ -44,11 +45,20 @@ class Scores(NamedTuple):
     lengths: Floats | None = None
 
     def take(self, rows: Any) -> "Scores":
-        """Return the losses and measures of the candidates that a slice or an array selects."""
+        """Return `Scores` that hold only the losses and the measures of some candidates.
+
+        Args:
+            rows: The candidates to keep, as a slice, an array of indices or a boolean mask.
+        """
         return Scores(self.losses[rows], measures={k: x[rows] for k, x in self.measures.items()})
 
     def placed(self, rows: Indices, count: int) -> "Scores":
-        """Return the scores of `count` candidates, of which these `rows` were the ones scored."""
+        """Spread these scores over the places `rows` among `count` candidates.
+
+        The other candidates were not scored, and get an infinite loss.
+
+        :meta private:
+        """
         if len(rows) == count:
             return self
         places = np.full(count, len(rows))
@@ -58,7 +68,14 @@ class Scores(NamedTuple):
 
     @classmethod
     def joined(cls, parts: Sequence["Scores"]) -> "Scores":
-        """Return the scores of several populations as those of one. A missing measure is NaN."""
+        """Return the scores of several populations as the scores of one.
+
+        The counts of work are added up, and a measure that a part lacks is NaN for its candidates.
+        The fields `again` and `lengths` are not kept.
+
+        Args:
+            parts: The `Scores` to join, in the order that their candidates should have.
+        """
         work: Counter[str] = Counter()
         for part in parts:
             work.update(part.work)

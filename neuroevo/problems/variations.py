@@ -1,4 +1,4 @@
-"""What varying the units tells about the weights, for strategies that use no derivative."""
+"""`Variations`: estimates of a gradient from varied units, for strategies without derivatives."""
 
 from __future__ import annotations
 
@@ -19,13 +19,21 @@ Crediting: TypeAlias = Callable[[Floats, Indices, Floats, Floats], Floats]
 
 
 class Variations:
-    """Estimates a loss's slopes by varying each layer's sums separately for every row.
+    """Estimates the gradient of a loss by varying each layer's sums separately for every row.
 
-    It is for one topology, and for a loss that is a sum over rows. `Run.variations` gives one.
+    It serves one topology, and needs a loss that is a sum over rows of data. A strategy gets one
+    from `Run.variations`, and only a problem constructs one.
+
+    Args:
+        network: The network that gives the layer sizes and the mask.
+        shares: Each row's share of the total sample weight, (rows,).
+        precision: The NumPy float type of the genome, the noise and the sigmas that `slopes` takes.
+        stepped: The value of `is_stepped`.
+        credit: A function with the arguments of `slopes`. It returns each gene's slope as a sum
+            over the rows and the pairs, (genes,).
 
     Attributes:
-        precision: The type of the genome, the noise and the sigmas that `slopes` takes.
-        n_units: The units after the inputs, which are those that are varied.
+        n_units: The number of units that are varied, which is all but the inputs.
         is_stepped: For each layer, whether the loss depends on its sums in steps, so that only a
             large variation changes anything, (layers,).
     """
@@ -39,21 +47,32 @@ class Variations:
         self._masked, self._n_genes = np.flatnonzero(~network.mask), network.n_genes
 
     def draw_rows(self, count: int, rng: Generator) -> Indices:
-        """Draw rows in a random order. Each comes as often as its weight asks, give or take one."""
+        """Draw a minibatch, and return the indices of its rows in a random order, (count,).
+
+        Each row appears as often as its sample weight asks, give or take one.
+
+        Args:
+            count: The number of rows in the minibatch.
+            rng: The generator to draw from.
+        """
         marks = (np.arange(count) + rng.random()) * (self._ends[-1] / count)
         return rng.permutation(self._ends.searchsorted(marks).clip(max=len(self._ends) - 1))
 
     def slopes(self, genome: Floats, rows: Indices, noise: Floats, sigmas: Floats) -> Floats:
-        """Estimate the slope of these rows' mean loss by each gene, (genes,). Masked genes get 0.
+        """Estimate the gradient of a minibatch's mean loss.
 
-        For each layer and each pair, the rest of the network runs from the layer's sums plus and
-        minus sigma times the noise. That costs two evaluations, each of which reads the rows.
+        For each layer and each pair, the rest of the network runs twice: from the layer's sums plus
+        sigma times the noise, and from the sums minus that. This costs two evaluations, each of
+        which reads the minibatch.
 
         Args:
-            genome: All the weights, (genes,).
-            rows: The minibatch, from `draw_rows`.
-            noise: Numbers with mean 0 and variance 1, (pairs, n_units, rows).
+            genome: All the genes, (genes,).
+            rows: The indices of the minibatch's rows, from `draw_rows`.
+            noise: Random numbers with mean 0 and variance 1, (pairs, n_units, rows).
             sigmas: The size of each layer's variation, (layers,).
+
+        Returns:
+            The slope by each gene, (genes,). A masked gene gets 0.
         """
         shapes = genome.shape, noise.shape[1:], sigmas.shape
         if shapes != ((self._n_genes,), (self.n_units, len(rows)), self.is_stepped.shape):

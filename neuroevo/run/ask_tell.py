@@ -27,20 +27,26 @@ from neuroevo.run.state import N
 
 
 class AskTell(Generic[N]):
-    """A run that hands you each population, and waits until you tell it the losses.
+    """A run inside your own loop: `ask` gives you a population, and you `tell` the run its losses.
 
-    It takes every strategy that needs only losses, and ends as `evolve` would with a `Fitness`
-    that gave the same losses. Use it in a `with` block, or call `close`.
+    It takes every strategy that needs only losses. The result is the one that `evolve` would give
+    with a `Fitness` that returned the same losses. Use it in a `with` block, or call `close`.
 
     Args:
-        noisy: Whether a network can get another loss another time, as in a game with random
-            levels. Each population then has a generator, `rng`, to draw its game from.
-        checkpoint: A file that is written at each `ask` and `tell`. The same call in a later
-            process goes on from there, and may begin with the `tell` that was still to come.
-        max_seconds: As for `evolve`, but the run's seconds leave out the time in your loop.
-        total_steps: As for `evolve`. Tell each network's steps as the measure "steps".
-        strategy, network, budget, seed, target_loss: As for `evolve`.
-        callbacks, progress, start, statistics: As for `evolve`.
+        strategy: A strategy, an optimizer, or a registered name such as "neat".
+        network: The network to evolve, which gives the numbers of inputs and outputs.
+        budget: The most evaluations to use. None means what it does for `evolve`.
+        seed: The seed that fixes the start weights and the search. None draws one.
+        noisy: Whether one network can get different losses, as in a game with random levels. Each
+            population then has a generator, `rng`, from which to draw its game.
+        checkpoint: A file that is written at each `ask` and `tell`, or None for no file. The same
+            call in a later process goes on from there, with either an `ask` or the `tell` that was
+            still to come.
+        max_seconds: As for `evolve`. The time that your own loop takes counts neither here nor in
+            `result.seconds`.
+        total_steps: Stop after the generation in which the game's steps reach this number. You
+            must then tell each network's steps as the measure "steps".
+        target_loss, callbacks, progress, start, statistics: As for `evolve`.
 
     >>> from neuroevo import Network
     >>> with AskTell("cma-es", Network([1, 1]), budget=500, seed=0) as search:
@@ -124,10 +130,12 @@ class AskTell(Generic[N]):
         return self._offered() is None
 
     def ask(self) -> Population:
-        """Return the networks to score. Until `tell`, every call returns the same population.
+        """Return the `Population` to score next.
 
-        Its memories are then empty again and its `rng` starts over, so a game can be played anew.
-        Its size can vary, since networks that are only scored again come after the new ones.
+        Its size can vary, because networks that are only scored again may follow the new ones.
+
+        Until you call `tell`, every call returns the same population. Each call empties the
+        members' memories and rewinds the population's `rng`, so you can play a game anew.
         """
         if (population := self._offered()) is None:
             raise InputError("The run has ended, so there is nothing to ask for. Check `done`.")
@@ -144,11 +152,16 @@ class AskTell(Generic[N]):
         losses: ArrayLike | Mapping[str, ArrayLike] | Scores,
         measures: Mapping[str, ArrayLike] | None = None,
     ) -> None:
-        """Give a loss for each network of the last `ask`, in their order. Lower is better.
+        """Give the run the losses of the population from the last `ask`.
 
-        A NaN counts as a failed evaluation. `measures` holds other numbers for each network, by
-        name. You may also give one dict of them all, with the losses under "loss". After an error
-        in the arguments, nothing has changed, and you can tell again.
+        A mistake in the arguments raises an `InputError` and changes nothing, so you can tell
+        again.
+
+        Args:
+            losses: A loss for each network, in the population's order, (members,). Lower is better,
+                and a NaN counts as a failed evaluation. You may instead give `Scores`, or one dict
+                of arrays that holds the measures, with the losses under "loss".
+            measures: Other numbers to report, as a dict from a name to an array, (members,).
         """
         if (population := self._offered()) is None:
             raise InputError("The run has ended, so it takes no more losses. Check `done`.")
@@ -163,7 +176,10 @@ class AskTell(Generic[N]):
 
     @property
     def result(self) -> Result[N]:
-        """The final result; or, before the run has ended, the result so far."""
+        """The run's `Result`. Before the run has ended, it is the result so far.
+
+        There is no result until the first generation has been told its losses.
+        """
         self._wait()
         if self._end.done() and not self._end.exception() and (final := self._end.result()):
             return final

@@ -22,7 +22,10 @@ _folder: Path | None = None
 
 
 def worker_folder() -> Path:
-    """Return a temporary folder that is removed when this worker ends. Call it within a task."""
+    """Return a temporary folder that is removed when this worker ends.
+
+    Call this function within a task of a `Pool`. Anywhere else it raises an `InputError`.
+    """
     if _folder is None:
         raise InputError("This is no worker process. Submit the function to a Pool.")
     return _folder
@@ -30,10 +33,14 @@ def worker_folder() -> Path:
 
 @contextmanager
 def time_limit(seconds: float | None) -> Iterator[None]:
-    """Within a task, end the worker if the block takes longer than `seconds`.
+    """Return a context manager that ends the worker if the block takes too long.
 
-    The task then fails with a `WorkerTimeoutError`. Use this to give one task its own limit, or to
-    leave its preparation out of the limit. Within the block it replaces the pool's `timeout`.
+    Use it within a task of a `Pool`, to give that task its own limit or to leave its preparation
+    out of the limit. A task that passes the limit fails with a `WorkerTimeoutError`.
+
+    Args:
+        seconds: The limit, which replaces the pool's `timeout` within the block. None changes
+            nothing.
     """
     if seconds is None:
         yield

@@ -23,12 +23,19 @@ _KEEP_SECONDS = 300
 def in_processes(
     work: Callable[[_Item], _Result], items: Iterable[_Item], n_jobs: int, *, ordered: bool = True
 ) -> Iterator[Iterator[_Result]]:
-    """Give an iterator over `work(item)`, done by `n_jobs` processes of one thread each.
+    """Return a context manager that gives an iterator over `work(item)`, computed in processes.
 
-    Results come in the order of `items`, or as they end if `ordered` is false. The iterator raises
-    a worker's error. Leaving the `with` block early, by Ctrl-C too, ends the workers; otherwise
-    they wait five minutes for the next call. The workers share the large arrays that `work` holds,
-    and a worker that writes to one changes only its own copy. One job runs in this process.
+    The iterator raises any error of a worker. Leaving the `with` block early, also by Ctrl-C, ends
+    the workers. Otherwise they wait five minutes for the next call.
+
+    Args:
+        work: A function of one item. The workers share the large arrays that it holds, and a worker
+            that writes to such an array changes only its own copy.
+        items: Any iterable of picklable items. Only a few are under way at a time.
+        n_jobs: The number of processes, each with one thread, or -1 for one on each core. With 1,
+            the work is done in this process.
+        ordered: Whether the results come in the order of the items. If not, each comes as soon as
+            it is ready.
 
     >>> with in_processes(abs, [-1, -2, -3], 2) as results:
     ...     list(results)
@@ -64,13 +71,15 @@ def as_finished(
     window: int | Callable[[], int],
     while_waiting: Callable[[], object] = lambda: None,
 ) -> Iterator[tuple[_Item, Any]]:
-    """Submit the items, and yield each with its future as that future finishes.
+    """Submit the items a few at a time, and yield each `(item, future)` as its future finishes.
 
     Args:
-        submit: Returns a future for an item, from any executor or from Dask.
-        window: At most so many items are under way, so there may be any number in all. A function
-            is asked for that number whenever an item has ended.
-        while_waiting: Called after each second in which no future has finished.
+        submit: A function that starts the work for an item and returns its future, from any
+            executor or from Dask.
+        items: Any iterable. It is read only as far as `window` allows, so it may be very long.
+        window: The most items that are under way at a time. It may be a function, which is asked
+            for that number whenever an item has finished.
+        while_waiting: A function that is called after each second in which no future has finished.
     """
     waiting, under_way = iter(items), dict[Any, _Item]()
     ended: queue.SimpleQueue[Any] = queue.SimpleQueue()

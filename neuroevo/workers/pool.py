@@ -33,13 +33,13 @@ class Pool(Executor):
     again. Leaving the pool's `with` block by an error, such as Ctrl-C, kills the workers.
 
     Args:
-        n_jobs: The number of workers; -1 for one on each core. Each starts when it is first needed.
-        timeout: The seconds that each task may take, without its wait and its imports. A task that
-            takes longer fails with a `WorkerTimeoutError`.
+        n_jobs: The number of workers, or -1 for one on each core. Each starts when first needed.
+        timeout: The seconds that each task may take, not counting its wait and its imports. A task
+            that takes longer fails with a `WorkerTimeoutError`. None sets no limit.
         one_thread: Whether BLAS, OpenMP and Numba get only one thread in each worker.
-        keep_seconds: How long the workers wait for a later pool once this one has shut down.
-            They are not used again if a module has been reloaded since.
-        group: Only a pool of the same group takes over the workers that were kept.
+        keep_seconds: How long the workers stay alive after this pool has shut down, so that a later
+            pool can take them over. They are not used again if a module has been reloaded since.
+        group: Any hashable label. Only a pool with the same label takes over the kept workers.
 
     >>> with Pool(2, timeout=60) as pool:
     ...     list(pool.map(lambda x: x * x, [1, 2, 3]))
@@ -67,7 +67,12 @@ class Pool(Executor):
             self._free.put(worker)
 
     def submit(self, fn: Callable[..., _Result], /, *args: Any, **kwargs: Any) -> Future[_Result]:
-        """Have a worker call `fn(*args, **kwargs)`, and return the future of its result."""
+        """Have a worker call `fn(*args, **kwargs)`, and return the future of its result.
+
+        Args:
+            fn: The function to call, which may be anything that cloudpickle can send.
+            *args, **kwargs: The function's arguments, which are sent in the same way.
+        """
         return self._threads.submit(self._call, functools.partial(fn, **kwargs), args)
 
     def _call(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
@@ -78,7 +83,12 @@ class Pool(Executor):
             self._free.put(worker)
 
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
-        """Take no more tasks, and release the workers once they have done theirs."""
+        """Take no more tasks, and release the workers once they have finished theirs.
+
+        Args:
+            wait: Whether to return only when the tasks have finished.
+            cancel_futures: Whether to cancel the tasks that have not started yet.
+        """
         self._threads.shutdown(wait, cancel_futures=cancel_futures)
         if not wait:
             threading.Thread(target=self.shutdown).start()
@@ -92,7 +102,7 @@ class Pool(Executor):
                 worker.close()
 
     def kill(self) -> None:
-        """End the workers now. Their tasks fail, and the tasks that wait are cancelled."""
+        """End the workers at once. Running tasks fail, and waiting tasks are cancelled."""
         with interrupt_put_off():
             self._keep_seconds = 0
             self._threads.shutdown(wait=False, cancel_futures=True)

@@ -23,17 +23,17 @@ _PROGRAM = "import sys; sys.path[:] = {!a}; from neuroevo.workers.child import m
 
 
 class WorkerError(RuntimeError):
-    """A task's worker died, as by a segmentation fault or for lack of memory.
+    """Raised for a task whose worker died, as by a segmentation fault or for lack of memory.
 
     Attributes:
-        trace: Where the task was at that moment, if Python could still write that down.
+        trace: The task's traceback at that moment, or "" if Python could not write it down.
     """
 
     trace = ""
 
 
 class WorkerTimeoutError(WorkerError, TimeoutError):
-    """A task passed its time limit, and its worker was ended."""
+    """Raised for a task that passed its time limit, and whose worker was therefore ended."""
 
 
 class Setup(NamedTuple):

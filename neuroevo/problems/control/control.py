@@ -59,36 +59,57 @@ _COMPARED_COPIES, _COMPARED_STEPS = 10, 300
     ),
 )
 class Control(Episodic):
-    """The loss is minus the mean return in a Gymnasium environment. `Episodic` explains actions.
+    """A control problem from a Gymnasium environment. The loss is minus the mean return.
 
-    A search plays in one copy of the environment, and whatever is reported comes from new copies.
-    An episode's seed also goes to the global generators of `random` and `numpy.random`.
+    `Episodic` says how a network's outputs become an action. If the reward is a vector, as in
+    MO-Gymnasium, the return is the sum of its components. Minus the mean return of each component
+    is then reported as a measure: "loss_0", "loss_1" and so on.
 
-    If the reward is a vector, as in MO-Gymnasium, the return is the sum of its components. Minus
-    the mean return of each is a measure: "loss_0", "loss_1" and so on.
+    A search reuses one copy of the environment, and so does each worker. It could therefore fit a
+    layout or a state that only that copy has. These rules keep the reported numbers honest:
+
+    - `result.loss`, `score`, `evaluate` and `play` take a new copy for each episode, and close a
+      used copy before they make a new one. Gymnasium's classic and MuJoCo tasks, which a seed does
+      fix, share one copy.
+    - Before the loss is measured, one seed is played in the used copy and in a new one, or in up to
+      ten new ones if episodes are short. If the episodes differ, `result.message` says so. This
+      comparison costs no evaluations.
+    - An environment that takes over 2 ms to make gets a new copy for each episode only if that
+      comparison fails, or if the copies take under 2% of the run's time.
+    - The global generators of `random` and `numpy.random` are seeded when a copy is made and for
+      each episode, and are restored afterwards. Runs in several threads take turns with them, and
+      an executor's threads hand such episodes to processes.
 
     Args:
         env: A Gymnasium id, or a function that makes a new environment at each call.
-        episodes: The episodes in one evaluation.
-        max_steps: The longest episode. By default it is the environment's limit, or else 10,000.
+        episodes: The number of episodes in one evaluation.
+        max_steps: The most steps in an episode, in place of the environment's `TimeLimit`. None
+            keeps that limit. Without either, episodes are cut at 10,000 steps, and `result.message`
+            says so.
         env_options: Keywords for `gymnasium.make`, or for the function.
-        n_jobs: The processes that share a population, or threads if the search is compiled. -1 uses
-            every core.
-        normalize: Whether observations are standardised by all that the run has seen. The run's
-            networks carry those statistics as their `scaling`.
-        training_options: Keywords that change `env_options` for the loss, but not for `score`.
-        training_reward: A function of a step's reward, observation, action and info, which returns
-            the reward that the loss counts. If that is a vector, its components give "loss_0" and
-            the others. `score` keeps the environment's own.
-        measures: A function from an `Episode` to a dict of numbers. Their means over an
-            evaluation's episodes are reported beside the loss.
-        compiled: Whether CartPole-v1, Acrobot-v1, MountainCar-v0, MountainCarContinuous-v0 and
-            Pendulum-v1, if given no options, are searched on twins. A twin is a compiled copy of a
-            task's equations. Also whether compiled code steps MuJoCo for the v5 of Swimmer, Hopper,
-            HalfCheetah, Walker2d and Ant, if they have no `training_reward` or `measures`. The
-            reported loss and `score` always come from Gymnasium.
-        executor, timeout, retries: As for `Fitness`. A call is all the episodes of one network.
-            A twin's episodes take less time than a message, so they are played in this process.
+        n_jobs: The number of processes that share a population, or of threads if the search is
+            compiled. -1 uses every core. The result does not depend on it.
+        normalize: Whether to standardise observations by the mean and variance of all those that
+            the run has seen. The statistics change between generations, including the generations
+            of a topology search's trainer. The result's network carries them as its `scaling`.
+        training_options: Keywords that replace those of `env_options` for the loss, but not for
+            `score`. An example is {"healthy_reward": 0}.
+        training_reward: A function `(reward, observation, action, info)` that returns the reward
+            that the loss counts for a step. `score` keeps the environment's own reward. If the
+            function turns a vector of rewards into one number, "loss_0" and the others keep the
+            environment's components. If it returns a vector, they are that vector's components.
+        measures: A function from an `Episode` to a dict of numbers, whose means over an
+            evaluation's episodes are reported beside the loss. An episode is held in memory until
+            it is measured. On a twin, all the episodes of a generation are held at once.
+        compiled: False keeps the whole search in Gymnasium. Otherwise CartPole-v1, Acrobot-v1,
+            MountainCar-v0, MountainCarContinuous-v0 and Pendulum-v1 are searched on twins, which
+            are compiled copies of their equations, unless they have options or a `training_reward`.
+            Version 5 of Swimmer, Hopper, HalfCheetah, Walker2d and Ant is stepped from compiled
+            code, unless it has a `training_reward` or `measures`. The reported loss and `score`
+            always come from Gymnasium.
+        executor, timeout, retries: As for `Fitness`, where one call is all the episodes of one
+            network. A twin's episodes take less time than a message to a worker, so they are always
+            played in this process.
     """
 
     def __init__(
@@ -150,7 +171,10 @@ class Control(Episodic):
         return self._has_twin and self.is_compiled
 
     def own_evaluator(self) -> Evaluator:
-        """Return the evaluator, with a process for each thread if episodes seed `random`."""
+        """Return the evaluator, with a process for each thread if episodes seed `random`.
+
+        :meta private:
+        """
         seeds_globals = self.training_reward is not None or not self._training.always_repeats
         return super().own_evaluator()._replace(needs_process=seeds_globals)
 

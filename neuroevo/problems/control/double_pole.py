@@ -100,15 +100,21 @@ _shared_dynamics = functools.cache(Dynamics)  # A process then compiles each var
 class DoublePole(Simulation):
     """Balance poles of 1 m and 0.1 m on one cart, as in Stanley and Miikkulainen (2002).
 
-    The observation is x / 4.8, x' / 2, t1 / 0.52, t1' / 2, t2 / 0.52 and t2' / 2, and the action
-    the force, from -10 to 10 N, of shape (1,). `score` is the number of steps balanced, of 100,000.
-    A run ends with the status "target" once a generation's best passes `is_solved_by`.
+    The state is (x, x', t1, t1', t2, t2'): the cart's position and the two poles' angles, each with
+    its velocity, in metres, radians and seconds. The observation is x / 4.8, x' / 2, t1 / 0.52,
+    t1' / 2, t2 / 0.52 and t2' / 2. The action is the force, from -10 to 10 N, of shape (1,).
+
+    The equations are those of the NEAT paper's code. The cart has no friction, the hinges have a
+    friction of 2e-6, and the long pole starts at 0.07 rad.
+
+    `score` is the number of steps balanced, out of 100,000. A run ends with the status "target"
+    once the best candidate of a generation passes `is_solved_by`.
 
     Args:
-        velocities: With them, the loss is minus the score. Without, the network sees only the three
-            positions, and the loss is minus Gruau's fitness over 1,000 steps, which favours calm.
-        measures, compiled, n_jobs: As for `Simulation`. The state is (x, x', t1, t1', t2, t2'), in
-            metres, radians and seconds.
+        velocities: Whether the network sees the velocities. If so, the loss is minus the score.
+            If not, the network sees only the three positions, and the loss is minus Gruau's
+            fitness over 1,000 steps, which favours a calm cart and pole.
+        measures, compiled, n_jobs: As for `Simulation`.
 
     >>> from neuroevo import Network
     >>> DoublePole().score(Network([6, 1], init="zeros").initialized())
@@ -162,7 +168,11 @@ class DoublePole(Simulation):
         return self.velocities or self.generalization(network) >= _NEEDED
 
     def generalization(self, network: Evolvable) -> int:
-        """Count the standard starts, of 625, from which the network balances for 1,000 steps."""
+        """Return from how many of the 625 standard starts a network balances for 1,000 steps.
+
+        Args:
+            network: The network to test. Without velocities, a solution needs at least 200.
+        """
         team = self._team_of(self.prepare(network))._replace(seeds=range(len(_SHARES) ** 4))
         starts = iter(np.array(list(itertools.product(_SHARES, repeat=4))) * _RANGES)
         scenario = Scenario(lambda rng: (*next(starts), 0.0, 0.0), self._scenario.dynamics, _SHORT)

@@ -39,19 +39,28 @@ _DIGESTED_AS_PRIVATE = ("normalize", "compiled", "training_options", "training_r
 
 
 class Episodic(LearningProblem, OnWorkers):
-    """The base of all control problems: the loss is minus a network's mean return.
+    """The base class of all control problems, whose loss is minus a network's mean return.
 
-    All of a generation plays the same episodes, and every generation plays new ones. Where an
-    action is a choice, the largest output makes it. Where it is a number, a tanh output is
-    stretched to its range, and any other output function is clipped to that range.
+    All candidates of a generation play the same episodes, and every generation plays new ones.
+    If an action is a choice, the largest output makes the choice. If an action is a number, a tanh
+    output is stretched to the action's range, and any other output function is clipped to it.
+
+    Args:
+        episodes: The number of episodes in one evaluation.
+        normalize: Whether to use observation normalisation, as `Control` describes it.
+        compiled: Whether the search may play its episodes in compiled code.
+        n_jobs: The number of threads that share a population, or of processes if the search is not
+            compiled. -1 uses every core.
+        measures: A function that returns a dict of numbers for each episode, or None for no
+            measures. Each subclass says what the function is given.
 
     Attributes:
-        inputs, outputs: The first and last layer sizes that a network needs.
+        inputs, outputs: The sizes that a network's first and last layers need.
         episode_seeds: The seeds of the episodes that an evaluation plays. `sample` draws new ones.
     """
 
     loss_is_minus_return = True
-    #: The purpose of those episodes, which decides where they are played and how they are checked.
+    # The purpose of a sample's episodes decides where they are played and how they are checked.
     played_for = SEARCH
     _observations: Space
     _actions: Space
@@ -78,7 +87,9 @@ class Episodic(LearningProblem, OnWorkers):
     def environment(self, *, render: bool = False) -> Any:
         """Return a new environment to play by hand, with Gymnasium's `reset`, `step` and `close`.
 
-        With `render=True`, the environment's method `render` gives a picture, (height, width, 3).
+        Args:
+            render: Whether the environment's method `render` should give a picture, as an array of
+                shape (height, width, 3).
         """
 
     @abstractmethod
@@ -96,7 +107,10 @@ class Episodic(LearningProblem, OnWorkers):
 
     @property
     def has_cheap_steps(self) -> bool:
-        """Whether a search's steps cost about as little as its networks do, unlike MuJoCo's."""
+        """Whether a search's steps cost about as little as its networks do, unlike MuJoCo's.
+
+        :meta private:
+        """
         return self.is_compiled
 
     def _plays_in_kernels(self, network: Evolvable, purpose: int) -> bool:
@@ -167,12 +181,18 @@ class Episodic(LearningProblem, OnWorkers):
         return Scores(losses, work, seen, measures, failed=failed, lengths=lengths)
 
     def first_rewards(self, network: Evolvable, episodes: int, rng: Generator) -> Floats:
-        """Return the reward that training gives the first step of each of some new episodes."""
+        """Return the reward that training gives the first step of each of some new episodes.
+
+        :meta private:
+        """
         team = self._on_new_episodes(network, episodes, rng)
         return np.asarray(self._play_first_steps(team, 1).returns[0])
 
     def first_observations(self, network: Evolvable, steps: int, rng: Generator) -> Scores:
-        """Play the first steps of a new episode, and give their work and what was `seen`."""
+        """Play the first steps of a new episode, and return their `work` and what was `seen`.
+
+        :meta private:
+        """
         team = self._on_new_episodes(network, 1, rng)._replace(needs_moments=True)
         played = self._play_first_steps(team, steps)
         work = {"episodes": 1, "steps": int(played.lengths.sum())}
@@ -187,7 +207,10 @@ class Episodic(LearningProblem, OnWorkers):
         return arena.play(team, Evaluator())
 
     def observing(self) -> Self:
-        """Return a copy whose `Scores.seen` hold the observations' statistics, for `learn`."""
+        """Return a copy whose `Scores.seen` hold the observations' statistics, for `learn`.
+
+        :meta private:
+        """
         other = copy.copy(self)
         other.normalize = other.noisy = True
         return other
@@ -248,14 +271,27 @@ class Episodic(LearningProblem, OnWorkers):
         return network.with_observation_scaling(self._scaling_for(network))
 
     def score(self, network: Evolvable, episodes: int = 100) -> float:
-        """Give the mean return of the episodes with seeds 0, 1, ..., which training never uses."""
+        """Return a network's mean return on episodes that training never uses. Higher is better.
+
+        The return is the sum of the environment's own rewards, without any change for training.
+
+        Args:
+            network: The network to test, such as `result.network`.
+            episodes: The number of episodes. Their seeds are 0, 1, 2 and so on.
+        """
         count = checks.integer("episodes", episodes, at_least=1, at_most=_FIRST_TRAINING_SEED)
         return -self._playing(range(count), SCORE).evaluate(self.prepare(network))
 
     def play(self, policy: Policy, seeds: Sequence[int]) -> tuple[Floats, Indices]:
-        """Play an episode for each seed as `score` does, and give their returns and lengths.
+        """Play one episode for each seed, in the way that `score` does.
 
-        A return is NaN if the network's outputs were not finite.
+        Args:
+            policy: The `Policy` that acts, from the method `policy` or from `load`.
+            seeds: The episodes' seeds, which are whole numbers from 0.
+
+        Returns:
+            Each episode's return and its number of steps, as two arrays of shape (seeds,). A return
+            is NaN if the network's outputs were not finite.
         """
         seeds = [checks.integer("seed", seed, at_least=0) for seed in seeds]
         checks.integer("The number of seeds", len(seeds), at_least=1)
@@ -276,14 +312,23 @@ class Episodic(LearningProblem, OnWorkers):
         return played.returns[0], played.lengths[0]
 
     def policy(self, network: Evolvable) -> Policy:
-        """Return the network as a `Policy`, to call, save and export without this problem."""
+        """Return a `Policy`, which you can call, save and export without this problem.
+
+        Args:
+            network: The trained network. The policy keeps its observation statistics.
+        """
         network = self.attach_learned(self.prepare(network))
         policy = Policy(network, self._observations, self._actions, *self._made_for())
         policy.usual_observation = np.nan_to_num(self._first_inputs(), posinf=0, neginf=0).tolist()
         return policy
 
     def action(self, network: Evolvable, observation: Any) -> Any:
-        """Return the action of a network without memory, in the form that `step` takes."""
+        """Return the action that a network takes, in the form that the environment's `step` needs.
+
+        Args:
+            network: A network without memory. For a network with memory, use `policy`.
+            observation: One observation, as the environment gives it.
+        """
         action = self.policy(network)(observation)
         inputs = self._observations.flattened(observation)
         if network.carries_memory() or keeps_own_state(network, inputs):

@@ -135,17 +135,17 @@ class Maze(Simulation):
 
     The loss is the final distance to the goal, so `target_loss=5` ends a run once the maze is
     solved. The measures "x" and "y" are the final position. Only the last step has a reward, which
-    is minus that distance, and so is `score`.
+    is minus that distance. So the return and `score` are minus the loss.
 
     The seven inputs are the distances to the walls at 0, 45, -45, 90 and -90 degrees to the left,
     divided by 40 and at most 1, and the cosine and sine of the goal's bearing. The two outputs are
     the speeds l and r of the wheels, from -1 to 1. A step advances by 1.5 (l + r), and then turns
-    left by 0.25 (r - l) radians.
+    left by 0.25 (r - l) radians. A state begins with x, y and the heading.
 
     Args:
         noise: The standard deviation of normal noise on each wheel's speed at each step. With 0,
             chance has no part in the loss.
-        episodes, compiled, n_jobs: As for `Simulation`. A state begins with x, y and the heading.
+        episodes, compiled, n_jobs: As for `Simulation`.
 
     >>> from neuroevo import Network
     >>> Maze().measures_of(Network([7, 2], init="zeros").initialized())
@@ -169,13 +169,16 @@ class Maze(Simulation):
             compiled=compiled,
             n_jobs=n_jobs,
         )
-        self.noise = (
-            noise  # `Simulation` kept its count of draws here, which the dynamics now hold.
-        )
+        # `Simulation` set this to its count of draws, which the dynamics hold by now.
+        self.noise = noise
 
     @staticmethod
     def draw_map(ax: Any) -> None:
-        """Draw the walls, the start as a dot and the goal as a star on matplotlib axes."""
+        """Draw the walls, with the start as a dot and the goal as a star.
+
+        Args:
+            ax: The matplotlib axes to draw on.
+        """
         for wall in _WALLS:
             ax.plot(wall[0::2], wall[1::2], color="0.15", linewidth=2, zorder=3)
         marks = {"markeredgecolor": "0.15", "linestyle": "none", "zorder": 3}

@@ -14,15 +14,17 @@ from neuroevo.problems.control.teams import Played
 class Episode(NamedTuple):
     """The record of one episode, which a `Control` passes to its function `measures`.
 
-    Each field has an item for each step: the action that `env.step` was given, and what that call
-    returned. So `observations[-1]` is the last observation, and `len(rewards)` is the length.
+    Each field has an item for each step. So `observations[-1]` is the last observation, and
+    `len(rewards)` is the episode's length. The observation from `reset` is not included.
 
     Attributes:
-        observations, actions: Arrays, (steps, ...), with the shapes and types of the environment's
-            spaces. For a space such as `Dict` or `Tuple`, a list of its values.
-        rewards: The environment's own, before any `training_reward`, (steps,) or
-            (steps, components).
-        infos: A list of the steps' `info` dicts.
+        observations: What `env.step` returned, as an array of shape (steps, ...) with the type of
+            the observation space. For a space such as `Dict` or `Tuple`, it is a list of values.
+        actions: What `env.step` was given, in the same form as the observations.
+        rewards: The environment's rewards, before any `training_reward`, (steps,). For a vector of
+            rewards, the shape is (steps, components).
+        infos: A list of the steps' `info` dicts. In MuJoCo, for example, `infos[-1]["x_position"]`
+            is the final position.
     """
 
     observations: Any

@@ -44,30 +44,39 @@ def _never(data: Any) -> bool:
     "Robot", options="all", derived=(*DERIVED, "_environments", "_rules", "_name", "_model_digest")
 )
 class Robot(Episodic):
-    """The loss is minus the mean return of a MuJoCo model, under a reward in plain Python.
+    """A control problem from your own MuJoCo model, with a reward in plain Python.
 
-    An action sets the controls of all actuators. `reward`, `observe` and `done` take MuJoCo's
-    `MjData` after a step. They are compiled at once, with the functions that they call and the
-    values that those read, and a search then runs without Python. The reported loss and `score`
-    come from a Gymnasium environment. A candidate whose simulation diverges loses.
+    The loss is minus the mean return. An action sets the controls of all actuators, and a candidate
+    whose simulation diverges gets an infinite loss.
+
+    `reward`, `observe` and `done` take MuJoCo's `MjData` after a step. They are compiled when the
+    problem is made, together with the functions that they call and the values that those read, and
+    a search then runs without Python. Their results are compared with Python's in an episode of
+    random actions at that time, and in an episode of the result when a run ends. The reported loss
+    and `score` come from the Gymnasium environment that the method `environment` returns.
 
     Args:
         model: The path of an MJCF file, the text of one, or an `MjModel`.
         reward: A function from the data to the step's reward. The action is in `data.ctrl`.
         observe: A function from the data to a tuple of the numbers and arrays that the network
-            sees. The default gives `qpos`, `qvel`, `act`, `sensordata` and `mocap_pos`.
-        done: A function from the data to whether the episode has ended. By default it never has.
-        start_noise: An episode starts from the model's first keyframe, or else its default pose.
-            Each position and velocity then gets a uniform draw of at most this size.
-        reset: A function of the data and a NumPy generator, which may then change the start. It
-            may be any Python.
-        frame_skip: MuJoCo's steps for each action. The default gives about 50 actions a second.
+            sees. None gives `qpos`, `qvel`, `act`, `sensordata` and `mocap_pos`.
+        done: A function from the data to whether the episode has ended. With None, only `max_steps`
+            ends an episode.
+        start_noise: The largest uniform draw that is added to each position and velocity at the
+            start. An episode starts from the model's first keyframe, or else its default pose.
+        reset: A function `reset(data, rng)` that changes the start after that noise is added. It
+            may be any Python, and may place a goal in `data.mocap_pos` or draw a mass in
+            `data.model`.
+        frame_skip: The number of MuJoCo's steps for each action. None gives about 50 actions for
+            each simulated second.
         max_steps: The most actions in an episode.
-        episodes, normalize, executor, timeout, retries: As for `Control`.
+        episodes, normalize, executor, timeout, retries: As for `Control`, except that `normalize`
+            is on by default.
         measures: A function from the data at an episode's end to a dict of numbers. It may be any
             Python. The means over an evaluation's episodes are reported beside the loss.
-        compiled: False searches in Gymnasium too, which allows any code and is slower.
-        n_jobs: The threads that share a population, or processes if the search is not compiled.
+        compiled: False runs the search in Gymnasium too, which allows any code and is slower.
+        n_jobs: The number of threads that share a population, or of processes if the search is not
+            compiled.
     """
 
     def __init__(
@@ -165,8 +174,11 @@ class Robot(Episodic):
         return Arena(environments.borrowed, self.max_steps, None, measures).play(team, evaluator)
 
     def audit_result(self, network: Evolvable) -> str:
-        """Compare compiled steps with Python's where the result goes, and random actions do not."""
-        # What may fail is played only where a failure is survived.
+        """Compare compiled steps with Python's in the result's own episode.
+
+        A trained policy reaches states that the random actions of the first check never did.
+        """
+        # An episode that may crash or hang must not be played here, outside the workers.
         if self._rules is None or not network.has_link_list() or self.may_fail():
             return ""
         from neuroevo.problems.control._mujoco.wiring import Wired, first_difference

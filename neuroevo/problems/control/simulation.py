@@ -33,27 +33,52 @@ from neuroevo.problems.control.teams import REPORT, SCORE, Played, Team
 
 @stored("Simulation", options="all", added={"measures": None}, derived=(*DERIVED, "_schedule"))
 class Simulation(Episodic):
-    """The loss is minus the mean return in a simulation that you write as plain scalar Python.
+    """A control problem from a simulation that you write in plain Python, and that is compiled.
 
-    A state is a tuple of floats. `step` and `observe` are compiled at once, with the functions that
-    they call and the values that those read. Python takes some of the compiled steps again, during
-    a search and for whatever is reported, and a difference is refused. `Episodic` explains actions.
+    The loss is minus the mean return. A state is a tuple of floats. Numba compiles `step` and
+    `observe` when the problem is made, together with the functions of yours that they call. The
+    globals, enclosed values and arrays that they read are fixed at that moment. `reset` and the
+    functions that it calls by name see the same fixed values, and a `reset` that sets one of them
+    is refused.
+
+    A compiled search computes its networks in float32, unless the simulation has no chance in it.
+    Whatever is reported is computed in float64, as a `Policy` does it.
+
+    Compiled arithmetic can differ from Python's. So Python takes some compiled steps again, and a
+    difference beyond rounding raises an error. These checks cost no evaluations. They cover:
+
+    - One episode of random actions, of up to 1,000 steps, when the simulation is made.
+    - 50 steps of a generation's best candidate, once a search has scored 1,000 candidates, then
+      4,000, 16,000 and so on.
+    - 1,000 steps of the episodes that gave the reported loss, when a run ends.
+    - 1,000 steps of the episodes of `score`, `play` or `evaluate`, outside a run. After its first
+      ten calls, `evaluate` is checked as a search is.
+
+    If the episodes have more steps than that, the checked steps are spread evenly over up to
+    100,000 of them. The steps at which any number is least or greatest are checked too, because
+    faults usually show there.
 
     Args:
-        reset: A function from a NumPy generator to an episode's first state. It may be any Python.
-        step: A function from a state and an action to (next state, reward, whether it has ended).
-        actions: A number of choices, and the action is an int; a pair (low, high), and it is a
-            float; or a list of such pairs, and it is a tuple of floats.
-        observe: A function from a state to the tuple that the network sees. By default the network
-            sees the state.
-        max_steps: The longest episode.
-        noise: If above 0, `step` has a third argument: a tuple of so many standard normal draws.
+        reset: A function from a NumPy generator to an episode's first state. It may be any Python,
+            but must draw only from that generator.
+        step: A function from a state and an action to (next state, reward, whether the episode has
+            ended). It gets the state as a plain tuple of floats, whatever `reset` gave.
+        actions: What an action is. A number of choices makes it an int, a pair (low, high) makes it
+            a float, and a list of such pairs makes it a tuple of floats. `Episodic` says how a
+            network's outputs become an action.
+        observe: A function from a state to the tuple that the network sees. With None, the network
+            sees the whole state.
+        max_steps: The most steps in an episode.
+        noise: The number of standard normal draws that each step needs. If it is above 0, `step`
+            gets a tuple of them as a third argument.
         episodes, normalize: As for `Control`.
         measures: A function from an episode's last state to a dict of numbers. It may be any
             Python. The means over an evaluation's episodes are reported beside the loss.
-        draw: A function that draws a state, given matplotlib axes and the state.
+        draw: A function `draw(ax, state)` that draws a state on matplotlib axes. It is needed for
+            `neuroevo play --gif` and for `environment(render=True)`.
         compiled: False runs the steps as Python, which allows any code and is far slower.
-        n_jobs: The threads that share a population, or processes if the steps run as Python.
+        n_jobs: The number of threads that share a population, or of processes if the steps run as
+            Python. The result does not depend on it.
 
     >>> from neuroevo import Network
     >>> def step(state, push):
@@ -176,7 +201,7 @@ class Simulation(Episodic):
         return played
 
     def score(self, network: Evolvable, episodes: int = 100) -> float:
-        """Give the mean return of the episodes with seeds 0, 1, ..., which training never uses."""
+        """Return the mean return. Without chance all episodes are alike, so only one is played."""
         return super().score(network, episodes if self._varies else 1)
 
     def former_attributes(self) -> dict[str, Any]:

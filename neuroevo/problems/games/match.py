@@ -38,35 +38,42 @@ class Match(OnWorkers, LearningProblem):
     All candidates of a generation play the same opponents with the same luck, once on each side.
     Half of the opponents are past champions, and half are candidates of the last generation.
 
-    Those opponents change, so the history and the result have another loss: minus the mean payoff
-    against a fixed yardstick, which is the `baseline`, or else untrained networks like the one
-    that the run was given. The measures "wins" and "draws" are shares of those games. The yardstick
-    has no part in the search, or in the choice of the result.
+    Those opponents keep changing, so the history and the result report another loss: minus the mean
+    payoff against a fixed yardstick. The yardstick is the `baseline`, or else untrained networks
+    like the one that the run was given. The measures "wins" and "draws" are shares of the games
+    against it. The yardstick has no part in the search, or in the choice of the result.
 
-    Self-play can fall back, so a run ends with a tournament among its champions and returns the
-    winner. The result's `hall_of_fame` lists each `Champion`, and its `tournament` holds each one's
-    mean payoff against each other, (champions, champions). `counts["games"]` counts all games.
+    Self-play can get worse over time, so a run ends with a tournament among its champions, and
+    returns the winner. `result.hall_of_fame` lists each `Champion` that took part, and ends with
+    the run's last network. `result.tournament` holds each one's mean payoff against each other one,
+    (champions, champions). `result.counts["games"]` counts all games.
 
     Args:
         play: A function `play(first, second, rng)` that plays one game between two networks, and
-            returns the first one's payoff, from -1 to 1. Or a PettingZoo environment for two
-            players, turn-based or parallel, or a function without arguments that makes one.
+            returns the first one's payoff, from -1 to 1. It may instead be a PettingZoo environment
+            for two players, turn-based or parallel, or a function without arguments that makes one.
         baseline: The player that progress is measured against. It is a network, or a function that
             `play` gets in a network's place. For PettingZoo, a function is called as
-            `baseline(observation, legal, rng)` and returns an action; the default moves at random.
-        opponents: The opponents of each generation. An evaluation is two games against each.
-        champions: The most champions that the hall of fame holds. They span the whole run.
-        mutation: Each opponent is mutated with a chance of one half, so that candidates also learn
-            to punish mistakes. This is the noise's deviation, relative to that of its weights.
+            `baseline(observation, legal, rng)` and returns an action, where `legal` is the action
+            mask or None. The default for PettingZoo makes random legal moves.
+        opponents: The number of opponents in each generation. An evaluation is two games against
+            each of them.
+        champions: The most champions that the hall of fame holds. They span the whole run evenly.
+        mutation: The standard deviation of the noise that mutates an opponent, relative to that of
+            the opponent's weights. Each opponent is mutated with a chance of one half, so that
+            candidates also learn to punish mistakes. 0 turns this off.
         payoff: For PettingZoo, a function from the two players' total rewards to the first one's
-            payoff. By default the player with the larger total wins.
-        random_moves: For PettingZoo, the random moves that open a game between two networks. In a
-            game without chance, two networks would otherwise always play the same game.
-        max_steps: For PettingZoo, the steps after which a game is scored as it stands.
-        n_jobs, executor, timeout, retries: As for `Fitness`. They apply to a whole evaluation.
+            payoff. With None, the player with the larger total wins.
+        random_moves: For PettingZoo, the number of random moves that open a game between two
+            networks. Without chance, two networks would otherwise always play the same game.
+        max_steps: For PettingZoo, the number of steps after which a game is scored as it stands.
+        n_jobs, executor, timeout, retries: As for `Fitness`, where one call is all the games of one
+            evaluation. With `timeout` or `retries`, each opponent first plays itself, and is left
+            out if that game fails.
 
     Attributes:
-        inputs, outputs: For PettingZoo, the first and last layer sizes that a network needs.
+        inputs, outputs: The sizes that a network's first and last layers need for a PettingZoo
+            game. They are None if the game is a function.
 
     >>> from neuroevo import Network, evolve
     >>> def guess(first, second, rng):  # The guess that is nearer to twice the number wins.
@@ -246,9 +253,15 @@ class Match(OnWorkers, LearningProblem):
         )
 
     def score(self, network: Evolvable, opponent: Any = None, games: int = 1000) -> float:
-        """Return a network's mean payoff against an opponent, which by default is the baseline.
+        """Return a network's mean payoff against one opponent, from -1 to 1. Higher is better.
 
-        It plays half of the games on each side. Their seeds are fixed, and new to the network.
+        The network plays half of the games on each side. Their seeds are fixed, and new to it.
+
+        Args:
+            network: The network to test.
+            opponent: A network or a function, in the forms that `baseline` takes. None stands for
+                the baseline, so a game that is a function then needs one.
+            games: The number of games. An odd number is rounded up.
         """
         pairs = (checks.integer("games", games, at_least=1, at_most=10**7) + 1) // 2
         rival = self._referee.baseline if opponent is None else self._player("opponent", opponent)
@@ -258,9 +271,13 @@ class Match(OnWorkers, LearningProblem):
         return 0.0 - float(self._referee([network], [rival] * pairs, range(pairs)).losses[0])
 
     def player(self, network: Evolvable) -> Player:
-        """Return a function `player(observation, info)` that gives the network's next action.
+        """Return a function `player(observation, info)` that gives a network's next action.
 
-        It is for one game of the PettingZoo environment, since it keeps the network's memory.
+        This needs a PettingZoo game. The function keeps the network's memory, so make a new one for
+        each game. Its argument `info` is needed only if that holds the action mask.
+
+        Args:
+            network: The network that plays.
         """
         if not isinstance(self._game, PettingZooGame):
             raise InputError("Only a PettingZoo game has players. Give the network to your play.")

@@ -18,10 +18,11 @@ _SHARE, _LARGEST_SHARE = 0.03, 0.1
 
 @stored("Champion")
 class Champion(NamedTuple):
-    """A member of the hall of fame.
+    """A member of the hall of fame of a `Match`, as `result.hall_of_fame` lists it.
 
     Attributes:
-        generation: The row of the history at which it was the run's best network.
+        network: The network that was the run's best at one time.
+        generation: The index of the history's entry at which it was the best.
         payoff: Its mean payoff against the other champions, from -1 to 1.
     """
 
