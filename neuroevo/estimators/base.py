@@ -20,6 +20,7 @@ from neuroevo.base.types import Floats
 from neuroevo.checks import InputError
 from neuroevo.estimators.preprocessing import Scales, merged, standardized, unscaled
 from neuroevo.estimators.training import BY_ROW, FOR_ANY_LOSS, Plan, trained
+from neuroevo.members.members import Members
 from neuroevo.models.data.columns import Column
 from neuroevo.models.data.model import Model
 from neuroevo.networks.graph import Graph
@@ -34,42 +35,7 @@ from neuroevo.run.strategy import Strategy
 
 @dataclass(repr=False, eq=False)
 class NeuroevoEstimator(BaseEstimator):  # type: ignore[misc]
-    """The base of both estimators, with their options and their training.
-
-    Args:
-        strategy: A strategy, an optimizer, a name or a table with a "kind". The default is
-            "unit-es", or OpenAI-ES for the loss "f1" and for a loss of your own. Neither uses
-            gradients. `set_params` and grid searches reach its options as `strategy__population`.
-        hidden_layer_sizes: By default (32,); (10,) for a search that has an error bound, and none
-            for NEAT.
-        max_weights, tolerance: As for `Shrink`. Giving either makes `Shrink` the default strategy.
-        bits: Trains a network in whole numbers, whose weights have 2 to 8 bits. `Shrink` first
-            finds the links in floats, and the default strategy then trains them in whole numbers.
-        budget: Evaluations. By default the strategy's own; for the default one, it grows with the
-            data.
-        activation: As for `Network`. By default "relu" for a classifier with the default
-            "unit-es", and otherwise "tanh".
-        shortcuts: As for `Network`. `Shrink` always gets shortcuts.
-        loss: By default "log_loss" for classes, and "mse" for numbers and for a search
-            that has an error bound.
-        batch_size: The rows of a minibatch. By default, 128 for "unit-es", 256 for the default
-            OpenAI-ES, and all for any other strategy.
-        early_stopping: Whether a first run, on four fifths of the rows, finds how long to train
-            before the loss on the other fifth rises. Each of the two runs has the budget. By
-            default only for the default strategy. It needs 40 distinct rows.
-        standardize: Whether to train on standardised inputs and numeric targets.
-        n_jobs: Threads that score a population. They do not change the result.
-        verbose: Whether to show progress.
-
-    Attributes:
-        network_: The trained network. It takes raw inputs and gives raw targets. With `bits` it
-            works on standardised ones, and `to_model` adds the scaling.
-        curve_: From `Shrink`, a `Rung` for each size, smallest first; else empty. The networks
-            work on raw values, in floats.
-        history_: The last run's history.
-        message_: What the strategy had to say, if anything.
-        n_iter_: The evaluations of the last run.
-    """
+    """The base of both estimators. `NeuroevoClassifier` describes the options and attributes."""
 
     _LOSS: ClassVar[str]
 
@@ -149,7 +115,7 @@ class NeuroevoEstimator(BaseEstimator):  # type: ignore[misc]
         usual = "relu" if plan is BY_ROW and isinstance(problem, Classification) else "tanh"
         activation = usual if self.activation is None else self.activation
         network = Network(sizes, activation, shortcuts=shortcuts, bits=self.bits)
-        if plan is BY_ROW and self.loss == "accuracy":  # From random weights, it may show no way.
+        if plan is BY_ROW and self.loss == "accuracy":  # Accuracy is too flat to start from.
             network = self._trained(plan, network, problem_for(loss=self._LOSS)).network
         in_floats = bool(self.bits) and _takes_a_size(method)
         result = self._trained(plan, network.replace(bits=None) if in_floats else network, problem)
@@ -165,6 +131,9 @@ class NeuroevoEstimator(BaseEstimator):  # type: ignore[misc]
         self.curve_ = tuple(
             rung._replace(network=cast(Network, raw(rung.network))) for rung in curve
         )
+        self.members_ = members = _members_of(result)
+        if members and not self.bits:
+            self.members_ = members.with_networks([raw(x) for x in members.networks])
         self.history_, self.n_iter_ = result.history, result.evaluations
         return self
 
@@ -190,7 +159,10 @@ class NeuroevoEstimator(BaseEstimator):  # type: ignore[misc]
         return outputs * targets.scale + targets.mean if targets else outputs
 
     def to_model(self) -> Model:
-        """Return the fitted network as a `Model`, to save without pickle or to export."""
+        """Return the fitted network as a `Model`, to save without pickle or to export.
+
+        The model takes raw rows. Its columns hold the scaling of the inputs.
+        """
         check_is_fitted(self)
         if not (bits_of(self.network_) and self._scales and (targets := self._scales[1])):
             return self._model()
@@ -213,6 +185,11 @@ class NeuroevoEstimator(BaseEstimator):  # type: ignore[misc]
             for name, fill, mean, scale in zip(names, self._medians, *scales, strict=True)
         )
         return Model(network, columns, tuple(np.asarray(getattr(self, "classes_", ())).tolist()))
+
+
+def _members_of(result: Result) -> Members | None:
+    kept = result.archive or result.front
+    return Members.of(kept) if kept else None
 
 
 def _usual_layers(method: Strategy[Any]) -> list[int]:

@@ -19,8 +19,8 @@ class Plan(NamedTuple):
 
     Attributes:
         epochs_a_row: The budget, in the strategy's epochs for each row; 0 for the strategy's own.
-        least, least_if_stopped, most: The limits of those epochs. A run that held-out rows will
-            stop can have more than is good for most small tables, since some need them.
+        least, least_if_stopped, most: The limits of those epochs. The lower limit is higher with
+            early stopping, which protects the many small tables that would overfit in that time.
         anneals: Whether a shorter training needs a smaller budget, and not an earlier stop.
     """
 
@@ -57,7 +57,7 @@ def trained(
         starts = np.arange(0, problem.rows - 4, 5)
         places, bests = np.random.default_rng(options["seed"]).integers(5, size=len(starts)), []
         classifies = isinstance(problem, Classification)
-        # A few rows may stop a regression far too late by luck, so all five fifths get a say.
+        # A small held-out set may stop a regression far too late, so take the median of five.
         for fold in range(5 if plan.anneals and not classifies and problem.rows < _FEW_ROWS else 1):
             held = starts + (places + fold) % 5
             stop = EarlyStop(problem.subset(held))
@@ -68,7 +68,7 @@ def trained(
             bests.append(stop.best_at)
         best_at = np.median(bests)  # It is 0 if no held-out loss was finite.
         if plan.anneals and budget and best_at:
-            # A classifier grows too sure, which raises its held-out loss, long before it errs more.
+            # Overconfidence raises a classifier's held-out loss long before its accuracy falls.
             budget = min(budget, int((4 if classifies else 1.5) * best_at))
         else:
             options["callbacks"] = [lambda so_far: so_far.evaluations >= 1.25 * best_at]

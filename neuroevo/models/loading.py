@@ -20,12 +20,15 @@ _KINDS = {kind.__name__: kind for kind in (Archive, Front, Members)}
 
 
 def load(path: str | PathLike[str], like: Evolvable | None = None) -> Any:
-    """Read a `Model`, a `Policy`, a `Front` or an `Archive`. No code is run.
+    """Read a saved `Model`, `Policy`, `Front`, `Archive` or `Members`, and return it.
+
+    The file holds no pickle, so loading it runs no code.
 
     Args:
-        path: A file, or a folder of `neuroevo train`.
-        like: For a front or an archive of modules, or of networks of your own kind: the network
-            that the run began with. The file holds only their genes.
+        path: A file that a `save` method wrote, or the folder that `neuroevo train` wrote. From a
+            folder, `model.npz` is read.
+        like: The network that the run began with. It is needed only for a front or an archive of
+            PyTorch modules, or of networks of your own kind, whose file holds only their genes.
     """
     path = Path(path, "model.npz") if Path(path).is_dir() else path
     with read_archive(path, "model", files.VERSION) as (header, arrays):

@@ -30,13 +30,16 @@ from neuroevo.networks.tensors import TensorNetwork
 class Population(Sequence[Any]):
     """A sequence of networks that can all take a step in one call, each with its own memory.
 
+    `AskTell.ask` returns a population, and a batched `Fitness` passes one to your function.
+
     Args:
-        networks: The members, which may be of different kinds.
-        again: How many of the last members are not new, and are only scored again.
-        rng: The generator from which a noisy game should draw this generation's luck.
+        networks: The members of the population, which may be networks of different kinds.
+        again: The number of members, at the end of the sequence, that are not new candidates but
+            earlier ones to be scored again.
+        rng: The random generator for this generation's chance events in a noisy problem, or None.
 
     Attributes:
-        again: Whether each member is only scored again, (members,).
+        again: A boolean array, (members,), that marks the members that are scored again.
 
     >>> from neuroevo import Graph
     >>> adder = Graph(1, 1, [0, 1], [1, 1], delayed=[False, True], weights=[1.0, 1.0])
@@ -83,11 +86,11 @@ class Population(Sequence[Any]):
         A member's outputs are those of its own `step`, and its memory is kept for the next call.
 
         Args:
-            observations: A row for each member that takes the step, (members, inputs); or one flat
-                row, (inputs,), which all of them see.
-            members: Which members take the step, such as those still alive: a list of their
-                indices, or True or False for each. By default all do. The rows of the observations
-                and of the outputs belong to these members, and the others' memories stay unchanged.
+            observations: An observation for each member that takes the step, (members, inputs); or
+                one observation that all of them see, (inputs,).
+            members: The members that take the step, such as those still alive, as a list of indices
+                or as a boolean for each member. None means all. The observations and the outputs
+                belong to these members only, and the memories of the others stay unchanged.
         """
         chosen = self._chosen(members)
         inputs = self._checked(observations, chosen)
@@ -96,7 +99,12 @@ class Population(Sequence[Any]):
         return self._stepper.step(chosen, inputs)
 
     def reset(self, members: ArrayLike | None = None) -> None:
-        """Empty the memory of all members, or of some, which are given as for `step`."""
+        """Clear the members' memories, for the start of a new episode.
+
+        Args:
+            members: The members to reset, as a list of indices or as a boolean for each member.
+                None means all.
+        """
         chosen = self._chosen(members)
         if "_stepper" in vars(self):
             self._stepper.reset(chosen)
@@ -107,13 +115,13 @@ class Population(Sequence[Any]):
 
     @property
     def _kinds(self) -> Sequence[Any]:
-        """Some networks that show every kind among the members, found without building any."""
+        """A sample of networks with every kind among the members. No member is built for it."""
         networks = self._networks
         return [networks.like] if isinstance(networks, GeneRows | Graphs | Seeds) else networks
 
     @functools.cached_property
     def _ends(self) -> tuple[int | None, int | None]:
-        """The numbers of inputs and outputs. A kind that only meets a `Fitness` may not say."""
+        """The numbers of inputs and outputs, or None where a user's own kind does not say."""
         for network in self._kinds:
             check_is_network(network)
         ends = []

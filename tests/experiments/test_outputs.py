@@ -1,13 +1,16 @@
 """No command replaces a user's file unasked, and a full disk is named as the cause."""
 
+import dataclasses
 import errno
+import json
 import os
 from pathlib import Path
 
+import numpy as np
 import pytest
 from PIL import Image
 
-from neuroevo import Control, DoublePole, InputError, Model, Network, load
+from neuroevo import Control, DoublePole, Front, InputError, Model, Network, load
 from neuroevo.models import Column
 from neuroevo_experiments._cli import main
 
@@ -41,7 +44,7 @@ def fill_the_disk(monkeypatch, after):
     monkeypatch.setattr(os, "fsync", fsync)
 
 
-@pytest.mark.parametrize("name", ["model.npz", "network.svg", "curve.png"])
+@pytest.mark.parametrize("name", ["model.npz", "members.npz", "network.svg", "curve.png"])
 @pytest.mark.parametrize("kind", TRAINING)
 def test_train_refuses_a_folder_with_a_file_that_it_would_lose(command, kind, name):
     Path("run", name).write_text("mine")
@@ -54,12 +57,36 @@ def test_train_refuses_a_folder_with_a_file_that_it_would_lose(command, kind, na
 
 @pytest.mark.slow
 @pytest.mark.parametrize("kind", TRAINING)
-def test_with_force_no_picture_of_the_old_model_stays(command, kind):
-    for name in ("model.npz", "network.png", "curve.png", "curve.pdf", "play.gif", "notes.txt"):
+def test_with_force_no_file_of_the_old_model_stays(command, kind):
+    pictures = "network.png", "curve.png", "curve.pdf", "play.gif"
+    for name in ("model.npz", "members.npz", *pictures, "notes.txt"):
         Path("run", name).write_text("old")
     assert command(f"{TRAINING[kind]} --force")[0] == 0
     assert [x.name for x in Path("run").iterdir() if x.read_bytes() == b"old"] == ["notes.txt"]
     assert load("run").network.n_weights
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("strategy", ["nsga2", "pareto-enzo"])
+def test_train_saves_a_front_whose_members_fit_the_models_columns(command, strategy):
+    status, out, _ = command(f"train t.csv --strategy {strategy} --hidden 3 --out run")
+    model, members = load("run"), load("run/members.npz")
+    assert (status, f"front or archive, of {len(members)} network" in out) == (0, True)
+    assert "Saved model.npz, members.npz" in out
+    best = dataclasses.replace(model, network=min(members, key=lambda x: x.loss).network)
+    assert best.predict([[0.0], [3.3]]).tolist() == ["x", "y"]
+    assert "dataclasses.replace" in command("predict run/members.npz t.csv")[2]
+
+
+@pytest.mark.slow
+def test_train_saves_a_front_of_policies_with_their_observation_statistics(command):
+    train = "train --env CartPole-v1 --strategy nsga2 --hidden 0 --normalize --budget 900"
+    summary = json.loads(command(f"{train} --out run --json")[1])
+    front, policy = load("run/members.npz"), load("run")
+    assert isinstance(front, Front)
+    assert len(front) == summary["members"] > 1
+    for member in front:
+        np.testing.assert_array_equal(member.network.scaling.mean, policy.network.scaling.mean)
 
 
 def test_a_folder_that_cannot_be_written_is_refused_before_training(command, monkeypatch):

@@ -49,6 +49,14 @@ def test_a_grid_search_reaches_nested_options_and_keeps_registered_operators():
     assert ga.sigma == 0.1
 
 
+def test_the_members_of_a_front_take_raw_inputs():
+    fitted = NeuroevoClassifier("nsga2", (3,), budget=500, random_state=0).fit(X, Y)
+    assert len(fitted.members_) > 1
+    for member in pickle.loads(pickle.dumps(fitted)).members_:
+        assert log_loss(Y, member.network(X)) == pytest.approx(member.loss, rel=1e-4)
+    assert NeuroevoClassifier("pso", (3,), budget=100).fit(X, Y).members_ is None
+
+
 @pytest.mark.parametrize("strategy", [None, "gilt-pso", "obs"])
 def test_weights_equal_repeated_rows(strategy):
     weights = np.random.default_rng(0).integers(0, 4, 150)

@@ -5,6 +5,7 @@ import difflib
 import io
 import os
 import pkgutil
+import re
 import sys
 from collections.abc import Sequence
 from importlib.metadata import version
@@ -15,19 +16,26 @@ from neuroevo_experiments._cli.flags import add_commands
 
 class _Parser(argparse.ArgumentParser):
     def __init__(self, **options: Any) -> None:
-        super().__init__(allow_abbrev=False, **options)
+        formatter = argparse.RawDescriptionHelpFormatter
+        super().__init__(allow_abbrev=False, formatter_class=formatter, **options)
 
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"{self.prog}: error: {message}\nSee '{self.prog} --help'.\n")
 
 
 def _parser() -> tuple[_Parser, dict[str, _Parser]]:
-    parser = _Parser(prog="neuroevo", description="Evolve small neural networks; compare methods.")
+    parser = _Parser(
+        prog="neuroevo",
+        description="Evolve neural networks, export them, and compare the methods that train them.",
+        epilog="Run 'neuroevo COMMAND --help' for a command's options.",
+    )
     parser.add_argument("--version", action="version", version=version("neuroevo-toolkit"))
     commands = parser.add_subparsers(dest="command", metavar="COMMAND")
 
-    def command(name: str, summary: str, function: str) -> _Parser:
-        subparser = commands.add_parser(name, help=summary, description=summary)
+    def command(name: str, function: str, summary: str, details: str = "") -> _Parser:
+        subparser = commands.add_parser(
+            name, help=summary, description=f"{summary}\n\n{details}".strip()
+        )
         subparser.set_defaults(function=function)
         return subparser
 
@@ -53,7 +61,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments, extra = parser.parse_known_args(words)
     if extra:
         used = commands.get(arguments.command, parser)
-        flags = [word.strip("[]") for word in used.format_usage().split() if "--" in word]
+        flags = re.findall(r"(?m)(?:^  |, )(--[\w-]+)", used.format_help())
         used.error(f"Unknown argument {extra[0]!r}.{_nearest(extra[0], flags)}")
     if arguments.command is None:
         parser.print_help()

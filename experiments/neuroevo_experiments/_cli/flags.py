@@ -5,180 +5,353 @@ import math
 from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction
 from collections.abc import Callable
 
-# It adds a flag, as `ArgumentParser.add_argument` does.
+# A function that adds a flag, as `ArgumentParser.add_argument` does.
 _Add = Callable[..., object]
 
+_MODEL = "a model.npz, or the folder that 'neuroevo train' wrote"
+_JSON = "print the results as JSON"
+_TRAIN_USAGE = """%(prog)s DATA --out DIR [options]
+       %(prog)s --env ID --out DIR [options]"""
+_TRAIN = """\
+The command prints the test score, and saves model.npz and two figures in DIR.
+If the strategy returns a front or an archive, that is saved as members.npz.
 
-def add_commands(command: Callable[[str, str, str], ArgumentParser]) -> None:
-    """Add every subcommand, with `command(name, summary, "module:function")`."""
-    command("list", "Show the strategies, data sets and built-in studies.", "study:names")
-    _study(command("study", "Run every strategy on every task with every seed.", "study:run"))
-    report = command("report", "Write a study's tables, figures and report again.", "study:report")
-    report.add_argument("folder", metavar="DIR", help="the folder of a study")
-    report.add_argument("--force", action="store_true", help="replace files that you have edited")
-    _compare(command("compare", "Test a table of results for differences.", "compare:run"))
-    _train(command("train", "Train a network on a table, or a policy for a task.", "train:run"))
-    _play(command("play", "Let a policy play, and watch it.", "play:run"))
-    predict = command("predict", "Write a model's answers for a table as CSV.", "predict:run")
-    predict.add_argument("model", metavar="MODEL", help="a model.npz, or the folder that holds it")
-    predict.add_argument("data", metavar="DATA", help="a table with the model's input columns")
-    _reading(predict.add_argument_group("reading a table").add_argument)
-    export = command("export", "Write a model or a policy as ONNX, C or Python.", "export:run")
-    export.add_argument("model", metavar="MODEL", help="a model.npz, or the folder that holds it")
-    export.add_argument("--format", required=True, choices=("onnx", "c", "python"))
-    export.add_argument("--out", required=True, metavar="FILE")
-    export.add_argument("--name", metavar="PREFIX", help="what C's names begin with (neuroevo)")
-    export.add_argument("--float32", action="store_true", help="use single precision throughout")
-    export.add_argument("--force", action="store_true", help="replace a file that is no export")
+examples:
+  neuroevo train iris.csv --target species --out run
+  neuroevo train iris.csv --max-weights 10 --bits 4 --out tiny
+  neuroevo train --env CartPole-v1 --out cartpole"""
+_PREDICT = """\
+The answers go to standard output, with one line for each row of DATA: the
+prediction, and then the probability of each class. Columns are matched by name.
 
+example:
+  neuroevo predict run new.csv > answers.csv"""
+_PLAY = """\
+example:
+  neuroevo play cartpole --gif cartpole.gif"""
+_EXPORT = """\
+The file runs without neuroevo, and describes its own inputs and outputs. A
+network that was trained with --bits becomes C that uses only whole numbers.
 
-def _study(parser: ArgumentParser) -> None:
-    add = parser.add_argument
-    add("study", metavar="NAME|FILE.toml", help="a built-in study or a study file")
-    add(
-        "--out",
-        required=True,
-        metavar="DIR",
-        help="the folder for the results; runs in it are reused",
-    )
-    add("--seeds", type=int, metavar="N", help="runs for each task and strategy")
-    add("--first-seed", type=int, metavar="S", help="the first of those seeds")
-    _repeatable(
-        add,
-        "--add",
-        "STRATEGY",
-        """one more: a name, my_module:Mine, or 'LABEL = { kind = "de", spread = 5 }'""",
-    )
-    add("--jobs", type=int, default=1, metavar="N", help="processes; -1 for one on each core")
-    add("--scheduler", metavar="ADDRESS", help="a Dask scheduler to send the runs to")
-    add("--reuse", action="store_true", help="keep stored runs even if your code has changed")
-    _repeatable(add, "--redo", "LABEL", "do a strategy's or a task's runs again")
-    add("--in-process", action="store_true", help="start no worker, so that a debugger works")
-    add("--force", action="store_true", help="replace your own files in DIR where names clash")
+example:
+  neuroevo export run --format c --name iris --out iris.c"""
+_STUDY = """\
+The command prints a summary, and writes report.html and runs.csv in DIR. To
+resume an interrupted study, run the same command again.
+
+example:
+  neuroevo study quickstart --out results"""
+_COMPARE = """\
+The command ranks the methods on each task, and tests each one against the
+control. Higher results count as better, unless you give --lower-is-better.
+
+example:
+  neuroevo compare results.csv --control pso"""
 
 
-def _compare(parser: ArgumentParser) -> None:
-    add = parser.add_argument
-    add("data", metavar="TABLE.csv", help="a row for each task: labels, then each method's result")
-    add("--control", required=True, metavar="NAME", help="the method to compare the others with")
-    add("--methods", metavar="A,B,C", help="the methods to rank; by default all")
-    add("--long", metavar="METHOD,TASK,VALUE", help="these columns hold one result in each row")
-    add("--transpose", action="store_true", help="the methods are the rows")
-    add("--lower-is-better", action="store_true", help="the results are errors or costs")
-    add(
-        "--se",
-        choices=("standard", "conditional"),
-        default="conditional",
-        help="the aligned ranks' standard error; standard is the literature's, and too lenient",
-    )
-    add("--alpha", type=float, default=0.05, help="the significance level (0.05)")
-    add("--json", action="store_true", help="print JSON")
-    _reading(parser.add_argument_group("reading a table").add_argument)
+def add_commands(command: Callable[..., ArgumentParser]) -> None:
+    """Add every subcommand, with `command(name, "module:function", summary, details)`."""
+    summary = "Train a model on a table, or a policy in an environment."
+    _train(command("train", "train:run", summary, _TRAIN))
+    summary = "Print a model's predictions for a table as CSV."
+    _predict(command("predict", "predict:run", summary, _PREDICT))
+    _play(command("play", "play:run", "Let a policy play episodes, and print its return.", _PLAY))
+    summary = "Write a model or a policy as C, Python or ONNX."
+    _export(command("export", "export:run", summary, _EXPORT))
+    summary = "Compare strategies on several tasks with several seeds."
+    _study(command("study", "study:run", summary, _STUDY))
+    _report(command("report", "study:report", "Write a stored study's report and figures again."))
+    summary = "Test whether the methods in a table of results differ."
+    _compare(command("compare", "compare:run", summary, _COMPARE))
+    command("list", "study:names", "List the strategies, data sets and built-in studies.")
 
 
 def _train(parser: ArgumentParser) -> None:
+    parser.usage = _TRAIN_USAGE
     parser.set_defaults(only_for=[])
     add: _Add = parser.add_argument
-    add("data", nargs="?", metavar="DATA", help="a .csv, .tsv, .txt, .data, .arff or .xlsx file")
+    add(
+        "data",
+        nargs="?",
+        metavar="DATA",
+        help="the table to learn from: a .csv, .tsv, .txt, .data, .arff or .xlsx file",
+    )
     add("--out", required=True, metavar="DIR", help="the folder for the model and its figures")
-    add("--force", action="store_true", help="replace a model and figures that the folder holds")
-    add("--strategy", metavar="NAME", help="see 'neuroevo list'; shrink gives a very small network")
-    add("--hidden", type=_sizes, metavar="20,10", help="hidden layer sizes; 0 for none")
-    add("--bits", type=int, metavar="N", help="use whole numbers only, with weights of 2 to 8 bits")
-    add("--budget", type=int, metavar="N", help="evaluations")
-    add("--seed", type=int, default=0, metavar="S", help="fixes the split and the training (0)")
-    add("--json", action="store_true", help="print JSON")
-    add = _only_for("a table", parser, "training on a table")
-    add("--target", metavar="COLUMN", help="a name, or an index from 0; by default the last column")
+    add("--force", action="store_true", help="replace an earlier model and its files in DIR")
+    add(
+        "--strategy",
+        metavar="NAME",
+        help="the training method, from 'neuroevo list' (default: unit-es for a table, auto for "
+        "--env)",
+    )
+    add(
+        "--hidden",
+        type=_sizes,
+        metavar="20,10",
+        help="the number of units in each hidden layer, or 0 for no hidden layer (default for "
+        "most strategies: 32 for a table, 16 for --env)",
+    )
+    add(
+        "--bits",
+        type=int,
+        metavar="N",
+        help="compute in whole numbers only, with weights of N bits, from 2 to 8",
+    )
+    add(
+        "--budget",
+        type=int,
+        metavar="N",
+        help="the most evaluations to use; one evaluation scores one network once (default: "
+        "chosen to suit the strategy and the data)",
+    )
+    add(
+        "--seed",
+        type=int,
+        default=0,
+        metavar="S",
+        help="the seed for the training and for the choice of test rows (default: 0)",
+    )
+    add("--json", action="store_true", help=_JSON)
+    _train_on_table(_only_for("a table", parser, "training on a table"))
+    _reading(_only_for("a table", parser, "reading a table"))
+    _train_policy(_only_for("--env", parser, "training a policy, in place of DATA"))
+
+
+def _train_on_table(add: _Add) -> None:
+    add(
+        "--target",
+        metavar="COLUMN",
+        help="the column to predict, by name or by index from 0 (default: the last)",
+    )
     add(
         "--task",
         choices=("classification", "regression"),
-        help="by default inferred from the target",
+        help="predict classes or numbers (default: classes if the target is text, or whole "
+        "numbers with at most 10 values)",
     )
-    add("--test", metavar="DATA", help="rows to score on; by default a quarter is held out")
-    _repeatable(add, "--drop", "COLUMN", "leave a column out")
-    _repeatable(add, "--keep", "COLUMN", "take its numbers as they are, not as IDs or as missing")
-    add("--max-weights", type=int, metavar="N", help="find the best network within N links")
+    add(
+        "--test",
+        metavar="DATA",
+        help="a table of test rows (default: hold out a quarter of the rows)",
+    )
+    _repeatable(add, "--drop", "COLUMN", "leave this column out of the inputs")
+    words = "use this column's numbers as they are, even if they look like IDs or missing values"
+    _repeatable(add, "--keep", "COLUMN", words)
+    add(
+        "--max-weights",
+        type=int,
+        metavar="N",
+        help="find the best network that has at most N links, with the strategy shrink",
+    )
     add(
         "--tolerance",
         type=float,
         metavar="T",
-        help="find the smallest whose held-out score is within T of the best, as in 0.01",
+        help="find the smallest network whose held-out score is within T of the best, such as "
+        "0.01, with the strategy shrink",
     )
     add(
         "--class-weight",
         type=_class_weight,
         metavar="balanced|LABEL=W,...",
-        help="make some classes count for more, such as a rare one",
+        help="make rare classes count for more: 'balanced' weights all classes equally in total, "
+        "and fault=10 counts each row of the class 'fault' ten times",
     )
-    _reading(_only_for("a table", parser, "reading a table"))
-    add = _only_for("--env", parser, "training a policy, in place of DATA")
+
+
+def _train_policy(add: _Add) -> None:
     _environment(add)
-    words = "a keyword for training alone, as in healthy_reward=0"
+    words = "an environment option that applies only in training, such as healthy_reward=0"
     _repeatable(add, "--training-option", "NAME=VALUE", words, _keyword)
     add("--recurrent", action="store_true", help="give the hidden layers memory")
-    add("--no-bias", action="store_true", help="leave the biases out")
+    add("--no-bias", action="store_true", help="give the units no biases")
     add(
         "--normalize",
         action=BooleanOptionalAction,
-        help="standardise observations throughout training; by default they are scaled if need be",
+        help="turn observation normalisation on or off (default: scale the observations if they "
+        "need it)",
     )
     add(
         "--episodes",
         type=int,
         metavar="N",
-        help="episodes in one evaluation (1; 8 on a compiled twin)",
+        help="the number of episodes in one evaluation (default: 1, or 8 if neuroevo has a fast "
+        "compiled copy of the environment)",
     )
-    add("--max-steps", type=int, metavar="N", help="the longest episode")
-    add("--total-steps", type=int, metavar="N", help="stop training once it reaches these steps")
-    add("--target-return", type=float, metavar="R", help="stop once new episodes confirm this mean")
+    add("--max-steps", type=int, metavar="N", help="end each episode after at most N steps")
+    add(
+        "--total-steps",
+        type=int,
+        metavar="N",
+        help="stop training after N environment steps in all",
+    )
+    add(
+        "--target-return",
+        type=float,
+        metavar="R",
+        help="stop training once new episodes confirm a mean return of at least R",
+    )
+    add("--max-seconds", type=float, metavar="S", help="stop training after S seconds")
     add("--tensorboard", metavar="DIR", help="log the training to this folder, for TensorBoard")
-    add("--max-seconds", type=float, metavar="S", help="stop training after this time")
-    add("--jobs", type=int, metavar="N", help="processes or threads; -1 for one on each core")
-    add("--scheduler", metavar="ADDRESS", help="a Dask scheduler whose workers play the episodes")
-    add("--timeout", type=float, metavar="S", help="end an evaluation that takes longer, and go on")
-    add("--retries", type=int, metavar="N", help="try a failed evaluation again N times, and go on")
+    add(
+        "--jobs",
+        type=int,
+        metavar="N",
+        help="play episodes in N processes or threads; -1 uses every core (default: 1)",
+    )
+    add("--scheduler", metavar="ADDRESS", help="play the episodes on this Dask cluster")
+    add(
+        "--timeout",
+        type=float,
+        metavar="S",
+        help="count an evaluation as failed after S seconds, and go on training",
+    )
+    add(
+        "--retries",
+        type=int,
+        metavar="N",
+        help="try a failed evaluation again up to N times, and then go on training",
+    )
+
+
+def _predict(parser: ArgumentParser) -> None:
+    parser.add_argument("model", metavar="MODEL", help=_MODEL)
+    parser.add_argument("data", metavar="DATA", help="a table with the model's input columns")
+    _reading(parser.add_argument_group("reading a table").add_argument)
 
 
 def _play(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("model", metavar="MODEL", help="a policy's model.npz, or the folder that holds it")
-    add("--episodes", type=int, default=10, metavar="N", help="how many to play (10)")
-    add("--seed", type=int, default=0, metavar="S", help="the first episode's seed (0)")
-    add("--gif", metavar="FILE", help="film the first episode")
+    add("model", metavar="MODEL", help=_MODEL)
+    add("--episodes", type=int, default=10, metavar="N", help="play N episodes (default: 10)")
+    add("--seed", type=int, default=0, metavar="S", help="the first episode's seed (default: 0)")
+    add("--gif", metavar="FILE", help="record the first episode in this GIF file")
     add("--force", action="store_true", help="replace a GIF that this command did not write")
-    _environment(add)
-    add("--json", action="store_true", help="print JSON")
+    _environment(add, " (default: the one that the policy was trained in)")
+    add("--json", action="store_true", help=_JSON)
 
 
-def _environment(add: _Add) -> None:
+def _export(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("model", metavar="MODEL", help=_MODEL)
+    add("--format", required=True, choices=("onnx", "c", "python"), help="the kind of file")
+    add("--out", required=True, metavar="FILE", help="the file to write")
+    add(
+        "--name",
+        metavar="PREFIX",
+        help="the prefix of the names in a C file, as in PREFIX_predict (default: neuroevo)",
+    )
+    add("--float32", action="store_true", help="compute in single precision, in C or ONNX")
+    add("--force", action="store_true", help="replace FILE even if it is not an earlier export")
+
+
+def _study(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("study", metavar="NAME|FILE.toml", help="a study from 'neuroevo list', or a study file")
+    add(
+        "--out",
+        required=True,
+        metavar="DIR",
+        help="the folder for the results; runs that it already holds are not repeated",
+    )
+    add(
+        "--seeds",
+        type=int,
+        metavar="N",
+        help="the number of runs of each strategy on each task (default: the study's)",
+    )
+    add("--first-seed", type=int, metavar="S", help="the first run's seed (default: the study's)")
+    words = """add a strategy: a name, my_module:Mine, or 'LABEL = { kind = "de", spread = 5 }'"""
+    _repeatable(add, "--add", "STRATEGY", words)
+    add(
+        "--jobs",
+        type=int,
+        default=1,
+        metavar="N",
+        help="do the runs in N processes; -1 uses every core (default: 1)",
+    )
+    add("--scheduler", metavar="ADDRESS", help="do the runs on this Dask cluster")
+    add("--reuse", action="store_true", help="keep stored runs even if your code has changed")
+    _repeatable(add, "--redo", "LABEL", "repeat the stored runs of this strategy or task")
+    add(
+        "--in-process",
+        action="store_true",
+        help="start no worker process, so that a debugger works",
+    )
+    add(
+        "--force",
+        action="store_true",
+        help="replace your own files in DIR if the study writes files of the same names",
+    )
+
+
+def _report(parser: ArgumentParser) -> None:
+    parser.add_argument("folder", metavar="DIR", help="the folder that 'neuroevo study' wrote")
+    parser.add_argument("--force", action="store_true", help="replace files that you have edited")
+
+
+def _compare(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "data",
+        metavar="TABLE.csv",
+        help="a table of results, with a row for each task and a column for each method",
+    )
+    add("--control", required=True, metavar="NAME", help="the method to compare the others with")
+    add("--methods", metavar="A,B,C", help="the methods to rank (default: all)")
+    add(
+        "--long",
+        metavar="METHOD,TASK,VALUE",
+        help="the names of these three columns, in a table that has one result in each row",
+    )
+    add(
+        "--transpose",
+        action="store_true",
+        help="the table has a row for each method and a column for each task",
+    )
+    add("--lower-is-better", action="store_true", help="the results are errors or costs")
+    add(
+        "--se",
+        choices=("standard", "conditional"),
+        default="conditional",
+        help="the standard error of the aligned ranks; 'standard' follows the literature, but "
+        "finds too many false differences (default: conditional)",
+    )
+    add("--alpha", type=float, default=0.05, help="the significance level (default: 0.05)")
+    add("--json", action="store_true", help=_JSON)
+    _reading(parser.add_argument_group("reading a table").add_argument)
+
+
+def _environment(add: _Add, default: str = "") -> None:
     add(
         "--env",
         metavar="ID",
-        help="a Gymnasium id, DoublePole, Maze, or module:name of a problem or a function",
+        help="the environment: a Gymnasium id, DoublePole, Maze, or module:name for your own "
+        "problem or a function that makes an environment" + default,
     )
-    _repeatable(add, "--env-option", "NAME=VALUE", "a keyword for it, as in g=9.8", _keyword)
+    words = "a keyword argument for the environment, such as g=9.8"
+    _repeatable(add, "--env-option", "NAME=VALUE", words, _keyword)
 
 
 def _reading(add: _Add) -> None:
-    add("--sep", help="the separator, such as ';', tab or space")
-    add("--decimal", metavar="MARK", help="the decimal mark: . or ,")
-    add("--skip-rows", type=int, default=0, metavar="N", help="lines to skip at the top")
+    add("--sep", help="the column separator, such as ';', tab or space (default: detected)")
+    add("--decimal", metavar="MARK", help="the decimal mark, '.' or ',' (default: detected)")
+    add("--skip-rows", type=int, default=0, metavar="N", help="skip the first N lines of the file")
     add(
         "--header",
         nargs="?",
         const=True,
         type=_yes_or_no,
         metavar="yes|no",
-        help="whether the first row holds names",
+        help="whether the first row holds the column names",
     )
-    add("--encoding", default="utf-8", help="such as cp1252 or utf-16 (utf-8)")
-    add("--sheet", metavar="NAME", help="a workbook's sheet; by default the first visible one")
-    _repeatable(add, "--missing", "WORD", "a word for a missing value")
+    add("--encoding", default="utf-8", help="the text encoding, such as cp1252 (default: utf-8)")
+    add("--sheet", metavar="NAME", help="the sheet of an .xlsx file (default: the first visible)")
+    _repeatable(add, "--missing", "WORD", "a word or a number that means a missing value")
 
 
 def _repeatable(add: _Add, flag: str, metavar: str, words: str, kind: object = str) -> None:
-    add(flag, action="append", default=[], type=kind, metavar=metavar, help=f"{words}; repeatable")
+    add(flag, action="append", default=[], type=kind, metavar=metavar, help=f"{words} (repeatable)")
 
 
 def _only_for(source: str, parser: ArgumentParser, title: str) -> _Add:

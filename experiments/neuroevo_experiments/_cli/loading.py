@@ -10,6 +10,7 @@ def load_one(path: str) -> Any:
     if isinstance(loaded := load(path), Members):
         raise InputError(
             f"{path} holds {len(loaded):,} networks. Choose a member in Python, and save "
-            "problem.policy(member.network) or problem.model(member.network)."
+            "problem.policy(member.network) or problem.model(member.network). For a table that "
+            "`neuroevo train` read, save dataclasses.replace(model, network=member.network)."
         )
     return loaded

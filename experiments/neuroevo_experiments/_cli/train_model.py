@@ -21,7 +21,7 @@ from sklearn.preprocessing import StandardScaler
 from neuroevo import Floats, InputError, Model, StrategyLike, checks
 from neuroevo.estimators import NeuroevoClassifier, NeuroevoRegressor
 from neuroevo.models import cost, folded
-from neuroevo_experiments._cli.outputs import save_training
+from neuroevo_experiments._cli.outputs import members_lines, save_training
 from neuroevo_experiments._data.splits import held_out
 from neuroevo_experiments._plots.topology import plot_curve
 from neuroevo_experiments._tables.examples import (
@@ -39,7 +39,7 @@ _MOST_NAMES = 30
 
 
 def train_model(arguments: argparse.Namespace, strategy: StrategyLike | None, out: Path) -> str:
-    """Train and print the summary, save the model and its figures, and return a line on those."""
+    """Train a model, print its summary and save it. Return a line that names the saved files."""
     reading = ReadOptions.among(vars(arguments))
     table = Table(arguments.data, reading, [arguments.target or ""])
     examples = examples_of(table, arguments.target, arguments.task, arguments.drop, arguments.keep)
@@ -59,7 +59,9 @@ def train_model(arguments: argparse.Namespace, strategy: StrategyLike | None, ou
     score += " in floats" * bool(arguments.bits)
     curve = functools.partial(plot_curve, estimator.curve_, chosen=model.network, score=score)
     extra = {"curve": curve} if summary["curve"] else {}
-    return save_training(out, model, {label: estimator.history_}, extra, **units)
+    return save_training(
+        out, model, estimator.members_, {label: estimator.history_}, extra, **units
+    )
 
 
 def _trained(
@@ -118,6 +120,7 @@ def _trained(
         "inputs": list(live),
         "unneeded_inputs": [x.name for x in model.used_columns if x.name not in live],
         "curve": [{"weights": x.network.n_weights, "score": x.score} for x in curve],
+        "members": len(estimator.members_ or ()),
         "notes": examples.notes + notes + _notes_on_classes(recalls, len(test_y)),
     }
     return estimator, model, summary
@@ -209,7 +212,7 @@ def _in_words(summary: dict[str, Any], curve_score: str) -> str:
     ]
     if unneeded := summary["unneeded_inputs"]:
         lines.append(f"No longer needed: {listed(unneeded, _MOST_NAMES)}")
-    return "\n".join(lines)
+    return "\n".join(lines + members_lines(summary["members"]))
 
 
 def _curve_lines(summary: dict[str, Any], score: str) -> list[str]:

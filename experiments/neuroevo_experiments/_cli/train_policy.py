@@ -13,6 +13,7 @@ import numpy as np
 from neuroevo import (
     Episodic,
     InputError,
+    Members,
     Result,
     StrategyLike,
     TensorBoard,
@@ -22,7 +23,7 @@ from neuroevo import (
     make_strategy,
 )
 from neuroevo_experiments._cli.games import is_built, named_game
-from neuroevo_experiments._cli.outputs import save_training
+from neuroevo_experiments._cli.outputs import members_lines, save_training
 from neuroevo_experiments._tasks.games import BUILT_IN, network_of
 from neuroevo_experiments._words import listed, number
 from neuroevo_experiments._workers.cluster import client_of
@@ -35,7 +36,7 @@ _CONNECT_SECONDS = 3
 
 
 def train_policy(arguments: argparse.Namespace, strategy: StrategyLike | None, out: Path) -> str:
-    """Train and print the summary, save the policy and its figures, and return lines on those."""
+    """Train a policy, print its summary and save it. Return lines that name the saved files."""
     if strategy is None or isinstance(strategy, Auto | Coached):
         strategy = make_strategy(strategy or _STRATEGY, scale=arguments.normalize is not False)
     game, hidden, recurrent = _game(arguments, strategy), arguments.hidden, arguments.recurrent
@@ -56,7 +57,8 @@ def train_policy(arguments: argparse.Namespace, strategy: StrategyLike | None, o
     )
     if not np.isfinite(result.loss):
         raise InputError(f"No policy had a finite return in {arguments.env}.")
-    summary = _summary(arguments, game, result)
+    members = Members.of(result.archive or result.front)
+    summary = _summary(arguments, game, result) | {"members": len(members)}
     print(json.dumps(summary, indent=2) if arguments.json else _in_words(summary))
     policy = game.policy(result.network)
     # Only the command knows the name of this environment.
@@ -64,7 +66,8 @@ def train_policy(arguments: argparse.Namespace, strategy: StrategyLike | None, o
         policy.env, policy.max_steps = arguments.env, arguments.max_steps
         policy.env_options = dict(arguments.env_option)
     again = f" --env {arguments.env}" if ":" in arguments.env else ""
-    saved = save_training(out, policy, {arguments.strategy or _STRATEGY: result.history}, {}, x)
+    histories = {arguments.strategy or _STRATEGY: result.history}
+    saved = save_training(out, policy, members, histories, {}, x)
     return f"{saved}\nTo watch it: neuroevo play {out}{again} --gif {out / 'play.gif'}"
 
 
@@ -95,7 +98,7 @@ def _game(arguments: argparse.Namespace, strategy: StrategyLike) -> Episodic:
     game = make(normalize=normalize, episodes=episodes)
     if arguments.env in BUILT_IN or is_built(arguments.env):
         return game
-    if normalize is None:  # Those two scale the observations themselves.
+    if normalize is None:  # Auto and Coached scale the observations themselves.
         normalize = not isinstance(strategy, Auto | Coached) and not _is_scaled(game)
     if episodes is None and _has_cheap_steps(arguments, game):
         episodes = _CHEAP_EPISODES
@@ -182,5 +185,6 @@ def _in_words(summary: dict[str, Any]) -> str:
             f"Work:    {summary['evaluations']:,} evaluations{failed}, {summary['steps']:,} steps"
             f"{target[summary['reached_target_return']]}",
             f"Network: {summary['topology']}, {summary['weights']:,} links{bits}{scaled}",
+            *members_lines(summary["members"]),
         ]
     )

@@ -18,7 +18,15 @@ from neuroevo_experiments._tables.examples import encoded, fit_columns
 
 @dataclass(frozen=True)
 class Split:
-    """One data set in three parts. The validation part may have no rows."""
+    """A data set that is split into training, validation and test rows; see `load_split`.
+
+    Attributes:
+        X_train, y_train: The inputs, (rows, inputs), and the labels or targets to train on.
+        X_validation, y_validation: The rows for choosing among networks. There may be none.
+        X_test, y_test: The rows for the final score.
+        classifies: Whether the targets are class labels, and not numbers to predict.
+        input_names: The name of each column of the inputs.
+    """
 
     X_train: Floats
     y_train: NDArray[Any]
@@ -30,12 +38,21 @@ class Split:
     input_names: tuple[str, ...]
 
     def problem(self, loss: str = "mse", **options: Any) -> Supervised:
-        """Return the problem of fitting the training rows."""
+        """Return the `Classification` or the `Regression` problem of fitting the training rows.
+
+        Args:
+            loss: The name of the problem's loss, such as "mse" or "log_loss".
+            **options: Further keyword arguments of the problem, such as `batch_size`.
+        """
         kind = Classification if self.classifies else Regression
         return kind(self.X_train, self.y_train, loss, **options)
 
     def sizes(self, hidden: list[int]) -> list[int]:
-        """Return the layer sizes of a network for these data, with the hidden layers given."""
+        """Return the layer sizes of a `Network` for these data, from the inputs to the outputs.
+
+        Args:
+            hidden: The number of units in each hidden layer. An empty list gives no hidden layer.
+        """
         outputs = len(np.unique(self.y_train)) if self.classifies else self.y_train[0].size
         return [self.X_train.shape[1], *hidden, outputs]
 
@@ -48,12 +65,17 @@ def load_split(
     validation_fraction: float = 0.0,
     standardize: bool = True,
 ) -> Split:
-    """Load a built-in data set and split it by the seed, stratified if it has classes.
+    """Load a built-in data set, and return it as a `Split`. Classes are split in proportion.
 
-    tc, spirals, monks-1, cancer and thyroid have fixed test rows, which the seed does not change.
-
-    `standardize` gives the inputs, and a regression's targets, a mean of 0 and a variance of 1,
-    judging by the training rows alone.
+    Args:
+        name: One of `dataset_names()`. "seeds", "cancer" and "thyroid" are downloaded on first use.
+        seed: The seed that decides which rows are held out.
+        test_fraction: The share of all rows that become test rows. "tc", "spirals", "monks-1",
+            "cancer" and "thyroid" have fixed test rows, which neither this nor the seed changes.
+        validation_fraction: The share of all rows that become validation rows. Where the test rows
+            are fixed, it is a share of the training rows.
+        standardize: Whether to give the inputs, and a regression's targets, a mean of 0 and a
+            variance of 1. The means and variances come from the training rows alone.
 
     >>> load_split("iris").X_test.shape
     (30, 4)

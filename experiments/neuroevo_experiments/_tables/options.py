@@ -9,7 +9,7 @@ from neuroevo import checks
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """The command line's flags, and a study task's keys, of the same names."""
+    """How to read a table. Each field is a command's flag, and a key of a study's task."""
 
     sep: str | None = None
     decimal: str | None = None

@@ -36,8 +36,9 @@ class Results:
     If the rows are those of one task's cross-validation, `folds` has the number of folds.
 
     Args:
-        control: Where it stands tells the layout: in the header, once in a column, or many times.
-        methods: If given, no other is kept, and none of these is left out.
+        control: The method that the others are compared with. Its name tells the layout, by
+            standing in the header, once in a column, or many times in a column.
+        methods: The methods to keep beside the control. An empty list keeps all that are found.
         long: The columns of the method, the task and the result, for one result in each row.
         transpose: Whether the methods are the rows.
     """

@@ -29,11 +29,11 @@ class Table:
             this file leaves in doubt.
 
     Attributes:
-        names: The header's, or "column 0", "column 1" and so on.
+        names: The names in the header, or "column 0", "column 1" and so on.
         nominal: The columns that the file declares to be categories.
         plain: The notation of a column without a unit or dates.
-        units: By column, from any row of units below the header.
-        notes: What the user should know of how it was read.
+        units: Each column's unit, if a row of units stands below the header.
+        notes: Sentences that tell the user how the file was read.
     """
 
     def __init__(

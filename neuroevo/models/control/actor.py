@@ -18,7 +18,7 @@ from neuroevo.networks.scaling import Scaling, as_table
 
 
 class Actor:
-    """Turns observations into actions. It standardises by `scaling`, not by the network's own.
+    """Turns observations into actions. It uses the `scaling` given, and not the network's own.
 
     Attributes:
         memory, state: All that it keeps from step to step. The kernel uses `memory`. Without a

@@ -24,14 +24,19 @@ from neuroevo.storage.networks import model_version, pack_network, unpack_networ
 
 
 class Policy:
-    """A network with its observations' statistics, its actions' meaning and its memory.
+    """A trained controller, which you call with an observation to get an action.
 
-    `problem.policy(network)` and `load` give one. Call `reset` before each episode.
+    A policy holds a network, its observation normalisation, the meaning of its actions, and any
+    memory. Get one from `problem.policy(network)` or from `load`, and call `reset` before each
+    episode.
 
     Attributes:
-        network: The network, which carries any observation statistics as its `scaling`.
-        observations, actions: How observations become inputs, and outputs become actions.
-        env, env_options, max_steps: What it was made for, as far as a file can say; else None.
+        network: The network. Its `scaling` holds the observation normalisation, if there is any.
+        observations: The observation space, which says how an observation becomes inputs.
+        actions: The action space, which says how the network's outputs become an action.
+        env: The id of the environment that the policy was made for, or None if it has no id.
+        env_options: The keyword arguments with which that environment was made.
+        max_steps: The limit on an episode's steps that the problem was given, or None.
 
     >>> from neuroevo import DoublePole, Network
     >>> policy = DoublePole().policy(Network([6, 1], weights=[0, 0, 0, 0, 0, 0, 100]))
@@ -61,11 +66,15 @@ class Policy:
         self._actor = Actor(network, network.observation_scaling(), observations, actions)
 
     def reset(self) -> None:
-        """Empty the memory."""
+        """Clear the network's memory, for the start of a new episode."""
         self._actor.reset()
 
     def __call__(self, observation: Any) -> Any:
-        """Return the action for one observation, as the environment's `step` takes it."""
+        """Return the action for one observation, in the form that the environment's `step` takes.
+
+        Args:
+            observation: One raw observation, as the environment gives it. It must be finite.
+        """
         try:
             inputs = self.observations.flattened(observation)
             if np.count_nonzero(np.isfinite(inputs)) < len(inputs):
@@ -81,13 +90,32 @@ class Policy:
         return action
 
     def whole_inputs(self, observation: Any) -> NDArray[np.int32]:
-        """Return an observation as the C export of a network with `bits` takes it."""
+        """Convert an observation to the int32 inputs of the C export of a network with `bits`.
+
+        Args:
+            observation: One raw observation, as the environment gives it.
+
+        Returns:
+            An int32 array of the shape (inputs,).
+        """
         form = self._whole().scaler.form
         self(observation)  # This checks the observation.
         return form.whole(self.observations.flattened(observation)).astype(np.int32)
 
     def whole_outputs(self, inputs: ArrayLike) -> NDArray[np.int32]:
-        """Return exactly the action of that C export for a row, or rows, of `whole_inputs`."""
+        """Return exactly the action of the C export of a network with `bits`, to test a device.
+
+        `Model.whole_outputs` describes the arithmetic. A policy also looks its output function up
+        in a table, as the C file does, and so does every episode of a control problem. Calling the
+        network itself applies that function to the exact sums in floating point.
+
+        Args:
+            inputs: The whole numbers that `whole_inputs` returns, (inputs,), or several such
+                observations, (observations, inputs).
+
+        Returns:
+            An int32 array with the numbers of the action, or of one action for each observation.
+        """
         whole = self._whole()
         return whole.action(checked_wholes(inputs, self.observations.units)).astype(np.int32)
 
@@ -97,7 +125,11 @@ class Policy:
         return self._actor.whole
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Write a file that `load` reads, with no need of the problem or of Gymnasium."""
+        """Save the policy to a file that `neuroevo.load` reads without the problem or Gymnasium.
+
+        Args:
+            path: The file to write, usually ending in ".npz". An existing file is replaced.
+        """
         layout, arrays = pack_network(self.network)
         made_for = {name: getattr(self, name) for name in ("env", "env_options", "max_steps")}
         try:
@@ -118,13 +150,16 @@ class Policy:
         float32: bool = False,
         force: bool = False,
     ) -> None:
-        """Write the policy as "onnx", as one "c" file, or as one "python" file.
+        """Write the policy as one file that runs without neuroevo.
 
-        A network with `bits` is written only as "c", in whole numbers.
+        The file includes the scaling, and describes its own inputs and outputs. A network with
+        `bits` can be written only as C, which then computes in whole numbers.
 
         Args:
-            name: What the names in a C file begin with; by default "neuroevo".
-            float32: Whether C or ONNX uses single precision throughout. It is refused if that
+            path: The file to write. An earlier export or an empty file there is replaced.
+            format: "c" for C99, "python" for Python that needs no packages, or "onnx".
+            name: The prefix of the names in a C file, as in `cart_act`. None means "neuroevo".
+            float32: Whether C or ONNX computes in single precision. The export is refused if that
                 would change the actions.
             force: Whether to replace a file that is not an export.
         """
@@ -137,8 +172,7 @@ class Policy:
         return {**vars(self), "_actor": (self._actor.memory, self._actor.state)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        # The actor is built anew, since its arrays are views of each other and their copies are
-        # not.
+        # The actor is built anew, because copying would separate arrays that share their memory.
         vars(self).update(state)
         self._actor = Actor(
             self.network, self.network.observation_scaling(), self.observations, self.actions

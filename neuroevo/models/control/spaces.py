@@ -25,8 +25,8 @@ class Space:
             numbers from `low` to `high`, which has an input or an output for each.
         low, high: Each component's finite limits. Only a choice has them as an observation.
         bounded: Whether the limits are a range that outputs can be stretched to.
-        keys: A dict's, in the order of its `parts`.
-        flatten: For an observation of any other kind, what turns it into numbers.
+        keys: The keys of a dict, in the order of its `parts`.
+        flatten: The function that turns an observation of any other kind into numbers.
     """
 
     kind: str

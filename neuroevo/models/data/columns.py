@@ -21,13 +21,17 @@ _PLAIN = Notation()
 
 @dataclass(frozen=True)
 class Column:
-    """One column of the raw table.
+    """The preprocessing of one column of a table, which turns raw values into a network's inputs.
 
     Attributes:
-        kind: "number", for one input, (value - mean) / scale, where `fill` stands for a missing
-            value; "category", for one input of 0 or 1 for each of `categories`; or "unused".
-        categories: As `folded` gives them, so "" is a missing value. Any other value gives all 0.
-        notation: How the training table wrote it. New values are read the same way.
+        name: The column's name in the table's header.
+        kind: "number" gives one standardised input. "category" gives one input of 0 or 1 for each
+            of `categories` (one-hot encoding). "unused" gives no input.
+        fill: The raw number that replaces a missing value.
+        mean, scale: The input for a number is `(value - mean) / scale`.
+        categories: The known values of a text column, spelled as `folded` returns them, so that ""
+            stands for a missing value. An unknown value sets all of the column's inputs to 0.
+        notation: How the training table wrote its values. New values are read in the same way.
     """
 
     name: str
@@ -51,9 +55,15 @@ class Column:
 
     @classmethod
     def fit(cls, name: str, values: NDArray[Any]) -> Column:
-        """Learn a column from training rows: numbers if they have a numeric type, else categories.
+        """Return a column whose preprocessing is fitted to training values.
 
-        Missing numbers get the median. Only the 40 commonest categories get an input.
+        Numbers are standardised, and a missing number gets the median. Of the values of a text
+        column, the 40 commonest each get an input.
+
+        Args:
+            name: The column's name in the table's header.
+            values: The training values, (rows,). An array with a numeric dtype gives a column of
+                numbers, and any other array gives a column of categories.
         """
         if values.dtype.kind not in "fiu":
             counts = Counter(map(folded, values))
@@ -70,21 +80,32 @@ class Column:
     def for_whole_numbers(self) -> Column:
         """Return a copy whose scale is a power of two, and whose mean is in sixteenths of that.
 
-        A model with `bits` then gives its network exactly the inputs that `inputs` gave the
-        training, and its C file is smaller.
+        A model with `bits` standardises its columns in whole numbers. With such a column, the model
+        gives its network exactly the inputs that the network saw in training, and the C file is
+        smaller. With other scales, about one input in fifty moves by one step.
+
+        `neuroevo train` and the estimators do this rounding for you. If you build a `Model`
+        yourself, call this method before you compute the training inputs.
         """
         mean, scale = on_binary_grid(np.array([self.mean]), np.array([self.scale]))
         return replace(self, mean=mean.item(), scale=scale.item())
 
     @property
     def input_names(self) -> list[str]:
-        """A name for each of the network's inputs that this column gives."""
+        """The name of each input that this column gives to the network."""
         if self.kind == "category":
             return [f"{self.name} = {category or '(missing)'}" for category in self.categories]
         return [self.name] if self.kind == "number" else []
 
     def codes(self, values: NDArray[Any]) -> Floats:
-        """Read raw values as numbers, (rows,): NaN if missing; for a category, its place or -1."""
+        """Return raw values as the floating-point C and ONNX exports take them, (rows,).
+
+        A number stays unscaled, and is NaN if it is missing. A category becomes its index in
+        `categories`, or -1 if it is unknown.
+
+        Args:
+            values: An array of the column's raw values, (rows,).
+        """
         if self.kind == "category":
             places = {folded(category): k for k, category in enumerate(self.categories)}
             places |= {category: k for k, category in enumerate(self.categories)}
@@ -111,7 +132,11 @@ class Column:
         return number
 
     def inputs(self, values: NDArray[Any]) -> Floats:
-        """Return the network's inputs, (rows, inputs), for raw values, (rows,)."""
+        """Return the network's inputs for this column, of the shape (rows, inputs).
+
+        Args:
+            values: An array of the column's raw values, (rows,).
+        """
         codes = self.codes(values)[:, None]
         if self.kind == "category":
             return np.asarray(codes == np.arange(len(self.categories)), dtype=float)

@@ -11,15 +11,16 @@ from neuroevo.networks.network import bits_of
 
 
 class Cost(NamedTuple):
-    """The work of one prediction, and the constants that it needs, in the float32 C export.
+    """The work and the memory that one prediction needs in a model's C export.
 
-    For a network with `bits`, they are those of its C export in whole numbers.
+    The numbers are for the export in float32, or in whole numbers if the network has `bits`.
 
     Attributes:
-        multiplications: For the links, the scaling and inside the activations. A softmax's
-            divisions count too.
-        activations: Calls of a nonlinear function. A softmax makes one for each class.
-        bytes: Of the tables: weights, scaling and wiring. The code and `math.h` come on top.
+        multiplications: The multiplications for the links, for the scaling and inside the
+            activation functions. The divisions of a softmax count too.
+        activations: The calls of a nonlinear function. A softmax makes one for each class.
+        bytes: The size of the constant tables, which hold the weights, the scaling and the wiring.
+            The code and the routines of `math.h` are not included.
     """
 
     multiplications: int
@@ -28,7 +29,10 @@ class Cost(NamedTuple):
 
 
 def cost(model: Model) -> Cost:
-    """Return what a `Model` costs as C, in float32 or in whole numbers. Only its live part counts.
+    """Return the `Cost` of one prediction in a model's C export.
+
+    Args:
+        model: The `Model` to measure. Only the links and units that affect its answer count.
 
     >>> from neuroevo import Model, Network
     >>> from neuroevo.models import Column

@@ -28,13 +28,17 @@ _VALUES_AT_ONCE = 10_000_000
 
 @dataclasses.dataclass(frozen=True)
 class Model:
-    """A trained network, the columns that feed it, and the meaning of its outputs.
+    """A trained network with its preprocessing, which predicts from the raw rows of a table.
+
+    `neuroevo train` saves a model, and `load` reads it. An estimator's `to_model()` and a problem's
+    `model(network)` also return one. A model is immutable; `dataclasses.replace` makes a new one.
 
     Attributes:
-        columns: The training table's columns, in its order, without the target.
-        classes: The label of each output; empty for regression.
-        target: The name of what is predicted.
-        target_mean, target_scale: A regression predicts output * scale + mean.
+        network: The `Network` or `Graph`. It takes the inputs that `columns` make of a raw row.
+        columns: A `Column` for each column of the training table, in order, without the target.
+        classes: The label of each output. It is empty for a regression.
+        target: The name of the column that the model predicts.
+        target_mean, target_scale: A regression predicts `output * target_scale + target_mean`.
 
     >>> from neuroevo import Network
     >>> model = Model(Network([1, 1], weights=[2.0, 0.0]), (Column("x", fill=5.0, mean=1.0),))
@@ -68,17 +72,17 @@ class Model:
 
     @property
     def input_names(self) -> list[str]:
-        """A name for each of the network's inputs."""
+        """The name of each of the network's inputs. A text column has one for each category."""
         return [name for column in self.columns for name in column.input_names]
 
     @property
     def used_columns(self) -> list[Column]:
-        """The columns that give the network an input. The exports take one value for each."""
+        """The columns that were not left out in training. An export takes a value for each."""
         return [column for column in self.columns if column.kind != "unused"]
 
     @property
     def live_columns(self) -> list[Column]:
-        """The columns that a link still reads. `predict` needs only these."""
+        """The columns that the network's live links still read. `predict` needs only these."""
         owners = [column for column in self.columns for _ in column.input_names]
         network = self.network
         if isinstance(network, Network) and network.bits:  # A weight may have been rounded to 0.
@@ -87,11 +91,10 @@ class Model:
         return list(dict.fromkeys(owners[unit] for unit in live))
 
     def outputs(self, X: Any) -> Floats:
-        """Return class probabilities or predicted values, (rows, outputs).
+        """Return the class probabilities or the predicted values, of the shape (rows, outputs).
 
-        `X` is a data frame or a dict, whose columns are matched by name; or rows of raw values, in
-        the order of `columns` or of `used_columns`. If the network has memory, the rows are the
-        steps of one sequence.
+        Args:
+            X: The raw rows, as for `predict`.
         """
         if bits_of(self.network):
             whole = WholeModel(self)
@@ -112,7 +115,16 @@ class Model:
         return outputs * self.target_scale + self.target_mean
 
     def predict(self, X: Any) -> NDArray[Any]:
-        """Return a label or a value for each row of `X`, which is as for `outputs`."""
+        """Return a label or a predicted value for each row.
+
+        The result has the shape (rows,), or (rows, outputs) for a regression with several targets.
+
+        Args:
+            X: The raw rows. The columns of a data frame or a dict are matched by name. An array or
+                a list of rows must follow the order of `columns`, or of `used_columns`. None and
+                NaN are missing values. If the network has memory, the rows are the steps of one
+                sequence.
+        """
         if bits_of(self.network):
             whole = WholeModel(self)
             outputs = whole.outputs(whole.inputs(self._codes(X)))
@@ -124,20 +136,54 @@ class Model:
         return outputs[:, 0] if outputs.shape[1] == 1 else outputs
 
     def whole_inputs(self, X: Any) -> NDArray[np.int32]:
-        """Return raw rows as the C export of a network with `bits` takes them.
+        """Convert raw rows to the fixed-point inputs of the C export of a network with `bits`.
 
-        `X` is as for `outputs`. The result has a column for each of `used_columns`.
+        Args:
+            X: The raw rows, as for `predict`.
+
+        Returns:
+            An int32 array with a row for each row of `X`, and a column for each of `used_columns`.
         """
         return WholeModel(self).inputs(self._codes(X)).astype(np.int32)
 
     def whole_outputs(self, inputs: ArrayLike) -> NDArray[np.int32]:
-        """Return exactly what that C export puts out for a row, or rows, of `whole_inputs`."""
+        """Return exactly the outputs of the C export of a network with `bits`, to test a device.
+
+        Python and C share this arithmetic, for models and for policies:
+
+        - An input or a hidden unit has 16 bits, in steps of 1/256. It saturates just short of ±128.
+        - A weight is a whole number within ±(2^(bits-1) - 1), times the scale of its unit. A weight
+          beyond ±255 counts as ±255.
+        - A unit's scale has steps of 1/4096. With 2 bits, weights below 0.7 of the unit's mean
+          magnitude become 0, and the scale is the mean magnitude of the others. With more bits, the
+          scale is chosen to reach the largest weight. With 3, 4 and 5 bits, however, it is at most
+          0.8, 0.43 and 0.23 of the weights' root mean square.
+        - A bias has steps of 1/256, and lies within ±2,047.
+        - "relu" and "identity" round a unit's sum down to a step of 1/256. Any other activation,
+          including your own, is a lookup table for the sums within ±16. Between the sums 0 and 1,
+          the table has 16 steps for 2 and 3 bits, 32 for 4 and 5 bits, and otherwise 64.
+        - An output's sum is exact, within ±2,047.
+
+        No input can make a sum overflow. A unit with hundreds of links gets a coarser scale if it
+        needs one. The export also checks the worst case, and refuses a network in which the
+        magnitudes of one unit's weights add up to about 65,000.
+
+        Args:
+            inputs: One row or several rows of whole numbers, as `whole_inputs` returns them.
+
+        Returns:
+            An int32 array of the shape (outputs,) for one row, or else (rows, outputs).
+        """
         whole, rows = WholeModel(self), checked_wholes(inputs, len(self.used_columns))
         outputs = whole.outputs(np.atleast_2d(rows)).astype(np.int32)
         return outputs if rows.ndim == 2 else outputs[0]
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Write a file that `load` reads."""
+        """Save the model to a file that `neuroevo.load` reads. The file holds no pickle.
+
+        Args:
+            path: The file to write, usually ending in ".npz". An existing file is replaced.
+        """
         layout, arrays = pack_network(self.network)
         columns = list(map(_packed, self.columns))
         version = max(model_version(layout), 1 + any("notation" in x for x in columns))
@@ -153,14 +199,17 @@ class Model:
         float32: bool = False,
         force: bool = False,
     ) -> None:
-        """Write the model as "onnx", as one "c" file, or as one "python" file.
+        """Write the model as one file that runs without neuroevo.
 
-        A network with `bits` is written only as "c", in whole numbers.
+        The file includes the scaling, and describes its own inputs and outputs. A network with
+        `bits` can be written only as C, which then computes in whole numbers.
 
         Args:
-            name: What the names in a C file begin with; by default "neuroevo".
-            float32: Whether to use single precision throughout. It is refused if that would
-                change the answers.
+            path: The file to write. An earlier export or an empty file there is replaced.
+            format: "c" for C99, "python" for Python that needs no packages, or "onnx".
+            name: The prefix of the names in a C file, as in `pump_predict`. None means "neuroevo".
+            float32: Whether C or ONNX computes in single precision. The export is refused if that
+                would change the answers.
             force: Whether to replace a file that is not an export.
         """
         export = WholeModelExport(self) if bits_of(self.network) else ModelExport(self)

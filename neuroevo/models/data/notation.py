@@ -31,9 +31,13 @@ _NUMBERS = {
 
 
 def folded(value: object) -> str:
-    """Reduce a value to text without case, width or padding, by which names and categories match.
+    """Return the spelling by which column names and categories are matched.
 
-    A missing value gives "", and a whole number has no decimals.
+    The text is put in lower case, surplus spaces are removed, and full-width characters become
+    plain ones. A missing value gives "", and a whole number loses its decimals.
+
+    Args:
+        value: A name or a cell, of any type.
 
     >>> folded("  New  YORK "), folded(None), folded("N/A"), folded(3.0)
     ('new york', '', '', '3')
@@ -47,14 +51,17 @@ def folded(value: object) -> str:
 
 @dataclass(frozen=True)
 class Notation:
-    """How one column of a table was written.
+    """How one column of a table writes its numbers, its dates and its missing values.
 
     Attributes:
-        decimal: The decimal mark, "." or ","; or "" if the table had none, which reads as ".".
-        missing: Words or numbers that stand for no value, beside the usual ones.
-        unit: What may follow a number, such as "mm".
-        dates: For dates, a `strptime` format or "iso". They become days since 1970-01-01, in UTC
-            if they name a zone. ISO dates are read in either case.
+        decimal: The decimal mark, "." or ",". It is "" if the table showed none, and "." is then
+            assumed.
+        missing: The words or numbers, as text, that mean a missing value in this column. The usual
+            words, such as "NA", need not be listed.
+        unit: The unit that may follow a number, such as "mm".
+        dates: A `strptime` format or "iso" for a column of dates, and otherwise "". A date becomes
+            days since 1970-01-01, in UTC if it names a time zone. ISO dates are read with any
+            format.
 
     >>> Notation(",", unit="mm").number("1.200,5 mm"), Notation(missing=("-99",)).number(-99.0)
     (1200.5, nan)
@@ -84,12 +91,23 @@ class Notation:
         return tuple(x for x in numbers if x is not None and math.isfinite(x))
 
     def text(self, value: object) -> str:
-        """Fold a value as `folded` does, and also turn the words of `missing` into ""."""
+        """Return a cell as `folded` spells it, or "" if the cell is one of the words of `missing`.
+
+        Args:
+            value: The cell, of any type.
+        """
         text = folded(value)
         return "" if text in map(folded, self.missing) else text
 
     def number(self, value: object) -> float | None:
-        """Read a number, such as 0.12 from "12%". Missing values give NaN, and other text None."""
+        """Read a cell as a number, such as 0.12 from "12%".
+
+        Args:
+            value: The cell, as text, a number or a date.
+
+        Returns:
+            The number, or NaN for a missing value, or None for text that is not a number.
+        """
         text = self.text(value)
         if self.unit and text not in _NO_NUMBER:  # "kW" and "n/a kW" are missing too.
             text = self.text(text.removesuffix(folded(self.unit)))

@@ -40,7 +40,10 @@ class DataProblem(Problem, ABC):
 
     @abstractmethod
     def scoring_table(self, network: Evolvable) -> ScoringTable:
-        """Return the data as the scorers of this prepared network read it."""
+        """Return the data as the scorers of this prepared network read it.
+
+        :meta private:
+        """
 
     @property
     def precision(self) -> type:

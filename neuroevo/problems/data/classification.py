@@ -19,20 +19,31 @@ from neuroevo.problems.data.supervised import Supervised
 
 @stored("Classification")
 class Classification(Supervised):
-    """Predict labels `y`, (rows,), from inputs `X`, (rows, inputs), which are never scaled.
+    """The problem of predicting a class label from a row of inputs.
 
-    The network has one softmax output for each of `classes`, which is `numpy.unique(y)`. With
-    two classes it may instead have a single logistic output, for the second. Targets are 0 and 1,
-    or -1 and 1 for tanh outputs. For a `TorchNetwork`, a row of `X` may have any shape.
+    The network needs one output for each class, and gets a softmax unless it has an output function
+    of its own. With two classes it may instead have a single logistic output, which stands for the
+    second class. The outputs' targets are 0 and 1, or -1 and 1 for tanh outputs.
 
     Args:
-        loss: "mse", the mean over rows and outputs; "log_loss"; "accuracy" or "f1" (the mean over
-            classes), each as 1 minus that score; or a function of the targets and the outputs,
-            both (rows, outputs), that returns a number to minimise.
-        sample_weight: Each row's weight in the loss, (rows,).
-        batch_size: Optimizers score each generation on this many rows, drawn afresh.
-        n_jobs: Threads that share a population. They do not change the result.
-        compiled: False scores in float64 NumPy, which is slower.
+        X: The inputs, (rows, inputs). They are never scaled, so standardise them first. For a
+            `TorchNetwork`, a row may have any shape.
+        y: The labels, (rows,), as text or as whole numbers.
+        loss: "mse" is the mean squared error over rows and outputs, and "log_loss" is the cross
+            entropy. "accuracy" and "f1" minimise 1 minus that score, where F1 is the mean over the
+            classes. Your own function `loss(targets, outputs)` gets two arrays of the shape
+            (rows, outputs), and returns a number to minimise.
+        sample_weight: Each row's weight in the loss, (rows,). None gives all rows the same weight.
+            It cannot be combined with a loss function of your own.
+        batch_size: The number of rows in a minibatch, which is drawn afresh for each generation.
+            None scores every generation on all rows.
+        n_jobs: The number of threads that score a population, or -1 for one on each core. It does
+            not change the result.
+        compiled: Whether to score with the compiled kernels. False uses float64 NumPy, which is
+            slower.
+
+    Attributes:
+        classes: The distinct labels, `numpy.unique(y)`, in the order of the network's outputs.
 
     >>> from neuroevo import Network
     >>> problem = Classification([[0.0], [1.0]], ["no", "yes"])

@@ -17,19 +17,25 @@ from neuroevo.problems.data.supervised import Supervised
 
 @stored("Regression")
 class Regression(Supervised):
-    """Predict targets `y`, (rows,) or (rows, outputs), from inputs `X`, (rows, inputs).
+    """The problem of predicting one or more numbers from a row of inputs.
 
-    Neither is scaled, and search steps are sized for values near 1, so standardise both first.
-    Outputs are linear unless the network says otherwise. A row of `y` may have any shape, and for a
-    `TorchNetwork` so may a row of `X`.
+    Neither the inputs nor the targets are scaled. The strategies' steps suit values near 1, so
+    standardise both first. The network's outputs are linear unless it has an output function.
 
     Args:
-        loss: "mse" or "mae", as means over rows and outputs; or a function of the targets and the
-            outputs, both (rows, outputs), that returns a number to minimise.
-        sample_weight: Each row's weight in the loss, (rows,).
-        batch_size: Optimizers score each generation on this many rows, drawn afresh.
-        n_jobs: Threads that share a population. They do not change the result.
-        compiled: False scores in float64 NumPy, which is slower.
+        X: The inputs, (rows, inputs). For a `TorchNetwork`, a row may have any shape.
+        y: The targets, (rows,) or (rows, outputs). A row of targets may also have more axes.
+        loss: "mse" is the mean squared error over rows and outputs, and "mae" is the mean absolute
+            error. Your own function `loss(targets, outputs)` gets two arrays of the shape
+            (rows, outputs), and returns a number to minimise.
+        sample_weight: Each row's weight in the loss, (rows,). None gives all rows the same weight.
+            It cannot be combined with a loss function of your own.
+        batch_size: The number of rows in a minibatch, which is drawn afresh for each generation.
+            None scores every generation on all rows.
+        n_jobs: The number of threads that score a population, or -1 for one on each core. It does
+            not change the result.
+        compiled: Whether to score with the compiled kernels. False uses float64 NumPy, which is
+            slower.
 
     >>> from neuroevo import Network
     >>> Regression([[0.0], [1.0]], [1.0, 5.0]).evaluate(Network([1, 1], weights=[2.0, 1.0]))

@@ -15,8 +15,8 @@ from neuroevo.networks.whole import LARGEST_SUM, LARGEST_UNIT, UNIT
 _MAX_VALUES = 5_000_000
 # An array of more than this many bytes is too large to copy without need.
 _LARGE = 100_000_000
-# A column suits float32 if its largest size lies between the first two numbers, and its range is at
-# least the third as a share of that size.
+# A column suits float32 if its largest magnitude lies between _LEAST_SINGLE and _LARGEST_SINGLE,
+# and its range is at least _LEAST_SPREAD times that magnitude.
 _LEAST_SINGLE, _LARGEST_SINGLE, _LEAST_SPREAD = 1e-12, 1e5, 1e-3
 
 

@@ -23,26 +23,30 @@ from neuroevo.problems.data.regression import Regression
 from neuroevo.problems.data.rows import frozen_copy, precision_for, read_sequences, read_weights
 from neuroevo.problems.data.table import Loss, ScoringTable, Steps
 
-# Sequences of up to so many steps leave rounding too little time to grow.
+# In sequences of at most this many steps, rounding errors have too little time to grow.
 _SHORT = 16
 _OPTIONS = ("X", "y", "loss", "task", "every_step", "sample_weight", "batch_size", "compiled")
 
 
 @stored("Sequences", options=(*_OPTIONS, "n_jobs"), derived=["_precision"])
 class Sequences(DataProblem):
-    """Predict an answer for each sequence, read at its last step, or an answer at every step.
+    """The problem of predicting labels or numbers from sequences, which may differ in length.
 
-    Memory is empty at each sequence's start. A network without memory sees one step at a time.
+    The network reads a sequence step by step, starting with an empty memory. Its answer is taken at
+    the last step, or at every step. A network without memory sees only one step at a time.
 
     Args:
-        X: A list of sequences, each (steps, inputs), or (steps,) for one input. It is not scaled.
-        y: A label, a number or a row of numbers for each sequence. With `every_step`, a list that
-            has those for each step of each sequence.
-        loss: As for `Classification` or `Regression`, as a mean over all the answers.
-        task: "classification" or "regression". By default regression if `y` holds floats.
-        sample_weight: Each sequence's weight in the loss, (sequences,).
-        batch_size: Optimizers score each generation on this many sequences, drawn afresh.
-        n_jobs, compiled: As for `Classification`.
+        X: A list of sequences, each (steps, inputs), or (steps,) for one input. They are not
+            scaled, so standardise them first.
+        y: The answer for each sequence: a label, a number or an array of numbers. With
+            `every_step`, each sequence has a list with such an answer for each of its steps.
+        loss: A loss of `Classification` or `Regression`, which is averaged over all the answers.
+        task: "classification" or "regression". None means regression if `y` holds floats.
+        every_step: Whether the network must answer at every step, and not only at the last.
+        sample_weight: Each sequence's weight in the loss, (sequences,). None makes them equal.
+        batch_size: The number of sequences in a minibatch, which is drawn afresh for each
+            generation. None scores every generation on all sequences.
+        n_jobs, compiled: These are as for `Classification`.
 
     >>> from neuroevo import Graph
     >>> problem = Sequences([[1.0, 2.0], [1.0, 1.0, 2.0]], [3.0, 5.0])
@@ -115,7 +119,7 @@ class Sequences(DataProblem):
 
     @property
     def classes(self) -> NDArray[Any]:
-        """The label of each output; empty for regression."""
+        """The label of each output. The array is empty for a regression."""
         return getattr(self._table, "classes", np.empty(0))
 
     def prepare(self, network: Any) -> Any:
@@ -144,12 +148,27 @@ class Sequences(DataProblem):
         return table
 
     def predict(self, network: Evolvable, X: Iterable[ArrayLike]) -> Any:
-        """Return the network's answers for new sequences, in the form of `y`."""
+        """Return a network's answers for new sequences.
+
+        Args:
+            network: A trained network, such as `result.network`.
+            X: A list of sequences, in the form and the scale of the training sequences.
+
+        Returns:
+            An array with an answer for each sequence. With `every_step`, a list that has an array
+            of answers for each sequence.
+        """
         answers, lengths = self._answers(network, X)
         return np.split(answers, lengths.cumsum()[:-1]) if self.every_step else answers
 
     def score(self, network: Evolvable, X: Iterable[ArrayLike], y: Any) -> float:
-        """Return the accuracy or the R² over all the answers. Higher is better."""
+        """Return a network's accuracy, or its R², over all the answers. Higher is better.
+
+        Args:
+            network: A trained network, such as `result.network`.
+            X: A list of sequences, as for `predict`.
+            y: The true answers for those sequences, in the form of the problem's own `y`.
+        """
         answers, lengths = self._answers(network, X)
         return self._table.score_answers(answers, self._flat(y, lengths))
 
@@ -160,7 +179,13 @@ class Sequences(DataProblem):
         return self._table.answers_from(network, steps.sums(network)), steps.lengths
 
     def model(self, network: Evolvable) -> Model:
-        """Return the network with its labels, to save and export. It reads rows as one sequence."""
+        """Return a `Model` that holds a network with this problem's classes, to save and export.
+
+        The model's `predict` reads the rows that it is given as the steps of one sequence.
+
+        Args:
+            network: A trained `Network` or `Graph`, such as `result.network`.
+        """
         return plain_model(self.prepare(network), self._steps, self._columns, self.classes.tolist())
 
     def __repr__(self) -> str:

@@ -50,9 +50,19 @@ from neuroevo.problems.variations import Variations
     derived=("_whole_type", "_precision"),
 )
 class Supervised(DataProblem):
-    """A problem with rows of inputs and targets. It keeps read-only copies of `X` and `y`.
+    """The base class of `Classification` and `Regression`, with the methods that they share.
 
-    To save the copy of an array of over 100 MB, make it read-only first.
+    The problem keeps read-only copies of `X` and `y`. An array of over 100 MB is not copied if you
+    make it read-only first.
+
+    Args:
+        X: The inputs, (rows, inputs).
+        y: The label or the target values of each row.
+        loss: The name of one of the subclass's losses, or a function `loss(targets, outputs)`.
+        sample_weight, batch_size, n_jobs, compiled: These are as for `Classification`.
+
+    Attributes:
+        rows: The number of rows.
     """
 
     _LOSSES: ClassVar[tuple[str, ...]]
@@ -114,18 +124,35 @@ class Supervised(DataProblem):
 
     @abstractmethod
     def targets(self, network: Evolvable) -> Floats:
-        """Return what the network's outputs should be, (rows, outputs)."""
+        """Return the outputs that a perfect network would give, of the shape (rows, outputs).
+
+        Args:
+            network: The network to be scored. Its number of outputs and its output function decide
+                how class labels are encoded.
+        """
 
     def answers_from(self, network: Evolvable, sums: Floats) -> NDArray[Any]:
-        """Turn the sums of a network's output units, (rows, outputs), into the form of `y`."""
+        """Turn the sums of a network's output units, (rows, outputs), into the form of `y`.
+
+        :meta private:
+        """
         return activate(self._output_of(network), sums)
 
     def score_answers(self, answers: NDArray[Any], y: ArrayLike) -> float:
-        """Return the accuracy or the R² of these answers, given the true ones."""
+        """Return the accuracy or the R² of these answers, given the true ones.
+
+        :meta private:
+        """
         raise NotImplementedError
 
     def predict(self, network: Evolvable, X: ArrayLike) -> NDArray[Any]:
-        """Return the network's answers for new rows, in the form of `y`."""
+        """Return a network's labels or values for new rows, in the same form as the problem's `y`.
+
+        Args:
+            network: A trained network, such as `result.network`.
+            X: The new rows, (rows, inputs), scaled as the training rows were. A data frame must
+                have the training columns in their order.
+        """
         if self._columns and column_names(X) not in ([], self._columns):
             raise InputError(f"X must have the training columns, in their order: {self._columns}.")
         network = self.prepare(network)
@@ -141,11 +168,24 @@ class Supervised(DataProblem):
         return self.answers_from(network, network.sums_for_rows(rows))
 
     def score(self, network: Evolvable, X: ArrayLike, y: ArrayLike) -> float:
-        """Return the accuracy or the R² on any rows. Higher is better."""
+        """Return a network's accuracy, or for a regression its R², on any rows. Higher is better.
+
+        Args:
+            network: A trained network, such as `result.network`.
+            X: The rows to score on, as for `predict`.
+            y: The true labels or values of those rows.
+        """
         return self.score_answers(self.predict(network, X), y)
 
     def model(self, network: Evolvable) -> Model:
-        """Return the network with its columns and any classes, to save and export."""
+        """Return a `Model` that holds a network with this problem's column names and classes.
+
+        The model can be saved and exported. It takes rows that are scaled as the problem's `X` is,
+        and replaces a missing value with the median of its column.
+
+        Args:
+            network: A trained `Network` or `Graph`, such as `result.network`.
+        """
         classes = getattr(self, "classes", np.empty(0)).tolist()
         return plain_model(self.prepare(network), self.X, self._columns, classes)
 
@@ -227,14 +267,22 @@ class Supervised(DataProblem):
         return variations_on(table, network)
 
     def subset(self, rows: ArrayLike) -> Self:
-        """Return a copy of the problem with only these rows. It keeps all the classes."""
+        """Return a copy of the problem that has only some of the rows. It keeps all the classes.
+
+        Args:
+            rows: The indices of the rows to keep, or a boolean for each row.
+        """
         chosen = np.asarray(rows)
         return self._with(
             X=self.X[chosen], y=self.y[chosen], sample_weight=self.sample_weight[chosen]
         )
 
     def with_inputs(self, X: ArrayLike) -> Self:
-        """Return a copy of the problem whose targets are to be predicted from other inputs."""
+        """Return a copy of the problem that predicts the same targets from other inputs.
+
+        Args:
+            X: The new inputs, with one row for each row of this problem, and any number of columns.
+        """
         inputs, whole_type = read_inputs(X)
         check_rows("y", self.rows, len(inputs))
         other: Self = self._with(X=inputs)
