@@ -25,12 +25,16 @@ from neuroevo.networks.tensors import TensorNetwork
 class GeneRows(Sequence[Any]):
     """A sequence of networks that differ only in one block of genes.
 
+    The networks are held as one array, and each is built only when it is asked for. `Run.score`
+    scores them much faster than a list of networks.
+
     Args:
         like: The network whose other genes they all share.
         block: The indices of the genes that differ, (block,).
         genes: Each network's values for those genes, (networks, block).
         cache: A dict in which scoring keeps its work on the shared genes, such as the outputs of
-            frozen layers. Give the same dict again only while those genes stay the same.
+            frozen layers. Give the same dict again only while those genes stay the same. With None,
+            nothing is kept.
 
     >>> from neuroevo import Network
     >>> rows = GeneRows(Network([1, 1], weights=[1.0, 5.0]), [0], np.array([[2.0], [3.0]]))
@@ -44,7 +48,10 @@ class GeneRows(Sequence[Any]):
         self.like, self.block, self.genes, self.cache = like, block, genes, cache
 
     def with_like(self, like: Evolvable) -> GeneRows:
-        """Return the same rows of genes within another network."""
+        """Return the same values for the block within another network.
+
+        :meta private:
+        """
         return GeneRows(like, self.block, self.genes)
 
     def __len__(self) -> int:
@@ -71,7 +78,7 @@ def alone(network: Evolvable) -> Sequence[Any]:
 
 
 def gene_row(network: Evolvable) -> GeneRows:
-    """Return one network as a single row of all its live genes."""
+    """Return one network as `GeneRows` of one candidate, whose block is all the live genes."""
     block = np.flatnonzero(network.mask)
     return GeneRows(network, block, network.weights[None, block])
 

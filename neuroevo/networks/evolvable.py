@@ -26,16 +26,17 @@ from neuroevo.networks.scaling import Scaling
 
 
 class Evolvable(Digested, ABC):
-    """An immutable value with a genome. `Network` and `Graph` are two kinds.
+    """The base of every kind of network: an immutable value with a genome.
 
-    A kind of your own has the attribute `weights` and writes `with_genes`, which is all that
-    optimizers and `Fitness` need. For data and control it also has `n_inputs` and `n_outputs`, and
-    writes `__call__`, or `step` if it has a memory. The partitions by layer and by neuron need
-    `genes_by_layer` and `genes_by_unit`. Every other method has a default that suits most kinds.
+    `Network` and `Graph` are two kinds. A kind of your own has the attribute `weights` and writes
+    `with_genes`, which is all that optimizers and `Fitness` need. For data and control it also has
+    `n_inputs` and `n_outputs`, and writes `__call__`, or `step` if it has a memory. The partitions
+    by layer and by neuron need `genes_by_layer` and `genes_by_unit`. Every other method has a
+    default that suits most kinds.
 
     Attributes:
         weights: The genome, a float array, (genes,).
-        n_inputs, n_outputs: The columns that a call takes and gives.
+        n_inputs, n_outputs: The numbers of columns that a call takes and gives.
 
     >>> from neuroevo import Fitness, evolve
     >>> class Point(Evolvable):
@@ -67,12 +68,22 @@ class Evolvable(Digested, ABC):
 
     @abstractmethod
     def with_genes(self, block: Indices, genes: ArrayLike) -> Self:
-        """Return a copy in which the genes at the indices `block` have new values."""
+        """Return a copy in which some genes have new values. The original must not change.
+
+        Args:
+            block: The indices of the genes to change, (block,).
+            genes: Their new values, (block,).
+        """
 
     def __call__(self, X: ArrayLike) -> Floats:
-        """Return the outputs, (rows, outputs), for inputs X, (rows, inputs).
+        """Return the outputs, (rows, outputs). Each row starts with an empty memory.
 
-        The problem applies its own output function to them, such as a softmax for classes.
+        For a kind of your own, the problem applies its output function to these outputs, such as a
+        softmax for classes. A `Network` or a `Graph` applies its own `output`.
+
+        Args:
+            X: The inputs, (rows, inputs). A `Network` or a `Graph` also takes one flat row,
+                (inputs,), and then gives flat outputs.
         """
         if _memory_parameter(type(self)):
             outputs: Floats = _checked_step(self, X, None)[0]
@@ -80,14 +91,20 @@ class Evolvable(Digested, ABC):
         raise InputError(f"This problem calls the network. Give {type(self).__name__} a __call__.")
 
     def step(self, X: ArrayLike, memory: Any = None) -> tuple[Floats, Any]:
-        """Advance several sequences side by side, and return the outputs and the next memory.
-
-        `X` is (rows, inputs), with one row for each sequence. `memory` is None at the first step,
-        and afterwards whatever the last step returned. The default is a call without memory.
+        """Advance one or more sequences by a step. The default is a call without memory.
 
         Override this method to give your own kind a memory that `Sequences`, control problems,
         policies and a `Population` carry from step to step. The memory may be any object, and may
-        be changed in place. If the parameter has a default, the first step gets that and not None.
+        be changed in place. If your parameter has a default, the first step gets that and not None.
+
+        Args:
+            X: The present inputs of each sequence, (rows, inputs). A `Network` or a `Graph` also
+                takes one flat row, (inputs,), and then gives flat outputs.
+            memory: None at the first step, and afterwards whatever the last step returned. That of
+                a `Graph` is an array with a column for each of its `remembered` units.
+
+        Returns:
+            The outputs, (rows, outputs), and the memory to give to the next step.
         """
         return self(X), None
 
@@ -98,26 +115,36 @@ class Evolvable(Digested, ABC):
 
     @functools.cached_property
     def mask(self) -> Mask:
-        """Which genes a search may move, (genes,)."""
+        """True for each live gene, which a search may move, (genes,). By default all are live."""
         return np.ones(self.n_genes, dtype=bool)
 
     @property
     def n_genes(self) -> int:
-        """The genome's length."""
+        """The length of the genome, which includes any masked genes."""
         return len(self.weights)
 
     @property
     def n_weights(self) -> int:
-        """The size that results report: by default, the live genes."""
+        """The size that results report. By default it is the number of live genes.
+
+        A `Network` or a `Graph` counts its live links, and leaves out the biases.
+        """
         return int(np.count_nonzero(self.mask))
 
     @property
     def topology(self) -> str:
-        """A few words that describe its shape."""
+        """A few words on the network's shape, such as "13-20-3" for the live units by layer."""
         return f"{self.n_weights} genes"
 
     def initialized(self, rng: Generator | int | None = None) -> Self:
-        """Return a copy with freshly drawn weights: by default, uniform within 0.5."""
+        """Return a copy with freshly drawn weights.
+
+        By default they are uniform between -0.5 and 0.5. A `Network` or a `Graph` follows its
+        `init`.
+
+        Args:
+            rng: A generator or a seed. None gives other weights at each call.
+        """
         live = np.flatnonzero(self.mask)
         drawn = np.random.default_rng(rng).uniform(-0.5, 0.5, len(live)).astype(np.float32)
         return self.with_genes(live, drawn)
@@ -125,12 +152,15 @@ class Evolvable(Digested, ABC):
     def genes_by_layer(self) -> list[Indices]:
         """List the indices of each layer's genes, from input to output.
 
-        Masked genes may be left in.
+        A layer's genes are its incoming weights and its biases. Masked genes may be left in.
         """
         raise self._ungrouped("layer")
 
     def genes_by_unit(self) -> list[Indices]:
-        """List the indices of each unit's genes. Masked genes may be left in."""
+        """List the indices of each unit's incoming weights and bias.
+
+        Masked genes may be left in.
+        """
         raise self._ungrouped("unit")
 
     def genes_by_block(self) -> list[Indices]:
@@ -145,9 +175,9 @@ class Evolvable(Digested, ABC):
         return [(self.n_genes,)]
 
     def gene_scales(self) -> Floats:
-        """Return the scale of a change to each tensor, (tensors,).
+        """Return the scale to which `LowRankES` fits its changes of each tensor, (tensors,).
 
-        That of a matrix is about the root mean square of its genes, and that of a vector is less.
+        A matrix's scale is about the root mean square of its genes, and a vector's is less.
         """
         shapes = self.gene_shapes()
         fan_ins = list(map(fan_in_of, shapes))
@@ -166,9 +196,11 @@ class Evolvable(Digested, ABC):
 
     @classmethod
     def unpack(cls, packed: Mapping[str, Any], like: Self | None) -> Self:
-        """Rebuild a network from what `pack` returned.
+        """Rebuild a network from a checkpoint, and return it.
 
-        `like` is the run's start network, if that is of this class.
+        Args:
+            packed: The dict that `pack` returned.
+            like: The run's start network if that is of this class, and otherwise None.
         """
         if like is None:
             raise InputError(f"{cls.__name__} needs pack and unpack methods of its own.")
@@ -182,6 +214,8 @@ class Evolvable(Digested, ABC):
         """Return a function that makes this network plus the sum of the variations in `by`.
 
         The varied genes first move the share `pull` of the way to the anchor's. See `Seeds.step`.
+
+        :meta private:
         """
         shapes, genes, live = self.gene_shapes(), self.weights.astype(float), self.mask.nonzero()[0]
         places = places_of(shapes)
@@ -193,7 +227,10 @@ class Evolvable(Digested, ABC):
         return lambda: self.with_genes(live, genes[live])
 
     def check_gene_arrays(self) -> None:
-        """Refuse weights or a mask of the wrong type or shape."""
+        """Refuse weights or a mask of the wrong type or shape.
+
+        :meta private:
+        """
         weights = getattr(self, "weights", None)
         if not isinstance(weights, np.ndarray) or weights.ndim != 1 or weights.dtype.kind != "f":
             raise InputError(
@@ -211,7 +248,12 @@ class Evolvable(Digested, ABC):
     def raw_step(self, inputs: Floats, memory: Any = None) -> tuple[Floats, Any]:
         """Do one `step` without the input scaling and the output function, which problems apply.
 
-        It returns the output units' sums, (rows, outputs), and the next memory.
+        Args:
+            inputs: The inputs after any scaling, (rows, inputs).
+            memory: None at the first step, and afterwards whatever the last step returned.
+
+        Returns:
+            The output units' sums, (rows, outputs), and the next memory.
         """
         given, memory = own_step(self, inputs, memory)
         sums = np.array(given, dtype=float)
@@ -223,11 +265,21 @@ class Evolvable(Digested, ABC):
         return sums, memory
 
     def sums_for_rows(self, inputs: Floats) -> Floats:
-        """Return the output units' sums, (rows, outputs). Each row starts with no memory."""
+        """Return the output units' sums, (rows, outputs). Each row starts with an empty memory.
+
+        Args:
+            inputs: The inputs after any scaling, (rows, inputs).
+        """
         return self.raw_step(inputs)[0]
 
     def sums_for_sequences(self, steps: Floats, lengths: Indices) -> Floats:
-        """Return the output units' sums, (steps, outputs), for sequences that lie end to end."""
+        """Return the output units' sums at every step of several sequences, (steps, outputs).
+
+        Args:
+            steps: The inputs of all the sequences, end to end and after any scaling,
+                (steps, inputs).
+            lengths: The number of steps in each sequence, (sequences,).
+        """
         firsts, sums = lengths.cumsum() - lengths, np.empty((len(steps), self.n_outputs))
         memory = None
         for step in range(lengths.max()):
@@ -242,9 +294,9 @@ class Evolvable(Digested, ABC):
         return _steps_with_memory(self)
 
     def may_carry_memory(self) -> bool:
-        """Say whether the network might have a memory.
+        """Say whether the network might have a memory, as a user's kind may within its calls.
 
-        A user's kind may keep state in its calls.
+        :meta private:
         """
         return True
 
@@ -262,11 +314,21 @@ class Evolvable(Digested, ABC):
         return own
 
     def output_or(self, default: str) -> Activation:
-        """Return the network's own output function, or `default` if it has chosen none."""
+        """Return the network's own output function, if it has chosen one.
+
+        Args:
+            default: The name of the function to return otherwise, such as "softmax".
+        """
         return default
 
     def with_default_output(self, default: str) -> Self:
-        """Return a copy with this output function, if the network can hold one and has none yet."""
+        """Return a copy with an output function, if the network can hold one and has none yet.
+
+        Any other network is returned unchanged.
+
+        Args:
+            default: The name of the function that the problem needs, such as "softmax".
+        """
         return self
 
     def observation_scaling(self) -> Scaling | None:
@@ -275,7 +337,11 @@ class Evolvable(Digested, ABC):
         return scaling
 
     def with_observation_scaling(self, scaling: Scaling | None) -> Self:
-        """Return a copy with these statistics, for control problems and policies to apply."""
+        """Return a copy whose observations control problems and policies will standardise.
+
+        Args:
+            scaling: The statistics of the observations. None removes any scaling.
+        """
         if scaling == self.observation_scaling():
             return self
         labelled = copy.copy(self)
@@ -283,21 +349,33 @@ class Evolvable(Digested, ABC):
         return labelled
 
     def has_scaling_layer(self) -> bool:
-        """Say whether a layer inside the network applies observation statistics already."""
+        """Say whether a layer inside the network applies observation statistics already.
+
+        :meta private:
+        """
         return False
 
     def has_link_list(self) -> bool:
-        """Say whether there is a `link_list`, which kernels and exports read."""
+        """Say whether there is a `link_list`, which kernels and exports read.
+
+        :meta private:
+        """
         return False
 
     def is_plain_data(self) -> bool:
-        """Say whether the network runs none of a user's code, so that a file can hold all of it."""
+        """Say whether the network runs none of a user's code, so that a file can hold all of it.
+
+        :meta private:
+        """
         return self.has_link_list()
 
     def layered_twin(self, output: str) -> tuple[Any, Indices] | None:
-        """Return a twin, a `Network` that the kernels can score in this one's place, or None.
+        """Return a `Network` that the kernels can score in this one's place, or None.
 
-        The twin has the output function `output`. It comes with each gene's place in its genome.
+        That network has the output function `output`. It is returned together with the place of
+        each of this network's genes in its genome.
+
+        :meta private:
         """
         return None
 

@@ -39,17 +39,23 @@ _RawStep = Callable[[Floats, Floats | None], tuple[Floats, Floats]]
 class Graph(Linked):
     """An immutable network of any wiring, with memory. `Recurrent` builds the usual one.
 
-    Units are numbered in the order of their computing: inputs, hidden units, outputs. Gene k is the
-    weight of the link from unit `sources[k]` to unit `targets[k]`. An undelayed link leads from an
-    input or a hidden unit to a later unit. A delayed one reads any unit's value of the step before,
-    which is 0 at first; under a softmax, an output's value is its sum.
+    Units are numbered in the order in which they are computed: inputs, hidden units, outputs. Gene
+    k is the weight of the link from unit `sources[k]` to unit `targets[k]`.
+
+    An undelayed link leads from an input or a hidden unit to a later unit. A delayed link reads any
+    unit's value from the step before, which is 0 at first. Under a softmax, a delayed link reads an
+    output's sum.
 
     Args:
-        sources, targets: (genes,). The source -1 is always 1, so its links are biases.
-        delayed: (genes,), True for each delayed link. By default there is none.
-        hidden: Each hidden unit's activation, by one of the names that `Network` takes.
+        n_inputs, n_outputs: The numbers of input units and of output units.
+        sources, targets: The unit that each link reads and the unit that it feeds, (genes,). The
+            source -1 always has the value 1, so its links are biases.
+        delayed: True for each delayed link, (genes,). With None, no link is delayed.
+        hidden: Each hidden unit's activation, by one of the names that `Network` takes. The length
+            of this list is the number of hidden units.
         output: The outputs' activation, which may also be "softmax". None lets the problem choose.
-        weights, init, init_scale, scaling: As for `Network`.
+        weights: Each link's weight, (genes,). None lets the run's seed draw them.
+        init, init_scale, scaling: These are as for `Network`.
 
     >>> total = Graph(1, 1, [0, 1], [1, 1], delayed=[False, True], weights=[1.0, 1.0])
     >>> total.run([[1.0], [2.0], [4.0]]).ravel()
@@ -111,7 +117,7 @@ class Graph(Linked):
 
     @property
     def links(self) -> Indices:
-        """The genes that are links, and not biases."""
+        """The indices of the genes that are links, and not biases."""
         return np.flatnonzero(self.sources >= 0)
 
     @property
@@ -121,7 +127,7 @@ class Graph(Linked):
 
     @property
     def depths(self) -> Indices:
-        """Each unit's layer: the longest undelayed path to it. The outputs share the last."""
+        """Each unit's layer, which is the longest undelayed path to it. Outputs share the last."""
         return self._layout.depths
 
     def genes_by_layer(self) -> list[Indices]:
@@ -181,7 +187,11 @@ class Graph(Linked):
         return ScalarStep(self.link_list(), self.scaling)
 
     def run(self, sequence: ArrayLike) -> Floats:
-        """Return the outputs, (steps, outputs), for one sequence of inputs, (steps, inputs)."""
+        """Run one sequence from an empty memory, and return the outputs, (steps, outputs).
+
+        Args:
+            sequence: The inputs at each step, (steps, inputs).
+        """
         steps = parts.input_rows(sequence, self.n_inputs, self.scaling)
         return activate(self.output, self.sums_for_sequences(steps, array([len(steps)])))
 
@@ -256,6 +266,8 @@ class Graph(Linked):
         """Return a graph with the same inputs and outputs, but with other links.
 
         `Graphs` has checked those links already.
+
+        :meta private:
         """
         links = {"sources": layout.sources, "targets": layout.targets, "delayed": layout.delayed}
         other = object.__new__(Graph)
@@ -287,7 +299,13 @@ class _MatrixStep:
 
 
 def as_graph(network: Network | Graph) -> Graph:
-    """Convert a network to a `Graph`, whose genes are the network's live ones, in their order.
+    """Return a `Graph` that computes what the network does.
+
+    The graph's genes are the network's live genes, in their order.
+
+    Args:
+        network: A `Network` with built-in activations and without `bits`. A `Graph` is returned as
+            it is.
 
     >>> as_graph(Network([2, 3, 1], bias=False))
     <Graph 2-3-1, 9 links, output=None>

@@ -25,13 +25,15 @@ _NAMES = list(CODES)
 class Graphs(Sequence[Graph]):
     """An immutable sequence of graphs, each of which is built only when it is asked for.
 
-    `Run.score` scores it in one compiled call, on the problems that have a kernel.
+    `Run.score` scores the whole sequence in one compiled call, on the problems that have a kernel.
 
     Args:
         like: The graph whose inputs, outputs, output function and scaling they all have.
         n_genes, n_hidden: Each graph's numbers of genes and of hidden units, (graphs,).
-        sources, targets, delayed, weights: The arrays of each `Graph`, joined end to end.
-        hidden, names: The activations of all hidden units in turn, as indices into `names`.
+        sources, targets, delayed, weights: The arrays that `Graph` takes, of all the graphs joined
+            end to end.
+        hidden: The activation of each hidden unit of each graph in turn, as an index into `names`.
+        names: The names of the activations that occur, such as "tanh".
 
     >>> like = Graph(1, 1, [0], [1])
     >>> two = Graphs(
@@ -137,7 +139,10 @@ class Graphs(Sequence[Graph]):
         return self.like.with_wiring(layout, hidden, self._weights[genes].copy())
 
     def with_like(self, like: Graph) -> Graphs:
-        """Return the same graphs with the output function and scaling of `like`."""
+        """Return the same graphs with the output function and scaling of `like`.
+
+        :meta private:
+        """
         if like is self.like:
             return self
         return Graphs(**{**self.__getstate__(), "like": like})

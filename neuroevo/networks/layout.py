@@ -14,10 +14,15 @@ MAX_GENES = 20_000_000
 
 @dataclass(frozen=True)
 class Layer:
-    """One layer after the inputs. Units are numbered through the network, inputs first.
+    """The place of one layer in a `Network`. The inputs are not a `Layer`.
 
-    Its genes form a row-major (units, sources + 1) matrix: each unit's incoming weights, then
-    its bias.
+    Units are numbered through the whole network, inputs first. The layer's genes form a row-major
+    (units, sources + 1) matrix, which holds each unit's incoming weights and then its bias.
+
+    Attributes:
+        units: The slice of the units that belong to the layer.
+        sources: The slice of the units that the layer reads.
+        genes: The slice of the genome that holds the layer's weights and biases.
     """
 
     units: slice
@@ -26,12 +31,12 @@ class Layer:
 
     @property
     def width(self) -> int:
-        """The number of its units."""
+        """The number of units in the layer."""
         return int(self.units.stop - self.units.start)
 
     @property
     def fan_in(self) -> int:
-        """The number of units that each of its units reads."""
+        """The number of units that each unit of the layer reads."""
         return int(self.sources.stop - self.sources.start)
 
 

@@ -149,7 +149,11 @@ class Linked(Value, Configurable):
         return f"{sizes} recurrent" if self.carries_memory() else sizes
 
     def replace(self, **changes: Any) -> Self:
-        """Return a copy with other values for some of the constructor's arguments."""
+        """Return a copy with other values for some of the constructor's arguments.
+
+        Args:
+            **changes: The arguments to change, as in `network.replace(activation="relu")`.
+        """
         return type(self)(**{**Linked.pack(self), **changes})
 
     def pack(self) -> dict[str, Any]:
@@ -177,7 +181,10 @@ class Linked(Value, Configurable):
 
     @abstractmethod
     def link_list(self) -> Links:
-        """Return the live genes as one list of links. The activations must be built-in ones."""
+        """Return the live genes as one list of links. The activations must be built-in ones.
+
+        :meta private:
+        """
 
     def _link_list(
         self, genes: Indices, sources: Indices, starts: Indices, hidden: list[str], memory: Indices

@@ -33,22 +33,29 @@ from neuroevo.networks.whole import propagate_whole, rounded_inputs, rounded_wei
 class Network(Linked):
     """An immutable feed-forward network: layer sizes, one flat weight vector and a mask.
 
+    Call a network on a table of inputs, or on one flat row, to get its outputs. To change an
+    argument, make a copy, as in `network.replace(activation="relu")`.
+
     Args:
-        sizes: Units in each layer, from the inputs to the outputs.
+        sizes: The number of units in each layer, from the inputs to the outputs.
         activation: The hidden units' function: "tanh", "logistic", "relu" or "identity". Strategies
             without gradients also take "sine", "gaussian", "square", "abs", "step" or a function on
             (rows, units) arrays.
         output: The outputs' activation, which may also be "softmax". None lets the problem choose.
-        shortcuts: Whether a layer reads every earlier layer, and not only the last.
-        weights: (genes,), laid out as `Layer` says. None lets the run's seed draw them.
-        mask: (genes,), False where a link or bias is absent. Such weights are always 0.
-        init: How weights are drawn: "glorot", uniform within sqrt(6 / (fan in + fan out));
-            "uniform", within 1; or "zeros".
-        init_scale: Multiplies either range.
-        bias: False masks every bias.
-        scaling: Standardises the inputs. A run with `normalize=True` gives its networks one.
-        bits: From 2 to 8, to compute in whole numbers, with weights of so many bits. The genome
-            stays real, and every call rounds it. With 2 bits, a weight is -1, 0 or 1 times a scale.
+        shortcuts: Whether a layer reads every earlier layer, and not only the one before it.
+        weights: The weights and biases, (genes,), laid out as `Layer` says. None lets the run's
+            seed draw them.
+        mask: False for each link or bias that is absent, (genes,). Such a weight is always 0. With
+            None, all are present.
+        init: How weights are drawn. "glorot" is uniform within sqrt(6 / (fan in + fan out)) of
+            zero, "uniform" is uniform from -1 to 1, and "zeros" sets them all to 0.
+        init_scale: A factor on the range from which weights are drawn.
+        bias: Whether the units have biases. False masks every bias.
+        scaling: A `Scaling` that standardises the inputs, or None. A run with `normalize=True`
+            gives its networks one.
+        bits: The bits of a weight, from 2 to 8, for a network that computes in whole numbers. None
+            computes in floating point. The genome stays real, and every call rounds it. With 2
+            bits, a weight is -1, 0 or 1 times a scale.
 
     >>> network = Network([2, 1], weights=[1.0, -1.0, 0.5])
     >>> network([[3.0, 1.0]])
@@ -140,12 +147,12 @@ class Network(Linked):
 
     @property
     def links(self) -> Indices:
-        """The genes that are live links, and not biases."""
+        """The indices of the genes that are live links, and not biases."""
         return np.flatnonzero(self.mask & (self.sources >= 0))
 
     @property
     def n_genes(self) -> int:
-        """The genome's length: every possible link and bias, live or not."""
+        """The genome's length, which counts every possible link and bias, live or not."""
         return self._layout.n_genes
 
     @property
@@ -155,7 +162,7 @@ class Network(Linked):
 
     @property
     def rounded_weights(self) -> Floats:
-        """The weights with which it computes, (genes,). Without `bits`, they are `weights`."""
+        """The weights after rounding to `bits`, (genes,). Without `bits`, they are `weights`."""
         return rounded_weights(self, self.weights) if self.bits else self.weights
 
     def genes_by_layer(self) -> list[Indices]:
@@ -172,7 +179,10 @@ class Network(Linked):
         return [(layer.width, layer.fan_in + 1) for layer in self.layers]
 
     def first_layer_of(self, block: Indices) -> int:
-        """Return the place in `layers` of the first layer that has one of these genes."""
+        """Return the place in `layers` of the first layer that has one of these genes.
+
+        :meta private:
+        """
         start = int(block.min(initial=self.n_genes - 1))
         return sum(layer.genes.stop <= start for layer in self.layers)
 
@@ -217,7 +227,11 @@ class Network(Linked):
         return outputs_of
 
     def unit_values(self, X: ArrayLike) -> Floats:
-        """Return the value of every unit, inputs included, (rows, units)."""
+        """Return the value of every unit, inputs included, (rows, units).
+
+        Args:
+            X: The inputs before any scaling, (rows, inputs).
+        """
         inputs = parts.input_rows(X, self.sizes[0], None if self.bits else self.scaling)
         if self.bits and self.scaling:
             inputs = input_scaler(self.scaling, self.n_inputs).apply(inputs)
@@ -265,7 +279,11 @@ class Network(Linked):
         return self._with(weights)
 
     def without(self, genes: Indices) -> Self:
-        """Return a copy in which these genes are masked."""
+        """Return a copy from which some links or biases are removed, by masking them.
+
+        Args:
+            genes: The indices of the genes to mask.
+        """
         mask = self.mask.copy()
         mask[genes] = False
         mask.setflags(write=False)

@@ -25,12 +25,19 @@ _MAX_VALUES = 250_000_000
 
 
 def whole(network: Evolvable) -> list[Indices]:
-    """Return one block that holds every live gene."""
+    """Return one block that holds every live gene.
+
+    Args:
+        network: The network whose genes are listed.
+    """
     return [np.flatnonzero(network.mask)]
 
 
 def by_layer(network: Evolvable) -> list[Indices]:
     """Return a block for each layer, from input to output: its live weights and biases.
+
+    Args:
+        network: The network whose genes are divided. A kind of your own needs `genes_by_layer`.
 
     >>> from neuroevo import Network
     >>> by_layer(Network([1, 2, 1]))
@@ -40,15 +47,22 @@ def by_layer(network: Evolvable) -> list[Indices]:
 
 
 def by_block(network: Evolvable) -> list[Indices]:
-    """Return a block for each of a module's repeated blocks, such as those of a transformer.
+    """Return a block for each repeated block of a PyTorch module, such as a transformer's.
 
-    Each layer outside those is a block too, and so any other network is cut as by `by_layer`.
+    Each layer outside the repeated blocks is a block too. Any other network is therefore cut as by
+    `by_layer`.
+
+    Args:
+        network: The network whose genes are divided.
     """
     return network.genes_by_block()
 
 
 def by_neuron(network: Evolvable) -> list[Indices]:
     """Return a block for each unit, which holds its live incoming weights and its bias.
+
+    Args:
+        network: The network whose genes are divided. A kind of your own needs `genes_by_unit`.
 
     >>> from neuroevo import Network
     >>> by_neuron(Network([1, 2, 1]))
@@ -58,12 +72,20 @@ def by_neuron(network: Evolvable) -> list[Indices]:
 
 
 def by_gene(network: Evolvable) -> list[Indices]:
-    """Return a block for each live gene, for a search along one coordinate at a time."""
+    """Return a block for each live gene, for a search along one coordinate at a time.
+
+    Args:
+        network: The network whose genes are divided.
+    """
     return list(np.flatnonzero(network.mask)[:, None])
 
 
 def random_blocks(size: int = 32, seed: int = 0) -> Partition:
-    """Make a partition that shuffles the live genes by `seed` into even blocks of at most `size`.
+    """Return a partition that shuffles the live genes into blocks of nearly equal size.
+
+    Args:
+        size: The greatest number of genes in a block.
+        seed: The seed of the shuffle. The run's seed plays no part in it.
 
     >>> from neuroevo import Network
     >>> [len(block) for block in random_blocks(3)(Network([1, 2, 1]))]
@@ -79,9 +101,14 @@ def _shuffled(network: Evolvable, size: int, seed: int) -> list[Indices]:
 
 
 def as_partition(spec: PartitionLike) -> Partition:
-    """Make a partition from a function, a built-in name, "my_module:my_function", or a table.
+    """Return the partition that a name or a table stands for.
 
-    A table has a "kind" and options, as in `{"kind": "random_blocks", "size": 8}`.
+    A partition is a function that takes a network and returns blocks of gene indices.
+
+    Args:
+        spec: Such a function, a built-in name such as "by_layer", or "my_module:my_function". It
+            may also be a table with a "kind" and options, as in
+            `{"kind": "random_blocks", "size": 8}`.
     """
     if callable(spec):
         return random_blocks() if spec is random_blocks else spec  # type: ignore[comparison-overlap]
@@ -104,9 +131,14 @@ def as_partition(spec: PartitionLike) -> Partition:
 
 
 def blocks_of(network: Evolvable, partition: Partition) -> list[Indices]:
-    """Return the partition's blocks, without masked genes or empty blocks.
+    """Apply a partition to a network, and check the result.
 
-    Each live gene must be in exactly one block.
+    Args:
+        network: The network whose genes are divided.
+        partition: A function such as `by_layer`. It must put each live gene in exactly one block.
+
+    Returns:
+        An array of gene indices for each block, without masked genes or empty blocks.
     """
     given = partition(network)
     if not isinstance(given, Iterable):
@@ -126,9 +158,17 @@ def blocks_of(network: Evolvable, partition: Partition) -> list[Indices]:
 
 
 def tensor_blocks(network: Evolvable, partition: Partition) -> list[Indices]:
-    """Return the partition's blocks as numbers of tensors, among `network.gene_shapes()`.
+    """Apply a partition to a network, and give its blocks as whole tensors, as `Seeds` needs them.
 
-    For a module, `whole`, `by_layer` and `by_block` then list no genes.
+    For a PyTorch module, `whole`, `by_layer` and `by_block` do this without listing single genes,
+    which would take much memory.
+
+    Args:
+        network: The network whose genes are divided.
+        partition: A function such as `by_layer`. One that cuts through a tensor is refused.
+
+    Returns:
+        An array for each block, of indices into `network.gene_shapes()`.
 
     >>> from neuroevo import Network
     >>> tensor_blocks(Network([1, 2, 1]), by_layer)
@@ -157,7 +197,7 @@ def _module_blocks(network: Evolvable, partition: Partition) -> list[Indices] | 
 
 
 def check_rows_fit(network: Evolvable, partition: Partition, population: int) -> None:
-    """Refuse a module whose blocks are too large for rows of genes, before any array is made."""
+    """Refuse a module whose blocks are too large for a population array, before one is made."""
     for block in _module_blocks(network, partition) or ():
         genes = sum(math.prod(network.gene_shapes()[k]) for k in block)
         if population * genes > _MAX_VALUES:

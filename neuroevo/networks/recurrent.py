@@ -23,10 +23,19 @@ def Recurrent(
     init: str = "glorot",
     init_scale: float = 1.0,
 ) -> Graph:
-    """Build a layered graph in which each hidden layer also reads its values of the step before.
+    """Build a layered `Graph` in which each hidden layer also reads its own last values.
 
-    Elman (1990), doi:10.1207/s15516709cog1402_1. Each argument is as for `Network`. A unit's
-    genes are its weights from the layer before, then the delayed ones, then its bias.
+    This is the network of Elman (1990), doi:10.1207/s15516709cog1402_1.
+
+    Args:
+        sizes: The number of units in each layer, from the inputs to the outputs. The memory is in
+            the hidden layers, so there must be at least one.
+        activation: The hidden units' function, by one of the names that `Network` takes.
+        output: The outputs' activation, which may also be "softmax". None lets the problem choose.
+        bias: Whether the units have biases.
+        weights: The genome, (genes,). Unit by unit, it holds the weights from the layer before,
+            then the delayed weights, then the bias. None lets the run's seed draw them.
+        init, init_scale: These say how weights are drawn, as for `Network`.
 
     >>> Recurrent([3, 3, 1], bias=False)
     <Graph 3-3-1 recurrent, 21 links, output=None>

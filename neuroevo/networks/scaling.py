@@ -19,7 +19,13 @@ _CONSTANT = 1e-7
 @stored("Scaling", options=("mean", "variance", "count"))
 @dataclass(frozen=True)
 class Scaling:
-    """Each input's mean and variance, over `count` observations.
+    """The statistics by which a network's inputs are standardised.
+
+    An input that does not vary is only centred.
+
+    Attributes:
+        mean, variance: Each input's mean and variance, (inputs,).
+        count: The number of observations from which they were computed.
 
     >>> Scaling([1.0, 5.0], [4.0, 0.0]).apply(np.array([[3.0, 5.5]]))
     array([[1. , 0.5]])
@@ -41,13 +47,17 @@ class Scaling:
 
     @property
     def gain(self) -> Floats:
-        """What each centred input is multiplied by, (inputs,)."""
+        """The factor by which each centred input is multiplied, (inputs,)."""
         deviation = np.sqrt(self.variance)
         varies = deviation > _CONSTANT * np.maximum(np.abs(self.mean), _CONSTANT)
         return np.asarray(1 / np.where(varies, deviation, 1.0))
 
     def apply(self, X: Floats) -> Floats:
-        """Standardise rows, (rows, inputs)."""
+        """Return the inputs less their means and divided by their standard deviations.
+
+        Args:
+            X: The raw inputs, (rows, inputs).
+        """
         return np.asarray((X - np.array(self.mean)) * self.gain)
 
 

@@ -20,12 +20,12 @@ from neuroevo.networks.perturbation import Perturbation
 class Seeds(Sequence[Any]):
     """A sequence of networks that each differ from one network by the noise of a seed.
 
-    A matrix gets noise of low rank, and a vector ordinary noise. On data, a module scores them in
-    batches, and no candidate's weights are ever written out.
+    A matrix gets noise of low rank, and a vector gets ordinary noise. On data, a PyTorch module
+    scores the candidates in batches, and no candidate's weights are ever written out.
 
     Args:
-        like: The network that they vary.
-        block: The numbers of the tensors that vary, among `like.gene_shapes()`, (block,).
+        like: The network that the candidates vary.
+        block: The tensors that vary, as indices into `like.gene_shapes()`, (block,).
         sigmas: The standard deviation of a gene's noise in each of those tensors, (block,).
         seeds: Each candidate's seed, (candidates,).
         signs: The factor on each candidate's noise, (candidates,). A mirrored pair has one seed
@@ -55,16 +55,26 @@ class Seeds(Sequence[Any]):
         self.like, self.perturbation = like, Perturbation(block, sigmas, seeds, signs, rank)
 
     def with_like(self, like: Evolvable) -> Seeds:
-        """Return the same variations of another network."""
+        """Return the same variations of another network.
+
+        :meta private:
+        """
         return Seeds(like, *self.perturbation)
 
     def step(
         self, amounts: ArrayLike, anchor: Evolvable | None = None, pull: float = 0.0
     ) -> Callable[[], Any]:
-        """Return a function that makes `like` plus these amounts of the candidates' variations.
+        """Prepare a step from `like` along a weighted sum of the candidates' variations.
 
-        The block's genes first move the share `pull` of the way to those of `anchor`. Call the
-        function once. If nothing refers to `like` by then, a module's step reuses its memory.
+        Args:
+            amounts: The factor on each candidate's variation, (candidates,).
+            anchor: A network towards which the block's genes move before the step. With None they
+                stay.
+            pull: The share of the way to `anchor` that they move.
+
+        Returns:
+            A function that makes the new network. Call it once. If nothing refers to `like` by
+                then, a module's step reuses the memory of `like`.
         """
         scaled = self.perturbation._replace(signs=self.perturbation.signs * np.asarray(amounts))
         return self.like.perturbing(scaled, self.like if anchor is None else anchor, pull)

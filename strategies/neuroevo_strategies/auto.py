@@ -53,7 +53,10 @@ def _sigma(reach: float, most: float, genes: int) -> float:
 
 
 def _allows(method: Callable[[Network], object], network: Evolvable, run: Run) -> bool:
-    """Say whether a table offers this. A subclass may have a loss that the method does not know."""
+    """Say whether the problem is a table on which `method` accepts the network.
+
+    A subclass of a table does not count, since it may have a loss that the method does not know.
+    """
     if type(run.problem) not in (Classification, Regression) or not isinstance(network, Network):
         return False
     try:
@@ -141,12 +144,13 @@ class _Choice(Around):
 class Auto(Strategy[_Choice]):
     """Choose a strategy from the problem, the network and the budget, and say what was chosen.
 
-    The result's message gives the choice as code, which repeats the run bit for bit. The choice
-    evolves weights only. It uses a table's gradient if there is one, and on a control problem it is
-    `Coached`. Most choices restart when they stall, and some begin with a `Race`.
+    The result's message gives the choice as code, which repeats the run bit for bit. The chosen
+    strategy evolves only weights. It uses a table's gradient if there is one, and on a control
+    problem it is wrapped in `Coached`. Most choices restart when they stall, and some begin with a
+    `Race`. A checkpoint keeps the choice, even if the run is resumed with a larger budget.
 
     Args:
-        scale: Whether it may scale a control problem's observations.
+        scale: Whether `Coached` may scale a control problem's observations.
 
     >>> from neuroevo import Fitness, evolve
     >>> bowl = Fitness(lambda network: (network.weights**2).sum())

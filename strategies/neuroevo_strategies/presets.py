@@ -1,4 +1,4 @@
-"""Registered names for compositions. Each passes its options on."""
+"""Strategies with preset options, which are registered under names such as "gilt-pso"."""
 
 import inspect
 from typing import Any
@@ -49,23 +49,40 @@ _NEAT_PAPER_MEMORY: dict[str, Any] = {
 def chain(**options: Any) -> Chain:
     """Run strategies in sequence on one budget.
 
-    The default `stages` are gilt-pso and then rprop.
+    Args:
+        **options: Any options of `Chain`. The default `stages` are "gilt-pso" and then "rprop".
     """
     return Chain(**{"stages": ["gilt-pso", "rprop"], **options})
 
 
 def pso_bp(**options: Any) -> Chain:
-    """Run PSO for half of the budget, and then backpropagation from its best network."""
+    """Run PSO for half of the budget, and then backpropagation from its best network.
+
+    Args:
+        **options: The option `shares` of `Chain`, which divides the budget in another way.
+    """
     return Chain("pso", "backprop", **options)
 
 
 def gilt_pso(**options: Any) -> Layered:
-    """Build the GILT paper's method: 15 particles, 17 generations a visit, and every swarm kept."""
+    """The GILT paper's method: a swarm of 15 particles trains one layer at a time.
+
+    A visit to a layer lasts 17 generations, and the whole swarm is kept for the next visit.
+
+    Args:
+        **options: Options of `PSO`, such as `population` or `bounds`, and options of `Layered`,
+            such as `generations` or `keep`.
+    """
     return _gilt("pso", options)
 
 
 def gilt_ga(**options: Any) -> Layered:
-    """Build the schedule of gilt-pso with a genetic algorithm of 15 members."""
+    """The schedule of gilt-pso, with a genetic algorithm of 15 members.
+
+    Args:
+        **options: Options of `GA`, such as `population` or `bounds`, and options of `Layered`, such
+            as `generations` or `keep`.
+    """
     return _gilt("ga", options)
 
 
@@ -78,26 +95,48 @@ def _gilt(kind: str, options: dict[str, Any]) -> Layered:
 
 
 def neat_paper(memory: bool = False, **options: Any) -> NEAT:
-    """Build NEAT as in its paper. `memory` gives its settings for the poles without velocities."""
+    """NEAT with the settings of its paper.
+
+    Args:
+        memory: Whether to take the paper's settings for the double pole without velocities, which
+            include a population of 1,000.
+        **options: Any options of `NEAT`, which replace the paper's.
+    """
     special = _NEAT_PAPER_MEMORY if checks.flag("memory", memory) else {}
     return NEAT(**{**_NEAT_PAPER, **special, **options})
 
 
 def mbp(**options: Any) -> Prune:
-    """Magnitude-based pruning: delete the smallest weight, retrain, repeat."""
+    """Magnitude-based pruning: delete the smallest weight, retrain, repeat.
+
+    Args:
+        **options: Any options of `Prune` but `criterion`, such as `bound` or `trainer`.
+    """
     return Prune("mbp", **options)
 
 
 def obd(**options: Any) -> Prune:
-    """Optimal Brain Damage: prune by the diagonal of the curvature."""
+    """Optimal Brain Damage: prune by the diagonal of the curvature.
+
+    Args:
+        **options: Any options of `Prune` but `criterion`, such as `bound` or `trainer`.
+    """
     return Prune("obd", **options)
 
 
 def obs(**options: Any) -> Prune:
-    """Optimal Brain Surgeon: prune by the full curvature, and move the other weights to suit."""
+    """Optimal Brain Surgeon: prune by the full curvature, and move the other weights to suit.
+
+    Args:
+        **options: Any options of `Prune` but `criterion`, such as `bound` or `trainer`.
+    """
     return Prune("obs", **options)
 
 
 def unit_obs(**options: Any) -> Prune:
-    """Optimal Brain Surgeon on whole units, then on links."""
+    """Optimal Brain Surgeon on whole units, then on links.
+
+    Args:
+        **options: Any options of `Prune` but `criterion`, such as `bound` or `trainer`.
+    """
     return Prune("unit-obs", **options)

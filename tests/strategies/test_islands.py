@@ -228,7 +228,7 @@ def test_a_study_file_can_list_the_islands_and_options_can_be_changed():
     ("build", "words"),
     [
         (lambda: Islands("ga"), "would be alone"),
-        (lambda: Islands(["ga", "de"]), "as one keyword list"),
+        (lambda: Islands(["ga", "de"]), "as a list, `islands`"),
         (lambda: Islands("ga", "de", topology="star"), "topology"),
         (lambda: Islands("ga", "enzo"), "by their loss alone"),
         (lambda: Islands("ga", named("map-elites")), "by their loss alone"),

@@ -130,6 +130,7 @@ def test_a_gradient_trainer_needs_new_weights_to_try_something_else(iris):
         (lambda: Restarts(Coached("nsga2")), "also seeks a size"),
         (lambda: Race(Coached(Coached("enzo")), "de"), "also seeks a size"),
         (lambda: Race("de"), "would be alone"),
+        (lambda: Race(["de", "pso"]), "as a list, `entrants`"),
         (lambda: Race("de", "obs"), "also seeks a size"),
         (lambda: Race("de", "pso", share=2), "share"),
     ],

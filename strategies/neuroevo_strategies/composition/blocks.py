@@ -127,7 +127,7 @@ class Blockwise(Strategy[Turns]):
     def immigrate(
         self, state: Turns, networks: Sequence[Evolvable], losses: Floats, run: Run
     ) -> None:
-        """Go on in a better migrant. One block of a worse one would not fit the other blocks."""
+        """Continue from a migrant if it is better. A worse one's block would not fit the others."""
         if not BlockSearch.are_alike(state.network, networks[0]):
             super().immigrate(state, networks, losses, run)
         elif state.shared:

@@ -15,13 +15,12 @@ from neuroevo import (
     Network,
     Run,
     State,
-    Strategy,
     StrategyLike,
     as_graph,
-    as_strategy,
     checks,
 )
 from neuroevo.storage import stored
+from neuroevo_strategies.wrapper import Listing
 
 __all__ = ["Chain"]
 
@@ -51,18 +50,17 @@ class _Stages(State[Evolvable]):
     added={"default_budget": None},
     derived=("seeks_finite_start", "_depth", "returns_graph", "grows_units"),
 )
-class Chain(Strategy[_Stages]):
-    """Strategies in turn, each starting from the last one's network, on one budget and history.
+class Chain(Listing[_Stages]):
+    """Run strategies in sequence, each starting from the last one's network.
 
-    The stages share the budget, `max_seconds` and `total_steps`, and what one leaves unused goes to
-    the later ones. With none of those limits, each stage takes its own default budget. A chain can
-    be a stage of another, up to 32 deep.
+    The stages share the budget, `max_seconds` and `total_steps`, and what one stage leaves unused
+    goes to the later ones. With none of those limits, each stage takes its own default budget. A
+    chain can be a stage of another, up to 32 deep. The history gains the column "stage".
 
     Args:
-        strategies: The stages. From a study file, give them as the list `stages`.
-        shares: Each stage's part of those limits, in any unit; by default equal.
-
-    The history gains the column "stage".
+        *strategies: The stages, in order. Each is a strategy, an optimizer or the name of one.
+        stages: The same stages as one list, which is how a study file gives them.
+        shares: Each stage's part of the limits, in any unit. None gives equal parts.
 
     >>> Chain("gilt-pso", "obs", shares=[1, 3]).shares
     (1.0, 3.0)
@@ -70,6 +68,7 @@ class Chain(Strategy[_Stages]):
 
     default_budget = None
     network_types = (Evolvable,)  # Each stage declares its own types.
+    _keyword = "stages"
 
     def __init__(
         self,
@@ -77,10 +76,7 @@ class Chain(Strategy[_Stages]):
         stages: Sequence[StrategyLike] = (),
         shares: Sequence[float] | None = None,
     ) -> None:
-        listed = any(isinstance(stage, list | tuple) for stage in strategies)
-        if listed or not isinstance(stages, list | tuple) or bool(strategies) == bool(stages):
-            raise InputError('Give the stages as Chain("pso", "rprop"), or as a list, `stages`.')
-        self.stages = tuple(map(as_strategy, strategies or stages))
+        self.stages = self._listed(strategies, stages)
         shares = [1] * len(self.stages) if shares is None else shares
         if not isinstance(shares, list | tuple) or len(shares) != len(self.stages):
             raise InputError(f"shares must list {len(self.stages)} numbers, not {shares!r}.")
@@ -92,10 +88,6 @@ class Chain(Strategy[_Stages]):
         self._depth: int = 1 + max(getattr(stage, "_depth", 0) for stage in self.stages)
         if self._depth > _MAX_DEPTH:
             raise InputError(f"Chains nest at most {_MAX_DEPTH} deep. List the stages in one.")
-
-    def given_options(self) -> tuple[tuple[Any, ...], dict[str, Any]]:
-        strategies, options = super().given_options()
-        return (), options | ({"stages": strategies} if strategies else {})
 
     def start(self, network: Evolvable, run: Run) -> _Stages:
         self.check_stages(network, run, run.budget and min(run.budget, run.remaining))
@@ -120,7 +112,12 @@ class Chain(Strategy[_Stages]):
         return self.stages[0].within_bounds(network)
 
     def check_stages(self, network: Evolvable, run: Run, left: int | None) -> None:
-        """Raise the InputError that any stage would begin with, in the chains within this too."""
+        """Raise now any InputError that a later stage would raise at its start.
+
+        The stages of nested chains are checked too. `left` is the chain's budget, if it has one.
+
+        :meta private:
+        """
         for index, stage in enumerate(self.stages):
             budget = self._budget_of(index, left, run)
             if type(stage) is Chain:

@@ -52,22 +52,29 @@ class _Coaching(Around):
 
 @stored("Coached", options="all")
 class Coached(Wrapper[_Coaching]):
-    """Run any strategy on a control problem, with scaled observations and no pay for idling.
+    """Run any strategy on a control problem, with scaled observations and less reward for idling.
 
-    Before the search, 16 random policies show the observations' sizes, for an evaluation each. If
-    no episode ends early, each also plays the first tenth of one, before its values can run away.
-    The network gets a `scaling` that centres and resizes the inputs which need it. That is left out
-    if the problem has `normalize=True`, or if the network came with weights or is of your own kind.
+    Before the search, 16 random policies play to show the observations' sizes, for an evaluation
+    each. If no episode ends early, each policy also plays the first tenth of an episode, so that a
+    bad policy's runaway values do not set the scale. The network then gets a `scaling` that centres
+    and resizes the inputs which need it. No scaling is added if the problem has `normalize=True`,
+    if the budget is below about 80, if the network came with weights, or if it is a PyTorch module
+    or of your own kind.
 
-    A task that pays for each step alive teaches a policy to stand still. This bonus is measured
-    as the lowest reward of five first steps with all weights at 0, which count as steps but as no
-    evaluation. At first, optimizers are told returns with only a tenth of it. Every loss that is
-    reported is the true one. On any other problem than control, the strategy runs as it is.
+    A task that pays for each step alive teaches a policy to stand still. This survival bonus is
+    measured as the lowest reward of five first steps with all weights at 0, which count as steps
+    but as no evaluation. Early in the run, optimizers are told returns with only a tenth of the
+    bonus. Nothing is withheld in a generation where ending the episode early would then score
+    better than surviving. NEAT and the strategies that keep a front or an archive see the whole
+    reward. Every loss that is reported is the true one.
+
+    On any other problem than control, the strategy runs unchanged.
 
     Args:
         strategy: Any strategy, an optimizer, or the name of one.
         scale: Whether to scale the observations.
-        withhold: The share of the run for which the bonus is withheld.
+        withhold: The share of the run during which the bonus is withheld. 0 leaves the rewards
+            alone.
 
     >>> Coached("ars", withhold=1)
     Coached(strategy=ARS(), withhold=1.0)

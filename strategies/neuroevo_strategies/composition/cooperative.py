@@ -11,17 +11,17 @@ __all__ = ["Cooperative"]
 
 @stored("Cooperative", options="all", added={"default_budget": 10_000})
 class Cooperative(Blockwise):
-    """A population for each block, all advancing side by side against one shared best network.
+    """Evolve a population for each block of genes, side by side, within one shared best network.
 
-    Potter and De Jong (1994); for networks and PSO, van den Bergh and Engelbrecht (2000).
+    This is the cooperative coevolution of Potter and De Jong (1994). For networks and PSO, see van
+    den Bergh and Engelbrecht (2000).
 
-    The blocks take turns of one generation, and no population ever restarts. When another block
-    has changed the network, what an optimizer remembers is scored again, which is charged.
+    The blocks take turns of one generation, and no population ever restarts. When another block has
+    changed the network, the vectors that an optimizer remembers are scored again, which the budget
+    pays for. The history gains the column "block".
 
     Args:
-        optimizer, partition, order: As for `Layered`.
-
-    The history gains the column "block".
+        optimizer, partition, order: These are as for `Layered`.
 
     >>> Cooperative("de", "by_neuron")
     Cooperative(optimizer=DE(), partition=by_neuron)

@@ -22,13 +22,12 @@ from neuroevo import (
     Strategy,
     StrategyLike,
     as_graph,
-    as_strategy,
     checks,
 )
 from neuroevo.storage import stored
 from neuroevo_strategies.diversity.base import Collector
 from neuroevo_strategies.diversity.keep import Watcher
-from neuroevo_strategies.wrapper import layers_of
+from neuroevo_strategies.wrapper import Listing, layers_of
 
 __all__ = ["Islands"]
 
@@ -65,22 +64,40 @@ class Archipelago(State[Evolvable]):
     options=("islands", "copies", "interval", "migrants", "topology"),
     derived=("changes_topology", "returns_graph", "grows_units", "seeks_finite_start"),
 )
-class Islands(Strategy[Archipelago]):
-    """Strategies side by side on one budget, which send each other their best networks.
+class Islands(Listing[Archipelago]):
+    """Run strategies side by side on one budget, and let them send each other their best networks.
 
-    Each generation goes to the island that has spent the fewest evaluations. At a migration, the
-    islands' best networks are scored together, on one fresh sample if the problem is noisy. What an
-    island does with those that arrive is up to its `Strategy.immigrate`.
+    Each generation goes to the island that has spent the fewest evaluations, and the history names
+    it in the column "island". Schedules, such as L-SHADE's, end with the run. An island that
+    finishes leaves its share to the others.
+
+    At a migration, the islands' best networks are scored together, which the budget pays for. On a
+    noisy problem they share one fresh sample, and the result comes from the island that has ranked
+    best on the last few samples. An island takes no migrant that lies outside its bounds. What it
+    does with the others is up to its `Strategy.immigrate`:
+
+    - In "ga", "de", "pso", "l-shade" and "cosyne", they replace worse members, from the worst on,
+      in up to half of the places.
+    - CMA-ES, an NES, "openai-es", "ars" and "pgpe" move their mean to a migrant that beats their
+      own network, and keep their step size and shape.
+    - `Layered` and `Cooperative` continue every block from such a migrant.
+    - `Chain` hands the migrants to its running stage.
+    - All others start again from such a migrant. NEAT keeps its members, but forms new species.
+
+    An optimizer beside NEAT starts again whenever a better graph with other links arrives. "rprop"
+    cannot take a graph, so that pair is refused. Islands compare only losses, so strategies that
+    seek a small size, a front or an archive are refused too.
 
     Args:
-        strategies: A strategy for each island. From a study file, give them as the list `islands`.
-            The default is "cr-fm-nes" and "l-shade".
-        copies: The islands that each of the strategies gets.
-        interval: The generations that every island runs, at least, between two migrations.
-        migrants: The networks that an island receives at a migration. With 0 it works alone.
-        topology: With "ring" they come from the island before it, and with "all" from any other.
-
-    The history gains the column "island".
+        *strategies: A strategy for each island. The default is "cr-fm-nes" and "l-shade".
+        islands: The same strategies as one list, which is how a study file gives them.
+        copies: The number of islands that each of the strategies gets.
+        interval: The least number of generations that every island runs between two migrations. On
+            a noisy problem, the first migration comes after at most three.
+        migrants: The number of networks that an island receives at a migration. With 0, the islands
+            work alone.
+        topology: With "ring", an island's migrants come from the island before it. With "all", they
+            come from any other.
 
     >>> Islands("ga", copies=4, topology="all")
     Islands(islands=(GA(),), copies=4, topology='all')
@@ -89,7 +106,7 @@ class Islands(Strategy[Archipelago]):
     network_types = (Evolvable,)  # Each island declares its own types.
     #: The share of an island's standing that outlasts a migration.
     fading = 0.5
-    _listed = "islands"
+    _keyword = "islands"
 
     def __init__(
         self,
@@ -100,11 +117,7 @@ class Islands(Strategy[Archipelago]):
         migrants: int = 1,
         topology: str = "ring",
     ) -> None:
-        listed = any(isinstance(x, list | tuple) for x in strategies)
-        if listed or not isinstance(islands, list | tuple) or (strategies and islands):
-            name = type(self).__name__
-            raise InputError(f'Give the strategies as {name}("de", "pso"), or as one keyword list.')
-        self.islands = tuple(map(as_strategy, strategies or islands or ("cr-fm-nes", "l-shade")))
+        self.islands = self._listed(strategies, islands, ("cr-fm-nes", "l-shade"))
         most = _MAX_ISLANDS // len(self.islands)
         self.copies = checks.integer("copies", copies, at_least=1, at_most=most)
         self.interval = checks.integer("interval", interval, at_least=1, at_most=10**9)
@@ -120,10 +133,6 @@ class Islands(Strategy[Archipelago]):
     @property
     def _all(self) -> tuple[Strategy[Any], ...]:
         return self.islands * self.copies
-
-    def given_options(self) -> tuple[tuple[Any, ...], dict[str, Any]]:
-        strategies, options = super().given_options()
-        return (), options | ({self._listed: strategies} if strategies else {})
 
     def initial_network(self, network: Evolvable, rng: Generator) -> Evolvable:
         return self.islands[0].initial_network(network, rng)

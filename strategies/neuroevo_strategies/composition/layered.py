@@ -13,20 +13,27 @@ __all__ = ["Layered"]
 class Layered(Blockwise):
     """Optimize one block of genes at a time, in turn, while the others stay frozen.
 
-    Every candidate is scored as part of the whole network and installed only if it is better, so
-    the loss never rises. This is Algorithm 1 of the GILT paper: Custode and others (2020),
-    doi:10.1007/978-3-030-43722-0_33.
+    Every candidate is scored as part of the whole network and installed only if it is better, so on
+    an exact problem the loss never rises. What a block cannot change, such as the outputs of
+    earlier layers, is computed once for each visit. This is Algorithm 1 of the GILT paper: Custode
+    and others (2020), doi:10.1007/978-3-030-43722-0_33. The history gains the columns "epoch" and
+    "block".
+
+    The paper does not say how a stored population starts its next visit. Here the population
+    includes the block's present genes, is scored again as the visit's first generation, and forgets
+    its velocities and personal bests.
 
     Args:
         optimizer: Any optimizer, or its name. Each block gets a copy of its own.
-        partition: A function from a network to blocks of gene indices; see `as_partition`.
-        generations: The length of a visit to a block.
-        epochs: Passes over all blocks. None goes on until the budget is spent.
-        keep: The share of a block's population that seeds its next visit; the rest is drawn anew
-            around the block's present genes. The paper keeps all, which collapses on long runs.
-        order: Of the visits: "forward", "backward", or "random", which is drawn for each epoch.
-
-    The history gains the columns "epoch" and "block".
+        partition: A function from a network to blocks of gene indices, or the name of one. See
+            `as_partition`.
+        generations: The number of generations in one visit to a block.
+        epochs: The number of passes over all blocks. None goes on until the budget is spent.
+        keep: The share of a block's population that is carried over to its next visit. The rest is
+            drawn anew around the block's present genes. The paper keeps all, which collapses on
+            long runs.
+        order: The order of the visits: "forward", "backward", or "random", which is drawn anew for
+            each epoch.
 
     >>> Layered("ga", generations=10, epochs=2)
     Layered(optimizer=GA(), generations=10, epochs=2)

@@ -27,22 +27,22 @@ class Race(Islands):
     """Run strategies side by side for a while, and give the rest of the budget to the best.
 
     The race is paid for from the budget. The entrants are compared after every third generation,
-    for an evaluation each. On a noisy problem the later comparisons decide together.
+    for an evaluation each. On a noisy problem the comparisons decide together, and later ones count
+    for more. The history gains the column "entrant", and the message names the winner.
 
     Args:
-        strategies: The entrants. From a study file, give them as the list `entrants`. The default
-            is "cr-fm-nes" and "snes".
-        share: The part of the remaining budget or `total_steps` that the race takes in all. A run
-            with neither goes by `max_seconds`, or else counts as one of 10,000 evaluations.
-
-    The history gains the column "entrant", and the message names the winner.
+        *strategies: The entrants. The default is "cr-fm-nes" and "snes".
+        entrants: The same strategies as one list, which is how a study file gives them.
+        share: The part of the remaining budget or `total_steps` that all entrants together spend on
+            the race. A run with neither goes by `max_seconds`, or else counts as one of 10,000
+            evaluations.
 
     >>> Race("de", "pso", share=0.1)
     Race(entrants=(DE(), PSO()), share=0.1)
     """
 
     fading = 0.8
-    _listed = "entrants"
+    _keyword = "entrants"
 
     def __init__(
         self, *strategies: StrategyLike, entrants: Sequence[StrategyLike] = (), share: float = 0.2

@@ -83,23 +83,26 @@ class _Attempts(Around):
 class Restarts(Wrapper[_Attempts]):
     """Begin a strategy again whenever it stalls or finishes, and return the best attempt.
 
-    An attempt has stalled when neither its loss nor its generations' median has fallen for
-    `patience` generations. One that trails an earlier attempt must also be closing the gap.
+    An attempt has stalled when neither its best loss nor its generations' median loss has fallen
+    for `patience` generations. While an attempt is behind an earlier one, a fall must also be 1% of
+    the distance between their losses. The history gains the column "restarts".
 
-    On a noisy problem, the patience is at least a third of the attempt's age, and the last 30% of
-    the budget has no restart. After the first restart, each generation spends two evaluations on
-    comparing the attempt with the best earlier one. The history gains the column "restarts".
+    On a noisy problem, the patience is at least a third of the attempt's age, and a stall in the
+    last 30% of the budget causes no restart. After the first restart, each generation spends two
+    evaluations on comparing the attempt with the best earlier one, on a fresh sample.
 
     Args:
-        strategy: Any strategy that seeks a low loss alone, an optimizer, or the name of one.
-        then: Other strategies, which take turns with it in the later attempts.
-        patience: By default 10 + 15 genes / population, or 20 without a population.
-        tolerance: A fall does not count if it is less than this share of the loss, and also of the
-            attempt's whole fall.
-        growth: Each restart multiplies an optimizer's population by this, up to 64 times the
-            first. With "cma-es", 2 gives the IPOP-CMA-ES of Auger and Hansen (2005).
-        redraw: Whether an attempt begins from newly drawn weights, and not from the run's start.
-            A gradient trainer needs that, since it would only repeat itself.
+        strategy: Any strategy that seeks only a low loss, an optimizer, or the name of one.
+        then: A list of other strategies, which take turns with the first in the later attempts.
+        patience: The number of generations without progress that end an attempt. None gives 10 + 15
+            genes / population, or 20 for a strategy without a population.
+        tolerance: The least fall that counts as progress. It is a share of the loss, or of all that
+            the attempt has gained if that is smaller. Raise it to give up on slow progress.
+        growth: The factor by which each restart multiplies an optimizer's population, up to 64
+            times the first. With "cma-es", 2 gives the IPOP-CMA-ES of Auger and Hansen (2005).
+        redraw: Whether a later attempt begins from newly drawn weights, and not from the run's
+            start. A gradient trainer needs new weights, since it would otherwise only repeat
+            itself.
 
     >>> Restarts("xnes", growth=2)
     Restarts(strategy=XNES(), growth=2.0)

@@ -17,8 +17,12 @@ __all__ = ["ARS", "scaled_differences"]
 def scaled_differences(plus: Floats, minus: Floats, directions: Floats) -> Floats:
     """Average the directions, each weighted by its difference in loss (Algorithm 2, line 7).
 
-    `plus` and `minus` are the losses along and against each direction, (kept,), and `directions` is
-    (kept, genes). The average is divided by the standard deviation of those losses, sigma_R.
+    Args:
+        plus, minus: The losses along and against each direction, (kept,).
+        directions: The directions that were selected, (kept, genes).
+
+    Returns:
+        The average, (genes,), divided by the losses' standard deviation (the paper's sigma_R).
     """
     spread = np.concatenate([plus, minus]).std()
     return np.asarray((plus - minus) @ directions / (len(directions) * (spread or 1.0)))
@@ -26,27 +30,37 @@ def scaled_differences(plus: Floats, minus: Floats, directions: Floats) -> Float
 
 @stored("ARS", options="all")
 class ARS(Sampler):
-    """Random search along mirrored directions. It suits linear policies for continuous control.
+    """Augmented random search, which suits linear policies for continuous control.
 
-    Mania, Guy and Recht (2018), arXiv:1803.07055, Algorithm 2. With a problem's `normalize=True`,
-    it is their variant V2-t. It recommends its centre, and widens its samples while their losses
-    are equal.
+    Each generation tries random directions from a centre, both forwards and backwards, and then
+    steps along the best of them. This is Algorithm 2 of Mania, Guy and Recht (2018),
+    arXiv:1803.07055. With a problem's `normalize=True`, it is their variant V2-t.
+
+    A run scores the centre beside the samples, for one more evaluation. While all samples have the
+    same loss, the search widens them. The defaults differ from the paper's. They were chosen on the
+    five classic control tasks, the double pole, Iris and Friedman's function.
 
     Args:
-        population: Samples in each generation. It is twice the directions, the paper's N.
-        elite: The directions that make the step, the paper's b. The default is half of them.
-        sigma: The samples' standard deviation, the paper's nu.
-        learning_rate: The step size, the paper's alpha.
-        final_sigma, final_rate: The values that sigma and the learning rate shrink to,
-            geometrically, as the budget is spent. The default is a fifth. The paper's stay fixed.
-        zero_start: Whether a network without hidden units or weights starts from zeros.
-        bounds: The limits (low, high) of the genes. Each is a number, or a list with a value for
-            each of the network's genes or live genes. The samples and the centre are clipped.
+        population: The number of samples in each generation. There are two for each direction, so
+            this is twice the paper's N.
+        elite: The number of directions that make the step, the paper's b. None takes the better
+            half.
+        sigma: The samples' first standard deviation, the paper's nu.
+        learning_rate: The first step size, the paper's alpha.
+        final_sigma, final_rate: The values to which sigma and the learning rate shrink,
+            geometrically, as the budget is spent. None gives a fifth of the first value. The paper
+            keeps both fixed.
+        zero_start: Whether to start from zeros if the network has no hidden units and was given no
+            weights. From random weights, ARS often stalls on Swimmer.
+        bounds: The limits (low, high) of the genes, or None for no limits. Each limit is a number,
+            or a list with a value for each of the network's genes or live genes. The samples and
+            the centre are clipped.
 
     Slots:
-        sample(size, genes, rng): Directions, and then their negatives.
-        select(losses, k, rng): The directions to keep, by the lower loss of each.
-        direction(plus, minus, directions): What to subtract, before the learning rate.
+        sample(size, genes, rng): Draws directions, followed by their negatives.
+        select(losses, k, rng): Chooses the directions to keep, given the lower loss of each.
+        direction(plus, minus, directions): Returns the step to subtract, before the learning rate
+            scales it.
 
     >>> search = ARS().start([1.0, -1.0], rng=0)
     >>> for _ in range(30):

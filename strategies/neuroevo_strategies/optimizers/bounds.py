@@ -138,7 +138,7 @@ class Bounded(Optimizer):
     _box: Box | None = None
 
     def keep_within(self, bounds: Bounds | None) -> None:
-        """Check and store the option, in a template."""
+        """Check and store the option `bounds`. A subclass's constructor calls this."""
         if bounds is not None:
             self._box = Box.of(bounds)
             self.bounds = self._box.given

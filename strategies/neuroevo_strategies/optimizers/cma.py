@@ -31,28 +31,34 @@ def standard_normal(size: int, genes: int, *, rng: Generator) -> Floats:
 class CMAES(Bounded):
     """CMA-ES with a full covariance matrix, for blocks of up to some hundred genes.
 
-    Hansen (2016), arXiv:1604.00772, whose equation numbers the comments give.
+    The covariance matrix adaptation evolution strategy draws samples from a normal distribution,
+    and learns that distribution's mean, step size and shape. See Hansen (2016), arXiv:1604.00772,
+    whose equation numbers the comments give. The `cmaes` package does the update. More than 1,500
+    genes are refused.
 
-    It recommends its mean. When its distribution collapses or explodes, it restarts there. The
-    history gains the column "sigma", the step size.
+    A run scores the mean beside the samples, for one more evaluation. If the distribution collapses
+    or explodes, the search begins again at its mean. The history gains the column "sigma", the step
+    size.
 
     Args:
-        population: Samples in each generation; by default 4 + 3 ln(genes).
+        population: The number of samples in each generation. None gives 4 + 3 ln(genes).
         sigma: The first step size.
         min_sigma: A floor on the step size, which keeps the search from settling too soon.
-        restarts: Whether to begin again from the start, when the distribution collapses or the
-            search stalls. On a noisy problem it then recommends the best attempt's mean. The
+        restarts: Whether to begin again from the start vector when the distribution collapses or
+            the search stalls. On a noisy problem, the result is then the best attempt's mean. The
             history gains the column "restarts".
-        patience: The generations without a lower loss that count as stalling; by default
-            10 + 30 genes / population.
-        growth: Each restart multiplies the population by this, up to 64 times the first. 2 gives
-            the IPOP-CMA-ES of Auger and Hansen (2005).
-        bounds: The limits (low, high) of the genes. Each is a number, or a list with a value for
-            each of the network's genes or live genes. The search itself has no walls: a
-            smooth map folds its samples into the box, so that the step size adapts as usual.
+        patience: The number of generations without a lower loss after which the search has stalled.
+            None gives 10 + 30 genes / population. This option needs `restarts`.
+        growth: The factor by which each restart multiplies the population, up to 64 times the
+            first. 2 gives the IPOP-CMA-ES of Auger and Hansen (2005). This option needs `restarts`.
+        bounds: The limits (low, high) of the genes, or None for no limits. Each limit is a number,
+            or a list with a value for each of the network's genes or live genes. The search itself
+            has no walls: a smooth map folds its samples into the box, so that the step size adapts
+            as usual.
 
     Slots:
-        sample(size, genes, rng): Draws with mean 0 and variance 1, which are then shaped.
+        sample(size, genes, rng): Draws numbers with mean 0 and variance 1, which the covariance
+            then shapes.
 
     >>> search = CMAES(sigma=1.0).start([3.0, -2.0], rng=0)
     >>> for _ in range(60):
@@ -228,7 +234,12 @@ class CMAES(Bounded):
 class SepCMAES(CMAES):
     """CMA-ES with a diagonal covariance, for blocks of any size.
 
-    Ros and Hansen (2008), doi:10.1007/978-3-540-87700-4_30.
+    Separable CMA-ES learns a scale for each gene but no correlations, so its time and memory are
+    linear in the genes. See Ros and Hansen (2008), doi:10.1007/978-3-540-87700-4_30.
+
+    Args:
+        population, sigma, min_sigma, restarts, patience, growth, bounds: These are as for `CMAES`,
+            and so is the slot `sample`.
     """
 
     slot_names = CMAES.slot_names

@@ -15,19 +15,43 @@ __all__ = ["CoSyNE", "cauchy_mutation", "one_point_crossover", "permute_synapses
 
 
 def top_quarter(losses: Floats, k: int, *, rng: Generator) -> Indices:
-    """Draw k rows, with replacement, from the quarter with the lowest losses."""
+    """Draw parents, with replacement, from the quarter of the members with the lowest losses.
+
+    Args:
+        losses: Each member's loss, (members,).
+        k: The number of parents to draw.
+        rng: The generator that supplies the random numbers.
+
+    Returns:
+        The parents' indices, (k,).
+    """
     return losses.argsort(kind="stable")[rng.integers(len(losses) // 4, size=k)]
 
 
 def one_point_crossover(first: Floats, second: Floats, *, rng: Generator) -> tuple[Floats, Floats]:
-    """Cut each pair of parents at one place, and exchange their tails."""
+    """Cut each pair of parents at one random place, and exchange their tails.
+
+    Args:
+        first, second: The two parents of each pair, (pairs, genes).
+        rng: The generator that supplies the random numbers.
+
+    Returns:
+        Two arrays of children, each (pairs, genes).
+    """
     pairs, genes = first.shape
     is_head = np.arange(genes) < rng.integers(1, max(2, genes), size=(pairs, 1))
     return np.where(is_head, first, second), np.where(is_head, second, first)
 
 
 def cauchy_mutation(genes: Floats, *, rng: Generator, scale: float, rate: float) -> Floats:
-    """Add Cauchy noise to each gene with probability `rate`, or 1 / genes if that is more."""
+    """Return a copy of the children in which some genes have Cauchy noise added.
+
+    Args:
+        genes: The children to mutate, (children, genes).
+        rng: The generator that supplies the random numbers.
+        scale: The scale of the Cauchy distribution, which is the median size of a change.
+        rate: The probability that a gene mutates. It is raised to 1 / genes if that is more.
+    """
     chosen = uniform(rng, genes.shape) < max(rate, 1 / genes.shape[1])
     return np.asarray(genes + scale * np.tan(uniform(rng, genes.shape, -1.57, 1.57)) * chosen)
 
@@ -36,7 +60,15 @@ def permute_synapses(members: Floats, losses: Floats, *, rng: Generator) -> Floa
     """Mark some values of each gene, and shuffle the marked ones among the members.
 
     With n genes, the chance of a mark is 1 - fitness^(1/n). The fitness is the member's rank, from
-    0 for the worst to 1 for the best, which therefore stays whole.
+    0 for the worst to 1 for the best. The best member therefore stays whole.
+
+    Args:
+        members: The population, (members, genes).
+        losses: Each member's loss, (members,).
+        rng: The generator that supplies the random numbers.
+
+    Returns:
+        A shuffled copy of the population, (members, genes).
     """
     size, genes = members.shape
     fitness = 1 - losses.argsort(kind="stable").argsort() / (size - 1)
@@ -49,23 +81,30 @@ def permute_synapses(members: Floats, losses: Floats, *, rng: Generator) -> Floa
 
 @stored("CoSyNE", options="all")
 class CoSyNE(Breeder):
-    """A subpopulation of values for each weight, which are shuffled among the networks.
+    """A genetic algorithm that shuffles each weight's values among its networks.
 
-    Gomez, Schmidhuber and Miikkulainen (2008), JMLR 9, 937-965. As in Gomez's own code, a
-    generation scores the permuted members and half as many children, and the best of them stay.
+    Cooperative synapse neuroevolution treats the values of each weight as a subpopulation. See
+    Gomez, Schmidhuber and Miikkulainen (2008), JMLR 9, 937-965.
+
+    It departs from the paper in two ways. As in Gomez's own code and in EvoTorch, a generation
+    scores the permuted members and half as many children, and the best of both stay. As in
+    EvoTorch, the chance of a permutation follows a member's rank and not its fitness.
 
     Args:
-        population: Members, and so the size of each weight's subpopulation.
+        population: The number of members, and so the size of each weight's subpopulation.
         mutation_rate: The chance that a child's gene mutates.
-        scale: The scale of a mutation's Cauchy distribution.
-        spread: How far from the start vector the first members lie, in each gene.
-        bounds: The limits (low, high) of the genes. Each is a number, or a list with a value for
-            each of the network's genes or live genes. A child that leaves them is clipped.
+        scale: The scale of a mutation's Cauchy distribution. Gomez's code has 0.3.
+        spread: The greatest distance, in each gene, between a first member and the start vector.
+        bounds: The limits (low, high) of the genes, or None for no limits. Each limit is a number,
+            or a list with a value for each of the network's genes or live genes. A child that
+            leaves them is clipped.
 
     Slots:
-        populate(x0, size, rng): The first members.
-        select, mate, mutate: Choose parents, cross pairs of them and mutate children, as in DEAP.
-        permute(members, losses, rng): The members, with each gene's values in another order.
+        populate(x0, size, rng): Draws the first members around the start vector.
+        select, mate, mutate: These choose parents, cross pairs of parents and mutate children, as
+            in DEAP.
+        permute(members, losses, rng): Returns the members, with each gene's values in another
+            order.
 
     >>> search = CoSyNE().start([3.0, -2.0], rng=0)
     >>> for _ in range(100):

@@ -36,19 +36,29 @@ def _effective_size(size: int) -> float:
 class CRFMNES(NES):
     """A natural evolution strategy that learns each gene's scale and one long direction.
 
-    Nomura and Ono (2022), arXiv:2201.11422. The covariance is sigma^2 D (I + v v') D with a
-    diagonal D, so time and memory are linear in the genes. It recommends its mean. The history
-    gains the column "sigma", the step size.
+    This is the CR-FM-NES of Nomura and Ono (2022), arXiv:2201.11422. The covariance is sigma^2 D (I
+    + v v') D with a diagonal D, so time and memory are linear in the genes. A run scores the mean
+    beside the samples, for one more evaluation. The history gains the column "sigma", the step
+    size.
+
+    It departs from the paper in these ways. Below five genes, where the paper's rate is negative,
+    it does not learn from its evolution path. A gene's scale falls by at most a factor of ten in a
+    generation, so it never crosses zero. Equal losses, infinite ones included, get equal weights.
+    If a whole generation ties, the mean stays and the step size grows, up to 20 times `sigma`. If
+    the distribution collapses or explodes, the search begins again at its mean.
 
     Args:
-        population: Samples in each generation; an even number, by default about 4 + 3 ln(genes).
-        sigma: The first step size; by default 2 / sqrt(genes), and at most 0.2.
-        bounds: The limits (low, high) of the genes. Each is a number, or a list with a value for
-            each of the network's genes or live genes. A smooth map folds the samples into the box.
+        population: The number of samples in each generation, which must be even. None gives about 4
+            + 3 ln(genes).
+        sigma: The first step size. None gives 2 / sqrt(genes), and at most 0.2.
+        bounds: The limits (low, high) of the genes, or None for no limits. Each limit is a number,
+            or a list with a value for each of the network's genes or live genes. A smooth map folds
+            the samples into the box.
 
     Slots:
-        sample(size, genes, rng): Standard draws, and then their negatives.
-        shape(losses): A weight for each sample, highest for the best. They sum to 1.
+        sample(size, genes, rng): Draws standard normal vectors, followed by their negatives.
+        shape(losses): Gives each sample a weight. The best gets the highest, and the weights sum to
+            1.
 
     >>> search = CRFMNES(sigma=1.0).start([3.0, -2.0], rng=0)
     >>> for _ in range(200):

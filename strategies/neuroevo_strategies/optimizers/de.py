@@ -16,21 +16,41 @@ __all__ = ["DE", "binomial_crossover", "current_to_best_1", "rand_1"]
 
 
 def _others(size: int, count: int, rng: Generator) -> Indices:
-    """Draw `count` distinct other members for each member, as rows of shape (count, size)."""
+    """Draw `count` distinct other members for each member, as indices (count, size)."""
     order, offsets = rng.permutation(size), 1 + rng.choice(size - 1, count, replace=False)
     others: Indices = order[(order.argsort() + offsets[:, None]) % size]
     return others
 
 
 def rand_1(members: Floats, losses: Floats, *, rng: Generator, weight: float) -> Floats:
-    """Give each member the donor a + F (b - c), where a, b and c are three other members."""
+    """Give each member the donor a + F (b - c), where a, b and c are three other members.
+
+    Args:
+        members: The population, (members, genes).
+        losses: Not used. Every operator in the slot `donors` is given the members' losses.
+        rng: The generator that supplies the random numbers.
+        weight: The differential weight, F.
+
+    Returns:
+        The donors, (members, genes).
+    """
     a, b, c = members[_others(len(members), 3, rng)]
     donors: Floats = a + weight * (b - c)
     return donors
 
 
 def current_to_best_1(members: Floats, losses: Floats, *, rng: Generator, weight: float) -> Floats:
-    """Give each member x the donor x + F (best - x) + F (a - b), with two other members a and b."""
+    """Give each member x the donor x + F (best - x) + F (a - b), with two other members a and b.
+
+    Args:
+        members: The population, (members, genes).
+        losses: Each member's loss, (members,). The lowest marks the best member.
+        rng: The generator that supplies the random numbers.
+        weight: The differential weight, F.
+
+    Returns:
+        The donors, (members, genes).
+    """
     a, b = members[_others(len(members), 2, rng)]
     donors: Floats = members + weight * (members[losses.argmin()] - members + a - b)
     return donors
@@ -39,7 +59,16 @@ def current_to_best_1(members: Floats, losses: Floats, *, rng: Generator, weight
 def binomial_crossover(
     members: Floats, donors: Floats, *, rng: Generator, rate: float
 ) -> tuple[Floats, Floats]:
-    """Take each gene from the donor with probability `rate`, and always at least one gene."""
+    """Mix each member with its donor, gene by gene, into a trial vector.
+
+    Args:
+        members, donors: The population and each member's donor, (members, genes).
+        rng: The generator that supplies the random numbers.
+        rate: The probability that a gene comes from the donor. At least one gene always does.
+
+    Returns:
+        The trials, (members, genes), and the unchanged donors, since a crossover returns a pair.
+    """
     taken = levels(rng, members.shape) < round(rate * LEVELS)
     taken[np.arange(len(taken)), rng.integers(taken.shape[1], size=len(taken))] = True
     # Products by 0 and 1 are exact, and much faster than a choice that cannot be predicted.
@@ -53,23 +82,25 @@ _VARIANTS = {"rand/1/bin": rand_1, "current-to-best/1/bin": current_to_best_1}
 class DE(Challenged):
     """Differential evolution: each member gives way to its trial vector if that is no worse.
 
-    Storn and Price (1997), doi:10.1023/A:1008202821328.
+    A member's trial mixes its own genes with those of a donor, which is built from the differences
+    between other members. See Storn and Price (1997), doi:10.1023/A:1008202821328.
 
     Args:
-        population: Members.
-        variant: "rand/1/bin", or "current-to-best/1/bin", which is faster but can stall. The
-            first word is enough.
-        weight: The differential weight, F.
+        population: The number of members.
+        variant: How donors are built: "rand/1/bin", or "current-to-best/1/bin", which is faster but
+            can stall. The part before the first slash is enough.
+        weight: The differential weight, F, which scales the differences.
         crossover_rate: The chance that a gene comes from the donor, CR.
-        spread: How far from the start vector the first members lie, in each gene.
-        bounds: The limits (low, high) of the genes. Each is a number, or a list with a value for
-            each of the network's genes or live genes. A trial is mirrored back inside.
+        spread: The greatest distance, in each gene, between a first member and the start vector.
+        bounds: The limits (low, high) of the genes, or None for no limits. Each limit is a number,
+            or a list with a value for each of the network's genes or live genes. A trial is
+            mirrored back inside.
 
     Slots:
-        populate(x0, size, rng): The first members.
-        donors(members, losses, rng): A donor vector for each member.
+        populate(x0, size, rng): Draws the first members around the start vector.
+        donors(members, losses, rng): Returns a donor vector for each member.
         mate: Crosses members with their donors. The first child is the trial.
-        mutate: Empty at first. Disturbs each trial.
+        mutate: Disturbs each trial. This slot is empty until you fill it.
 
     >>> DE(variant="current-to-best").start(np.zeros(8), rng=0).ask().shape
     (30, 8)

@@ -190,13 +190,13 @@ class Replayed(Bounded):
         return int(max(1, min(asks_for(size), affordable)))
 
     def recommend(self) -> Floats | None:
-        """Return the library's choice on a noisy problem. An exact one spends nothing on that."""
+        """Return the library's choice on a noisy problem, and otherwise only an adopted start."""
         if not self.on_samples:
             return None if self._losses else self._earlier
         return self._genes(self._running().centre) if self._running().recommends else None
 
     def remembered(self) -> Floats | None:
-        """On a noisy problem the library gets the losses as they are, and copes in its own way."""
+        """Have nothing scored again on a noisy problem, where the library copes in its own way."""
         return np.empty((0, len(self._x0))) if self.on_samples else None
 
     def __getstate__(self) -> dict[str, Any]:
@@ -211,16 +211,31 @@ class Replayed(Bounded):
 
 @stored("External", options="all")
 class External(Replayed):
-    """Any ask-and-tell optimizer, under our budgets, partitions, checkpoints and studies.
+    """Run any ask-and-tell optimizer under neuroevo's budgets, partitions, checkpoints and studies.
 
-    A checkpoint holds the seed and the losses, and the run is resumed by telling them again.
-    `random` and `numpy.random` are seeded for the outside optimizer, apart from the caller's.
+    These rules also hold for `PyCMA` and `Nevergrad`.
+
+    On an exact problem the outside optimizer gets every evaluation, since its last generation is
+    cut to fit the budget. On a noisy problem, at most one evaluation in 51 scores its
+    recommendation, and some are kept back for the reported loss, as for every strategy. The
+    candidates of one `ask` share a minibatch, or their episodes' seeds.
+
+    The optimizer's seed is drawn from the run's. It gets `random` and `numpy.random` to itself, and
+    the caller's are left alone.
+
+    A checkpoint holds the seed and the losses. A resumed run tells the optimizer those losses
+    again, which takes the optimizer's time but no evaluation. If the optimizer then proposes other
+    candidates, as another version of its library may, the checkpoint is refused.
+
+    In `Layered`, the optimizer starts afresh at each visit to a block. In `Cooperative`, each block
+    keeps its optimizer.
 
     Args:
-        make: A function `make(x0, seed)`, or its name as "my_module:make". It returns an object
-            whose `ask()` gives a list of vectors, and whose `tell(candidates, losses)` takes that
-            list and its losses, which may be infinite. If the object has a `recommend()`, that
-            chooses the result on a noisy problem. If it has a `close()`, that is called at the end.
+        make: A function or class `make(x0, seed)`, or its name as "my_module:make". It takes the
+            start vector, (genes,), and a whole number, and returns an object with two methods.
+            `ask()` gives a list of vectors, and `tell(candidates, losses)` takes that list and its
+            losses, which may be infinite. If the object has a `recommend()`, that chooses the
+            result on a noisy problem. If it has a `close()`, the run calls that at its end.
         bounds: The limits (low, high) of the genes, as for `CMAES`. The library does not see them.
 
     >>> class Climber:

@@ -17,7 +17,17 @@ __all__ = ["GA", "blend_crossover", "gaussian_mutation", "tournament"]
 
 
 def tournament(losses: Floats, k: int, *, rng: Generator, size: int) -> Indices:
-    """Choose the winners of k tournaments, each among `size` rows drawn with replacement."""
+    """Choose parents by tournaments, each of which the entrant with the lowest loss wins.
+
+    Args:
+        losses: Each member's loss, (members,).
+        k: The number of tournaments, and so of parents.
+        rng: The generator that supplies the random numbers.
+        size: The number of entrants in a tournament. They are drawn with replacement.
+
+    Returns:
+        The winners' indices, (k,).
+    """
     entrants = rng.integers(len(losses), size=(k, size))
     winners: Indices = entrants[np.arange(k), losses[entrants].argmin(axis=1)]
     return winners
@@ -26,16 +36,29 @@ def tournament(losses: Floats, k: int, *, rng: Generator, size: int) -> Indices:
 def blend_crossover(
     first: Floats, second: Floats, *, rng: Generator, alpha: float
 ) -> tuple[Floats, Floats]:
-    """Cross pairs of parents by BLX-alpha.
+    """Cross pairs of parents by BLX-alpha, which draws each gene on the line through both parents.
 
-    A child's gene lies between its parents' genes, or up to `alpha` times their gap beyond them.
+    Args:
+        first, second: The two parents of each pair, (pairs, genes).
+        rng: The generator that supplies the random numbers.
+        alpha: How far a child's gene may lie beyond its parents' genes, as a share of their gap.
+
+    Returns:
+        Two arrays of children, each (pairs, genes).
     """
     shift = uniform(rng, first.shape, -alpha, 1 + alpha) * (second - first)
     return first + shift, second - shift
 
 
 def gaussian_mutation(genes: Floats, *, rng: Generator, sigma: float, rate: float) -> Floats:
-    """Add normal noise to each gene with probability `rate`, or 1 / genes if that is more."""
+    """Return a copy of the children in which some genes have normal noise added.
+
+    Args:
+        genes: The children to mutate, (children, genes).
+        rng: The generator that supplies the random numbers.
+        sigma: The standard deviation of the noise.
+        rate: The probability that a gene mutates. It is raised to 1 / genes if that is more.
+    """
     chosen = levels(rng, genes.shape) < math.ceil(LEVELS * max(rate, 1 / genes.shape[1]))
     mutants: Floats = genes + sigma * normal(rng, genes.shape) * chosen
     return mutants
@@ -45,22 +68,26 @@ def gaussian_mutation(genes: Floats, *, rng: Generator, sigma: float, rate: floa
 class GA(Breeder):
     """A genetic algorithm: tournaments, blend crossover, Gaussian mutation and elitism.
 
-    The crossover is Eshelman and Schaffer's (1993).
+    The genes are real numbers, and each generation's children replace their parents. The crossover
+    is Eshelman and Schaffer's (1993).
 
     Args:
-        population: Children scored in each generation.
-        elites: The best members, which replace the worst children and are not scored again.
-        tournament_size: Entrants in each tournament.
+        population: The number of children that each generation scores.
+        elites: The number of best members that survive, in place of the worst children. On an exact
+            problem they are not scored again.
+        tournament_size: The number of entrants in each tournament.
         crossover_rate: The chance that a pair of parents is crossed.
         mutation_rate: The chance that a gene mutates.
         sigma: The standard deviation of a mutation.
-        spread: How far from the start vector the first members lie, in each gene.
-        bounds: The limits (low, high) of the genes. Each is a number, or a list with a value for
-            each of the network's genes or live genes. A child that leaves them is clipped.
+        spread: The greatest distance, in each gene, between a first member and the start vector.
+        bounds: The limits (low, high) of the genes, or None for no limits. Each limit is a number,
+            or a list with a value for each of the network's genes or live genes. A child that
+            leaves them is clipped.
 
     Slots:
-        populate(x0, size, rng): The first members.
-        select, mate, mutate: Choose parents, cross pairs of them and mutate children, as in DEAP.
+        populate(x0, size, rng): Draws the first members around the start vector.
+        select, mate, mutate: These choose parents, cross pairs of parents and mutate children, as
+            in DEAP.
 
     >>> from deap import tools
     >>> ga = GA(population=50)

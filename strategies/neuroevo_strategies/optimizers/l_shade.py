@@ -21,9 +21,21 @@ _FIRST, _EVALUATIONS_EACH, _MAX_VALUES = 30, 200, 2_000_000
 def current_to_pbest_1(
     members: Floats, losses: Floats, archive: Floats, weights: Floats, *, rng: Generator, p: float
 ) -> Floats:
-    """Give each member x the donor x + F (one of the best p - x) + F (a - b), by equation 3.
+    """Give each member x the donor x + F (pbest - x) + F (a - b), by the paper's equation 3.
 
-    Here x, a and b differ; a is a member, and b is a member or comes from the archive.
+    Here pbest is one of the best members, a is a member, and b is a member or comes from the
+    archive. The vectors x, a and b all differ.
+
+    Args:
+        members: The population, (members, genes).
+        losses: Each member's loss, (members,).
+        archive: Former members that have lost their places, (count, genes). It may be empty.
+        weights: Each member's differential weight F, (members,).
+        rng: The generator that supplies the random numbers.
+        p: The share of the members, and at least two, that count as the best.
+
+    Returns:
+        The donors, (members, genes).
     """
     size, own = len(members), np.arange(len(members))
     best = losses.argsort(kind="stable")[rng.integers(max(2, round(p * size)), size=size)]
@@ -38,21 +50,30 @@ def current_to_pbest_1(
 
 @stored("LSHADE", options="all")
 class LSHADE(Challenged):
-    """Differential evolution whose F and CR follow what has worked, with ever fewer members.
+    """Differential evolution that adapts its own rates, and whose population shrinks.
 
-    Tanabe and Fukunaga (2014), doi:10.1109/CEC.2014.6900380. The population falls linearly to four
-    as the budget is spent, and keeps its size without one. The history gains the column "members".
+    The weight F and the crossover rate CR follow the values that have worked. See Tanabe and
+    Fukunaga (2014), doi:10.1109/CEC.2014.6900380. The population falls linearly to four as the
+    budget or `total_steps` is spent. Under `max_seconds` alone, it keeps its size. The history
+    gains the column "members".
+
+    Unlike in the paper, the first members lie around the start vector and not in all of a box, and
+    a crossover rate that has fallen to zero can recover.
 
     Args:
-        population: The first members. The default is the paper's 18 x genes where the budget has
-            200 evaluations for each. Otherwise it is as many as that allows, and at least 30.
-        spread: How far from the start vector the first members lie, in each gene.
-        bounds: The limits (low, high) of the genes. Each is a number, or a list with a value for
-            each of the network's genes or live genes. A gene that would cross goes halfway.
+        population: The number of members at the start. None gives the paper's 18 x genes only if
+            the budget has 200 evaluations for each member. The search then scores up to 30 members
+            first, sees what part of the budget or of `total_steps` they took, and adds as many as
+            that rule allows. So 10,000 evaluations give at most 50 members.
+        spread: The greatest distance, in each gene, between a first member and the start vector.
+        bounds: The limits (low, high) of the genes, or None for no limits. Each limit is a number,
+            or a list with a value for each of the network's genes or live genes. A gene that would
+            cross a limit goes halfway to it.
 
     Slots:
-        populate(x0, size, rng): The first members.
-        donors(members, losses, archive, weights, rng): A donor for each member, with its own F.
+        populate(x0, size, rng): Draws the first members around the start vector.
+        donors(members, losses, archive, weights, rng): Returns a donor for each member, with that
+            member's own F.
 
     >>> search = LSHADE().start([3.0, -2.0], rng=0)
     >>> for generation in range(100):

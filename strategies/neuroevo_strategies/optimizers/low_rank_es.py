@@ -35,7 +35,11 @@ _NO_SIGNAL = (
 
 
 def linear_fall(share: float) -> float:
-    """Return the step's factor, which falls from 1 to 0 over a run."""
+    """Return the factor on the step, which falls linearly from 1 to 0 over a run.
+
+    Args:
+        share: The share of the run that is over, from 0 to 1.
+    """
     return 1 - share
 
 
@@ -65,28 +69,31 @@ class Centre(State[Evolvable]):
 
 @stored("LowRankES", options="all")
 class LowRankES(Strategy[Centre], Toolbox):
-    """Vary each matrix by noise of low rank, and move towards the better of each mirrored pair.
+    """An evolution strategy for large models, which varies each matrix by noise of low rank.
 
-    Sarkar and others (2025), arXiv:2511.16652. The candidates are `Seeds`, so a module scores them
-    at nearly the cost of plain inference, and no state has the size of the weights. It suits
-    pretrained models, and runs on any network, whole or within `Layered` or `Cooperative`.
+    The search moves its centre towards the better candidate of each mirrored pair. See Sarkar and
+    others (2025), arXiv:2511.16652. The candidates are `Seeds`, so a PyTorch module scores them at
+    nearly the cost of plain inference, and the search keeps no state of the size of the weights. It
+    suits pretrained models, and runs on any network, whole or within `Layered` or `Cooperative`.
 
-    A generation also scores its centre, for one more evaluation. The history gains "sigma".
+    A generation also scores its centre, for one more evaluation. The history gains the column
+    "sigma".
 
     Args:
-        population: The candidates of a generation; an even number.
+        population: The number of candidates in a generation, which must be even.
         rank: The rank of a matrix's variation. A vector gets ordinary noise.
-        sigma: The size of the noise, as a share of each tensor's `gene_scales`. By default it
+        sigma: The size of the noise, as a share of each tensor's `gene_scales`. With None it
             adapts, so that half the pairs have one member better than the centre and one worse.
-        learning_rate: A factor on the step, which is otherwise proportional to sigma, and shorter
-            the more genes move.
-        decay: Each generation moves the genes this share of the way back to their start, which
-            limits forgetting. By default it is just enough to hold them within a radius, which is
-            a tenth of their scale for a large model, and no limit for a small network.
+        learning_rate: A factor on the step. The step is also proportional to sigma, and is shorter
+            when more genes move.
+        decay: The share of the way back to their start that the genes move in each generation,
+            which limits forgetting. None gives just enough to hold the genes within a radius. That
+            radius is a tenth of their scale for a large model, and is no limit for a small network.
 
     Slots:
-        shape(losses): The numbers that replace the losses, from about -0.5 to 0.5.
-        schedule(share): The factor of the step and a given decay, at this share of the run.
+        shape(losses): Returns the numbers that replace the losses, from about -0.5 to 0.5.
+        schedule(share): Returns the factor on the step, and on a `decay` that you gave, once this
+            share of the run is over.
 
     >>> from neuroevo import Classification, Network, evolve
     >>> xor = Classification([[0, 0], [0, 1], [1, 0], [1, 1]], [0, 1, 1, 0])

@@ -16,7 +16,17 @@ __all__ = ["log_ranks"]
 
 
 def log_ranks(losses: Floats) -> Floats:
-    """Weigh rank k of n by max(0, ln(n/2 + 1) - ln k), scaled to sum to 1. Equal losses share."""
+    """Turn losses into weights that favour the better half of the samples.
+
+    Rank k of n gets max(0, ln(n/2 + 1) - ln k). Samples with equal losses share their weights
+    evenly.
+
+    Args:
+        losses: Each sample's loss, (samples,).
+
+    Returns:
+        The weights, (samples,), scaled to sum to 1.
+    """
     order = losses.argsort()
     by_rank = np.log((len(order) / 2 + 1) / np.arange(1, len(order) + 1)).clip(0)
     level = losses[order].searchsorted(losses)  # The first rank that has the same loss.

@@ -86,14 +86,20 @@ class _Minimize:
 class Nevergrad(Replayed):
     """An optimizer of Nevergrad (Rapin and Teytaud, 2018). It needs the extra `nevergrad`.
 
-    It is told the run's budget and whether the problem is noisy, by which NGOpt chooses a method.
+    Nevergrad is told the run's budget and whether the problem is noisy, by which NGOpt chooses a
+    method. `External` describes how budgets, seeds and checkpoints work. A few of Nevergrad's
+    optimizers, such as "CmaFmin2", ignore any seed. Tables and compiled episodes score in float32,
+    which is too coarse for a method that takes finite differences, such as "BFGS".
 
     Args:
-        name: A key of `nevergrad.optimizers.registry`.
-        sigma: The scale of its first steps.
-        num_workers: The candidates that it proposes at a time. Some of its best methods need 1.
-        budget: The evaluations that it plans for, after which it begins again from its best. By
-            default these are all that the run has left. In `Layered`, give those of one visit.
+        name: The optimizer's key in `nevergrad.optimizers.registry`.
+        sigma: The scale of the first steps. Nevergrad's own default of 1 is large for most
+            networks.
+        num_workers: The number of candidates that are proposed at a time. Some of Nevergrad's best
+            methods need 1, but on a noisy problem each candidate then has a sample of its own.
+        budget: The number of evaluations that Nevergrad plans for, after which it begins again from
+            its best vector. None gives all that the run has left. In `Layered`, give the
+            evaluations of one visit, and in `Cooperative` one block's part of the run's.
         bounds: The limits (low, high) of the genes, as for `CMAES`. Nevergrad does not see them.
     """
 

@@ -19,7 +19,13 @@ __all__ = ["Moments", "OpenAIES", "adam", "centred_ranks", "mirrored_normal"]
 @stored("Moments")
 @dataclass
 class Moments:
-    """Running means of the gradient and of its square, (genes,), over `steps` generations."""
+    """The running means that Adam keeps from step to step.
+
+    Attributes:
+        first: The running mean of the gradient, (genes,).
+        second: The running mean of the gradient's square, (genes,).
+        steps: The number of steps taken so far.
+    """
 
     first: Floats
     second: Floats
@@ -27,7 +33,16 @@ class Moments:
 
 
 def mirrored_normal(size: int, genes: int, *, rng: Generator) -> Floats:
-    """Draw (size, genes) standard normal numbers, whose second half is minus the first."""
+    """Draw standard normal vectors, whose second half is the negative of the first.
+
+    Args:
+        size: The number of vectors, which must be even.
+        genes: The length of each vector.
+        rng: The generator that supplies the random numbers.
+
+    Returns:
+        A float32 array, (size, genes).
+    """
     draws = np.empty((2, size // 2, genes), np.float32)
     fill_normal(rng, draws[0])
     np.negative(draws[0], out=draws[1])
@@ -35,14 +50,27 @@ def mirrored_normal(size: int, genes: int, *, rng: Generator) -> Floats:
 
 
 def centred_ranks(losses: Floats) -> Floats:
-    """Rank the losses from -0.5 for the best to 0.5 for the worst. Equal losses share a rank."""
+    """Return each sample's rank, from -0.5 for the best to 0.5 for the worst.
+
+    Args:
+        losses: Each sample's loss, (samples,). Equal losses share their mean rank.
+    """
     ordered = np.sort(losses)
     doubled = ordered.searchsorted(losses) + ordered.searchsorted(losses, side="right") - 1
     return doubled / (2 * len(losses) - 2) - 0.5
 
 
 def adam(gradient: Floats, moments: Moments, *, beta1: float, beta2: float) -> Floats:
-    """Update the moments, and give Adam's direction (Kingma and Ba, 2015), of size about 1."""
+    """Update the moments, and return Adam's direction (Kingma and Ba, 2015).
+
+    Args:
+        gradient: The estimate of the loss's gradient, (genes,).
+        moments: The running means, which are changed in place.
+        beta1, beta2: The shares of the first and of the second moment that outlast a step.
+
+    Returns:
+        The step to subtract, (genes,). Each of its values has a size of about 1 or less.
+    """
     moments.steps += 1
     moments.first += (1 - beta1) * (gradient - moments.first)
     moments.second += (1 - beta2) * (gradient**2 - moments.second)
@@ -53,23 +81,28 @@ def adam(gradient: Floats, moments: Moments, *, beta1: float, beta2: float) -> F
 
 @stored("OpenAIES", options="all")
 class OpenAIES(Sampler):
-    """Descend a gradient that is estimated from random changes. It suits large, noisy problems.
+    """OpenAI's evolution strategy, which suits large, noisy problems.
 
-    Salimans and others (2017), arXiv:1703.03864, Algorithm 1. It recommends its mean.
+    Each generation estimates the gradient from the ranks of mirrored random samples, and Adam moves
+    the mean against it. This is Algorithm 1 of Salimans and others (2017), arXiv:1703.03864. A run
+    scores the mean beside the samples, for one more evaluation.
 
     Args:
-        population: Samples in each generation; an even number.
+        population: The number of samples in each generation, which must be even.
         sigma: The samples' standard deviation.
-        learning_rate: About the largest move of a gene in one generation.
-        decay: Each generation shrinks the genes by this share of the learning rate.
-        annealing: Each generation multiplies sigma and the learning rate by this.
-        bounds: The limits (low, high) of the genes. Each is a number, or a list with a value for
-            each of the network's genes or live genes. The samples and the mean are clipped.
+        learning_rate: The step size, which is about the largest move of a gene in one generation.
+        decay: The weight decay. Each generation shrinks the genes by the share decay x learning
+            rate.
+        annealing: The factor by which each generation multiplies sigma and the learning rate.
+        bounds: The limits (low, high) of the genes, or None for no limits. Each limit is a number,
+            or a list with a value for each of the network's genes or live genes. The samples and
+            the mean are clipped.
 
     Slots:
-        sample(size, genes, rng): Draws with mean 0 and variance 1.
-        shape(losses): The numbers that replace the losses in the estimate, such as ranks.
-        direction(gradient, moments): The step to subtract, before the learning rate scales it.
+        sample(size, genes, rng): Draws numbers with mean 0 and variance 1, (size, genes).
+        shape(losses): Returns the numbers that replace the losses in the estimate, such as ranks.
+        direction(gradient, moments): Returns the step to subtract, before the learning rate scales
+            it.
 
     >>> OpenAIES(population=6).start(np.zeros(8), rng=0).ask().sum(axis=0).round(6).any()
     np.False_

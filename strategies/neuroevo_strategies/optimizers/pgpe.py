@@ -21,7 +21,16 @@ _MAX_FIRST_SIGMA = 0.2
 
 
 def clip_up(gradient: Floats, velocity: Floats, *, max_speed: float, momentum: float) -> Floats:
-    """Add a step of half `max_speed` along the gradient to the velocity, and limit its length."""
+    """Return the next velocity by ClipUp, which uses only the gradient's direction.
+
+    A step of half `max_speed` along the gradient is added to what is kept of the last velocity.
+
+    Args:
+        gradient: The estimate of the loss's gradient, (genes,).
+        velocity: The last velocity, (genes,).
+        max_speed: The greatest length that the new velocity may have.
+        momentum: The share of the last velocity that is kept.
+    """
     velocity = momentum * velocity + max_speed / 2 * gradient / (_length(gradient) or 1.0)
     return np.asarray(velocity * (max_speed / max(max_speed, _length(velocity))))
 
@@ -34,26 +43,31 @@ def _length(vector: Floats) -> float:
 class PGPE(Sampler):
     """Follow the gradient of a Gaussian's centre, and of its deviation in each gene.
 
-    Sehnke and others (2010), doi:10.1016/j.neunet.2009.12.004, with symmetric sampling; and the
-    ClipUp of Toklu, Liskowski and Srivastava (2020), arXiv:2008.02387. It recommends its centre,
-    and widens its samples while their losses are equal.
+    This is the policy gradient with parameter-based exploration of Sehnke and others (2010),
+    doi:10.1016/j.neunet.2009.12.004, with symmetric sampling. The centre moves by the ClipUp of
+    Toklu, Liskowski and Srivastava (2020), arXiv:2008.02387.
+
+    A run scores the centre beside the samples, for one more evaluation. While all samples have the
+    same loss, the search widens them. The history gains the column "sigma", the mean deviation. The
+    defaults differ from the papers', and were chosen on the same tasks as those of `ARS`.
 
     Args:
-        population: Samples in each generation; an even number.
+        population: The number of samples in each generation, which must be even.
         max_speed: The longest move of the centre in one generation.
-        sigma: The first deviations. The default is 15 `max_speed` / sqrt(genes), and at most 0.2.
+        sigma: Each gene's first deviation. None gives 15 x `max_speed` / sqrt(genes), and at most
+            0.2.
         sigma_rate: The learning rate of the deviations. The paper's is 0.1.
         momentum: The share of the last move that is kept. The paper's is 0.9.
-        zero_start: Whether a network without hidden units or weights starts from zeros.
-        bounds: The limits (low, high) of the genes. Each is a number, or a list with a value for
-            each of the network's genes or live genes. The samples and the centre are clipped.
+        zero_start: Whether to start from zeros if the network has no hidden units and was given no
+            weights.
+        bounds: The limits (low, high) of the genes, or None for no limits. Each limit is a number,
+            or a list with a value for each of the network's genes or live genes. The samples and
+            the centre are clipped.
 
     Slots:
-        sample(size, genes, rng): Standard draws, and then their negatives.
-        shape(losses): The numbers that replace the losses in both gradients, such as ranks.
-        velocity(gradient, velocity): The next move, which is subtracted.
-
-    The history gains the column "sigma", the mean deviation.
+        sample(size, genes, rng): Draws standard normal vectors, followed by their negatives.
+        shape(losses): Returns the numbers that replace the losses in both gradients, such as ranks.
+        velocity(gradient, velocity): Returns the next move, which is subtracted from the centre.
 
     >>> search = PGPE().start([1.0, -1.0], rng=0)
     >>> for _ in range(100):

@@ -25,12 +25,27 @@ _SINGLE = np.dtype(np.float32)
 
 
 def select_best(losses: Floats, k: int, *, rng: Generator) -> Indices:
-    """Choose the rows of the k lowest losses."""
+    """Return the indices of the k lowest losses, best first.
+
+    Args:
+        losses: Each member's loss, (members,).
+        k: The number of members to choose.
+        rng: Not used. Every selection operator is given a generator.
+    """
     return losses.argsort(kind="stable")[:k]
 
 
 def ring_leaders(losses: Floats, k: int, *, rng: Generator) -> Indices:
-    """Choose, for each of the k particles, the best of itself and its two neighbours on a ring."""
+    """Choose each particle's leader: the best of itself and its two neighbours on a ring.
+
+    Args:
+        losses: The loss of each particle's personal best, (particles,).
+        k: The number of particles.
+        rng: Not used. Every selection operator is given a generator.
+
+    Returns:
+        The index of each particle's leader, (k,).
+    """
     near: Indices = np.add.outer(np.arange(k), [0, -1, 1]) % k
     leaders: Indices = near[np.arange(k), losses[near].argmin(axis=1)]
     return leaders
@@ -41,9 +56,17 @@ def inertia_velocity(
 ) -> Floats:
     """Return the next velocities, v = w v + c1 r1 (own best - x) + c2 r2 (leader - x).
 
-    They have the shape (particles, genes), and `leader` has one row, or one for each particle. The
-    pulls r1 and r2 are drawn from 0 to 1 for every gene. With one pull for each particle,
-    n particles would never leave an n-dimensional subspace.
+    The pulls r1 and r2 are drawn from 0 to 1 for every gene. With one pull for each particle, n
+    particles would never leave an n-dimensional subspace.
+
+    Args:
+        swarm: The particles, with their positions x, velocities v and personal bests.
+        leader: The position that all follow, (1, genes), or one for each, (particles, genes).
+        rng: The generator that supplies the random numbers.
+        inertia, cognitive, social: The coefficients w, c1 and c2.
+
+    Returns:
+        A new array, (particles, genes).
     """
     x, leaders = swarm.positions, leader.reshape(-1, swarm.positions.shape[1])
     if x.dtype == _SINGLE:  # The kernel follows the formula below, and rounds as it does in a run.
@@ -65,26 +88,29 @@ _LEADERS = {"global": select_best, "ring": ring_leaders}
 class PSO(Breeder):
     """Particle swarm optimization. The defaults are those of the GILT paper.
 
-    Shi and Eberhart (1998), doi:10.1109/ICEC.1998.699146.
+    Each particle flies through the space of genes, pulled towards the best position that it has
+    found and towards a leader's. See Shi and Eberhart (1998), doi:10.1109/ICEC.1998.699146.
 
     Args:
-        population: Particles.
+        population: The number of particles.
         inertia: The share of its velocity that a particle keeps.
-        cognitive: The pull towards a particle's own best position.
-        social: The pull towards the leader.
-        spread: How far from the start vector the first particles lie, in each gene.
-        neighbourhood: "global", where all follow the best particle, or "ring".
-        max_velocity: The largest move of a gene in one generation.
-        bounds: The limits (low, high) of the genes. Each is a number, or a list with a value for
-            each of the network's genes or live genes. A particle that crosses a wall is
-            mirrored back, and loses its velocity in that gene.
+        cognitive: The strength of the pull towards a particle's own best position.
+        social: The strength of the pull towards the leader.
+        spread: The greatest distance, in each gene, between a first particle and the start vector.
+        neighbourhood: With "global", all follow the best particle. With "ring", each follows the
+            best of itself and its two neighbours.
+        max_velocity: The largest move of a gene in one generation, or None for no limit.
+        bounds: The limits (low, high) of the genes, or None for no limits. Each limit is a number,
+            or a list with a value for each of the network's genes or live genes. A particle that
+            crosses a limit is mirrored back, and loses its velocity in that gene.
 
     Slots:
-        populate(x0, size, rng): The first positions.
-        select: Chooses the leader among the personal bests; on a ring, one for each particle.
-        velocity(swarm, leader, rng): The next velocities.
-        mate: Empty at first. Crosses each new position with the particle's personal best.
-        mutate: Empty at first. Disturbs each new position.
+        populate(x0, size, rng): Draws the first positions around the start vector.
+        select: Chooses the leader among the personal bests, or on a ring one for each particle.
+        velocity(swarm, leader, rng): Returns the next velocities.
+        mate: Crosses each new position with the particle's personal best. This slot is empty until
+            you fill it.
+        mutate: Disturbs each new position. This slot is empty too.
 
     >>> swarm = PSO().start([3.0, -2.0], rng=0)
     >>> for _ in range(100):

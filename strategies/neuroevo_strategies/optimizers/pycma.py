@@ -60,15 +60,17 @@ class _Fmin:
 class PyCMA(Replayed):
     """Hansen's own CMA-ES, from the package `cma`. It needs the extra `pycma`.
 
-    It proposes the candidates that `cma.fmin2` would. Where that would return, it begins again from
-    the start, so that it uses the whole budget. It prints nothing and writes no file.
+    It proposes the candidates that `cma.fmin2` would. Where `fmin2` would return, the search begins
+    again from the start vector, so that it uses the whole budget. It prints nothing and writes no
+    file. `External` describes how budgets, seeds and checkpoints work.
 
     Args:
         sigma: The first step size.
-        restarts: How many restarts multiply the population. With 9, this is IPOP-CMA-ES.
-        incpopsize: The factor by which they multiply it.
+        restarts: The number of restarts that multiply the population. With 9, this is IPOP-CMA-ES.
+        incpopsize: The factor by which each of those restarts multiplies the population.
         bounds: The limits (low, high) of the genes, as for `CMAES`.
-        options: Any of `cma.CMAOptions()`, as in `{"popsize": 50, "CMA_diagonal": True}`.
+        options: A dict of any of `cma.CMAOptions()`, as in `{"popsize": 50, "CMA_diagonal": True}`.
+            The run itself sets "seed" and "maxfevals", so those two are refused.
     """
 
     slot_names = ()

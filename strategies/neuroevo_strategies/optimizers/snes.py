@@ -17,18 +17,25 @@ __all__ = ["SNES"]
 class SNES(NES):
     """A natural evolution strategy with a deviation for each gene, for blocks of any size.
 
-    Schaul, Glasmachers and Schmidhuber (2011), doi:10.1145/2001576.2001692. It recommends its mean.
+    This is the separable NES of Schaul, Glasmachers and Schmidhuber (2011),
+    doi:10.1145/2001576.2001692. A run scores the mean beside the samples, for one more evaluation.
     The history gains the column "sigma", the geometric mean of the deviations.
 
+    Equal losses, infinite ones included, get equal weights. If a whole generation ties, the mean
+    stays and the step size grows, up to 20 times `sigma`. If the distribution collapses or
+    explodes, the search begins again at its mean.
+
     Args:
-        population: Samples in each generation; by default 4 + 3 ln(genes).
-        sigma: The first step size; by default 2 / sqrt(genes), and at most 0.2.
-        bounds: The limits (low, high) of the genes. Each is a number, or a list with a value for
-            each of the network's genes or live genes. A smooth map folds the samples into the box.
+        population: The number of samples in each generation. None gives 4 + 3 ln(genes).
+        sigma: The first step size. None gives 2 / sqrt(genes), and at most 0.2.
+        bounds: The limits (low, high) of the genes, or None for no limits. Each limit is a number,
+            or a list with a value for each of the network's genes or live genes. A smooth map folds
+            the samples into the box.
 
     Slots:
-        sample(size, genes, rng): Draws with mean 0 and variance 1.
-        shape(losses): A weight for each sample, highest for the best. They sum to 1.
+        sample(size, genes, rng): Draws numbers with mean 0 and variance 1, (size, genes).
+        shape(losses): Gives each sample a weight. The best gets the highest, and the weights sum to
+            1.
 
     >>> search = SNES(sigma=1.0).start([3.0, -2.0], rng=0)
     >>> for _ in range(200):

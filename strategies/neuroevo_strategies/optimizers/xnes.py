@@ -19,18 +19,13 @@ _MAX_GENES, _MAX_UPDATE_VALUES = 1_500, 100_000_000
 class XNES(NES):
     """A natural evolution strategy with a full covariance, for blocks of up to some tens of genes.
 
-    Glasmachers, Schaul, Sun, Wierstra and Schmidhuber (2010), doi:10.1145/1830483.1830557. It
-    recommends its mean. The history gains the column "sigma", the step size.
+    This is the exponential NES of Glasmachers, Schaul, Sun, Wierstra and Schmidhuber (2010),
+    doi:10.1145/1830483.1830557. It refuses more than 1,500 genes. The history gains the column
+    "sigma", the step size.
 
     Args:
-        population: Samples in each generation; by default 4 + 3 ln(genes).
-        sigma: The first step size; by default 2 / sqrt(genes), and at most 0.2.
-        bounds: The limits (low, high) of the genes. Each is a number, or a list with a value for
-            each of the network's genes or live genes. A smooth map folds the samples into the box.
-
-    Slots:
-        sample(size, genes, rng): Draws with mean 0 and variance 1.
-        shape(losses): A weight for each sample, highest for the best. They sum to 1.
+        population, sigma, bounds: These are as for `SNES`. So are the slots `sample` and `shape`,
+            the scoring of the mean, and the handling of ties and of a collapse.
 
     >>> search = XNES(sigma=1.0).start([3.0, -2.0], rng=0)
     >>> for _ in range(200):

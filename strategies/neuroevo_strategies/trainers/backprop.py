@@ -56,19 +56,20 @@ class _Descent(State):
 class Backprop(Strategy[_Descent]):
     """Full-batch gradient descent with momentum, as scikit-learn's perceptrons do it.
 
-    Rumelhart, Hinton and Williams (1985).
+    See Rumelhart, Hinton and Williams (1985). The defaults are the GILT paper's. The descent starts
+    from the run's start weights and never stops early. One epoch is one evaluation. A network with
+    a mask or shortcuts is refused; use `Rprop` for that.
 
-    The defaults are the GILT paper's. It starts from the run's start weights and never stops
-    early. One epoch is one evaluation. It descends the log loss for classes and the squared error
-    for numbers, but the history and the choice of the best network use the problem's loss.
+    It descends the log loss for classes and the squared error for numbers, but the history and the
+    choice of the best network use the problem's loss.
 
     Args:
-        learning_rate: The step size.
+        learning_rate: The factor by which the gradient is multiplied to give a step.
         momentum: The share of the last step that is repeated.
         nesterov: Whether to use Nesterov's momentum, as scikit-learn does by default.
         alpha: The L2 penalty on the links, as in scikit-learn.
-        epochs_per_step: Epochs between two rows of the history; fewer on large data. It does not
-            change the descent.
+        epochs_per_step: The number of epochs between two entries of the history, which is lowered
+            on large data. It does not change the descent.
     """
 
     default_budget = 1_000

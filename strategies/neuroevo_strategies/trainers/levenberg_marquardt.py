@@ -26,15 +26,15 @@ class _MarquardtState(Descent):
 class LevenbergMarquardt(Strategy[_MarquardtState]):
     """Second-order descent for small networks, on the same objective as Rprop.
 
-    Levenberg (1944) and Marquardt (1963).
-
-    An iteration tries the step -(J'J + (decay + damping) I)^-1 gradient. The damping falls to a
-    third after a gain and rises fourfold after a failure. Each trial is one evaluation. It
-    finishes after ten failures in a row, or four gains in a row below `tolerance`.
+    See Levenberg (1944) and Marquardt (1963). An iteration tries the step -(J'J + (decay + damping)
+    I)^-1 gradient. The damping falls to a third after a gain and rises fourfold after a failure.
+    Each trial is one evaluation. The descent finishes after ten failures in a row, or after four
+    gains in a row below `tolerance`. Masks and shortcuts work.
 
     Args:
-        decay: The weight decay, lambda.
-        damping: The first damping, mu.
+        decay: The weight decay, lambda, which is sized for the summed error as in `Rprop`.
+        damping: The first damping, mu. A larger one gives shorter steps, nearer to the gradient's
+            direction.
         tolerance: A gain below this share of the objective counts as small.
     """
 
@@ -48,7 +48,11 @@ class LevenbergMarquardt(Strategy[_MarquardtState]):
         self.tolerance = checks.number("tolerance", tolerance, at_least=0)
 
     def decay_of(self, network: Network) -> Floats | float:
-        """Return the decay for this network. A subclass may give one for each live gene."""
+        """Return the weight decay: one number, or in a subclass one for each live gene.
+
+        Args:
+            network: The best network so far, whose mask says which genes are live.
+        """
         return self.decay
 
     def start(self, network: Network, run: Run) -> _MarquardtState:

@@ -39,18 +39,20 @@ class _RpropState(Descent):
 class Rprop(Strategy[_RpropState]):
     """Full-batch gradient descent with a step size for each weight, and weight decay.
 
-    Riedmiller and Braun (1993), doi:10.1109/ICNN.1993.298623.
+    This is the resilient backpropagation of Riedmiller and Braun (1993),
+    doi:10.1109/ICNN.1993.298623.
 
     It minimises half the summed squared error (or the summed log loss) plus decay / 2 times the
-    squared weights and biases, and returns the network with the lowest such sum. A step size
-    grows by 1.2 while its gradient keeps its sign. When the sign flips it halves, and the weight
-    rests for an epoch. Masks and shortcuts work. One epoch is one evaluation.
+    squared weights and biases, and returns the network with the lowest such sum. A step size grows
+    by 1.2 while its gradient keeps its sign. When the sign flips, the step size halves and the
+    weight rests for an epoch. Masks and shortcuts work. One epoch is one evaluation.
 
     Args:
-        decay: The weight decay, lambda.
-        initial_step: Every weight's first step.
-        max_step: The largest step.
-        epochs_per_step: Epochs between two rows of the history. It does not change the descent.
+        decay: The weight decay, lambda. It is sized for the summed error, not the mean.
+        initial_step: The size of every weight's first step.
+        max_step: The largest size that a step may reach.
+        epochs_per_step: The number of epochs between two entries of the history. It does not change
+            the descent.
     """
 
     default_budget = 1_000
