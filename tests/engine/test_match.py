@@ -350,7 +350,7 @@ def test_a_payoff_out_of_range_is_refused(payoff):
         (lambda: run(play=lambda *_: (1, -1)), r"one number, not \(1, -1\)"),
         (lambda: run(play=lambda *_: None), "one number, not None"),
         (lambda: Match("chess"), "needs a function play"),
-        (lambda: Match(lambda first, second: 0), r"function of \(first, second, rng\)"),
+        (lambda: Match(lambda first, second: 0), r"call as play\(first, second, rng\)"),
         (lambda: Match(lambda: 3), "this one gave 3"),
         (lambda: Match(higher, baseline="random"), "a network or a function"),
         (lambda: Match(higher, baseline=NETWORK), "needs finite weights"),

@@ -1,5 +1,6 @@
 import functools
 import math
+import operator
 import pickle
 import random
 import sys
@@ -216,6 +217,15 @@ def test_a_reset_that_sets_what_step_reads_is_refused_unless_it_runs_as_python(c
         Simulation(track["drawing"], track["step"], actions=2)
     problem = Simulation(track["drawing"], track["step"], actions=2, max_steps=1, compiled=False)
     assert problem.score(Network([2, 2]).initialized(0), 5) == pytest.approx(0)
+
+
+def test_a_function_without_a_signature_runs_as_python():
+    def score(observe):
+        actions = [(-1, 1)] * 2
+        problem = Simulation(reset, two_pushes, actions=actions, observe=observe, compiled=False)
+        return problem.score(Network([2, 2]).initialized(0), 2)
+
+    assert score(operator.itemgetter(1, 0)) == score(lambda state: state[::-1])
 
 
 def test_a_loop_variable_that_both_enclose_keeps_its_value_for_each_simulation():

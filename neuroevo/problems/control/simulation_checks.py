@@ -1,6 +1,7 @@
 """Trying a user's functions as a problem is made, so that a mistake gets a clear message."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -23,7 +24,8 @@ _NOISE_ADVICE = (
 def check_call(name: str, function: Any, arguments: list[str], hint: str = "") -> None:
     """Refuse a function that cannot be called with so many arguments."""
     try:
-        checks.signature(function).bind(*arguments)
+        with suppress(ValueError):  # A function from a C extension may have no signature.
+            checks.signature(function).bind(*arguments)
     except TypeError as error:
         call = f"{name}({', '.join(arguments)})"
         raise InputError(f"{name} must be a function to call as {call}: {error}.{hint}") from None

@@ -18,6 +18,7 @@ from neuroevo.checks import InputError
 from neuroevo.networks.candidates import GeneRows, finite_among
 from neuroevo.networks.evolvable import Evolvable, check_is_wrapped
 from neuroevo.problems.base import Problem, is_scored_as
+from neuroevo.problems.control.simulation_checks import check_call
 from neuroevo.problems.evaluator import OnWorkers
 from neuroevo.problems.games import tournament
 from neuroevo.problems.games.hall_of_fame import HallOfFame, mutated
@@ -124,14 +125,14 @@ class Match(OnWorkers, LearningProblem):
         play = self.play
         if is_environment(play) or (callable(play) and _makes_an_environment(play)):
             if self.payoff is not None:
-                _check_call("payoff", self.payoff, "first_total", "second_total")
+                check_call("payoff", self.payoff, ["first_total", "second_total"])
             return PettingZooGame(play, self.payoff, self.random_moves, self.max_steps)
         if not callable(play):
             raise InputError(
                 "Match needs a function play(first, second, rng), or a PettingZoo environment, or "
                 f"a function that makes one; not {play!r}."
             )
-        _check_call("play", play, "first", "second", "rng")
+        check_call("play", play, ["first", "second", "rng"])
         if self.payoff is not None or self.random_moves or self.max_steps != _DEFAULT_STEPS:
             raise InputError(
                 "payoff, random_moves and max_steps are for a PettingZoo environment. Leave them "
@@ -149,7 +150,7 @@ class Match(OnWorkers, LearningProblem):
         if not callable(given):
             raise InputError(f"The {name} must be a network or a function, not {given!r}.")
         if isinstance(self._game, PettingZooGame):
-            _check_call(f"The {name}", given, "observation", "legal", "rng")
+            check_call(name, given, ["observation", "legal", "rng"])
         return given
 
     def prepare(self, network: Any) -> Any:
@@ -260,7 +261,7 @@ class Match(OnWorkers, LearningProblem):
         Args:
             network: The network to test.
             opponent: A network or a function, in the forms that `baseline` takes. None stands for
-                the baseline, so a game that is a function then needs one.
+                the baseline, and is refused if the game is a function that has no baseline.
             games: The number of games. An odd number is rounded up.
         """
         pairs = (checks.integer("games", games, at_least=1, at_most=10**7) + 1) // 2
@@ -297,12 +298,3 @@ def _makes_an_environment(function: Callable[..., Any]) -> bool:
         parameters = checks.signature(function).parameters.values()
         return all(x.kind is x.VAR_KEYWORD or x.default is not x.empty for x in parameters)
     return False
-
-
-def _check_call(name: str, function: Any, *arguments: str) -> None:
-    try:
-        with suppress(ValueError):
-            checks.signature(function).bind(*arguments)
-    except TypeError:
-        wanted = ", ".join(arguments)
-        raise InputError(f"{name} must be a function of ({wanted}), not {function!r}.") from None
