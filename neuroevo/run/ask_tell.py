@@ -38,7 +38,8 @@ class AskTell(Generic[N]):
         budget: The most evaluations to use. None means what it does for `evolve`.
         seed: The seed that fixes the start weights and the search. None draws one.
         noisy: Whether one network can get different losses, as in a game with random levels. Each
-            population then has a generator, `rng`, from which to draw its game.
+            population then has a generator, `rng`, from which to draw its game. Otherwise `rng` is
+            None.
         checkpoint: A file that is written at each `ask` and `tell`, or None for no file. The same
             call in a later process goes on from there, with either an `ask` or the `tell` that was
             still to come.
@@ -178,7 +179,8 @@ class AskTell(Generic[N]):
     def result(self) -> Result[N]:
         """The run's `Result`. Before the run has ended, it is the result so far.
 
-        There is no result until the first generation has been told its losses.
+        If you close the run early, it is the result of the last whole generation. There is no
+        result until the first generation has been told its losses.
         """
         self._wait()
         if self._end.done() and not self._end.exception() and (final := self._end.result()):
