@@ -1,4 +1,4 @@
-"""Gymnasium's registry, through which a text names code."""
+"""Reading and restoring Gymnasium's registry, in which an id may lead to a user's code."""
 
 import dataclasses
 import pkgutil
@@ -11,7 +11,7 @@ from neuroevo_experiments._code.origins import file_of_module
 
 
 def registered_environments(names: set[str]) -> Iterator[Any]:
-    """Yield the registrations with these ids. One of the user's holds its class, for workers."""
+    """Yield the registrations with these ids. A user's entry holds its class, for workers."""
     for name, spec in getattr(sys.modules.get("gymnasium"), "registry", {}).copy().items():
         module = spec.entry_point.partition(":")[0] if isinstance(spec.entry_point, str) else ""
         is_named = name in names or name.rpartition("-v")[0] in names - {""}

@@ -20,7 +20,7 @@ _DOTTED = re.compile(r"([A-Za-z_]\w*(?:\.\w+)*)(:[\w./-]+)?")
 
 @functools.cache
 def is_users_file(file: str | Path) -> bool:
-    """A package that was installed from a folder is the user's too. Any other is a library."""
+    """Say whether a file is the user's: not a library's, or installed from a folder."""
     path = Path(file).resolve()
     for inner in (path, *path.parents):
         if inner in _STANDARD or (inner.name in _OURS and (inner / "py.typed").is_file()):

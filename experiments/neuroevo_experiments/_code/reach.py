@@ -45,7 +45,7 @@ _FOR_WORKERS = ("n_jobs", "_evaluator_options")
 
 
 class Reach:
-    """Call `digest` with the objects of a run. The attributes then hold what they lead to.
+    """Finds the user's code that a run's objects lead to. `digest` fills the attributes.
 
     Args:
         callers: The modules that make the study, whose files also hold its seeds and the like.

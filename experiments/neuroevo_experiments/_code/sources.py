@@ -89,7 +89,10 @@ class Sources(NamedTuple):
 
 
 def sources_of(reach: Reach, workspace: Workspace) -> Sources:
-    """Each module that was reached counts whole, with all that it imports. A script does not."""
+    """Return the code that a reach depends on. A module counts whole with its imports.
+
+    A script counts only by the parts that were reached.
+    """
     digests = {f"name {name}": digest for name, digest in reach.parts.items()}
     modules = {name: place_of(reach.modules[name]) for name in reach.scripts}
     imports, words, met = {*reach.imports, *reach.modules}, set(reach.words), set(reach.scripts)

@@ -21,7 +21,7 @@ class Module(NamedTuple):
 
 @functools.lru_cache(maxsize=512)
 def parsed(source: bytes) -> Module:
-    """Source that does not compile is taken for an empty module, with a digest of its bytes."""
+    """Parse a module. Source that does not compile counts as empty, with a digest of its bytes."""
     try:
         with warnings.catch_warnings(action="ignore"):
             tree = ast.Module([x for part in ast.parse(source).body for x in _on_import(part)], [])
@@ -105,7 +105,7 @@ class Uses(NamedTuple):
 
 @functools.lru_cache(maxsize=4096)
 def uses_of(code: CodeType, package: str | None) -> Uses:
-    """`package` is the one in which the code's relative imports begin."""
+    """Return what the code refers to. Its relative imports begin in `package`."""
     found = Uses(set(), {word for x in nested(code) for word in x.co_names}, set())
     constants: list[Any] = []
     for step in (step for inner in nested(code) for step in dis.get_instructions(inner)):

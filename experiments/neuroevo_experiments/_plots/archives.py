@@ -35,10 +35,14 @@ def plot_archive(
 
     Args:
         archive: A result's `archive`, or one of a study's `archives`.
-        ax: The axes to draw on; by default, those of a new figure.
-        measures: The one or two of the grid's measures to draw; by default, the first two. If the
+        ax: The axes to draw on. None makes a new figure.
+        measures: One or two of the grid's measures to draw. None draws the first two. If the
             grid has more, each place shows the lowest loss over all values of the others.
-        losses: The ends of the colour scale, to give several maps the same.
+        losses: The ends of the colour scale, so that several maps can share one. None fits the
+            scale to this archive.
+
+    Returns:
+        The axes that were drawn on.
     """
     if not isinstance(archive, Archive):
         raise InputError(

@@ -36,11 +36,19 @@ def plot_distributions(
     metric: str = "test_score",
     higher_is_better: bool = False,
 ) -> list[Axes]:
-    """Draw a column of `runs`, with a panel for each task, a box, and a dot for each seed.
+    """Draw each strategy's results as a box with a dot for each seed, in a panel for each task.
 
-    For very many runs, a line from the least to the greatest stands for the dots. Runs that failed
-    or missed are counted beside a cross, in a grey strip at the worse end of the axis. For a
-    measure, that is the high end unless you give `higher_is_better`.
+    For very many runs, a line from the least to the greatest result replaces the dots. Runs that
+    rank last are counted beside a cross, in a grey strip at the worse end of the axis.
+
+    Args:
+        runs: The `runs` of a `StudyResults`.
+        axes: The axes to draw on, one for each task. None makes a new figure.
+        metric: The column of `runs` to draw.
+        higher_is_better: Whether a higher value is better, if the column is a measure.
+
+    Returns:
+        The axes that were drawn on, one for each task.
     """
     checks.choice("metric", metric, runs.columns)
     contest = Contest(runs, metric_of(metric, higher_is_better))
@@ -144,7 +152,16 @@ def draw_intervals(ax: Axes, table: pd.DataFrame, styles: dict[str, dict[str, An
 
 
 def plot_run_times(runs: pd.DataFrame, ax: Axes | None = None, *, by: str = "task") -> Axes:
-    """Draw the seconds' mean and standard deviation, by strategy and by the column `by`."""
+    """Draw the mean and the standard deviation of each strategy's seconds for a run.
+
+    Args:
+        runs: The `runs` of a `StudyResults`.
+        ax: The axes to draw on. None makes a new figure.
+        by: The column of `runs` that groups the runs, such as "task" or an axis of a grid.
+
+    Returns:
+        The axes that were drawn on.
+    """
     groups, strategies = list(runs[by].unique()), list(runs["strategy"].unique())
     height = 1.3 + len(groups) * min(0.14 + 0.07 * len(strategies), 0.6)
     ax = ax or new_axes(8.5, float(np.clip(height, 0.8 + 0.22 * len(strategies), 30)))
@@ -174,7 +191,14 @@ def plot_critical_difference(
 ) -> Axes:
     """Draw mean Friedman ranks, and join the methods that Nemenyi's test cannot tell apart at 0.05.
 
-    `table` has a row for each task and a column for each method, as for `compare`.
+    Args:
+        table: A data frame with a line for each task and a column for each method, as for
+            `compare`.
+        ax: The axes to draw on. None makes a new figure.
+        lower_is_better: Whether the results are errors or costs.
+
+    Returns:
+        The axes that were drawn on.
     """
     from scikit_posthocs import critical_difference_diagram
 

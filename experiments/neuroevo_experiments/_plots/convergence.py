@@ -39,15 +39,18 @@ def plot_convergence(
     x: str = "evaluations",
     y: str | None = None,
 ) -> Axes:
-    """Draw each strategy's median as a line, in a band from the first to the third quartile.
+    """Draw each strategy's median progress, in a band from the first to the third quartile.
 
     Args:
-        histories: For each strategy's label, one run's history or several.
-        ax: Where to draw; by default in a new figure.
-        x: "evaluations", "seconds", an environment's "steps", or "rows", which is fair between
-            batch sizes.
-        y: Any column of the histories; a strategy that lacks it is left out. By default the
-            return on a control problem, and else the loss.
+        histories: One run's history, or a list of several, for each strategy's label.
+        ax: The axes to draw on. None makes a new figure.
+        x: The work to draw across: "evaluations", "seconds", an environment's "steps", or the
+            "rows" read, which is fair between minibatch sizes.
+        y: The column of the histories to draw. A strategy that lacks it is left out. None draws
+            the training return on a control problem, and otherwise the loss.
+
+    Returns:
+        The axes that were drawn on.
     """
     runs = {str(k): list(h) if isinstance(h, Sequence) else [h] for k, h in histories.items()}
     if not runs or not all(h and all(isinstance(x, History) for x in h) for h in runs.values()):
@@ -68,9 +71,17 @@ def plot_study_convergence(
     x: str = "evaluations",
     y: str | None = None,
 ) -> list[Axes]:
-    """Draw a study's `histories` as `plot_convergence` does, with a panel for each task.
+    """Draw a study's convergence as `plot_convergence` does, with a panel for each task.
 
     A run that failed counts as infinitely bad from its start, as it does in the report.
+
+    Args:
+        histories: The `histories` of a `StudyResults`, by (task, strategy, seed).
+        axes: The axes to draw on, one for each task. None makes a new figure.
+        x, y: What to draw across and upwards, as for `plot_convergence`.
+
+    Returns:
+        The axes that were drawn on, one for each task.
     """
     checks.choice("x", x, AXES)
     # A study's own mapping knows the runs that rank last, of which the failed have no history.

@@ -19,13 +19,17 @@ def plot_front(
     *,
     measures: Sequence[str] | None = None,
 ) -> Axes:
-    """Draw a result's `front`, or one of a study's `fronts`.
+    """Draw a front: the networks that no other beats on every objective.
 
     Args:
-        front: A `Front`; or the front of a search for topologies, as training loss against links.
-        ax: The axes to draw on; by default, those of a new figure.
-        measures: For a `Front`, the measures to draw across, upwards and, if there is a third, as
-            colours. By default they are its first objectives.
+        front: A result's `front`, or one of a study's `fronts`. The front of a search for
+            topologies is drawn as training loss against links.
+        ax: The axes to draw on. None makes a new figure.
+        measures: For a `Front`, the two or three measures to draw across, upwards and as
+            colours. None draws its first objectives.
+
+    Returns:
+        The axes that were drawn on.
     """
     if not isinstance(front, Sequence | np.ndarray) or not len(front):
         raise InputError(

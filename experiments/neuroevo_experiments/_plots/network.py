@@ -32,10 +32,18 @@ def plot_network(
     input_names: Sequence[object] | None = None,
     output_names: Sequence[object] | None = None,
 ) -> Axes:
-    """Draw the live units by layer, and each link as thick as its weight is large.
+    """Draw a network's live units by layer, with thicker links for larger weights.
 
     Delayed links are dashed arrows. A graph's hidden units have a shape for each activation. Of a
     very large network, only the 3,000 strongest links are drawn, and the title says so.
+
+    Args:
+        network: A `Network` or a `Graph` with weights.
+        ax: The axes to draw on. None makes a new figure.
+        input_names, output_names: A label for each input or output. None leaves them out.
+
+    Returns:
+        The axes that were drawn on.
     """
     if not isinstance(network, Network | Graph):
         raise InputError(f"Only a Network or a Graph can be drawn, not a {type(network).__name__}.")

@@ -27,10 +27,16 @@ _THRESHOLDS, _MAX_STEPS = 101, 200
 
 
 def plot_share_solved(runs: pd.DataFrame, axes: Sequence[Axes] | None = None) -> list[Axes]:
-    """Draw the share of runs that had reached the target, against evaluations on a log scale.
+    """Draw the share of runs that have reached the target, against evaluations on a log scale.
 
-    `runs` is a study's. There is a panel for each task with a target, so give all runs one task's
-    name to pool them. A cross marks the median length of the runs that missed the target or failed.
+    A cross marks the median length of the runs that missed the target or failed.
+
+    Args:
+        runs: The `runs` of a `StudyResults`. To pool the tasks, give all runs the same "task".
+        axes: The axes to draw on, one for each task with a target. None makes a new figure.
+
+    Returns:
+        The axes that were drawn on, one for each task with a target.
     """
     aimed = aimed_runs(runs)
     if aimed.empty:
@@ -72,8 +78,12 @@ def plot_performance_profiles(
     """Draw the share of each strategy's runs that score above each level, in a 95% band.
 
     Args:
-        scores: For each strategy's label, an array (runs, tasks) on one scale.
-        name: The name of that scale, for the axis.
+        scores: An array (runs, tasks) for each strategy's label. All must share one scale.
+        ax: The axes to draw on. None makes a new figure.
+        name: The name of that scale, which labels the axis.
+
+    Returns:
+        The axes that were drawn on.
     """
     ax, styles = ax or new_axes(), line_styles(scores)
     draw_profiles(ax, scores, styles, name)

@@ -39,9 +39,14 @@ _SIZES = {
 
 
 def plot_species(result: Result[Any], ax: Axes | None = None) -> Axes:
-    """Draw each species' members by generation, stacked with the oldest at the bottom.
+    """Draw the size of each species by generation, stacked with the oldest at the bottom.
 
-    Of a chain, it shows the last stage that had species.
+    Args:
+        result: The result of a NEAT run. For a chain, the last stage with species is drawn.
+        ax: The axes to draw on. None makes a new figure.
+
+    Returns:
+        The axes that were drawn on.
     """
     if not isinstance(result, Result):
         raise InputError(f"Give the result of evolve, not a {type(result).__name__}.")
@@ -77,7 +82,15 @@ def _band(generations: Indices, bottoms: Floats, tops: Floats) -> Floats:
 
 
 def plot_size(result: Result[Any] | History, ax: Axes | None = None) -> Axes:
-    """Draw the best network's links and hidden units against evaluations."""
+    """Draw the best network's numbers of links and hidden units against evaluations.
+
+    Args:
+        result: The result or the history of a run whose strategy changes the topology.
+        ax: The axes to draw on. None makes a new figure.
+
+    Returns:
+        The axes that were drawn on.
+    """
     history = result.history if isinstance(result, Result) else result
     if not isinstance(history, History):
         raise InputError(f"Give a result or its history, not a {type(history).__name__}.")
@@ -106,7 +119,17 @@ def plot_curve(
     chosen: Network | Graph | None = None,
     score: str = "score",
 ) -> Axes:
-    """Draw a result's `curve` of held-out score against links, and ring the `chosen` network."""
+    """Draw the held-out score of a shrinking network against its number of links.
+
+    Args:
+        curve: The `curve` of a result of the strategy "shrink".
+        ax: The axes to draw on. None makes a new figure.
+        chosen: A network whose size gets a ring, such as `result.network`. None draws no ring.
+        score: The name of the score, such as "accuracy", which labels the axis.
+
+    Returns:
+        The axes that were drawn on.
+    """
     points = np.array([(x.network.n_weights, x.score) for x in curve if not np.isnan(x.score)])
     if not len(points):
         raise InputError("There is no curve to draw. The strategy 'shrink' gives one, with folds.")

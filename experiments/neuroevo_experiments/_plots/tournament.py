@@ -18,11 +18,18 @@ _MOST_TICKS = 7
 
 
 def plot_tournament(result: Result[Any], ax: Axes | None = None) -> Axes:
-    """Draw each champion's mean payoff against each other, from a run on a `Match`.
+    """Draw the mean payoff of each past champion against every other.
 
-    A row is blue where its champion wins. With steady progress all is blue below the diagonal.
-    An orange patch there is a champion that loses to an earlier one, and stripes are cycles. The
-    row of the returned network has a frame.
+    A champion's line is blue where it wins, so steady progress is all blue below the diagonal.
+    An orange patch there shows a champion that loses to an earlier one, and stripes show cycles.
+    The line of the returned network has a frame.
+
+    Args:
+        result: The result of a run on a `Match`.
+        ax: The axes to draw on. None makes a new figure.
+
+    Returns:
+        The axes that were drawn on.
     """
     if not isinstance(result, Result):
         raise InputError(f"Give the result of evolve, not a {type(result).__name__}.")

@@ -27,7 +27,12 @@ _MEASURES = 6
 
 
 class Panel(NamedTuple):
-    """`box` is its part of the figure, in points from the top left; `data`, its curves as JSON."""
+    """One panel of a figure, as the page shows it.
+
+    Attributes:
+        box: Its part of the figure, in points from the top left.
+        data: Its curves as JSON.
+    """
 
     box: tuple[float, float, float, float]
     svg: Markup

@@ -160,11 +160,14 @@ class Findings:
 
     @functools.cached_property
     def finished(self) -> pd.DataFrame:
-        """The rows of `runs` that did not fail."""
+        """The part of `runs` that did not fail."""
         return self.runs[self.runs["error"] == ""].astype(dict.fromkeys(WHOLE, int))
 
     def last_in(self, column: str) -> dict[Key, float]:
-        """Return the runs that rank last in a history's column, each with its infinite value."""
+        """Return the runs that rank last in a history's column, each with its infinite value.
+
+        :meta private:
+        """
         if not (metric := (self.deciding_measures | _RANKED).get(column)):
             return {}
         last = self.runs[self.contest.ranks_last(metric.column)][["task", "strategy", "seed"]]
@@ -181,7 +184,10 @@ class Findings:
 
     @functools.cached_property
     def across(self) -> Across | None:
-        """The comparison across tasks, or None if fewer than two tasks have results."""
+        """The comparison across tasks, or None if fewer than two tasks have results.
+
+        :meta private:
+        """
         contest, scores = self.contest, {task.score for task in self.plan.tasks.values()}
         is_scored = all(metric.is_score for metric in contest.metrics.values())
         # On a shared scale, a failure on an easy task would outrank a good run on a hard one.
@@ -223,7 +229,10 @@ class Findings:
 
     @property
     def is_bbob(self) -> bool:
-        """Whether every task is one of the BBOB functions."""
+        """Whether every task is one of the BBOB functions.
+
+        :meta private:
+        """
         return {(x.source, x.score) for x in self.plan.tasks.values()} == {("bbob", bbob.SCORE)}
 
     @property
@@ -257,7 +266,7 @@ class Findings:
         return [*dict.fromkeys(read), *sentences, *self.plan.notes]
 
     def summary(self) -> pd.DataFrame:
-        """Return a row for each task and strategy, with means of the scores and the measures.
+        """Return the means of the scores and the measures, for each task and strategy.
 
         The other numbers are medians over the seeds. Of the "runs", those that "failed" or
         "missed_bound" rank last. A measure that is not the metric is NaN if any run lacks it.

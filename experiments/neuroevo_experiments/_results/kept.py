@@ -62,13 +62,13 @@ class Kept:
         return cls(type(members).__name__, members.settings(), name, members.measures, content)
 
     def numbers(self) -> Any:
-        """Return it for a figure, with the same blank network in place of each member's."""
+        """Return the front or archive for a figure, with a blank network for each member."""
         losses = self.measures["loss"]
         blanks = [Network([1, 1], weights=np.zeros(2))] * len(losses)
         return _KINDS[self.kind](**self.settings).added(Members(blanks, losses, self.measures))
 
     def whole(self, study: Path | None, like: Evolvable | None) -> Any:
-        """Return it with its networks, from memory or from the folder of its study."""
+        """Return the front or archive with its networks, from memory or the study's folder."""
         if self.content or study is None:
             with tempfile.TemporaryDirectory() as folder:
                 (path := Path(folder, self.file)).write_bytes(self.content)

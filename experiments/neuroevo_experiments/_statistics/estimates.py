@@ -26,7 +26,12 @@ _DRAWS = 4000
 
 
 class Estimate(NamedTuple):
-    """A statistic and the ends of its 95% interval, which are NaN where the runs are too few."""
+    """A statistic with its 95% interval.
+
+    Attributes:
+        value: The statistic.
+        low, high: The ends of the interval. They are NaN if the runs are too few for one.
+    """
 
     value: float
     low: float
@@ -34,7 +39,14 @@ class Estimate(NamedTuple):
 
 
 def interquartile_mean(scores: ArrayLike) -> Estimate:
-    """Return the mean of the middle half of all scores, (runs, tasks), which must share one scale.
+    """Estimate the mean of the middle half of all scores, which outliers do not move.
+
+    Args:
+        scores: The runs' scores, (runs, tasks), on a scale that all tasks share. NaN stands for
+            a missing run, and each task has the same weight.
+
+    Returns:
+        An `Estimate`, whose interval comes from a bootstrap within each task.
 
     >>> interquartile_mean([[0.0, 0.4], [0.6, 100.0]]).value
     0.5
@@ -49,7 +61,15 @@ def interquartile_mean(scores: ArrayLike) -> Estimate:
 
 
 def performance_profile(scores: ArrayLike, thresholds: ArrayLike) -> Floats:
-    """Return the share of runs above each threshold, and its interval's ends, (3, thresholds).
+    """Estimate the share of runs that score above each threshold.
+
+    Args:
+        scores: The runs' scores, (runs, tasks), on a scale that all tasks share. NaN stands for
+            a missing run, and each task has the same weight.
+        thresholds: The scores at which to count, (thresholds,).
+
+    Returns:
+        An array (3, thresholds) of the shares, and the low and high ends of their 95% intervals.
 
     >>> performance_profile([[0.1, 0.4], [0.6, 0.9]], [0.0, 0.5])[0]
     array([1. , 0.5])
@@ -61,10 +81,17 @@ def performance_profile(scores: ArrayLike, thresholds: ArrayLike) -> Floats:
 
 
 def probability_of_improvement(scores: ArrayLike, rival_scores: ArrayLike) -> Estimate:
-    """Return the chance that a run beats a run of the rival, on a task drawn at random.
+    """Estimate the chance that a run beats a run of a rival strategy, on a random task.
 
-    Ties count half. Both arguments are (runs, tasks), on any scales. Runs in the same row, as of
-    one seed, are resampled together.
+    A tie counts half. Runs with the same index, such as those of one seed, are resampled together.
+
+    Args:
+        scores: One strategy's scores, (runs, tasks), where higher is better. Each task may have
+            its own scale. NaN stands for a missing run.
+        rival_scores: The rival's scores on the same tasks. The number of runs may differ.
+
+    Returns:
+        An `Estimate`, whose interval comes from a bootstrap within each task.
 
     >>> probability_of_improvement([[3, 1], [4, 1]], [[1, 1], [2, 1]]).value
     0.75
@@ -137,7 +164,14 @@ def _with_interval(estimates: Floats, table: Floats) -> Floats:
 
 
 def success_rate(solved: ArrayLike) -> Estimate:
-    """Return the share of the runs that reached the target, with Wilson's interval.
+    """Estimate the share of runs that reach the target.
+
+    Args:
+        solved: Whether each run reached the target, (runs,).
+
+    Returns:
+        An `Estimate` with Wilson's interval. Poisson's bound widens the interval if there are
+        only one or two successes or failures.
 
     >>> [round(x, 2) for x in success_rate([True] * 7 + [False] * 3)]
     [0.7, 0.4, 0.89]
@@ -157,15 +191,19 @@ def success_rate(solved: ArrayLike) -> Estimate:
 def expected_running_time(
     evaluations: ArrayLike, solved: ArrayLike, budget: float | None = None
 ) -> Estimate:
-    """Return all runs' evaluations divided by the solved runs: the cost of restarting to success.
+    """Estimate the evaluations that it takes to reach the target, if failed runs are restarted.
 
-    It is infinite if none was solved. The interval draws the chance of success from Jeffreys'
-    posterior and the mean costs from Student's distribution. A bootstrap cannot do this: ten runs
-    without a failure would never show it one.
+    The estimate is all runs' evaluations divided by the number of solved runs. The interval
+    draws the chance of success from Jeffreys' posterior, and the mean costs from Student's
+    distribution. A bootstrap would not do, since it never draws a failure if no run had one.
 
     Args:
-        evaluations: What each run used, whether it reached the target or not.
-        budget: What a failure would cost, if there was none; by default the longest run.
+        evaluations: The evaluations that each run used, (runs,), whether it was solved or not.
+        solved: Whether each run reached the target, (runs,).
+        budget: What a failure would cost, if no run failed. None takes the longest run.
+
+    Returns:
+        An `Estimate`, whose value is infinite if no run was solved.
 
     >>> expected_running_time([100, 300, 1000], [True, True, False]).value
     700.0

@@ -20,15 +20,18 @@ PERMUTATIONS, _MAX_EXACT_CASES = 9_999, 200_000
 
 @dataclass(frozen=True)
 class Comparison:
-    """What `compare` found. Rank 1 is best.
+    """The results of the rank tests of `compare`. Rank 1 is the best.
 
     Attributes:
-        tests: "statistic" and "p" for "friedman", "iman_davenport" and "aligned_friedman".
-        ranks: Each method's mean rank, "friedman" and "aligned".
-        posthoc: For each rival, by aligned ranks: "z", above 0 where it beats the control; "p";
-            and the adjusted p-values, a column for each procedure.
-        friedman_posthoc: The same by Friedman's ranks.
-        critical_difference: The gap between Friedman ranks that Nemenyi's test calls significant.
+        tests: A data frame with the "statistic" and the "p" of the tests "friedman",
+            "iman_davenport" and "aligned_friedman". Each asks whether any methods differ.
+        ranks: A data frame with each method's mean "friedman" rank and mean "aligned" rank.
+        posthoc: A data frame that tests each other method against the control, by aligned
+            ranks. Its "z" is above 0 if the method beats the control. Beside "p", it has a
+            column of adjusted p-values for each procedure.
+        friedman_posthoc: The same tests by Friedman's ranks.
+        critical_difference: The gap between two mean Friedman ranks that Nemenyi's test calls
+            significant.
     """
 
     tests: pd.DataFrame
@@ -55,11 +58,20 @@ def compare(
     se: str = "conditional",
     alpha: float = 0.05,
 ) -> Comparison:
-    """Run the rank tests on a data frame with a row for each task and a column for each method.
+    """Test whether methods differ across tasks, by Friedman's ranks and by aligned ranks.
 
     Args:
-        se: The aligned ranks' standard error. "conditional" holds the level `alpha`. "standard"
-            repeats the literature's figures, and rejects two to three times as often as it should.
+        table: A data frame, or a dictionary of columns, with a line for each task and a column
+            for each method. It needs at least four tasks, and a number in every cell.
+        control: The name of the method that the others are tested against.
+        lower_is_better: Whether the results are errors or costs.
+        se: The standard error of the aligned ranks. "conditional" holds the level `alpha`.
+            "standard" repeats the literature's figures, and rejects two to three times as often
+            as it should.
+        alpha: The significance level, for the critical difference and for Rom's adjustment.
+
+    Returns:
+        A `Comparison` with the tests and the ranks.
 
     >>> results = {"ours": [0.9, 0.8, 0.7, 0.95], "theirs": [0.8, 0.7, 0.6, 0.9]}
     >>> compare(results, "theirs").ranks["friedman"].tolist()

@@ -20,15 +20,20 @@ from neuroevo_experiments._words import interval, listed, number, several
 
 @dataclass(frozen=True)
 class Verdict:
-    """Who is best, and who differs from the control. On noise, at most 5% of verdicts find one.
+    """A study's findings: which strategy is best, and which ones differ from the control.
+
+    If no strategies truly differ, at most 5% of verdicts find a difference from the control.
 
     Attributes:
-        sentences: The finding in plain words.
-        tests: A row for each test: "task" (None across all tasks), "strategy", "pairs", "p",
-            "p_holm", and "finding", which is "better", "worse" or "".
-        level: The level that `p_holm` was held to.
-        best: The strategy that came first, surely or not. None if there was no contest.
-        headline: The first of the sentences, which are on that strategy.
+        sentences: All the findings in plain words.
+        tests: A data frame of the tests against the control. It has the columns "task", which
+            is None for a test across all tasks, "strategy", "pairs", "p", "p_holm" and
+            "finding", which is "better", "worse" or empty.
+        level: The significance level that "p_holm" must meet for a finding.
+        best: The label of the strategy that came first, whether or not its lead is significant.
+            It is None if there was nothing to compare.
+        headline: The first few `sentences`, which name the best strategy and say how sure its
+            lead is.
     """
 
     sentences: list[str]

@@ -68,7 +68,7 @@ Cells = dict[tuple[str, str], list[Cell]]
 
 
 class Design:
-    """The cells of a study, and its plan. The workspace must be active while this is made.
+    """The cells of a study, and its plan. Make one only while the workspace is active.
 
     Attributes:
         cells: By task and strategy: one cell, or one for each setting that tuning may choose.
@@ -189,7 +189,7 @@ class Design:
                     self._by_digest[cell.digest] = cell
 
     def _digested(self, *values: object) -> tuple[str, Sources]:
-        """The values' digest and the user's code that they lead to, which workers will get too."""
+        """Return the values' digest and the user's code that they reach, and pack that code."""
         reach = Reach(self.workspace, self._callers)
         digest = reach.digest(*values)
         self.packer.include(reach, sources := sources_of(reach, self.workspace))

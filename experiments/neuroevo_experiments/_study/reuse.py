@@ -134,7 +134,7 @@ class Reuse:
         }
 
     def _needs_replay(self, job: Job, record: Record) -> bool:
-        """Digests suffice only for this release's built-in strategies on a data set."""
+        """Say whether to replay a run. This release's built-in strategies on data need none."""
         is_built_in = job.task.data and self.design.cell_of(job).own_libraries is None
         return not is_built_in or record.versions.get(_RELEASE) != versions_with()[_RELEASE]
 

@@ -31,24 +31,129 @@ from neuroevo_experiments._workers.local import OneJob, SeveralJobs
 
 
 def built_in_studies() -> dict[str, Path]:
-    """Return the built-in studies' files, by name."""
+    """Return the path of each built-in study's file, by the name that `Study.load` takes."""
     return {file.stem: file for file in sorted(Path(__file__).parents[1].glob("studies/*.toml"))}
 
 
 class Study:
-    """Every strategy on every task with every seed. All of it is checked before anything runs.
+    """A comparison that runs every strategy on every task with every seed.
 
-    The keywords are a study file's keys. A strategy may also be given as an object.
+    The constructor checks all the settings, so that a mistake shows before any run. Call `run`
+    to do the runs. The keywords are the keys of a study file, which `load` reads.
+
+    Args:
+        **settings: The keys below. Only `task` and `strategy` are required.
+
+    Keyword Args:
+        task: A list with a dictionary for each task. Its keys are listed further down.
+        strategy: The strategies by their labels. Each is a registered name such as "pso", a
+            text such as "my_module:Mine", a class, an object, or a dictionary with one of those
+            under "kind" and the strategy's options beside it. In such a dictionary, "grid" and
+            "tune" map options to lists of values: "grid" makes a strategy of each combination,
+            and "tune" chooses one. If the strategy has a grid of cells, as MAP-Elites does, a
+            name under "grid" that is not an option is a measure, as in `"x": [0, 100, 20]`.
+        seeds: The number of runs of each strategy on each task. The default is 10.
+        first_seed: The seed of the first run. The default is 0.
+        budget: The evaluations that each run may use. By default each strategy has its own.
+        total_steps: The steps of a simulator that each run may use.
+        control: The label of the strategy that the others are tested against. The default is
+            the first strategy.
+        metric: What the strategies are compared by. The default is the first of these that a
+            task has: a metric of its front or archive, the "evaluations" to a target or a
+            success test, "test_score", "validation_score" and "train_loss". You may also name
+            "weights", the number of links, or a measure. A measure whose name a column of the
+            runs or of their summary already has, such as "steps", gets the column
+            "measured_steps" there and in the histories, and `metric="steps"` finds it. A
+            built-in metric keeps its name, so your own "weights" becomes "measured_weights".
+            On a task with an archive, your own "coverage" becomes "measured_coverage". A
+            strategy's history column that has a measure's name gets the prefix "strategy.".
+        higher_is_better: Whether a higher value is better, if the metric is a measure. The
+            default is False.
+        target_loss, max_seconds: Limits that end a run early, as in `evolve`.
+        timeout: The seconds after which a run is killed and counts as failed.
+        tune_runs: The number of tuning runs that each tuned strategy gets on each task. The
+            default is 36.
+        curves: Further convergence figures for the report, as in
+            `[{"y": "step size", "x": "seconds"}]`. See `plot_convergence` for "x" and "y".
+        description: A text for the top of the report.
+        paper: "gilt", "enzo" or "neat", which adds that paper's tables to the report.
+
+    Attributes:
+        seeds: The seeds of the reported runs, as a range.
+        description: The text for the top of the report.
+        notes: Warnings to read before you run the study, such as that it has too few seeds.
+
+    **Every task** has exactly one of the keys `data`, `env` and `problem`. It may have these:
+
+    - `name`: Its label, which by default is the name of its source. In a grid, a key in braces
+      stands for its value, as in "size {size}".
+    - `budget`, `budget_per_layer`, `total_steps`: Its own limit on a run's work. A task that
+      gives any of the three takes none from the study. The second is multiplied by the number
+      of layers of weights. It cannot go with `budget` or with `problem`.
+    - `target_loss`, `max_seconds`, `timeout`: Values that replace the study's.
+    - `bounds`: `[low, high]` for the genes. Every optimizer without bounds of its own takes
+      them, even within another strategy.
+    - `options`: Options for every strategy on this task.
+    - `strategy`: Options for single strategies on this task, by their labels. The label of a
+      grid of strategies covers the whole grid.
+    - `grid`: Lists of values for any of the task's keys, or for a dotted key such as
+      "problem_options.size". Each combination becomes a task.
+    - `snapshots`: If True, the history gets each generation's test score, which is measured
+      after the run.
+    - `statistics`: If True, the history gets the population's "mean_loss" and "diversity".
+    - `front`: How every strategy's front is judged. Its "objectives" are two or more measures
+      to minimise, its "limits" give the highest allowed value of some measures, and its
+      "reference" gives the worst value of each objective that is still of interest.
+    - `archive`: How every strategy's archive is judged. Its "grid" gives `[low, high, cells]`
+      for each measure, and its "worst_loss" is the loss of a network that is worth nothing.
+      Its "centroids" is a number of cells to spread over many measures, and the grid then
+      gives only `[low, high]`.
+
+    A strategy takes any option of `front` or `archive` that it leaves out from the task, even
+    within "layered", "cooperative" or a chain. Novelty search takes the grid's measures, or else
+    the objectives, as its `behaviour`.
+
+    **A task with data** has these keys:
+
+    - `data`: A built-in data set's name, the path of a table relative to the study file, or a
+      pair `(X, y)` of arrays or data frames.
+    - `outputs`: The number of outputs. By default each class has one, and 1 gives two classes
+      a single output.
+    - `loss`, `batch_size`: As for `Classification` or `Regression`. By default the loss is "mse"
+      on all training rows.
+    - `test_fraction`, `validation_fraction`: The shares of all rows that training does not
+      see, which are 0.2 and 0 by default. Both are stratified for classes.
+    - `standardize`: Whether the training rows' statistics scale the inputs and any numeric
+      targets. The default is True.
+    - `target`, `task`, `drop`, `keep`, `sep`, `decimal`, `skip_rows`, `header`, `encoding`,
+      `missing`, `sheet`: How to read your table, as the flags of `neuroevo train` with those
+      names say. `task` also applies to arrays.
+
+    **A task with an environment** has these keys:
+
+    - `env`: A Gymnasium id such as "CartPole-v1" or "my_module:Mine-v0", "DoublePole", "Maze",
+      or a function that makes an environment.
+    - `env_options`: Keywords for the environment.
+    - `episodes`, `test_episodes`: The episodes of one evaluation and of the test, which are 1
+      and 100 by default.
+    - `max_steps`, `normalize`, `training_options`, `compiled`: As for `Control`.
+    - `recurrent`: If True, the network is an Elman network.
+
+    Both kinds of task describe their network by `hidden`, the sizes of the hidden layers, which
+    is `[20]` by default. They also take `Network`'s `activation`, `output`, `shortcuts`, `bias`,
+    `init`, `init_scale` and `bits`. Functions are given by name, so one of your own needs a task
+    with `problem`.
+
+    **A task of your own** has these keys:
+
+    - `problem`: A function from a seed to a `Setting`, or its name as in "my_module:my_task".
+    - `problem_options`: Keywords for that function.
 
     >>> study = Study(seeds=2, budget=60, task=[{"data": "iris"}], strategy={"Swarm": "pso"})
     >>> study.run().runs[["task", "strategy", "seed", "evaluations"]]
        task strategy  seed  evaluations
     0  iris    Swarm     0           60
     1  iris    Swarm     1           60
-
-    Attributes:
-        seeds: Those of the reported runs.
-        notes: Sentences to read before it runs, such as that its seeds are too few for its tests.
     """
 
     def __init__(self, /, **settings: Any) -> None:
@@ -57,10 +162,17 @@ class Study:
 
     @classmethod
     def load(cls, source: str | PathLike[str], /, **overrides: Any) -> Self:
-        """Load a built-in study by name, or a TOML file. Keywords replace its top-level keys.
+        """Load a study from a TOML file, or a built-in study by its name.
 
-        The keyword `add` gives more strategies by their labels, to run beside the study's own. For
-        a built-in study, their modules may lie in the current folder.
+        Args:
+            source: The path of the file, or a name from `built_in_studies`. A module that the
+                file names may lie beside the file.
+            **overrides: Values that replace the file's top-level keys, as in `seeds=3`. The
+                keyword `add` gives more strategies by their labels, which run beside the
+                study's own. For a built-in study, their modules may lie in the current folder.
+
+        Returns:
+            The checked study, which has not run yet.
         """
         path = built_in_studies().get(str(source), Path(source))
         if not path.is_file() and not path.suffix:
@@ -103,20 +215,55 @@ class Study:
         isolate: bool | None = None,
         force: bool = False,
     ) -> StudyResults:
-        """Do the runs. One that fails is recorded with its error, and the others go on.
+        """Do the study's runs. A run that fails is recorded with its error, and the others go on.
 
         Args:
-            out: A folder that keeps every run and gets the report. Runs that it already has are
-                not done again, if their settings, data and code are the same and a replay agrees.
-                A long run that was interrupted goes on from its checkpoint there.
-            jobs: Processes; -1 for one on each core.
-            scheduler: The address of a Dask scheduler to use instead.
-            reuse: Keep stored runs without a replay, and even if your code has changed since.
-            redo: Labels of strategies or tasks, whose runs are done again in any case.
-            isolate: With one job, whether the runs get a process of their own, so that one that
-                crashes does not end the study. By default those with a `timeout` or a `problem`
-                do, and the others stay in this process.
-            force: Let the study's files replace any of yours in `out` that have the same names.
+            out: A folder that stores every run and gets the report. None writes nothing. A run
+                that the folder already has is reused if its settings, data and code are the
+                same and its replay agrees. A long run that was interrupted resumes from its
+                checkpoint there.
+            jobs: The number of worker processes, or -1 for one on each core.
+            scheduler: The address of a Dask scheduler, whose workers then do the runs. None
+                does them on this machine.
+            progress: Whether to print a progress bar, and what is reused or redone, to standard
+                error.
+            reuse: Whether to keep stored runs without a replay, even if your code has changed.
+            redo: The labels of strategies, tasks or whole grids whose runs are done again in
+                any case.
+            isolate: With one job, whether the runs get a worker process, so that a crash does
+                not end the study. None gives one to tasks with a `timeout` or a `problem`, and
+                to a run that killed your process last time. The other runs stay in this
+                process, where your objects' side effects show.
+            force: Whether the study's files may replace files of yours in `out` that have the
+                same names.
+
+        Returns:
+            The `StudyResults`. If the disk fills, the study holds its runs in memory until
+            there is room. If there is still none at the end, you get the results with a
+            warning that names the folder.
+
+        **The cost of replays.** No budget is charged for any of this work.
+
+        - When a run ends, it stores samples of its loss, validation score, test score and start
+          loss: two of each if they agree, and up to 16 if they vary. It stops sampling at 1.5%
+          of the run's time, or at 15 ms for a run of under a second. One more evaluation samples
+          any measures.
+        - A replay that agrees makes one `Setting` and evaluates each number once, or about 20
+          times if the number has unseeded noise.
+        - A number that differs is evaluated up to 366 times, half of them on a new `Setting`,
+          to rule out noise and chaos.
+        - A strategy that is not built in repeats its quickest run whole, and the first 5% of the
+          generations of each other run, but at least five. If it takes another path, it repeats
+          those generations until two repeats differ, which shows that chance is the cause. It
+          does so five times, or up to 100 times within five seconds.
+
+        **When a checkpoint is dropped.** An unfinished run begins anew after a change to its
+        settings, your code, a file that it read or a library's version, even with `reuse`. It
+        also begins anew if the problem no longer gives a saved network's loss, if a strategy of
+        your own does not repeat its first five generations, or if `redo` names it.
+
+        **The time of a resumed run.** Its "seconds", its "cpu_seconds" and its `timeout` count
+        the time up to the checkpoint and the time since. The first two leave out the saving.
         """
         workers, design = checks.jobs("jobs", jobs), self._design
         reuse = checks.flag("reuse", reuse)

@@ -40,10 +40,16 @@ class BBOB(Landscape):
 
 
 def bbob(seed: int = 0, function: int = 1, genes: int = 10) -> Setting:
-    """Make a task of a BBOB function, from 1 to 24, with 2 to 40 genes that start at zero.
+    """Make a task of one of COCO's noiseless BBOB functions. It needs the extra `coco`.
 
-    Seed 0 gives COCO's instance 1, and so on. The loss is f - f_opt. The test score is the share of
-    the 51 targets from 100 to 1e-8 that this loss has reached.
+    Args:
+        seed: The run's seed. Seed 0 gives COCO's instance 1, and so on.
+        function: The number of the function, from 1 to 24.
+        genes: The dimension, from 2 to 40. Every gene starts at zero.
+
+    Returns:
+        A `Setting` whose loss is f - f_opt. Its test score is the share of the 51 targets from
+        100 to 1e-8 that this loss has reached.
     """
     problem = BBOB(function, genes, checks.integer("seed", seed, at_least=0) + 1)
 

@@ -162,11 +162,17 @@ _LANDSCAPES |= {f"zdt{number}": functools.partial(ZDT, number) for number in ran
 
 
 def landscape(seed: int = 0, name: str = "sphere") -> Setting:
-    """Make a task of a standard test function, whose genes are the weights of one unit.
+    """Make a task of a standard test function for an archive or a front.
 
-    "sphere" and "arm" have 100 genes and the measures "x" and "y", for an archive. "zdt1" to "zdt4"
-    have the objectives "f1" and "f2", and "dtlz2" has "f3" too. Their genes lie from 0 to 1, except
-    that the last nine of the ten of "zdt4" lie from -5 to 5.
+    Args:
+        seed: The run's seed, which draws the start of a function with several objectives.
+        name: The function. "sphere" and "arm" are for an archive: they have 100 genes, which
+            start at zero, and the measures "x" and "y". "zdt1" to "zdt4" have the objectives
+            "f1" and "f2", and "dtlz2" has "f3" too. Their genes lie from 0 to 1, except that
+            the last nine of the ten genes of "zdt4" lie from -5 to 5.
+
+    Returns:
+        A `Setting` whose network is one unit, with the function's variables as its weights.
 
     >>> landscape(name="zdt1").network.n_weights
     30

@@ -48,7 +48,7 @@ def failure(error: BaseException) -> Record:
 
 @dataclass(frozen=True)
 class Outcome:
-    """The work of a run, as a `Replay` is that of a check.
+    """Does one run when it is called. A worker calls a `Replay` in the same way.
 
     Attributes:
         labels: The labels of the run's "task" and its "strategy".

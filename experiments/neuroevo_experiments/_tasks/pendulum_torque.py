@@ -17,10 +17,16 @@ _State = tuple[float, ...]
 
 
 def thrifty_pendulum(seed: int = 0, hidden: Sequence[int] = (8,), episodes: int = 8) -> Setting:
-    """Make a task of Pendulum-v1 whose loss leaves the torque out, and measures it as "torque".
+    """Make a task of Pendulum-v1 that trades swinging up well against using little torque.
 
-    The loss is an episode's sum of angle² + 0.1 speed², and "torque" is the mean size of the
-    torque, from 0 to 2. An evaluation plays so many `episodes`, from fresh starts.
+    Args:
+        seed: The run's seed. The setting does not depend on it.
+        hidden: The sizes of the network's hidden layers.
+        episodes: The number of episodes in one evaluation, each from a fresh start.
+
+    Returns:
+        A `Setting` whose loss is an episode's sum of angle² + 0.1 speed². Its measure "torque"
+        is the mean size of the torque, from 0 to 2.
     """
     return Setting(Network([3, *hidden, 1]), _made_once(episodes))
 

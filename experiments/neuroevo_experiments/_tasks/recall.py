@@ -9,10 +9,19 @@ from neuroevo_experiments._tasks.setting import Setting
 
 
 def delayed_recall(seed: int, delay: int = 20, hidden: int = 4, recurrent: bool = True) -> Setting:
-    """Make the task of recalling a sequence's first sign, after `delay` / 2 to `delay` steps.
+    """Make the task of recalling a sequence's first sign at its end, which needs memory.
 
     One input has the sign and then zeros, and the other has standard normal noise throughout.
-    There are 200 sequences to train on, and 1,000 each to test and to validate. Chance is 0.5.
+
+    Args:
+        seed: The seed that draws the sequences.
+        delay: The most steps that follow the sign. The fewest are half as many.
+        hidden: The number of hidden units.
+        recurrent: Whether the network is an Elman network. If False, it has no memory.
+
+    Returns:
+        A `Setting` with 200 sequences to train on, and 1,000 each to test and to validate. The
+        score is the accuracy, which is 0.5 by chance.
 
     >>> setting = delayed_recall(seed=0)
     >>> setting.network

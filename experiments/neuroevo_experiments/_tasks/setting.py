@@ -1,4 +1,4 @@
-"""What one seed makes of a task."""
+"""The network, the problem and the test that a task gives for one seed."""
 
 from __future__ import annotations
 
@@ -20,14 +20,18 @@ class Setting:
     A task of your own is a function that takes a seed and any options, and returns a `Setting`.
 
     Attributes:
-        network: A `Network` or another `Evolvable`. Without weights, the seed draws them.
-        problem: What the strategies minimise.
-        test: A network's score, where higher is better. It is called only after a reported run.
-            Without it, a control problem gives its mean return on new episodes, and any other
-            task is judged by its loss.
-        validate: The same on other data, by which `tune` chooses. Without it, the loss decides.
-        score_name: What those two measure, for the report.
-        returns: Whether the loss is minus a return, and so is drawn as one. A control problem's is.
+        network: A `Network` or another `Evolvable`. If it has no weights, the seed draws them.
+        problem: The problem whose loss the strategies minimise.
+        test: A function from a network to its test score, where higher is better. A study calls
+            it only after a reported run, and never in tuning. With None, a control problem is
+            tested by its mean return on new episodes, and any other is judged by its loss.
+        validate: A function like `test` on other data, by which tuning chooses a setting. With
+            None, tuning chooses by the training loss.
+        score_name: What `test` and `validate` measure, such as "accuracy", for the report.
+        returns: Whether the loss is minus a return, so that figures show the return. A study
+            sets this itself for a control problem.
+        input_names, output_names: The names of the network's inputs and outputs, which the
+            study stores so that a drawing of a network can be labelled.
 
     >>> from neuroevo import Fitness, Network
     >>> from neuroevo_experiments import Study

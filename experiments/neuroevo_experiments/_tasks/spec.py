@@ -141,7 +141,7 @@ _UNFIT = {
 
 
 class TaskSpec(_FileKeys, _EnvKeys, _DataKeys, _NetworkKeys):
-    """One `[[task]]` of a study. docs/studies.md describes the keys."""
+    """One `[[task]]` of a study. The docstring of `Study` describes the keys."""
 
     name: str | None = None
     data: Any = None
@@ -238,7 +238,7 @@ class CurveSpec(_Table):
 
 
 class StudySpec(_Table):
-    """A whole study. docs/studies.md describes the keys."""
+    """A whole study. The docstring of `Study` describes the keys."""
 
     description: str = ""
     seeds: _Count = 10

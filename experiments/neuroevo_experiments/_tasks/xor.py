@@ -15,8 +15,13 @@ _X, _Y = np.array([[0.0, 0.0], [0.0, 1.0], [1.0, 0.0], [1.0, 1.0]]), np.array([0
 def xor(seed: int = 0, hidden: int = 0) -> Setting:
     """Make the XOR task of Stanley and Miikkulainen (2002), section 4.2, with logistic units.
 
-    The loss is minus (4 - the sum of the absolute errors)². A network solves it when all four
-    outputs are on the right side of 0.5. Nothing depends on the seed.
+    Args:
+        seed: The run's seed. The setting does not depend on it.
+        hidden: The number of hidden units. With 0, the strategy must grow one, as NEAT does.
+
+    Returns:
+        A `Setting` whose loss is minus (4 - the sum of the absolute errors)². A network solves
+        it when all four outputs are on the right side of 0.5.
 
     >>> xor(hidden=2).network.topology
     '2-2-1'
