@@ -29,7 +29,7 @@ def test_a_pages_links_exist_and_its_examples_run(page, tmp_path, monkeypatch):
         elif "[[task]]" in code:
             Path("study.toml").write_text(code)
             assert Study.load("study.toml").seeds
-    for code in re.findall(r"```c\n(.*?)```", text, re.DOTALL):  # It drives a cart to 0.
+    for code in re.findall(r'```c\n([^`]*"cart.c"[^`]*)```', text):  # It drives a cart to 0.
         Path("main.c").write_text(code)
         assert abs(float(output_of(Path("main.c")))) < 0.05
 

@@ -1,11 +1,15 @@
 """`bits` in a study's task, on the command line and in a drawing."""
 
 import json
+import re
+import subprocess
+from pathlib import Path
 
 import numpy as np
 import pytest
 from sklearn.datasets import load_iris
 
+from gcc import compiled
 from neuroevo import Control, InputError, Network, load
 from neuroevo_experiments import Study, StudyResults, plot_network
 from neuroevo_experiments._cli import main
@@ -50,3 +54,23 @@ def test_a_table_gives_a_model_in_whole_numbers_within_its_size(tmp_path, capsys
     assert np.mean(model.predict(frame) == frame["target"]) > 0.92
     model.export(tmp_path / "iris.c", "c")
     assert f"take {summary['bytes']:,} bytes" in (tmp_path / "iris.c").read_text()
+
+
+def test_the_guides_lead_from_a_table_to_c_that_agrees_with_predict(tmp_path, monkeypatch, capsys):
+    def first_block(page, language):
+        text = (Path(__file__).parents[2] / "docs" / page).read_text(encoding="utf-8")
+        return re.search(rf"```{language}\n(.*?)```", text, re.DOTALL)[1]
+
+    monkeypatch.chdir(tmp_path)
+    exec(first_block("own-data.md", "python"), {})
+    for line in first_block("whole-numbers.md", "sh").splitlines():
+        assert main(line.split()[1:]) == 0
+    Path("main.c").write_text(first_block("whole-numbers.md", "c"))
+    program, classes = compiled(Path("main.c"), ".exe"), load("chip").classes
+    with Path("iris.csv").open("a") as table:
+        table.write("5.0,3.4,nan,0.2,setosa\n")
+    rows = [line.split(",")[:-1] for line in Path("iris.csv").read_text().splitlines()[1:]]
+    capsys.readouterr()
+    assert main(["predict", "chip", "iris.csv"]) == 0
+    predicted = [line.split(",")[0] for line in capsys.readouterr().out.splitlines()[1:]]
+    assert [classes[int(subprocess.check_output([program, *row]))] for row in rows] == predicted
