@@ -8,7 +8,7 @@ from neuroevo.kernels.simd import (
     exponent,
     filled,
     fma,
-    inlined,
+    formula,
     is_double,
     library_log,
     library_sin,
@@ -22,7 +22,7 @@ from neuroevo.kernels.simd import (
 _TAYLOR = tuple(1 / math.factorial(k) for k in range(13, 0, -1))
 
 
-@inlined
+@formula
 def exp(x: Vector) -> Vector:
     """2**n * exp(r) with |r| <= ln(2) / 2, for x clamped to what float32 can hold."""
     if is_double(x):
@@ -37,7 +37,6 @@ def exp(x: Vector) -> Vector:
     return fma(fma(fma(series, r, 1 / 2), r, 1.0), r, 1.0) * power_of_two(n)
 
 
-@inlined
 def _double_exp_parts(x: Vector) -> tuple[Vector, Vector]:
     """2**n and exp(r) - 1, as above, in float64."""
     n = nearest(x * 1.4426950408889634)
@@ -48,13 +47,13 @@ def _double_exp_parts(x: Vector) -> tuple[Vector, Vector]:
     return power_of_two(n), series * r
 
 
-@inlined
+@formula
 def fading_exp(x: Vector) -> Vector:
     """exp(-x), and 0 far out: a value near float32's least would make slow, subnormal products."""
     return where_above(300.0 if is_double(x) else 40.0, x, exp(0.0 - x))
 
 
-@inlined
+@formula
 def log(x: Vector) -> Vector:
     """n ln(2) + 2 atanh((m - 1) / (m + 1)), for a positive x = 2**n m with m near 1."""
     if is_double(x):
@@ -66,7 +65,7 @@ def log(x: Vector) -> Vector:
     return fma(fma(fma(fma(s, 2 / 7, 2 / 5), s, 2 / 3), s, 2.0), r, n * 0.6931471805599453)
 
 
-@inlined
+@formula
 def sin(x: Vector) -> Vector:
     """Taylor's series on [-pi/2, pi/2]. NaN beyond 1,000, where float32 has lost the phase."""
     if is_double(x):
@@ -81,7 +80,7 @@ def sin(x: Vector) -> Vector:
     return fma(fma(series, s, -1 / 6) * s, r, r) + lost
 
 
-@inlined
+@formula
 def tanh(x: Vector) -> Vector:
     """A minimax fit of x P(x**2) / Q(x**2) on [-9, 9], with a relative error of 2.2e-8."""
     if is_double(x):

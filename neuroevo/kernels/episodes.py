@@ -180,8 +180,8 @@ def play_side_by_side(
         np.zeros(LANES),
         new_vectors(2 * inputs, LANES, np.float64),
         new_vectors(world.first_slots.shape[1], LANES, np.float64),
-        new_vectors(weights.shape[1], LANES),
-        new_vectors(units + 1 + len(controller.remembered), LANES),
+        new_vectors(weights.shape[1], LANES, np.float32),
+        new_vectors(units + 1 + len(controller.remembered), LANES, np.float32),
         new_vectors(controller.n_outputs, LANES, np.float64),
     )
     # Idle lanes are computed too, and stray subnormal numbers in them would be slow.

@@ -15,6 +15,8 @@ from neuroevo.networks.network import Network
 
 # ONLY is -1, or the one source that varies: the others' part of the layer's sums is cached.
 GENE, SOURCE, FAN_IN, UNIT, WIDTH, ACTIVATION, ONLY = range(7)
+# Numba would compile `_weigh_group` again for each plain `int`.
+_FOUR, _SIX = np.intp(4), np.intp(6)
 
 
 def plan_of(network: Network) -> Indices:
@@ -70,9 +72,9 @@ def weigh(
     while unit < width:
         left, start = width - unit, gene + unit * (fan_in + 1)
         if left >= 5 and left != 8:
-            unit += _weigh_group(6, weights, start, last, source, fan_in, first + unit, tile)
+            unit += _weigh_group(_SIX, weights, start, last, source, fan_in, first + unit, tile)
         else:
-            unit += _weigh_group(4, weights, start, last, source, fan_in, first + unit, tile)
+            unit += _weigh_group(_FOUR, weights, start, last, source, fan_in, first + unit, tile)
 
 
 @inlined
@@ -106,9 +108,13 @@ def _weigh_group(
     return size
 
 
-@kernel
 def frozen_units(weights: Floats, plan: Indices, inputs: Floats, source: int) -> Floats:
     """Compute the values of the units from `source` to the plan's end, (tiles, units, lanes)."""
+    return _frozen_vectors(weights, plan, inputs, source).reshape(len(inputs), -1, LANES)
+
+
+@kernel
+def _frozen_vectors(weights: Floats, plan: Indices, inputs: Floats, source: int) -> Floats:
     tile = new_tile(plan, weights)
     count = plan[-1, UNIT] + plan[-1, WIDTH] - source
     frozen: Floats = new_vectors(len(inputs) * count, LANES, weights.dtype)
@@ -116,4 +122,4 @@ def frozen_units(weights: Floats, plan: Indices, inputs: Floats, source: int) ->
         propagate(weights, plan, inputs, inputs, index, tile)
         for k in range(count):
             store(frozen, index * count + k, load(tile, source + k))
-    return frozen.reshape(len(inputs), count, LANES)
+    return frozen

@@ -1,9 +1,10 @@
 """Compiling a function with Numba on its first call, so that importing it costs nothing."""
 
 import functools
+import gc
 import hashlib
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from types import CodeType, FunctionType
 from typing import Any, TypeVar, cast
@@ -19,10 +20,22 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 def can_compile() -> bool:
     """Whether kernels can run. Under NUMBA_DISABLE_JIT they cannot, since they need vectors."""
-    with untimed():
+    with untimed(), _uncollected():
         import numba
 
     return not numba.config.DISABLE_JIT
+
+
+@contextmanager
+def _uncollected() -> Iterator[None]:
+    """Pause the garbage collector, which would go over Numba's many new objects again and again."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
 
 
 def kernel(function: _Function) -> _Function:
@@ -31,14 +44,16 @@ def kernel(function: _Function) -> _Function:
         return np.errstate(all="ignore")(function)
     import numba
 
-    options, linked = {"nogil": True, "error_model": "numpy"}, _with_callees(function)
-    dispatcher: Any = numba.njit(**options)(linked)
+    from neuroevo.kernels.cache import keep_on_disk
+
+    jit = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)
     # Numba freezes the values and functions that it meets, and a user's may come from any file.
     if function.__module__.partition(".")[0] in ("neuroevo", "neuroevo_strategies"):
-        with suppress(RuntimeError):
-            dispatcher = numba.njit(cache=True, **options)(named_by_sources(linked))
+        keep_on_disk(dispatcher := jit(named_by_sources(_with_callees(function))))
+    else:
+        dispatcher = jit(_with_callees(function))
     # LLVM calls back into Python as it compiles, and drops a KeyboardInterrupt raised there.
-    dispatcher.compile = untimed()(interrupt_put_off()(dispatcher.compile))
+    dispatcher.compile = untimed()(interrupt_put_off()(_uncollected()(dispatcher.compile)))
     return cast(_Function, dispatcher)
 
 

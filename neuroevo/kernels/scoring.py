@@ -11,7 +11,6 @@ import numpy as np
 from neuroevo.base.types import Floats, Indices
 from neuroevo.kernels import forward
 from neuroevo.kernels.forward import ACTIVATION, FAN_IN, GENE, ONLY, SOURCE, UNIT, WIDTH
-from neuroevo.kernels.lazy import kernel
 from neuroevo.kernels.losses import LOSSES
 from neuroevo.kernels.population import LARGEST_DOUBLE, add_losses
 from neuroevo.kernels.simd import WIDE_LANES
@@ -148,15 +147,13 @@ def _no_sums(data: Tiles) -> Floats:
     return np.empty((len(data.inputs), 0, data.inputs.shape[2]), data.inputs.dtype)
 
 
-@kernel
 def _runs(places: Indices) -> Indices:
     """List the runs of neighbouring genes, as (start in the block, start in the genome, length)."""
-    runs, count, start = np.empty((len(places), 3), np.intp), 0, 0
-    for stop in range(1, len(places) + 1):
-        if stop == len(places) or places[stop] != places[stop - 1] + 1:
-            runs[count, 0], runs[count, 1], runs[count, 2] = start, places[start], stop - start
-            count, start = count + 1, stop
-    return runs[:count].copy()
+    breaks = (places[1:] - places[:-1] != 1).nonzero()[0]
+    if len(places) and not len(breaks):
+        return np.array([(0, places[0], len(places))], np.intp)
+    starts = np.append(0, breaks + 1)[: len(places)]
+    return np.column_stack([starts, places[starts], np.diff(starts, append=len(places))])
 
 
 def _dense_plan(

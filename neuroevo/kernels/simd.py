@@ -5,12 +5,12 @@ An explicit vector can, and LLVM maps it to whatever the processor has. No opera
 that values are finite, as `fastmath` would.
 """
 
+import inspect
 import operator
 from collections.abc import Callable, Iterable
 from typing import Any, TypeAlias, TypeVar, cast
 
 import numba
-import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils, codegen
@@ -47,12 +47,23 @@ def uncounted(function: _Function) -> _Function:
     return cast(_Function, numba.njit(_nrt=False, **_INLINED)(function))
 
 
-@inlined
-def new_vectors(count: int, lanes: int, real: Any = np.float32) -> Any:
+@intrinsic  # type: ignore[untyped-decorator]
+def new_vectors(typing: Any, count: Any, lanes: Any, real: Any) -> Any:
     """Allocate a (count, lanes) array at the start of a cache line, so no load straddles two."""
-    memory = np.empty(count * lanes + 16, dtype=real)
-    start = -np.intp(memory.ctypes.data) % 64 // memory.itemsize
-    return memory[start : start + count * lanes].reshape(count, lanes)
+    kind = types.Array(real.dtype, 2, "C")
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        item = context.get_constant(types.intp, real.dtype.bitwidth // 8)
+        shape, strides = values[:2], [builder.mul(values[1], item), item]
+        memory = context.nrt.meminfo_alloc_aligned(builder, builder.mul(shape[0], strides[0]), 64)
+        array = context.make_array(kind)(context, builder)
+        data = builder.bitcast(context.nrt.meminfo_data(builder, memory), array.data.type)
+        context.populate_array(
+            array, data=data, shape=shape, strides=strides, itemsize=item, meminfo=memory
+        )
+        return array._getvalue()  # noqa: SLF001 (Numba documents it.)
+
+    return kind(types.intp, types.intp, real), emit
 
 
 class _VectorType(types.Type):  # type: ignore[misc]
@@ -115,22 +126,66 @@ def _llvm(name: str) -> Callable[..., Any]:
     return emit
 
 
+class Traced:
+    """A vector that writes down, as LLVM's instructions, the arithmetic that is done with it."""
+
+    def __init__(self, builder: Any, value: Any) -> None:
+        self.builder, self.value = builder, value
+
+    def beside(self, other: Any) -> Any:
+        """Return the LLVM value of another vector, or of a number in each of this one's lanes."""
+        if isinstance(other, Traced):
+            return other.value
+        return _spread(self.builder, self.value.type.element(other), self.value.type.count)
+
+
+def _traced(emit: Callable[..., Any], *operands: Any) -> Traced:
+    first = next(x for x in operands if isinstance(x, Traced))
+    return Traced(first.builder, emit(first.builder, *map(first.beside, operands)))
+
+
+def formula(function: _Function) -> _Function:
+    """Let kernels call a function of vectors that has no branch or loop on their values.
+
+    Python runs it once on `Traced` vectors, which takes a small part of the time that Numba needs
+    to compile a function. Other formulas call it as plain Python.
+    """
+
+    def kind(*kinds: Any) -> Any:
+        return _vector_among(*kinds)
+
+    def emit(builder: Any, *vectors: Any) -> Any:
+        return function(*(Traced(builder, x) for x in vectors)).value
+
+    cast(Any, kind).__signature__ = inspect.signature(function)
+    type_callable(function)(lambda typing: kind)
+    lower_builtin(function, types.VarArg(types.Any))(_lanewise(emit))
+    return function
+
+
 def _unary(emit: Callable[..., Any]) -> Any:
-    return intrinsic(lambda typing, a: (a(a), _lanewise(emit)))
+    return formula(lambda a: _traced(emit, a))
 
 
 def _binary(emit: Callable[..., Any]) -> Any:
-    return intrinsic(lambda typing, a, b: (_vector_among(a, b)(a, b), _lanewise(emit)))
+    return formula(lambda a, b: _traced(emit, a, b))
 
 
 def _ternary(emit: Callable[..., Any]) -> Any:
-    return intrinsic(lambda typing, a, b, c: (_vector_among(a, b, c)(a, b, c), _lanewise(emit)))
+    return formula(lambda a, b, c: _traced(emit, a, b, c))
 
 
 def _define_operator(python: Callable[..., Any], emit: Callable[..., Any]) -> None:
     type_callable(python)(lambda typing: lambda a, b: _vector_among(a, b))
     for pair in ((_VectorType,) * 2, (_VectorType, types.Number), (types.Number, _VectorType)):
         lower_builtin(python, *pair)(_lanewise(emit))
+    setattr(Traced, f"__{python.__name__}__", lambda a, b: _traced(emit, a, b))
+    setattr(Traced, f"__r{python.__name__}__", lambda a, b: _traced(emit, b, a))
+
+
+def is_double(x: Traced) -> bool:
+    """Whether a formula's vector is of float64."""
+    return _bits(x.value) == 64
 
 
 def _exponent_field(vector: Any) -> list[Any]:
@@ -215,10 +270,6 @@ def _emit_converted(context: Any, builder: Any, signature: Any, values: Any) -> 
     return convert(values[0], context.get_value_type(signature.return_type))
 
 
-def _emit_is_double(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    return context.get_constant(types.boolean, _bits(values[0]) == 64)
-
-
 def _reader(lanes: int, emit: Callable[..., Any]) -> Any:
     return intrinsic(
         lambda typing, array, at: (_VectorType(array.dtype, lanes)(array, types.intp), emit)
@@ -238,5 +289,3 @@ converted = intrinsic(
 )
 # The sum of the lanes, in a fixed order.
 total = intrinsic(lambda typing, x: (types.float64(x), _emit_total))
-# A constant, so the compiler keeps only one side of an `if`.
-is_double = intrinsic(lambda typing, x: (types.boolean(x), _emit_is_double))

@@ -20,7 +20,7 @@ class Forms(NamedTuple):
             derivative, given the value; None if the value does not tell it.
         scalar: The value of one Python float. Like NumPy, it raises no error for any sum.
         vector_value, vector_slope: The value and the slope for the kernels. Each takes the module
-            `kernels.elementary`, and returns the function to compile.
+            `kernels.elementary` and a vector.
         c, python: An expression of `s` for those exports.
         onnx: Builds the nodes, with `node(operator, *inputs)`.
         torch: The value of a tensor of sums.
@@ -29,8 +29,8 @@ class Forms(NamedTuple):
     value: Callable[[Floats], Any]
     slope: Callable[[Floats], Any] | None
     scalar: Callable[[float], float]
-    vector_value: Callable[[Any], Callable[[Any], Any]]
-    vector_slope: Callable[[Any], Callable[[Any], Any]] | None
+    vector_value: Callable[[Any, Any], Any]
+    vector_slope: Callable[[Any, Any], Any] | None
     c: str
     python: str
     onnx: Callable[[Callable[..., str], str], str]
@@ -42,8 +42,8 @@ ACTIVATIONS = {
         value=lambda s: s,
         slope=lambda v: 1.0,
         scalar=float,
-        vector_value=lambda on: lambda s: s,
-        vector_slope=lambda on: lambda v: on.filled(v, 1.0),
+        vector_value=lambda on, s: s,
+        vector_slope=lambda on, v: on.filled(v, 1.0),
         c="s",
         python="s",
         onnx=lambda node, s: node("Identity", s),
@@ -53,8 +53,8 @@ ACTIVATIONS = {
         value=lambda s: np.tanh(s),
         slope=lambda v: 1 - v**2,
         scalar=math.tanh,
-        vector_value=lambda on: lambda s: on.tanh(s),
-        vector_slope=lambda on: lambda v: on.where_above(1.0, on.absolute(v), 1.0 - v * v),
+        vector_value=lambda on, s: on.tanh(s),
+        vector_slope=lambda on, v: on.where_above(1.0, on.absolute(v), 1.0 - v * v),
         c="tanh(s)",
         python="math.tanh(s)",
         onnx=lambda node, s: node("Tanh", s),
@@ -65,8 +65,8 @@ ACTIVATIONS = {
         value=lambda s: np.exp(-np.logaddexp(0.0, -s)),
         slope=lambda v: v * (1 - v),
         scalar=lambda s: 1.0 / (1.0 + math.exp(-s)) if s > -700.0 else math.exp(s),
-        vector_value=lambda on: lambda s: 1.0 / (1.0 + on.exp(0.0 - s)),
-        vector_slope=lambda on: lambda v: v * (1.0 - v),
+        vector_value=lambda on, s: 1.0 / (1.0 + on.exp(0.0 - s)),
+        vector_slope=lambda on, v: v * (1.0 - v),
         c="0.5 + 0.5 * tanh(0.5 * s)",
         python="0.5 + 0.5 * math.tanh(0.5 * s)",
         onnx=lambda node, s: node("Add", node("Mul", node("Tanh", node("Mul", s, 0.5)), 0.5), 0.5),
@@ -76,8 +76,8 @@ ACTIVATIONS = {
         value=lambda s: np.maximum(s, 0.0),
         slope=lambda v: v > 0,
         scalar=lambda s: 0.0 if s <= 0.0 else s,
-        vector_value=lambda on: lambda s: on.maximum(s, 0.0),
-        vector_slope=lambda on: lambda v: on.where_above(v, 0.0, 1.0),
+        vector_value=lambda on, s: on.maximum(s, 0.0),
+        vector_slope=lambda on, v: on.where_above(v, 0.0, 1.0),
         c="s > 0 ? s : 0",
         python="max(s, 0.0)",
         onnx=lambda node, s: node("Relu", s),
@@ -87,7 +87,7 @@ ACTIVATIONS = {
         value=lambda s: np.sin(s),
         slope=None,
         scalar=lambda s: math.sin(s) if math.isfinite(s) else math.nan,
-        vector_value=lambda on: lambda s: on.sin(s),
+        vector_value=lambda on, s: on.sin(s),
         vector_slope=None,
         c="sin(s)",
         python="math.sin(s)",
@@ -98,7 +98,7 @@ ACTIVATIONS = {
         value=lambda s: np.exp(-s * s),
         slope=None,
         scalar=lambda s: math.exp(-s * s),
-        vector_value=lambda on: lambda s: on.fading_exp(s * s),
+        vector_value=lambda on, s: on.fading_exp(s * s),
         vector_slope=None,
         c="exp(-s * s)",
         python="math.exp(-s * s)",
@@ -109,7 +109,7 @@ ACTIVATIONS = {
         value=lambda s: s * s,
         slope=None,
         scalar=lambda s: s * s,
-        vector_value=lambda on: lambda s: s * s,
+        vector_value=lambda on, s: s * s,
         vector_slope=None,
         c="s * s",
         python="s * s",
@@ -120,7 +120,7 @@ ACTIVATIONS = {
         value=lambda s: np.abs(s),
         slope=None,
         scalar=math.fabs,
-        vector_value=lambda on: lambda s: on.absolute(s),
+        vector_value=lambda on, s: on.absolute(s),
         vector_slope=None,
         c="fabs(s)",
         python="abs(s)",
@@ -132,7 +132,7 @@ ACTIVATIONS = {
         value=lambda s: np.sign(np.sign(s) + 1.0),
         slope=None,
         scalar=lambda s: 0.0 if s < 0.0 else 1.0 if s >= 0.0 else s,
-        vector_value=lambda on: lambda s: 1.0 - on.where_above(0.0, s, 1.0),
+        vector_value=lambda on, s: 1.0 - on.where_above(0.0, s, 1.0),
         vector_slope=None,
         c="s < 0 ? 0 : 1",
         python="float(s >= 0)",

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from types import SimpleNamespace
 
 import numpy as np
-from deap import base, tools
+from deap import base
 
 from neuroevo import Network
 from neuroevo.storage import stored
@@ -66,6 +66,8 @@ def nsga2_survivors(members: Sequence[Member], size: int) -> list[Member]:
 
     If there are validation rows, the loss is the one on those rows.
     """
+    from deap import tools  # It is slow to import.
+
     entrants = []
     for member in members:
         loss = member.trained.loss if math.isnan(member.validation_loss) else member.validation_loss

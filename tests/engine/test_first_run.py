@@ -1,0 +1,57 @@
+"""What a process compiles, imports and says before its first result."""
+
+import gc
+import os
+import subprocess
+import sys
+
+import pytest
+
+from neuroevo import compiled
+
+RUNS = """
+import sys
+import numpy as np
+from neuroevo import Classification, Network, Recurrent, Sequences, evolve
+X = np.random.default_rng(0).normal(size=(200, 3))
+table, steps = Classification(X, X[:, 0] > 0), Sequences(X.reshape(50, 4, 3), X[::4, 0] > 0)
+for strategy in "gilt-pso", "de", "ga", "snes", "neat", "unit-es", "rprop", "obs":
+    print(evolve(strategy, Network([3, 4, 2]), table, 600, 0).loss)
+print(evolve("pso", Recurrent([3, 2, 2]), steps, 100, 0).loss)
+print(sorted({"scipy.linalg", "scipy.stats", "sklearn", "pandas", "matplotlib"} & set(sys.modules)))
+"""
+
+
+def python(script, folder, **env):
+    command = [sys.executable, "-W", "error", "-c", script]
+    done = subprocess.run(command, cwd=folder, env=os.environ | env, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done
+
+
+@pytest.mark.slow
+def test_runs_with_cached_kernels_are_silent_and_import_no_heavy_library(tmp_path):
+    first, second = (python(RUNS, tmp_path) for _ in range(2))
+    *losses, heavy = second.stdout.splitlines()
+    assert (losses, heavy, second.stderr) == (first.stdout.splitlines()[:-1], "[]", "")
+
+
+@pytest.mark.slow
+def test_a_process_that_compiles_says_so_once_and_only_on_stderr(tmp_path):
+    script = """
+import numpy as np
+from neuroevo_strategies.optimizers.draws import normal
+print(normal(np.random.default_rng(0), (2,)).shape)  # This takes two kernels.
+"""
+    first, second = (python(script, tmp_path, NUMBA_CACHE_DIR="cache") for _ in range(2))
+    assert (first.stderr.count("is compiling"), second.stderr) == (1, "")
+    assert first.stdout == second.stdout == "(2,)\n"
+
+
+@pytest.mark.parametrize("switch", [gc.disable, gc.enable])
+def test_compiling_leaves_the_garbage_collector_as_it_was(switch):
+    switch()
+    try:
+        assert (compiled(lambda x: x + 1)(1), gc.isenabled()) == (2, switch is gc.enable)
+    finally:
+        gc.enable()
