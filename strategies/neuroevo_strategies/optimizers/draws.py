@@ -46,7 +46,13 @@ def fill_levels(seed: int, first: int, words: NDArray[np.uint64]) -> None:
 
 
 def uniform(rng: Generator, shape: tuple[int, ...], low: float = 0.0, high: float = 1.0) -> Floats:
-    """Draw float32 numbers uniformly between `low` and `high`."""
+    """Draw an array of uniform float32 numbers, which have 65,536 levels.
+
+    Args:
+        rng: The generator, from which one word seeds the whole array.
+        shape: The shape of the array.
+        low, high: The ends of the range.
+    """
     step = (high - low) / LEVELS
     values = levels(rng, shape).astype(np.float32)
     values *= step
@@ -55,7 +61,12 @@ def uniform(rng: Generator, shape: tuple[int, ...], low: float = 0.0, high: floa
 
 
 def normal(rng: Generator, shape: tuple[int, ...]) -> Floats:
-    """Draw standard normal float32 numbers. None lies beyond 4.3 standard deviations."""
+    """Draw an array of standard normal float32 numbers. None lies beyond 4.3 standard deviations.
+
+    Args:
+        rng: The generator, from which one word seeds the whole array.
+        shape: The shape of the array.
+    """
     values = np.empty(shape, np.float32)
     fill_normal(rng, values)
     return values

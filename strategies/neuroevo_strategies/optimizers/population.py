@@ -21,7 +21,14 @@ _MAX_VALUES = 250_000_000
 @stored("Swarm")
 @dataclass
 class Swarm:
-    """The particles of a running PSO. The losses are (particles,), the rest (particles, genes)."""
+    """The particles of a running PSO.
+
+    Attributes:
+        positions: Where each particle is now, (particles, genes).
+        velocities: Each particle's last move, (particles, genes).
+        personal_bests: The best position that each particle has visited, (particles, genes).
+        personal_losses: The losses of those positions, (particles,). They are infinite at first.
+    """
 
     positions: Floats
     velocities: Floats
@@ -30,7 +37,14 @@ class Swarm:
 
 
 def uniform_population(x0: Floats, size: int, *, rng: Generator, spread: float) -> Floats:
-    """Draw a population, (size, genes): `x0` itself, then vectors within `spread` of each gene."""
+    """Draw a first population around a start vector, and return it as (size, genes).
+
+    Args:
+        x0: The start vector, (genes,), which becomes the first member.
+        size: The number of members.
+        rng: The generator that supplies the random numbers.
+        spread: The greatest distance, in each gene, between a member and `x0`.
+    """
     check_size(size, len(x0))
     offsets = uniform(rng, (size, len(x0)), -spread, spread)
     offsets[0] = 0

@@ -35,9 +35,15 @@ _HALF_WAY = 2000
 
 
 def unit_noise(count: int, is_stepped: bool, *, rng: Generator) -> Floats:
-    """Draw noise, (count,): -1 or 1, which gives the steadiest estimate of a smooth loss's slope.
+    """Draw noise with mean 0 and variance 1, (count,).
 
-    A loss with steps gets Laplace's distribution, whose tails also reach rows far from a step.
+    A smooth loss gets -1 or 1, which gives the steadiest estimate of its slope. A loss with steps
+    gets Laplace's distribution, whose tails also reach rows far from a step.
+
+    Args:
+        count: How many numbers to draw.
+        is_stepped: Whether the loss depends on any layer in steps, as the error rate does.
+        rng: The generator that supplies the random numbers.
     """
     if is_stepped:
         return rng.laplace(0.0, math.sqrt(0.5), count)
@@ -46,7 +52,11 @@ def unit_noise(count: int, is_stepped: bool, *, rng: Generator) -> Floats:
 
 
 def late_fall(share: float) -> float:
-    """Return the learning rate's factor: 1 for the first half of a run, and then falling."""
+    """Return the learning rate's factor, which is 1 for half of a run and then falls to 0.01.
+
+    Args:
+        share: The share of the run that is over, from 0 to 1.
+    """
     return min(1.0, max(2 * (1 - share), 0.01))
 
 
@@ -60,7 +70,16 @@ def adam_update(
     beta1: float = 0.9,
     beta2: float = 0.99,
 ) -> None:
-    """Take a step of Adam in place, with decoupled decay (Loshchilov and Hutter, 2019)."""
+    """Take a step of Adam in place, with decoupled decay (Loshchilov and Hutter, 2019).
+
+    Args:
+        genes: The whole genome, (genes,), which is changed in place.
+        slopes: The estimate of the loss's gradient, (genes,).
+        moments: Adam's running means, which are changed in place.
+        rate: The learning rate of this step.
+        decay: The weight decay. The genes shrink by the share decay x rate.
+        beta1, beta2: The shares of the first and of the second moment that outlast a step.
+    """
     moments.steps += 1
     unbiased = rate * math.sqrt(1 - beta2**moments.steps) / (1 - beta1**moments.steps)
     numbers = np.array((unbiased, 1 - rate * decay, 1 - beta1, 1 - beta2, 1e-30), genes.dtype)
