@@ -2,6 +2,7 @@
 
 import functools
 import os
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,9 +15,12 @@ _runs = 0
 _shared_limit: Any = None
 
 
-@functools.cache
-def _libraries() -> tuple[Any, Any]:
-    """Return the BLAS libraries with a limit for each thread, and those with one for all."""
+@functools.lru_cache(1)
+def _libraries(modules: int) -> tuple[Any, Any]:
+    """Return the BLAS libraries with a limit for each thread, and those with one for all.
+
+    Finding them is slow, so that is repeated only when the count of imported modules has changed.
+    """
     blas = ThreadpoolController().select(user_api="blas")
     own, shared = list[str](), list[str]()
     for library in blas.lib_controllers:
@@ -30,7 +34,7 @@ def _libraries() -> tuple[Any, Any]:
 def one_blas_thread() -> Iterator[None]:
     """Hold BLAS to one thread. Where several runs share a limit, the last to end lifts it."""
     global _runs, _shared_limit
-    own, shared = _libraries()
+    own, shared = _libraries(len(sys.modules))
     with _lock:
         if not _runs:
             with _from_any_thread():

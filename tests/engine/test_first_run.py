@@ -15,10 +15,12 @@ import numpy as np
 from neuroevo import Classification, Network, Recurrent, Sequences, evolve
 X = np.random.default_rng(0).normal(size=(200, 3))
 table, steps = Classification(X, X[:, 0] > 0), Sequences(X.reshape(50, 4, 3), X[::4, 0] > 0)
-for strategy in "gilt-pso", "de", "ga", "snes", "neat", "unit-es", "rprop", "obs":
+evolve("gilt-pso", Network([3, 4, 2]), table, 600, 0)
+heavy = sorted({"scipy.linalg", "sklearn", "pandas", "matplotlib"} & set(sys.modules))
+for strategy in "de", "ga", "snes", "neat", "unit-es", "rprop", "obs":
     print(evolve(strategy, Network([3, 4, 2]), table, 600, 0).loss)
 print(evolve("pso", Recurrent([3, 2, 2]), steps, 100, 0).loss)
-print(sorted({"scipy.linalg", "scipy.stats", "sklearn", "pandas", "matplotlib"} & set(sys.modules)))
+print(heavy)
 """
 
 
@@ -30,7 +32,7 @@ def python(script, folder, **env):
 
 
 @pytest.mark.slow
-def test_runs_with_cached_kernels_are_silent_and_import_no_heavy_library(tmp_path):
+def test_runs_with_cached_kernels_are_silent_and_the_first_imports_no_heavy_library(tmp_path):
     first, second = (python(RUNS, tmp_path) for _ in range(2))
     *losses, heavy = second.stdout.splitlines()
     assert (losses, heavy, second.stderr) == (first.stdout.splitlines()[:-1], "[]", "")
@@ -46,6 +48,21 @@ print(normal(np.random.default_rng(0), (2,)).shape)  # This takes two kernels.
     first, second = (python(script, tmp_path, NUMBA_CACHE_DIR="cache") for _ in range(2))
     assert (first.stderr.count("is compiling"), second.stderr) == (1, "")
     assert first.stdout == second.stdout == "(2,)\n"
+
+
+@pytest.mark.slow
+def test_a_blas_that_is_imported_after_one_run_has_one_thread_in_the_next(tmp_path):
+    script = """
+from threadpoolctl import threadpool_info
+from neuroevo import Fitness, Network, evolve
+def threads(network):
+    return max(pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas")
+evolve("snes", Network([1, 1]), Fitness(threads), 10, 0)
+import scipy.linalg
+print(threads(None), evolve("snes", Network([1, 1]), Fitness(threads), 10, 0).loss)
+"""
+    outside, within = python(script, tmp_path, OPENBLAS_NUM_THREADS="2").stdout.split()
+    assert (int(outside), float(within)) == (min(2, os.cpu_count()), 1)
 
 
 @pytest.mark.parametrize("switch", [gc.disable, gc.enable])

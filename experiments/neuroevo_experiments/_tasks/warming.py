@@ -55,6 +55,7 @@ def warm_up(strategy: Strategy[Any]) -> None:
     else:
         _load_kernels("gilt-pso")
         _load_kernels("ga")
+        _load_kernels("cma-es")  # It also imports its package, which is slow.
 
 
 @functools.cache

@@ -11,7 +11,7 @@ from numpy.random import Generator
 from neuroevo import Floats, InputError, checks
 from neuroevo.storage import stored
 from neuroevo_strategies.optimizers.bounds import Bounded, Bounds, Folding
-from neuroevo_strategies.optimizers.cma_state import FIELDS, Attempts, Full, Separable
+from neuroevo_strategies.optimizers.cma_attempts import Attempts
 from neuroevo_strategies.optimizers.draws import normal
 from neuroevo_strategies.optimizers.population import check_size
 
@@ -20,6 +20,13 @@ __all__ = ["CMAES", "SepCMAES"]
 _MAX_GENES, _MAX_UPDATE_VALUES = 1_500, 100_000_000
 _MAX_DOUBLINGS = 6
 _ADDED: dict[str, Any] = {"min_sigma": 0.0, "restarts": False, "patience": None, "growth": 2.0}
+
+
+def _state() -> Any:
+    """Import the distributions on first use, since the `cmaes` package imports much of SciPy."""
+    from neuroevo_strategies.optimizers import cma_state
+
+    return cma_state
 
 
 def standard_normal(size: int, genes: int, *, rng: Generator) -> Floats:
@@ -105,6 +112,7 @@ class CMAES(Bounded):
             raise InputError("patience and growth are for restarts. Give restarts=True as well.")
         self.keep_within(bounds)
         self.register("sample", standard_normal)
+        _state()  # Importing it now keeps that time out of a run's seconds.
 
     def _new_model(self, mean: Floats, size: int) -> Any:
         genes = len(mean)
@@ -114,7 +122,7 @@ class CMAES(Bounded):
                 f"{size:,}; the limits are {_MAX_GENES:,} genes, and {_MAX_UPDATE_VALUES:,} for "
                 "population x genes^2. Use 'sep-cma-es', or Layered with smaller blocks."
             )
-        return Full(mean, self.sigma, size)
+        return _state().Full(mean, self.sigma, size)
 
     def setup(self, x0: Floats) -> None:
         size = self.population or 4 + math.floor(3 * math.log(len(x0)))  # Equation 48.
@@ -215,7 +223,8 @@ class CMAES(Bounded):
     def __getstate__(self) -> dict[str, Any]:
         state = dict(vars(self))
         if "_model" in state:
-            state["_model"] = {name: getattr(self._model, x, None) for name, x in FIELDS.items()}
+            fields = _state().FIELDS
+            state["_model"] = {name: getattr(self._model, x, None) for name, x in fields.items()}
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -224,9 +233,9 @@ class CMAES(Bounded):
             return
         saved = state["_model"]
         if isinstance(saved, tuple):  # Version 1 of checkpoints held all the package's attributes.
-            saved = {name: saved[1].get(field) for name, field in FIELDS.items()}
+            saved = {name: saved[1].get(field) for name, field in _state().FIELDS.items()}
         self._model = self._new_model(np.zeros(len(saved["mean"])), saved["population"])
-        for name, field in FIELDS.items():
+        for name, field in _state().FIELDS.items():
             setattr(self._model, field, saved[name])
 
 
@@ -247,4 +256,4 @@ class SepCMAES(CMAES):
     def _new_model(self, mean: Floats, size: int) -> Any:
         check_size(size, len(mean))
         # For one gene the two are the same, and the package's separable one refuses.
-        return (Separable if len(mean) > 1 else Full)(mean, self.sigma, size)
+        return (_state().Separable if len(mean) > 1 else _state().Full)(mean, self.sigma, size)

@@ -1,4 +1,4 @@
-"""The `cmaes` package's distributions, and the record of restarts: the state of a running CMA-ES.
+"""The `cmaes` package's distributions, which are the state of a running CMA-ES.
 
 The package sets the rates, and adapts a full covariance. It samples one vector at a time from a
 generator of its own, so `cma.py` samples instead. That needs the step size and the covariance,
@@ -6,14 +6,12 @@ which the package keeps private. Only this file touches them, and the package's 
 """
 
 import math
-from dataclasses import dataclass
 from typing import Any
 
 import cmaes
 import numpy as np
 
 from neuroevo import Floats, InputError
-from neuroevo.storage import stored
 
 # The method's own quantities, which a checkpoint holds, and where the package keeps each. The axes
 # and their lengths are the covariance's decomposition, known only between `ask` and `tell`.
@@ -91,39 +89,3 @@ class Separable(_Opened, cmaes.SepCMA):  # type: ignore[misc]
         decay = 1 + lost - self._c1 - self._cmu * self._weights.sum()
         spread = (weights * steps**2).sum(axis=0)
         self._C = decay * self._C + self._c1 * self._pc**2 + self._cmu * spread
-
-
-@stored("CMAES.attempts")
-@dataclass
-class Attempts:
-    """The present attempt of a search with restarts, and the best of the earlier ones.
-
-    Attributes:
-        origin, size: The start and the population of the present attempt.
-        lowest, idle: That attempt's lowest loss, and the generations since then.
-        level: A running mean of its generations' median losses.
-        best, best_level: Where the earlier attempt with the lowest level ended, and that level.
-    """
-
-    origin: Floats
-    size: float
-    restarts: int = 0
-    lowest: float = math.inf
-    idle: int = 0
-    level: float = math.inf
-    best: Floats | None = None
-    best_level: float = math.inf
-
-    def note(self, losses: Floats) -> None:
-        """Record the losses of one generation."""
-        self.idle = 0 if losses.min() < self.lowest else self.idle + 1
-        self.lowest = min(self.lowest, float(losses.min()))
-        median = float(np.sort(losses)[len(losses) // 2])
-        self.level = 0.8 * self.level + 0.2 * median if math.isfinite(self.level) else median
-
-    def end(self, mean: Floats, growth: float) -> None:
-        """End the attempt at this mean, and multiply the next one's population by `growth`."""
-        if self.level < self.best_level:
-            self.best, self.best_level = mean.copy(), self.level
-        self.lowest, self.idle, self.level = math.inf, 0, math.inf
-        self.size, self.restarts = self.size * growth, self.restarts + 1
