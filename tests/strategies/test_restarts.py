@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from neuroevo import Fitness, InputError, Network, State, Strategy, by_gene, evolve, make_strategy
+from neuroevo_experiments import Study
 from neuroevo_strategies import (
     CMAES,
     DE,
@@ -150,6 +151,13 @@ def test_the_best_entrant_alone_gets_what_the_race_leaves(noisy):
     assert set(entrant[spent > 105]) == {1}
     assert result.network.weights[0] == 2
     assert result.message == f"{entrants[1]!r} won the race."
+
+
+def test_a_study_describes_each_entrant_once():
+    race = {"kind": "race", "entrants": ["de", "snes"]}
+    study = Study(seeds=1, budget=100, task=[{"data": "iris"}], strategy={"race": race})
+    description = study.run().plan.strategies["race"]
+    assert (description.count("DE("), description.count("SNES(")) == (1, 1)
 
 
 @pytest.mark.parametrize("budget", range(300, 304))

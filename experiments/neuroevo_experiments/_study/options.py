@@ -21,7 +21,13 @@ def described(value: object) -> str:
     if type(value).__name__ == "WholeGenome":
         return described(vars(value)["optimizer"])
     names = [x for kind in type(value).__mro__ for x in _parameters(kind) if x in vars(value)]
-    parts = {name: described(vars(value)[name]) for name in names}
+    parts: dict[str, str] = {}
+    for name in names:
+        # A base class may hold the same list under another name, as Islands does for a Race.
+        option = vars(value)[name]
+        is_nested = isinstance(option, tuple) and any(isinstance(x, Strategy) for x in option)
+        if not (is_nested and any(option is vars(value)[x] for x in parts)):
+            parts[name] = described(option)
     for slot, operator in vars(value).items():
         if isinstance(operator, partial) and slot not in ("clone", "map"):
             parts[slot] = _operator(operator, parts)
