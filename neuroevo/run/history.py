@@ -16,15 +16,28 @@ OWN_COLUMNS = ("evaluations", "loss", "seconds", "rows")
 
 
 class History(Mapping[str, NDArray[Any]]):
-    """Columns with a value for each generation: `history["loss"]` is an array.
+    """The record of a run, with one entry for each generation.
 
-    Every history has "evaluations", "rows" and "seconds", all running totals, and "loss", that of
-    the best network so far. On a noisy problem, each loss is an estimate from fresh samples, so it
-    can rise. In a `Match` it is against a fixed yardstick, and not against the search's opponents.
-    On a control problem the history also has "steps", a running total, and "return", minus the
-    loss. Each measure of the problem has a column too, for the same network as the loss; if its
-    name is taken, it gets the prefix `measured_`. A strategy or an optimizer may add columns, which
-    hold NaN where it gave no value.
+    A history maps the name of each column to an array, so `history["loss"]` is the learning curve.
+    It has these columns:
+
+    - "evaluations", "rows" and "seconds" are running totals.
+    - "loss" is the loss of the best network so far. On a noisy problem, each loss is an estimate
+      from fresh samples, so the curve can rise. In a `Match`, the loss is measured against a fixed
+      yardstick, and not against the opponents that the search plays.
+    - A control problem adds "steps", which is a running total, and "return", which is minus the
+      loss.
+    - Each measure of the problem has a column, which describes the same network as the loss. If
+      another column has the measure's name, the measure gets the prefix `measured_`.
+    - A strategy or an optimizer may add columns of its own. They hold NaN for each generation in
+      which it gave no value.
+
+    Args:
+        columns: The values of each column by name, one for each generation. The column
+            "evaluations" is required.
+
+    Attributes:
+        generations: The number of entries. `len(history)` is the number of columns.
 
     >>> history = History({"evaluations": [15, 30], "loss": [0.3, 0.2]})
     >>> history["loss"]
@@ -60,19 +73,23 @@ class History(Mapping[str, NDArray[Any]]):
         return f"<History of {self.generations} generations: {', '.join(self)}>"
 
     def to_frame(self) -> pd.DataFrame:
-        """Return a pandas frame, indexed by generation."""
+        """Return the columns as a pandas data frame, indexed by generation."""
         import pandas as pd
 
         return pd.DataFrame(dict(self)).rename_axis("generation")
 
     def to_logbook(self) -> Logbook:
-        """Return a DEAP logbook, with DEAP's usual "gen" and "nevals" before the columns."""
+        """Return the history as a DEAP logbook.
+
+        DEAP's usual columns come first: "gen" is the number of the generation, and "nevals" is the
+        number of evaluations that it used.
+        """
         from deap.tools import Logbook
 
         spent = np.diff(self["evaluations"], prepend=0)
         columns = {"gen": np.arange(self.generations), "nevals": spent, **self}
         logbook = Logbook()
         logbook.header = list(columns)
-        for row in zip(*(column.tolist() for column in columns.values()), strict=True):
-            logbook.record(**dict(zip(columns, row, strict=True)))
+        for entry in zip(*(column.tolist() for column in columns.values()), strict=True):
+            logbook.record(**dict(zip(columns, entry, strict=True)))
         return logbook
