@@ -2,6 +2,7 @@
 
 import logging
 import os
+import sys
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -12,22 +13,27 @@ from sphinx.util import inspect
 ROOT = Path(__file__).parents[1]
 
 project, release = "neuroevo", metadata.version("neuroevo-toolkit")
+sys.path.insert(0, str(ROOT / "docs/extensions"))
 extensions = [
+    "api",
     "matplotlib.sphinxext.plot_directive",
-    "myst_parser",
+    "myst_nb",
+    "notebooks",
     "sphinx.ext.autodoc",
     "sphinx.ext.napoleon",
 ]
 html_theme, html_title, html_show_copyright = "furo", "neuroevo", False
-html_static_path, html_css_files = ["static"], ["tables.css"]
+html_static_path, html_css_files = ["static"], ["site.css"]
 myst_heading_anchors = 3
 smartquotes = False  # It would turn the "--" of a flag into a dash.
 
 default_role = "code"
-autodoc_default_options = {"members": True, "show-inheritance": True}
 autodoc_member_order, autodoc_typehints, autodoc_preserve_defaults = "bysource", "none", True
 napoleon_custom_sections, napoleon_use_ivar = [("Slots", "params_style")], True
 toc_object_entries_show_parents = "hide"
+
+nb_execution_mode, nb_execution_in_temp, nb_execution_timeout = "force", True, 300
+nb_execution_raise_on_error, nb_output_stderr = True, "remove"
 
 plot_basedir, plot_working_directory = (
     str(ROOT / "experiments/examples"),

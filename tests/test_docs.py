@@ -6,7 +6,6 @@ import pytest
 
 from gcc import output_of
 from neuroevo_experiments import Study, StudyResults
-from promises.surface import public_objects
 
 ROOT = Path(__file__).parents[1]
 EXAMPLES = ROOT / "experiments/examples"
@@ -57,16 +56,6 @@ def test_the_example_study_finds_its_optimizer():
     assert len(results.finished) == 4
 
 
-def test_the_reference_lists_every_public_name():
-    text = (ROOT / "docs/reference.md").read_text(encoding="utf-8")
-    for name, _ in public_objects():
-        assert f"`{name.rpartition('.')[2]}`" in text, name
-
-
-def test_the_site_has_every_public_name_and_every_example():
-    pages = "".join(page.read_text(encoding="utf-8") for page in ROOT.glob("docs/api/*.rst"))
-    modules = set(re.findall(r"automodule:: (\S+)", pages))
-    shown = {id(value) for _, value in public_objects(modules - {"neuroevo.torch"})}
-    assert [name for name, value in public_objects() if id(value) not in shown] == []
+def test_the_gallery_has_every_example():
     gallery = (ROOT / "docs/gallery.md").read_text(encoding="utf-8")
     assert [script.name for script in EXAMPLES.glob("*.py") if script.name not in gallery] == []

@@ -28,7 +28,10 @@ class Digested:
     uncounted_options: tuple[str, ...] = ()
 
     def digested_settings(self, settings: dict[str, Any]) -> dict[str, Any]:
-        """Return what a digest counts, given the options or attributes that count by default."""
+        """Return what a digest counts, given the options or attributes that count by default.
+
+        :meta private:
+        """
         return settings
 
     def former_attributes(self) -> dict[str, Any]:

@@ -57,10 +57,20 @@ class NeuroevoEstimator(BaseEstimator):  # type: ignore[misc]
     verbose: bool = False
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Return the estimator's options by name.
+
+        Args:
+            deep: Whether to add the strategy's options, under names such as "strategy__sigma".
+        """
         own: dict[str, Any] = super().get_params(deep)
         return {**own, **_nested("strategy", self.strategy)} if deep else own
 
     def set_params(self, **params: Any) -> Self:
+        """Change some options, and return the estimator.
+
+        Args:
+            **params: The new values. A name such as `strategy__sigma` sets a strategy's option.
+        """
         prefixed = [name for name in params if name.startswith("strategy__")]
         options = {name.removeprefix("strategy__"): params.pop(name) for name in prefixed}
         super().set_params(**params)

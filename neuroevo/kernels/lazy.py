@@ -117,10 +117,13 @@ class _Lazy:
 
 
 def compiled(function: _Function) -> _Function:
-    """A decorator for a loop over arrays that Numba can compile. Indices are not checked.
+    """Decorate a function so that Numba compiles it on its first call.
 
-    It may call another such function of its module. Your own is compiled once in each process, so
-    that no edit can leave it stale.
+    Your own function is compiled once in each process, so that no edit can leave it stale.
+
+    Args:
+        function: A loop over arrays that Numba can compile. Its indices are not checked. It may
+            call another `compiled` function of its module.
     """
     lazy = _Lazy(function)
 

@@ -384,7 +384,10 @@ class Evolvable(Digested, ABC):
         return nullcontext()
 
     def digested_settings(self, settings: dict[str, Any]) -> dict[str, Any]:
-        """Add the mask and all that `pack` gives to the settings that a digest counts."""
+        """Add the mask and all that `pack` gives to the settings that a digest counts.
+
+        :meta private:
+        """
         if not self.has_weights:
             return {**settings, "mask": None, "packed": None}
         return {**settings, "mask": self.mask, "packed": self.pack()}

@@ -18,7 +18,9 @@ from neuroevo.networks.evolvable import Evolvable
 from neuroevo.networks.parts import whole_numbers
 from neuroevo.networks.tensors import TensorNetwork
 
+#: A function that takes a network and returns its blocks, each an array of gene indices.
 Partition: TypeAlias = Callable[[Any], Iterable[ArrayLike]]
+#: A partition, its name such as "by_layer", or a dict of options with a "kind".
 PartitionLike: TypeAlias = Partition | str | Mapping[str, Any]
 
 _MAX_VALUES = 250_000_000

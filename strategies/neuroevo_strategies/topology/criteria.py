@@ -34,6 +34,7 @@ class Deletion:
     apply: Callable[[], Network]
 
 
+#: A function `criterion(network, search)` that lists the deletions to try, the cheapest first.
 Criterion: TypeAlias = Callable[[Network, Search], Sequence[Deletion]]
 
 
