@@ -3,7 +3,7 @@ PYTHON ?= python3
 .PHONY: demo docs test test-slow test-report test-physics test-torch test-lowest lint fixtures results
 .PHONY: bench bench-tables bench-control bench-neat bench-torch bench-returns bench-shrink bench-checks
 .PHONY: bench-cluster bench-games bench-diversity bench-layering bench-large
-.PHONY: bench-references bench-encodings bench-auto
+.PHONY: bench-references bench-encodings bench-auto bench-start bench-statistics
 
 demo: .venv-demo/installed
 	.venv-demo/bin/neuroevo study quickstart --out out/quickstart
@@ -43,7 +43,15 @@ fixtures: .venv-test/installed .venv-torch/installed
 
 # One after another, since each needs a quiet machine.
 bench:
-	$(MAKE) -j 1 bench-tables bench-control bench-neat bench-torch
+	$(MAKE) -j 1 bench-start bench-tables bench-control bench-neat bench-torch
+
+# Release 0.2.0 and the last commit, each installed as a user would.
+bench-start:
+	$(PYTHON) -m venv --clear .venv-release
+	$(PYTHON) -m venv --clear .venv-commit
+	.venv-release/bin/python -m pip install --quiet "git+file://$(CURDIR)@0377cd3"
+	.venv-commit/bin/python -m pip install --quiet "git+file://$(CURDIR)"
+	.venv-commit/bin/python experiments/benchmarks/start.py .venv-release/bin/python
 
 bench-tables: .venv-bench/installed
 	.venv-bench/bin/python experiments/benchmarks/stopping.py
@@ -59,6 +67,10 @@ bench-control: .venv-physics/installed .venv-gymnax/installed
 bench-checks: .venv-control/installed
 	.venv-control/bin/python experiments/benchmarks/replays.py
 	.venv-control/bin/python experiments/benchmarks/reuse.py
+	.venv-control/bin/python experiments/benchmarks/honesty.py
+
+bench-statistics: .venv-control/installed
+	.venv-control/bin/python experiments/benchmarks/intervals.py
 	.venv-control/bin/python experiments/benchmarks/false_findings.py
 
 bench-cluster: .venv-test/installed
@@ -86,6 +98,7 @@ out/tables/usr:
 
 bench-layering: .venv-bench/installed out/tables/usr
 	.venv-bench/bin/python experiments/benchmarks/layering.py out/tables
+	.venv-bench/bin/python experiments/benchmarks/defaults.py $(TABLES)
 
 bench-shrink: .venv-bench/installed out/tables/usr
 	.venv-bench/bin/python experiments/benchmarks/shrinking.py out/tables $(TABLES)

@@ -33,7 +33,7 @@ napoleon_custom_sections, napoleon_use_ivar = [("Slots", "params_style")], True
 toc_object_entries_show_parents = "hide"
 
 nb_execution_mode, nb_execution_in_temp, nb_execution_timeout = "force", True, 300
-nb_execution_raise_on_error, nb_output_stderr = True, "remove"
+nb_execution_raise_on_error, nb_merge_streams, nb_output_stderr = True, True, "remove"
 
 plot_basedir, plot_working_directory = (
     str(ROOT / "experiments/examples"),

@@ -20,7 +20,7 @@ from neuroevo_strategies import ARS, CMAES, PGPE
 
 def pendulum(seed):
     began, game = time.perf_counter(), Control("Pendulum-v1", episodes=16)
-    result = evolve(ARS(32), Network([3, 16, 1]), game, 150_000, seed, max_seconds=27)
+    result = evolve(ARS(32), Network([3, 16, 1]), game, 150_000, seed)
     return {"seconds": time.perf_counter() - began, "return": game.score(result.network)}
 
 
@@ -103,8 +103,24 @@ def recall(seed):
     return scores
 
 
+def auto_pole(seed):
+    found = {}
+    for name, bias in (("without biases", False), ("with biases", True)):
+        network, task = Recurrent([3, 3, 1], bias=bias), DoublePole(velocities=False)
+        result = evolve("auto", network, task, 30_000, seed)
+        found[f"solved {name}"] = result.status == "target"
+        found[f"evaluations {name}"] = result.evaluations
+    return found
+
+
+def auto_pendulum(seed):
+    game, names = Control("Pendulum-v1", episodes=8), ("auto", "ars")
+    networks = {x: evolve(x, Network([3, 16, 1]), game, 10_000, seed).network for x in names}
+    return {f"{x} ends below -400": game.score(networks[x]) < -400 for x in names}
+
+
 SEEDS = {pole: 50, blind_pole_1: 50, blind_pole_3: 50, recall: 10, pendulum: 9}
-SEEDS |= {swimmer: 5, hopper: 5, cheetah: 5}
+SEEDS |= {auto_pole: 20, auto_pendulum: 30, swimmer: 5, hopper: 5, cheetah: 5}
 
 if __name__ == "__main__":
     for case, seeds in SEEDS.items():

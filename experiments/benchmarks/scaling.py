@@ -1,4 +1,4 @@
-"""Growth with the rows, the population and the genes; memory; and the time to start."""
+"""Growth with the rows, the population and the genes; memory; and the command line's start."""
 
 import subprocess
 import sys
@@ -21,10 +21,6 @@ before = psutil.Process().memory_info().rss
 strategy = {"kind": "layered", "generations": 1, "optimizer": {"kind": "pso", "population": 256}}
 evolve(strategy, Network([50, 32, 16, 2]), Classification(X, y), 3 * 256, 0)
 print(round((1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) / 1e6))
-"""
-FIRST_RESULT = """
-from neuroevo import Classification, Network, evolve
-evolve("gilt-pso", Network([2, 4, 2]), Classification([[0, 0], [0, 1], [1, 0]], [0, 1, 1]), 1020, 0)
 """
 
 
@@ -58,9 +54,5 @@ if __name__ == "__main__":
     megabytes = python("-c", MILLION_ROWS).stdout.strip()
     print(f"| Memory beyond the data: 1,000,000 x 50, population 256 | {megabytes} MB |")
     print(f"| History's bytes a generation, at 532 and 53,002 genes | {small}, {large} |")
-    starts = {
-        "`neuroevo --help`": lambda _: python("-m", "neuroevo_experiments", "--help"),
-        "A first result, with kernels cached": lambda _: python("-c", FIRST_RESULT),
-    }
-    for name, seconds in race(starts, 5)[0].items():
-        print(f"| {name} | {median(seconds):.2f} s |")
+    seconds, _ = race({"help": lambda _: python("-m", "neuroevo_experiments", "--help")}, 5)
+    print(f"| `neuroevo --help` | {median(seconds['help']):.2f} s |")

@@ -170,6 +170,7 @@ def report(name, seeds, **changes):
     (game, strategy, options), rows = CASES[name], []
     match = Match(game.play, **options, **changes)
     for seed in seeds:
+        print(f"{name}, seed {seed}, untrained: {shown(game.test(game.network.initialized(seed)))}")
         result = evolve(strategy, game.network, match, game.games // (2 * match.opponents), seed)
         last = {f"last {k}": x for k, x in game.test(result.hall_of_fame[-1].network).items()}
         rows.append({**game.test(result.network), **last, "loss": result.loss})

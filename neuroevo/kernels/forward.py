@@ -4,6 +4,8 @@ A tile is a (units, lanes) array, small enough to stay in the first-level cache 
 the loss. A plan has a row for each layer to compute; see `plan_of`.
 """
 
+from typing import Any
+
 import numpy as np
 
 from neuroevo.base.types import Floats, Indices
@@ -79,8 +81,8 @@ def weigh(
 
 @inlined
 def _weigh_group(
-    size: int, weights: Floats, a: int, last: int, source: int, fan_in: int, unit: int, tile: Floats
-) -> int:
+    size: Any, weights: Floats, a: int, last: int, source: int, fan_in: int, unit: int, tile: Floats
+) -> Any:
     """Compute `size` units' sums. `size` is a constant, so the compiler drops the other sums."""
     b = min(a + fan_in + 1, last)
     c = min(b + fan_in + 1, last)

@@ -4,7 +4,6 @@ import os
 from pathlib import Path
 
 import numpy as np
-import pooch
 
 from neuroevo import Indices, InputError
 from neuroevo_experiments._data.dataset import Dataset
@@ -38,6 +37,8 @@ class DataUnavailable(InputError):
 
 def fetch(name: str) -> Path:
     """Return the file's path in `NEUROEVO_DATA` or the user's cache, and download it if absent."""
+    import pooch  # In a notebook without widgets, importing it prints a warning.
+
     folder = Path(os.environ.get("NEUROEVO_DATA") or pooch.os_cache("neuroevo")).expanduser()
     url, digest = HOST + FILES[name][0] + name, FILES[name][1]
     if (folder / name).is_file() and pooch.file_hash(str(folder / name)) == digest:
