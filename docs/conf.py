@@ -23,13 +23,14 @@ extensions = [
     "sphinx.ext.napoleon",
 ]
 html_theme, html_title, html_show_copyright = "furo", "neuroevo", False
-html_static_path, html_css_files = ["static"], ["site.css"]
+html_static_path, html_css_files, html_use_index = ["static"], ["site.css"], False
 myst_heading_anchors = 3
 smartquotes = False  # It would turn the "--" of a flag into a dash.
 
 default_role = "code"
 autodoc_member_order, autodoc_typehints, autodoc_preserve_defaults = "bysource", "none", True
-napoleon_custom_sections, napoleon_use_ivar = [("Slots", "params_style")], True
+# Napoleon's own style for attributes would take the first of two names in one entry for a type.
+napoleon_custom_sections = [("Slots", "params_style"), ("Attributes", "params_style")]
 toc_object_entries_show_parents = "hide"
 
 nb_execution_mode, nb_execution_in_temp, nb_execution_timeout = "force", True, 300

@@ -61,7 +61,7 @@ class Toolbox(Recorded, base.Toolbox):  # type: ignore[misc]
             alias: The slot's name, such as "mutate".
             function: The operator. One of DEAP's that cannot work on weights is refused.
                 `selRoulette`, for example, favours the worse individual when minimising.
-            *args, **kwargs: Arguments to pass to the operator in every call. Give DEAP's operators
+            args, kwargs: Arguments to pass to the operator in every call. Give DEAP's operators
                 theirs by name. In a list for DEAP's `low`, `up`, `mu` or `sigma`, give a value for
                 each of the network's genes or for each live one. Every block then gets its part of
                 the list.

@@ -71,7 +71,7 @@ class Pool(Executor):
 
         Args:
             fn: The function to call, which may be anything that cloudpickle can send.
-            *args, **kwargs: The function's arguments, which are sent in the same way.
+            args, kwargs: The function's arguments, which are sent in the same way.
         """
         return self._threads.submit(self._call, functools.partial(fn, **kwargs), args)
 
