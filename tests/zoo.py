@@ -243,10 +243,11 @@ def made(kind, seed=0):
 
 
 def outputs(module, X):
-    """By plain PyTorch, on the CPU."""
+    """By plain PyTorch, fetched to the CPU. A GPU computes them in true float32."""
     like, inputs = next(module.parameters()), torch.tensor(X)
     inputs = inputs.to(like.dtype) if inputs.is_floating_point() else inputs
-    return module(inputs.to(like.device)).detach().cpu()
+    with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+        return module(inputs.to(like.device)).detach().cpu()
 
 
 def cross_entropy(module, X, y=LABELS):

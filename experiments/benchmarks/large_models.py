@@ -26,26 +26,27 @@ POPULATION, ROWS = 128, 8
 GENERATION = POPULATION + 1  # The centre is scored too.
 
 
-def speed(device, rounds=5):
+def speed(device, tokens, rounds=5):
     """Time each case by turns with inference, so that both meet the same machine."""
     model = AutoModelForSequenceClassification.from_pretrained(MINILM).to(device)
     rng, words = np.random.default_rng(0), ["cat", "dog", "bird", "tree", "house", "car", "sun"]
-    texts = [" ".join(rng.choice(words, 7)) for _ in range(POPULATION * ROWS)]
+    texts = [" ".join(rng.choice(words, tokens - 2)) for _ in range(POPULATION * ROWS)]
     X = AutoTokenizer.from_pretrained(MINILM)(texts, return_tensors="pt")
     few = {name: x[:64] for name, x in X.items()}
     problem = Classification(few, np.arange(64) % 2, "log_loss", batch_size=ROWS)
-    clock = time.process_time if device == "cpu" else time.perf_counter
+    # Each timed span ends by fetching its results, which waits for a GPU. A GPU gets longer spans.
+    clock, repeats = (time.process_time, 1) if device == "cpu" else (time.perf_counter, 10)
 
     @torch.no_grad()
     def inference(size):
         start = clock()
-        for k in range(0, len(texts), size):
+        for k in [*range(0, len(texts), size)] * repeats:
             model(**{name: x[k : k + size].to(device) for name, x in X.items()}).logits.cpu()
-        return POPULATION / (clock() - start)
+        return POPULATION * repeats / (clock() - start)
 
     def evolution(strategy, only, generations):
         network, ends = TorchNetwork(model, only=only), []
-        budget = GENERATION * (1 + generations) + 1
+        budget = GENERATION * (1 + generations * repeats) + 1
         evolve(strategy, network, problem, budget, 0, callbacks=[lambda _: ends.append(clock())])
         return POPULATION * (len(ends) - 1) / (ends[-1] - ends[0])
 
@@ -112,6 +113,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help="memory, speed or recipient; all by default")
     parser.add_argument("--device", default="cpu")
+    parser.add_argument("--tokens", type=int, default=9, help="the length of a row in `speed`")
     methods = list(large_recipient.METHODS)
     parser.add_argument("--methods", nargs="+", choices=methods, default=methods)
     parser.add_argument("--seeds", nargs="+", type=int)
@@ -120,7 +122,7 @@ if __name__ == "__main__":
     seeds = args.seeds or ([1000, 1001, 1002] if args.validation else [0, 1, 2])
     parts = {
         "memory": memory,  # It goes first, since a new process inherits its parent's peak.
-        "speed": lambda: speed(args.device),
+        "speed": lambda: speed(args.device, args.tokens),
         "recipient": lambda: large_recipient.table(args.methods, seeds, args.validation),
     }
     if unknown := set(args.parts) - set(parts):

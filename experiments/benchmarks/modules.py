@@ -37,9 +37,20 @@ def cnn():
     return runpy.run_path(EXAMPLE)["cnn"]()
 
 
+def wide_cnn():
+    convolutions = [nn.Conv2d(*sizes, 3, padding=1) for sizes in ((3, 32), (32, 64), (64, 64))]
+    body = (x for layer in convolutions for x in (layer, nn.ReLU(), nn.MaxPool2d(2)))
+    return nn.Sequential(*body, nn.Flatten(), nn.Linear(1024, 10))
+
+
 def digits(shape, device):
     X, y = load_digits(return_X_y=True)
     return torch.tensor(X / 16, device=device).float().view(-1, *shape), torch.tensor(y).to(device)
+
+
+def noise(device):
+    """Random images of 32 by 32 pixels for the wide CNN, which is only timed."""
+    return torch.randn(512, 3, 32, 32, device=device), torch.arange(512, device=device) % 10
 
 
 def ours(module, X, y, generations, **options):
@@ -83,7 +94,7 @@ def theirs(module, X, y, generations):
     def searched(problem):
         search = PGPE(problem, popsize=POPULATION, **options)
         search.run(generations)
-        return search.status["center"].clone()
+        return search.status["center"].clone().cpu()  # This waits for a GPU to finish.
 
     def supervised(seed):
         torch.manual_seed(seed)
@@ -102,7 +113,7 @@ def theirs(module, X, y, generations):
         for _ in range(generations):
             population = functional.pgpe_ask(state, popsize=POPULATION)
             state = functional.pgpe_tell(state, population, losses(population))
-        return state.optimizer_state.center
+        return state.optimizer_state.center.cpu()
 
     return {
         "EvoTorch, SupervisedNE": supervised,
@@ -119,11 +130,15 @@ def loss_at(module, weights, X, y):
 
 def speed(device):
     print("| module | library | evaluations a second | neuroevo's lead | loss |")
-    for name, make, shape, generations in (("MLP", mlp, (64,), 150), ("CNN", cnn, (1, 8, 8), 50)):
+    cases = [("MLP", mlp, digits((64,), device), 150), ("CNN", cnn, digits((1, 8, 8), device), 50)]
+    if device != "cpu":
+        torch.backends.cudnn.allow_tf32 = False  # Both libraries then compute in true float32.
+        cases.append(("wide CNN", wide_cnn, noise(device), 30))
+    for name, make, (X, y), generations in cases:
         torch.manual_seed(0)
-        module, (X, y) = make().to(device), digits(shape, device)
+        module = make().to(device)
         runs = {"neuroevo": ours(module, X, y, generations), **theirs(module, X, y, generations)}
-        if name == "MLP":
+        if name == "MLP" and device == "cpu":
             runs["neuroevo, compiled=False"] = ours(module, X, y, generations, compiled=False)
         seconds, weights = race(runs, repeats=7)
         for label, own in seconds.items():
@@ -177,14 +192,8 @@ def layers(device):
             print(f"| {timed} | {label} | {rate:,.0f} | {ratio(seconds['all genes'], own)} |")
 
 
-def wide_cnn():
-    convolutions = [nn.Conv2d(*sizes, 3, padding=1) for sizes in ((3, 32), (32, 64), (64, 64))]
-    body = (x for layer in convolutions for x in (layer, nn.ReLU(), nn.MaxPool2d(2)))
-    return nn.Sequential(*body, nn.Flatten(), nn.Linear(1024, 10))
-
-
 def gpu(device):
-    """Whole PGPE runs of two seconds, on the device and on the CPU. The wide CNN gets noise."""
+    """Whole PGPE runs of two seconds, on the device and on the CPU."""
     from neuroevo import Classification, evolve
     from neuroevo.torch import TorchNetwork
     from neuroevo_strategies import PGPE
@@ -202,7 +211,7 @@ def gpu(device):
     for name, module, data in (
         ("MLP", mlp(), digits((64,), "cpu")),
         ("CNN", cnn(), digits((1, 8, 8), "cpu")),
-        ("wide CNN", wide_cnn(), (torch.randn(512, 3, 32, 32), np.arange(512) % 10)),
+        ("wide CNN", wide_cnn(), noise("cpu")),
     ):
         runs = {label: functools.partial(rate, module, data, *x) for label, x in places.items()}
         _, rates = race(runs, repeats=5)

@@ -17,10 +17,19 @@ from neuroevo.torch.perceptron import ACTIVATION_CLASSES
 
 
 def to_torch(network: Network | Graph, *, dtype: torch.dtype = torch.float32) -> nn.Module:
-    """Convert a network to a module with the same outputs, output function and input scaling.
+    """Convert a network to a PyTorch module that gives the same outputs.
 
-    A `Network` with all its links and no shortcuts becomes a `Sequential` of `Linear` layers. In
-    any other, a link or bias that is absent stays absent under training.
+    The module includes the network's output function and any input scaling. A link or a bias that
+    is absent from the network stays absent when you train the module.
+
+    Args:
+        network: A `Network`, or a `Graph` without delayed links. It must have weights, use built-in
+            activation functions, and not compute in whole numbers.
+        dtype: The module's float type. `torch.float64` keeps the network's own precision.
+
+    Returns:
+        A `Sequential` in evaluation mode. If the network is a `Network` with all its links and no
+        shortcuts, the layers are ordinary `Linear` layers.
 
     >>> to_torch(Network([2, 1], weights=[1.0, -1.0, 0.5]))(torch.tensor([[3.0, 1.0]])).item()
     2.5

@@ -46,6 +46,19 @@ def fetched(tensor: Tensor) -> Tensor:
     return tensor.detach().cpu().to(torch.float64, copy=True)
 
 
+def random_state(device: torch.device) -> Tensor:
+    """Return the states of PyTorch's generators for the CPU and for this device, joined."""
+    own = [torch.cuda.get_rng_state(device)] if device.type == "cuda" else []
+    return torch.cat([torch.get_rng_state(), *own])
+
+
+def keeping_random_state(device: torch.device) -> AbstractContextManager[None]:
+    """Return a context that restores the generators of `random_state` when it ends."""
+    own = [device] if device.type == "cuda" else []
+    context: AbstractContextManager[None] = torch.random.fork_rng(own, device_type="cuda")
+    return context
+
+
 class _ExactCuDNN:
     """A context in which cuDNN computes in true float32, and repeats its results.
 

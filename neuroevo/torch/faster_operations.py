@@ -1,4 +1,4 @@
-"""Faster forms of max pooling and of batched linear layers, for a CPU."""
+"""Faster forms of max pooling and of linear layers for a CPU, and of attention for a GPU."""
 
 import functools
 import math
@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch.nn import functional
-from torch.overrides import TorchFunctionMode
+from torch.overrides import TorchFunctionMode, redispatch_function
 
 # Windows wider than this are left to PyTorch.
 _WIDEST = 4
@@ -25,12 +25,16 @@ class FasterOperations(TorchFunctionMode):  # type: ignore[misc]
 
     def __init__(self, batched: str = "") -> None:
         super().__init__()
-        self._forms = _FORMS[batched]
+        self._forms, self._is_batched = _FORMS[batched], bool(batched)
 
     def __torch_function__(
         self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
         kwargs = kwargs or {}
+        is_attention = func is functional.multi_head_attention_forward
+        if is_attention and self._is_batched and args[0].is_cuda:
+            with self:  # The call that `_masked_attention` replaces is inside this function.
+                return redispatch_function(func, types, args, kwargs)
         if func in self._forms and (result := self._forms[func](*args, **kwargs)) is not None:
             return result
         return func(*args, **kwargs)
@@ -47,6 +51,32 @@ def _linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor
 def _shared_linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """Compute a linear layer on contiguous inputs. On a slice, each candidate gets a product."""
     return functional.linear(input.contiguous(), weight, bias)
+
+
+def _masked_attention(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    attn_mask: Tensor | None = None,
+    dropout_p: float = 0.0,
+    is_causal: bool = False,
+    scale: float | None = None,
+    enable_gqa: bool = False,
+) -> Tensor | None:
+    """Write out attention on a GPU, where `vmap` cannot batch the fused kernels with a mask."""
+    if not query.is_cuda or attn_mask is None or dropout_p or is_causal:
+        return None
+    if enable_gqa:
+        key, value = (x.repeat_interleave(query.shape[-3] // x.shape[-3], -3) for x in (key, value))
+    wide = torch.promote_types(query.dtype, torch.float32)
+    scores = (
+        query.to(wide) @ key.to(wide).mT * (query.shape[-1] ** -0.5 if scale is None else scale)
+    )
+    is_flags = attn_mask.dtype == torch.bool
+    scores = scores.where(attn_mask, -math.inf) if is_flags else scores + attn_mask
+    # As in PyTorch, a query that may see no key gives zeros.
+    shares = scores.softmax(-1).masked_fill(scores.amax(-1, keepdim=True) == -math.inf, 0)
+    return shares.to(value.dtype) @ value
 
 
 def _pooled(
@@ -93,8 +123,12 @@ _ALWAYS: dict[object, Callable[..., Tensor | None]] = {
     functional.max_pool2d: functools.partial(_pooled, 2),
     functional.max_pool3d: functools.partial(_pooled, 3),
 }
-# Gradient checkpointing asks for gradients that nothing here computes, and that `vmap` refuses.
-_BATCHED = {**_ALWAYS, Tensor.requires_grad_: lambda x, *_, **__: x}
+_BATCHED = {
+    **_ALWAYS,
+    functional.scaled_dot_product_attention: _masked_attention,
+    # Gradient checkpointing asks for gradients that nothing here computes, and that `vmap` refuses.
+    Tensor.requires_grad_: lambda x, *_, **__: x,
+}
 _FORMS = {
     "": _ALWAYS,
     "genes": {**_BATCHED, functional.linear: _linear},

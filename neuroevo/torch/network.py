@@ -44,33 +44,63 @@ _GENES = {"masters", "_weights"}
 
 @stored("TorchNetwork", options=["output", "recurrent"])
 class TorchNetwork(TensorNetwork, Configurable):
-    """An immutable copy of a `torch.nn.Module`, in evaluation mode.
+    """A PyTorch module as a network, which any optimizer can evolve.
 
-    Its genes are the parameters that require gradients, in the order of `module.parameters()`, and
-    a run starts from their values. A layer is a submodule's own parameters, and a unit is a row or
-    an output channel of those.
+    The network holds an immutable copy of the module, in evaluation mode. Its genes are the values
+    of the parameters that require gradients, in the order of `module.parameters()`, and a run
+    starts from those values. A layer is one submodule's own parameters, and a unit is a row of a
+    weight matrix or an output channel, with its bias. `module` returns the evolved module.
+
+    A few kinds of layer need special care:
+
+    - A parameter that several layers share counts once, and stays shared.
+    - An embedding's padding row stays fixed. So do the signs that the parametrization `orthogonal`
+      keeps on a weight's diagonal.
+    - A layer under `spectral_norm` gets the exact norm of each candidate's weight. PyTorch itself
+      updates its estimate of that norm only in training mode.
+    - A `TransformerEncoder` uses no nested tensors, so that padded steps have the values that they
+      have in training.
+    - PyTorch cannot pickle a module with `parametrizations`. In a study, build such a module inside
+      the task, and give its problem one job.
+
+    A problem's inputs reach the module in the module's float type, with two exceptions. Whole
+    numbers keep their type if the module takes that type, as an embedding does. A module that calls
+    `.long()` on floats gets the widest float type that it takes, and is refused if that type would
+    round a whole number.
 
     Args:
-        module: For data and control, it takes one tensor and gives one, each with the rows first.
-            It may instead take the keys of a tokenizer's output, and give a `ModelOutput`.
-        device: Where the module computes, such as "cuda". By default, where its parameters are.
-        only: The part that evolves, by one or more names such as "h.5" or "h.[45].mlp". Each
-            is the start of parameters' names, or else a run of their dotted words.
-        copy: False saves the memory of a copy, by sharing the module's parameters. That puts the
-            module in evaluation mode, and you must not change it while you use the network.
+        module: The module to evolve. For data and control, it takes one tensor and returns one,
+            each with the rows on its first axis. For data, it may instead take the keys of a
+            tokenizer's output as keyword arguments, and return a `ModelOutput` or a dict.
+        device: Where the module computes, such as "cuda". None means where its parameters are.
+            No float64 value goes to a device unless the module has that type, so "mps" needs only
+            a float32 module.
+        only: The part that evolves, as one name or a list of names, such as "h.5" or "h.[45].mlp".
+            A name selects the parameters whose names in `module.named_parameters()` start with its
+            dotted words or, if there are none, contain those words. It may have the shell's
+            wildcards. None selects every parameter that requires gradients.
+        copy: Whether to copy the module's parameters. False shares them, which saves their memory.
+            The module must then be on the device already. It is put in evaluation mode, and you
+            must not change it while you use the network.
         output: The function that problems apply to the module's outputs, by a name that `Network`
-            takes. None lets them choose: softmax for classes, and tanh for bounded actions. A
-            module that ends in such a function has chosen, and it is not applied again.
+            takes. With None, a problem chooses softmax for classes and tanh for bounded actions,
+            unless the module has an output function of its own. A final softmax, sigmoid or tanh,
+            even if it is reshaped, is applied only once, and a tanh is stretched to the range of
+            the actions. If such a function is scaled, clamped, averaged or joined to other values,
+            or is a hard or written-out form, the outputs are used as they are. The loss "log_loss"
+            is then refused, since it needs logits; if the outputs are logits, give "softmax".
         recurrent: Whether the module has a memory, for control and `Sequences`. It is then called
             as `outputs, state = module(inputs, state)`, with None as the first state.
-        threads: The number of PyTorch's threads during a run, or -1 for one on each core. It can
-            change the last bits of a loss.
+        threads: The number of threads that PyTorch uses during a run, or -1 for one on each core.
+            This option can change the last bits of a loss.
         chunk_size: The most rows of data that one call of the module computes, counted over all
-            the candidates in that call. By default, a call gets as many as keep each tensor within
-            8 MB, or 256 MB on a GPU. It can change the last bits of a loss.
-
-    Attributes:
-        skeleton: The copy of the module that all networks of a run share. It is internal.
+            the candidates in that call. A module that mixes its rows, as by batch statistics,
+            always gets them all. With None, a call gets as many rows as keep each tensor within
+            8 MB, or 256 MB on a GPU, and all that are held at one time within eight times that.
+            Trial calls measure those sizes. They miss tensors that a compiled extension makes and
+            does not return, and the trial of two candidates can take twice the limit. This option
+            can change the last bits of a loss, but a checkpoint resumes with any value. Episodes,
+            `Fitness` and the kernels for perceptrons ignore it.
 
     >>> from neuroevo import Regression, evolve
     >>> line = Regression([[0.0], [1.0]], [1.0, 3.0])
@@ -80,7 +110,7 @@ class TorchNetwork(TensorNetwork, Configurable):
     """
 
     threads: int
-    skeleton: Skeleton
+    skeleton: Skeleton  # The copy of the module that all networks of a run share.
     _asked_output: str | None = None
     _row_shape: tuple[int, ...] | None = None
 
@@ -116,13 +146,15 @@ class TorchNetwork(TensorNetwork, Configurable):
         skeleton = Skeleton(module, evolving, not copy, place, bool(recurrent), ending, chunk_size)
         self.__setstate__({**options, "skeleton": skeleton, "masters": skeleton.first_values})
 
-    # A network is made with `masters` or with `_weights`, and makes the other only if it must.
+    # A network is made with either `masters` or `_weights`, and derives the other on first use.
 
     @functools.cached_property
     def masters(self) -> list[Tensor]:
         """The genes as a tensor for each evolving parameter. Do not write to them.
 
         Once they have evolved, they are float32 for a module of half precision too.
+
+        :meta private:
         """
         return self.skeleton.values(self.weights)
 
@@ -139,7 +171,10 @@ class TorchNetwork(TensorNetwork, Configurable):
 
     @functools.cached_property
     def tensors(self) -> list[Tensor]:
-        """The `masters` in the types of the module's parameters. Do not write to them."""
+        """The `masters` in the types of the module's parameters. Do not write to them.
+
+        :meta private:
+        """
         pairs = zip(self.masters, self.skeleton.first_values, strict=True)
         return [x.to(like.dtype) for x, like in pairs]
 
@@ -165,12 +200,15 @@ class TorchNetwork(TensorNetwork, Configurable):
 
     @property
     def device(self) -> torch.device:
-        """Where the module computes."""
+        """The device on which the module computes."""
         return self.skeleton.device
 
     @property
     def scaling(self) -> Scaling | None:
-        """The statistics from a run with `normalize=True`. Calls and `module` apply them."""
+        """The observation statistics from a run with `normalize=True`, or None.
+
+        A call of the network applies them to its inputs, and so does the result of `module`.
+        """
         return self.observation_scaling()
 
     @property
@@ -185,8 +223,10 @@ class TorchNetwork(TensorNetwork, Configurable):
     def module(self) -> nn.Module:
         """Return a copy of the module with these weights, on the device and in evaluation mode.
 
-        Its frozen part takes no memory of its own until it is written to. If the network has a
-        `scaling`, the result is a `Sequential` of a layer that applies it, and then the module.
+        The copy's frozen parameters take no memory of their own until they are written to. If the
+        network has a `scaling`, the result is a `Sequential` of a layer that applies the scaling,
+        and then the module. If you wrap that `Sequential` and evolve it further, it keeps those
+        statistics, and gets no second set.
         """
         module = self.skeleton.built(self.tensors, may_share=False).module
         for parameter, flag in zip(module.parameters(), self.skeleton.flags, strict=False):
@@ -194,10 +234,17 @@ class TorchNetwork(TensorNetwork, Configurable):
         return self._standardized(module)
 
     def __call__(self, *args: Any, **keywords: Any) -> Any:
-        """Call the module with these arguments, without gradients.
+        """Call the module with these weights, without gradients.
 
-        One array or list of numbers, (rows, ...), or a tokenizer's output, is converted to the type
-        that the module takes, and gives a float64 array, (rows, outputs).
+        Args:
+            *args: The arguments of the module's `forward`. A single NumPy array, data frame or list
+                of numbers, (rows, ...), or a tokenizer's output, is first converted to the type and
+                the device that the module takes. Anything else is passed on as it is.
+            **keywords: The keyword arguments of the module's `forward`.
+
+        Returns:
+            A float64 array, (rows, outputs), if the argument was converted. Otherwise, whatever the
+            module returns.
         """
         if len(args) != 1 or keywords or not _is_array(args[0]):
             with torch.no_grad():
@@ -271,7 +318,7 @@ class TorchNetwork(TensorNetwork, Configurable):
         return scales_of(self.skeleton, self.masters)
 
     def check_gene_arrays(self) -> None:
-        """Make no array, since a module's are right, and may be large."""
+        """Skip the check, since a module's arrays are always right and may be too large to make."""
 
     def has_finite_genes(self) -> bool:
         if "_weights" in vars(self):
@@ -322,6 +369,12 @@ class TorchNetwork(TensorNetwork, Configurable):
         return other
 
     def fitted_to(self, rows: NDArray[Any], reading: Reading | None = None) -> Self:
+        """Return a copy that takes rows like these, after trial calls of the module.
+
+        A `reading` replaces the module's outputs with what a problem needs, such as tokens.
+
+        :meta private:
+        """
         same = reading == self.skeleton.reading
         skeleton = self.skeleton if same else self.skeleton.variant(None, reading)
         signature = signature_for(skeleton, rows)

@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from neuroevo.base.types import Floats
-from neuroevo.networks.perturbation import Factors, Perturbation, fan_in_of, scales_for
+from neuroevo.networks.perturbation import Factors, Perturbation, Send, Shape, fan_in_of, scales_for
 from neuroevo.torch.copying import copy_on_write
 from neuroevo.torch.devices import fetched
 from neuroevo.torch.skeleton import Skeleton
@@ -16,6 +17,43 @@ from neuroevo.torch.varied import varied_value
 
 # Trial weights differ from the module's own by this share of their size, and zeros by the second.
 _TRIAL_SHARE, _TRIAL_SPREAD = 0.05, 0.02
+# Noise for a GPU is drawn by at most so many threads, each of which gets at least so many numbers.
+_MOST_THREADS, _LEAST_DRAWN = 8, 100_000
+
+
+class _ForGPU(Perturbation):
+    """A `Perturbation` with the same factors, bit for bit, which keeps a GPU waiting less.
+
+    Several threads draw the noise. A mirrored pair's noise is sent once, and the GPU scales it.
+    """
+
+    def factors(self, shapes: Sequence[Shape], send: Send = np.asarray) -> list[Factors]:
+        lengths = self._lengths(shapes)  # Of each tensor's left factor, and then of its right one.
+        seeds, places = np.unique(self.seeds, return_inverse=True)
+        drawn = np.empty((len(seeds), sum(lengths)), np.float32)
+
+        def draw(k: int) -> None:
+            np.random.default_rng(seeds[k]).standard_normal(dtype=np.float32, out=drawn[k])
+
+        threads = min(_MOST_THREADS, drawn.size // _LEAST_DRAWN or 1)
+        with ThreadPoolExecutor(threads) as pool:
+            list((map if threads == 1 else pool.map)(draw, range(len(seeds))))
+        scales = np.ones((len(places), len(lengths)), np.float32)
+        roots = np.sqrt(np.where(lengths[1::2], self.rank, 1))
+        scales[:, ::2] = np.outer(self.signs, self.sigmas) / roots
+        spread = send(scales).repeat_interleave(
+            send(np.array(lengths)), 1, output_size=sum(lengths)
+        )
+        parts = (send(drawn)[send(places)] * spread).split(lengths, 1)
+        shape = len(places), self.rank, -1
+        return [
+            Factors(left.view(shape), right.view(shape)) if right.shape[1] else Factors(left, None)
+            for left, right in zip(parts[::2], parts[1::2], strict=True)
+        ]
+
+
+def _for_device(skeleton: Skeleton, by: Perturbation) -> Perturbation:
+    return _ForGPU(*by) if skeleton.device.type != "cpu" and len(by.block) else by
 
 
 def scales_of(skeleton: Skeleton, values: Sequence[Tensor]) -> Floats:
@@ -40,8 +78,8 @@ def _sizes_of(values: Sequence[Tensor]) -> Floats:
 
 def factors_of(skeleton: Skeleton, by: Perturbation) -> list[Factors]:
     """Draw the factors of some variations, on the device."""
-    pairs = zip(by.block, by.factors(skeleton.shapes, skeleton.send), strict=True)
-    return [_sparing_fixed(skeleton, k, factors) for k, factors in pairs]
+    drawn = _for_device(skeleton, by).factors(skeleton.shapes, skeleton.send)
+    return [_sparing_fixed(skeleton, k, x) for k, x in zip(by.block, drawn, strict=True)]
 
 
 def _sparing_fixed(skeleton: Skeleton, k: int, factors: Factors) -> Factors:
@@ -57,8 +95,8 @@ def stepping(
 ) -> Callable[[], list[Tensor]]:
     """Return a function that gives the tensors after a step. See `Seeds.step`.
 
-    It holds only copies on write of those that move, which take over the memory of the `old` ones
-    if those are gone by then.
+    The function holds only copy-on-write copies of the tensors that move. If the `old` tensors are
+    gone when it is called, those copies take over their memory.
     """
     wide, new, anchor = getattr(torch, skeleton.gene_type.__name__), list(old), anchor * bool(pull)
     for k in by.block:
@@ -67,7 +105,7 @@ def stepping(
     def finish() -> list[Tensor]:
         for k in by.block if pull else ():
             new[k].lerp_(anchor[k].to(wide), pull)
-        for k, factors in by.summands(skeleton.shapes, skeleton.send):
+        for k, factors in _for_device(skeleton, by).summands(skeleton.shapes, skeleton.send):
             left, right = _sparing_fixed(skeleton, k, factors)
             if right is None:
                 new[k].view(-1).add_(left)

@@ -12,7 +12,7 @@ from neuroevo.torch.repeats import blocks_in
 
 # Where Linux states a container's limit, in its two versions of control groups.
 _LIMIT_FILES = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
-# A run's activations and noise take about this many bytes. Less than this is never refused.
+# A run's activations and noise take about this many bytes. Under twice this, no run is refused.
 _WORKING = 200_000_000
 
 
@@ -43,7 +43,7 @@ def check_room(module: nn.Module, evolving: list[Tensor], device: torch.device, 
 
 
 def _needed(evolving: list[Tensor]) -> int:
-    """Count a run's own weights. Those of half precision have float32 masters too."""
+    """Return a run's working bytes. Weights of half precision also need a float32 copy."""
     return _WORKING + sum(x.nbytes + 4 * x.numel() * (x.element_size() < 4) for x in evolving)
 
 

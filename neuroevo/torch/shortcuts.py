@@ -119,7 +119,7 @@ class Shortcuts:
         """
         values = trial_values(self._skeleton)
         unknown = [Varied.of(x) if k in changing else x for k, x in enumerate(values)]
-        with suppress(Reached, Exception):
+        with suppress(Reached, Exception), batching_quietly():
             more = stages.advance(self._sample.clone(), unknown, 0, place)
             few = stages.advance(self._sample[-_FEW:].clone(), unknown, 0, place)
             hidden, whole = leaves_of(more)[-1], stages.run(self._sample.clone(), values)
@@ -150,7 +150,12 @@ def _key_of(rows: NDArray[Any]) -> tuple[object, ...]:
 
 @contextmanager
 def batching_quietly() -> Iterator[None]:
-    """Silence the warning that `vmap` loops over an operation, which no user could act on."""
+    """Silence two warnings about speed, which no user could act on.
+
+    They say that `vmap` loops over an operation, and that cuDNN must copy a recurrent layer's
+    weights together. Each candidate has new weights, so that copy is needed in any case.
+    """
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "There is a performance drop", UserWarning)
+        warnings.filterwarnings("ignore", "RNN module weights are not part of", UserWarning)
         yield

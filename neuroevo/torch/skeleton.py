@@ -58,12 +58,12 @@ class Skeleton:
     Attributes:
         module: The one full copy of the user's module. It is never run or changed.
         ending: The output function that the module ends in, which problems then apply for it.
-        reading: What makes a module into the one that a problem calls, if that is not itself.
+        reading: What wraps the module for a problem that needs more than its outputs, or None.
         chunk_size: The option of `TorchNetwork`.
         slots: The parameters that evolve.
         flags: Whether each parameter requires gradients in the user's module.
         shapes: The shape by which each slot varies.
-        fixed: The places of each slot's values that stay fixed all the same.
+        fixed: For each slot, the places of the values that never move. See `fixed_genes`.
         first_values: The module's own value for each slot.
         dtype: The float type of the module.
         gene_type: The float type of the genome.
@@ -115,9 +115,10 @@ class Skeleton:
         return tensor.detach() if is_shared else copy_of(tensor)
 
     def variant(self, ending: str | None, reading: Reading | None) -> "Skeleton":
-        """Return the skeleton with these, for the global hooks and autocast now in force.
+        """Return the skeleton with this ending and reading, for the present hooks and autocast.
 
-        Those change a module's outputs from outside it, so each variant makes its own trial calls.
+        Global hooks and autocast change a module's outputs from outside it, so each variant makes
+        its own trial calls.
         """
         key = ending, reading, self._surroundings()
         if key == (self.ending, self.reading, self._made_in):

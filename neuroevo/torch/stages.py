@@ -27,9 +27,9 @@ class Reading(Hashable, Protocol):
     """What a problem needs of a module in place of its outputs, such as generated tokens."""
 
     def __call__(self, module: nn.Module, /) -> nn.Module:
-        """Return a wrapper that computes it, and whose `ordinary` does so without shortcuts.
+        """Return a module that computes the reading. Its method `ordinary` takes no shortcuts.
 
-        The wrapper's `blocks` are those that a call may skip.
+        That module's `blocks` are those that a call may skip.
         """
 
     def comparable(self, one: Tensor, other: Tensor) -> tuple[Tensor, Tensor]:

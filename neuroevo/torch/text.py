@@ -25,20 +25,35 @@ Reward = Callable[[str, str], float]
 class TextReward(Supervised):
     """Maximise the mean of `reward(prompt, completion)` for a Hugging Face language model.
 
-    The loss is minus that mean. A completion is greedy: each token is the likeliest one, whatever
-    the model's own settings for sampling are. It ends at an end-of-text token, and holds neither
-    the prompt nor any special token.
+    The model may be causal, such as GPT-2 or Llama, or an encoder-decoder, such as T5. The loss is
+    the negative of the mean reward. A completion is greedy: each token is the likeliest one,
+    whatever the model's own settings for sampling are. A completion ends at an end-of-text token,
+    and holds neither the prompt nor any special token.
+
+    `predict(network, prompts)` returns a list of completions, and `score(network, prompts)` returns
+    their mean reward. Those two methods and the reported loss use the model's own `generate`, on
+    prompts without padding. During the search, rounding in half precision may choose another of
+    two nearly equal tokens than `generate` would.
 
     Args:
         tokenizer: The model's tokenizer. It is not changed, and needs no padding token.
-        prompts: The texts to complete. For a chat model, apply its template to them first.
+        prompts: The texts to complete. For a chat model, make each one with
+            `tokenizer.apply_chat_template(messages, tokenize=False, add_generation_prompt=True)`.
+            The search pads all prompts to the longest, so leave out any that are far longer than
+            the rest.
         reward: A function of a prompt and its completion that returns a number, or True or False.
-            It must give the same for the same two texts.
-        max_new_tokens: The most tokens of a completion.
-        allowed_tokens: The ids of the tokens that a completion may have, or None for all. It
-            ends early only if they include the end of text. A short list saves much work.
-        batch_size: Each generation is scored on this many prompts, drawn afresh. None takes all.
-        n_jobs: Threads that share a population. They call `reward` side by side.
+            It must always return the same value for the same two texts.
+        max_new_tokens: The most tokens in a completion. With 1, the outputs of the frozen first
+            blocks are kept between generations. Each later token has to pass through all the
+            blocks for each candidate.
+        allowed_tokens: The ids of the tokens that a completion may have, or None for all. It may
+            hold lists of ids, as in `[tokenizer.encode(word) for word in words]`. Add
+            `tokenizer.eos_token_id` if a completion may end early. For short answers, a short list
+            saves most of the work.
+        batch_size: The number of prompts in the minibatch that is drawn for each generation. None
+            scores every generation on all the prompts.
+        n_jobs: The number of threads that share a population, or -1 for one on each core. Several
+            threads may call `reward` at the same time.
     """
 
     uncounted_options = ("tokenizer", "reward")

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from neuroevo.checks import InputError
-from neuroevo.torch.devices import fetched
+from neuroevo.torch.devices import fetched, keeping_random_state, random_state
 from neuroevo.torch.fields import Fields
 from neuroevo.torch.losses import activated
 from neuroevo.torch.output_functions import OutputTracker
@@ -38,7 +38,8 @@ class Signature:
     """
 
     def __init__(self, skeleton: Skeleton, rows: NDArray[Any], dtype: torch.dtype) -> None:
-        stages, chance = skeleton.built(written(trial_values(skeleton))), torch.get_rng_state()
+        stages = skeleton.built(written(trial_values(skeleton)))
+        chance = random_state(skeleton.device)
         try:
             inputs = _on_device(skeleton, rows, dtype)
             with OutputTracker() as tracker:
@@ -55,7 +56,7 @@ class Signature:
         self.dtype, self.reads_ids = dtype, tracker.saw_ids
         self.output_shape, self.ending = tuple(outputs.shape[1:]), _ending_of(tracker, outputs)
         repeats = is_close(outputs.clone(), stages.call(inputs.clone())[0])
-        self.is_steady = repeats and torch.equal(chance, torch.get_rng_state())
+        self.is_steady = repeats and torch.equal(chance, random_state(skeleton.device))
         self.mixes_rows = self.is_steady and not skeleton.reading and _mixes_rows(stages, inputs)
         if skeleton.recurrent and self.mixes_rows:
             raise InputError(
@@ -67,9 +68,12 @@ class Signature:
 def signature_for(skeleton: Skeleton, rows: NDArray[Any]) -> Signature:
     """Return the module's signature for rows like these, or refuse it if it cannot take them."""
     skeleton = skeleton.variant(skeleton.ending, skeleton.reading)
-    key = "signature", rows.shape[1:], rows.dtype
-    found: Signature = skeleton.remembered(key, lambda: _first_fit(skeleton, rows))
-    return found
+
+    def find() -> Signature:
+        with keeping_random_state(skeleton.device):
+            return _first_fit(skeleton, rows)
+
+    return skeleton.remembered(("signature", rows.shape[1:], rows.dtype), find)
 
 
 def as_inputs(skeleton: Skeleton, rows: NDArray[Any]) -> Any:
@@ -105,7 +109,6 @@ def _is_whole(rows: NDArray[Any]) -> bool:
     return rows.dtype.kind != "f" or not np.any(rows % 1)
 
 
-@torch.random.fork_rng(devices=[])  # type: ignore[untyped-decorator]
 def _first_fit(skeleton: Skeleton, rows: NDArray[Any]) -> Signature:
     """Try the rows' own integer type, then the module's float type, and then that of tokens."""
     rows = rows[np.arange(_FEW) % len(rows)]

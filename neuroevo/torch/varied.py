@@ -12,7 +12,7 @@ from torch.overrides import redispatch_function
 
 from neuroevo.networks.perturbation import Factors
 
-# These read no values.
+# These functions only describe a tensor, and read none of its values.
 _DESCRIBING = {
     *(getattr(Tensor, x).__get__ for x in ("shape", "dtype", "device", "ndim", "layout", "nbytes")),
     *(getattr(Tensor, x).__get__ for x in ("is_cpu", "is_cuda", "is_nested", "requires_grad")),
@@ -91,6 +91,8 @@ def _plus_product(sums: Tensor, x: Tensor, first: Tensor, second: Tensor, bias: 
     narrow = x @ first.T
     if len(second) > 1:
         sums = (narrow @ second).add_(sums)
+    elif not sums.is_cpu:  # In place, `vmap` would launch a GPU's kernel for each candidate.
+        sums = torch.addcmul(sums, narrow, second[0])
     else:
         try:
             sums.addcmul_(narrow, second[0])

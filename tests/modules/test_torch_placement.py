@@ -94,7 +94,8 @@ def test_seeds_send_only_their_noise_and_a_step_stays_on_the_device(device):
         for _ in range(2):  # The first one sends the data, and tries the module.
             device.sent.clear(), device.fetched.clear(), device.on_host.clear()
             run.score(seeds := seeds.with_like(seeds.step(np.ones(6), network, 0.1)()))
-    assert sum(device.sent) == 9 + 2 * 6 * (200 + 300 + 300 + 300 + 3 + 3)
+    noise = 2 * 6 * (200 + 300 + 300 + 300 + 3 + 3)  # Six seeds, for the step and for the scores.
+    assert noise < sum(device.sent) < noise + 200  # The rest is row numbers and scales.
     assert (device.fetched, device.on_host) == ([6], [])
 
 
