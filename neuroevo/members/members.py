@@ -285,6 +285,8 @@ class Members(Sequence[Scored]):
     def __getitem__(self, index: Any) -> Any: ...
     def __getitem__(self, index: Any) -> Scored | Members:
         if isinstance(index, int | np.integer):
+            if not -len(self) <= index < len(self):
+                raise IndexError(f"There is no member {index}, since there are {len(self)} in all.")
             measures = {name: x[index].item() for name, x in self.measures.items()}
             member = _Member(self._shelf.network(self._places[index].item()), measures["loss"])
             member.measures = measures

@@ -3,13 +3,14 @@
 import math
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from neuroevo.base.types import Floats
-from neuroevo.networks.perturbation import Factors, Perturbation, Send, Shape, fan_in_of, scales_for
+from neuroevo.networks.perturbation import Factors, Perturbation, Shape, fan_in_of, scales_for
 from neuroevo.torch.copying import copy_on_write
 from neuroevo.torch.devices import fetched
 from neuroevo.torch.skeleton import Skeleton
@@ -27,7 +28,9 @@ class _ForGPU(Perturbation):
     Several threads draw the noise. A mirrored pair's noise is sent once, and the GPU scales it.
     """
 
-    def factors(self, shapes: Sequence[Shape], send: Send = np.asarray) -> list[Factors]:
+    def factors(
+        self, shapes: Sequence[Shape], send: Callable[[Any], Any] = np.asarray
+    ) -> list[Factors]:
         lengths = self._lengths(shapes)  # Of each tensor's left factor, and then of its right one.
         seeds, places = np.unique(self.seeds, return_inverse=True)
         drawn = np.empty((len(seeds), sum(lengths)), np.float32)

@@ -217,3 +217,10 @@ def test_a_file_that_needs_code_asks_for_it(tmp_path, capsys):
 def test_bad_input_is_refused(make, words):
     with pytest.raises(InputError, match=words):
         make()
+
+
+def test_an_index_past_the_members_says_how_many_there_are():
+    one = Members([Network([1, 1]).initialized(0)], [0.5])
+    assert one[-1].loss == 0.5
+    with pytest.raises(IndexError, match="no member 0, since there are 0 in all"):
+        one[one.losses < 0][0]

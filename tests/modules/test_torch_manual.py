@@ -81,3 +81,9 @@ neuroevo.evolve("pso", neuroevo.Network([1, 1]), neuroevo.Regression([[0.0]], [1
 sys.exit("torch" in sys.modules)
 """
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
+def test_every_argument_is_described():
+    groups = [group for group in GROUPS if group.module == "neuroevo.torch"]
+    assert sorted(x for group in groups for x in group.names) == sorted(neuroevo.torch.__all__)
+    assert [gaps(group) for group in groups] == [{}] * len(groups)
