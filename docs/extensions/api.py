@@ -125,7 +125,12 @@ def write_pages(app: Any) -> None:
 
 
 def link_names(app: Any, docname: str, source: list[str]) -> None:
-    """Make each name in `reference.md` a link to its entry."""
+    """Link each name in `reference.md`, and each `help(name)` in a guide, to its entry."""
+    modules = {x: group.module for _, groups in sections() for group in groups for x in group.names}
+
+    def helped(call: re.Match[str]) -> str:
+        module = modules.get(call[2])
+        return f"{{py:obj}}`help({call[1]}) <{module}.{call[1]}>`" if module else call[0]
 
     def linked(line: re.Match[str]) -> str:
         names = re.sub(r"`(\w+)`", rf"{{py:obj}}`~{_group(line).module}.\1`", line[4])
@@ -133,6 +138,8 @@ def link_names(app: Any, docname: str, source: list[str]) -> None:
 
     if docname == "reference":
         source[0] = _GROUP.sub(linked, source[0])
+    elif not docname.startswith("api/"):
+        source[0] = re.sub(r"`help\(((\w+)[\w.]*)\)`", helped, source[0])
 
 
 def setup(app: Any) -> dict[str, bool]:

@@ -1,15 +1,18 @@
 """`bits` in a study's task, on the command line and in a drawing."""
 
+import itertools
 import json
 import re
 import subprocess
+from ctypes import c_int64
+from fractions import Fraction
 from pathlib import Path
 
 import numpy as np
 import pytest
 from sklearn.datasets import load_iris
 
-from gcc import compiled
+from gcc import built, compiled
 from neuroevo import Control, InputError, Network, load
 from neuroevo_experiments import Study, StudyResults, plot_network
 from neuroevo_experiments._cli import main
@@ -54,6 +57,15 @@ def test_a_table_gives_a_model_in_whole_numbers_within_its_size(tmp_path, capsys
     assert np.mean(model.predict(frame) == frame["target"]) > 0.92
     model.export(tmp_path / "iris.c", "c")
     assert f"take {summary['bytes']:,} bytes" in (tmp_path / "iris.c").read_text()
+
+
+def test_the_guides_integer_division_rounds_as_python_does(tmp_path):
+    text = (Path(__file__).parents[2] / "docs/whole-numbers.md").read_text(encoding="utf-8")
+    code = re.findall(r"```c\n(.*?)```", text, re.DOTALL)[1]
+    (source := tmp_path / "nearest.c").write_text(f"#include <stdint.h>\n{code}")
+    nearest, pairs = built(source).nearest, list(itertools.product(range(-30, 31), range(1, 9)))
+    found = [nearest(c_int64(a), c_int64(b)) for a, b in pairs]
+    assert found == [round(Fraction(a, b)) for a, b in pairs]
 
 
 def test_the_guides_lead_from_a_table_to_c_that_agrees_with_predict(tmp_path, monkeypatch, capsys):

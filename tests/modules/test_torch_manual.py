@@ -12,6 +12,7 @@ from sklearn.metrics import average_precision_score
 import neuroevo.torch
 from hub import completions, pretrained
 from neuroevo_experiments import Study
+from test_api_reference import GROUPS, gaps
 
 ROOT = Path(__file__).parents[2]
 GPT2, MINILM = "distilbert/distilgpt2", "sentence-transformers/all-MiniLM-L6-v2"

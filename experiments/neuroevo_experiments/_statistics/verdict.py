@@ -179,7 +179,7 @@ def _on_one_task(contest: Contest, table: pd.DataFrame) -> list[str]:
     ]
     tied, p = table["strategy"][table["mark"] == "tied"].tolist(), number(table["p_holm"].max(), 2)
     sure = f"Its lead over every other strategy is significant (Holm-adjusted p ≤ {p})."
-    return [*sentences, _doubt(len(leads), tied) or sure]
+    return [*sentences, _doubt(len(leads), best.strategy, tied) or sure]
 
 
 def _although(standings: pd.DataFrame, best: str) -> str:
@@ -224,7 +224,7 @@ def _over_tasks(across: Across, standings: pd.DataFrame) -> list[str]:
     if doubts:
         sentences.append(f"The statistics disagree: {', and '.join(doubts)}.")
     sure = "On these tasks, its lead over every other strategy is significant."
-    return [*sentences, _doubt(across.seeds, across.tied) or sure]
+    return [*sentences, _doubt(across.seeds, best.name, across.tied) or sure]
 
 
 def _other_leaders(across: Across, firsts: pd.Series) -> list[str]:
@@ -272,8 +272,8 @@ def _interval(low: float, high: float, digits: int = 3) -> str:
     return "" if math.isnan(low) else f" (95% interval {interval(low, high, digits)})"
 
 
-def _doubt(seeds: int, tied: list[str]) -> str:
+def _doubt(seeds: int, best: str, tied: list[str]) -> str:
     """Say why the leader's lead is not sure, or return "" if it is."""
     if seeds < MIN_PAIRS:
         return f"With {several(seeds, 'seed')}, how sure that lead is cannot be said."
-    return f"That is not sure: the runs do not tell it from {listed(tied)}." if tied else ""
+    return f"The lead is not sure: the runs do not tell {best} from {listed(tied)}." if tied else ""
