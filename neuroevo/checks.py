@@ -28,6 +28,8 @@ __all__ = [
 _Value = TypeVar("_Value")
 
 _MAX_DEPTH = 100
+# The most genes that an optimizer may hold in all its candidates, which is 1 GB in float32.
+MAX_POPULATION_VALUES = 250_000_000
 _SYNONYMS = {"sigmoid": "logistic", "linear": "identity", "cross_entropy": "log_loss"}
 
 

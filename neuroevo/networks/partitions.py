@@ -23,8 +23,6 @@ Partition: TypeAlias = Callable[[Any], Iterable[ArrayLike]]
 #: A partition, its name such as "by_layer", or a dict of options with a "kind".
 PartitionLike: TypeAlias = Partition | str | Mapping[str, Any]
 
-_MAX_VALUES = 250_000_000
-
 
 def whole(network: Evolvable) -> list[Indices]:
     """Return one block that holds every live gene.
@@ -202,10 +200,10 @@ def check_rows_fit(network: Evolvable, partition: Partition, population: int) ->
     """Refuse a module whose blocks are too large for a population array, before one is made."""
     for block in _module_blocks(network, partition) or ():
         genes = sum(math.prod(network.gene_shapes()[k]) for k in block)
-        if population * genes > _MAX_VALUES:
+        if population * genes > (limit := checks.MAX_POPULATION_VALUES):
             raise InputError(
                 f"This optimizer holds all genes of each candidate, which for a block of {genes:,} "
-                f"is over the limit of {_MAX_VALUES:,} values. Use 'low-rank-es', which holds "
+                f"is over the limit of {limit:,} values. Use 'low-rank-es', which holds "
                 "none; or choose a small part to evolve, with TorchNetwork(module, only=...)."
             )
 

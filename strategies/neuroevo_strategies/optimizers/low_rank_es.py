@@ -72,9 +72,10 @@ class LowRankES(Strategy[Centre], Toolbox):
     """An evolution strategy for large models, which varies each matrix by noise of low rank.
 
     The search moves its centre towards the better candidate of each mirrored pair. See Sarkar and
-    others (2025), arXiv:2511.16652. The candidates are `Seeds`, so a PyTorch module scores them at
-    nearly the cost of plain inference, and the search keeps no state of the size of the weights. It
-    suits pretrained models, and runs on any network, whole or within `Layered` or `Cooperative`.
+    others (2025), arXiv:2511.16652. The candidates are `Seeds`, so on a CPU a PyTorch module scores
+    them at nearly the cost of plain inference. The search keeps no state of the size of the
+    weights. It suits pretrained models, and runs on any network, whole or within `Layered` or
+    `Cooperative`.
 
     A generation also scores its centre, for one more evaluation. The history gains the column
     "sigma".

@@ -15,8 +15,6 @@ from neuroevo_strategies.optimizers.draws import uniform
 
 __all__ = ["uniform_population"]
 
-_MAX_VALUES = 250_000_000
-
 
 @stored("Swarm")
 @dataclass
@@ -53,10 +51,10 @@ def uniform_population(x0: Floats, size: int, *, rng: Generator, spread: float) 
 
 def check_size(size: int, genes: int) -> None:
     """Refuse a population that would not fit in memory."""
-    if size * genes > _MAX_VALUES:
+    if size * genes > (limit := checks.MAX_POPULATION_VALUES):
         raise InputError(
             f"A population of {size:,} with {genes:,} genes holds {size * genes:,} values; "
-            f"the limit is {_MAX_VALUES:,}. Use a smaller population, Layered or 'low-rank-es'."
+            f"the limit is {limit:,}. Use a smaller population, Layered or 'low-rank-es'."
         )
 
 
