@@ -114,7 +114,8 @@ def play_exactly(
         )
         values = np.zeros((len(controller.starts) + len(controller.remembered), 1))
         own = world.first_slots[episode].copy()
-        slots[:, 0] = own
+        for slot in range(len(own)):  # Assigning an array would take Numba seconds to compile.
+            slots[slot, 0] = own[slot]
         row = weights[member % len(weights)]
         _play_one(row, controller, world, game, tally, slots, values, own)
         if slots[-1, 0] == RAISED:

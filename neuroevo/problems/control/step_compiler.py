@@ -105,7 +105,7 @@ def _advance(step: Any, observe: Any, actions: Space, layout: Sequence[int], jit
             slots[(reward_at + 1) * LANES + lane] = RAISED
         try:
             if count == 1:  # A single game is spared the vector loop's setting up.
-                one(slots, 0)
+                one(slots, count - 1)  # For a literal 0, Numba would compile `one` again.
             else:
                 # With no call or check left in a step, LLVM does this for several lanes at once.
                 for lane in range(count):
