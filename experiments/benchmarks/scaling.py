@@ -16,7 +16,7 @@ MILLION_ROWS = """
 import numpy as np, psutil, resource, sys
 from neuroevo import Classification, Network, evolve
 X = np.random.default_rng(0).standard_normal((1_000_000, 50))
-y = (X[:, 0] > 0).astype(int)
+X.flags.writeable, y = sys.argv[1] == "writeable", (X[:, 0] > 0).astype(int)
 before = psutil.Process().memory_info().rss
 strategy = {"kind": "layered", "generations": 1, "optimizer": {"kind": "pso", "population": 256}}
 evolve(strategy, Network([50, 32, 16, 2]), Classification(X, y), 3 * 256, 0)
@@ -51,8 +51,9 @@ if __name__ == "__main__":
         growth = ratio(seconds[10], seconds[1])
         print(f"| Time for {name} = {10 * base:,} against {base:,} | {growth} |")
     small, large = history_bytes(10), history_bytes(1000)
-    megabytes = python("-c", MILLION_ROWS).stdout.strip()
-    print(f"| Memory beyond the data: 1,000,000 x 50, population 256 | {megabytes} MB |")
+    for kind in ("writeable", "read-only"):
+        megabytes = python("-c", MILLION_ROWS, kind).stdout.strip()
+        print(f"| Memory beyond {kind} data: 1,000,000 x 50, population 256 | {megabytes} MB |")
     print(f"| History's bytes a generation, at 532 and 53,002 genes | {small}, {large} |")
     seconds, _ = race({"help": lambda _: python("-m", "neuroevo_experiments", "--help")}, 5)
     print(f"| `neuroevo --help` | {median(seconds['help']):.2f} s |")
