@@ -41,10 +41,12 @@ def is_stuck(strategy, seed):
     """The start lies at a distance of 2 from the valid half of the space."""
     normal = np.random.default_rng([seed, 2]).normal(size=11)
     start = Network([3, 2, 1], weights=2 * normal / np.linalg.norm(normal))
-    half = Fitness(
-        lambda x: np.nan if x.weights @ normal > 0 else np.mean((x.weights + normal) ** 2)
-    )
-    return not np.isfinite(evolve(strategy, start, half, 3000, seed).loss)
+
+    def half(network):
+        weights = np.resize(network.weights, 11)  # A topology search changes their number.
+        return np.nan if weights @ normal > 0 else np.mean((weights + normal) ** 2)
+
+    return not np.isfinite(evolve(strategy, start, Fitness(half), 3000, seed).loss)
 
 
 def stopped_at_475(name, seed):
