@@ -77,7 +77,10 @@ class TensorNetwork(Value):
 
     @abstractmethod
     def hold_examples(self, examples: Examples) -> HeldExamples:
-        """Copy a problem's data to the device on which the network computes."""
+        """Copy a problem's data to the device on which the network computes.
+
+        :meta private:
+        """
 
     @abstractmethod
     def gene_names(self) -> list[str]:
@@ -85,7 +88,10 @@ class TensorNetwork(Value):
 
     @abstractmethod
     def tensor_groups(self, joins_repeats: bool) -> list[Indices]:
-        """List the numbers of each layer's tensors, or of each repeated block's."""
+        """List the numbers of each layer's tensors, or of each repeated block's.
+
+        :meta private:
+        """
 
     def carries_memory(self) -> bool:
         return self.recurrent
