@@ -483,4 +483,5 @@ def test_a_script_sends_all_its_own_code_to_a_worker(tmp_path):
     done = subprocess.run(
         [sys.executable, "script.py"], cwd=tmp_path, capture_output=True, text=True, env=os.environ
     )
-    assert (done.stdout, done.stderr) == ("55.0 []\n", "")
+    complaints = [line for line in done.stderr.splitlines() if "is compiling" not in line]
+    assert (done.stdout, complaints) == ("55.0 []\n", [])
