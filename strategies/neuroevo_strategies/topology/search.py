@@ -119,7 +119,7 @@ class Search:
 
     @property
     def rng(self) -> Generator:
-        """The run's random generator."""
+        """The run's seeded NumPy generator, from which operators draw their random numbers."""
         return self.run.rng
 
     @property
