@@ -2,12 +2,11 @@
 
 import gc
 import os
-import subprocess
-import sys
 
 import pytest
 
 from neuroevo import compiled
+from processes import python
 
 RUNS = """
 import sys
@@ -22,13 +21,6 @@ for strategy in "de", "ga", "snes", "neat", "unit-es", "rprop", "obs":
 print(evolve("pso", Recurrent([3, 2, 2]), steps, 100, 0).loss)
 print(heavy)
 """
-
-
-def python(script, folder, **env):
-    command = [sys.executable, "-W", "error", "-c", script]
-    done = subprocess.run(command, cwd=folder, env=os.environ | env, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    return done
 
 
 @pytest.mark.slow

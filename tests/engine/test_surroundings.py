@@ -1,9 +1,7 @@
 """Runs beside other threads, edited code and other libraries' settings."""
 
 import importlib
-import os
 import pickle
-import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -19,20 +17,9 @@ from neuroevo.estimators import NeuroevoRegressor
 from neuroevo.models import Column
 from neuroevo_experiments import Setting, Study, load_split
 from neuroevo_strategies import GA, Layered
+from processes import python
 
 NETWORK = Network([2, 1])
-
-
-def output_of(script, folder, **env):
-    done = subprocess.run(
-        [sys.executable, "-W", "error", "-c", script],
-        cwd=folder,
-        env=os.environ | env,
-        capture_output=True,
-        text=True,
-    )
-    assert done.returncode == 0, done.stderr
-    return done.stdout.strip()
 
 
 def test_blas_has_one_thread_until_the_last_of_two_overlapping_runs_ends():
@@ -93,7 +80,7 @@ def test_a_kernel_follows_the_other_files_that_it_uses(tmp_path, name, cached):
     for step, files in ((1, 1), (1, 1), (22, 2)):
         (package / "step.py").write_text(f"STEP = {step}")
         script = f"from {name}.loop import next_after; print(next_after(0))"
-        assert output_of(script, tmp_path, NUMBA_CACHE_DIR="cache") == str(step)
+        assert python(script, tmp_path, NUMBA_CACHE_DIR="cache").stdout.strip() == str(step)
         assert len(list(tmp_path.rglob("*.nbi"))) == (files if cached else 0)
 
 
@@ -111,7 +98,7 @@ xor = Classification([[0, 0], [0, 1], [1, 0], [1, 1]], [0, 1, 1, 0])
 for strategy in ("pso", "ga", "cma-es", {"kind": "rprop", "decay": 0}):
     print(xor.score(evolve(strategy, Network([2, 6, 2]), xor, 900, 0).network, xor.X, xor.y))
 """
-    assert output_of(script, tmp_path, NUMBA_DISABLE_JIT="1").split() == ["1.0"] * 4
+    assert python(script, tmp_path, NUMBA_DISABLE_JIT="1").stdout.split() == ["1.0"] * 4
 
 
 @pytest.mark.parametrize(
@@ -140,7 +127,7 @@ try:
 except ImportError as error:
     print(error)
 """
-    assert "pip install '.[torch]'" in output_of(script, tmp_path)
+    assert "pip install '.[torch]'" in python(script, tmp_path).stdout
 
 
 @pytest.mark.skipif(sys.version_info < (3, 14), reason="annotations are evaluated at once before")
@@ -177,5 +164,5 @@ print(resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before)
 @pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="It counts the page faults that glibc causes.")
 def test_a_run_in_a_dask_worker_reuses_its_memory(tmp_path):
-    faults = int(output_of(CHURNING, tmp_path, MALLOC_TRIM_THRESHOLD_="65536"))
+    faults = int(python(CHURNING, tmp_path, MALLOC_TRIM_THRESHOLD_="65536").stdout)
     assert faults < 20_000  # All the arrays have 98,000 pages.
