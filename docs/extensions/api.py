@@ -3,6 +3,7 @@
 The tests read its listing too, so it does not import Sphinx.
 """
 
+import functools
 import importlib
 import inspect
 import re
@@ -42,9 +43,13 @@ def is_ours(value: object) -> bool:
     return (getattr(value, "__module__", None) or "").partition(".")[0] in PACKAGES
 
 
+@functools.cache
+def _listed() -> set[str]:
+    return {name for _, groups in sections() for group in groups for name in group.names}
+
+
 def public_bases(kind: type) -> list[type]:
-    listed = {name for _, groups in sections() for group in groups for name in group.names}
-    return [base for base in kind.__mro__[1:] if is_ours(base) and base.__name__ in listed]
+    return [base for base in kind.__mro__[1:] if is_ours(base) and base.__name__ in _listed()]
 
 
 def arguments(member: Any) -> list[str]:

@@ -20,10 +20,15 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 def can_compile() -> bool:
     """Whether kernels can run. Under NUMBA_DISABLE_JIT they cannot, since they need vectors."""
+    return not _numba().config.DISABLE_JIT
+
+
+@functools.cache
+def _numba() -> Any:
     with untimed(), _uncollected():
         import numba
 
-    return not numba.config.DISABLE_JIT
+    return numba
 
 
 @contextmanager
