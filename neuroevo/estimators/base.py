@@ -156,8 +156,7 @@ class NeuroevoEstimator(BaseEstimator):  # type: ignore[misc]
             raise InputError("A topology search stops at its error bound. Drop early_stopping.")
         if stops and _takes_a_size(method):
             raise InputError("'shrink' holds rows out by itself. Drop early_stopping.")
-        options = {"seed": seed, "progress": bool(self.verbose)}
-        return trained(plan, network, problem, self.budget, stops, **options)
+        return trained(plan, network, problem, self.budget, stops, seed, bool(self.verbose))
 
     def _outputs(self, X: ArrayLike) -> Floats:
         check_is_fitted(self)

@@ -8,6 +8,7 @@ from neuroevo.networks.network import Network
 from neuroevo.problems.data.classification import Classification
 from neuroevo.problems.data.supervised import Supervised
 from neuroevo.run.evolve import evolve
+from neuroevo.run.loop import Callback
 from neuroevo.run.registry import StrategyLike, as_strategy
 from neuroevo.run.result import Result
 
@@ -44,7 +45,8 @@ def trained(
     problem: Supervised,
     budget: int | None,
     stops: bool,
-    **options: Any,
+    seed: Any,
+    verbose: bool,
 ) -> Result:
     """Run the strategy, after a first run on part of the rows if it `stops` early."""
     method, stops = as_strategy(plan.strategy), stops and problem.rows >= _MIN_ROWS_TO_HOLD_OUT
@@ -52,27 +54,28 @@ def trained(
         least = plan.least_if_stopped if stops else plan.least
         epochs = min(max(plan.epochs_a_row * problem.rows, least), plan.most)
         budget = epochs * method.epoch_cost(network)
+    callbacks: list[Callback] = []
     if stops:
         # Merged rows are sorted by target, so one of each five is a stratified sample.
         starts = np.arange(0, problem.rows - 4, 5)
-        places, bests = np.random.default_rng(options["seed"]).integers(5, size=len(starts)), []
+        places, bests = np.random.default_rng(seed).integers(5, size=len(starts)), []
         classifies = isinstance(problem, Classification)
         # A small held-out set may stop a regression far too late, so take the median of five.
         for fold in range(5 if plan.anneals and not classifies and problem.rows < _FEW_ROWS else 1):
             held = starts + (places + fold) % 5
             stop = EarlyStop(problem.subset(held))
             rest = problem.subset(np.delete(np.arange(problem.rows), held))
-            options["seed"] = evolve(
-                method, network, rest, budget, callbacks=[stop], **options
-            ).seed
+            bar = verbose and "Finding when to stop"
+            seed = evolve(method, network, rest, budget, seed, callbacks=[stop], progress=bar).seed
             bests.append(stop.best_at)
         best_at = np.median(bests)  # It is 0 if no held-out loss was finite.
         if plan.anneals and budget and best_at:
             # Overconfidence raises a classifier's held-out loss long before its accuracy falls.
             budget = min(budget, int((4 if classifies else 1.5) * best_at))
         else:
-            options["callbacks"] = [lambda so_far: so_far.evaluations >= 1.25 * best_at]
-    return evolve(method, network, problem, budget, **options)
+            callbacks = [lambda so_far: so_far.evaluations >= 1.25 * best_at]
+    bar = verbose and "Training"
+    return evolve(method, network, problem, budget, seed, callbacks=callbacks, progress=bar)
 
 
 class EarlyStop:

@@ -71,7 +71,7 @@ class AskTell(Generic[N]):
         max_seconds: float | None = None,
         total_steps: int | None = None,
         callbacks: Iterable[Callback] = (),
-        progress: bool = False,
+        progress: bool | str = False,
         start: Evolvable | Iterable[Evolvable] | None = None,
         statistics: bool = False,
     ) -> None:

@@ -49,7 +49,7 @@ def evolve(
     max_seconds: float | None = None,
     callbacks: Iterable[Callback] = (),
     checkpoint: str | PathLike[str] | Autosave | None = None,
-    progress: bool = False,
+    progress: bool | str = False,
     start: Evolvable | Iterable[Evolvable] | None = None,
     statistics: bool = False,
     total_steps: int | None = None,
@@ -87,7 +87,7 @@ def evolve(
             ended goes on from its last whole generation. It then ends as if it had had those limits
             all along, unless it plans by its budget, as ARS does, or has checked a noisy target. A
             `Chain` gives the extra budget to its last stage.
-        progress: Whether to show a progress bar.
+        progress: Whether to show a progress bar. A text shows one with that label.
         start: Earlier networks to begin from, such as another run's population or front. Each costs
             one evaluation. The best takes the place of `network`, with its own activations and
             mask, and a strategy with a population takes the others into its first generation. They
@@ -291,7 +291,7 @@ def checked_callbacks(callbacks: Iterable[Callback]) -> list[Callback]:
 
 
 @contextmanager
-def _progress_bar(run: Run, shown: bool) -> Iterator[list[Callback]]:
+def _progress_bar(run: Run, shown: bool | str) -> Iterator[list[Callback]]:
     if not shown:
         yield []
         return
@@ -299,9 +299,10 @@ def _progress_bar(run: Run, shown: bool) -> Iterator[list[Callback]]:
 
     in_steps = run.total_steps is not None and run.budget is None
     total, unit = (run.total_steps, " steps") if in_steps else (run.budget, " evals")
+    label = shown if isinstance(shown, str) else None
     with ExitStack() as stack:
         # Made after the first generation, so that a refusal does not follow an empty bar.
-        make = functools.cache(lambda: stack.enter_context(tqdm(total=total, unit=unit)))
+        make = functools.cache(lambda: stack.enter_context(tqdm(None, label, total, unit=unit)))
 
         def show(result: Result[Any]) -> None:
             bar = make()

@@ -57,6 +57,11 @@ def test_the_progress_bar_counts_evaluations(iris, capsys):
     assert "150/150" in capsys.readouterr().err
 
 
+def test_a_text_labels_the_progress_bar(iris, capsys):
+    evolve("pso", NETWORK, iris, 150, 0, progress="First try")
+    assert "First try: 100%" in capsys.readouterr().err
+
+
 class Nudge(Optimizer):
     def __init__(self, size=4):
         self.size = size

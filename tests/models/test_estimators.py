@@ -161,3 +161,11 @@ def test_the_default_fits_a_wavy_curve_and_an_error_rate_but_not_noise():
     target = inputs[:, 0] + rng.normal(size=1100)  # A least-squares line gets 0.42.
     fits = (NeuroevoRegressor(random_state=k).fit(inputs[:100], target[:100]) for k in range(5))
     assert np.median([fit.score(inputs[100:], target[100:]) for fit in fits]) > 0.2
+
+
+def test_each_progress_bar_says_what_its_run_is_for(capsys):
+    X = np.random.default_rng(0).normal(size=(60, 2))
+    options = {"budget": 150, "early_stopping": True, "verbose": True, "random_state": 0}
+    NeuroevoClassifier(strategy="pso", **options).fit(X, X[:, 0] > 0)
+    shown = capsys.readouterr().err
+    assert shown.index("Finding when to stop: ") < shown.index("Training: ")
