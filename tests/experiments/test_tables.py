@@ -162,6 +162,7 @@ def test_ids_constants_and_free_text_are_left_out_and_named():
     assert [x.name for x in columns if x.kind == "unused"] == ["row", "same", "remark"]
     assert {"Left out as IDs: row.", "Left out as constant: same."} <= set(notes)
     assert columns[1].fill == FRAME["count"].median()
+    assert notes[-1].endswith("their column's median. The training rows have them in count (1).")
 
 
 def test_a_table_past_the_limit_is_refused_unread(tmp_path):

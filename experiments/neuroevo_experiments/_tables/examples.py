@@ -158,7 +158,8 @@ def fit_columns(
         notes.append(f"Encoded as categories: {', '.join(coded)}.")
     gaps = {x.name: inputs[x.name].isna().sum() for x in columns if x.kind == "number"}
     if filled := [f"{name} ({count})" for name, count in gaps.items() if count]:
-        notes.append(f"Missing numbers in the training rows get the median: {', '.join(filled)}.")
+        counted = f"The training rows have them in {', '.join(filled)}."
+        notes.append(f"Missing numbers get their column's median. {counted}")
     return tuple(columns), notes
 
 
