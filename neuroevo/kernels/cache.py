@@ -22,10 +22,10 @@ class _Cache(FunctionCache):  # type: ignore[misc]
         return None
 
 
-def keep_on_disk(dispatcher: Any) -> None:
-    """Have a kernel cached beside its file, or else in the user's cache folder."""
+def keep_on_disk(kernel: Any, function: Any) -> None:
+    """Have a kernel cached under a function's name, beside its file or in the user's cache."""
     try:
-        dispatcher._cache = _Cache(dispatcher.py_func)  # noqa: SLF001
+        kernel._cache = _Cache(function)  # noqa: SLF001
     except RuntimeError:
         _say("It has nowhere to keep them; set NUMBA_CACHE_DIR to a folder that it may write to.")
 

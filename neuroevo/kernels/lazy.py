@@ -54,7 +54,8 @@ def kernel(function: _Function) -> _Function:
     jit = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)
     # Numba freezes the values and functions that it meets, and a user's may come from any file.
     if function.__module__.partition(".")[0] in ("neuroevo", "neuroevo_strategies"):
-        keep_on_disk(dispatcher := jit(named_by_sources(_with_callees(function))))
+        dispatcher = jit(named_by_sources(_with_callees(function)))
+        keep_on_disk(dispatcher, dispatcher.py_func)
     else:
         dispatcher = jit(_with_callees(function))
     # LLVM calls back into Python as it compiles, and drops a KeyboardInterrupt raised there.
@@ -96,11 +97,12 @@ def named_by_sources(function: Any) -> Any:
     """
     folder = Path(function.__code__.co_filename).parent
     copy = _copy(function, function.__globals__)
-    copy.__qualname__ = f"{function.__qualname__}_{_digest_of_sources(folder)}"
+    copy.__qualname__ = f"{function.__qualname__}_{digest_of_sources(folder)}"
     return copy
 
 
-def _digest_of_sources(folder: Path) -> str:
+def digest_of_sources(folder: Path) -> str:
+    """Return a short text that changes with any of the folder's modules."""
     files = sorted(folder.glob("*.py"))
     if folder == Path(__file__).parent:
         files.append(Path(activations.__file__))

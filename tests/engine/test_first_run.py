@@ -42,6 +42,48 @@ print(normal(np.random.default_rng(0), (2,)).shape)  # This takes two kernels.
     assert first.stdout == second.stdout == "(2,)\n"
 
 
+BUILT_IN_STEPS = """
+import functools, os
+from neuroevo import Control, DoublePole, Network, evolve
+from neuroevo.problems.control import double_pole
+double_pole._FALLEN = float(os.environ.get("FALLEN", double_pole._FALLEN))
+for name in os.environ["TASKS"].split():
+    make = functools.partial(Control, name) if "-" in name else DoublePole
+    both = make(), make(compiled=False)
+    network = Network([both[0].inputs, both[0].outputs]).initialized(0)
+    print(*(evolve("snes", network, x, 30, 0).history["loss"][0] for x in both))
+"""
+
+
+@pytest.mark.slow
+def test_built_in_steps_that_several_processes_cached_act_as_python_does(tmp_path):
+    def scores(tasks, **env):
+        done = python(BUILT_IN_STEPS, tmp_path, NUMBA_CACHE_DIR="cache", TASKS=tasks, **env)
+        pairs = [line.split() for line in done.stdout.splitlines()]
+        assert all(compiled == plain for compiled, plain in pairs)
+        return pairs, done.stderr
+
+    apart = [scores(name)[0][0] for name in ("pole", "CartPole-v1", "MountainCar-v0")]
+    assert scores("pole CartPole-v1 MountainCar-v0") == (apart, "")
+    assert len(list(tmp_path.glob("cache/*/step_compiler*.nbi"))) == 3
+    assert scores("pole", FALLEN="0.1")[0] != apart[:1]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("decorator", ["", "@numba.njit"])
+def test_a_users_step_is_never_cached(decorator, tmp_path):
+    script = f"""
+import numba
+from neuroevo import Simulation
+{decorator}
+def step(state, action):
+    return state, 1.0, False
+Simulation(lambda rng: (0.0,), step, actions=2, max_steps=3)
+"""
+    python(script, tmp_path, NUMBA_CACHE_DIR="cache")
+    assert not list(tmp_path.glob("cache/*/step_compiler*"))
+
+
 @pytest.mark.slow
 def test_a_blas_that_is_imported_after_one_run_has_one_thread_in_the_next(tmp_path):
     script = """

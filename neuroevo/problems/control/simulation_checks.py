@@ -65,7 +65,8 @@ def check_steps(scenario: Scenario, compiled: bool) -> State:
     if not np.array_equal(slots, _random_episode(scenario, count), equal_nan=True):
         raise InputError(f"The same steps gave other results a second time. {_NOISE_ADVICE}")
     if compiled:
-        if "_random_state" in dynamics.compiled().inspect_llvm():  # This finds it on any branch.
+        made = dynamics.compiled()  # One from the cache is built in, and has no text to read.
+        if not made.cache_hits and "_random_state" in made.inspect_llvm():  # On any branch.
             raise InputError(f"The simulation draws by itself. {_NOISE_ADVICE}")
         afters = np.array(list(map(dynamics.advanced, slots[:-1])))
         compare(dynamics, slots[:-1, : dynamics.state_size], afters)

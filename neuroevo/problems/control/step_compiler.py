@@ -1,24 +1,31 @@
 """Compiling a simulation's `step` and `observe` into one C function that the kernels call."""
 
+import hashlib
+import pickle
 import re
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from types import FunctionType
 from typing import Any
 
 import numba
 import numpy as np
 from numba import types
+from numba.core.ccallback import CFunc
 from numba.extending import intrinsic, overload
 from numba.np.unsafe.ndarray import to_fixed_tuple
 
 from neuroevo.base.interrupts import interrupt_put_off
 from neuroevo.base.timer import untimed
 from neuroevo.checks import InputError
+from neuroevo.kernels.cache import keep_on_disk
 from neuroevo.kernels.episodes import ENDED, GOING, RAISED, STEP_SIGNATURE
+from neuroevo.kernels.lazy import digest_of_sources
 from neuroevo.kernels.simd import LANES
 from neuroevo.models.control.spaces import Space
 from neuroevo.problems.control.frozen_functions import Copies
 
+_FOLDER = Path(__file__).parent
 _SLOW_WAY = "Or give compiled=False, which runs it as Python, some hundred times slower."
 
 
@@ -38,15 +45,22 @@ def compiled_step(
         return _advance(step, observe, actions, layout, jit)
 
     advice = f"Use only numbers, tuples, arrays, math, and functions that do likewise. {_SLOW_WAY}"
-    return c_step(build, {"step": step, "observe": observe or _itself}, advice, checked)
+    functions = {"step": step, "observe": observe or _itself}
+    variant = actions.kind, actions.shape, *layout, checked, LANES, ENDED, GOING, RAISED
+    return c_step(build, functions, advice, checked, variant)
 
 
 def c_step(
-    build: Callable[..., Any], functions: Mapping[str, Any], advice: str, checked: bool = True
+    build: Callable[..., Any],
+    functions: Mapping[str, Any],
+    advice: str,
+    checked: bool = True,
+    variant: tuple[object, ...] = (),
 ) -> Any:
     """Compile the step that `build(jit, *functions)` makes from a user's named functions.
 
     `advice` ends the message of the InputError that is raised if they cannot be compiled.
+    `variant` holds all else that `build` depends on. With it, a built-in step is cached on disk.
     """
     for name, function in functions.items():
         if not isinstance(getattr(function, "py_func", function), FunctionType):
@@ -55,14 +69,45 @@ def c_step(
                 f"can hold its parameters. {advice}"
             )
     errors = "python" if checked else "numpy"
-    jit = numba.njit(forceinline=True, boundscheck=checked, error_model=errors)
+    parts: list[Any] = []
+
+    def jit(function: Any) -> Any:
+        parts.append(function)
+        return numba.njit(forceinline=True, boundscheck=checked, error_model=errors)(function)
+
     copies = Copies(jit)
     try:
         with untimed(), interrupt_put_off():
-            return numba.cfunc(STEP_SIGNATURE)(build(jit, *map(copies.of, functions.values())))
+            advance = build(jit, *map(copies.of, functions.values()))
+            made = CFunc(advance, (STEP_SIGNATURE.args, STEP_SIGNATURE.return_type), {}, {})
+            if variant and all(map(_is_built_in, [*functions.values(), *parts])):
+                _cache(made, [*parts, advance], copies, variant)
+            made.compile()
+            return made
     except Exception as error:  # Numba's errors share no base class.
         cause = _cause(error, copies.values)
         raise InputError(f"The simulation cannot be compiled: {cause}\n{advice}") from error
+
+
+def _is_built_in(function: Any) -> bool:
+    return Path(getattr(function, "py_func", function).__code__.co_filename).parent == _FOLDER
+
+
+def _cache(made: Any, parts: list[Any], copies: Copies, variant: object) -> None:
+    """Keep a step on disk, under a name that changes with its code and the values that it reads."""
+    values = [x.value for x in copies.fixed.values()]
+    data = [x for x in values if isinstance(x, int | float | tuple | np.ndarray)]
+    places = [(x.__qualname__, x.__code__.co_firstlineno) for x in parts]
+    held = pickle.dumps((digest_of_sources(_FOLDER), places, data, variant))
+    name = hashlib.sha256(held).hexdigest()[:16]
+
+    def label() -> None:
+        """Stand for the step, since Numba would key that by a closure that no process shares."""
+
+    # Machine code is linked by name, so steps from several processes must not share one.
+    for function in (*parts, label):
+        function.__qualname__ += f"_{name}"
+    keep_on_disk(made, label)
 
 
 def _itself(state: Any) -> Any:
