@@ -44,8 +44,12 @@ MADE = {
     "d17082415d06": lambda: Strong(2),
     "8d52de763ce6": lambda: Blind(1),
 }
+# These read Gymnasium's own objects, so that release gave other digests with Gymnasium 1.1.
+WITH_OLDER_GYMNASIUM = {"c4fcf0529b31": "349e0e3ddceb", "a015c60a6332": "8937310fec67"}
 
 
 @pytest.mark.parametrize("digest", MADE)
 def test_a_control_problem_keeps_its_digest(digest):
-    assert fingerprint(MADE[digest]()).startswith(digest)
+    assert fingerprint(MADE[digest]()).startswith(
+        (digest, WITH_OLDER_GYMNASIUM.get(digest, digest))
+    )
