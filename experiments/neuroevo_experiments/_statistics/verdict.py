@@ -249,7 +249,7 @@ def _on_last_runs(contest: Contest) -> list[str]:
     causes = {
         "failed": has_failed(runs),
         "missed the error bound": has_missed_bound(runs),
-        "missed the target": ~runs["solved"].fillna(True).astype(bool),
+        "missed the target": ~runs["solved"].astype("boolean").fillna(True).astype(bool),
         "had no finite result": is_last,
     }
     for cause, applies in causes.items():
