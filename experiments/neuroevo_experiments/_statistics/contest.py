@@ -100,7 +100,7 @@ class Contest:
             if metric.column == "weights" or (is_bound and not (last | missed).all()):
                 last |= missed
             if decides and metric.column in (*COSTS, "weights"):
-                last |= _equals(own, "solved", False)
+                last |= has_missed_target(own)
             if metric.column in COSTS:
                 worst = PENALTY * values.max()
             else:
@@ -177,6 +177,11 @@ def has_failed(runs: pd.DataFrame) -> pd.Series:
 def has_missed_bound(runs: pd.DataFrame) -> pd.Series:
     """Return whether each run missed its error bound. A run that its target ended is excused."""
     return _equals(runs, "missed_bound", True) & ~_equals(runs, "solved", True)
+
+
+def has_missed_target(runs: pd.DataFrame) -> pd.Series:
+    """Return whether each run had a target and did not reach it."""
+    return _equals(runs, "solved", False)
 
 
 def _equals(runs: pd.DataFrame, column: str, value: bool) -> pd.Series:

@@ -6,7 +6,12 @@ from dataclasses import dataclass, field, replace
 import pandas as pd
 
 from neuroevo_experiments._statistics.adjustments import holm
-from neuroevo_experiments._statistics.contest import Contest, has_failed, has_missed_bound
+from neuroevo_experiments._statistics.contest import (
+    Contest,
+    has_failed,
+    has_missed_bound,
+    has_missed_target,
+)
 from neuroevo_experiments._statistics.leaders import ALPHA, Across
 from neuroevo_experiments._statistics.pairs import (
     MIN_PAIRS,
@@ -249,7 +254,7 @@ def _on_last_runs(contest: Contest) -> list[str]:
     causes = {
         "failed": has_failed(runs),
         "missed the error bound": has_missed_bound(runs),
-        "missed the target": ~runs["solved"].astype("boolean").fillna(True).astype(bool),
+        "missed the target": has_missed_target(runs),
         "had no finite result": is_last,
     }
     for cause, applies in causes.items():
