@@ -1,7 +1,5 @@
 """Compiling a simulation's `step` and `observe` into one C function that the kernels call."""
 
-import hashlib
-import pickle
 import re
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -24,6 +22,7 @@ from neuroevo.kernels.lazy import digest_of_sources
 from neuroevo.kernels.simd import LANES
 from neuroevo.models.control.spaces import Space
 from neuroevo.problems.control.frozen_functions import Copies
+from neuroevo.storage.digests import fingerprint
 
 _FOLDER = Path(__file__).parent
 _SLOW_WAY = "Or give compiled=False, which runs it as Python, some hundred times slower."
@@ -98,8 +97,7 @@ def _cache(made: Any, parts: list[Any], copies: Copies, variant: object) -> None
     values = [x.value for x in copies.fixed.values()]
     data = [x for x in values if isinstance(x, int | float | tuple | np.ndarray)]
     places = [(x.__qualname__, x.__code__.co_firstlineno) for x in parts]
-    held = pickle.dumps((digest_of_sources(_FOLDER), places, data, variant))
-    name = hashlib.sha256(held).hexdigest()[:16]
+    name = fingerprint(digest_of_sources(_FOLDER), places, data, variant)[:16]
 
     def label() -> None:
         """Stand for the step, since Numba would key that by a closure that no process shares."""
