@@ -10,6 +10,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pydantic
 import pytest
 
 import edits
@@ -123,6 +124,8 @@ def test_values_that_only_an_earlier_release_kept_redo_nothing(project):
 
 # In a script, no digest shows these.
 BY_REPLAY = {"a class from DEAP's creator", "a dictionary's order", "a pydantic default", "by eval"}
+if pydantic.VERSION.startswith("2.8."):  # With the oldest version, the digest shows the default.
+    BY_REPLAY.remove("a pydantic default")
 
 
 def script_results(path, out, isolate=False):
@@ -148,9 +151,7 @@ def test_in_a_script_an_edit_redoes_the_runs_but_more_seeds_do_not(tmp_path, cas
     assert before.items() < stamps(tmp_path / "out").items()
     assert results(12, 2) == [12, 12]
     cause = "The task 'task' has changed." if case in BY_REPLAY else "There was a change to"
-    said = capsys.readouterr().err
-    # An older pydantic keeps a default where the reading of the code finds it.
-    assert cause in said or (case == "a pydantic default" and "There was a change to" in said)
+    assert cause in capsys.readouterr().err
 
 
 @pytest.mark.slow

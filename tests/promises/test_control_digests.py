@@ -1,5 +1,6 @@
 """Checkpoints of control problems hold these digests, which release 0.2.0 computed."""
 
+import gymnasium
 import pytest
 
 from neuroevo import Control, DoublePole, Simulation
@@ -50,6 +51,5 @@ WITH_OLDER_GYMNASIUM = {"c4fcf0529b31": "349e0e3ddceb", "a015c60a6332": "8937310
 
 @pytest.mark.parametrize("digest", MADE)
 def test_a_control_problem_keeps_its_digest(digest):
-    assert fingerprint(MADE[digest]()).startswith(
-        (digest, WITH_OLDER_GYMNASIUM.get(digest, digest))
-    )
+    others = WITH_OLDER_GYMNASIUM if gymnasium.__version__.startswith("1.1.") else {}
+    assert fingerprint(MADE[digest]()).startswith(others.get(digest, digest))
